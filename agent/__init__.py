@@ -1,0 +1,1 @@
+"""What acts: the runner, its models, tools, workspace and checks, and the operator's controls."""

@@ -1,0 +1,1 @@
+"""How the runner finds out whether the goal is met."""

@@ -1,0 +1,1 @@
+"""The files that a run works on, and the confinement of the commands that touch them."""

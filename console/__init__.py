@@ -1,0 +1,1 @@
+"""What is seen: the commands and the dashboard."""

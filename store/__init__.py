@@ -1,0 +1,1 @@
+"""What is true: the goal, the event log, and the state folded from it."""

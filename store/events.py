@@ -1,0 +1,406 @@
+"""Everything that can happen. An event's kind in the log is its class name in snake case."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal, NamedTuple, get_args
+
+from .goal import Goal, Rule
+from .prices import Price
+from .records import (
+    Call,
+    CheckState,
+    Cost,
+    Cycle,
+    Effect,
+    Ending,
+    FileChange,
+    Json,
+    Layout,
+    Move,
+    Purpose,
+    Record,
+    Request,
+    Role,
+    SandboxKind,
+    Stamp,
+    TestOutcome,
+)
+
+# What a person does
+
+
+class RunStarted(Record, frozen=True):
+    """The goal is frozen as version 1, with the environment that every runner will give to commands."""
+
+    goal: Goal
+    env: dict[str, str]
+    goal_file: str | None = None
+    script: Json | None = None  # a demo's scripted models
+    cycle: Cycle | None = None
+
+
+class Launched(Record, frozen=True):
+    """A runner is given the run, at its start or to continue it."""
+
+    sandbox: SandboxKind
+    prices: dict[str, Price]
+
+
+class StopRequested(Record, frozen=True):
+    """The run must stop now."""
+
+    why: str
+
+
+class Approved(Record, frozen=True):
+    """A person granted the pending request."""
+
+    request: Request
+    author: str
+    note: str = ""
+
+
+class Denied(Record, frozen=True):
+    """A person refused the pending request."""
+
+    request: Request
+    author: str
+    note: str = ""
+
+
+class Resumed(Record, frozen=True):
+    """A person continued an ended or crashed run."""
+
+    author: str
+    note: str = ""
+
+
+class Replanned(Record, frozen=True):
+    """A person changed the goal. Nothing else does."""
+
+    goal: Goal
+    author: str
+    reason: str
+    diff: str
+    weakened: bool
+    weakenings: tuple[str, ...]
+    prices: dict[str, Price]
+
+
+class OperatorEdited(Record, frozen=True):
+    """Files changed while no call or check was running. They are never undone."""
+
+    move: Move
+    files: tuple[FileChange, ...]
+
+
+# The models
+
+
+class ConversationOpened(Record, frozen=True):
+    """The worker starts a conversation. Its exact parts are kept, since the API binds each reply to them."""
+
+    model: str
+    system: str
+    tools: tuple[Json, ...]
+    why: str
+
+
+class Told(Record, frozen=True):
+    """The runner's next instruction to the worker."""
+
+    text: str
+
+
+class Reserved(Record, frozen=True):
+    """The worst case of a model call is set aside before it is sent."""
+
+    role: Role
+    model: str
+    usd: Decimal
+    tokens: int
+    max_tokens: int
+
+
+class Replied(Record, frozen=True):
+    """The worker answered, which begins a step. A reply that is not `usable` is paid for and otherwise dropped."""
+
+    content: tuple[Json, ...]
+    stop_reason: str
+    usable: bool
+    cost: Cost
+
+    @property
+    def calls(self) -> list[Call]:
+        uses = [block for block in self.content if self.usable and block["type"] == "tool_use"]
+        return [Call(block["id"], block["name"], block["input"]) for block in uses]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(block["text"] for block in self.content if block["type"] == "text")
+
+
+class Judged(Record, frozen=True):
+    """The evaluator answered one question: an evidence id, `@review` or `@escalate_at`."""
+
+    question: str
+    met: bool
+    confidence: float
+    explanation: str
+    tree: str
+    version: int
+    cost: Cost
+    moved: bool = False
+
+
+class ModelFailed(Record, frozen=True):
+    """A model call gave no reply. It is tried again after `retry_in` seconds, if that is set."""
+
+    role: Role
+    message: str
+    cost: Cost
+    retry_in: float | None = None
+    too_long: bool = False
+
+
+class BackedOff(Record, frozen=True):
+    """The pause before a retry is over."""
+
+
+class CapReached(Record, frozen=True):
+    """Too little is left under a cap to reserve a call."""
+
+    role: Role
+    cap: str
+
+
+# The tools and the files
+
+
+class Surveyed(Record, frozen=True):
+    """Which paths are dependencies, caches, bulk or repositories, and the snapshots taken on that footing."""
+
+    layout: Layout
+    start: str
+    tree: str
+    notes: tuple[str, ...] = ()
+
+
+class ToolCalled(Record, frozen=True):
+    """A call is about to run. With no result after it, its outcome is unknown."""
+
+    call: Call
+    approved: bool = False
+
+
+class ToolReturned(Record, frozen=True):
+    """A call's result as the worker reads it, and the workspace after it. A call that never ran also has one."""
+
+    call_id: str
+    tool: str
+    ok: bool
+    text: str
+    tree: str
+    files: tuple[FileChange, ...] = ()
+    seconds: float = 0
+    effect: Effect | None = None
+    unknown: bool = False
+    sanctioned: Move | None = None  # changes that a declared tool's `writes` covers
+
+
+class Refused(Record, frozen=True):
+    """Policy forbade what a call or a check did."""
+
+    reason: str
+    diff: str = ""
+
+
+class Restoring(Record, frozen=True):
+    """Files are about to be restored."""
+
+    purpose: Purpose
+    move: Move
+
+
+class Restored(Record, frozen=True):
+    """Files were restored. Those that no longer held the expected bytes were `skipped`."""
+
+    purpose: Purpose
+    tree: str
+    paths: tuple[str, ...]
+    skipped: tuple[str, ...] = ()
+
+
+# The evidence
+
+
+class CheckBegan(Record, frozen=True):
+    """A check is about to run."""
+
+    evidence: str
+
+
+class TestsBaselined(Record, frozen=True):
+    """The outcome of each test on the starting files."""
+
+    command: str
+    tests: dict[str, TestOutcome]
+
+
+class CheckRewrote(Record, frozen=True):
+    """Policed files changed while a check ran."""
+
+    evidence: str
+    move: Move
+    files: tuple[FileChange, ...]
+
+
+class CheckInterrupted(Record, frozen=True):
+    """A stop or a crash cut a check short."""
+
+    evidence: str
+
+
+class Checked(Record, frozen=True):
+    """A check's result for one workspace state and goal version. `tests` holds each outcome that is not the baseline's."""
+
+    evidence: str
+    state: CheckState
+    progress: float
+    summary: str
+    output: str
+    tree: str
+    version: int
+    seconds: float
+    moved: bool = False
+    failure: str = ""  # a digest of the way it failed
+    tests: dict[str, TestOutcome] = {}
+    flaky: tuple[str, ...] = ()
+    caveat: str = ""
+
+
+class BaselineTaken(Record, frozen=True):
+    """Every check has run once on the untouched workspace."""
+
+    notes: tuple[str, ...] = ()
+
+
+class GoalMet(Record, frozen=True):
+    """This workspace state meets the evidence with no claim made, so the run can fall back on it."""
+
+    tree: str
+
+
+# The monitor and the ending
+
+
+class StepEnded(Record, frozen=True):
+    """A step's calls and checks are done."""
+
+    refuted: bool = False
+
+
+class Alerted(Record, frozen=True):
+    """A stuck rule reached its alert threshold."""
+
+    rule: Rule
+    step: int
+    message: str
+
+
+class VerdictGiven(Record, frozen=True):
+    """The monitor's one verdict on a step."""
+
+    verdict: Literal["continue", "recover", "rethink", "escalate"]
+    met: tuple[str, ...]
+    missing: tuple[str, ...]
+    why: str
+
+
+class Escalated(Record, frozen=True):
+    """Something only a person can settle. The run ends as soon as its step is closed."""
+
+    reason: str
+    message: str
+    request: Request | None = None
+
+
+class Ended(Record, frozen=True):
+    """The runner is done. Every ending but success can be continued."""
+
+    status: Ending
+    stamp: Stamp
+    message: str
+    reason: str | None = None
+    request: Request | None = None
+    risks: tuple[str, ...] = ()
+
+
+# Outside any run
+
+
+class HaltSet(Record, frozen=True):
+    """The switch that stops every run was turned on or off."""
+
+    on: bool
+    author: str
+
+
+class WatchStarted(Record, frozen=True):
+    """A goal is frozen for a loop that starts a cycle every so many seconds, or when matching files change."""
+
+    goal: Goal
+    daily_usd: Decimal
+    every: float | None = None
+    on_change: tuple[str, ...] = ()
+    cycles: int | None = None
+    goal_file: str | None = None
+
+
+class WatchTicked(Record, frozen=True):
+    """What a watch is doing now."""
+
+    phase: Literal["running", "waiting", "paused"]
+    cycles: int
+    run: str | None = None
+    next_tick: datetime | None = None
+    why: str = ""
+
+
+class WatchEnded(Record, frozen=True):
+    """A watch starts no more cycles."""
+
+    why: str
+    cycles: int
+
+
+Event = (
+    RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Replanned | OperatorEdited
+    | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | CapReached
+    | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
+    | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
+    | StepEnded | Alerted | VerdictGiven | Escalated | Ended
+    | HaltSet | WatchStarted | WatchTicked | WatchEnded
+)  # fmt: skip
+
+KIND_OF: dict[type[Event], str] = {cls: re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower() for cls in get_args(Event)}
+EVENT_OF = {kind: cls for cls, kind in KIND_OF.items()}
+
+
+class Entry(NamedTuple):
+    """An event in its place in the log."""
+
+    run: str
+    seq: int
+    at: datetime
+    version: int  # of the goal in force
+    step: int
+    worked: float  # seconds for which the run has had a live runner
+    event: Event
+
+    @property
+    def kind(self) -> str:
+        return KIND_OF[type(self.event)]

@@ -1,0 +1,84 @@
+"""What tokens cost."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+from .goal import Count, Usd
+
+PRICES_DATED = "2026-12-25"
+MILLION = 1_000_000
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """The tokens of one model call, by the rate at which they are billed."""
+
+    input: int = 0
+    output: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    cache_read: int = 0
+    surcharge: Decimal = Decimal(1)  # for fast mode or a pinned region
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_write + self.cache_write_1h + self.cache_read
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.output
+
+
+class Price(Struct, frozen=True, omit_defaults=True):
+    """US dollars per million tokens. Past `long_prompt` tokens of prompt, the whole call costs `long_factor` times more."""
+
+    input: Usd
+    output: Usd
+    cache_write: Usd | None = None
+    cache_read: Usd | None = None
+    long_prompt: Count | None = None
+    long_factor: Count = 1
+
+    def __post_init__(self) -> None:
+        rates = (self.input, self.output, self.cache_write, self.cache_read)
+        if any(rate is not None and not (rate.is_finite() and rate >= 0) for rate in rates):
+            raise ValueError("a price must be 0 or more")
+
+    def of(self, usage: Usage) -> Decimal:
+        write = self.input * Decimal("1.25") if self.cache_write is None else self.cache_write
+        read = self.input if self.cache_read is None else self.cache_read
+        total = (
+            usage.input * self.input
+            + usage.output * self.output
+            + usage.cache_write * write
+            + usage.cache_write_1h * self.input * 2
+            + usage.cache_read * read
+        )
+        factor = self.long_factor if self.long_prompt and usage.prompt > self.long_prompt else 1
+        return total * factor * usage.surcharge / MILLION
+
+
+def _price(rates: str, **tier: int) -> Price:
+    input_rate, output_rate, write_rate, read_rate = map(Decimal, rates.split())
+    return Price(input_rate, output_rate, write_rate, read_rate, **tier)
+
+
+# Input, output, cache write, cache read. Sources disagree on Sonnet 5.5 and 5.6's cache read, so the dearer one stands.
+BUILT_IN_PRICES = {
+    model: price
+    for models, price in {
+        "claude-opus-5-6 claude-opus-5-5": _price("4 20 5 0.20"),
+        "claude-sonnet-5-6 claude-sonnet-5-5 claude-sonnet-5": _price("2 10 2.5 0.20"),
+        "claude-haiku-5-5": _price("0.10 0.50 0.125 0.01", long_prompt=100_000, long_factor=5),
+        "claude-fable-5-2 claude-mythos-5-2": _price("8 40 10 0.20"),
+        "claude-fable-5-1": _price("10 50 12.5 0.25"),
+        "claude-fable-5": _price("10 50 12.5 1"),
+        "claude-opus-5 claude-opus-4-8 claude-opus-4-7 claude-opus-4-6": _price("5 25 6.25 0.50"),
+        "claude-opus-4-5 claude-opus-4-5-20251101": _price("5 25 6.25 0.50"),
+        "claude-sonnet-4-6": _price("3 15 3.75 0.30"),
+        "claude-haiku-4-5 claude-haiku-4-5-20251001": _price("1 5 1.25 0.10"),
+    }.items()
+    for model in models.split()
+}

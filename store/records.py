@@ -1,0 +1,100 @@
+"""The values that events are made of."""
+
+from __future__ import annotations
+
+import json
+from decimal import Decimal
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from .prices import Usage
+from .text import brief
+
+Json = dict[str, Any]
+Role = Literal["worker", "evaluator"]
+SandboxKind = Literal["bubblewrap", "landlock", "seatbelt", "off"]
+Ending = Literal["success", "impossible", "budget", "needs_human", "stopped"]
+Stamp = Literal["REAL", "JUDGED", "CLAIMED", "HANDED OFF"]
+CheckState = Literal["met", "missing", "error", "unchecked"]
+TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]
+Effect = Literal["verified", "already", "unchecked", "false_report", "failed", "unknown"]
+Purpose = Literal["undo", "approval", "wrap_up", "rewind", "trial", "put_back"]
+
+# The evaluator's two questions that are not evidence.
+REVIEW = "@review"
+ESCALATE_AT = "@escalate_at"
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Call(Record, frozen=True):
+    """One tool call, as the worker made it."""
+
+    id: str
+    tool: str
+    args: Json
+
+    @property
+    def signature(self) -> str:
+        return json.dumps([self.tool, self.args], sort_keys=True, ensure_ascii=False)
+
+    @property
+    def subject(self) -> str:
+        """The argument that tells a person most, on one line."""
+        for name in ("command", "path", "pattern", "url", "summary", "message"):
+            if isinstance(self.args.get(name), str):
+                return brief(self.args[name], 200)
+        return brief(" ".join(f"{name}={value}" for name, value in self.args.items()), 200)
+
+
+class Cost(Record, frozen=True):
+    """What one model call cost. When the usage never arrived, the reservation stands and is `estimated`."""
+
+    usd: Decimal
+    tokens: int
+    usage: Usage = Usage()
+    estimated: bool = False
+
+
+class FileChange(Record, frozen=True):
+    path: str
+    added: int
+    removed: int
+
+
+class Move(Record, frozen=True):
+    """From one workspace state to another, each the id of a snapshot."""
+
+    before: str
+    after: str
+
+
+class Request(Record, frozen=True):
+    """What `approve` would grant: a held call, a refused change, or a sign-off on one workspace state."""
+
+    id: str
+    kind: Literal["approval", "refusal", "signoff"]
+    summary: str
+    detail: str
+    call: Call | None = None
+    change: Move | None = None
+    in_place: bool = False  # the change was found after a crash, so it has not been undone
+
+
+class Layout(Record, frozen=True):
+    """The paths that are not plain policed files, relative to the workspace."""
+
+    dependencies: tuple[str, ...] = ()
+    caches: tuple[str, ...] = ()
+    bulk: tuple[str, ...] = ()
+    repositories: tuple[str, ...] = ()
+
+
+class Cycle(Record, frozen=True):
+    """Marks a run as one cycle of a watch."""
+
+    watch: str
+    daily_usd: Decimal
