@@ -36,6 +36,7 @@ class Conversation:
                 self._sent = len(self.messages)
             case ev.Replied(cost=cost):
                 self.replies += 1
+                self.too_long = event.stop_reason == "model_context_window_exceeded"
                 if event.usable:
                     self.messages.append({"role": "assistant", "content": list(event.content)})
                 if not cost.estimated:

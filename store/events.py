@@ -186,7 +186,6 @@ class Surveyed(Record, frozen=True):
     layout: Layout
     start: str
     tree: str
-    notes: tuple[str, ...] = ()
 
 
 class ToolCalled(Record, frozen=True):
@@ -283,8 +282,10 @@ class Checked(Record, frozen=True):
 
 
 class BaselineTaken(Record, frozen=True):
-    """Every check has run once on the untouched workspace."""
+    """Every check has run once on the untouched workspace. `protected` lists the first thousand such paths."""
 
+    protected: tuple[str, ...]
+    protected_count: int
     notes: tuple[str, ...] = ()
 
 
@@ -386,7 +387,9 @@ Event = (
     | HaltSet | WatchStarted | WatchTicked | WatchEnded
 )  # fmt: skip
 
-KIND_OF: dict[type[Event], str] = {cls: re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower() for cls in get_args(Event)}
+KIND_OF: dict[type[Event], str] = {
+    cls: re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower() for cls in get_args(Event)
+}
 EVENT_OF = {kind: cls for cls, kind in KIND_OF.items()}
 
 

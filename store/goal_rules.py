@@ -55,7 +55,9 @@ def check_goal(goal: Goal) -> None:
 def check_kind(item: Evidence, where: str) -> None:
     kinds = [kind for kind in EVIDENCE_KINDS if getattr(item, kind) is not None]
     if len(kinds) != 1:
-        raise UserError(f"{where} needs exactly one of {', '.join(EVIDENCE_KINDS)}; it has {' and '.join(kinds) or 'none'}")
+        raise UserError(
+            f"{where} needs exactly one of {', '.join(EVIDENCE_KINDS)}; it has {' and '.join(kinds) or 'none'}"
+        )
     if not item.subject.strip() or "\0" in item.subject:
         raise UserError(f"{where}: `{item.kind}` is empty or holds a NUL character")
 

@@ -157,7 +157,9 @@ class Log:
         match entry.event:
             case ev.Reserved(usd=usd):
                 watch = summary.cycle.watch if summary.cycle else None
-                self.query("insert into spend values (?, ?, ?, ?, ?)", entry.run, entry.seq, _day(entry.at), watch, _nano(usd))
+                self.query(
+                    "insert into spend values (?, ?, ?, ?, ?)", entry.run, entry.seq, _day(entry.at), watch, _nano(usd)
+                )
             case ev.Replied(cost=cost) | ev.Judged(cost=cost) | ev.ModelFailed(cost=cost):
                 sql = "update spend set nano_usd = ? where run = ? and seq = (select max(seq) from spend where run = ?)"
                 self.query(sql, _nano(cost.usd), entry.run, entry.run)
@@ -167,7 +169,9 @@ def decode_summary(text: str) -> Summary:
     try:
         return msgspec.json.decode(text, type=Summary)
     except msgspec.DecodeError as error:
-        raise LogError(f"A run's summary cannot be read ({error}). `goalkeep audit` checks the log for damage.") from error
+        raise LogError(
+            f"A run's summary cannot be read ({error}). `goalkeep audit` checks the log for damage."
+        ) from error
 
 
 def _row(run: str, seq: int, worked: float, event: ev.Event, before: Summary | None) -> Row:

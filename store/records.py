@@ -81,6 +81,7 @@ class Request(Record, frozen=True):
     detail: str
     call: Call | None = None
     change: Move | None = None
+    tree: str = ""
     in_place: bool = False  # the change was found after a crash, so it has not been undone
 
 

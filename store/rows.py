@@ -36,7 +36,9 @@ class Row(NamedTuple):
     def entry(self) -> Entry:
         try:
             event = msgspec.json.decode(self.data, type=EVENT_OF[self.kind])
-            return Entry(self.run, self.seq, datetime.fromisoformat(self.at), self.version, self.step, self.worked, event)
+            return Entry(
+                self.run, self.seq, datetime.fromisoformat(self.at), self.version, self.step, self.worked, event
+            )
         except (KeyError, ValueError, msgspec.DecodeError) as error:
             raise LogError(
                 f"Event {self.seq} of run {self.run} cannot be read ({error}). `goalkeep audit` checks the log for damage."

@@ -30,7 +30,9 @@ class Settings(Struct, frozen=True):
     def prices_for(self, goal: Goal) -> dict[str, Price]:
         """The price of each model that the goal names."""
         table = BUILT_IN_PRICES | self.prices
-        models = [model for model in (goal.models.worker, goal.models.evaluator, goal.models.step_up) if model is not None]
+        models = [
+            model for model in (goal.models.worker, goal.models.evaluator, goal.models.step_up) if model is not None
+        ]
         for model in models:
             if model not in table:
                 raise UserError(
@@ -70,6 +72,11 @@ class Home:
     def doorbell(self) -> Path:
         """Touched after each commit. It has a folder to itself, so that watching it is quiet."""
         return self.state / "doorbell" / "ring"
+
+    @property
+    def demos(self) -> Path:
+        """Holds a scratch copy of a sample goal for each demo."""
+        return self.state / "demos"
 
     def run_folder(self, run: str) -> Path:
         return self.state / "runs" / run

@@ -85,6 +85,7 @@ class RunState(Summary, kw_only=True):
     baselines: dict[str, dict[str, TestOutcome]] = {}
     best: dict[str, float] = {}
     failures_seen: set[str] = set()
+    flaky: set[str] = set()
     rewrites: Counter[str] = field(default_factory=Counter[str])
     checking: str | None = None
     check_seconds: float = 0
@@ -120,7 +121,9 @@ class RunState(Summary, kw_only=True):
         self.turned_met |= self.baselined and not were_met and self._checks_met()
 
     def _checks_met(self) -> bool:
-        return all(self.evidence and self.evidence[item.id].state == "met" for item in self.goal.required if item.is_code)
+        return all(
+            self.evidence and self.evidence[item.id].state == "met" for item in self.goal.required if item.is_code
+        )
 
     def _follow_operator(self, event: ev.Event, pending: Request | None) -> None:
         match event:
@@ -211,7 +214,7 @@ class RunState(Summary, kw_only=True):
                     self.claim_seq, self.claim_open = self.seq, True
             case ev.Refused():
                 self.refusals += 1
-                self._abandon("an earlier call in this reply was refused")
+                self._abandon("this call or an earlier one in the same reply was refused")
 
     def _follow_files(self, event: ev.Event) -> None:
         match event:
@@ -267,6 +270,7 @@ class RunState(Summary, kw_only=True):
                 self.checking = None
                 self.check_seconds += event.seconds
                 self.failures_seen.add(event.failure)
+                self.flaky.update(event.flaky)
                 self._find(event.evidence, event.state == "met", event.progress, event)
             case ev.Judged():
                 self._find(event.question, event.met, float(event.met), event)

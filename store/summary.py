@@ -182,7 +182,11 @@ class Summary(Struct, kw_only=True):
             )
 
     def _replan(self, event: ev.Replanned) -> None:
-        kept = {item.id: self.evidence[item.id] for item in event.goal.success_evidence if item in self.goal.success_evidence}
+        kept = {
+            item.id: self.evidence[item.id]
+            for item in event.goal.success_evidence
+            if item in self.goal.success_evidence
+        }
         for standing in kept.values():
             standing.state, standing.met_step = "unchecked", None
         for name, record in self.tools.items():
