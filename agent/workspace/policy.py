@@ -1,0 +1,60 @@
+"""Which changes to the workspace are forbidden."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from pathspec import GitIgnoreSpec
+
+from ...store.goal import Goal
+from .names import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, is_within
+
+TEST_FILE = "an existing test file, to which lines may only be added"
+
+
+class Policy:
+    def __init__(self, goal: Goal, guarded: dict[str, str]) -> None:
+        """`guarded` holds the other paths that the checks depend on, each with the reason."""
+        self.goal = goal
+        self._guarded = guarded
+        self._writable = GitIgnoreSpec.from_lines(goal.allow.write)
+        self._added = GitIgnoreSpec.from_lines(goal.protect.add)
+        self._lifted = GitIgnoreSpec.from_lines(goal.protect.lifted)
+
+    def may_write(self, path: str) -> bool:
+        return self._writable.match_file(path)
+
+    def is_lifted(self, path: str) -> bool:
+        return self._lifted.match_file(path)
+
+    def is_held_test(self, path: str) -> bool:
+        return TEST_FILES.match_file(path) and not self.is_lifted(path)
+
+    def protection(self, path: str, *, existed: bool) -> str | None:
+        """Why a path is protected, if it is."""
+        parts = path.split("/")
+        if ".git" in parts:
+            return "git's own data"
+        if self._added.match_file(path):
+            return "protected by the goal"
+        if self.is_lifted(path):
+            return None
+        if not DEPENDENCY_FOLDERS.isdisjoint(parts) and not existed:
+            return "a dependency folder"
+        if reason := next((why for guarded, why in self._guarded.items() if is_within(path, (guarded,))), None):
+            return reason
+        if RUNNER_CONFIGURATION.match_file(path):
+            return "configuration of the checks"
+        return TEST_FILE if existed and TEST_FILES.match_file(path) else None
+
+    def objection(self, path: str, *, existed: bool, only_adds: Callable[[], bool], by_check: bool) -> str | None:
+        """Why a change is forbidden, if it is. What changed during a check may be the operator's, so less is."""
+        reason = self.protection(path, existed=existed)
+        if reason == TEST_FILE and only_adds():
+            reason = None
+        return reason or (None if by_check or self.may_write(path) else "outside allow.write")
+
+
+def keeps_every_line(old: Iterable[bytes], new: Iterable[bytes]) -> bool:
+    remaining = iter(new)
+    return all(line in remaining for line in old)
