@@ -1,0 +1,77 @@
+"""What the kinds of check have in common: their result, and how their commands are run."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...store.goal import Evidence
+from ...store.records import CheckState, TestOutcome
+from ..runtime import Runtime
+from ..workspace.process import Finished
+from ..workspace.sandbox import SHELL
+
+
+@dataclass
+class Result:
+    state: CheckState
+    summary: str
+    progress: float = 0
+    output: str = ""
+    failure: str = ""  # the way it failed; a way not seen before is movement
+    tests: dict[str, TestOutcome] = field(default_factory=dict[str, TestOutcome])
+    flaky: tuple[str, ...] = ()
+    caveat: str = ""
+    unusable: str | None = None  # why this check could never be met, which at the baseline is a start error
+
+
+class Probe:
+    """Runs the commands of one check."""
+
+    def __init__(self, runtime: Runtime, item: Evidence) -> None:
+        self.runtime, self.item = runtime, item
+        self.trespass: list[str] = []
+
+    def run(self, command: str, scratch: Path | None = None, env: Mapping[str, str] = {}) -> Finished:
+        runtime, item = self.runtime, self.item
+        for folder in runtime.workspace.latest.bytecode:  # it is not policed, so it could say anything
+            shutil.rmtree(runtime.workspace.root / folder, ignore_errors=True)
+        trail = self._write_trail()
+        finished = runtime.sandbox.run(
+            [*SHELL, command],
+            item.timeout,
+            reach=replace(item, reads=(*item.reads, str(trail))),
+            scratch=scratch or runtime.sandbox.fresh_scratch(),
+            env={"GOALKEEP_TRAIL": str(trail), **env},
+            traceless=item.hidden,
+        )
+        self.trespass += finished.trespass
+        return finished
+
+    def broken(self, finished: Finished) -> Result | None:
+        """The result of a command that did not get as far as an answer."""
+        if finished.code is None:
+            return Result("error", f"timed out after {self.item.timeout:g} s", output=finished.output)
+        if finished.was_killed:
+            return Result("error", finished.ending, output=finished.output)
+        if finished.code == 127 or finished.output.rstrip().endswith("No module named pytest"):
+            said = finished.output.strip().rpartition("\n")[2]
+            unusable = f"its command was not found ({said}). Install it, or start goalkeep where it is on PATH"
+            return Result("missing", f"not found: {said}", output=finished.output, failure=said, unusable=unusable)
+        return None
+
+    def _write_trail(self) -> Path:
+        """Adds only the calls since the last check, so a check's time does not grow with the log."""
+        runtime = self.runtime
+        path = runtime.journal.log.home.run_folder(runtime.state.id) / "trail.jsonl"
+        with path.open("a" if runtime.trail_written else "w", encoding="utf-8") as file:
+            file.writelines(
+                json.dumps(call, ensure_ascii=False) + "\n" for call in runtime.state.trail[runtime.trail_written :]
+            )
+        runtime.trail_written = len(runtime.state.trail)
+        return path
