@@ -1,0 +1,86 @@
+"""Models that follow a script, for demos. The tools, the checks and the log around them are real."""
+
+from __future__ import annotations
+
+import json
+import time
+
+import msgspec
+from msgspec import Struct
+
+from ...store.prices import Usage
+from ...store.records import Json
+from ...store.state import RunState
+from .base import Prompt, Reply
+
+
+class Turn(Struct, frozen=True, omit_defaults=True):
+    """A reply of the worker. Each call is a table with `tool` and that tool's arguments."""
+
+    text: str = ""
+    calls: tuple[Json, ...] = ()
+    if_failed: Turn | None = None  # played instead when the call before this turn failed or was denied
+
+
+class Judgement(Struct, frozen=True):
+    """The evaluator's answer to one question after one step. To any other it says yes."""
+
+    step: int
+    question: str
+    met: bool
+    explanation: str
+
+
+class Script(Struct, frozen=True):
+    """A turn for each step; the last one repeats."""
+
+    turns: tuple[Turn, ...]
+    judgements: tuple[Judgement, ...] = ()
+    pause: float = 0  # seconds for each reply, so that a person can follow
+
+
+class Scripted:
+    """It finds its place from the run's state, so a resumed demo goes on where it was."""
+
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._script = msgspec.convert(state.script, Script)
+
+    def reply(self, prompt: Prompt) -> Reply:
+        time.sleep(self._script.pause)
+        content = self._judgement(prompt.question) if prompt.question else self._turn()
+        stop_reason = "tool_use" if content[-1]["type"] == "tool_use" else "end_turn"
+        return Reply(content, stop_reason, self._usage(prompt, content))
+
+    def _turn(self) -> list[Json]:
+        step, turns, recent = self._state.spent.steps, self._script.turns, self._state.recent
+        turn = turns[min(step, len(turns) - 1)]
+        if turn.if_failed and recent and not recent[-1].ok:
+            turn = turn.if_failed
+        content: list[Json] = [{"type": "text", "text": turn.text}] if turn.text or not turn.calls else []
+        for position, call in enumerate(turn.calls):
+            arguments = {name: value for name, value in call.items() if name != "tool"}
+            content.append(
+                {"type": "tool_use", "id": f"call_{step}_{position}", "name": call["tool"], "input": arguments}
+            )
+        return content
+
+    def _judgement(self, question: str) -> list[Json]:
+        step = self._state.spent.steps
+        default = Judgement(step, question, True, "The scripted evaluator has no objection.")
+        found = next((j for j in self._script.judgements if (j.step, j.question) == (step, question)), default)
+        return [
+            {
+                "type": "text",
+                "text": json.dumps({"met": found.met, "confidence": 0.9, "explanation": found.explanation}),
+            }
+        ]
+
+    def _usage(self, prompt: Prompt, content: list[Json]) -> Usage:
+        """About a token for every three bytes, with the conversation so far read from the cache."""
+        sent = len(json.dumps([prompt.system, prompt.tools, prompt.messages])) // 3
+        output = min(len(json.dumps(content)) // 3, prompt.max_tokens)
+        if prompt.question or not self._state.conversation:
+            return Usage(input=sent, output=output)
+        cached = min(self._state.conversation.known_tokens, sent)
+        return Usage(output=output, cache_write=sent - cached, cache_read=cached)

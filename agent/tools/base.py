@@ -1,0 +1,87 @@
+"""What a tool is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, Protocol, TypeVar
+
+import msgspec
+
+from ...store.events import Escalated
+from ...store.records import Effect, Json
+from ..runtime import Runtime
+
+
+class ToolError(Exception):
+    """An error result that the worker can mend."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ok: bool
+    text: str
+    effect: Effect | None = None
+    unknown: bool = False
+    refusal: str | None = None  # one that cannot be approved
+    trespass: tuple[str, ...] = ()
+    escalation: Escalated | None = None
+
+
+@dataclass(frozen=True)
+class Hold:
+    """The call runs only if a person approves it."""
+
+    kind: Literal["approval", "refusal"]
+    summary: str
+    why: str
+    detail: str = ""
+
+
+class Tool(Protocol):
+    @property
+    def definition(self) -> Json:
+        """As the API takes it."""
+        ...
+
+    def gate(self, runtime: Runtime, args: Json, *, approved: bool) -> Hold | Outcome | None:
+        """Before anything is done: a hold, the outcome if there is no need to run, or None to go ahead."""
+        ...
+
+    def run(self, runtime: Runtime, args: Json) -> Outcome: ...
+
+
+class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A built-in tool's arguments. The docstring of a subclass is the description that the worker reads."""
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class BuiltIn(Generic[A]):
+    name: str
+    arguments: type[A]
+    action: Callable[[Runtime, A], Outcome]
+    hold: Callable[[Runtime, A], Hold | None] | None = None
+
+    @property
+    def definition(self) -> Json:
+        _, components = msgspec.json.schema_components([self.arguments])
+        schema = components[self.arguments.__name__]
+        del schema["title"]
+        return {"name": self.name, "description": " ".join(schema.pop("description").split()), "input_schema": schema}
+
+    def gate(self, runtime: Runtime, args: Json, *, approved: bool) -> Hold | None:
+        parsed = self._parse(args)
+        return self.hold(runtime, parsed) if self.hold and not approved else None
+
+    def run(self, runtime: Runtime, args: Json) -> Outcome:
+        return self.action(runtime, self._parse(args))
+
+    def _parse(self, args: Json) -> A:
+        try:
+            given = {name: value for name, value in args.items() if value is not None}
+            return msgspec.convert(given, self.arguments, strict=False)
+        except msgspec.ValidationError as error:
+            raise ToolError(f"Bad arguments for `{self.name}`: {error}") from error

@@ -1,0 +1,20 @@
+"""The tools that a goal offers."""
+
+from __future__ import annotations
+
+from ...store.goal import Goal
+from .base import Tool
+from .declared import Declared
+from .fetch import FETCH
+from .files import EDIT, READ, WRITE
+from .search import SEARCH
+from .shell import SHELL_TOOL, WAIT
+from .signals import ESCALATE, FINISH
+
+BUILT_IN = (READ, SEARCH, WRITE, EDIT, SHELL_TOOL, WAIT, FETCH, FINISH, ESCALATE)
+
+
+def tools_for(goal: Goal) -> dict[str, Tool]:
+    allowed = {*goal.allow.tools, "finish", "escalate", *(["fetch"] if goal.allow.domains else [])}
+    tools: dict[str, Tool] = {tool.name: tool for tool in BUILT_IN if tool.name in allowed}
+    return tools | {spec.name: Declared(spec) for spec in goal.tools}
