@@ -1,0 +1,156 @@
+"""Starting a run, and handing a run and its workspace's lock to a new runner."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...store import events as ev
+from ...store.errors import UserError
+from ...store.goal import Goal
+from ...store.locks import Holder, Lock, wait_until
+from ...store.log import Log
+from ...store.records import Cycle, Json
+from ...store.runs import get_run
+from ...store.settings import Home
+from ...store.watches import is_halted
+from ..models.loading import require_credentials
+from ..workspace.confinement import choose_sandbox
+from ..workspace.environment import freeze_environment
+
+NOBODY = "-"  # signs a lock that is held for no run
+
+
+def start_run(
+    log: Log, goal: Goal, *, goal_file: Path | None = None, script: Json | None = None, cycle: Cycle | None = None
+) -> str:
+    """Freezes the goal and returns the new run's id once a runner has it. `confirm_start` waits for its baseline."""
+    launched = prepare_launch(log, goal, simulated=script is not None)
+    # A demo's checks run on goalkeep's own Python, which has pytest.
+    env = freeze_environment(first_on_path=Path(sys.executable).parent if script else None)
+    check_paths(log.home, goal, env["PATH"])
+    with holding(log, goal.workspace) as lock:
+        run = new_id(log)
+        started = ev.RunStarted(goal, env, goal_file and str(goal_file.resolve()), script, cycle)
+        hand_over(log, lock, run, [started, launched])
+    return run
+
+
+def confirm_start(log: Log, run: str, patience: float = float("inf")) -> None:
+    """Waits for the baseline. If the run proves unable to start, it is forgotten and the cause is raised."""
+    from .history import forget
+
+    wait_until(lambda: (found := get_run(log, run)).summary.baselined or found.status != "running", patience, 0.02)
+    ending = get_run(log, run).summary.ending
+    if ending and ending.reason == "start":
+        forget(log, run)
+        raise UserError(ending.message)
+
+
+def prepare_launch(log: Log, goal: Goal, *, simulated: bool) -> ev.Launched:
+    """Checks all that a runner needs, before anything is logged."""
+    settings = log.home.settings()
+    if is_halted(log):
+        raise UserError("goalkeep is halted, so no run starts or continues. `goalkeep halt --off` lifts that.")
+    if not settings.enabled:
+        raise UserError(f"`enabled = false` in {log.home.settings_file}, so no run starts or continues.")
+    if not Path(goal.workspace).is_dir():
+        raise UserError(f"The workspace {goal.workspace} is not a folder.")
+    if not shutil.which("git"):
+        raise UserError("git is not installed, and goalkeep makes its diffs with it.")
+    prices = settings.prices_for(goal)
+    if not simulated:
+        require_credentials()
+    return ev.Launched(choose_sandbox(goal, settings), prices)
+
+
+def check_paths(home: Home, goal: Goal, search_path: str) -> None:
+    workspace = Path(goal.workspace)
+    if home.state.is_relative_to(workspace):
+        raise UserError(
+            f"The workspace {workspace} holds goalkeep's own log ({home.state}), which the worker could then change. "
+            "Start in your project's folder, or move the log with GOALKEEP_HOME."
+        )
+    reaches = [*goal.success_evidence, *goal.tools]
+    for path in map(Path, [*goal.allow.read, *(name for reach in reaches for name in (*reach.reads, *reach.writes))]):
+        if not path.exists() and not path.is_relative_to(workspace):
+            raise UserError(
+                f"The goal gives access to {path}, which does not exist. Paths are relative to the goal file."
+            )
+    for item in goal.checks:
+        if item.hidden and any(Path(path).is_relative_to(workspace) and Path(path).is_dir() for path in item.reads):
+            raise UserError(
+                f"The hidden check `{item.id}` reads a folder in the workspace, where the worker can too. Move it out."
+            )
+    own_tools = f"{workspace}/.venv/bin:{workspace}/venv/bin:{workspace}/node_modules/.bin:{search_path}"
+    for tool in goal.tools:
+        for program in (argv[0] for argv in (tool.argv, tool.effect) if argv):
+            if not shutil.which(workspace / program if "/" in program else program, path=own_tools):
+                raise UserError(
+                    f"The tool `{tool.name}` runs `{program}`, which was not found. Install it, or mend its argv."
+                )
+
+
+@contextmanager
+def holding(log: Log, workspace: str) -> Generator[Lock]:
+    """The workspace's lock. It waits a moment for a runner that has ended its run and is on its way out."""
+    lock = Lock(log.home.lock_file(workspace))
+
+    def live_run() -> str | None:
+        holder = lock.holder()
+        summary = log.summary(holder.run) if holder else None
+        return summary.id if summary and not summary.ending else None
+
+    wait_until(lambda: lock.acquire(patience=0.05) or live_run(), 5)
+    if lock.fd < 0:
+        who = f"Run {run} is live" if (run := live_run()) else "Another goalkeep command is busy"
+        stop = f" or end it with `goalkeep stop {run}`" if run else ""
+        raise UserError(
+            f"{who} in {workspace}. Wait for it{stop}, or work in a second checkout made with `git worktree add`."
+        )
+    try:
+        lock.sign(Holder(NOBODY, os.getpid()))
+        yield lock
+    finally:
+        lock.release()
+
+
+def hand_over(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> None:
+    """Appends the events that open or reopen a run, and starts a runner that inherits the lock."""
+    home, folder = log.home, log.home.run_folder(run)
+    (folder / "tmp").mkdir(parents=True, exist_ok=True)
+    (folder / "empty").touch()
+    lock.sign(Holder(run, os.getpid()))
+    log.append(run, *events)
+    with (folder / "runner.log").open("wb") as output:
+        runner = subprocess.Popen(
+            [sys.executable, "-P", "-m", "goalkeep.agent.runner", home.state, home.config, run],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[lock.fd],
+            start_new_session=True,
+        )
+    lock.sign(Holder(run, runner.pid))
+    threading.Thread(target=runner.wait, daemon=True).start()  # so that a console left open collects no zombies
+
+
+def crash_report(home: Home, run: str) -> str:
+    """The last thing that a runner printed before it died, if anything."""
+    output = home.run_folder(run) / "runner.log"
+    return output.read_text(errors="replace").strip().rpartition("\n")[2] if output.exists() else ""
+
+
+def new_id(log: Log, prefix: str = "") -> str:
+    while True:
+        name = prefix + secrets.token_hex(3)
+        if not log.query("select 1 from events where run = ?1 union select 1 from forgotten where run = ?1", name):
+            return name

@@ -1,0 +1,106 @@
+"""Stop and halt. They need nothing from the model, and nothing from the runner either."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from ...store import events as ev
+from ...store.errors import LogError, UserError
+from ...store.journal import Journal
+from ...store.locks import Lock, wait_until
+from ...store.log import Log
+from ...store.runs import Run, get_run, list_runs, runner_of
+from ...store.watches import HALT, Watch, is_halted, list_watches
+
+RUNNER_PATIENCE = 2
+STOPPED = "Stopped by the operator."
+
+
+def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
+    """Returns only once the run's processes are gone. A run that had already ended stays as it is."""
+    _ask_to_stop(log, run_id, why)
+    return _see_stopped(log, run_id, why)
+
+
+def halt(log: Log, author: str) -> list[Run]:
+    """Stops every live run and watch, and blocks new ones. Returns the runs that it stopped."""
+    why = "Stopped by `goalkeep halt`."
+    with suppress(LogError), log.transaction(RUNNER_PATIENCE):  # a frozen runner may hold the log
+        log.append(HALT, ev.HaltSet(True, author))
+    live = [run.id for run in list_runs(log) if run.status == "running"]
+    for run_id in live:
+        _ask_to_stop(log, run_id, why)
+    stopped = [_see_stopped(log, run_id, why) for run_id in live]
+    if not is_halted(log):
+        log.append(HALT, ev.HaltSet(True, author))
+    for watch in list_watches(log):
+        if watch.pid:
+            stop_watch(log, watch, why)
+    return stopped
+
+
+def lift_halt(log: Log, author: str) -> None:
+    log.append(HALT, ev.HaltSet(False, author))
+
+
+def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
+    """Ends the schedule, and the cycle that it is running."""
+    if isinstance(watch.latest, ev.WatchEnded):
+        return
+    log.append(watch.id, ev.StopRequested(why))
+    lock = Lock(log.home.lock_file(watch.id))
+    if not wait_until(lambda: lock.holder() is None, 2 * RUNNER_PATIENCE) and watch.pid:
+        _kill(watch.pid)
+    cycles = [run for run in list_runs(log) if run.summary.cycle and run.summary.cycle.watch == watch.id]
+    for run in cycles:
+        if run.status == "running":
+            stop(log, run.id, why)
+    if (last := log.last(watch.id)) and not isinstance(last.event, ev.WatchEnded):
+        log.append(watch.id, ev.WatchEnded(why, len(cycles)))
+
+
+def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> None:
+    """For a caller that holds the workspace: does what the runner would have done on a stop."""
+    from ..endings import ended
+    from ..notify import notify
+    from ..runner import tie_loose_ends
+    from ..runtime import Runtime
+
+    journal = Journal(log, run_id)
+    if first:
+        journal.append(*first)
+    with suppress(UserError, OSError):  # the workspace may be gone; a resume will try again
+        tie_loose_ends(Runtime(journal))
+    journal.append(ended(journal.state, "stopped", why))
+    notify(log, run_id)
+
+
+def _ask_to_stop(log: Log, run_id: str, why: str) -> None:
+    with suppress(LogError), log.transaction(RUNNER_PATIENCE):  # if the log is stuck, the runner is killed all the same
+        if get_run(log, run_id).status == "running":
+            log.append(run_id, ev.StopRequested(why))
+
+
+def _see_stopped(log: Log, run_id: str, why: str) -> Run:
+    summary = get_run(log, run_id).summary
+    if not wait_until(lambda: runner_of(log, summary) is None, RUNNER_PATIENCE, 0.002) and (
+        pid := runner_of(log, summary)
+    ):
+        _kill(pid)
+    if get_run(log, run_id).status == "crashed":
+        _end_crashed(log, run_id, summary.goal.workspace, why)
+    return get_run(log, run_id)
+
+
+def _end_crashed(log: Log, run_id: str, workspace: str, why: str) -> None:
+    from .launch import holding
+
+    with holding(log, workspace):
+        if get_run(log, run_id).status == "crashed":
+            end_without_runner(log, run_id, why)
+
+
+def _kill(pid: int) -> None:
+    from ..workspace.process import kill_tree
+
+    kill_tree(pid)

@@ -1,0 +1,78 @@
+"""Breaks the runner out of whatever it is waiting for, on a stop or at a deadline.
+
+Signals do it, so it needs nothing from the code that is blocked: a stream that only pings ends like a `sleep` does.
+"""
+
+from __future__ import annotations
+
+import signal
+import threading
+import time
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+
+from ..store.errors import LogError
+from ..store.log import Log
+from ..store.settings import Home
+
+POLL_SECONDS = 0.02
+
+
+# Not Exceptions, so that no library on the stack catches them.
+class Stopped(BaseException):
+    pass
+
+
+class TimedOut(BaseException):
+    pass
+
+
+class Interrupts:
+    """For the main thread. Outside `allowed` nothing is interrupted, so appends and file writes are whole."""
+
+    def __init__(self) -> None:
+        self.stopping = False
+        self._deadline: float | None = None
+
+    def watch(self, home: Home, run: str, after: int) -> None:
+        """From now on a stop event in the log, or a polite signal, interrupts."""
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._on_stop)
+        threading.Thread(target=_watch_log, args=(home, run, after), daemon=True).start()
+
+    @contextmanager
+    def allowed(self, seconds: float) -> Generator[None]:
+        previous = signal.signal(signal.SIGALRM, self._on_alarm)
+        try:
+            self._deadline = time.monotonic() + seconds
+            signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001), 0.05)
+            if self.stopping:
+                raise Stopped
+            yield
+        finally:
+            self._deadline = None
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous if callable(previous) else self._on_alarm)
+
+    def pause(self, seconds: float) -> None:
+        with suppress(TimedOut), self.allowed(seconds):
+            time.sleep(max(seconds, 0))
+
+    def _on_stop(self, *_: object) -> None:
+        self.stopping = True
+        if self._deadline is not None:
+            self._deadline = None
+            raise Stopped
+
+    def _on_alarm(self, *_: object) -> None:
+        if self._deadline is not None and time.monotonic() >= self._deadline:
+            self._deadline = None
+            raise TimedOut
+
+
+def _watch_log(home: Home, run: str, after: int) -> None:
+    with suppress(LogError):  # the main thread meets the same fault, and reports it
+        log = Log(home)
+        while not log.rows(run, after, limit=1, kinds=["stop_requested"]):
+            time.sleep(POLL_SECONDS)
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)

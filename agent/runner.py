@@ -1,0 +1,131 @@
+"""The runner: one detached process a run. It asks `decide` what to do, does it, and appends what happened.
+
+usage: python -m goalkeep.agent.runner STATE_FOLDER CONFIG_FOLDER RUN
+
+It inherits the workspace's lock from whoever launched it, and holds it until it exits.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import assert_never
+
+from ..store import events as ev
+from ..store.errors import LogError, UserError
+from ..store.journal import Journal, Overtaken
+from ..store.log import Log
+from ..store.settings import Home
+from ..store.watches import is_halted
+from . import actions as act
+from .baseline import survey_workspace, take_baseline
+from .decide import decide, recover
+from .dispatch import recover_call, run_call
+from .endings import ended, succeed
+from .evidence.checks import recover_check, run_check
+from .evidence.evaluator import judge
+from .interrupts import Stopped
+from .notify import notify
+from .runtime import Runtime
+from .worker import ask_worker, open_conversation
+
+
+def run(runtime: Runtime) -> None:
+    journal, state = runtime.journal, runtime.state
+    while not state.ending:
+        try:
+            _obey_switches(runtime)
+            perform(runtime, decide(state))
+        except (Overtaken, Stopped):
+            journal.catch_up()  # a person has acted: decide again
+        except LogError:
+            raise
+        except (UserError, OSError) as error:
+            status, reason = ("needs_human", "environment") if state.baselined else ("impossible", "start")
+            journal.append(ended(state, status, str(error), reason))
+
+
+def perform(runtime: Runtime, action: act.Action) -> None:
+    journal, state, workspace = runtime.journal, runtime.state, runtime.workspace
+    match action:
+        case act.Append():
+            with journal.unchanged_since(state.seq):
+                journal.append(*action.events)
+        case act.Survey():
+            survey_workspace(runtime)
+        case act.TakeBaseline():
+            take_baseline(runtime)
+        case act.OpenConversation():
+            open_conversation(runtime, action.why)
+        case act.AskWorker():
+            ask_worker(runtime)
+        case act.BackOff():
+            runtime.interrupts.pause(min(action.seconds, runtime.seconds_left))
+            journal.append(ev.BackedOff())
+        case act.RunCall():
+            run_call(runtime, action.call, approved=action.approved)
+        case act.RunCheck():
+            run_check(runtime, action.evidence)
+        case act.Judge():
+            judge(runtime, action.question)
+        case act.RecoverCall():
+            recover_call(runtime, action.call)
+        case act.RecoverCheck():
+            recover_check(runtime, action.evidence)
+        case act.Restore():
+            workspace.restore(action.purpose, action.move)
+        case act.FinishRestore():
+            workspace.carry_out(action.intent)
+        case act.FallBack():
+            workspace.roll_back("wrap_up", action.checkpoint)
+        case act.Succeed():
+            succeed(runtime, action.message)
+        case act.End():
+            with journal.unchanged_since(state.seq):
+                journal.append(ended(state, action.status, action.message, action.reason, action.request))
+        case _:
+            assert_never(action)
+
+
+def tie_loose_ends(runtime: Runtime) -> None:
+    """Finishes what a dead runner left half done, for an operator who now holds the workspace."""
+    while action := recover(runtime.state):
+        with suppress(Overtaken):
+            perform(runtime, action)
+
+
+def _obey_switches(runtime: Runtime) -> None:
+    """Read before every action, so the strictest of them wins at once."""
+    journal = runtime.journal
+    journal.catch_up()
+    if runtime.state.stop:
+        return
+    runtime.settings = journal.log.home.settings()
+    switches = {
+        "Stopped by `goalkeep halt`.": is_halted(journal.log),
+        "Stopped by `enabled = false` in config.toml.": not runtime.settings.enabled,
+        "Stopped by a signal to the runner.": runtime.interrupts.stopping,
+    }
+    if why := next((why for why, thrown in switches.items() if thrown), None):
+        journal.append(ev.StopRequested(why))
+
+
+def main(home: Home, run_id: str) -> None:
+    journal = Journal(Log(home), run_id)
+    journal.start_clock()
+    runtime = Runtime(journal)
+    runtime.interrupts.watch(home, run_id, after=journal.state.seq)
+    _ = runtime.model  # starts loading it
+    run(runtime)
+    notify(journal.log, run_id)
+
+
+if __name__ == "__main__":
+    try:
+        main(Home(Path(sys.argv[1]), Path(sys.argv[2])), sys.argv[3])
+    except LogError as error:
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)  # frees the workspace now, not after the SDK has been torn down

@@ -1,0 +1,34 @@
+"""The parts that a runner acts through. None holds anything that the log does not."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from functools import cached_property
+
+from ..store.journal import Journal
+from ..store.settings import Settings
+from .interrupts import Interrupts
+from .models.base import Model
+from .models.loading import load_model
+from .workspace.files import Workspace
+from .workspace.sandbox import Sandbox
+
+
+class Runtime:
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.state = journal.state
+        self.settings = Settings()
+        self.interrupts = Interrupts()
+        self.workspace = Workspace(journal)
+        self.sandbox = Sandbox(journal.log.home, self.state, self.workspace, self.interrupts)
+        self.trail_written = 0  # how many of the state's calls are in the file that checks read
+
+    @cached_property
+    def model(self) -> Future[Model]:
+        return load_model(self.state)
+
+    @property
+    def seconds_left(self) -> float:
+        # The log keeps milliseconds, so a little more makes sure that it shows the cap as reached.
+        return self.state.goal.budget.minutes * 60 + 0.002 - self.journal.worked
