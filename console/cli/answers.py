@@ -1,0 +1,94 @@
+"""Commands that continue a run."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from ...agent.control import answers
+from ...store.errors import UserError
+from ...store.goal import Goal
+from ...store.goal_file import dump_goal, parse_goal
+from ...store.log import Log
+from ...store.replan import goal_diff, weakenings
+from ...store.runs import Run
+from .common import confirm, example, open_run, run_argument, say, yes_option
+from .goal_options import read_goal
+
+request_option = click.option("--request", metavar="ID", help="Only if this is still the pending request.")
+
+
+@click.command(epilog=example("goalkeep approve last"))
+@run_argument
+@request_option
+@click.option("--note", default="", help="Words for the worker.")
+def approve(name: str, request: str | None, note: str) -> None:
+    """Grant a pending approval, refused change or sign-off, once."""
+    log, run = open_run(name)
+    pending = run.summary.pending
+    answers.approve(log, run.id, request_id=request or (pending and pending.id), note=note)
+    say(f"Approved: {pending and pending.summary}\n{_going_on(run)}")
+
+
+@click.command(epilog=example('goalkeep deny last --note "Use the vendored copy"'))
+@run_argument
+@request_option
+@click.option("--note", default="", help="What the worker should do instead. Without it the run is stopped.")
+def deny(name: str, request: str | None, note: str) -> None:
+    """Refuse the pending request."""
+    log, run = open_run(name)
+    pending = run.summary.pending
+    answers.deny(log, run.id, request_id=request or (pending and pending.id), note=note)
+    say(f"Denied: {pending and pending.summary}\n{_going_on(run) if note.strip() else f'Run {run.id} is stopped.'}")
+
+
+@click.command(epilog=example('goalkeep resume last --note "Floats too"'))
+@run_argument
+@click.option("--note", default="", help="The answer to a question, or a hint.")
+def resume(name: str, note: str) -> None:
+    """Continue an ended or crashed run under the same goal."""
+    log, run = open_run(name)
+    answers.resume(log, run.id, note=note)
+    say(_going_on(run))
+
+
+@click.command(epilog=example('goalkeep replan last --reason "Nearly there" --file goal.toml --yes'))
+@run_argument
+@click.option("--reason", required=True, help="Why the goal changes. It goes into the log and the handover.")
+@click.option("--file", type=click.Path(), help="The new goal. Without it, the goal opens in $EDITOR.")
+@yes_option
+def replan(name: str, reason: str, file: str | None, yes: bool) -> None:
+    """Change a run's goal, after showing the diff. A live run takes it up; an ended one goes on."""
+    log, run = open_run(name)
+    old = run.summary.goal
+    if not reason.strip():
+        raise UserError("A replan needs a reason.")
+    goal = read_goal(file, Path(old.workspace))[0] if file else _edited(log, run)
+    answers.check_replan(log, run, goal)
+    say("\n".join([goal_diff(old, goal), *(f"This weakens the goal: {how}" for how in weakenings(old, goal))]))
+    confirm(f"Replan run {run.id}?", yes=yes)
+    answers.replan(log, run.id, goal, reason=reason, version=run.summary.version)
+    say(f"The goal is now version {run.summary.version + 1}. {_going_on(run)}")
+
+
+def _edited(log: Log, run: Run) -> Goal:
+    if not sys.stdin.isatty():
+        raise UserError("There is no terminal for an editor. Pass the new goal with --file.")
+    draft = log.home.run_folder(run.id) / "draft.toml"
+    draft.write_text(dump_goal(run.summary.goal), encoding="utf-8")
+    while True:
+        try:
+            click.edit(filename=str(draft))
+            return parse_goal(draft.read_text(encoding="utf-8", errors="replace"), Path(run.summary.goal.workspace))
+        except (UserError, click.ClickException) as error:
+            if not click.confirm(f"{error}\nEdit it again?", default=True, err=True):
+                raise UserError(f"Nothing was changed. Your draft is in {draft}.") from error
+
+
+def _going_on(run: Run) -> str:
+    return f"Run {run.id} goes on. `goalkeep wait {run.id}` waits for its ending."
+
+
+COMMANDS = [approve, deny, resume, replan]

@@ -1,0 +1,109 @@
+"""What the commands share: the log, output, exit codes and argument types."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, NoReturn
+
+import click
+
+from ...store.amounts import parse_seconds, parse_usd
+from ...store.errors import UserError
+from ...store.log import Log
+from ...store.runs import Run, find_run
+from ...store.settings import Home
+from ..text import inert
+
+
+class Exit(IntEnum):
+    """An ending's code has the ending's name."""
+
+    SUCCESS = 0
+    CRASHED = 1
+    CANNOT = 2
+    NEEDS_HUMAN = 3
+    BUDGET = 4
+    IMPOSSIBLE = 5
+    STOPPED = 6
+
+
+class Amount(click.ParamType[Any]):
+    def __init__(self, name: str, parse: Callable[[str], Any], most: float) -> None:
+        self.name, self._parse, self._most = name, parse, most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            amount = self._parse(str(value))
+        except ValueError as error:
+            self.fail(f"cannot read {value!r}: {error}", param, ctx)
+        if not 0 < amount <= self._most:
+            self.fail(f"it must be more than 0 and at most {self._most:,}", param, ctx)
+        return amount
+
+
+USD = Amount("usd", parse_usd, 1_000_000)
+SECONDS = Amount("duration", parse_seconds, 86_400)
+
+
+def _complete_run(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    ids = [row[0] for row in open_log().query("select id from runs order by first_event desc limit 200")]
+    return [name for name in ("last", *ids) if name.startswith(typed)]
+
+
+run_argument = click.argument("name", metavar="RUN", shell_complete=_complete_run)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
+
+
+def example(*lines: str) -> str:
+    """An epilog for a command's help."""
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def open_log() -> Log:
+    return Log(Home.locate())
+
+
+def open_run(name: str) -> tuple[Log, Run]:
+    log = open_log()
+    return log, find_run(log, name)
+
+
+def show(text: str) -> None:
+    """Data goes to stdout."""
+    click.echo(inert(text))
+
+
+def show_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def say(text: str) -> None:
+    """Messages go to stderr."""
+    click.echo(inert(text), err=True)
+
+
+def on_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise UserError("There is no terminal to ask on, so nothing was changed. Pass --yes to go ahead.")
+    if not click.confirm(inert(question), default=False, err=True):
+        raise UserError("Nothing was changed.")
+
+
+def exit_as(run: Run) -> NoReturn:
+    sys.exit(Exit.SUCCESS if run.status == "running" else Exit[run.status.upper()])
+
+
+def open_console(*, select: str | None = None, readonly: bool = False) -> None:
+    from ..tui.app import run_console
+
+    run_console(Home.locate(), select=select, readonly=readonly)

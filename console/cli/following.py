@@ -1,0 +1,70 @@
+"""Following a run from the command line, from its limits to its ending."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from ...agent.control.launch import confirm_start
+from ...agent.control.stopping import stop
+from ...store import events as ev
+from ...store.log import Log
+from ...store.runs import get_run, runner_of
+from ...store.tail import follow
+from ...store.text import count, some
+from ..event_lines import event_line, is_bookkeeping
+from ..handover import gather
+from ..handover_page import first_screen
+from ..views import budget_use
+from .common import exit_as, say, show, show_json
+
+
+def announce(log: Log, run_id: str, patience: float = float("inf")) -> int:
+    """Says what is in force and what the baseline found. Returns the seq up to which the run has been reported."""
+    confirm_start(log, run_id, min(patience, 1))  # a start error, nearly always quick, is then the only message
+    run = get_run(log, run_id)
+    limits = ", ".join(f"{cap} {allowed}" for cap, (_, allowed) in budget_use(run).items())
+    simulated = " (simulated)" * run.summary.simulated
+    say(f"Run {run.id} in {run.summary.goal.workspace}\nLimits{simulated}: {limits}. Sandbox: {run.summary.sandbox}.")
+    confirm_start(log, run_id, patience - 1)
+    for entry in log.read(run_id, only=[ev.Checked, ev.BaselineTaken]):
+        match event := entry.event:
+            case ev.Checked():
+                say(f"Baseline: {event.evidence} is {event.state}: {event.summary}")
+            case ev.BaselineTaken():
+                listed = f": {some(event.protected, 8)}" if event.protected else ""
+                say(
+                    f"Protected: new test configuration, .git and {count(event.protected_count, 'existing file')}{listed}"
+                )
+                for note in event.notes:
+                    say(f"Warning: {note}")
+                return entry.seq
+    return 0
+
+
+def follow_to_the_end(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
+    """Prints progress and exits with the ending's code. Ctrl-C stops the run."""
+    summary = get_run(log, run_id).summary
+    try:
+        after = announce(log, run_id)
+        for row in follow(log, run_id, until=lambda: runner_of(log, summary) is None, after=after):
+            entry = row.entry()
+            if not is_bookkeeping(entry.event) and not isinstance(entry.event, ev.Ended):
+                say(progress_line(entry)[:160])
+    except KeyboardInterrupt:
+        say("Stopping…")
+        stop(log, run_id)
+    report_ending(log, run_id, as_json=as_json)
+
+
+def report_ending(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
+    run = get_run(log, run_id)
+    if as_json:
+        show_json(run.as_json())
+    if not as_json or run.status == "crashed":
+        (say if as_json else show)(f"\n{first_screen(run, gather(log, run))}")
+    exit_as(run)
+
+
+def progress_line(entry: ev.Entry) -> str:
+    label, text = event_line(entry.event)
+    return f"{entry.step:>3}  {label:<9} {text}"

@@ -1,0 +1,47 @@
+"""How a command is given a goal: a file, or an objective with a check, and the flags that amend either."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from typing import TypedDict, TypeVar
+
+import click
+
+from ...store.errors import UserError
+from ...store.goal import Goal
+from ...store.goal_file import load_goal
+from .common import SECONDS, USD
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+class Amendments(TypedDict):
+    usd: Decimal | None
+    timeout: float | None
+    may_fail: tuple[str, ...]
+    unprotect: tuple[str, ...]
+
+
+def goal_options(command: F) -> F:
+    """Gives the command `checks` and the Amendments."""
+    for option in (
+        click.option("--unprotect", multiple=True, metavar="GLOB", help="Let the worker change these protected paths."),
+        click.option("--timeout", type=SECONDS, help="How long a check may take; by default 300s."),
+        click.option("--may-fail", multiple=True, metavar="PATTERN", help="Tests that need not pass."),
+        click.option("--usd", type=USD, help="The most that the run may cost; by default $5."),
+        click.option("--check", "checks", multiple=True, metavar="CMD", help="A command that must pass."),
+    ):
+        command = option(command)
+    return command
+
+
+def read_goal(name: str, workspace: Path | None = None) -> tuple[Goal, Path]:
+    """The goal in a file, or in a folder's `goal.toml`, and that file."""
+    if not os.path.exists(name):  # noqa: PTH110 (an objective can be too long for a file name, which Path.exists raises)
+        hint = " To start from an objective, add --check CMD." if " " in name else " `goalkeep init` writes one."
+        raise UserError(f"There is no goal file `{name}`.{hint}")
+    file = Path(name) / "goal.toml" if Path(name).is_dir() else Path(name)
+    return load_goal(file, workspace or Path.cwd()), file

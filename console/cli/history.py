@@ -1,0 +1,54 @@
+"""Commands on a run's files and its past."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from ...agent.control import history
+from ...store.text import brief, some
+from .common import confirm, example, open_run, run_argument, say, show, yes_option
+
+
+@click.command(epilog=example("goalkeep diff last | git apply --check --reverse"))
+@run_argument
+@click.option("--step", type=click.IntRange(min=1), help="Only this step's changes.")
+def diff(name: str, step: int | None) -> None:
+    """Print a run's changes as a patch that `git apply` takes."""
+    log, run = open_run(name)
+    patch = history.diff(log, run.summary, step)
+    if sys.stdout.isatty():
+        show(patch.decode(errors="replace").removesuffix("\n"))
+    else:
+        click.echo(patch, nl=False)
+
+
+@click.command(epilog=example("goalkeep rewind last --to 0"))
+@run_argument
+@click.option("--to", "step", type=int, required=True, metavar="STEP", help="0 is the start.")
+@yes_option
+def rewind(name: str, step: int, yes: bool) -> None:
+    """Restore the files as they were after a step. Files that you have edited since are left alone."""
+    log, run = open_run(name)
+    if not yes:
+        plan = history.plan_rewind(log, run.id, step)
+        confirm(f"Restore {some(plan.paths, 10) or 'nothing'} in {run.summary.goal.workspace}?", yes=False)
+    done = history.rewind(log, run.id, step)
+    say(f"Restored {some(done.paths, 10)}." if done.paths else "There was nothing to restore.")
+    if done.kept:
+        say(f"Left alone, because they were edited outside the run since then: {some(done.kept, 10)}.")
+
+
+@click.command(epilog=example("goalkeep forget a3f9c2 --yes"))
+@run_argument
+@yes_option
+def forget(name: str, yes: bool) -> None:
+    """Delete an ended run's events and snapshots. Its spend still counts for the day."""
+    log, run = open_run(name)
+    confirm(f"Forget run {run.id} ({brief(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
+    history.forget(log, run.id)
+    say(f"Forgot run {run.id}.")
+
+
+COMMANDS = [diff, rewind, forget]

@@ -1,0 +1,48 @@
+"""The `goalkeep` command. Each group of commands has a module of its own."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from ...store.errors import UserError
+from . import answers, history, reports, runs, switches
+from .common import Exit, example, on_a_terminal, open_console, say
+
+
+@click.group(
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=example("goalkeep demo", 'goalkeep run "Fix the parser" --check "pytest -q" --usd 0.50'),
+)
+@click.option("--readonly", is_flag=True, help="Open the console with every action that changes something turned off.")
+@click.version_option(package_name="goalkeep", message="%(package)s %(version)s")
+@click.pass_context
+def goalkeep(context: click.Context, readonly: bool) -> None:
+    """Give a coding agent a goal and walk away. With no command, opens the console.
+
+    RUN is a run's id, a unique prefix of it, or `last`.
+    """
+    if context.invoked_subcommand:
+        if readonly:
+            raise click.UsageError("--readonly is for the console, and takes no command.")
+    elif on_a_terminal():
+        open_console(readonly=readonly)
+    else:
+        raise UserError(
+            "The console needs a terminal. `goalkeep ls` lists the runs, and `goalkeep --help` the commands."
+        )
+
+
+for module in (runs, reports, answers, history, switches):
+    for command in module.COMMANDS:
+        goalkeep.add_command(command)
+
+
+def main() -> None:
+    try:
+        goalkeep(prog_name="goalkeep")
+    except (UserError, OSError) as error:
+        say(f"goalkeep: {error}")
+        sys.exit(Exit.CANNOT)
