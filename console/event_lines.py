@@ -100,7 +100,7 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.Restored():
             return "restored", _noted(
                 f"{event.purpose}: {some(event.paths) or 'nothing'}",
-                event.skipped and f"kept {some(event.skipped)}" or "",
+                (event.skipped and f"kept {some(event.skipped)}") or "",
             )
         case ev.CheckBegan():
             return "check", f"{event.evidence} begun"

@@ -70,7 +70,7 @@ def markdown(run: Run, handover: Handover) -> str:
         ],
         "What was done": [
             _list("", [f"{_code(f.path)} +{f.added} −{f.removed}" for f in handover.done[:20]], len(handover.done)),
-            handover.operator_edits and f"Edited by you during the run: {_plain(some(handover.operator_edits))}." or "",
+            (handover.operator_edits and f"Edited by you during the run: {_plain(some(handover.operator_edits))}.") or "",
         ],
         "What was asked": [_version(version, version is handover.asked[-1]) for version in handover.asked],
         "Cost and confinement": [_accounts(run)],

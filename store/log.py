@@ -37,7 +37,7 @@ class Log:
             home.doorbell.parent.mkdir(exist_ok=True)
             connection = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
             self._db = Database(connection, execute_plugins=False)
-            self._db.execute("pragma synchronous = full")
+            connection.execute("pragma synchronous = full")
             if not schema.is_current(self._db):
                 with self._locked(WRITE_PATIENCE):
                     home.state.chmod(0o700)
@@ -50,7 +50,7 @@ class Log:
     def query(self, sql: str, *parameters: object) -> list[Any]:
         """All the rows at once: a half-read cursor would freeze this connection's view of the log."""
         with self._errors():
-            return self._db.execute(sql, parameters).fetchall()
+            return self._db.conn.execute(sql, parameters).fetchall()
 
     def rows(self, run: str, after: int = 0, limit: int = PAGE, kinds: Sequence[str] = ()) -> list[Row]:
         only = f"and kind in ({', '.join('?' * len(kinds))})" if kinds else ""

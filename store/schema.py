@@ -55,7 +55,7 @@ def create_tables(db: Database) -> None:
            when old.run not in (select run from forgotten)
            begin select raise(abort, 'events are append-only; use goalkeep forget'); end""",
     ):
-        db.execute(statement)
+        db.conn.execute(statement)
 
 
 def is_current(db: Database) -> bool:

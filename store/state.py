@@ -288,7 +288,7 @@ class RunState(Summary, kw_only=True):
         previous = self.findings.get(key)
         self.findings[key] = Finding(met, self.seq, event)
         self.best[key] = max(progress, self.best.get(key, 0))
-        if event.moved or not met and (previous.met if previous else isinstance(event, ev.Judged)):
+        if event.moved or (not met and (previous.met if previous else isinstance(event, ev.Judged))):
             self._report(event)
         if event.moved and self.step:
             self.step.seen.evidence_moved = True

@@ -83,10 +83,13 @@ def _ask_to_stop(log: Log, run_id: str, why: str) -> None:
 
 def _see_stopped(log: Log, run_id: str, why: str) -> Run:
     summary = get_run(log, run_id).summary
-    if not wait_until(lambda: runner_of(log, summary) is None, RUNNER_PATIENCE, 0.002) and (
-        pid := runner_of(log, summary)
-    ):
+
+    def gone() -> bool:
+        return wait_until(lambda: runner_of(log, summary) is None, RUNNER_PATIENCE, 0.002)
+
+    if not gone() and (pid := runner_of(log, summary)):
         _kill(pid)
+        gone()  # its last thread frees the lock a moment after it shows as dead
     if get_run(log, run_id).status == "crashed":
         _end_crashed(log, run_id, summary.goal.workspace, why)
     return get_run(log, run_id)
