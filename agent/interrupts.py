@@ -15,7 +15,7 @@ from ..store.errors import LogError
 from ..store.log import Log
 from ..store.settings import Home
 
-POLL_SECONDS = 0.02
+POLL_SECONDS = 0.01
 
 
 # Not Exceptions, so that no library on the stack catches them.

@@ -18,6 +18,7 @@ from ..store.errors import LogError, UserError
 from ..store.journal import Journal, Overtaken
 from ..store.log import Log
 from ..store.settings import Home
+from ..store.state import RunState
 from ..store.watches import is_halted
 from . import actions as act
 from .baseline import survey_workspace, take_baseline
@@ -43,8 +44,16 @@ def run(runtime: Runtime) -> None:
         except LogError:
             raise
         except (UserError, OSError) as error:
-            status, reason = ("needs_human", "environment") if state.baselined else ("impossible", "start")
-            journal.append(ended(state, status, str(error), reason))
+            journal.append(_unable(state, str(error)))
+
+
+def _unable(state: RunState, cause: str) -> ev.Ended:
+    """The ending when the machine is in the way: a workspace that is gone, a full disk, unreadable settings."""
+    if state.stop:
+        return ended(state, "stopped", state.stop)
+    if state.baselined:
+        return ended(state, "needs_human", cause, "environment")
+    return ended(state, "impossible", cause, "start")
 
 
 def perform(runtime: Runtime, action: act.Action) -> None:

@@ -264,7 +264,7 @@ class CheckInterrupted(Record, frozen=True):
 
 
 class Checked(Record, frozen=True):
-    """A check's result for one workspace state and goal version. `tests` holds each outcome that is not the baseline's."""
+    """A check's result for one workspace state and goal version. `tests` holds the outcomes unlike the baseline's."""
 
     evidence: str
     state: CheckState

@@ -16,7 +16,7 @@ from . import events as ev
 from . import schema
 from .errors import LogError
 from .locks import Lock
-from .rows import COLUMNS, Row, encode
+from .rows import COLUMNS, Row, encode, unreadable
 from .settings import Home
 from .state import begin
 from .summary import Summary
@@ -43,6 +43,7 @@ class Log:
                     home.state.chmod(0o700)
                     self._db.enable_wal()
                     schema.migrations.apply(self._db)
+            self._inode = home.log_file.stat().st_ino
 
     def close(self) -> None:
         self._db.close()
@@ -114,6 +115,7 @@ class Log:
         if self._db.conn.in_transaction:
             yield
             return
+        self._check_in_place()
         with self._locked(patience):
             self.query("begin immediate")
             try:
@@ -123,6 +125,12 @@ class Log:
                 self._db.rollback()
         with suppress(OSError):  # a tail also looks by itself now and then
             self.home.doorbell.touch()
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a deleted file, where no console could see the run and no stop reach it."""
+        with self._errors():
+            if self.home.log_file.stat().st_ino != self._inode:
+                raise LogError(f"The event log {self.home.log_file} was replaced while it was open.")
 
     @contextmanager
     def _locked(self, patience: float) -> Generator[None]:
@@ -141,7 +149,8 @@ class Log:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise LogError(f"The event log {self.home.log_file} cannot be used: {error}. {_remedy(error)}") from error
+            message = f"The event log {self.home.log_file} cannot be used: {error}. {_remedy(error)}"
+            raise LogError(message.strip()) from error
 
     def _cache(self, summary: Summary, chain: str) -> None:
         (newest,) = self.query("select max(id) from events")[0]
@@ -169,9 +178,7 @@ def decode_summary(text: str) -> Summary:
     try:
         return msgspec.json.decode(text, type=Summary)
     except msgspec.DecodeError as error:
-        raise LogError(
-            f"A run's summary cannot be read ({error}). `goalkeep audit` checks the log for damage."
-        ) from error
+        raise unreadable("A run's summary", error) from error
 
 
 def _row(run: str, seq: int, worked: float, event: ev.Event, before: Summary | None) -> Row:
@@ -193,7 +200,7 @@ def _nano(usd: Decimal) -> int:
 def _remedy(error: Exception) -> str:
     remedies = {
         ("locked",): "Close the program that holds a transaction on it.",
-        ("full", "space"): "Free some disk space; what was logged is safe.",
+        ("full", "space", "quota", "disk i/o"): "The disk may be full: free some space. What was logged is safe.",
         ("readonly", "read-only", "permission", "unable to open"): "Make its folder writable, or set GOALKEEP_HOME.",
         ("malformed", "not a database"): "It is damaged: restore a copy, or move it aside to start a new one.",
     }

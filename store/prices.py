@@ -32,7 +32,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
 
 class Price(Struct, frozen=True, omit_defaults=True):
-    """US dollars per million tokens. Past `long_prompt` tokens of prompt, the whole call costs `long_factor` times more."""
+    """US dollars per million tokens. A prompt longer than `long_prompt` multiplies the whole call by `long_factor`."""
 
     input: Usd
     output: Usd

@@ -40,13 +40,15 @@ class Row(NamedTuple):
                 self.run, self.seq, datetime.fromisoformat(self.at), self.version, self.step, self.worked, event
             )
         except (KeyError, ValueError, msgspec.DecodeError) as error:
-            raise LogError(
-                f"Event {self.seq} of run {self.run} cannot be read ({error}). `goalkeep audit` checks the log for damage."
-            ) from error
+            raise unreadable(f"Event {self.seq} of run {self.run}", error) from error
+
+
+def unreadable(what: str, error: Exception) -> LogError:
+    return LogError(f"{what} cannot be read ({error}). `goalkeep audit` checks the log for damage.")
 
 
 def encode(event: Event) -> str:
-    """The event as JSON, with valid text and no credential. The conversation is built from this, so the model sees the same."""
+    """JSON with valid text and no credential. The conversation is built from it, so the model sees the same."""
     keys = [key for name in _CREDENTIALS if len(key := os.environ.get(name, "")) >= _SHORTEST_CREDENTIAL]
     return _encoder.encode(_cleaned(msgspec.to_builtins(event, builtin_types=(Decimal,)), keys)).decode()
 

@@ -124,11 +124,16 @@ def holding(log: Log, workspace: str) -> Generator[Lock]:
 
 def hand_over(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> None:
     """Appends the events that open or reopen a run, and starts a runner that inherits the lock."""
-    home, folder = log.home, log.home.run_folder(run)
+    folder = log.home.run_folder(run)
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     (folder / "empty").touch()
     lock.sign(Holder(run, os.getpid()))
     log.append(run, *events)
+    spawn_runner(log.home, run, lock)
+
+
+def spawn_runner(home: Home, run: str, lock: Lock) -> None:
+    folder = home.run_folder(run)
     with (folder / "runner.log").open("wb") as output:
         runner = subprocess.Popen(
             [sys.executable, "-P", "-m", "goalkeep.agent.runner", home.state, home.config, run],

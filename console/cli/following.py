@@ -32,9 +32,8 @@ def announce(log: Log, run_id: str, patience: float = float("inf")) -> int:
                 say(f"Baseline: {event.evidence} is {event.state}: {event.summary}")
             case ev.BaselineTaken():
                 listed = f": {some(event.protected, 8)}" if event.protected else ""
-                say(
-                    f"Protected: new test configuration, .git and {count(event.protected_count, 'existing file')}{listed}"
-                )
+                existing = count(event.protected_count, "existing file")
+                say(f"Protected: new test configuration, .git and {existing}{listed}")
                 for note in event.notes:
                     say(f"Warning: {note}")
                 return entry.seq

@@ -53,7 +53,8 @@ def _row(run: Run) -> str:
     spent = dollars(run.spent.usd) + ("*" if cost_note(run) else "")
     started = f"{summary.started.astimezone():%b %d %H:%M}"
     note = f" (*{cost_note(run)})" if cost_note(run) else ""
-    return f"{run.id:<8}{started:<13}{status:<25}{evidence_count(run):<6}{spent:<10}{brief(summary.goal.objective, 60)}{note}"
+    objective = brief(summary.goal.objective, 60)
+    return f"{run.id:<8}{started:<13}{status:<25}{evidence_count(run):<6}{spent:<10}{objective}{note}"
 
 
 @click.command("show", epilog=example("goalkeep show last --json"))
