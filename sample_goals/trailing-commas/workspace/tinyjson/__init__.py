@@ -1,0 +1,6 @@
+"""A small parser for hand-written JSON settings."""
+
+from .parser import loads
+from .tokens import ParseError
+
+__all__ = ["ParseError", "loads"]
