@@ -1,0 +1,71 @@
+"""Nothing is lost: the runner is killed after each event of a run that has every kind, and the run is resumed."""
+
+import pytest
+
+from goalkeep.store import events as ev
+from goalkeep.store.audit import audit
+from support.eventful import NOTES, EventfulRun
+from support.in_process import Crash, spawn_no_runners
+from support.project import MENDED, TESTS
+
+SHARDS = 4  # so that the sweep spreads over the cores
+OUTSIDE_ANY_RUN = {ev.HaltSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
+INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring)
+BEFORE_A_LAUNCH = (ev.RunStarted, ev.Approved, ev.Denied, ev.Resumed, ev.Replanned)
+
+
+@pytest.fixture(autouse=True)
+def _forked_runners(monkeypatch):
+    spawn_no_runners(monkeypatch)
+
+
+def test_the_swept_run_has_every_kind_of_event(project):
+    run = EventfulRun(project)
+    run.see_through()
+    assert set(ev.KIND_OF) - {type(entry.event) for entry in run.entries()} == OUTSIDE_ANY_RUN
+    assert_nothing_lost(run)
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_a_runner_killed_after_any_event_loses_nothing(projects, shard):
+    with projects() as project:
+        unharmed = EventfulRun(project)
+        unharmed.see_through()
+        crashes = list(moments(unharmed.entries()))
+    assert len(crashes) > 80
+    for crash in crashes[shard::SHARDS]:
+        with projects() as project:
+            run = EventfulRun(project)
+            assert run.see_through(crash), f"no runner died at {crash}"
+            assert_nothing_lost(run)
+
+
+def moments(entries):
+    """After an intent there are two: before its effect, and between its effect and the record of it."""
+    for entry in entries:
+        if not isinstance(entry.event, BEFORE_A_LAUNCH):
+            yield Crash(entry.seq, late=isinstance(entry.event, ev.Launched))
+        if isinstance(entry.event, INTENTS):
+            yield Crash(entry.seq, late=True)
+
+
+def assert_nothing_lost(run):
+    project = run.project
+    print(*(f"{entry.seq} {entry.event}"[:200] for entry in run.entries()), sep="\n")
+    assert audit(project.log)[1] is None
+    assert project.api.complaints == []
+    assert project.log.summary(run.id).spent.usd >= project.api.billed
+
+    assert run.ledger.read_text() == "paid\n"
+    assert not project.has("tally") or project.read("tally") == "once\n"
+    assert [project.read(path) for path in ("numbers_lib.py", "tests/test_numbers.py", "notes.txt")] == [
+        MENDED,
+        TESTS,
+        NOTES,
+    ]
+
+    asked = [call.id for reply in project.events(ev.Replied) for call in reply.calls]
+    begun = [event.call.id for event in project.events(ev.ToolCalled)]
+    assert [result.call_id for result in project.events(ev.ToolReturned)] == asked
+    assert len(begun) == len(set(begun))

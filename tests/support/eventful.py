@@ -1,0 +1,108 @@
+"""One run in which every kind of event happens, with a worker and an operator who cope with a crash at any point."""
+
+import signal
+from contextlib import closing
+
+from goalkeep.agent.control import answers
+from goalkeep.agent.control.launch import start_run
+from goalkeep.store import events as ev
+from goalkeep.store.log import Log
+from goalkeep.store.runs import get_run
+
+from .api import Answer, call, together
+from .in_process import fork_runner
+from .project import FINISH, MEND, shell
+
+# A test runner made of shell, since a sweep runs it a thousand times.
+SUITE = """\
+rm -f untidy
+test -e slow && sleep 100
+grep -qF 'number * 2' numbers_lib.py || failure='<failure/>'
+echo "<testsuite><testcase name='doubles'>$failure</testcase></testsuite>" > {report}
+test -z "$failure"
+"""
+NOTES = "What the operator wrote meanwhile.\n"
+PAY = call("pay")
+OPENING = (
+    together(shell("echo once >> tally"), PAY),
+    together(shell("echo junk > tests/test_numbers.py"), MEND),
+    FINISH,
+    call("write", path="slow", content=""),
+)
+
+
+class EventfulRun:
+    """The API is overloaded, a payment is approved, a change is refused and denied, a claim is refuted, a check is
+    stopped, the daily cap is reached, the goal is replanned, and then it is met.
+    """
+
+    def __init__(self, project):
+        self.project = project
+        self.ledger = project.root / "bank" / "ledger"
+        self.ledger.parent.mkdir()
+        project.write("untidy", "")
+        project.api.worker = self._worker
+        self.id = start_run(project.log, self._goal(steps=20))
+
+    def see_through(self, crash=None):
+        """Returns whether a runner crashed."""
+        crashed = False
+        while True:
+            runner = fork_runner(self.project.home, self.id, None if crashed else crash)
+            while runner.is_alive():
+                self._stop_a_slow_check()
+                runner.join(0.02)
+            assert runner.exitcode in (0, -signal.SIGKILL)
+            crashed |= runner.exitcode != 0
+            run = get_run(self.project.log, self.id)
+            if run.status == "success":
+                return crashed
+            self._carry_on(run)
+
+    def entries(self):
+        return list(self.project.log.read(self.id))
+
+    def _goal(self, **budget):
+        pay = {
+            "name": "pay",
+            "description": "Pay the fee",
+            "argv": ["sh", "-c", f"echo paid >> '{self.ledger}'"],
+            "effect": ["test", "-s", str(self.ledger)],
+            "writes": [str(self.ledger.parent)],
+            "irreversible": True,
+        }
+        stuck = {"stagnation": {"alert": 1, "stop": 9}}
+        return self.project.goal(evidence=[{"id": "suite", "tests": SUITE}], tools=[pay], stuck=stuck, budget=budget)
+
+    def _worker(self, position, _request):
+        if position == 0:
+            return Answer(status=529, headers={"retry-after": "0"})
+        with closing(Log(self.project.home)) as log:
+            summary = log.summary(self.id)
+        if summary.spent.steps < len(OPENING):
+            return OPENING[summary.spent.steps]
+        if not self.ledger.exists():
+            return PAY
+        return FINISH if summary.evidence["suite"].state == "met" else MEND
+
+    def _stop_a_slow_check(self):
+        log = self.project.log
+        if self.project.has("slow") and isinstance(log.last(self.id).event, ev.CheckBegan):
+            log.append(self.id, ev.StopRequested("That check takes too long."))
+
+    def _carry_on(self, run):
+        project, pending = self.project, run.summary.pending
+        if pending and pending.kind == "approval":
+            project.write("notes.txt", NOTES)
+            answers.approve(project.log, run.id)
+        elif pending:
+            answers.deny(project.log, run.id, note="Leave the tests alone.")
+        elif run.status == "budget":
+            project.configure()
+            answers.replan(project.log, run.id, self._goal(steps=30), reason="More room.", version=1)
+        else:
+            assert run.status in ("stopped", "crashed"), run.summary.ending
+            if project.has("slow"):
+                (project.workspace / "slow").unlink()
+                project.configure("daily_usd = 0")
+            answers.resume(project.log, run.id)

@@ -1,0 +1,63 @@
+"""Runs a runner's own code without starting a new interpreter, for tests that need hundreds of runners."""
+
+import multiprocessing
+import os
+import signal
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from goalkeep.agent import runner
+from goalkeep.agent.control import launch
+from goalkeep.store.locks import Holder
+from goalkeep.store.log import Log
+
+# Each runner is forked from a server that has already paid for the slow imports.
+_forks = multiprocessing.get_context("forkserver")
+_forks.set_forkserver_preload(["goalkeep.agent.runner", "goalkeep.agent.models.claude", "jsonschema"])
+
+
+class Crash(NamedTuple):
+    """Where a runner dies: as soon as event `seq` is committed, or when it is `late`, just before its next commit."""
+
+    seq: int
+    late: bool
+
+
+def spawn_no_runners(monkeypatch):
+    """Starting, approving and the rest then only log their events, and leave the run to the test."""
+    monkeypatch.setattr(launch, "spawn_runner", lambda *_: None)
+
+
+@contextmanager
+def as_runner(log, run):
+    with launch.holding(log, log.summary(run).goal.workspace) as lock:
+        lock.sign(Holder(run, os.getpid()))
+        yield
+
+
+def fork_runner(home, run, crash=None):
+    process = _forks.Process(target=_run, args=(home, run, dict(os.environ), crash), daemon=True)
+    process.start()
+    return process
+
+
+def _run(home, run, env, crash):
+    os.environ.clear()
+    os.environ.update(env)
+    transaction, observer = Log.transaction, Log(home)
+
+    def die_if(due):
+        if due and observer.last(run).seq >= crash.seq:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    @contextmanager
+    def fatal_transaction(self, *arguments):
+        die_if(crash.late)
+        with transaction(self, *arguments):
+            yield
+        die_if(not crash.late)
+
+    if crash:
+        Log.transaction = fatal_transaction
+    with as_runner(observer, run):
+        runner.main(home, run)
