@@ -38,6 +38,16 @@ def goal_options(command: F) -> F:
     return command
 
 
+def chosen_goal(subject: str, checks: tuple[str, ...], changes: Amendments) -> tuple[Goal, Path | None]:
+    """The goal that a command's GOAL|OBJECTIVE and options describe, and its file if it has one."""
+    from ...agent.drafting import amended, draft_goal
+
+    if checks and subject.lower().endswith((".toml", ".json")) and os.path.isfile(subject):  # noqa: PTH113
+        raise UserError(f"{subject} is a goal file, and --check goes with an objective. Add the check to the file.")
+    goal, file = (draft_goal(subject, checks, Path.cwd()), None) if checks else read_goal(subject)
+    return amended(goal, **changes), file
+
+
 def read_goal(name: str, workspace: Path | None = None) -> tuple[Goal, Path]:
     """The goal in a file, or in a folder's `goal.toml`, and that file."""
     if not os.path.exists(name):  # noqa: PTH110 (an objective can be too long for a file name, which Path.exists raises)

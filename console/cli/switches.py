@@ -8,19 +8,19 @@ from ...agent.control import stopping
 from ...agent.control.answers import author
 from ...store.runs import find_run
 from ...store.text import count
-from ...store.watches import list_watches
+from ...store.watches import find_watch, list_watches, names_a_watch
 from .common import example, open_log, run_argument, say
 
 
-@click.command(epilog=example("goalkeep stop last"))
+@click.command(epilog=example("goalkeep stop last", "goalkeep stop w3fa91c"))
 @run_argument
 def stop(name: str) -> None:
     """Stop a run or a watch. Returns once its processes are gone."""
     log = open_log()
-    watches = [watch for watch in list_watches(log) if watch.id.startswith(name)] if name.startswith("w") else []
-    if len(watches) == 1:
-        stopping.stop_watch(log, watches[0])
-        say(f"Watch {watches[0].id} has ended.")
+    if names_a_watch(name):
+        watch = find_watch(log, name)
+        stopping.stop_watch(log, watch)
+        say(f"Watch {watch.id} {'has' if watch.pid else 'had already'} ended.")
         return
     run = stopping.stop(log, find_run(log, name).id)
     say(f"Run {run.id} is stopped." if run.status == "stopped" else f"Run {run.id} had already ended: {run.status}.")
@@ -34,8 +34,11 @@ def halt(off: bool) -> None:
         stopping.lift_halt(open_log(), author())
         say("Runs can start again. Those that were stopped wait for `goalkeep resume`.")
     else:
-        stopped = stopping.halt(open_log(), author())
-        say(f"Halted, and stopped {count(len(stopped), 'run')}. Nothing starts until `goalkeep halt --off`.")
+        log = open_log()
+        watches = [watch.id for watch in list_watches(log) if watch.pid]
+        stopped = count(len(stopping.halt(log, author())), "run")
+        ended = f" and ended the watch {', '.join(watches)}" if watches else ""
+        say(f"Halted: stopped {stopped}{ended}. Nothing starts until `goalkeep halt --off`.")
 
 
 COMMANDS = [stop, halt]

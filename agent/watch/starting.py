@@ -1,0 +1,66 @@
+"""Starting a watch: its goal is frozen, and a process of its own keeps the schedule."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import threading
+
+from ...store import events as ev
+from ...store.errors import UserError
+from ...store.goal_rules import check_patterns
+from ...store.locks import Holder, Lock, wait_until
+from ...store.log import Log
+from ...store.watches import get_watch
+from ..control.launch import crash_report, new_id, prepare_launch
+
+
+def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
+    """Returns the id of the watch as soon as it has a process. `first_cycle` waits for its first run."""
+    if not any(item.is_code for item in plan.goal.required):
+        raise UserError(
+            "This goal cannot be watched: no code check says when there is work, so every cycle would cost money. "
+            "Add required `tests`, `run`, `metric`, `file` or `absent` evidence."
+        )
+    check_patterns("--on-change", plan.on_change)
+    prepare_launch(log, plan.goal, simulated=False)
+    home, watch = log.home, new_id(log, "w")
+    lock, folder = Lock(home.lock_file(watch)), home.run_folder(watch)
+    folder.mkdir(parents=True)
+    lock.acquire(patience=1)
+    try:
+        lock.sign(Holder(watch, os.getpid()))
+        log.append(watch, plan)
+        follower = [] if detached else [str(os.getpid())]
+        with (folder / "runner.log").open("wb") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.schedule", home.state, home.config, watch, *follower],
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[lock.fd],
+                start_new_session=True,
+            )
+        lock.sign(Holder(watch, process.pid))
+    finally:
+        lock.release()
+    threading.Thread(target=process.wait, daemon=True).start()
+    return watch
+
+
+def first_cycle(log: Log, watch: str) -> str:
+    """The id of the watch's first run. Raises the cause if there is none."""
+
+    def ticks() -> list[str]:
+        entries = log.read(watch, only=[ev.WatchTicked])
+        return [entry.event.run for entry in entries if isinstance(entry.event, ev.WatchTicked) and entry.event.run]
+
+    wait_until(lambda: ticks() or not get_watch(log, watch).pid, float("inf"), 0.02)
+    if runs := ticks():
+        return runs[0]
+    latest = get_watch(log, watch).latest
+    raise UserError(
+        latest.why if isinstance(latest, ev.WatchEnded) else f"The watch died. {crash_report(log.home, watch)}"
+    )

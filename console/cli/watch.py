@@ -1,0 +1,140 @@
+"""`goalkeep watch`, and following a watch from the command line."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from decimal import Decimal
+from pathlib import Path
+from typing import NoReturn, Unpack
+
+import click
+
+from ...store import events as ev
+from ...store.amounts import dollars, parse_seconds
+from ...store.errors import UserError
+from ...store.log import Log
+from ...store.runs import get_run
+from ...store.text import count
+from ...store.watches import get_watch
+from ..text import duration
+from ..views import status_label
+from .common import USD, Amount, Exit, example, exit_as, open_log, say, show
+from .goal_options import Amendments, chosen_goal, goal_options
+
+START_PATIENCE = 5  # seconds for which --detach waits for the first baseline, and so for a start error
+INTERVAL = Amount("interval", parse_seconds, 366 * 86_400)
+
+
+@click.command(
+    epilog=example(
+        "goalkeep watch goal.toml --every 15m --detach", "goalkeep watch goal.toml --on-change 'src/**/*.py'"
+    )
+)
+@click.argument("subject", metavar="GOAL|OBJECTIVE", type=click.Path(readable=False))
+@click.option("--every", type=INTERVAL, help="Start a cycle this often, such as 90s, 15m or 1d.")
+@click.option("--on-change", multiple=True, metavar="GLOB", help="Start one when such a file changes. Quote it.")
+@click.option("--cycles", type=click.IntRange(min=1), metavar="N", help="End after this many cycles.")
+@click.option("--daily-usd", type=USD, default="10", help="The most that the cycles may cost in a day; by default $10.")
+@click.option("--detach", is_flag=True, help="Print the watch's id, and leave it running.")
+@goal_options
+def watch(
+    subject: str,
+    every: float | None,
+    on_change: tuple[str, ...],
+    cycles: int | None,
+    daily_usd: Decimal,
+    detach: bool,
+    checks: tuple[str, ...],
+    **changes: Unpack[Amendments],
+) -> None:
+    """Keep a goal met: run it now, and again on a schedule or when files change.
+
+    A cycle whose checks already pass costs nothing. One that does not succeed pauses the watch until that run
+    succeeds or is forgotten. Ctrl-C, or `goalkeep stop` with the watch's id, ends it.
+    """
+    from ...agent.control.stopping import stop_watch
+    from ...agent.watch.starting import first_cycle, start_watch
+    from .following import announce
+
+    if bool(every) == bool(on_change):
+        raise UserError("Say when a cycle starts with exactly one of --every 15m and --on-change GLOB.")
+    goal, file = chosen_goal(subject, checks, changes)
+    patterns = tuple(_from_the_root(pattern, goal.workspace) for pattern in on_change)
+    plan = ev.WatchStarted(goal, daily_usd, every, patterns, cycles, file and str(file.resolve()))
+    log = open_log()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    watch_id = start_watch(log, plan, detached=detach)
+    try:
+        announce(log, first_cycle(log, watch_id), START_PATIENCE if detach else float("inf"))
+        _describe(watch_id, plan)
+        if detach:
+            show(watch_id)
+        else:
+            _follow(log, watch_id)
+    except KeyboardInterrupt:
+        say("Stopping…")
+        stop_watch(log, get_watch(log, watch_id))
+        say(f"Watch {watch_id} has ended.")
+        sys.exit(Exit.STOPPED)
+    except UserError as error:
+        stop_watch(log, get_watch(log, watch_id), str(error))
+        raise
+
+
+def _from_the_root(pattern: str, workspace: str) -> str:
+    """A gitignore pattern marks the root with a slash, where a shell's user writes ./ or the whole path."""
+    root = next((root for root in ("./", f"{workspace}/") if pattern.startswith(root)), None)
+    return pattern if root is None else "/" + (pattern.removeprefix(root) or "**")
+
+
+def _describe(watch_id: str, plan: ev.WatchStarted) -> None:
+    from ...agent.watch.triggers import WatchedFiles
+
+    when = f"every {duration(plan.every)}" if plan.every else f"on each change to {', '.join(plan.on_change)}"
+    say(f"Watch {watch_id}: a cycle {when}, for {dollars(plan.daily_usd)} a day at most.")
+    if plan.on_change and not any(WatchedFiles(plan.goal.workspace, plan.on_change).under(Path(plan.goal.workspace))):
+        say(f"Warning: no file matches that yet. Patterns are relative to {plan.goal.workspace}.")
+
+
+def _follow(log: Log, watch_id: str) -> NoReturn:
+    """Exits as its last cycle ended if it ran them all, and otherwise as a stopped run does."""
+    from ...agent.control.launch import crash_report
+    from ...store.tail import follow
+
+    before = ev.WatchTicked("waiting", 0)
+    for row in follow(log, watch_id, until=lambda: get_watch(log, watch_id).pid is None):
+        event, clock = row.entry().event, f"{row.entry().at.astimezone():%b %d %H:%M:%S}"
+        if not isinstance(event, ev.WatchTicked | ev.WatchEnded):
+            continue
+        if before.phase == "running" and before.run:
+            say(f"{clock}  Cycle {before.cycles}: {_outcome(log, before.run)}")
+        if isinstance(event, ev.WatchEnded):
+            say(f"{clock}  Watch {watch_id} has ended. {event.why}")
+            if event.cycles == get_watch(log, watch_id).started.cycles and before.run and log.summary(before.run):
+                exit_as(get_run(log, before.run))
+            sys.exit(Exit.STOPPED)
+        if news := _news(event, before):
+            say(f"{clock}  {news}")
+        before = event
+    say(f"Watch {watch_id} died after {count(before.cycles, 'cycle')}. {crash_report(log.home, watch_id)}")
+    sys.exit(Exit.CRASHED)
+
+
+def _news(tick: ev.WatchTicked, before: ev.WatchTicked) -> str:
+    if tick.phase == "running":
+        return f"Cycle {tick.cycles}: run {tick.run} {'goes on' if tick.run == before.run else 'has started'}."
+    if tick.phase == "paused":
+        return f"Paused. {tick.why} `goalkeep show {tick.run}` says what it needs."
+    return tick.why or ("The watch goes on." if before.phase == "paused" else "")
+
+
+def _outcome(log: Log, run_id: str) -> str:
+    if not log.summary(run_id):
+        return "forgotten"
+    run = get_run(log, run_id)
+    said = f": {run.summary.ending.message}" if run.summary.ending else ""
+    return f"{' '.join(status_label(run))}, {dollars(run.spent.usd)}{said}"
+
+
+COMMANDS = [watch]
