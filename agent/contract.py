@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ..store import events as ev
 from ..store.goal import Evidence, Goal
 from ..store.records import REVIEW
-from ..store.state import RunState
+from ..store.state import PastCall, RunState
 from ..store.text import brief, clip
 
 
@@ -61,10 +61,15 @@ def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: i
 
 
 def digest(state: RunState) -> list[str]:
-    """A line for each of the latest calls. A claim is given at length, since evidence may ask about it."""
-    return [
-        f"step {step}: finish: {brief(str(call.args.get('summary')), 1_500)}"
-        if call.tool == "finish"
-        else f"step {step}: {call.tool} {brief(call.subject, 100)} → {'' if ok else 'failed: '}{brief(text, 160)}"
-        for step, call, ok, text in state.recent
-    ]
+    """A line for each of the latest calls."""
+    return [f"step {past.step}: {_past_call(past)}" for past in state.recent]
+
+
+def _past_call(past: PastCall) -> str:
+    call = past.call
+    if call.tool in ("finish", "escalate"):  # at length: evidence may ask about a claim, and a note answer a question
+        return f"{call.tool}: {brief(str(call.args.get('summary') or call.args.get('message')), 1_500)}"
+    # A command's verdict comes last in its output, and any other result's first.
+    text = " ".join(past.text[-2_000:].split())
+    gist = f"…{text[-160:]}" if call.tool == "shell" and len(text) > 160 else brief(past.text, 160)
+    return f"{call.tool} {brief(call.subject, 100)} → {'' if past.ok else 'failed: '}{gist}"

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 from . import events as ev
+from .observation import Observation, is_waiting, normalise
 from .records import Call
-from .streaks import Observation, normalise
 from .text import brief
-
-_SLEEP = re.compile(r"\s*sleep\s")
 
 
 @dataclass
@@ -25,19 +22,24 @@ class Step:
     errors: list[str] = field(default_factory=list[str])
     phase: Literal["open", "ended", "judged"] = "open"
 
-    def answer(self, result: ev.ToolReturned, known_lines: set[int]) -> Call:
-        """Takes the result of the first call in the queue, and notes what the stuck rules need to know of it."""
+    def answer(self, result: ev.ToolReturned, _unused: object = None) -> Call:
+        """Takes the result of the first call in the queue."""
         call, self.running = self.queue.pop(0), False
-        label = f"{call.tool} {brief(call.subject, 60)}"
+        label = f"{call.tool} {brief(call.subject, 60)}".strip()
         if not result.ok:
             self.errors.append(label)
         if result.unknown:
             self.abandoned = "an earlier call in this reply was interrupted"
-        waiting = call.tool == "wait" or (call.tool == "shell" and _SLEEP.match(str(call.args.get("command"))))
-        if not (waiting and result.seconds) and not (call.tool == "finish" and result.ok):
-            output = normalise(result.text)
-            lines = {hash(line.strip()) for line in output.splitlines()}
-            self.seen.calls.append((label, hash((call.signature, output))))
-            self.seen.new_lines |= not lines <= known_lines
-            known_lines |= lines
+        if is_waiting(call.tool, call.args.get("command")):
+            self.seen.waited = True
+        elif not (call.tool == "finish" and result.ok):
+            self._observe(call, label, result)
         return call
+
+    def _observe(self, call: Call, label: str, result: ev.ToolReturned) -> None:
+        output = normalise(result.text)
+        self.seen.calls[hash((call.signature, output))] = label
+        self.seen.lines.update(hash(line.strip()) for line in output.splitlines())
+        self.seen.took_effect |= result.effect == "verified"
+        if result.effect == "unchecked":  # twenty cases filed are progress, though each answer is "ok"
+            self.seen.lines.add(hash(call.signature))
