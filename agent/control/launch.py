@@ -129,14 +129,16 @@ def hand_over(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> Non
     (folder / "empty").touch()
     lock.sign(Holder(run, os.getpid()))
     log.append(run, *events)
-    spawn_runner(log.home, run, lock)
+    spawn("goalkeep.agent.runner", log.home, run, lock)
 
 
-def spawn_runner(home: Home, run: str, lock: Lock) -> None:
-    folder = home.run_folder(run)
+def spawn(module: str, home: Home, name: str, lock: Lock) -> None:
+    """Starts the detached process for a run or a watch, which inherits the lock."""
+    folder = home.run_folder(name)
+    folder.mkdir(parents=True, exist_ok=True)
     with (folder / "runner.log").open("wb") as output:
-        runner = subprocess.Popen(
-            [sys.executable, "-P", "-m", "goalkeep.agent.runner", home.state, home.config, run],
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, home.state, home.config, name],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -144,8 +146,8 @@ def spawn_runner(home: Home, run: str, lock: Lock) -> None:
             pass_fds=[lock.fd],
             start_new_session=True,
         )
-    lock.sign(Holder(run, runner.pid))
-    threading.Thread(target=runner.wait, daemon=True).start()  # so that a console left open collects no zombies
+    lock.sign(Holder(name, process.pid))
+    threading.Thread(target=process.wait, daemon=True).start()  # so that a console left open collects no zombies
 
 
 def crash_report(home: Home, run: str) -> str:

@@ -10,7 +10,7 @@ from ...store.journal import Journal
 from ...store.locks import Lock, wait_until
 from ...store.log import Log
 from ...store.runs import Run, get_run, list_runs, runner_of
-from ...store.watches import HALT, Watch, is_halted, list_watches
+from ...store.watches import HALT, Watch, get_watch, is_halted, list_watches
 
 RUNNER_PATIENCE = 2
 STOPPED = "Stopped by the operator."
@@ -51,12 +51,12 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
     lock = Lock(log.home.lock_file(watch.id))
     if not wait_until(lambda: lock.holder() is None, 2 * RUNNER_PATIENCE) and watch.pid:
         _kill(watch.pid)
-    cycles = [run for run in list_runs(log) if run.summary.cycle and run.summary.cycle.watch == watch.id]
-    for run in cycles:
-        if run.status == "running":
-            stop(log, run.id, why)
-    if (last := log.last(watch.id)) and not isinstance(last.event, ev.WatchEnded):
-        log.append(watch.id, ev.WatchEnded(why, len(cycles)))
+    ticks = [entry.event for entry in log.read(watch.id, only=[ev.WatchTicked])]
+    tick = next((tick for tick in reversed(ticks) if isinstance(tick, ev.WatchTicked) and tick.run), None)
+    if tick and tick.run and log.summary(tick.run):
+        stop(log, tick.run, why)
+    if not isinstance(get_watch(log, watch.id).latest, ev.WatchEnded):
+        log.append(watch.id, ev.WatchEnded(why, tick.cycles if tick else 0))
 
 
 def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> None:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from pathlib import Path
 from typing import Unpack
 
 import click
 
 from ...agent.control.launch import confirm_start, start_run
 from ...agent.control.stopping import stop
-from ...agent.drafting import amended, draft_goal
-from ...store.errors import UserError
 from ...store.locks import wait_until
 from ...store.log import Log
 from ...store.runs import get_run, runner_of
@@ -33,7 +29,7 @@ from .common import (
     show_json,
 )
 from .following import announce, follow_to_the_end, report_ending
-from .goal_options import Amendments, goal_options, read_goal
+from .goal_options import Amendments, chosen_goal, goal_options
 
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
 
@@ -55,11 +51,9 @@ def run(
 
     Exits 0 on success, 3 if it needs you, 4 at a cap, 5 if the worker gave up and 6 if it was stopped.
     """
-    if checks and subject.endswith((".toml", ".json")) and os.path.isfile(subject):  # noqa: PTH113
-        raise UserError(f"{subject} is a goal file, and --check goes with an objective. Add the check to the file.")
-    goal, file = (draft_goal(subject, checks, Path.cwd()), None) if checks else read_goal(subject)
+    goal, file = chosen_goal(subject, checks, changes)
     log = open_log()
-    run_id = start_run(log, amended(goal, **changes), goal_file=file)
+    run_id = start_run(log, goal, goal_file=file)
     if not detach and (headless or as_json or not on_a_terminal()):
         follow_to_the_end(log, run_id, as_json=as_json)
     announce(log, run_id, START_PATIENCE)

@@ -3,11 +3,14 @@
 import multiprocessing
 import os
 import signal
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from goalkeep.agent import runner
 from goalkeep.agent.control import launch
+from goalkeep.agent.runtime import Runtime
+from goalkeep.store.journal import Journal
 from goalkeep.store.locks import Holder
 from goalkeep.store.log import Log
 
@@ -25,7 +28,7 @@ class Crash(NamedTuple):
 
 def spawn_no_runners(monkeypatch):
     """Starting, approving and the rest then only log their events, and leave the run to the test."""
-    monkeypatch.setattr(launch, "spawn_runner", lambda *_: None)
+    monkeypatch.setattr(launch, "spawn", lambda *_: None)
 
 
 @contextmanager
@@ -33,6 +36,17 @@ def as_runner(log, run):
     with launch.holding(log, log.summary(run).goal.workspace) as lock:
         lock.sign(Holder(run, os.getpid()))
         yield
+
+
+def run_here(log, run, model):
+    """In this process, with `model` in the place of both models."""
+    with as_runner(log, run):
+        journal = Journal(log, run)
+        journal.start_clock()
+        runtime = Runtime(journal)
+        runtime.model = Future()
+        runtime.model.set_result(model)
+        runner.run(runtime)
 
 
 def fork_runner(home, run, crash=None):
