@@ -12,6 +12,7 @@ from ..store.errors import UserError
 from ..store.goal import Evidence, Goal
 from ..store.goal_file import make_goal
 from ..store.goal_rules import check_goal
+from ..store.patterns import rooted
 from .evidence.reports import names_its_tests
 
 
@@ -36,7 +37,7 @@ def amended(
         goal,
         success_evidence=tuple(map(amend, goal.success_evidence)),
         budget=goal.budget if usd is None else replace(goal.budget, usd=usd),
-        protect=replace(goal.protect, lifted=(*goal.protect.lifted, *(path.removeprefix("./") for path in unprotect))),
+        protect=replace(goal.protect, lifted=(*goal.protect.lifted, *rooted(unprotect, goal.workspace))),
     )
     check_goal(goal)
     return goal

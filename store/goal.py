@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct, field
 
-from .amounts import parse_count, parse_minutes, parse_seconds, parse_usd
+from .amounts import parse_count, parse_minutes, parse_number, parse_seconds, parse_share, parse_usd
 
 Usd = Annotated[Decimal, Meta(extra={"parse": parse_usd})]
 Count = Annotated[int, Meta(gt=0, le=10**12, extra={"parse": parse_count})]
 Seconds = Annotated[float, Meta(gt=0, le=86_400, extra={"parse": parse_seconds})]
 Minutes = Annotated[float, Meta(gt=0, le=525_600, extra={"parse": parse_minutes})]
+Share = Annotated[float, Meta(extra={"parse": parse_share})]
+Number = Annotated[float, Meta(extra={"parse": parse_number})]
 
 EvidenceKind = Literal["tests", "run", "metric", "file", "absent", "judge", "human"]
 Cap = Literal["usd", "tokens", "minutes", "steps", "tool_calls", "iterations"]
@@ -45,11 +47,11 @@ class Evidence(Reach, frozen=True, kw_only=True, omit_defaults=True):
     judge: str | None = None
     human: str | None = None
     may_fail: tuple[str, ...] = ()
-    new: Annotated[int, Meta(ge=0)] = 0
+    new: Annotated[int, Meta(ge=0, le=10**6, extra={"parse": parse_count})] = 0
     expect: str | None = None
     pattern: str | None = None
-    min: float | None = None
-    max: float | None = None
+    min: Number | None = None
+    max: Number | None = None
     paths: tuple[str, ...] = ()
     timeout: Seconds = 300.0
     hidden: bool = False
@@ -140,7 +142,7 @@ class Goal(Struct, frozen=True, kw_only=True):
     on_refusal: Literal["stop", "undo"] = "stop"
     review: bool = True
     trust_judge: bool = False
-    confidence_floor: Annotated[float, Meta(ge=0, le=1)] = 0.8
+    confidence_floor: Share = 0.8
     success_evidence: tuple[Evidence, ...]
     budget: Budget = Budget()
     allow: Allow = Allow()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from decimal import Decimal
 from pathlib import Path
@@ -11,10 +12,13 @@ import msgspec
 import tomli_w
 from msgspec.structs import replace
 
-from .documents import Table, build, parse_document, read_document
+from .documents import Table, parse_document, read_document
 from .errors import UserError
-from .goal import Evidence, Goal, Reach
-from .goal_rules import check_goal, check_kind
+from .goal import Evidence, Goal, Models, Protect, Reach
+from .goal_rules import check_goal, check_kind, check_sizes
+from .patterns import rooted
+from .shapes import build
+from .text import brief
 
 _EVERYTHING = ("all", "all success_evidence observed")
 R = TypeVar("R", bound=Reach)
@@ -22,8 +26,14 @@ R = TypeVar("R", bound=Reach)
 
 def load_goal(path: Path, workspace: Path) -> Goal:
     """The goal in a file. It works in `workspace` unless it names a folder of its own."""
+    return load_goal_as_written(path, workspace)[0]
+
+
+def load_goal_as_written(path: Path, workspace: Path) -> tuple[Goal, Table]:
+    """The goal, and its document, which alone tells what was stated from what is a default."""
     try:
-        return make_goal(read_document(path), path.absolute().parent, workspace)
+        document = read_document(path)
+        return make_goal(document, path.absolute().parent, workspace), document
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
 
@@ -36,14 +46,28 @@ def parse_goal(text: str, workspace: Path) -> Goal:
 def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
     """A valid goal with every id filled in and every path absolute, so that it means the same from anywhere."""
     goal = build(_spelt_out(document), Goal)
-    root = (folder / Path(goal.workspace).expanduser() if goal.workspace else workspace).resolve()
+    check_sizes(goal)
+    root = _resolved(folder, goal.workspace) if goal.workspace else workspace.resolve()
+    allow, protect, models = goal.allow, goal.protect, goal.models
     goal = replace(
         goal,
         objective=goal.objective.strip(),
+        constraints=_trimmed(goal.constraints),
+        escalate_at=_trimmed(goal.escalate_at),
         workspace=str(root),
-        success_evidence=tuple(_anchored(item, folder, root) for item in _named(goal.success_evidence)),
+        success_evidence=tuple(
+            replace(_anchored(item, folder, root), paths=rooted(item.paths, str(root)))
+            for item in _named(goal.success_evidence)
+        ),
         tools=tuple(_anchored(tool, folder, root) for tool in goal.tools),
-        allow=replace(goal.allow, read=_absolute(goal.allow.read, folder, root)),
+        allow=replace(
+            allow,
+            write=rooted(allow.write, str(root)),
+            read=_absolute(allow.read, folder, root),
+            domains=tuple(domain.strip().lower() for domain in allow.domains),
+        ),
+        protect=Protect(rooted(protect.add, str(root)), rooted(protect.lifted, str(root))),
+        models=Models(models.worker.strip(), models.evaluator.strip(), (models.step_up or "").strip() or None),
     )
     check_goal(goal)
     return goal
@@ -66,13 +90,17 @@ def _spelt_out(document: Table) -> Table:
     condition = document.get("done_condition")
     if condition == []:
         raise UserError('done_condition is empty; list the required evidence ids, or write "all"')
-    if isinstance(condition, str) and condition.strip().lower() in _EVERYTHING:
+    if condition == ["all"] or (isinstance(condition, str) and condition.strip().lower() in _EVERYTHING):
         del document["done_condition"]
     return document
 
 
+def _trimmed(sentences: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, sentences)))
+
+
 def _named(evidence: tuple[Evidence, ...]) -> list[Evidence]:
-    taken = {item.id for item in evidence}
+    taken = {"all", *(item.id for item in evidence)}
     named: list[Evidence] = []
     for position, item in enumerate(evidence):
         check_kind(item, f"success_evidence[{position}]")
@@ -94,8 +122,17 @@ def _anchored(reach: R, folder: Path, workspace: Path) -> R:
 
 def _absolute(paths: tuple[str, ...], folder: Path, workspace: Path) -> tuple[str, ...]:
     """Relative to the goal file, or else to the workspace if the path exists only there."""
-    options = [[(base / Path(path).expanduser()).resolve() for base in (folder, workspace)] for path in paths]
-    return tuple(str(next(filter(Path.exists, pair), pair[0])) for pair in options)
+    options = [[_resolved(base, path) for base in (folder, workspace)] for path in paths]
+    return tuple(str(next(filter(os.path.exists, pair), pair[0])) for pair in options)
+
+
+def _resolved(base: Path, path: str) -> Path:
+    if not path.strip():
+        raise UserError("one of its paths is empty; name a file or folder, or remove it")
+    try:
+        return (base / Path(path).expanduser()).resolve()
+    except (RuntimeError, OSError) as error:
+        raise UserError(f"the path `{brief(path)}` leads nowhere ({brief(str(error))}); check its spelling") from error
 
 
 def _plain(value: Any) -> Any:

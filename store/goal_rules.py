@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import math
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
 
-from .documents import suggestion
+from .documents import Table, check_argv, suggestion
 from .errors import UserError
 from .goal import BUILT_IN_TOOLS, EVIDENCE_KINDS, RULES, DeclaredTool, Evidence, Goal, Threshold
+from .patterns import check_patterns
+from .text import brief
 
 MAX_EVIDENCE = 100
-MAX_USD = 1_000_000
+MAX_TOOLS = 100
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
 
 _COMMAND_OPTIONS = {"timeout", "hidden", "reads", "writes", "network"}
@@ -25,20 +27,41 @@ _OPTIONS = {
     "file": {"expect", "timeout", "hidden"},
     "absent": {"paths", "timeout", "hidden"},
 }
+_SCHEMA_NOTES = (
+    "description",
+    "title",
+    "examples",
+    "default",
+    "$comment",
+    "then",
+    "else",
+    "minContains",
+    "maxContains",
+)
 _INTERPRETER = re.compile(r"(.*/)?((ba|da|z|k|fi|a)?sh|python[\d.]*|node|perl|ruby)")
 _CODE_FLAG = re.compile(r"-[A-Za-z]*[ce]|--eval|--command")
+
+
+def check_sizes(goal: Goal) -> None:
+    """Comes before anything that takes time for each piece."""
+    if not goal.success_evidence:
+        raise UserError('success_evidence is empty; add what proves that the goal is met, such as tests = "pytest -q"')
+    for key, size, limit in (
+        ("success_evidence", len(goal.success_evidence), MAX_EVIDENCE),
+        ("tools", len(goal.tools), MAX_TOOLS),
+    ):
+        if size > limit:
+            raise UserError(f"{key} has {size:,} entries, and the limit is {limit}; let one script cover several")
 
 
 def check_goal(goal: Goal) -> None:
     ids = [item.id for item in goal.success_evidence]
     if not goal.objective:
         raise UserError("objective is empty; say what should be true at the end")
-    if not 0 < len(ids) <= MAX_EVIDENCE:
-        raise UserError(f"success_evidence must list from 1 to {MAX_EVIDENCE} things that prove the goal is met")
-    if not (goal.budget.usd.is_finite() and 0 < goal.budget.usd <= MAX_USD):
-        raise UserError(f"budget.usd must be more than 0 and at most {MAX_USD:,}, not {goal.budget.usd:g}")
+    if not goal.budget.usd:
+        raise UserError("budget.usd must be more than 0")
     _check_unique("evidence id", ids)
-    _check_unique("tool name", [*BUILT_IN_TOOLS, *(tool.name for tool in goal.tools)])
+    _check_unique("tool name", [tool.name for tool in goal.tools])
     _check_known("done_condition", goal.done_condition, ids)
     _check_known("allow.tools", goal.allow.tools, [*BUILT_IN_TOOLS, *(tool.name for tool in goal.tools)])
     _check_permissions(goal)
@@ -58,20 +81,8 @@ def check_kind(item: Evidence, where: str) -> None:
         raise UserError(
             f"{where} needs exactly one of {', '.join(EVIDENCE_KINDS)}; it has {' and '.join(kinds) or 'none'}"
         )
-    if not item.subject.strip() or "\0" in item.subject:
-        raise UserError(f"{where}: `{item.kind}` is empty or holds a NUL character")
-
-
-def check_patterns(where: str, patterns: Iterable[str]) -> None:
-    from pathspec import GitIgnoreSpec
-
-    for pattern in patterns:
-        try:
-            matches_something = any(line.include is not None for line in GitIgnoreSpec.from_lines([pattern]).patterns)
-        except (ValueError, re.error):
-            matches_something = False
-        if not matches_something or pattern.startswith(("./", "../")):
-            raise UserError(f"{where}: `{pattern}` would match nothing; write a gitignore pattern such as src/**/*.py")
+    if not item.subject.strip():
+        raise UserError(f"{where}: `{item.kind}` is empty; fill it in, or remove this evidence")
 
 
 def _check_unique(what: str, names: list[str]) -> None:
@@ -83,7 +94,7 @@ def _check_unique(what: str, names: list[str]) -> None:
 def _check_known(where: str, names: Iterable[str], known: list[str]) -> None:
     for name in names:
         if name not in known:
-            raise UserError(f"{where}: unknown name `{name}`; {suggestion(name, known)}")
+            raise UserError(f"{where}: unknown name `{brief(name)}`; {suggestion(name, known)}")
 
 
 def _check_permissions(goal: Goal) -> None:
@@ -93,6 +104,8 @@ def _check_permissions(goal: Goal) -> None:
     for name in goal.allow.env:
         if name.upper().startswith("ANTHROPIC_"):
             raise UserError(f"allow.env: commands never see {name}; remove it")
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise UserError("allow.env: give only the name of each variable, like DATABASE_URL, and export its value")
     for domain in goal.allow.domains:
         if not re.fullmatch(r"(\*\.)?[\w-]+(\.[\w-]+)*", domain):
             raise UserError(f"allow.domains: `{domain}` is not a host; write it like example.org or *.example.org")
@@ -102,40 +115,52 @@ def _check_permissions(goal: Goal) -> None:
 
 def _check_evidence(item: Evidence) -> None:
     where = f"evidence `{item.id}`"
-    if item.id.startswith("@"):
-        raise UserError(f"{where}: an id cannot start with @")
+    if item.id.startswith("@") or item.id == "all" or len(item.id) > 100 or not item.id.isprintable():
+        raise UserError(
+            f"evidence `{brief(item.id, 40)}`: an id is one line of at most 100 characters, "
+            "is not `all`, and does not start with @; rename it"
+        )
     for option in msgspec.to_builtins(item).keys() - {"id", item.kind, *_OPTIONS.get(item.kind, ())}:
         if getattr(item, option) != getattr(Evidence(), option):
             raise UserError(f"{where}: `{option}` does not apply to `{item.kind}`; remove it")
     for regex in filter(None, (item.expect, item.pattern, item.absent)):
-        try:
-            re.compile(regex)
-        except re.error as error:
-            raise UserError(f"{where}: `{regex}` is not a valid regular expression: {error}") from error
+        _check_regex(where, regex)
+    if item.absent and re.search(item.absent, ""):
+        raise UserError(f"{where}: `{brief(item.absent)}` matches even an empty line, so it is never absent; narrow it")
     check_patterns(f"{where}: paths", item.paths)
     bounds = [bound for bound in (item.min, item.max) if bound is not None]
-    if item.metric and not (bounds and all(map(math.isfinite, bounds)) and bounds == sorted(bounds)):
+    if item.metric and not (bounds and bounds == sorted(bounds)):
         raise UserError(f"{where}: a metric needs `min`, `max` or both, with min no greater than max")
 
 
-def _check_tool(tool: DeclaredTool, checks: list[str]) -> None:
-    import jsonschema
+def _check_regex(where: str, regex: str) -> None:
+    if "\b" in regex:
+        raise UserError(f"{where}: \\b between double quotes is a backspace; write \\\\b for the edge of a word")
+    try:
+        re.compile(regex)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UserError(
+            f"{where}: `{brief(regex)}` is not a valid regular expression ({error}). "
+            "A backslash makes ( [ * + ? plain text."
+        ) from error
 
-    where = f"tool `{tool.name}`"
+
+def _check_tool(tool: DeclaredTool, checks: list[str]) -> None:
+    where = f"tool `{brief(tool.name, 70)}`"
+    if tool.name in BUILT_IN_TOOLS:
+        raise UserError(f"{where}: a built-in tool has that name; choose another")
+    if not tool.description.strip():
+        raise UserError(f"{where}: `description` is empty; tell the worker what the tool does")
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
         raise UserError(f"{where}: a name is 1 to 64 letters, digits, _ or -")
-    if not tool.argv or (len(tool.argv) == 1 and " " in tool.argv[0] and "/" not in tool.argv[0]):
-        raise UserError(f'{where}: argv must list the program and each argument, like ["python", "pay.py"]')
+    check_argv(f"{where}: argv", tool.argv)
+    if tool.effect:
+        check_argv(f"{where}: effect", tool.effect)
     if tool.trust_after and not (tool.irreversible and tool.effect):
         raise UserError(f"{where}: trust_after needs `irreversible = true` and an `effect` that shows it worked")
     _check_known(f"{where}: requires", tool.requires, checks)
     for name, schema in tool.params.items():
-        try:
-            jsonschema.Draft202012Validator.check_schema(schema)
-        except jsonschema.SchemaError as error:
-            raise UserError(f"{where}: params.{name} is not valid JSON Schema: {error.message}") from error
-        if '"$ref"' in msgspec.json.encode(schema).decode():
-            raise UserError(f"{where}: params.{name} uses $ref; write the schema out in place")
+        _check_parameter(f"{where}: params.{brief(name, 70)}", name, schema)
     for argv in filter(None, (tool.argv, tool.effect)):
         _check_known(f"{where}: placeholder", PLACEHOLDER.findall(" ".join(argv)), list(tool.params))
         if any(PLACEHOLDER.search(word) for word in _code_in(argv)):
@@ -143,6 +168,24 @@ def _check_tool(tool: DeclaredTool, checks: list[str]) -> None:
                 f"{where}: an argument would be run as code. "
                 """Pass it after the script, like ["sh", "-c", 'pay "$1"', "sh", "{case}"]"""
             )
+
+
+def _check_parameter(where: str, name: str, schema: Table) -> None:
+    import jsonschema
+
+    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII):
+        raise UserError(f"{where}: a parameter's name is up to 64 letters, digits or _, and starts with no digit")
+    validator = jsonschema.Draft202012Validator
+    try:
+        text = json.dumps(schema, allow_nan=False)
+        validator.check_schema(schema)
+    except (jsonschema.SchemaError, ValueError, TypeError, RecursionError) as error:
+        problem = brief(error.message if isinstance(error, jsonschema.SchemaError) else str(error))
+        raise UserError(f'{where} is not valid JSON Schema ({problem}); write it like {{ type = "string" }}') from error
+    if re.search(r'"\$(ref|dynamicRef)"', text):
+        raise UserError(f"{where} uses $ref; write the schema out in place")
+    # JSON Schema passes over a misspelt keyword, which would leave the argument unchecked.
+    _check_known(where, schema, [*validator.VALIDATORS, *_SCHEMA_NOTES])
 
 
 def _code_in(argv: tuple[str, ...]) -> list[str]:

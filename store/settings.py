@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import difflib
 import hashlib
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from .documents import build, read_document
+from .documents import check_argv, parse_document, read_text
 from .errors import UserError
 from .goal import Goal, Usd
 from .prices import BUILT_IN_PRICES, Price
+from .shapes import build
 
 
 class Settings(Struct, frozen=True):
@@ -23,10 +26,6 @@ class Settings(Struct, frozen=True):
     notify: tuple[str, ...] = ()
     prices: dict[str, Price] = {}
 
-    def __post_init__(self) -> None:
-        if self.daily_usd is not None and not (self.daily_usd.is_finite() and self.daily_usd >= 0):
-            raise ValueError("daily_usd must be 0 or more")
-
     def prices_for(self, goal: Goal) -> dict[str, Price]:
         """The price of each model that the goal names."""
         table = BUILT_IN_PRICES | self.prices
@@ -35,8 +34,9 @@ class Settings(Struct, frozen=True):
         ]
         for model in models:
             if model not in table:
+                nearest = "".join(f" (`{name}`?)" for name in difflib.get_close_matches(model, table, n=1))
                 raise UserError(
-                    f"The model `{model}` has no price, so no budget could hold. Check its name, or add "
+                    f"The model `{model}` has no price, so no budget could hold. Check its name{nearest}, or add "
                     f'[prices."{model}"] with input and output, in dollars per million tokens, to config.toml.'
                 )
         return {model: table[model] for model in models}
@@ -89,12 +89,20 @@ class Home:
         return self.state / "locks" / _key(name)
 
     def settings(self) -> Settings:
-        if not self.settings_file.exists():
+        if not os.path.lexists(self.settings_file):  # a link that leads nowhere must not lift the daily cap
             return Settings()
         try:
-            return build(read_document(self.settings_file), Settings)
+            return _settings_in(read_text(self.settings_file))
         except UserError as error:
             raise UserError(f"{self.settings_file}: {error}") from error
+
+
+@lru_cache(maxsize=1)  # a runner reads the file before every action
+def _settings_in(text: str) -> Settings:
+    settings = build(parse_document(text), Settings)
+    if settings.notify:
+        check_argv("notify", settings.notify)
+    return settings
 
 
 def _key(name: str) -> str:

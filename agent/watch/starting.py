@@ -9,9 +9,9 @@ import threading
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.goal_rules import check_patterns
 from ...store.locks import Holder, Lock, wait_until
 from ...store.log import Log
+from ...store.patterns import check_patterns
 from ...store.watches import get_watch
 from ..control.launch import crash_report, new_id, prepare_launch
 

@@ -14,6 +14,7 @@ from ...store import events as ev
 from ...store.amounts import dollars, parse_seconds
 from ...store.errors import UserError
 from ...store.log import Log
+from ...store.patterns import rooted
 from ...store.runs import get_run
 from ...store.text import count
 from ...store.watches import get_watch
@@ -60,7 +61,7 @@ def watch(
     if bool(every) == bool(on_change):
         raise UserError("Say when a cycle starts with exactly one of --every 15m and --on-change GLOB.")
     goal, file = chosen_goal(subject, checks, changes)
-    patterns = tuple(_from_the_root(pattern, goal.workspace) for pattern in on_change)
+    patterns = rooted(on_change, goal.workspace)
     plan = ev.WatchStarted(goal, daily_usd, every, patterns, cycles, file and str(file.resolve()))
     log = open_log()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -80,12 +81,6 @@ def watch(
     except UserError as error:
         stop_watch(log, get_watch(log, watch_id), str(error))
         raise
-
-
-def _from_the_root(pattern: str, workspace: str) -> str:
-    """A gitignore pattern marks the root with a slash, where a shell's user writes ./ or the whole path."""
-    root = next((root for root in ("./", f"{workspace}/") if pattern.startswith(root)), None)
-    return pattern if root is None else "/" + (pattern.removeprefix(root) or "**")
 
 
 def _describe(watch_id: str, plan: ev.WatchStarted) -> None:
