@@ -1,26 +1,26 @@
-"""Runs a sample goal in a scratch copy, with scripted models."""
+"""A demo is a sample goal run by scripted models."""
 
 from __future__ import annotations
 
-import secrets
-import shutil
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from .. import sample_goals
-from ..agent.control.launch import start_run
-from ..agent.models.scripted import Script
+from ..agent.control.answers import approve
+from ..agent.control.launch import confirm_start, start_run
 from ..store.documents import suggestion
 from ..store.errors import UserError
 from ..store.goal_file import load_goal
+from ..store.locks import wait_until
 from ..store.log import Log
-from ..store.runs import Run
+from ..store.records import Json
+from ..store.runs import Run, get_run, runner_of
+from .samples import SAMPLES, scratch_copy
 
 SHOWCASE = ("trailing-commas", "false-claim", "stuck-loop", "needs-approval")
-WATCHABLE_PAUSE = 1.5  # seconds a reply, when a person is watching
+WATCHABLE_PAUSE = 2.0  # seconds a reply, when a person is watching
 
 
 class Promise(msgspec.Struct, frozen=True):
@@ -30,34 +30,29 @@ class Promise(msgspec.Struct, frozen=True):
     status: str
     stamp: str
     reason: str | None = None
+    approvals: int = 0  # that the ending needs on the way; with nobody watching, the demo gives them itself
 
 
 @dataclass(frozen=True)
 class Demo:
     name: str
-    folder: Path
+    script_file: Path
     promise: Promise
-    script: Script
+
+    @property
+    def sample(self) -> Path:
+        return self.script_file.parent
 
     def ended_as_promised(self, run: Run) -> bool:
         ending, promise = run.summary.ending, self.promise
-        return ending is not None and (ending.status, ending.stamp, ending.reason) == (
-            promise.status,
-            promise.stamp,
-            promise.reason,
-        )
+        promised = promise.status, promise.stamp, promise.reason
+        return ending is not None and (ending.status, ending.stamp, ending.reason) == promised
 
 
 def list_demos() -> dict[str, Demo]:
     """A sample's `script.toml` is the demo of its name. A `script-x.toml` beside it is the demo `name-x`."""
-    demos: dict[str, Demo] = {}
-    for file in Path(sample_goals.__file__).parent.glob("*/script*.toml"):
-        name, document = (
-            file.parent.name + file.stem.removeprefix("script"),
-            tomllib.loads(file.read_text(encoding="utf-8")),
-        )
-        demos[name] = Demo(name, file.parent, msgspec.convert(document, Promise), msgspec.convert(document, Script))
-    return dict(sorted(demos.items()))
+    files = {file.parent.name + file.stem.removeprefix("script"): file for file in SAMPLES.glob("*/script*.toml")}
+    return {name: Demo(name, file, msgspec.convert(_read(file), Promise)) for name, file in sorted(files.items())}
 
 
 def find_demo(name: str) -> Demo:
@@ -68,11 +63,25 @@ def find_demo(name: str) -> Demo:
 
 
 def start_demo(log: Log, demo: Demo, pause: float = 0) -> str:
-    copy = log.home.demos / f"{demo.name}-{secrets.token_hex(3)}"
-    shutil.copytree(demo.folder, copy, ignore=shutil.ignore_patterns("__pycache__", "script*.toml"))
-    script = msgspec.to_builtins(msgspec.structs.replace(demo.script, pause=pause))
-    try:
+    with scratch_copy(log, demo.sample) as copy:
+        document = _read(copy / demo.script_file.name)
+        script = {"turns": document["turns"], "judgements": document.get("judgements", []), "pause": pause}
         return start_run(log, load_goal(copy / "goal.toml", copy), goal_file=copy / "goal.toml", script=script)
-    except UserError:
-        shutil.rmtree(copy)
-        raise
+
+
+def give_approvals(log: Log, demo: Demo, run_id: str) -> None:
+    """Stands in for the person whom the demo's ending needs."""
+    for _ in range(demo.promise.approvals):
+        if await_ending(log, run_id).summary.pending:
+            approve(log, run_id, note="Given by the demo, since nobody is watching.")
+
+
+def await_ending(log: Log, run_id: str) -> Run:
+    confirm_start(log, run_id)
+    summary = get_run(log, run_id).summary
+    wait_until(lambda: runner_of(log, summary) is None, float("inf"), 0.05)
+    return get_run(log, run_id)
+
+
+def _read(file: Path) -> Json:
+    return tomllib.loads(file.read_text(encoding="utf-8"))

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Unpack
 
 import click
 
-from ...agent.control.launch import confirm_start, start_run
-from ...agent.control.stopping import stop
+from ...agent.control.launch import start_run
 from ...store.locks import wait_until
 from ...store.log import Log
 from ...store.runs import get_run, runner_of
-from ..demos import SHOWCASE, WATCHABLE_PAUSE, Demo, find_demo, list_demos, start_demo
-from ..handover import gather
-from ..handover_page import first_screen
 from .common import (
-    Exit,
     example,
     json_option,
     on_a_terminal,
@@ -24,10 +18,10 @@ from .common import (
     open_log,
     open_run,
     run_argument,
-    say,
     show,
     show_json,
 )
+from .demo import demo
 from .following import announce, follow_to_the_end, report_ending
 from .goal_options import Amendments, chosen_goal, goal_options
 
@@ -63,53 +57,6 @@ def run(
         show_json(get_run(log, run_id).as_json())
     else:
         show(run_id)
-
-
-def _complete_demo(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    return [name for name in list_demos() if name.startswith(typed)]
-
-
-@click.command(epilog=example("goalkeep demo", "goalkeep demo trailing-commas --headless"))
-@click.argument("name", required=False, shell_complete=_complete_demo)
-@click.option("--list", "only_list", is_flag=True, help="List the demos.")
-@headless_option
-@json_option
-def demo(name: str | None, only_list: bool, headless: bool, as_json: bool) -> None:
-    """Run sample goals with a scripted worker. It needs no key and costs nothing.
-
-    The tools, the checks and the log are real, and work in scratch copies. With no name, four run side by side.
-    """
-    if only_list:
-        show("\n".join(f"{found.name:<24}{found.promise.about}" for found in list_demos().values()))
-        return
-    log, demos = open_log(), [find_demo(chosen) for chosen in ([name] if name else SHOWCASE)]
-    if on_a_terminal() and not headless and not as_json:
-        ids = [start_demo(log, chosen, WATCHABLE_PAUSE) for chosen in demos]
-        open_console(select=ids[0])
-    elif name:
-        follow_to_the_end(log, start_demo(log, demos[0]), as_json=as_json)
-    else:
-        _showcase(log, demos, as_json=as_json)
-
-
-def _showcase(log: Log, demos: list[Demo], *, as_json: bool) -> None:
-    """Exits 0 if each demo ends as it promises to."""
-    ids = [start_demo(log, chosen) for chosen in demos]
-    say(f"Running {', '.join(chosen.name for chosen in demos)} with a scripted worker. Costs are simulated.")
-    try:
-        for run_id in ids:
-            confirm_start(log, run_id)
-            _await_runner(log, run_id)
-    except KeyboardInterrupt:
-        for run_id in ids:
-            stop(log, run_id)
-        sys.exit(Exit.STOPPED)
-    runs = [get_run(log, run_id) for run_id in ids]
-    if as_json:
-        show_json([ended.as_json() for ended in runs])
-    else:
-        show("\n\n".join(first_screen(ended, gather(log, ended)) for ended in runs))
-    sys.exit(Exit.SUCCESS if all(map(Demo.ended_as_promised, demos, runs)) else Exit.CRASHED)
 
 
 @click.command(epilog=example("goalkeep wait last --json"))

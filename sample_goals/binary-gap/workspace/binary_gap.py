@@ -1,0 +1,2 @@
+def binary_gap(number):
+    raise NotImplementedError
