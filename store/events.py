@@ -7,7 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal, NamedTuple, get_args
 
-from .goal import Goal, Rule
+from .goal import Goal
 from .prices import Price
 from .records import (
     Call,
@@ -307,7 +307,7 @@ class StepEnded(Record, frozen=True):
 class Alerted(Record, frozen=True):
     """A stuck rule reached its alert threshold."""
 
-    rule: Rule
+    rule: str
     step: int
     message: str
 

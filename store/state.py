@@ -10,11 +10,13 @@ from msgspec import Struct, field
 
 from . import events as ev
 from .conversation import Conversation
+from .observation import Observation
 from .prices import Price
 from .records import REVIEW, Call, Json, Layout, Move, Request, Role, TestOutcome
 from .step import Step
-from .streaks import Observation, Streaks
+from .stuck import Streaks
 from .summary import Summary
+from .text import brief
 
 TIDY_STEPS = 3
 RECENT_CALLS = 40
@@ -99,7 +101,6 @@ class RunState(Summary, kw_only=True):
 
     # The monitor and the operator
     streaks: Streaks = field(default_factory=Streaks)
-    known_lines: set[int] = set()
     escalation: ev.Escalated | None = None
     answer: ev.Approved | ev.Denied | None = None  # not yet carried out
 
@@ -161,7 +162,8 @@ class RunState(Summary, kw_only=True):
     def _hear(self, event: ev.Approved | ev.Denied | ev.Resumed, *, redirects: bool) -> None:
         self.news.append(event)
         if event.note:
-            self.notes.append(event.note)
+            asked = f" (in answer to: {brief(self.ending.message, 300)})" if self.ending else ""
+            self.notes.append(event.note + asked)
         if redirects:  # the worker must hear this before the run can end well
             self.claim_open, self.turned_met, self.wrap_up = False, False, None
 
@@ -173,6 +175,7 @@ class RunState(Summary, kw_only=True):
         match event:
             case ev.ConversationOpened():
                 self.conversation = Conversation(event, self.goal)
+                self.streaks.forget_output()
             case ev.Told():
                 if self.wrap_up and (self.claim_open or self.spent.steps >= self.wrap_up.last_step):
                     self.wrap_up = None  # the state that it fell back on no longer holds
@@ -204,7 +207,7 @@ class RunState(Summary, kw_only=True):
             case ev.ToolCalled() if self.step:
                 self.step.running, self.answer = True, None
             case ev.ToolReturned() if self.step:
-                call = self.step.answer(event, self.known_lines)
+                call = self.step.answer(event)
                 self.answer = None
                 self.recent.append(PastCall(self.spent.steps, call, event.ok, event.text))
                 self.trail.append({"tool": call.tool, "args": call.args, "ok": event.ok})

@@ -15,7 +15,7 @@ BEFORE_A_LAUNCH = (ev.RunStarted, ev.Approved, ev.Denied, ev.Resumed, ev.Replann
 
 
 @pytest.fixture(autouse=True)
-def _forked_runners(monkeypatch):
+def _no_runners(monkeypatch):
     spawn_no_runners(monkeypatch)
 
 

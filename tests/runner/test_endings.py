@@ -1,13 +1,78 @@
-from support.project import FINISH, MEND, MENDED
+import pytest
+
+from goalkeep.store import events as ev
+from support.api import Answer, call
+from support.project import BROKEN, FINISH, GIVE_UP, LOOK, MEND, MENDED, SUITE, shell
 
 
-def test_a_fix_ends_real_through_the_sdk(project):
-    run = project.run(MEND, FINISH)
-    assert (run["status"], run["stamp"]) == ("success", "REAL")
+def ending(run):
+    return run["status"], run["reason"], run["stamp"]
+
+
+def test_a_fix_ends_real_through_the_command_and_the_sdk(project):
+    project.api.worker = lambda position, _: (LOOK, MEND, FINISH)[position]
+    done = project.cli("run", "Make double() double", "--check", "python -m pytest -q", "--usd", "0.50")
+    assert "REAL" in done.stdout
+    assert "usd $0.50" in done.stderr
     assert project.read("numbers_lib.py") == MENDED
-    assert run["spent"]["usd"] == float(project.api.billed)
+    assert project.show()["spent"]["usd"] == float(project.api.billed)
 
 
-def test_a_fix_ends_real_with_scripted_models(project):
-    run = project.play(MEND, FINISH)
-    assert (run["status"], run["stamp"], run["simulated"]) == ("success", "REAL", True)
+def test_a_goal_that_is_already_met_costs_nothing(project):
+    project.write("numbers_lib.py", MENDED)
+    run = project.run(FINISH)
+    assert (run["status"], run["message"], run["spent"]["usd"]) == ("success", "already met; nothing done", 0)
+    assert project.api.requests == {"worker": [], "evaluator": []}
+
+
+def test_what_a_false_claim_lacks_is_the_next_instruction(project):
+    run = project.play(FINISH, MEND, FINISH, evidence=[SUITE])
+    assert (run["status"], run["spent"]["iterations"]) == ("success", 2)
+    assert "test_five" in project.events(ev.Told)[1].text
+
+
+def test_a_false_claim_as_the_last_act_is_stamped_claimed(project):
+    assert ending(project.play(FINISH, budget={"iterations": 1})) == ("budget", "iterations", "CLAIMED")
+
+
+def test_a_worker_that_gives_up_hands_over(project):
+    run = project.play(FINISH, GIVE_UP)
+    assert ending(run) == ("impossible", None, "HANDED OFF")
+    assert "rules it out" in run["message"]
+
+
+def test_a_fix_on_the_last_allowed_step_is_a_success(project):
+    assert ending(project.play(LOOK, MEND, budget={"steps": 2})) == ("success", None, "REAL")
+
+
+def test_a_worker_that_breaks_its_own_fix_ends_on_the_state_that_passed(project):
+    run = project.play(MEND, call("write", path="numbers_lib.py", content=BROKEN), shell("echo 1"), shell("echo 2"))
+    assert (run["status"], run["spent"]["steps"]) == ("success", 4)
+    assert project.read("numbers_lib.py") == MENDED
+
+
+def test_a_reply_with_no_call_is_a_claim_that_the_checks_decide(project):
+    assert ending(project.play(MEND, Answer(text="That should do it."))) == ("success", None, "REAL")
+
+
+def test_every_step_gets_one_verdict(project):
+    run = project.play(LOOK, shell("exit 3"), FINISH, MEND, FINISH)
+    verdicts = [event.verdict for event in project.events(ev.VerdictGiven)]
+    assert verdicts == ["continue", "recover", "rethink", "continue", "continue"]
+    assert run["spent"]["steps"] == len(verdicts)
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"),
+    [(MEND, 0), (call("escalate", kind="question", message="Which?"), 3), (LOOK, 4), (GIVE_UP, 5)],
+    ids=["success", "needs_human", "budget", "impossible"],
+)
+def test_wait_exits_with_the_code_of_the_ending(project, answer, code):
+    run = project.start_playing(answer, budget={"steps": 1})
+    assert run in project.cli("wait", run[:4], code=code).stdout
+
+
+def test_editing_the_goal_file_changes_nothing(project):
+    project.api.worker = lambda position, _: (project.goal_file(budget={"steps": 50}), shell(f"echo {position}"))[1]
+    project.cli("run", project.goal_file(budget={"steps": 3}), code=4)
+    assert project.show()["spent"]["steps"] == 3

@@ -5,6 +5,8 @@ import os
 import signal
 from concurrent.futures import Future
 from contextlib import contextmanager
+from multiprocessing.reduction import DupFd
+from operator import methodcaller
 from typing import NamedTuple
 
 from goalkeep.agent import runner
@@ -31,6 +33,24 @@ def spawn_no_runners(monkeypatch):
     monkeypatch.setattr(launch, "spawn", lambda *_: None)
 
 
+def fork_runners(monkeypatch):
+    """Runners are still processes of their own with the real SDK, but start in milliseconds."""
+
+    def spawn(_module, home, run, lock):
+        process = _forks.Process(target=_run_holding, args=(home, run, dict(os.environ), _Inherited(lock.fd)))
+        process.start()
+        lock.sign(Holder(run, process.pid))
+
+    monkeypatch.setattr(launch, "spawn", spawn)
+
+
+class _Inherited(NamedTuple):
+    fd: int
+
+    def __reduce__(self):
+        return methodcaller("detach"), (DupFd(self.fd),)
+
+
 @contextmanager
 def as_runner(log, run):
     with launch.holding(log, log.summary(run).goal.workspace) as lock:
@@ -53,6 +73,13 @@ def fork_runner(home, run, crash=None):
     process = _forks.Process(target=_run, args=(home, run, dict(os.environ), crash), daemon=True)
     process.start()
     return process
+
+
+def _run_holding(home, run, env, lock_fd):
+    os.set_inheritable(lock_fd, False)
+    os.environ.clear()
+    os.environ.update(env)
+    runner.main(home, run)
 
 
 def _run(home, run, env, crash):

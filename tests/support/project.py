@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from goalkeep.agent.control.answers import resume
 from goalkeep.agent.control.launch import confirm_start, start_run
 from goalkeep.agent.control.stopping import halt
 from goalkeep.store.errors import UserError
@@ -120,6 +121,14 @@ class Project:
         run = self.start_playing(*answers, **fields)
         confirm_start(self.log, run)
         return self.ended(run)
+
+    def launch(self, *answers, **fields):
+        """As `start`, without the command."""
+        self.api.worker = in_turn(*answers) if answers else self.api.worker
+        return start_run(self.log, self.goal(**fields))
+
+    def resume(self, run="last", **options):
+        resume(self.log, find_run(self.log, run).id, **options)
 
     def start(self, *answers, **fields):
         self.api.worker = in_turn(*answers) if answers else self.api.worker

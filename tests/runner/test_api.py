@@ -1,0 +1,112 @@
+"""The real SDK against every way in which the API answers."""
+
+import json
+
+import pytest
+
+from goalkeep.store import events as ev
+from support.api import Answer, call, together
+from support.project import BROKEN, FINISH, KEY, LOOK, MEND, shell
+
+pytestmark = pytest.mark.usefixtures("forked_runners")
+AT_ONCE = {"retry-after": "0"}
+
+
+def test_history_is_cached_and_sent_back_unchanged(project):
+    thoughtful = Answer(together(LOOK, shell("echo hello")).calls, text="Let me look.", thinking=True)
+    assert project.ended(project.launch(thoughtful, MEND, FINISH))["status"] == "success"
+    request = project.api.requests["worker"][-1]
+    assert (request["stream"], request["cache_control"]) == (True, {"type": "ephemeral"})
+    assert request["messages"][1]["content"][0] == {"type": "thinking", "thinking": "", "signature": "signed-0"}
+    assert "Make double() double" in request["system"]
+
+
+@pytest.mark.parametrize("status", [408, 429, 500, 529])
+def test_a_passing_error_is_retried_and_costs_nothing(project, status):
+    run = project.ended(project.launch(Answer(status=status, headers=AT_ONCE), MEND, FINISH))
+    assert (run["status"], run["spent"]["usd"]) == ("success", float(project.api.billed))
+    assert [failure.retry_in for failure in project.events(ev.ModelFailed)] == [0]
+
+
+def test_an_api_that_never_recovers_needs_a_person_and_can_be_resumed(project):
+    run = project.ended(project.launch(Answer(status=429, headers=AT_ONCE)))
+    assert (run["status"], run["reason"], len(project.api.requests["worker"])) == ("needs_human", "provider", 7)
+    project.api.worker = lambda *_: together(MEND, FINISH)
+    project.resume()
+    assert project.ended()["status"] == "success"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Answer(status=401, error=("authentication_error", "invalid key")),
+        Answer(status=400, error=("invalid_request_error", "Your credit balance is too low")),
+        Answer(status=404, error=("not_found_error", "no such model")),
+        Answer(status=429, error=("rate_limit_error", "come back tomorrow"), headers={"retry-after": "86400"}),
+        Answer(status=500, error=("api_error", "do not try again"), headers={"x-should-retry": "false"}),
+    ],
+    ids=lambda answer: answer.error[1],
+)
+def test_an_error_that_waiting_cannot_cure_is_handed_over_at_once(project, answer):
+    run = project.ended(project.launch(answer))
+    assert (run["reason"], run["spent"]["usd"], len(project.api.requests["worker"])) == ("provider", 0, 1)
+    assert answer.error[1] in run["message"]
+
+
+@pytest.mark.parametrize("fault", ["cut", "dropped", "error_event", "bad_json"])
+def test_a_broken_stream_runs_nothing_and_keeps_its_reservation(project, fault):
+    run = project.ended(project.launch(Answer(shell("touch half").calls, fault=fault), MEND, FINISH))
+    assert (run["status"], project.has("half")) == ("success", False)
+    (failure,) = project.events(ev.ModelFailed)
+    assert (failure.cost.estimated, failure.cost.usd) == (True, project.events(ev.Reserved)[0].usd)
+
+
+def test_a_write_cut_at_max_tokens_never_runs_and_the_worker_is_told_why(project):
+    cut = Answer(call("write", path="numbers_lib.py", content="def dou").calls, stop_reason="max_tokens")
+    project.ended(project.launch(cut, LOOK, budget={"steps": 2}))
+    first, second = project.api.requests["worker"]
+    assert project.read("numbers_lib.py") == BROKEN
+    assert "cut" in json.dumps(second["messages"][-1])
+    assert second["max_tokens"] > first["max_tokens"]
+
+
+@pytest.mark.parametrize("stop_reason", ["refusal", "a_reason_of_the_future"])
+def test_a_stop_reason_with_no_way_on_runs_nothing_and_is_paid_for(project, stop_reason):
+    run = project.ended(project.launch(Answer(MEND.calls, stop_reason=stop_reason)))
+    assert (run["reason"], project.read("numbers_lib.py")) == ("provider", BROKEN)
+    assert stop_reason in run["message"]
+    assert run["spent"]["usd"] == float(project.api.billed)
+
+
+@pytest.mark.parametrize(
+    "overflow",
+    [
+        Answer(status=400, error=("invalid_request_error", "prompt is too long: 1000001 tokens")),
+        Answer(status=413, error=("request_too_large", "Request exceeds the maximum size")),
+        Answer(text="…", stop_reason="model_context_window_exceeded"),
+        Answer(LOOK.calls, usage={"input": 170_000}),
+    ],
+    ids=["400", "413", "stop_reason", "reported_size"],
+)
+def test_a_context_that_is_too_long_starts_afresh_with_the_contract_verbatim(project, overflow):
+    answers = call("write", path="plan.txt", content="x"), overflow, MEND, FINISH
+    assert project.ended(project.launch(*answers, constraints=["Keep  the *API*"]))["status"] == "success"
+    first, _, fresh, _ = project.api.requests["worker"]
+    assert (fresh["system"], len(fresh["messages"])) == (first["system"], 1)
+    assert "Keep  the *API*" in fresh["system"]
+    assert "plan.txt" in json.dumps(fresh["messages"])
+
+
+def test_the_key_reaches_neither_a_command_nor_the_log_nor_the_model(project):
+    project.write("leak.txt", KEY)
+    project.ended(project.launch(together(shell("env; cat /proc/*/environ"), call("read", path="leak.txt")), FINISH))
+    assert "PATH=" in project.api.heard()
+    assert KEY not in project.api.heard()
+    assert not any(KEY.encode() in file.read_bytes() for file in project.home.state.glob("events.db*"))
+
+
+def test_text_that_is_not_valid_unicode_is_made_so(project):
+    garbled = Answer(shell(r"printf 'a\xff\xfeb\0c'").calls, text="half of a pair: \ud83d")
+    run = project.ended(project.launch(garbled, MEND, FINISH))
+    assert run["status"] == "success"
+    assert "a\ufffd\ufffdb" in project.api.heard()
