@@ -7,8 +7,8 @@ from ..store.errors import UserError
 from ..store.text import some
 from .evidence.standing import checks_hold
 from .runtime import Runtime
-from .workspace.editable import check_sees_workspace
-from .workspace.survey import survey
+from .workspace.sandbox.editable import check_sees_workspace
+from .workspace.snapshots.survey import survey
 
 
 def survey_workspace(runtime: Runtime) -> None:

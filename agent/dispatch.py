@@ -14,9 +14,9 @@ from .interrupts import Stopped, TimedOut
 from .runtime import Runtime
 from .tools.base import Hold, Outcome, Tool, ToolError
 from .tools.registry import tools_for
-from .workspace.refusals import refuse, request_id, rule_on
-from .workspace.restore import write_atomically
-from .workspace.survey import with_installed
+from .workspace.policy.refusals import refuse, request_id, rule_on
+from .workspace.snapshots.restore import write_atomically
+from .workspace.snapshots.survey import with_installed
 
 RESULT_LIMIT = 12_000
 _UNKNOWN = (

@@ -9,7 +9,7 @@ from .contract import bullets, result_text
 from .evidence.risks import residual_risks
 from .evidence.standing import success_stamp
 from .runtime import Runtime
-from .workspace.refusals import request_id
+from .workspace.policy.refusals import request_id
 
 SIGNOFF_DIFF_LIMIT = 100_000
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from ..store.errors import UserError
 from ..store.log import Log
 from ..store.runs import get_run
-from .workspace.process import kill_tree
+from .workspace.sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30
 

@@ -11,7 +11,7 @@ from .interrupts import Interrupts
 from .models.base import Model
 from .models.loading import load_model
 from .workspace.files import Workspace
-from .workspace.sandbox import Sandbox
+from .workspace.sandbox.commands import Sandbox
 
 
 class Runtime:

@@ -16,7 +16,7 @@ from ...store.replan import goal_diff, weakenings
 from ...store.runs import Run, get_run
 from ...store.summary import Summary
 from ...store.text import some
-from ..workspace.environment import freeze_environment
+from ..workspace.sandbox.environment import freeze_environment
 from ..workspace.files import Workspace
 from .launch import check_paths, hand_over, holding, prepare_launch
 from .stopping import end_without_runner

@@ -22,8 +22,8 @@ from ...store.runs import get_run
 from ...store.settings import Home
 from ...store.watches import is_halted
 from ..models.loading import require_credentials
-from ..workspace.confinement import choose_sandbox
-from ..workspace.environment import freeze_environment
+from ..workspace.sandbox.confinement import choose_sandbox
+from ..workspace.sandbox.environment import freeze_environment
 
 NOBODY = "-"  # signs a lock that is held for no run
 

@@ -104,6 +104,6 @@ def _end_crashed(log: Log, run_id: str, workspace: str, why: str) -> None:
 
 
 def _kill(pid: int) -> None:
-    from ..workspace.process import kill_tree
+    from ..workspace.sandbox.process import kill_tree
 
     kill_tree(pid)

@@ -12,8 +12,8 @@ from ...store.records import Move
 from ...store.text import clip, some
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
-from ..workspace.refusals import rule_on
-from ..workspace.survey import with_check_output
+from ..workspace.policy.refusals import rule_on
+from ..workspace.snapshots.survey import with_check_output
 from .kinds import check_absent, check_file, check_metric, check_run
 from .probe import Probe, Result
 from .suites import check_tests

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from ...store.goal import Evidence
 from ...store.records import CheckState, TestOutcome
 from ..runtime import Runtime
-from ..workspace.process import Finished
-from ..workspace.sandbox import SHELL
+from ..workspace.sandbox.process import Finished
+from ..workspace.sandbox.commands import SHELL
 
 
 @dataclass

@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 import msgspec
 
 from ...store.records import TestOutcome
-from ..workspace.process import Finished
+from ..workspace.sandbox.process import Finished
 from .probe import Probe
 
 Tests = dict[str, TestOutcome]

@@ -14,7 +14,7 @@ from ...store.summary import ToolRecord
 from ...store.text import brief, some
 from ..evidence.standing import holds
 from ..runtime import Runtime
-from ..workspace.process import Finished
+from ..workspace.sandbox.process import Finished
 from .base import Hold, Outcome, ToolError
 from .shell import LONGEST_COMMAND
 

@@ -14,7 +14,7 @@ from msgspec import Meta
 from ...store.text import count, some
 from ..runtime import Runtime
 from ..workspace.names import is_secret, is_within
-from ..workspace.restore import write_atomically
+from ..workspace.snapshots.restore import write_atomically
 from .base import Arguments, BuiltIn, Outcome, ToolError
 
 PAGE_CHARACTERS = 11_000

@@ -10,7 +10,7 @@ from msgspec import Meta
 from ...store.goal import Reach
 from ...store.text import brief
 from ..runtime import Runtime
-from ..workspace.sandbox import NO_REACH, SHELL
+from ..workspace.sandbox.commands import NO_REACH, SHELL
 from .base import Arguments, BuiltIn, Hold, Outcome, ToolError
 
 Duration = Annotated[float, Meta(gt=0, le=3600)]

@@ -12,11 +12,11 @@ from ...store.records import Layout, Move, Purpose
 from ...store.state import Checkpoint
 from .names import is_within
 from .policy import Policy, keeps_every_line
-from .restore import restore
-from .scanner import Scan, Scanner
-from .scripts import guarded_paths
+from .snapshots.restore import restore
+from .snapshots.scanner import Scan, Scanner
+from .policy.scripts import guarded_paths
 from .snapshots import Change, Snapshots
-from .survey import with_installed
+from .snapshots.survey import with_installed
 
 Adoption = Callable[[Layout, Path, Snapshots, str, list[Change]], Layout]
 

@@ -11,7 +11,7 @@ import sys
 import click
 
 from ...agent.models.loading import find_credentials
-from ...agent.workspace.confinement import NATIVE, sandbox_fault
+from ...agent.workspace.sandbox.confinement import NATIVE, sandbox_fault
 from ...store.amounts import dollars
 from ...store.audit import audit as audit_log
 from ...store.errors import LogError, UserError

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .snapshots import Change, Node, Snapshots
+from .store import Change, Node, Snapshots
 
 
 def restore(root: Path, snapshots: Snapshots, current: str, changes: list[Change]) -> list[Change]:

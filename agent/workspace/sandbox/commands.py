@@ -8,16 +8,16 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...store.goal import Reach
-from ...store.records import Layout
-from ...store.settings import Home
-from ...store.state import RunState
-from ..interrupts import Interrupts
+from ....store.goal import Reach
+from ....store.records import Layout
+from ....store.settings import Home
+from ....store.state import RunState
+from ...interrupts import Interrupts
 from .confinement import View, can_discard, confined
 from .editable import linked_sources
 from .environment import command_environment, search_path
-from .files import Workspace
-from .names import CACHE_FOLDERS
+from ..files import Workspace
+from ..names import CACHE_FOLDERS
 from .process import Finished, run_process
 from .toolchains import SYSTEM, outside, toolchain_paths
 

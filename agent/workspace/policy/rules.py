@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 
 from pathspec import GitIgnoreSpec
 
-from ...store.goal import Goal
-from .names import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, is_within
+from ....store.goal import Goal
+from ..names import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, is_within
 
 TEST_FILE = "an existing test file, to which lines may only be added"
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...store.errors import UserError
+from ....store.errors import UserError
 
 _NOT_THE_PACKAGE = {
     "test",

@@ -6,12 +6,12 @@ import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...store import events as ev
-from ...store.records import Call, Move, Request
-from ...store.state import RunState
-from ...store.text import some
-from .files import Workspace
-from .snapshots import Change
+from ....store import events as ev
+from ....store.records import Call, Move, Request
+from ....store.state import RunState
+from ....store.text import some
+from ..files import Workspace
+from ..snapshots import Change
 
 REFUSALS_TO_STOP = 3
 DIFF_LIMIT = 200_000

@@ -7,10 +7,10 @@ import stat
 import time
 from dataclasses import dataclass, field
 
-from ...store.errors import UserError
-from ...store.records import Layout
-from .names import CACHE_FILES, CACHE_FOLDERS, is_secret
-from .snapshots import EMPTY_TREE, Node, Snapshots
+from ....store.errors import UserError
+from ....store.records import Layout
+from ..names import CACHE_FILES, CACHE_FOLDERS, is_secret
+from .store import EMPTY_TREE, Node, Snapshots
 
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 1 << 30

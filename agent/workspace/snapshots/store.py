@@ -19,8 +19,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from ...store.errors import UserError
-from ...store.records import FileChange
+from ....store.errors import UserError
+from ....store.records import FileChange
 
 CHUNK = 1 << 20
 LARGEST_TEXT = 4 << 20  # a larger file is compared as a whole, not by its lines

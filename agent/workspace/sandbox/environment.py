@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ...store.records import Layout
-from ...store.state import RunState
+from ....store.records import Layout
+from ....store.state import RunState
 
 TOOLCHAIN_PATHS = (
     *("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYTHONPATH", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON_INSTALL_DIR"),

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from ...store.locks import wait_until
-from ..interrupts import Interrupts, TimedOut
+from ....store.locks import wait_until
+from ...interrupts import Interrupts, TimedOut
 
 KEPT_BYTES = 2 << 20  # of the start of the output, and as much again of its end
 _READ = 1 << 16

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from ...store.errors import UserError
-from ...store.goal import Goal
-from ...store.records import SandboxKind
-from ...store.settings import Settings
+from ....store.errors import UserError
+from ....store.goal import Goal
+from ....store.records import SandboxKind
+from ....store.settings import Settings
 from .toolchains import SYSTEM
 
 NATIVE: SandboxKind = "seatbelt" if sys.platform == "darwin" else "landlock"

@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from ...store.records import Layout
-from .names import CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_within
+from ....store.records import Layout
+from ..names import CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_within
 from .scanner import MAX_FILES, check_limits
-from .snapshots import Change, Snapshots
+from .store import Change, Snapshots
 
 BULK_BYTES = 50_000_000
 

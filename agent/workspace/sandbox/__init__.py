@@ -1,0 +1,1 @@
+"""The confinement of every command that a run starts."""
