@@ -11,7 +11,7 @@ from ...store.journal import Journal
 from ...store.records import Layout, Move, Purpose
 from ...store.state import Checkpoint
 from .names import is_within
-from .policy import Policy, keeps_every_line
+from .policy.rules import Policy, keeps_every_line
 from .snapshots.restore import restore
 from .snapshots.scanner import Scan, Scanner
 from .policy.scripts import guarded_paths
