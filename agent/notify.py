@@ -19,24 +19,42 @@ NOTIFIER_SECONDS = 30
 
 
 def notify(log: Log, run: str) -> None:
+    """What the notifier prints, and how it failed, goes to `notify.log` in the run's folder."""
+    home = log.home
     with suppress(UserError, OSError):
-        argv = log.home.settings().notify
+        argv = home.settings().notify
         if not argv:
             return
         env = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
-        with tempfile.TemporaryFile("w+") as report, (log.home.run_folder(run) / "notify.log").open("a") as output:
+        with tempfile.TemporaryFile("w+") as report, (home.run_folder(run) / "notify.log").open("a") as output:
             print(json.dumps(get_run(log, run).as_json()), file=report, flush=True)
             report.seek(0)
-            command = [sys.executable, "-P", "-m", __name__, *argv]
             process = subprocess.Popen(
-                command, stdin=report, stdout=output, stderr=output, env=env, start_new_session=True
+                [sys.executable, "-P", "-m", __name__, *argv],
+                cwd=home.config,  # never the workspace: the notifier is not confined, and the worker writes there
+                stdin=report,
+                stdout=output,
+                stderr=output,
+                env=env,
+                start_new_session=True,
             )
         threading.Thread(target=process.wait, daemon=True).start()
 
 
+def supervise(argv: list[str], seconds: float = NOTIFIER_SECONDS) -> str | None:
+    """Runs the notifier to its end, and says what went wrong."""
+    try:
+        notifier = subprocess.Popen([os.path.expanduser(word) for word in argv])  # noqa: PTH111 (not all are paths)
+    except OSError as error:
+        return f"The notifier `{argv[0]}` could not be started: {error.strerror}."
+    try:
+        code = notifier.wait(seconds)
+    except subprocess.TimeoutExpired:
+        kill_tree(notifier.pid)
+        notifier.wait()
+        return f"The notifier was ended after {seconds:g} s."
+    return f"The notifier exited {code}." if code else None
+
+
 if __name__ == "__main__":
-    with subprocess.Popen(sys.argv[1:]) as notifier:
-        try:
-            notifier.wait(NOTIFIER_SECONDS)
-        except subprocess.TimeoutExpired:
-            kill_tree(notifier.pid)
+    sys.exit(supervise(sys.argv[1:]))

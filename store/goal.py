@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Meta, Struct, field
 
 from .amounts import parse_count, parse_minutes, parse_number, parse_seconds, parse_share, parse_usd
+from .stuck import Stuck
 
 Usd = Annotated[Decimal, Meta(extra={"parse": parse_usd})]
 Count = Annotated[int, Meta(gt=0, le=10**12, extra={"parse": parse_count})]
@@ -22,7 +23,6 @@ Rule = Literal["repetition", "oscillation", "thrashing", "stalling", "no_new_inf
 
 EVIDENCE_KINDS: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
 CAPS: tuple[Cap, ...] = get_args(Cap)
-RULES: tuple[Rule, ...] = get_args(Rule)
 DEFAULT_TOOLS = ("read", "search", "write", "edit", "shell", "wait")
 BUILT_IN_TOOLS = (*DEFAULT_TOOLS, "fetch", "finish", "escalate")
 
@@ -114,20 +114,6 @@ class Models(Struct, frozen=True):
     worker: str = "claude-sonnet-5-6"
     evaluator: str = "claude-haiku-5-5"
     step_up: str | None = None
-
-
-class Threshold(Struct, frozen=True):
-    alert: Count
-    stop: Count
-
-
-class Stuck(Struct, frozen=True):
-    repetition: Threshold = Threshold(3, 5)
-    oscillation: Threshold = Threshold(3, 4)
-    thrashing: Threshold = Threshold(25, 50)
-    stalling: Threshold = Threshold(2, 3)
-    no_new_information: Threshold = Threshold(6, 8)
-    stagnation: Threshold = Threshold(2, 3)
 
 
 class Goal(Struct, frozen=True, kw_only=True):

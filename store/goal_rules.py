@@ -11,8 +11,9 @@ import msgspec
 
 from .documents import Table, check_argv, suggestion
 from .errors import UserError
-from .goal import BUILT_IN_TOOLS, EVIDENCE_KINDS, RULES, DeclaredTool, Evidence, Goal, Threshold
+from .goal import BUILT_IN_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal
 from .patterns import check_patterns
+from .stuck import RULES, Threshold
 from .text import brief
 
 MAX_EVIDENCE = 100
@@ -72,7 +73,9 @@ def check_goal(goal: Goal) -> None:
     for rule in RULES:
         threshold: Threshold = getattr(goal.stuck, rule)
         if threshold.alert >= threshold.stop:
-            raise UserError(f"stuck.{rule}: alert ({threshold.alert}) must be less than stop ({threshold.stop})")
+            raise UserError(
+                f"stuck.{rule}: alert ({threshold.alert}) must be less than stop ({threshold.stop}); set both"
+            )
 
 
 def check_kind(item: Evidence, where: str) -> None:

@@ -46,8 +46,8 @@ class _Reader:
         match shape:
             case inspect.UnionType():
                 return self.read(value, shape.types[0], where)  # the other type is None
-            case inspect.Metadata(extra={"parse": parse}) if type(value) in (str, int, float, Decimal):
-                return _amount(value, parse, shape.type, where)
+            case inspect.Metadata() if type(value) in (str, int, float, Decimal):
+                return _amount(value, shape, where)
             case inspect.StrType() if isinstance(value, str):
                 if re.search("[\0\ud800-\udfff]", value):
                     raise UserError(f"{where}: it holds a NUL or a broken character; remove that")
@@ -110,7 +110,8 @@ def _tables(shape: inspect.Type, path: str) -> Iterator[tuple[str, list[str]]]:
             yield from _tables(shape.value_type, f"{path}.NAME")
 
 
-def _amount(value: str | float, parse: Callable[[str], Any], bounds: inspect.Type, where: str) -> Any:
+def _amount(value: str | float, shape: inspect.Metadata, where: str) -> Any:
+    parse, bounds = cast(Any, shape).extra["parse"], shape.type
     try:
         # In exponent form, a number that the parser has already read cannot be taken for one with thousands marked.
         amount = parse(f"{value!r}e0" if isinstance(value, float) and "e" not in repr(value) else str(value))

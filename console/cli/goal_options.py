@@ -13,8 +13,10 @@ import click
 from ...store.errors import UserError
 from ...store.goal import Goal
 from ...store.goal_file import load_goal
+from ...store.text import brief
 from .common import SECONDS, USD
 
+GOAL_FILE = "goal.toml"
 F = TypeVar("F", bound=Callable[..., object])
 
 
@@ -40,7 +42,7 @@ def goal_options(command: F) -> F:
 
 def chosen_goal(subject: str, checks: tuple[str, ...], changes: Amendments) -> tuple[Goal, Path | None]:
     """The goal that a command's GOAL|OBJECTIVE and options describe, and its file if it has one."""
-    from ...agent.drafting import amended, draft_goal
+    from ...agent.authoring.drafting import amended, draft_goal
 
     if checks and subject.lower().endswith((".toml", ".json")) and os.path.isfile(subject):  # noqa: PTH113
         raise UserError(f"{subject} is a goal file, and --check goes with an objective. Add the check to the file.")
@@ -49,9 +51,15 @@ def chosen_goal(subject: str, checks: tuple[str, ...], changes: Amendments) -> t
 
 
 def read_goal(name: str, workspace: Path | None = None) -> tuple[Goal, Path]:
-    """The goal in a file, or in a folder's `goal.toml`, and that file."""
-    if not os.path.exists(name):  # noqa: PTH110 (an objective can be too long for a file name, which Path.exists raises)
-        hint = " To start from an objective, add --check CMD." if " " in name else " `goalkeep init` writes one."
-        raise UserError(f"There is no goal file `{name}`.{hint}")
-    file = Path(name) / "goal.toml" if Path(name).is_dir() else Path(name)
+    file = find_goal_file(name)
     return load_goal(file, workspace or Path.cwd()), file
+
+
+def find_goal_file(name: str) -> Path:
+    """The file of that name, or that folder's `goal.toml`."""
+    file = Path(name, GOAL_FILE) if os.path.isdir(name) else Path(name)  # noqa: PTH112
+    if not os.path.exists(file):  # noqa: PTH110 (an objective can be too long for a file name, which pathlib raises)
+        is_prose = " " in name and not name.lower().endswith((".toml", ".json"))
+        hint = "To start from an objective, add --check CMD." if is_prose else "`goalkeep init` writes one."
+        raise UserError(f"There is no goal file `{brief(str(file))}`. {hint}")
+    return file

@@ -7,7 +7,7 @@ import sys
 import click
 
 from ...store.errors import UserError
-from . import answers, history, reports, runs, switches, watch
+from . import answers, goals, history, reports, runs, switches, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
 
@@ -35,7 +35,7 @@ def goalkeep(context: click.Context, readonly: bool) -> None:
         )
 
 
-for module in (runs, reports, answers, history, switches, watch):
+for module in (runs, reports, answers, history, switches, goals, watch):
     for command in module.COMMANDS:
         goalkeep.add_command(command)
 

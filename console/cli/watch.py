@@ -21,6 +21,7 @@ from ...store.watches import get_watch
 from ..text import duration
 from ..views import status_label
 from .common import USD, Amount, Exit, example, exit_as, open_log, say, show
+from .demo import in_a_copy_if_sample
 from .goal_options import Amendments, chosen_goal, goal_options
 
 START_PATIENCE = 5  # seconds for which --detach waits for the first baseline, and so for a start error
@@ -39,6 +40,7 @@ INTERVAL = Amount("interval", parse_seconds, 366 * 86_400)
 @click.option("--daily-usd", type=USD, default="10", help="The most that the cycles may cost in a day; by default $10.")
 @click.option("--detach", is_flag=True, help="Print the watch's id, and leave it running.")
 @goal_options
+@in_a_copy_if_sample
 def watch(
     subject: str,
     every: float | None,

@@ -1,0 +1,129 @@
+"""Prices a goal before it runs, as a series of attempts that each cost the same and have the same chance."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from ...store.goal import Goal
+from ...store.prices import MILLION, Usage
+from ...store.settings import Settings
+from ...store.summary import Summary
+
+Source = Literal["given", "past runs", "price table", "assumed", "default"]
+
+PAST_RUNS = 50
+# Guesses for a log with no such run: some twenty steps on a conversation that is mostly read from the cache.
+ASSUMED_TOKENS = 300_000
+ASSUMED_P = 0.5
+ASSUMED_MIX = Usage(cache_read=850, cache_write=100, output=50)
+
+
+class Figure(NamedTuple):
+    value: float
+    source: Source
+
+
+@dataclass(frozen=True)
+class Estimate:
+    iteration_usd: float
+    worst_case_usd: float
+    batch_worst_case_usd: float
+    expected_usd: float
+    binds_first: str
+    affordable_iterations: int
+    p_unfinished: float
+    p_false_success: float
+    inputs: dict[str, Figure]
+    past_runs: int
+
+
+def estimate(goal: Goal, settings: Settings, runs: Iterable[Summary], given: dict[str, float]) -> Estimate:
+    """`runs` are newest first. `given` may hold `tokens`, `price`, `p`, `confidence` and `tasks`."""
+    past = _comparable(goal, runs)
+    inputs = _inputs(goal, settings, past, given)
+    tokens, price, p, confidence, tasks = (figure.value for figure in inputs.values())
+    cost = _exact(tokens) * _exact(price) / MILLION
+    room = _room(goal, settings, tokens, cost, past if inputs["tokens"].source == "past runs" else [])
+    binds_first = min(room, key=room.__getitem__)
+    whole, part = divmod(room[binds_first], 1)  # what is left after the whole iterations is spent on part of one
+
+    wrongly = (1 - p) * (1 - confidence) / 2
+    accepted = p * confidence + wrongly
+    unfinished = (1 - accepted) ** whole
+    attempts = (1 - unfinished) / accepted if 1 - accepted < 1 else whole
+    worst = room[binds_first] * cost
+    return Estimate(
+        iteration_usd=float(cost),
+        worst_case_usd=float(worst),
+        batch_worst_case_usd=float(worst * _exact(tasks)),
+        expected_usd=float(cost * (attempts + part * unfinished)),
+        binds_first=binds_first,
+        affordable_iterations=whole,
+        p_unfinished=unfinished,
+        p_false_success=wrongly * attempts,
+        inputs=inputs,
+        past_runs=len(past),
+    )
+
+
+def _comparable(goal: Goal, runs: Iterable[Summary]) -> list[Summary]:
+    """Real runs of the same worker that ran their course: those of this workspace, if it has any."""
+    alike = [
+        run
+        for run in runs
+        if run.ending and run.ending.status != "stopped" and run.ending.reason not in ("provider", "environment")
+        if run.spent.steps and run.spent.tokens and not run.simulated and run.goal.models.worker == goal.models.worker
+    ]
+    return ([run for run in alike if run.goal.workspace == goal.workspace] or alike)[:PAST_RUNS]
+
+
+def _attempts(past: list[Summary]) -> int:
+    """Work that ended with no claim was an attempt too."""
+    return sum(run.spent.iterations + (not run.claimed) for run in past)
+
+
+def _inputs(goal: Goal, settings: Settings, past: list[Summary], given: dict[str, float]) -> dict[str, Figure]:
+    if past:
+        tokens, usd = sum(run.spent.tokens for run in past), sum(run.spent.usd for run in past)
+        successes = sum(run.ending.status == "success" for run in past if run.ending)
+        inputs = {
+            "tokens": Figure(math.ceil(tokens / _attempts(past)), "past runs"),
+            "price": Figure(float(usd * MILLION / tokens), "past runs"),
+            # One more success and one more failure, so that a short history is never taken for certainty.
+            "p": Figure((successes + 1) / (_attempts(past) + 2), "past runs"),
+        }
+    else:
+        inputs = {
+            "tokens": Figure(ASSUMED_TOKENS, "assumed"),
+            "price": Figure(given["price"] if "price" in given else _table_price(goal, settings), "price table"),
+            "p": Figure(ASSUMED_P, "assumed"),
+        }
+    inputs |= {"confidence": Figure(1, "default"), "tasks": Figure(1, "default")}
+    return inputs | {name: Figure(value, "given") for name, value in given.items()}
+
+
+def _table_price(goal: Goal, settings: Settings) -> float:
+    return float(settings.prices_for(goal)[goal.models.worker].of(ASSUMED_MIX) * MILLION / ASSUMED_MIX.total)
+
+
+def _room(goal: Goal, settings: Settings, tokens: float, cost: Fraction, past: list[Summary]) -> dict[str, Fraction]:
+    """How many iterations each cap allows. Only past runs can say how much of the last three one takes."""
+    budget = goal.budget
+    uses: dict[str, tuple[object, Fraction]] = {
+        "iterations": (budget.iterations, Fraction(1)),
+        "usd": (budget.usd, cost),
+        "tokens": (budget.tokens, _exact(tokens)),
+        "daily_usd": (settings.daily_usd, cost),
+    }
+    for cap in ("steps", "tool_calls", "minutes") if past else ():
+        uses[cap] = getattr(budget, cap), _exact(sum(getattr(run.spent, cap) for run in past)) / _attempts(past)
+    return {cap: _exact(limit) / use for cap, (limit, use) in uses.items() if limit is not None and use}
+
+
+def _exact(number: object) -> Fraction:
+    """The number as it is written, so that a cap which fits five iterations exactly is not found to fit four."""
+    return Fraction(str(number))

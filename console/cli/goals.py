@@ -1,0 +1,127 @@
+"""Commands that help with a goal before it runs. None of them calls a model."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import click
+
+from ...store.amounts import parse_count, parse_share, parse_usd
+from ...store.errors import UserError
+from ...store.goal import Goal
+from ...store.goal_file import load_goal, load_goal_as_written
+from ...store.runs import list_runs
+from ...store.settings import Home
+from ..samples import named_sample
+from .common import Amount, example, json_option, open_log, say, show, show_json
+from .goal_options import GOAL_FILE, Amendments, find_goal_file, goal_options
+
+if TYPE_CHECKING:
+    from ...agent.authoring.rehearsal import Rehearsal
+
+COUNT = Amount("count", parse_count, 10**12)
+
+goal_argument = click.argument("name", metavar="[GOAL]", default=GOAL_FILE, type=click.Path(readable=False))
+
+
+def _goal_file(name: str) -> Path:
+    return find_goal_file(str(named_sample(name) or name))
+
+
+def _parsed(parse: Callable[[str], Any]) -> Callable[[str], float]:
+    """For an amount that may be 0, and whose parser holds its own limits. click reports the ValueError."""
+    return lambda text: float(parse(text))
+
+
+@click.command(
+    epilog=example('goalkeep init "parse() accepts a trailing comma"', 'goalkeep init "…" --check "make test"')
+)
+@click.argument("objective")
+@goal_options
+@click.option("--force", is_flag=True, help=f"Replace an existing {GOAL_FILE}.")
+def init(objective: str, checks: tuple[str, ...], force: bool, **changes: Unpack[Amendments]) -> None:
+    """Write a commented goal.toml for this project.
+
+    With no --check it looks for the project's test command: pytest, uv, cargo, npm, go or make.
+    """
+    from ...agent.authoring.detection import find_test_commands
+    from ...agent.authoring.drafting import amended, draft_goal
+    from ...agent.authoring.template import commented_goal
+
+    file, here = Path(GOAL_FILE), Path.cwd()
+    if file.exists() and not force:
+        raise UserError(f"{file} exists already. Edit it, or pass --force to replace it.")
+    found = [] if checks else find_test_commands(here)
+    goal = amended(draft_goal(objective, checks or found[:1], here), **changes)
+    file.write_text(commented_goal(goal, found[1:]), encoding="utf-8")
+    if goal.checks:
+        say(f"Wrote {file}, checked by {' and '.join(f'`{item.subject}`' for item in goal.checks)}.")
+    else:
+        say(f"Wrote {file}. Warning: no test command was found. Add a check to it, or the run will need your sign-off.")
+    say(f"Add your constraints, try it with `goalkeep lint {file}`, and start it with `goalkeep run {file}`.")
+
+
+@click.command(epilog=example("goalkeep lint goal.toml"))
+@goal_argument
+@click.option("--no-baseline", is_flag=True, help="Only read the goal, and run none of its checks.")
+@json_option
+def lint(name: str, no_baseline: bool, as_json: bool) -> None:
+    """Validate a goal, warn of its weak spots, and try its checks.
+
+    The checks run in the workspace as they would at the start of a run, and what they change is put back.
+    Exits 0 with or without warnings, and 2 if the goal could not start.
+    """
+    from ...agent.authoring.lint import baseline_weaknesses, weaknesses
+    from ..goal_reports import lint_json, lint_text
+
+    file = _goal_file(name)
+    goal, written = load_goal_as_written(file, Path.cwd())
+    Home.locate().settings().prices_for(goal)
+    warnings = weaknesses(goal, written)
+    if rehearsal := None if no_baseline else _rehearse(goal, file):
+        warnings += baseline_weaknesses(goal, rehearsal)
+    if as_json:
+        show_json(lint_json(goal, rehearsal, warnings))
+    else:
+        show(lint_text(goal, rehearsal, warnings))
+
+
+def _rehearse(goal: Goal, file: Path) -> Rehearsal:
+    from ...agent.authoring.rehearsal import rehearse
+
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the workspace is put back, as after Ctrl-C
+        signal.signal(number, signal.default_int_handler)
+    return rehearse(open_log(), goal, file, say)
+
+
+@click.command(epilog=example("goalkeep estimate goal.toml --tokens 200k --p 0.4 --tasks 50"))
+@goal_argument
+@click.option("--tokens", type=COUNT, help="The tokens that one iteration takes.")
+@click.option("--price", type=_parsed(parse_usd), metavar="USD", help="The blended price of a million tokens.")
+@click.option("--p", type=_parsed(parse_share), metavar="CHANCE", help="The chance that an iteration succeeds.")
+@click.option(
+    "--confidence", type=_parsed(parse_share), metavar="CHANCE", help="How sure the checks are; by default 1."
+)
+@click.option("--tasks", type=COUNT, help="How many such goals you will run; by default 1.")
+@json_option
+def estimate(name: str, as_json: bool, **figures: float | None) -> None:
+    """Price a goal before it runs.
+
+    What you leave out comes from past runs and the price table, and the report says which.
+    """
+    from ...agent.authoring.estimate import estimate as work_out
+    from ..goal_reports import estimate_json, estimate_text
+
+    goal, log = load_goal(_goal_file(name), Path.cwd()), open_log()
+    given = {key: value for key, value in figures.items() if value is not None}
+    found = work_out(goal, log.home.settings(), (run.summary for run in list_runs(log)), given)
+    if as_json:
+        show_json(estimate_json(found))
+    else:
+        show(estimate_text(found))
+
+
+COMMANDS = [init, lint, estimate]
