@@ -32,7 +32,7 @@ class Log:
     def __init__(self, home: Home) -> None:
         self.home = home
         self._lock = Lock(home.state / "events.lock")
-        with self._errors():
+        with self.explaining_faults():
             home.state.mkdir(mode=0o700, parents=True, exist_ok=True)
             home.doorbell.parent.mkdir(exist_ok=True)
             connection = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
@@ -50,7 +50,7 @@ class Log:
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         """All the rows at once: a half-read cursor would freeze this connection's view of the log."""
-        with self._errors():
+        with self.explaining_faults():
             return self._db.conn.execute(sql, parameters).fetchall()
 
     def rows(self, run: str, after: int = 0, limit: int = PAGE, kinds: Sequence[str] = ()) -> list[Row]:
@@ -128,14 +128,14 @@ class Log:
 
     def _check_in_place(self) -> None:
         """SQLite would go on writing to a deleted file, where no console could see the run and no stop reach it."""
-        with self._errors():
+        with self.explaining_faults():
             if self.home.log_file.stat().st_ino != self._inode:
                 raise LogError(f"The event log {self.home.log_file} was replaced while it was open.")
 
     @contextmanager
     def _locked(self, patience: float) -> Generator[None]:
         # SQLite's own locking starves some of many writers, and older versions can lose a commit to a checkpoint.
-        with self._errors():
+        with self.explaining_faults():
             acquired = self._lock.acquire(patience)
         if not acquired:
             raise LogError(f"The event log {self.home.log_file} is locked by another goalkeep that is not moving.")
@@ -145,7 +145,8 @@ class Log:
             self._lock.release()
 
     @contextmanager
-    def _errors(self) -> Generator[None]:
+    def explaining_faults(self) -> Generator[None]:
+        """Turns a fault of the log or its folder into one message with a remedy."""
         try:
             yield
         except (sqlite3.Error, OSError) as error:

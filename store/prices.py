@@ -41,11 +41,6 @@ class Price(Struct, frozen=True, omit_defaults=True):
     long_prompt: Count | None = None
     long_factor: Count = 1
 
-    def __post_init__(self) -> None:
-        rates = (self.input, self.output, self.cache_write, self.cache_read)
-        if any(rate is not None and not (rate.is_finite() and rate >= 0) for rate in rates):
-            raise ValueError("a price must be 0 or more")
-
     def of(self, usage: Usage) -> Decimal:
         write = self.input * Decimal("1.25") if self.cache_write is None else self.cache_write
         read = self.input if self.cache_read is None else self.cache_read

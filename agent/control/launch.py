@@ -26,6 +26,7 @@ from ..workspace.sandbox.confinement import choose_sandbox
 from ..workspace.sandbox.environment import freeze_environment
 
 NOBODY = "-"  # signs a lock that is held for no run
+FULL_DISK_BYTES = 1 << 20
 
 
 def start_run(
@@ -108,7 +109,8 @@ def holding(log: Log, workspace: str) -> Generator[Lock]:
         summary = log.summary(holder.run) if holder else None
         return summary.id if summary and not summary.ending else None
 
-    wait_until(lambda: lock.acquire(patience=0.05) or live_run(), 5)
+    with log.explaining_faults():
+        wait_until(lambda: lock.acquire(patience=0.05) or live_run(), 5)
     if lock.fd < 0:
         who = f"Run {run} is live" if (run := live_run()) else "Another goalkeep command is busy"
         stop = f" or end it with `goalkeep stop {run}`" if run else ""
@@ -132,13 +134,13 @@ def hand_over(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> Non
     spawn("goalkeep.agent.runner", log.home, run, lock)
 
 
-def spawn(module: str, home: Home, name: str, lock: Lock) -> None:
+def spawn(module: str, home: Home, name: str, lock: Lock, *arguments: str) -> None:
     """Starts the detached process for a run or a watch, which inherits the lock."""
     folder = home.run_folder(name)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "runner.log").open("wb") as output:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, home.state, home.config, name],
+            [sys.executable, "-P", "-m", module, home.state, home.config, name, *arguments],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -152,6 +154,8 @@ def spawn(module: str, home: Home, name: str, lock: Lock) -> None:
 
 def crash_report(home: Home, run: str) -> str:
     """The last thing that a runner printed before it died, if anything."""
+    if shutil.disk_usage(home.state).free < FULL_DISK_BYTES:  # it had nowhere to print
+        return f"The disk that holds {home.state} is full: free some space. What was logged is safe."
     output = home.run_folder(run) / "runner.log"
     return output.read_text(errors="replace").strip().rpartition("\n")[2] if output.exists() else ""
 

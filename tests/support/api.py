@@ -59,7 +59,7 @@ class Api(ThreadingHTTPServer):
     request_queue_size = 64
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.worker: Callable[[int, dict], Answer] = in_turn(call("finish", summary="Done."))
         self.evaluator: Callable[[int, dict], Answer] = in_turn(verdict(True))
@@ -116,7 +116,7 @@ def history_fault(request, previous=None):
     return None
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: Api

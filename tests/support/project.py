@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -181,7 +181,8 @@ class Project:
         return [process for process in found if process.info["cmdline"] == self.nap.split()]
 
     def close(self):
-        with suppress(UserError):  # a test may have ruined the log on purpose
-            halt(self.log, "tests")
+        with suppress(UserError), closing(Log(self.home)) as log:  # a test may have ruined the log on purpose
+            halt(log, "tests")
+        if "log" in vars(self):
             self.log.close()
         self.api.close()

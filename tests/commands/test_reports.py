@@ -1,0 +1,73 @@
+import json
+import subprocess
+
+import pytest
+
+from goalkeep.store import events as ev
+from support.project import BIN, FINISH, MEND, eventually, shell
+
+RUN_KEYS = {
+    *("id", "objective", "status", "reason", "stamp", "goal_version", "weakened", "runner_pid", "sandbox"),
+    *("evidence", "budget", "spent", "alerts", "pending"),
+}
+CAPS = {"usd", "tokens", "minutes", "steps", "tool_calls", "iterations"}
+HOSTILE = "\x1b]52;c;aGk=\x07\x1b[2J[/dim]\r\u202e"
+
+
+def test_ls_show_and_wait_print_the_same_run(project):
+    older, newer = project.play(FINISH, budget={"steps": 1}), project.play(MEND, FINISH)
+    assert json.loads(project.cli("ls", "--json").stdout) == [newer, older]
+    assert json.loads(project.cli("show", older["id"], "--json").stdout) == older
+    assert json.loads(project.cli("wait", "last", "--json").stdout) == newer
+    assert set(newer) >= RUN_KEYS
+    assert set(newer["budget"]) == set(newer["spent"]) == CAPS
+    _, first, second = project.cli("ls").stdout.splitlines()[:3]
+    assert ("REAL" in first, "CLAIMED" in second) == (True, True)
+
+
+def test_ls_of_an_empty_log_says_how_to_begin(project):
+    done = project.cli("ls")
+    assert (done.stdout, "goalkeep demo" in done.stderr) == ("", True)
+
+
+def test_log_follows_a_live_run_to_its_ending(project):
+    run = project.start_playing(shell("until test -e go; do sleep 0.01; done"), MEND, FINISH)
+    eventually(lambda: project.events(ev.ToolCalled))
+    with subprocess.Popen([BIN / "goalkeep", "log", run, "--follow", "--json"], stdout=subprocess.PIPE) as command:
+        lines = [command.stdout.readline()]
+        project.write("go", "")
+        events = [json.loads(line) for line in [*lines, *command.stdout]]
+    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+    assert set(events[0]) >= {"run", "seq", "at", "kind", "version", "data"}
+    assert (events[-1]["kind"], events[-1]["data"]["stamp"]) == ("ended", "REAL")
+
+
+def test_a_reader_that_hangs_up_causes_no_complaint(project):
+    project.play(MEND, FINISH)
+    done = subprocess.run("goalkeep log last --json | true", shell=True, capture_output=True)
+    assert done.stderr == b""
+
+
+def test_escape_codes_never_reach_the_terminal(project):
+    project.write("hostile.txt", HOSTILE)
+    project.play(shell(f"cat hostile.txt # {HOSTILE}"), objective=f"Fix {HOSTILE}", budget={"steps": 1})
+    for command in (["ls"], ["show", "last"], ["log", "last"], ["handover", "last"], ["ls", "--json"]):
+        printed = project.cli(*command).stdout
+        assert "[/dim]" in printed.replace("\\", "")
+        assert not set(printed) & set("\x1b\x07\u202e")
+
+
+def test_doctor_reports_a_fault_and_never_the_key(project):
+    project.configure("daily_ussd = 3")
+    report = project.cli("doctor").stdout
+    assert all(word in report for word in (str(project.home.log_file), "daily_ussd", "ANTHROPIC_API_KEY", "bubblewrap"))
+    assert project.env["ANTHROPIC_API_KEY"] not in report
+
+
+@pytest.mark.parametrize("command", [["--help"], ["ls"], ["stop", "last"]], ids=" ".join)
+def test_quick_commands_import_neither_the_sdk_nor_textual(project, command):
+    project.start_playing(shell(project.nap))
+    report = project.cli(*command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "click" in imported
+    assert not imported & {"anthropic", "textual"}
