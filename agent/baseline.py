@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from pathspec import GitIgnoreSpec
+
 from ..store import events as ev
 from ..store.errors import UserError
+from ..store.state import RunState
 from ..store.text import some
-from .evidence.standing import checks_hold
+from .evidence.named_tests import HOW_TO_NAME
+from .evidence.probe import TIMED_OUT
+from .evidence.reports import names_its_tests
+from .evidence.roll_call import excuses
+from .evidence.standing import checks_hold, owed
 from .runtime import Runtime
+from .workspace.sandbox.confinement import can_discard
 from .workspace.sandbox.editable import check_sees_workspace
 from .workspace.snapshots.survey import survey
+
+MOST_LISTED = 1000
 
 
 def survey_workspace(runtime: Runtime) -> None:
@@ -29,25 +41,49 @@ def take_baseline(runtime: Runtime) -> None:
     workspace, state = runtime.workspace, runtime.state
     paths = [path for path in workspace.snapshots.paths(state.tree) if ".git" not in path.split("/")]
     protected = tuple(path for path in paths if workspace.policy.protection(path, existed=True))
-    runtime.journal.append(ev.BaselineTaken(protected[:1000], len(protected), tuple(_notes(runtime))))
+    notes = (*_about_the_evidence(state), *_about_each_check(runtime), *_about_confinement(runtime))
+    runtime.journal.append(ev.BaselineTaken(protected[:MOST_LISTED], len(protected), notes))
 
 
-def _notes(runtime: Runtime) -> list[str]:
-    state, workspace = runtime.state, runtime.workspace
-    goal, notes = state.goal, list[str]()
-    if any("failed" in tests.values() or "uncollected" in tests.values() for tests in state.baselines.values()):
-        notes.append("Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail).")
-    if any(standing.summary.startswith("timed out") for standing in state.evidence.values()):
-        notes.append("A check timed out. If it needs longer, raise its timeout (--timeout).")
+def _about_the_evidence(state: RunState) -> Iterator[str]:
+    goal = state.goal
+    if any(owed(state, item) for item in goal.checks):
+        yield "Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail)."
+    if any(standing.summary.startswith(TIMED_OUT) for standing in state.evidence.values()):
+        yield "A check timed out. If it needs longer, raise its timeout (--timeout)."
     if checks_hold(state) and any(item.judge for item in goal.required) and not goal.needs_signoff and not state.cycle:
-        notes.append(
+        yield (
             "Only the evaluator has anything left to decide, so this run can end no better than JUDGED. "
             "`new = 1` on tests evidence would ask for a test that fails today."
         )
+
+
+def _about_each_check(runtime: Runtime) -> Iterator[str]:
+    """A check that holds less than its author will think."""
+    state, workspace = runtime.state, runtime.workspace
+    for item in state.goal.checks:
+        tests, finding = state.baselines.get(item.tests or ""), state.findings.get(item.id)
+        if item.tests and not tests and not names_its_tests(item.tests, workspace.root):
+            yield f"`{item.id}` named no test, and cannot be met until it does. {HOW_TO_NAME}."
+        if tests and (idle := [pattern for pattern in item.may_fail if not any(map(excuses([pattern]).search, tests))]):
+            yield f"In `{item.id}`, may_fail matches no test with {some(idle)}. An id looks like {next(iter(tests))}."
+        if finding and isinstance(finding.event, ev.Checked) and finding.event.caveat:
+            yield f"In `{item.id}`, {finding.event.caveat}."
+        if item.paths and not any(
+            GitIgnoreSpec.from_lines(item.paths).match_files(workspace.snapshots.paths(state.tree))
+        ):
+            yield f"In `{item.id}`, paths matches no file, so nothing was searched."
+
+
+def _about_confinement(runtime: Runtime) -> Iterator[str]:
+    state, workspace = runtime.state, runtime.workspace
+    is_bubblewrap = state.sandbox == "bubblewrap"
     if state.sandbox == "off":
-        notes.append("The sandbox is off: commands can reach all that you can.")
-    if state.sandbox != "bubblewrap" and workspace.latest.secrets:
-        notes.append(f"Without bubblewrap, {some(workspace.latest.secrets)} cannot be masked: commands can read it.")
+        yield "The sandbox is off: commands can reach all that you can."
+    if not is_bubblewrap and workspace.latest.secrets:
+        yield f"Without bubblewrap, {some(workspace.latest.secrets)} cannot be masked: commands can read it."
+    hides_a_command = any(item.hidden and item.command for item in state.goal.checks)
+    if hides_a_command and not (is_bubblewrap and can_discard(workspace.root)):
+        yield "What a hidden check writes in the workspace cannot be thrown away here, so the worker could read it."
     if workspace.layout.bulk:
-        notes.append(f"Not snapshotted, and not to be changed: {some(workspace.layout.bulk)}.")
-    return notes
+        yield f"Not snapshotted, and not to be changed: {some(workspace.layout.bulk)}."

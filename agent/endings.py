@@ -26,7 +26,7 @@ def succeed(runtime: Runtime, message: str) -> None:
     decided_at = state.seq
     if runtime.workspace.notice_edits():
         return  # the evidence must hold on the files as they are now
-    risks = tuple(residual_risks(runtime.workspace, state)) if state.spent.steps else ()
+    risks = tuple(residual_risks(runtime)) if state.spent.steps else ()
     if state.goal.needs_signoff and state.signed != state.tree and state.spent.steps:
         request = _signoff(runtime)
         ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request, risks)
@@ -43,5 +43,7 @@ def _signoff(runtime: Runtime) -> Request:
     results = bullets(
         result_text(state, finding.event) for key, finding in state.findings.items() if key in state.evidence
     )
-    diff = runtime.workspace.snapshots.patch(state.start, state.tree, SIGNOFF_DIFF_LIMIT).decode(errors="replace")
+    patch = runtime.workspace.snapshots.patch(state.start, state.tree, SIGNOFF_DIFF_LIMIT + 1)
+    diff = patch[:SIGNOFF_DIFF_LIMIT].decode(errors="replace")
+    diff += f"\n[cut here; `goalkeep diff {state.id}` has it all]" if len(patch) > SIGNOFF_DIFF_LIMIT else ""
     return Request(request_id(), "signoff", summary, f"{results}\n\n{diff}".strip(), tree=state.tree)

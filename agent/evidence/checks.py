@@ -9,14 +9,15 @@ from collections.abc import Callable, Sequence
 from ...store import events as ev
 from ...store.goal import Evidence, EvidenceKind
 from ...store.records import Move
+from ...store.state import RunState
 from ...store.text import clip, some
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
 from ..workspace.policy.refusals import rule_on
 from ..workspace.snapshots.survey import with_check_output
 from .kinds import check_absent, check_file, check_metric, check_run
+from .named_tests import check_tests
 from .probe import Probe, Result
-from .suites import check_tests
 
 OUTPUT_LIMIT = 12_000
 CHECKERS: dict[EvidenceKind, Callable[[Probe], Result]] = {
@@ -39,29 +40,21 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
     try:
         result = CHECKERS[item.kind](probe)
     except TimedOut:
-        result = Result("error", f"timed out after {item.timeout:g} s")
+        result = probe.timed_out()
     except Stopped:
         journal.append(*_side_effects(runtime, item.id, probe.trespass), ev.CheckInterrupted(item.id))
         return
     seconds = round(time.monotonic() - began, 3)
 
-    events, tree = _side_effects(runtime, item.id, probe.trespass), state.tree
-    if events and isinstance(rewrote := events[0], ev.CheckRewrote):
-        if not state.rewrites[item.id] and len(events) == 1:
-            journal.append(rewrote)  # its result was for other files, so it runs once more
-            return
-        result, tree = (
-            Result("error", f"it keeps rewriting {some([file.path for file in rewrote.files])}"),
-            rewrote.move.after,
-        )
-    if refused := next((event for event in events if isinstance(event, ev.Refused)), None):
-        result = Result("error", refused.reason)
-        tree = next((event.move.after for event in events if isinstance(event, ev.Restoring)), tree)
+    events = _side_effects(runtime, item.id, probe.trespass)
+    if [type(event) for event in events] == [ev.CheckRewrote] and not state.rewrites[item.id]:
+        journal.append(*events)  # its result was for other files, so it runs once more
+        return
+    result, tree = _overruled(result, state.tree, events)
     if result.unusable and not state.baselined:
-        events.append(
-            ev.Escalated("start", f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}.")
-        )
-    journal.append(*events, _checked(runtime, item, result, tree, version, seconds))
+        cause = f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}."
+        events.append(ev.Escalated("start", cause))
+    journal.append(*events, _checked(state, item, result, tree, version, seconds))
 
 
 def recover_check(runtime: Runtime, evidence: str) -> None:
@@ -85,20 +78,36 @@ def _side_effects(
     return events
 
 
-def _checked(runtime: Runtime, item: Evidence, result: Result, tree: str, version: int, seconds: float) -> ev.Checked:
-    state = runtime.state
-    progress = 1.0 if result.state == "met" else min(result.progress, 0.999)
-    failure = (
-        hashlib.sha256(f"{item.id} {result.failure}".encode(errors="replace")).hexdigest()[:16]
-        if result.failure
-        else ""
-    )
+def _overruled(result: Result, tree: str, side_effects: list[ev.Event]) -> tuple[Result, str]:
+    """A check that keeps changing files, or changed a protected one, is an error of the state that it leaves."""
+    for event in side_effects:
+        match event:
+            case ev.CheckRewrote():
+                summary = f"it keeps rewriting {some([file.path for file in event.files])}"
+                result, tree = Result("error", summary, output=result.output), event.move.after
+            case ev.Refused():
+                result = Result("error", event.reason, output=result.output)
+            case ev.Restoring():
+                tree = event.move.after
+    return result, tree
+
+
+def _checked(state: RunState, item: Evidence, result: Result, tree: str, version: int, seconds: float) -> ev.Checked:
+    is_met = result.state == "met"
+    progress = 1.0 if is_met else min(result.progress, 0.999)
+    failure = result.failure and hashlib.sha256(f"{item.id} {result.failure}".encode(errors="replace")).hexdigest()[:16]
     best = state.best.get(item.id)
     moved = best is not None and (progress > best or (bool(failure) and failure not in state.failures_seen))
-    output = clip(result.output, OUTPUT_LIMIT)
     return ev.Checked(
-        *(item.id, result.state, progress, result.summary, output, tree, version, seconds),
-        moved=moved,
+        evidence=item.id,
+        state=result.state,
+        progress=progress,
+        summary=result.summary,
+        output=clip(result.output, OUTPUT_LIMIT),
+        tree=tree,
+        version=version,
+        seconds=seconds,
+        moved=moved and (is_met or not item.hidden),  # the worker hears of each move, and could steer by them
         failure=failure,
         tests=result.tests,
         flaky=result.flaky,

@@ -1,107 +1,171 @@
 """A pytest plugin that reports every test by name, and runs one planted test that must fail.
 
-It is loaded into the project's own Python and pytest, whatever their versions, so it imports nothing of goalkeep.
+It is loaded into the project's own Python and pytest, so it imports nothing of goalkeep and keeps to what Python 3.6
+and pytest 4.6 have. Its report is a JSON line for each thing that happens, written at once, so that a pytest which
+hangs or dies has still said how far it got. `formats.read_notes` reads it.
 """
 
 # pyright: basic
-from __future__ import annotations
-
-import fnmatch
-import json
 import os
+import re
 import uuid
+from json import dumps, loads  # bound now, because a test may patch the module
 from pathlib import Path
-from typing import Any
+from typing import Any, Dict, List, Optional
 
 import pytest
-from _pytest.runner import runtestprotocol
+from _pytest import runner
 
 PLAN = "GOALKEEP_PYTEST"
-SEVERITY = ["passed", "skipped", "failed", "uncollected"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any, args: List[str]) -> None:
+    """Begins before any of the project's code is imported, and takes back the options meant for a pytest without us."""
+    if PLAN not in os.environ:
+        return
+    handed = {
+        name: os.environ.pop(name, "") for name in (PLAN, "PYTEST_ADDOPTS")
+    }  # not for a pytest that a test starts
+    early_config.add_cleanup(lambda: os.environ.update(handed))
+    plan = loads(handed[PLAN])
+    args[:] = [word for word in args if word not in plan["fallback"]]
+    early_config.goalkeep = Reporter(early_config, plan)
+    early_config.goalkeep.note("opened")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
-    # Taken out of the environment, so that a pytest which the tests themselves start reports nothing.
-    plan = os.environ.pop(PLAN, None) or getattr(config, "workerinput", {}).get(PLAN)
-    if plan:
-        os.environ.pop("PYTEST_ADDOPTS", None)
-        config.pluginmanager.register(Reporter(config, json.loads(plan)))
+    plan = getattr(config, "workerinput", {}).get(PLAN)  # under xdist
+    reporter = Reporter(config, plan) if plan else getattr(config, "goalkeep", None)
+    if reporter:
+        config.pluginmanager.register(reporter)
+        vars(config.option).update(
+            maxfail=0, continue_on_collection_errors=True, lf=False, stepwise=False, stepwise_skip=False
+        )
 
 
 class Reporter:
-    def __init__(self, config: Any, plan: dict[str, Any]) -> None:
+    def __init__(self, config: Any, plan: Dict[str, Any]) -> None:
         self.config, self.plan = config, plan
-        self.path = Path(plan["reports"], uuid.uuid4().hex + ".json")
-        self.tests: dict[str, str] = {}
-        self.bailed: list[str] = []
-        self.tampered = False
+        self.file = Path(plan["reports"], uuid.uuid4().hex + ".jsonl").open("wb", buffering=0)  # noqa: SIM115
+        config.add_cleanup(self.file.close)
+        self.is_excused = re.compile(plan["excused"]).search
         self.excused = 0
-        config.option.maxfail = 0
-        config.option.continue_on_collection_errors = True
-        if getattr(config.option, "xmlpath", None) == plan["fallback"]:
-            config.option.xmlpath = None
-        self.write(finished=False)
+        self.places = {}
+        self.last_passed = None
+
+    def note(self, what: str, test: str = "", detail: str = "") -> None:
+        self.file.write(dumps([what, test, detail]).encode() + b"\n")
+
+    def name(self, nodeid: str) -> str:
+        """The test's id with its path from the workspace, wherever pytest's root is."""
+        file, separator, rest = nodeid.partition("::")
+        if file not in self.places:
+            root = getattr(self.config, "rootpath", None) or self.config.rootdir
+            self.places[file] = os.path.relpath(Path(str(root), file), self.plan["workspace"])
+        return self.places[file] + separator + rest
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[PLAN] = json.dumps(self.plan)
+        node.workerinput[PLAN] = self.plan
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self) -> Any:
+        report = (yield).get_result()
+        self.note_who_skipped(report, getattr(report, "call", None))
 
     def pytest_collectreport(self, report: Any) -> None:
-        if not report.passed:
-            self.record(report, "uncollected" if report.failed else "skipped")
+        name = self.name(report.nodeid)
+        if report.failed:
+            self.note_failure("uncollected", name)
+        elif report.skipped:
+            self.note("skipped", name)
+        elif "::" not in name:
+            self.note("collected" if report.result else "empty", name)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        for item in session.items:
+            self.note("absent", self.name(item.nodeid))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.note("began", self.name(nodeid))
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Any:
+        """Sees each report as pytest made it, before a plugin that retries or expects failures has had its say."""
+        report = (yield).get_result()
+        self.note_who_skipped(report, call)
+        if report.passed and call.excinfo:
+            self.note("tampered")
+        if report.passed and call.when == "call":
+            self.last_passed = item
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.failed:
-            self.record(report, "failed")
+        name = self.name(report.nodeid)
+        if report.failed and isinstance(report.longrepr, str) and report.longrepr.startswith("[XPASS(strict)]"):
+            self.excused += 1  # the worker may not remove the marker, and must not be driven to keep the bug
+            self.note("outgrown", name)
+        elif report.failed:
+            self.note_failure("failed", name)
+        elif hasattr(report, "context"):
+            pass  # a subtest speaks for its test only by failing
         elif report.skipped or hasattr(report, "wasxfail"):
-            self.record(report, "skipped")
-        elif report.when == "call":
-            self.record(report, "passed")
+            self.note("skipped", name)
+        elif report.passed and report.when == "call":
+            self.note("passed", name)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtestloop(self, session: Any) -> Any:
         yield
-        if getattr(session, "items", None):
-            self.tampered = self.planted_test_passes(session)
+        if self.last_passed:
+            self.note(plant_failure(self.last_passed))
         # With the excused failures taken off, the exit code still speaks for the rest of the command.
         session.testsfailed = max(session.testsfailed - self.excused, 0)
 
     def pytest_unconfigure(self) -> None:
-        self.write(finished=True)
+        self.note("finished")
 
-    def planted_test_passes(self, session: Any) -> bool:
-        def planted() -> None:
-            assert planted is None
+    def note_failure(self, outcome: str, name: str) -> None:
+        self.excused += bool(self.is_excused(name))
+        self.note(outcome, name)
 
-        item = pytest.Function.from_parent(
-            session.items[-1].getparent(pytest.Module) or session, name="test_" + uuid.uuid4().hex[:8], callobj=planted
-        )
-        item.fixturenames = []  # no fixture of the project's is set up again for it
-        return not any(report.failed for report in runtestprotocol(item, log=False, nextitem=None))
-
-    def record(self, report: Any, outcome: str) -> None:
-        file, separator, rest = report.nodeid.partition("::")
-        root = getattr(self.config, "rootpath", None) or self.config.rootdir
-        name = os.path.relpath(Path(str(root), file), self.plan["workspace"]) + separator + rest
-        self.tests[name] = max(outcome, self.tests.get(name, "passed"), key=SEVERITY.index)
-        if report.failed and is_excused(name, self.plan["may_fail"]):
-            self.excused += 1
-        skipped_at = report.longrepr[0] if outcome == "skipped" and isinstance(report.longrepr, tuple) else None
-        if (
-            skipped_at
-            and getattr(report, "when", "") == "call"
-            and "test" not in Path(skipped_at).name.replace("unittest", "")
-        ):
-            self.bailed.append(name)
-
-    def write(self, finished: bool) -> None:
-        report = {"tests": self.tests, "bailed": self.bailed, "tampered": self.tampered, "finished": finished}
-        self.path.write_text(json.dumps(report))
+    def note_who_skipped(self, report: Any, call: Any) -> None:
+        if report.skipped and call and call.excinfo:
+            file = raised_in(call.excinfo.value, self.plan["workspace"] + "/")
+            if file:
+                self.note("skipped_by", self.name(report.nodeid), file)
 
 
-def is_excused(name: str, patterns: list[str]) -> bool:
-    """The same rule as goalkeep's own: a pattern may name the whole id, its function or its file."""
-    function = name.partition("[")[0]
-    forms = (name, function, function.partition("::")[0], function.rpartition("::")[2])
-    return any(form == pattern or fnmatch.fnmatchcase(form, pattern) for form in forms for pattern in patterns)
+def raised_in(skip: BaseException, workspace: str) -> Optional[str]:
+    """The file of the project's that a skip came from. An expected failure that simply failed came from none."""
+    if type(skip).__name__ not in ("Skipped", "XFailed", "SkipTest"):
+        return None
+    if type(skip.__context__).__name__ == "SkipTest":  # pytest raises its own in place of unittest's
+        skip = skip.__context__ or skip
+    found, step = None, skip.__traceback__
+    while step:
+        file = step.tb_frame.f_code.co_filename
+        if file.startswith(workspace) and "/site-packages/" not in file:
+            found = file[len(workspace) :]
+        step = step.tb_next
+    return found
+
+
+def plant_failure(neighbour: Any) -> str:
+    """Runs a failing test beside one that passed. It is not logged, so no output or report of the project's has it."""
+
+    def planted() -> None:
+        raise AssertionError
+
+    make = getattr(pytest.Function, "from_parent", pytest.Function)
+    try:
+        parent = neighbour.getparent(pytest.Module) or neighbour.session
+        item = make(parent=parent, name="test_" + uuid.uuid4().hex[:8], callobj=planted)
+        item.fixturenames = []  # none of the project's is set up again for it
+        calls = [report for report in runner.runtestprotocol(item, log=False) if report.when == "call"]
+    except Exception:  # a hook of the project's may expect more of a test than this one has
+        calls = []
+    if not calls:
+        return "unplanted"
+    return "tampered" if calls[0].passed or not (calls[0].failed or calls[0].skipped) else "planted"

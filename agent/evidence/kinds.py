@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+import os
 import re
+from pathlib import Path
 
-from ...store.streaks import normalise
+from ...store.observation import normalise
 from ...store.text import brief, count
 from ..workspace.grep import LARGEST_SEARCHED, grep
 from .probe import Probe, Result
 
 _NUMBER = r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_LAST_NUMBER = rf"{_NUMBER}|(?i:\b(?:nan|inf|infinity)\b)"  # so that an earlier number is not read in place of a NaN
 
 
 def check_run(probe: Probe) -> Result:
@@ -39,16 +42,18 @@ def check_metric(probe: Probe) -> Result:
     elif item.max is not None and value > item.max:
         bound, word = item.max, "at most"
     else:
-        return Result("met", f"{value:g}", 1, finished.output)
+        return Result("met", f"{value:.10g}", 1, finished.output)
     nearness = 1 / (1 + abs(value - bound) / (abs(bound) or 1))
-    return Result("missing", f"{value:g}, and must be {word} {bound:g}", nearness, finished.output)
+    return Result("missing", f"{value:.10g}, and must be {word} {bound:.10g}", nearness, finished.output)
 
 
 def check_file(probe: Probe) -> Result:
-    item = probe.item
-    path = probe.runtime.workspace.root / item.subject
-    if not path.exists():
+    item, root = probe.item, probe.runtime.workspace.root
+    path = root / item.subject
+    if not os.path.exists(path):  # noqa: PTH110 (it is false, where Path's raises, for a folder that cannot be read)
         return Result("missing", f"{item.file} does not exist")
+    if Path(os.path.normpath(path)).is_relative_to(root) and not path.resolve().is_relative_to(root):
+        return Result("missing", f"{item.file} is a link that leads out of the workspace")
     if item.expect:
         readable = path.is_file() and path.stat().st_size <= LARGEST_SEARCHED
         if not (readable and _matches(probe, path.read_text(encoding="utf-8-sig", errors="replace"))):
@@ -75,7 +80,7 @@ def _matches(probe: Probe, text: str) -> bool:
 
 def _captured(probe: Probe, output: str) -> float | None:
     with probe.runtime.interrupts.allowed(probe.item.timeout):
-        matches = list(re.finditer(probe.item.pattern or _NUMBER, output, re.MULTILINE))
+        matches = list(re.finditer(probe.item.pattern or _LAST_NUMBER, output, re.MULTILINE))
     number = re.search(_NUMBER, matches[-1][1 if matches[-1].re.groups else 0] or "") if matches else None
     value = float(number[0].replace(",", "")) if number else math.nan
     return value if math.isfinite(value) else None

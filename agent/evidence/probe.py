@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,9 +13,14 @@ from msgspec.structs import replace
 
 from ...store.goal import Evidence
 from ...store.records import CheckState, TestOutcome
+from ...store.text import brief
 from ..runtime import Runtime
-from ..workspace.sandbox.process import Finished
 from ..workspace.sandbox.commands import SHELL
+from ..workspace.sandbox.process import Finished
+
+TIMED_OUT = "timed out"
+# How the last line tells of a missing program, when what started it hides the shell's exit code of 127.
+_NOT_FOUND = re.compile(r"No module named pytest$|^make.*: \*\*\* .*Error 127$|Caused by: No such file or directory")
 
 
 @dataclass
@@ -37,7 +43,9 @@ class Probe:
         self.runtime, self.item = runtime, item
         self.trespass: list[str] = []
 
-    def run(self, command: str, scratch: Path | None = None, env: Mapping[str, str] = {}) -> Finished:
+    def run(
+        self, command: str, scratch: Path | None = None, env: Mapping[str, str] = {}, *, traceless: bool = False
+    ) -> Finished:
         runtime, item = self.runtime, self.item
         for folder in runtime.workspace.latest.bytecode:  # it is not policed, so it could say anything
             shutil.rmtree(runtime.workspace.root / folder, ignore_errors=True)
@@ -48,19 +56,24 @@ class Probe:
             reach=replace(item, reads=(*item.reads, str(trail))),
             scratch=scratch or runtime.sandbox.fresh_scratch(),
             env={"GOALKEEP_TRAIL": str(trail), **env},
-            traceless=item.hidden,
+            traceless=traceless or item.hidden,
         )
         self.trespass += finished.trespass
         return finished
 
+    def timed_out(self, output: str = "") -> Result:
+        return Result("error", f"{TIMED_OUT} after {self.item.timeout:g} s", output=output)
+
     def broken(self, finished: Finished) -> Result | None:
         """The result of a command that did not get as far as an answer."""
         if finished.code is None:
-            return Result("error", f"timed out after {self.item.timeout:g} s", output=finished.output)
+            return self.timed_out(finished.output)
         if finished.was_killed:
             return Result("error", finished.ending, output=finished.output)
-        if finished.code == 127 or finished.output.rstrip().endswith("No module named pytest"):
-            said = finished.output.strip().rpartition("\n")[2]
+        last_lines = [brief(line, 200) for line in finished.output.strip().splitlines()[-2:]] or [""]
+        if finished.code == 127 or (finished.code and _NOT_FOUND.search(last_lines[-1])):
+            is_relayed = finished.code != 127 and "No module" not in last_lines[-1]
+            said = " ".join(last_lines) if is_relayed else last_lines[-1]
             unusable = f"its command was not found ({said}). Install it, or start goalkeep where it is on PATH"
             return Result("missing", f"not found: {said}", output=finished.output, failure=said, unusable=unusable)
         return None

@@ -1,149 +1,147 @@
-"""Gets a result for each test out of a test command: from pytest's plugin, from JUnit XML, or from cargo's text."""
+"""Runs a test command so that it names its tests, and gathers what it reported."""
 
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 import shutil
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 from xml.etree import ElementTree
 
 import msgspec
 
-from ...store.records import TestOutcome
 from ..workspace.sandbox.process import Finished
+from .formats import Notes, read_cargo, read_junit, read_notes
 from .probe import Probe
+from .roll_call import BROKEN, Tests, excuses, file_of, without
 
-Tests = dict[str, TestOutcome]
-_SEVERITY: list[TestOutcome] = ["passed", "skipped", "failed", "uncollected"]
-_PLUGIN = Path(__file__).with_name("goalkeep_canary.py")
+TAMPERED = "a test that must fail was reported as passing, so pytest's reporting was tampered with"
+_PLUGIN, _UNITTEST = "goalkeep_canary", "goalkeep_canary_unittest"
 _VITEST_FLAGS = "--reporter=default --reporter=junit --outputFile.junit={report}"
-_CARGO_OUTCOMES: dict[str, TestOutcome] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+_CARGO_TEST = r"\bcargo (?:\+\S+ )?test\b"
+_PYTEST_FUNCTION = re.compile(rb"\bdef test")
 
 
 @dataclass
 class Report:
     finished: Finished
-    source: Literal["plugin", "junit", "cargo"] | None = None
+    exists: bool = False
     tests: Tests = field(default_factory=Tests)
-    bailed: list[str] = field(default_factory=list[str])  # skipped from inside the code under test
+    notes: Notes = field(default_factory=Notes)
+    collected: set[str] = field(default_factory=set[str])  # files that loaded, though none of their tests may have run
+    explains_exit: bool = False  # tests failed under a runner whose exit code cannot leave out the excused ones
+    unplanted: bool = False  # pytest ran with no planted failure
     fault: str | None = None
-
-
-class _PluginReport(msgspec.Struct):
-    tests: Tests
-    bailed: list[str]
-    tampered: bool
-    finished: bool
-
-
-def run_tests(probe: Probe, may_fail: Iterable[str]) -> Report:
-    """Runs the command in a fresh scratch folder, so no earlier report can be taken for this one."""
-    scratch, root = probe.runtime.sandbox.fresh_scratch(), probe.runtime.workspace.root
-    junit, plugin = scratch / "report.xml", _install_plugin(scratch)
-    plan = {"reports": str(scratch), "fallback": str(junit), "workspace": str(root), "may_fail": list(may_fail)}
-    env = {
-        "GOALKEEP_PYTEST": json.dumps(plan),
-        "PYTHONPATH": ":".join(filter(None, [str(plugin), probe.runtime.state.env.get("PYTHONPATH")])),
-        # For a pytest that never sees the plugin, as when a Makefile sets its own PYTHONPATH.
-        "PYTEST_ADDOPTS": shlex.join(
-            [f"--junitxml={junit}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"]
-        ),
-    }
-    command = instrumented(probe.item.subject, root).replace("{report}", shlex.quote(str(junit)))
-    command = re.sub(r"\bPYTHONPATH=", lambda found: f"{found[0]}{shlex.quote(str(plugin))}:", command)
-    report = Report(probe.run(command, scratch, env))
-    try:
-        if written := sorted(scratch.glob("*.json")):
-            _read_plugin(report, written)
-        elif junit.exists():
-            files = sorted(junit.rglob("*.xml")) if junit.is_dir() else [junit]
-            report.source, report.tests = "junit", _counted(case for file in files for case in _junit_cases(file))
-        elif re.search(r"^running \d+ tests?$", report.finished.output, re.MULTILINE):
-            report.source, report.tests = "cargo", _counted(_cargo_cases(report.finished.output))
-    except (msgspec.DecodeError, ElementTree.ParseError, OSError) as error:
-        report.fault = f"the test report cannot be read: {error}"
-    return report
-
-
-def instrumented(command: str, workspace: Path) -> str:
-    """The command with what its runner needs in order to name every test."""
-    if "{report}" in command:
-        return command
-
-    def thorough(cargo: re.Match[str]) -> str:
-        return "cargo test --no-fail-fast" + re.sub(r" (-q|--quiet|--no-fail-fast)\b", "", cargo[1])
-
-    if re.fullmatch(r"(npm|pnpm|yarn)( run)? test", command.strip()):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            if re.fullmatch(r"vitest[^;&|]*", json.loads((workspace / "package.json").read_bytes())["scripts"]["test"]):
-                return f"{command.strip()}{' --' * command.strip().startswith('npm')} {_VITEST_FLAGS}"
-    command = re.sub(
-        r"(?<![\w.-])vitest(?![\w.-])[^;&|>]*", lambda vitest: f"{vitest[0].rstrip()} {_VITEST_FLAGS} ", command
-    )
-    return re.sub(r"\bcargo test\b([^;&|]*)", thorough, command)
 
 
 def names_its_tests(command: str, workspace: Path) -> bool:
     """Whether a command can be `tests` evidence as it stands."""
-    return bool(re.search(r"\b(pytest|py\.test|cargo test)\b|\{report\}", instrumented(command, workspace)))
+    named = rf"\b(pytest|py\.test|{_UNITTEST})\b|{_CARGO_TEST}|\{{report\}}"
+    return bool(re.search(named, instrumented(command, workspace)))
 
 
-def _install_plugin(scratch: Path) -> Path:
+def instrumented(command: str, workspace: Path) -> str:
+    """The command with what its runner needs in order to run and name every test."""
+    if "{report}" in command:
+        return command
+    if _runs_vitest_script(command.strip(), workspace):
+        return f"{command.strip()}{' --' * command.strip().startswith('npm')} {_VITEST_FLAGS}"
+
+    def thorough(cargo: re.Match[str]) -> str:
+        return f"{cargo[1]} --no-fail-fast" + re.sub(r" (-q|--quiet|--no-fail-fast)\b", "", cargo[2])
+
+    vitest = r"(?<![\w.-])vitest(?=\s|$)(?:(?!\s\d?>)[^;&|>])*"
+    command = re.sub(vitest, lambda found: f"{found[0].rstrip()} {_VITEST_FLAGS} ", command)
+    command = re.sub(r"(?<=\s)-m ?unittest(?![\w.])", f"-m {_UNITTEST}", command)
+    return re.sub(rf"({_CARGO_TEST})([^;&|]*)", thorough, command)
+
+
+def _runs_vitest_script(command: str, workspace: Path) -> bool:
+    if called := re.fullmatch(r"(?:npm|pnpm|yarn)(?: run)? (test[\w:-]*)", command):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            script = json.loads((workspace / "package.json").read_bytes())["scripts"][called[1]]
+            return bool(re.search(r"(^|&& *)vitest[^;&|]*$", script))  # the flags reach only its last command
+    return False
+
+
+def run_tests(probe: Probe, *, traceless: bool = False) -> Report:
+    """Runs the command with a fresh scratch folder, so no earlier report can be taken for this one."""
+    scratch, root = probe.runtime.sandbox.fresh_scratch(), probe.runtime.workspace.root
+    command = instrumented(probe.item.subject, root)
+    command = re.sub(r"""(["']?)\{report\}\1""", lambda _: shlex.quote(str(scratch / "report.xml")), command)
+    command = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$GOALKEEP_PLUGINS":', command)
+    report = Report(probe.run(command, scratch, _environment(probe, scratch), traceless=traceless))
+    try:
+        _gather(report, scratch, probe)
+    except (msgspec.DecodeError, ElementTree.ParseError, ValueError, LookupError, OSError) as error:
+        report.fault = f"the test report cannot be read: {error}"
+    return report
+
+
+def _environment(probe: Probe, scratch: Path) -> dict[str, str]:
+    state, plugins = probe.runtime.state, _install_plugins(scratch / "plugins")
+    # For a pytest that never sees the plugin, as when a Makefile sets its own PYTHONPATH.
+    fallback = [f"--junitxml={scratch / 'fallback.xml'}", "--continue-on-collection-errors"]
+    own_options = os.environ.get("PYTEST_ADDOPTS", "") if "PYTEST_ADDOPTS" in state.goal.allow.env else ""
+    plan = {
+        "reports": str(scratch),
+        "workspace": str(probe.runtime.workspace.root),
+        "fallback": fallback,
+        "excused": excuses(probe.item.may_fail).pattern,
+    }
+    return {
+        "GOALKEEP_PYTEST": json.dumps(plan),
+        "GOALKEEP_UNITTEST": str(scratch / "unittest-"),
+        "GOALKEEP_PLUGINS": str(plugins),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(plugins), state.env.get("PYTHONPATH")])),
+        "PYTEST_ADDOPTS": f"{own_options} {shlex.join(fallback)}",
+    }
+
+
+def _install_plugins(folder: Path) -> Path:
     """A folder for PYTHONPATH in which pytest finds the plugin by its entry point, with nothing installed."""
-    metadata = scratch / "plugin" / "goalkeep_canary-1.dist-info"
+    metadata = folder / f"{_PLUGIN}-1.dist-info"
     metadata.mkdir(parents=True, exist_ok=True)
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: goalkeep-canary\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text(f"[pytest11]\n{_PLUGIN.stem} = {_PLUGIN.stem}\n")
-    shutil.copyfile(_PLUGIN, metadata.parent / _PLUGIN.name)
-    return metadata.parent
+    (metadata / "entry_points.txt").write_text(f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n")
+    for module in (_PLUGIN, _UNITTEST):
+        shutil.copyfile(Path(__file__).with_name(f"{module}.py"), folder / f"{module}.py")
+    return folder
 
 
-def _read_plugin(report: Report, files: list[Path]) -> None:
-    report.source = "plugin"
-    for file in files:  # one for each pytest that the command started
-        part = msgspec.json.decode(file.read_bytes(), type=_PluginReport)
-        for name, outcome in part.tests.items():
-            report.tests[name] = max(outcome, report.tests.get(name, "passed"), key=_SEVERITY.index)
-        report.bailed += part.bailed
-        if part.tampered:
-            report.fault = "a planted test that must fail did not, so pytest's reporting was tampered with"
-        elif not part.finished:
-            report.fault = report.fault or "pytest exited before it had finished"
+def _gather(report: Report, scratch: Path, probe: Probe) -> None:
+    """One command may start several runners, so every kind of report is looked for."""
+    workspace = probe.runtime.workspace
+    noted, junit = (_files(scratch, *patterns) for patterns in (["*.jsonl"], ["*.xml", "report.xml/**/*.xml"]))
+    report.notes = notes = read_notes(noted)
+    by_plugin, by_cargo = notes.tests, read_cargo(report.finished.output)
+    by_junit = read_junit(junit, workspace.root, workspace.snapshots.paths(workspace.latest.tree)) if junit else {}
+    covered = set(map(file_of, by_plugin))  # `pytest --junitxml={report}` reports twice
+    others = without(by_junit, lambda test: file_of(test) in covered) | (by_cargo or {})
+
+    report.exists = bool(noted or junit) or by_cargo is not None
+    report.tests = others | by_plugin
+    report.collected = {*notes.about["collected"]}
+    report.collected |= {file for file in notes.about["empty"] if not _defines_tests(probe, file)}
+    report.explains_exit = any(outcome in BROKEN for outcome in others.values())
+    report.unplanted = bool(notes.about["unplanted"]) or scratch / "fallback.xml" in junit
+    if notes.about["tampered"]:
+        report.fault = TAMPERED
+    elif not notes.finished:
+        report.fault = "pytest exited before it had finished"
 
 
-def _junit_cases(file: Path) -> Iterator[tuple[str, TestOutcome]]:
-    for case in ElementTree.parse(file).iter("testcase"):
-        place, name = case.get("file") or case.get("classname") or "", case.get("name", "")
-        problem = next((child for child in case if child.tag in ("failure", "error")), None)
-        if problem is not None and (name == place or problem.get("message") == "collection failure"):
-            yield place, "uncollected"
-        else:
-            outcome = "failed" if problem is not None else "passed" if case.find("skipped") is None else "skipped"
-            yield f"{place}::{name}", outcome
+def _files(scratch: Path, *patterns: str) -> list[Path]:
+    """The command could write there, and this process is not confined: a link or a pipe is no report."""
+    found = (path for pattern in patterns for path in scratch.glob(pattern))
+    return sorted(path for path in found if path.is_file() and path.resolve().is_relative_to(scratch.resolve()))
 
 
-def _cargo_cases(output: str) -> Iterator[tuple[str, TestOutcome]]:
-    target = ""
-    for line in output.splitlines():
-        if running := re.match(r"\s+(?:Running (?:unittests )?(\S+)|Doc-tests)", line):
-            target = running[1] or "doc"
-        elif test := re.match(r"test (.+?) \.\.\. (ok|FAILED|ignored)\b", line):
-            name = re.sub(r" \(line \d+\)| - should panic", "", test[1])  # a doctest moves with every edit above it
-            yield f"{target}::{name}", _CARGO_OUTCOMES[test[2]]
-
-
-def _counted(cases: Iterable[tuple[str, TestOutcome]]) -> Tests:
-    """Runners allow two tests one name. The later ones are numbered, like the cases of one function."""
-    seen = Counter[str]()
-    tests: Tests = {}
-    for name, outcome in cases:
-        seen[name] += 1
-        tests[name if seen[name] == 1 else f"{name}[{seen[name]}]"] = outcome
-    return tests
+def _defines_tests(probe: Probe, file: str) -> bool:
+    workspace = probe.runtime.workspace
+    lines = workspace.snapshots.lines(workspace.snapshots.find(workspace.latest.tree, file))
+    return any(map(_PYTEST_FUNCTION.search, lines or ()))

@@ -1,15 +1,18 @@
-"""Compares a test report with the baseline, by name."""
+"""Compares a test report with the baseline, by name. An id is `file::name[case]`, with the path from the workspace."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from ...store.records import TestOutcome
 
 Tests = dict[str, TestOutcome]
+RAN = ("passed", "failed")
+BROKEN = ("failed", "uncollected")
+UNPROTECTED = "a test in an unprotected file"
 
 
 def file_of(test: str) -> str:
@@ -17,64 +20,64 @@ def file_of(test: str) -> str:
 
 
 def function_of(test: str) -> str:
-    """The id without its parameters."""
+    """The id without its parameters, which may differ from run to run."""
     file, separator, name = test.partition("::")
     return file + separator + name.partition("[")[0]
 
 
-def is_excused(test: str, patterns: Sequence[str]) -> bool:
-    function = function_of(test)
-    forms = (test, function, file_of(test), function.rpartition("::")[2])
-    return any(form == pattern or fnmatchcase(form, pattern) for form in forms for pattern in patterns)
+def cases(tests: Tests, *outcomes: TestOutcome) -> Counter[str]:
+    """How many cases of each function have one of these outcomes."""
+    return Counter(function_of(test) for test, outcome in tests.items() if outcome in outcomes)
+
+
+def excuses(may_fail: Iterable[str]) -> re.Pattern[str]:
+    """Finds the ids that `may_fail` names: whole, or by a folder, file, class or function. `*` and `?` are wild."""
+    escaped = (re.escape(pattern.removeprefix("./").rstrip("/")) for pattern in may_fail)
+    either = "|".join(re.sub(r"(\\\*)+", ".*", pattern).replace(r"\?", ".") for pattern in escaped)
+    return re.compile(rf"(?:^|::|/)(?:{either})(?:$|::|/|\[)" if either else "(?!)")
+
+
+def without(tests: Tests, is_left_out: Callable[[str], object]) -> Tests:
+    return {test: outcome for test, outcome in tests.items() if not is_left_out(test)}
 
 
 @dataclass(frozen=True)
 class RollCall:
     passed: int
     failing: list[str]
-    lacking: list[str]  # baseline tests that are gone or newly skipped, and files that still yield none
+    lacking: list[str]  # tests that are gone, newly skipped or never ran, and files that still yield none
 
     @property
     def total(self) -> int:
         return self.passed + len(self.failing) + len(self.lacking)
 
-    @property
-    def is_clean(self) -> bool:
-        return self.passed > 0 and self.passed == self.total
-
 
 def roll_call(
     baseline: Tests,
     now: Tests,
-    may_fail: Sequence[str],
     *,
-    is_unprotected: Callable[[str], bool],
-    is_released: Callable[[str], bool],
+    may_fail: Iterable[str] = (),
+    unprotected: Collection[str] = (),
+    collected: Collection[str] = (),
 ) -> RollCall:
-    """In an unprotected file names may change if the count holds. From a released one, a person may have removed tests."""
+    """In `unprotected` files names may change if the count holds. `collected` ones loaded, with or without tests."""
+    passed = sum(outcome == "passed" for outcome in now.values())
+    present = {*map(file_of, now), *collected}
+    baseline, now = (without(tests, excuses(may_fail).search) for tests in (baseline, now))
 
-    def group(test: str) -> str:
-        return "tests in unprotected files" if is_unprotected(file_of(test)) else function_of(test)
+    def count(tests: Tests, *outcomes: TestOutcome) -> Counter[str]:
+        found = cases(tests, *outcomes).elements()
+        return Counter(UNPROTECTED if file_of(function) in unprotected else function for function in found)
 
-    counted = {test: outcome for test, outcome in now.items() if outcome == "passed" or not is_excused(test, may_fail)}
-    failing = [test for test, outcome in counted.items() if outcome in ("failed", "uncollected")]
-    owed = {test: outcome for test, outcome in baseline.items() if not is_excused(test, may_fail)}
-    expected = Counter(
-        group(test)
-        for test, outcome in owed.items()
-        if outcome in ("passed", "failed") and (test in now or file_of(test) in now or not is_released(file_of(test)))
-    )
-    ran = Counter(
-        group(test)
-        for test, outcome in now.items()
-        if outcome in ("passed", "failed") and not is_excused(test, may_fail)
-    )
-    lacking = list((expected - ran).elements())
-    yielding = {file_of(test) for test, outcome in now.items() if outcome in ("passed", "failed", "uncollected")}
-    lacking += [
-        file
-        for file, outcome in owed.items()
-        if outcome == "uncollected" and not is_released(file) and not is_unprotected(file)
-        if not any(found == file or found.startswith(f"{file}/") or file == "." for found in yielding)
-    ]
-    return RollCall(sum(outcome == "passed" for outcome in counted.values()), failing, lacking)
+    lacking = count(baseline, *RAN) - count(now, *RAN)
+    # A test that the baseline never reached may turn out to be a skipped one.
+    lacking |= count(baseline, *RAN, "absent") - count(now, *RAN, "skipped")
+    lacking |= count(now, "absent")
+    unloaded = {file_of(test) for test, outcome in baseline.items() if outcome == "uncollected"}.difference(unprotected)
+    barren = [file for file in sorted(unloaded - present) if not _holds_any(file, present)]
+    failing = [test for test, outcome in now.items() if outcome in BROKEN]
+    return RollCall(passed, failing, [*lacking.elements(), *barren])
+
+
+def _holds_any(folder: str, files: set[str]) -> bool:
+    return any(folder == "." or file.startswith(f"{folder}/") for file in files)

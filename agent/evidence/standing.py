@@ -6,6 +6,7 @@ from ...store import events as ev
 from ...store.goal import Evidence
 from ...store.records import REVIEW, Stamp
 from ...store.state import Finding, RunState
+from .roll_call import BROKEN, excuses, without
 
 SLOW_SECONDS = 5
 CHECKING_SHARE = 0.2
@@ -41,7 +42,7 @@ def unmet(state: RunState) -> list[str]:
 
 
 def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Evidence]:
-    """A slow check waits for its share of the time unless `thorough`. When `closing`, only this step's results count."""
+    """A slow check waits for its share of the time unless `thorough`. If `closing`, only this step's results count."""
     since = max(state.step.seq, state.claim_seq) if closing and state.step else 0
     due: list[Evidence] = []
     for item in state.goal.checks:
@@ -74,8 +75,14 @@ def success(state: RunState, closing: bool) -> str | None:
     return None
 
 
+def owed(state: RunState, item: Evidence) -> list[str]:
+    """The tests that failed at the baseline and have to pass. Unlike a check's first result, they outlast a replan."""
+    baseline = without(state.baselines.get(item.tests or "", {}), excuses(item.may_fail).search)
+    return [test for test, outcome in baseline.items() if outcome in BROKEN]
+
+
 def success_stamp(state: RunState) -> Stamp:
     required = state.goal.required
-    turned = any(item.is_code and state.evidence[item.id].first != "met" for item in required)
+    turned = any(item.is_code and (state.evidence[item.id].first != "met" or owed(state, item)) for item in required)
     by_code_alone = all(item.is_code for item in required) or not state.spent.steps
     return "REAL" if turned or by_code_alone or state.signed == state.tree else "JUDGED"
