@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 
+from ..store import events as ev
+from ..store.records import Request
 from ..store.runs import Run
-from ..store.text import brief, count, some
+from ..store.text import count, some
 from .event_lines import files_line
-from .handover import Attempt, Handover, Version
-from .text import duration, inert, inert_line
+from .handover import Handover
+from .handover_markdown import block, bullets, code, prose, titled, whole_block
+from .handover_trail import Attempt, Best, Moment, Trail, Version
+from .text import duration
 from .views import EVIDENCE_GLYPHS, budget_use, cost_note
 
-_MARKUP = re.compile(r"[`*<\[\]\\|~&]|(?<!\w)_|^[#>+=-]|^\d+[.)]")
+RISKS = 6  # on the first screen
+DIFF_LINES = 200
+_GIT_HEADER = re.compile(r"^diff --git .*\nindex .*\n--- .*\n(?=\+\+\+ )", re.MULTILINE)
 _HEADLINES = {
     "approval": "needs your approval",
-    "refusal": "was refused something, and needs you",
-    "stuck": "is stuck, and needs you",
+    "refusal": "tried something that is not allowed",
+    "stuck": "is stuck",
     "question": "has a question for you",
-    "replan": "proposes a replan",
-    "escalate_at": "reached a point where you asked to be called",
+    "replan": "proposes a change to the goal",
+    "escalate_at": "came to a point where you asked to be called",
     "signoff": "needs your sign-off",
-    "provider": "could not get an answer from the model",
-    "environment": "could not go on on this machine",
+    "provider": "got no answer from the model",
+    "environment": "hit a fault on this machine",
     "start": "could not start",
     "success": "succeeded",
     "impossible": "gave up",
@@ -29,156 +36,230 @@ _HEADLINES = {
     "crashed": "crashed",
     "running": "is running",
 }
-_WORKERS_OWN = ("question", "replan", "impossible")
 
 
 def first_screen(run: Run, handover: Handover) -> str:
-    summary, ending = run.summary, run.summary.ending
+    ending = run.summary.ending
     cause = (ending and ending.reason) or run.status
-    headline = f"ran out of budget ({cause})" if run.status == "budget" else _HEADLINES[cause]
-    width = max((len(way.command) for way in handover.next), default=0)
-    blocks = [
+    headline = f"reached its {cause} cap" if run.status == "budget" else _HEADLINES[cause]
+    return _paragraphs(
         f"# Run {run.id} {headline}" + (f" · {ending.stamp}" if ending else ""),
-        f"Goal: {_plain(brief(summary.goal.objective, 300))}",
-        *_lead(run, handover, cause),
-        "\n".join([*_evidence(run), *_facts(run, handover)]),
-        _list("Residual risk:", [_sentence(risk) for risk in handover.risks[:8]], len(handover.risks)),
-        "\n".join(f"    {way.command:{width}}  # {way.purpose}" for way in handover.next),
-    ]
-    return "\n\n".join(filter(None, blocks))
+        f"Goal: {prose(run.summary.goal.objective, 300)}",
+        *(_lead(run, ending, handover.trail) if ending else [_lead_with_no_ending(run, handover)]),
+        "\n".join([_evidence(run, handover.trail), *(f"- {fact}" for fact in _facts(run, handover))]),
+        titled("Residual risk:", bullets([*map(prose, handover.risks)], RISKS)),
+        # Each command has a line to itself, since an interactive zsh takes a trailing comment for arguments.
+        handover.next and "Next:\n\n" + "\n".join(f"    # {way.purpose}\n    {way.command}" for way in handover.next),
+    )
 
 
 def markdown(run: Run, handover: Handover) -> str:
-    pending = run.summary.pending
-    outputs = [
-        f"{_code(name)}:\n\n{_block(text, 20, tail=True)}" for name, text in list(handover.check_output.items())[:3]
-    ]
-    alerts = [f"step {alert.step}, {alert.rule}: {_sentence(alert.message)}" for alert in run.summary.alerts]
+    trail = handover.trail
     sections = {
-        "The whole request": [_block(pending.detail, 200)] if pending and pending.detail.count("\n") >= 12 else [],
-        "Where it stopped": [
-            _list(
-                f"It {'is' if run.status == 'running' else 'stopped'} {_sentence(handover.stopped_at)}.",
-                [*map(_plain, handover.last_calls)],
-            ),
-            handover.worker_said and f"The worker's last words, unverified:\n\n{_block(handover.worker_said, 12)}",
-        ],
-        "What is missing": outputs,
-        "What was attempted": [
-            _list("", [*map(_attempt, handover.attempted[-10:])], len(handover.attempted)),
-            _list("Alerts:", alerts[-5:], len(alerts)),
-        ],
-        "What was done": [
-            _list("", [f"{_code(f.path)} +{f.added} −{f.removed}" for f in handover.done[:20]], len(handover.done)),
-            (handover.operator_edits and f"Edited by you during the run: {_plain(some(handover.operator_edits))}.") or "",
-        ],
-        "What was asked": [_version(version, version is handover.asked[-1]) for version in handover.asked],
-        "Cost and confinement": [_accounts(run)],
+        "In full": _paragraphs(*_in_full(run, handover)),
+        "Where it stopped" if run.status != "running" else "Where it is": _where(run, trail),
+        "What is missing": _missing(trail),
+        "What was attempted": _attempted(run, trail),
+        "What was done": _done(handover),
+        "What you did": _moments(trail.operator, 8),
+        "What was asked": _paragraphs(_contract(trail.asked[0]), *map(_replan, trail.asked[1:])),
+        "Cost and confinement": _accounts(run),
     }
-    body = [f"## {title}\n\n" + "\n\n".join(filter(None, blocks)) for title, blocks in sections.items() if any(blocks)]
-    return "\n\n".join([first_screen(run, handover), *body])
+    body = [f"## {title}\n\n{text}" for title, text in sections.items() if text]
+    return _paragraphs(first_screen(run, handover), *body)
 
 
-def _lead(run: Run, handover: Handover, cause: str) -> list[str]:
-    ending, pending = run.summary.ending, run.summary.pending
-    if ending is None:
-        crash = f" Its last words: {_plain(handover.crash)}" if handover.crash else ""
-        died = f"The runner died {_sentence(handover.stopped_at)}. Nothing logged is lost.{crash}"
-        return [died if run.status == "crashed" else f"Now: {_plain(run.summary.activity)}"]
-    if cause in _WORKERS_OWN:
-        return ["In the worker's own words:", _block(ending.message, 10)]
-    said = _sentence(ending.message)
-    if ending.status == "success":
-        return [
-            f"{said} Only the evaluator vouches for the objective: no check turned met."
-            if ending.stamp == "JUDGED"
-            else said
-        ]
-    if ending.status in ("budget", "stopped"):
-        said += f" It was {_sentence(handover.stopped_at)}."
+# The first screen
+
+
+def _lead(run: Run, ending: ev.Ended, trail: Trail) -> Iterator[str]:
+    """What this ending owes its reader first."""
+    message = prose(ending.message)
+    match ending.status, ending.reason:
+        case _ if _is_workers_own(ending):
+            yield titled("In the worker's own words:", _excerpt(run, ending.message))
+        case "success", _:
+            alone = " No check turned met, so this rests on the evaluator alone." * (ending.stamp == "JUDGED")
+            yield message + alone
+        case "budget", _:
+            yield f"{message} It ended {prose(trail.stopped_at)}. {_best(trail.best)}"
+        case "stopped", _:
+            yield f"{message} It was {prose(trail.stopped_at)}."
+        case _, "escalate_at":
+            yield f"You asked to be called if: {prose('; '.join(run.summary.goal.escalate_at), 300)}"
+            yield f"The evaluator says: {message}"
+        case _, "stuck":
+            yield f"Stopped by the rule on {message}"
+            yield from (f"The latest failure, {_attempt(attempt)}" for attempt in _latest_failure(run, trail))
+        case _:
+            yield message
     if ending.stamp == "CLAIMED":
-        said += " The worker's last act was to claim success, and the evidence refuted it."
-    if handover.best:
-        said += f" Its best attempt was step {handover.best.step}."
-    return [said, _block(pending.detail, 12)] if pending else [said]
+        yield "The worker's last act was to claim success, and the evidence refuted it."
+    if ending.request and ending.request.kind != "signoff":
+        yield _excerpt(run, _gist(ending.request))
+    if said := _last_words(run, trail):
+        yield f"The worker says, unverified: {prose(said, 300)}"
 
 
-def _evidence(run: Run) -> list[str]:
-    rows = sorted(run.summary.evidence.items(), key=lambda row: row[1].state == "met")
-    lines = [
-        f"- {EVIDENCE_GLYPHS[standing.state]} {_plain(name)}: {standing.state}"
-        + (f" · {_plain(brief(standing.summary, 160))}" if standing.summary else "")
-        for name, standing in rows[:10]
-    ]
-    return lines + [f"- and {len(rows) - 10} more"] * (len(rows) > 10)
+def _lead_with_no_ending(run: Run, handover: Handover) -> str:
+    where = prose(handover.trail.stopped_at)
+    if run.status == "running":
+        return f"It is {where}."
+    crash = f" The last thing that it printed: {prose(handover.crash, 300)}" if handover.crash else ""
+    return f"The runner died {where}. Nothing that was logged is lost, and a resume runs no call twice.{crash}"
 
 
-def _facts(run: Run, handover: Handover) -> list[str]:
-    spent, (usd, cap) = run.spent, budget_use(run)["usd"]
-    note = f" ({note})" if (note := cost_note(run)) else ""
-    version = f"- Goal version {run.summary.version}{', weakened by a replan' * run.summary.weakened}"
-    return [
-        f"- Changed: {_plain(files_line(handover.done)) or 'nothing'}",
-        f"- Spent: {usd} of {cap}{note}, {count(spent.steps, 'step')}, {duration(spent.minutes * 60)} · sandbox: {run.summary.sandbox}",
-        *([version] if run.summary.version > 1 else []),
-    ]
+def _is_workers_own(ending: ev.Ended) -> bool:
+    return ending.reason in ("question", "replan") or (ending.status == "impossible" and ending.reason is None)
 
 
-def _attempt(attempt: Attempt) -> str:
-    when = (
-        f"steps {attempt.first_step}–{attempt.last_step}, {attempt.times} times"
-        if attempt.times > 1
-        else f"step {attempt.last_step}"
+def _last_words(run: Run, trail: Trail) -> str:
+    """What the worker said in the last step, where that explains a request or sums up the work."""
+    ending, said = run.summary.ending, trail.worker_said
+    wanted = ending is not None and (ending.status == "success" or ending.reason == "stuck" or ending.request)
+    return said.what if wanted and said and said.step == run.spent.steps else ""
+
+
+def _latest_failure(run: Run, trail: Trail) -> list[Attempt]:
+    return [] if run.summary.refuted else [a for a in trail.attempted[-1:] if a.last_step >= run.spent.steps - 2]
+
+
+def _best(best: Best) -> str:
+    when = f"at step {best.step}" if best.step else "at the start"
+    if best.progress > best.progress_now:
+        return f"The evidence was nearest {when}: {best.progress:.0%}, against {best.progress_now:.0%} now."
+    if best.step and best.progress:
+        return f"The files hold its best attempt, reached {when}."
+    return "No attempt came nearer than the start."
+
+
+def _evidence(run: Run, trail: Trail) -> str:
+    required = {item.id for item in run.summary.goal.required}
+    lines = [f"✘ the review of the diff objects · {prose(trail.veto, 300)}"] if trail.veto else []
+    for name, standing in sorted(run.summary.evidence.items(), key=lambda row: row[1].state == "met"):
+        notes = " (optional)" * (name not in required) + " (before the latest change)" * (name in trail.stale)
+        summary = f" · {prose(standing.summary, 160)}" if standing.summary and standing.state != "unchecked" else ""
+        lines.append(f"{EVIDENCE_GLYPHS[standing.state]} {prose(name)}: {standing.state}{notes}{summary}")
+    return bullets(lines, 8)
+
+
+def _facts(run: Run, handover: Handover) -> Iterator[str]:
+    summary, spent, trail = run.summary, run.spent, handover.trail
+    changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
+    yield f"Changed: {prose(changed) or 'nothing'}"
+    if trail.actions:
+        yield f"Beyond the files: {prose(some([action.what for action in reversed(trail.actions)], 2))}"
+    if trail.unknown:
+        yield f"Cut off, outcome unknown: {prose(some([f'{c.what} (step {c.step})' for c in trail.unknown[::-1]], 2))}"
+    if quarantined := [name for name, record in summary.tools.items() if record.quarantined]:
+        yield f"Quarantined until a replan: {prose(some(quarantined))}"
+    if summary.version > 1:
+        yield f"Goal version {summary.version}{', weakened by a replan' * summary.weakened}"
+    (usd, cap), note = budget_use(run)["usd"], cost_note(run)
+    cost = f"{usd} of {cap}{f' ({note})' if note else ''}"
+    yield f"Spent: {cost}, {count(spent.steps, 'step')}, {duration(spent.minutes * 60)} · sandbox: {summary.sandbox}"
+
+
+def _gist(request: Request) -> str:
+    return _GIT_HEADER.sub("", request.detail) if request.change else request.detail
+
+
+def _excerpt(run: Run, text: str) -> str:
+    more = f"That is not all of it: `goalkeep handover {run.id}` has the rest." * _is_long(text)
+    return _paragraphs(_about_a_dozen_lines(text), more)
+
+
+def _about_a_dozen_lines(text: str) -> str:
+    lines = min(text.strip("\n").count("\n") + 1, 12)
+    return block(text, lines, longest_line=max(1_000 // lines, 160))
+
+
+def _is_long(text: str) -> bool:
+    return _about_a_dozen_lines(text) != whole_block(text)
+
+
+# The sections
+
+
+def _in_full(run: Run, handover: Handover) -> Iterator[str]:
+    """Whatever the first screen had to cut. A call that waits for approval is never cut here."""
+    ending, pending = run.summary.ending, run.summary.pending
+    if pending and (pending.kind == "signoff" or _is_long(_gist(pending))):
+        whole = whole_block(pending.detail)
+        yield (shown := whole if pending.call else block(pending.detail, DIFF_LINES, longest_line=1_000))
+        yield "" if shown == whole else f"`goalkeep show {run.id} --json` has the rest."
+    if ending and _is_workers_own(ending) and _is_long(ending.message):
+        yield block(ending.message, 60, longest_line=4_000)
+    yield titled("The rest of the residual risk:", bullets([*map(prose, handover.risks[RISKS:])], 30))
+
+
+def _where(run: Run, trail: Trail) -> str:
+    calls = _moments(trail.last_calls, len(trail.last_calls))
+    said = trail.worker_said
+    is_new = said and said.what.strip() and (len(said.what) > 300 or not _last_words(run, trail))
+    return _paragraphs(
+        f"It {'is' if run.status == 'running' else 'stopped'} {prose(trail.stopped_at)}."
+        + titled(" The last calls:", calls),
+        is_new and said and titled(f"The worker's last words, in step {said.step}, unverified:", block(said.what, 12)),
     )
-    return f"{when}: {_plain(attempt.what)} → {_sentence(attempt.outcome)}"
 
 
-def _version(version: Version, in_full: bool) -> str:
-    replan = f" (replanned by {_plain(version.author)}: {_plain(version.reason)})" if version.reason else ""
-    lines = [f"weakened: {_sentence(weakening)}" for weakening in version.weakenings]
-    if in_full:
-        lines += [f"constraint: {_plain(constraint)}" for constraint in version.constraints]
-        lines += [f"{_plain(name)}: {_sentence(what)}" for name, what in version.evidence.items()]
-    return _list(
-        f"Version {version.version}{replan}: {_plain(brief(version.objective, 2_000))}", lines, keep_title=True
+def _missing(trail: Trail) -> str:
+    outputs = list(trail.check_output.items())[:3]
+    return _paragraphs(*(titled(f"The output of {code(name)}:", block(text, 20, tail=True)) for name, text in outputs))
+
+
+def _attempted(run: Run, trail: Trail) -> str:
+    alerts = [Moment(alert.step, f"{alert.rule}: {alert.message}") for alert in run.summary.alerts]
+    return _paragraphs(
+        bullets([*map(_attempt, trail.attempted)], 10, latest=True), titled("Alerts:", _moments(alerts, 5))
     )
+
+
+def _done(handover: Handover) -> str:
+    files = [f"{code(file.path)} +{file.added} −{file.removed}" for file in handover.changed or ()]
+    return _paragraphs(
+        bullets(files, 20),
+        titled("The evidence came nearer:", _moments(handover.trail.progress, 5)),
+        titled("Beyond the files, which no rewind takes back:", _moments(handover.trail.actions, 10)),
+    )
+
+
+def _contract(version: Version) -> str:
+    lines = [f"{prose(name)}: {prose(what)}" for name, what in version.evidence.items()]
+    lines += [f"constraint: {prose(constraint)}" for constraint in version.constraints]
+    lines += [f"call you if: {prose(condition)}" for condition in version.escalate_at]
+    return titled(f"Version 1: {prose(version.objective, 2_000)}", bullets(lines, 30))
+
+
+def _replan(version: Version) -> str:
+    title = f"Version {version.version}, by {prose(version.author)}: {prose(version.reason)}"
+    weakenings = bullets([f"weakened: {prose(weakening)}" for weakening in version.weakenings], 10)
+    changes = [line for line in version.diff.split("\n")[2:] if line.startswith(("+", "-"))]
+    return _paragraphs(titled(title, block("\n".join(changes), 12)), weakenings)
 
 
 def _accounts(run: Run) -> str:
     caps = ", ".join(f"{cap} {spent} of {allowed}" for cap, (spent, allowed) in budget_use(run).items())
-    return f"{caps}. Sandbox: {run.summary.sandbox}. Workspace: {_code(run.summary.goal.workspace)}"
+    started, last = (f"{at.astimezone():%Y-%m-%d %H:%M}" for at in (run.summary.started, run.summary.updated))
+    lines = [
+        f"Spent: {caps}",
+        f"Started {started}; last event {last}",
+        f"Workspace: {code(run.summary.goal.workspace)}",
+        f"Sandbox: {run.summary.sandbox}",
+    ]
+    return bullets(lines, len(lines))
 
 
-def _list(title: str, items: list[str], total: int = 0, *, keep_title: bool = False) -> str:
-    more = [f"and {total - len(items)} more"] if total > len(items) else []
-    if not items:
-        return title if keep_title or title.endswith(".") else ""
-    return "\n".join([*filter(None, [title]), *(f"- {item}" for item in [*items, *more])])
+def _attempt(attempt: Attempt) -> str:
+    often = f"steps {attempt.first_step}–{attempt.last_step}, {attempt.times} times"
+    when = often if attempt.times > 1 else f"step {attempt.last_step}"
+    return f"{when}: {prose(attempt.what)} → {prose(attempt.outcome)}"
 
 
-def _plain(text: str) -> str:
-    """Foreign text in a sentence. If Markdown could read anything into it, it is set as code."""
-    line = inert_line(text)
-    return _code(line) if _MARKUP.search(line) else line
+def _moments(moments: Sequence[Moment], most: int) -> str:
+    return bullets([f"step {moment.step}: {prose(moment.what, 300)}" for moment in moments], most, latest=True)
 
 
-def _sentence(text: str) -> str:
-    """One of goalkeep's own sentences, whose simple code spans are kept. The rest may quote anything."""
-    line = inert_line(brief(text, 600))
-    return _code(line) if "``" in line or _MARKUP.search(re.sub(r"(?<!\\)`[^`]+`", "x", line)) else line
-
-
-def _code(text: str) -> str:
-    fence, pad = _fence(text, 1), " " * ("`" in text)
-    return f"{fence}{pad}{inert_line(text)}{pad}{fence}"
-
-
-def _block(text: str, most_lines: int, *, tail: bool = False) -> str:
-    lines = [line if len(line) <= 2_000 else f"{line[:2_000]}…" for line in inert(text).strip("\n").split("\n")]
-    more = [f"[{count(len(lines) - most_lines, 'more line')}]"] if len(lines) > most_lines else []
-    shown = [*more, *lines[-most_lines:]] if tail else [*lines[:most_lines], *more]
-    return "\n".join([fence := _fence(text, 3), *shown, fence])
-
-
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+def _paragraphs(*parts: object) -> str:
+    return "\n\n".join(str(part) for part in parts if part)

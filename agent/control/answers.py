@@ -1,80 +1,78 @@
-"""Continuing a run: approve, deny, resume and replan."""
+"""Continuing a run: approve, deny, resume and replan. An answer that does not fit raises, and changes nothing."""
 
 from __future__ import annotations
 
 import getpass
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager, suppress
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.goal import Goal
+from ...store.goal import CAPS, Goal
 from ...store.journal import Journal
+from ...store.locks import Lock
 from ...store.log import Log
 from ...store.records import Move, Request
 from ...store.replan import goal_diff, weakenings
 from ...store.runs import Run, get_run
-from ...store.summary import Summary
 from ...store.text import some
-from ..workspace.sandbox.environment import freeze_environment
 from ..workspace.files import Workspace
+from ..workspace.sandbox.environment import freeze_environment
 from .launch import check_paths, hand_over, holding, prepare_launch
 from .stopping import end_without_runner
 
+LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation
 
-def approve(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> None:
+
+def approve(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> Request:
     run = get_run(log, run_id)
     request = _pending(run, request_id, "approve")
-    _relaunch(
-        log, run.summary, ev.Approved(request, author(), note.strip()), lambda: _check_still_applies(log, run, request)
-    )
+    _relaunch(log, run, ev.Approved(request, author(), _words(note)))
+    return request
 
 
-def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> None:
+def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> Request:
     """With a note the worker goes on under that guidance. Without one the run is stopped."""
     run = get_run(log, run_id)
-    denied = ev.Denied(_pending(run, request_id, "deny"), author(), note.strip())
+    denied = ev.Denied(_pending(run, request_id, "deny"), author(), _words(note))
     if denied.note:
-        _relaunch(log, run.summary, denied)
-        return
-    with holding(log, run.summary.goal.workspace):
-        _check_unchanged(log, run.summary)
-        end_without_runner(log, run_id, f"The operator denied: {denied.request.summary}", denied)
+        _relaunch(log, run, denied)
+    else:
+        with _first_to_answer(log, run):
+            end_without_runner(log, run_id, f"The operator denied “{denied.request.summary}”.", denied)
+    return denied.request
 
 
 def resume(log: Log, run_id: str, *, note: str = "") -> None:
     run = get_run(log, run_id)
     if why := why_not_resume(run):
         raise UserError(why)
-    _relaunch(log, run.summary, ev.Resumed(author(), note.strip()))
+    _relaunch(log, run, ev.Resumed(author(), _words(note)))
 
 
 def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> None:
     """`version` is the one that the person saw the diff against."""
-    run = get_run(log, run_id)
-    old = run.summary.goal
-    check_replan(log, run, goal)
-    if not reason.strip():
+    if not (reason := _words(reason)):
         raise UserError("A replan needs a reason.")
-    if run.summary.version != version:
-        raise UserError(f"The goal of run {run.id} is now at version {run.summary.version}. Look at it again.")
-    weaker = tuple(weakenings(old, goal))
     prices = log.home.settings().prices_for(goal)
-    event = ev.Replanned(goal, author(), reason.strip(), goal_diff(old, goal), bool(weaker), weaker, prices)
-    with log.transaction():
+    with log.transaction():  # so that a live run cannot end between the look and the event
         run = get_run(log, run_id)
-        if run.status == "running" and run.summary.version == version:
+        if run.summary.version != version:
+            raise UserError(f"The goal of run {run.id} is now at version {run.summary.version}. Look at it again.")
+        check_replan(log, run, goal)
+        old = run.summary.goal
+        weaker = tuple(weakenings(old, goal))
+        event = ev.Replanned(goal, author(), reason, goal_diff(old, goal), bool(weaker), weaker, prices)
+        if run.status == "running":
             log.append(run_id, event)
             return
-    if run.summary.version != version or run.status == "success":
-        raise UserError(f"Run {run.id} has moved on meanwhile. Look at it again.")
-    _relaunch(log, run.summary, event)
+    _relaunch(log, run, event)
 
 
 def check_replan(log: Log, run: Run, goal: Goal) -> None:
     old = run.summary.goal
-    if run.status == "success":
-        raise UserError(f"Run {run.id} has succeeded, so there is nothing to replan. Start a new run.")
+    if why := why_not_replan(run):
+        raise UserError(why)
     if goal == old:
         raise UserError("The goal is the same as before, so there is nothing to replan.")
     if goal.workspace != old.workspace:
@@ -88,14 +86,23 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
         check_paths(log.home, goal, freeze_environment()["PATH"])
 
 
+def why_not_replan(run: Run) -> str | None:
+    if run.status == "success":
+        return f"Run {run.id} has succeeded, so there is nothing to replan. Start a new run."
+    # A lapsed request would leave the forbidden change in the files, neither allowed nor undone.
+    return _answer_first(run) if run.summary.pending and run.summary.pending.in_place else None
+
+
 def why_not_resume(run: Run) -> str | None:
     ending, pending = run.summary.ending, run.summary.pending
-    if run.status in ("running", "success"):
-        return f"Run {run.id} {'is already running' if run.status == 'running' else 'has succeeded'}; there is nothing to resume."
+    if run.status == "running":
+        return f"Run {run.id} is already running, so there is nothing to resume."
+    if run.status == "success":
+        return f"Run {run.id} has succeeded, so there is nothing to resume."
     if pending and (pending.kind == "approval" or pending.in_place):
-        return f"Run {run.id} waits for an answer: `goalkeep approve {run.id}` or `goalkeep deny {run.id}`."
-    if ending and ending.status == "budget" and ending.reason != "daily_usd":
-        return f"Run {run.id} has spent its `{ending.reason}` cap. Raise it with `goalkeep replan {run.id} --reason …`."
+        return _answer_first(run)
+    if ending and (command := cap_raising_command(run)):
+        return f"Run {run.id} has spent its `{ending.reason}` cap, which only a replan raises: `{command}`."
     return None
 
 
@@ -104,9 +111,19 @@ def why_not_answer(run: Run, verb: str) -> str | None:
         return None
     ending = run.summary.ending
     state = f"{run.status} ({ending.reason})" if ending and ending.reason else run.status
-    fits = "replan" if run.status == "budget" and why_not_resume(run) else "resume"
-    remedy = "" if run.status in ("running", "success") else f" `goalkeep {fits} {run.id}` continues it."
+    fits = cap_raising_command(run) or f"goalkeep resume {run.id}"
+    remedy = "" if run.status in ("running", "success") else f" `{fits}` continues it."
     return f"Run {run.id} has nothing to {verb}: its status is {state}.{remedy}"
+
+
+def cap_raising_command(run: Run) -> str | None:
+    """The command that doubles the cap of the goal that ended the run, if one did."""
+    ending = run.summary.ending
+    if ending is None or ending.status != "budget" or ending.reason not in CAPS:
+        return None
+    doubled = 2 * max(getattr(run.summary.goal.budget, ending.reason), getattr(run.spent, ending.reason))
+    amount = f"{float(doubled):.6f}".rstrip("0").rstrip(".")
+    return f'goalkeep replan {run.id} --budget {ending.reason}={amount} --reason "It needs more room"'
 
 
 def author() -> str:
@@ -115,36 +132,53 @@ def author() -> str:
     return "operator"
 
 
+def _answer_first(run: Run) -> str:
+    return f"Run {run.id} waits for an answer: `goalkeep approve {run.id}` or `goalkeep deny {run.id}`."
+
+
+def _words(text: str) -> str:
+    if len(text) > LONGEST_NOTE:
+        raise UserError(f"A note or reason holds at most {LONGEST_NOTE:,} characters. Put the rest in a file.")
+    return text.strip()
+
+
 def _pending(run: Run, request_id: str | None, verb: str) -> Request:
     request = run.summary.pending
     if request is None:
         raise UserError(why_not_answer(run, verb))
-    if request_id not in (None, request.id):
+    if request_id is not None and request_id.strip().lower() != request.id:
         raise UserError(
-            f"Request {request_id} is no longer pending. Run {run.id} now asks, as {request.id}: {request.summary}"
+            f"Request `{request_id}` is not the pending one. Run {run.id} now asks, as {request.id}: {request.summary}"
         )
     return request
 
 
-def _relaunch(log: Log, seen: Summary, event: ev.Event, check: Callable[[], None] = lambda: None) -> None:
-    goal = event.goal if isinstance(event, ev.Replanned) else seen.goal
-    launched = prepare_launch(log, goal, simulated=seen.simulated)
-    try:
-        with holding(log, goal.workspace) as lock:
-            _check_unchanged(log, seen)
-            check()
-            hand_over(log, lock, seen.id, [event, launched])
-    except UserError:
-        _check_unchanged(log, seen)  # of two answers that race, the loser is told so
-        raise
+def _relaunch(log: Log, run: Run, event: ev.Event) -> None:
+    goal = event.goal if isinstance(event, ev.Replanned) else run.summary.goal
+    launched = prepare_launch(log, goal, simulated=run.summary.simulated)
+    with _first_to_answer(log, run) as lock:
+        if isinstance(event, ev.Approved):
+            _check_not_void(log, run, event.request)
+        hand_over(log, lock, run.id, [event, launched])
 
 
-def _check_unchanged(log: Log, seen: Summary) -> None:
-    if get_run(log, seen.id).summary.seq != seen.seq:
-        raise UserError(f"Run {seen.id} was answered or changed by someone else just now, so this did nothing.")
+@contextmanager
+def _first_to_answer(log: Log, seen: Run) -> Generator[Lock]:
+    """The workspace's lock, if the run is still as it was seen. Of two answers that race, the loser is told so."""
+
+    def check_unchanged() -> None:
+        if get_run(log, seen.id).summary.seq != seen.summary.seq:
+            raise UserError(f"Run {seen.id} was answered or changed by someone else just now, so this did nothing.")
+
+    with ExitStack() as stack:
+        try:
+            lock = stack.enter_context(holding(log, seen.summary.goal.workspace))
+        finally:
+            check_unchanged()  # also when the lock is not to be had: the winner's runner may hold it
+        yield lock
 
 
-def _check_still_applies(log: Log, run: Run, request: Request) -> None:
+def _check_not_void(log: Log, run: Run, request: Request) -> None:
     """A sign-off is for all the files as they were shown, and a refused change for the files that it touches."""
     if request.call:
         return
@@ -154,7 +188,8 @@ def _check_still_applies(log: Log, run: Run, request: Request) -> None:
     if change:
         changed &= {found.path for found in workspace.changes(change)}
     if changed:
-        way_on = f"goalkeep {'deny' if request.in_place else 'resume'} {run.id}"
+        way_on = f'deny {run.id} --note "Go on from here"' if request.in_place else f"resume {run.id}"
         raise UserError(
-            f"The request is void: {some(sorted(changed))} changed since it was made. `{way_on}` goes on from here."
+            f"The request is void: {some(sorted(changed))} changed since it was made. "
+            f"`goalkeep {way_on}` goes on with the files as they are."
         )

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Generator
-from contextlib import contextmanager
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ...store import events as ev
 from ...store.errors import UserError
 from ...store.journal import Journal
 from ...store.log import Log
-from ...store.records import FileChange
-from ...store.runs import get_run, list_runs
+from ...store.records import FileChange, Move
+from ...store.runs import Run, get_run, list_runs
 from ...store.state import Checkpoint, RunState
 from ...store.summary import Summary
 from ..workspace.files import Workspace
 from ..workspace.snapshots import EMPTY_TREE, Change, Snapshots
 from .launch import holding
+
+_SNAPSHOT_ID = re.compile(r'"(?:tree|start|before|after)":"([0-9a-f]{40})"')
 
 
 class Rewind(NamedTuple):
@@ -28,89 +31,152 @@ class Rewind(NamedTuple):
 
 def diff(log: Log, summary: Summary, step: int | None = None, limit: int = -1) -> bytes:
     """The patch of the whole run or of one step. With a limit in bytes it is for reading, not for `git apply`."""
-    snapshots, before, changes = _changes(log, summary, step)
-    return snapshots.patch(before, snapshots.patched(before, changes), limit) if changes else b""
+    snapshots = _snapshots(log, summary)
+    with _snapshots_needed(summary):
+        move, edits = _whole_run(log, summary) if step is None else _one_step(log, summary, step)
+        changes = _changes(snapshots, move, edits)
+        return snapshots.patch(move.before, snapshots.patched(move.before, changes), limit) if changes else b""
 
 
 def changed_files(log: Log, summary: Summary) -> tuple[FileChange, ...]:
-    snapshots, _, changes = _changes(log, summary, None)
-    return snapshots.describe(changes, limit=len(changes))
+    snapshots = _snapshots(log, summary)
+    with _snapshots_needed(summary):
+        changes = _changes(snapshots, *_whole_run(log, summary))
+        return snapshots.describe(changes, limit=len(changes))
 
 
 def plan_rewind(log: Log, run_id: str, step: int) -> Rewind:
     """What `rewind` would do."""
-    with _at_rest(log, run_id, "rewind") as journal:
-        workspace = Workspace(journal)
-        state = journal.state
+    with _rewinding(log, run_id, step) as (journal, checkpoint):
+        workspace, state = Workspace(journal), journal.state
         now = workspace.snapshot()
         if state.checking or (state.step and state.step.running):
             state.tree = now  # as recovery will find: the changes are the interrupted call's
-        changes, kept = workspace.way_back(_checkpoint(state, step), now)
+        changes, kept = workspace.way_back(checkpoint, now)
     return Rewind([change.path for change in changes], kept)
 
 
 def rewind(log: Log, run_id: str, step: int) -> Rewind:
-    from ..runner import tie_loose_ends
-    from ..runtime import Runtime
-
-    with _at_rest(log, run_id, "rewind") as journal:
-        checkpoint, runtime = _checkpoint(journal.state, step), Runtime(journal)
-        tie_loose_ends(runtime)
-        _, kept = runtime.workspace.way_back(checkpoint, runtime.workspace.snapshot())
-        restored = runtime.workspace.roll_back("rewind", checkpoint)
+    with _rewinding(log, run_id, step) as (journal, checkpoint):
+        workspace = _settled(journal)
+        _, kept = workspace.way_back(checkpoint, workspace.snapshot())
+        restored = workspace.roll_back("rewind", checkpoint)
     return Rewind(list(restored.paths), [*kept, *restored.skipped])
 
 
 def forget(log: Log, run_id: str) -> None:
     """Deletes the run's events, and every snapshot that no other run of its workspace needs."""
-    with _at_rest(log, run_id, "forget") as journal:
-        workspace, home = journal.state.goal.workspace, log.home
+    with _at_rest(log, get_run(log, run_id), "forget") as journal:
+        state, home = journal.state, log.home
+        workspace = state.goal.workspace
+        if state.restoring or state.displaced:  # a crash left the real files in the snapshots only
+            with suppress(UserError, OSError):
+                _settled(journal)
         log.forget(run_id)
         shutil.rmtree(home.run_folder(run_id), ignore_errors=True)
         others = [run.id for run in list_runs(log) if run.summary.goal.workspace == workspace]
         if others:
-            Snapshots(home.snapshots(workspace)).keep_only(tree for other in others for tree in _trees(log, other))
+            _snapshots(log, state).keep_only(tree for other in others for tree in _snapshot_ids(log, other))
         else:
             shutil.rmtree(home.snapshots(workspace), ignore_errors=True)
-            if journal.state.simulated and Path(workspace).parent.parent == home.demos:
+            if state.simulated and Path(workspace).parent.parent == home.demos:
                 shutil.rmtree(Path(workspace).parent, ignore_errors=True)
 
 
+def check_at_rest(log: Log, run: Run, verb: str) -> None:
+    """A runner, of this run or another, would be using the same files and snapshots."""
+    for other in list_runs(log):
+        if other.status == "running" and other.summary.goal.workspace == run.summary.goal.workspace:
+            where = "" if other.id == run.id else " in the same workspace"
+            raise UserError(
+                f"Run {other.id} is live{where}. Wait for it, or `goalkeep stop {other.id}`, and then {verb}."
+            )
+
+
 @contextmanager
-def _at_rest(log: Log, run_id: str, verb: str) -> Generator[Journal]:
-    run = get_run(log, run_id)
-    if run.status == "running":
-        raise UserError(f"Run {run.id} is live. `goalkeep stop {run.id}` before you {verb} it.")
+def _at_rest(log: Log, run: Run, verb: str) -> Generator[Journal]:
+    check_at_rest(log, run, verb)
     with holding(log, run.summary.goal.workspace):
-        yield Journal(log, run_id)
+        yield Journal(log, get_run(log, run.id).id)  # it may have been forgotten while we waited
+
+
+@contextmanager
+def _rewinding(log: Log, run_id: str, step: int) -> Generator[tuple[Journal, Checkpoint]]:
+    run = get_run(log, run_id)
+    if not Path(run.summary.goal.workspace).is_dir():
+        raise UserError(
+            f"The workspace {run.summary.goal.workspace} is gone. `goalkeep diff {run.id}` has the changes."
+        )
+    with _at_rest(log, run, "rewind") as journal:
+        checkpoint = _checkpoint(journal.state, step)
+        with _snapshots_needed(run.summary):
+            _snapshots(log, run.summary).entries(checkpoint.tree)
+        yield journal, checkpoint
+
+
+@contextmanager
+def _snapshots_needed(summary: Summary) -> Generator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"The snapshots of run {summary.id} cannot be read: {error}") from error
+
+
+def _settled(journal: Journal) -> Workspace:
+    """The workspace, once whatever a dead runner left half done is finished."""
+    from ..runner import tie_loose_ends
+    from ..runtime import Runtime
+
+    runtime = Runtime(journal)
+    tie_loose_ends(runtime)
+    return runtime.workspace
 
 
 def _checkpoint(state: RunState, step: int) -> Checkpoint:
-    if not 0 <= step <= state.spent.steps or not state.checkpoints:
+    if not state.checkpoints:
+        raise UserError(f"Run {state.id} ended before its first snapshot, so it changed nothing.")
+    if not 0 <= step <= state.spent.steps:
         raise UserError(f"Run {state.id} has no step {step}. Choose from 0, the start, to {state.spent.steps}.")
     return state.checkpoints[max(known for known in state.checkpoints if known <= step)]
 
 
-def _changes(log: Log, summary: Summary, step: int | None) -> tuple[Snapshots, str, list[Change]]:
-    snapshots = Snapshots(log.home.snapshots(summary.goal.workspace))
-    before, after = summary.start or EMPTY_TREE, summary.tree or EMPTY_TREE
-    if step is not None:
-        state = Journal(log, summary.id).state
-        before, after = _checkpoint(state, max(step - 1, 0)).tree, _checkpoint(state, step).tree
-    return (
-        snapshots,
-        before,
-        [change for change in snapshots.changes(before, after) if ".git" not in change.path.split("/")],
-    )
+def _snapshots(log: Log, summary: Summary) -> Snapshots:
+    return Snapshots(log.home.snapshots(summary.goal.workspace))
 
 
-def _trees(log: Log, run_id: str) -> set[str]:
+def _whole_run(log: Log, summary: Summary) -> tuple[Move, list[Move]]:
+    """Its first and last state, and the operator's edits in between."""
+    events = (entry.event for entry in log.read(summary.id, only=[ev.OperatorEdited]))
+    edits = [event.move for event in events if isinstance(event, ev.OperatorEdited)]
+    return Move(summary.start or EMPTY_TREE, summary.tree or EMPTY_TREE), edits
+
+
+def _one_step(log: Log, summary: Summary, step: int) -> tuple[Move, list[Move]]:
+    state = Journal(log, summary.id).state
+    after, before = _checkpoint(state, step), _checkpoint(state, max(step - 1, 0))
+    return Move(before.tree, after.tree), state.operator_edits[before.edits : after.edits]
+
+
+def _changes(snapshots: Snapshots, move: Move, edits: Sequence[Move]) -> list[Change]:
+    """Without the files that only the operator changed, so that reversing the patch leaves their work alone."""
+    changes = {change.path: change for change in snapshots.changes(move.before, move.after)}
+    by_operator_alone = {path: change.old for path, change in changes.items()}
+    for edit in edits:
+        for change in snapshots.changes(edit.before, edit.after):
+            if change.path in changes and by_operator_alone[change.path] == change.old:
+                by_operator_alone[change.path] = change.new
+    return [
+        change
+        for path, change in changes.items()
+        if by_operator_alone[path] != change.new and ".git" not in path.split("/")
+    ]
+
+
+def _snapshot_ids(log: Log, run_id: str) -> set[str]:
     """Every snapshot that a run's events name."""
-    trees: set[str] = set()
+    found: set[str] = set()
     after = 0
     while rows := log.rows(run_id, after):
-        trees.update(
-            tree for row in rows for tree in re.findall(r'"(?:tree|start|before|after)":"([0-9a-f]{40})"', row.data)
-        )
+        found.update(tree for row in rows for tree in _SNAPSHOT_ID.findall(row.data))
         after = rows[-1].seq
-    return trees
+    return found

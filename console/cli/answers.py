@@ -6,14 +6,18 @@ import sys
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
+from ...agent.budget import shares_used
 from ...agent.control import answers
+from ...store.documents import parse_document, read_document
 from ...store.errors import UserError
 from ...store.goal import Goal
-from ...store.goal_file import dump_goal, parse_goal
+from ...store.goal_file import dump_goal, make_goal
 from ...store.log import Log
 from ...store.replan import goal_diff, weakenings
 from ...store.runs import Run
+from ..text import inert
 from .common import confirm, example, open_run, run_argument, say, yes_option
 from .goal_options import read_goal
 
@@ -27,9 +31,8 @@ request_option = click.option("--request", metavar="ID", help="Only if this is s
 def approve(name: str, request: str | None, note: str) -> None:
     """Grant a pending approval, refused change or sign-off, once."""
     log, run = open_run(name)
-    pending = run.summary.pending
-    answers.approve(log, run.id, request_id=request or (pending and pending.id), note=note)
-    say(f"Approved: {pending and pending.summary}\n{_going_on(run)}")
+    granted = answers.approve(log, run.id, request_id=request, note=note)
+    say(f"Approved: {granted.summary}\n{_going_on(run)}")
 
 
 @click.command(epilog=example('goalkeep deny last --note "Use the vendored copy"'))
@@ -39,9 +42,8 @@ def approve(name: str, request: str | None, note: str) -> None:
 def deny(name: str, request: str | None, note: str) -> None:
     """Refuse the pending request."""
     log, run = open_run(name)
-    pending = run.summary.pending
-    answers.deny(log, run.id, request_id=request or (pending and pending.id), note=note)
-    say(f"Denied: {pending and pending.summary}\n{_going_on(run) if note.strip() else f'Run {run.id} is stopped.'}")
+    refused = answers.deny(log, run.id, request_id=request, note=note)
+    say(f"Denied: {refused.summary}\n{_going_on(run) if note.strip() else f'Run {run.id} is stopped.'}")
 
 
 @click.command(epilog=example('goalkeep resume last --note "Floats too"'))
@@ -54,20 +56,29 @@ def resume(name: str, note: str) -> None:
     say(_going_on(run))
 
 
-@click.command(epilog=example('goalkeep replan last --reason "Nearly there" --file goal.toml --yes'))
+@click.command(
+    epilog=example(
+        'goalkeep replan last --reason "Nearly there" --budget usd=10',
+        'goalkeep replan last --reason "Drop the slow check" --file goal.toml --yes',
+    )
+)
 @run_argument
 @click.option("--reason", required=True, help="Why the goal changes. It goes into the log and the handover.")
-@click.option("--file", type=click.Path(), help="The new goal. Without it, the goal opens in $EDITOR.")
+@click.option("--file", type=click.Path(), help="The new goal. Without it or --budget, the goal opens in $EDITOR.")
+@click.option("--budget", "caps", multiple=True, metavar="CAP=AMOUNT", help="Set one cap, such as steps=400.")
 @yes_option
-def replan(name: str, reason: str, file: str | None, yes: bool) -> None:
+def replan(name: str, reason: str, file: str | None, caps: tuple[str, ...], yes: bool) -> None:
     """Change a run's goal, after showing the diff. A live run takes it up; an ended one goes on."""
     log, run = open_run(name)
     old = run.summary.goal
     if not reason.strip():
         raise UserError("A replan needs a reason.")
-    goal = read_goal(file, Path(old.workspace))[0] if file else _edited(log, run)
+    if why := answers.why_not_replan(run):
+        raise UserError(why)
+    goal = read_goal(file, Path(old.workspace))[0] if file is not None else old if caps else _edited(log, run)
+    goal = _with_caps(goal, caps)
     answers.check_replan(log, run, goal)
-    say("\n".join([goal_diff(old, goal), *(f"This weakens the goal: {how}" for how in weakenings(old, goal))]))
+    say("\n".join([goal_diff(old, goal), *_warnings(run, goal)]))
     confirm(f"Replan run {run.id}?", yes=yes)
     answers.replan(log, run.id, goal, reason=reason, version=run.summary.version)
     say(f"The goal is now version {run.summary.version + 1}. {_going_on(run)}")
@@ -75,16 +86,37 @@ def replan(name: str, reason: str, file: str | None, yes: bool) -> None:
 
 def _edited(log: Log, run: Run) -> Goal:
     if not sys.stdin.isatty():
-        raise UserError("There is no terminal for an editor. Pass the new goal with --file.")
+        raise UserError("There is no terminal for an editor. Pass the new goal with --file, or a cap with --budget.")
     draft = log.home.run_folder(run.id) / "draft.toml"
+    draft.parent.mkdir(parents=True, exist_ok=True)
     draft.write_text(dump_goal(run.summary.goal), encoding="utf-8")
     while True:
         try:
             click.edit(filename=str(draft))
-            return parse_goal(draft.read_text(encoding="utf-8", errors="replace"), Path(run.summary.goal.workspace))
+            return make_goal(read_document(draft), workspace := Path(run.summary.goal.workspace), workspace)
         except (UserError, click.ClickException) as error:
-            if not click.confirm(f"{error}\nEdit it again?", default=True, err=True):
-                raise UserError(f"Nothing was changed. Your draft is in {draft}.") from error
+            if not click.confirm(inert(f"{error}\nEdit it again?"), default=True, err=True):
+                raise UserError(f"Nothing was changed. Your draft is in {draft}; --file takes it.") from error
+
+
+def _with_caps(goal: Goal, caps: tuple[str, ...]) -> Goal:
+    if not caps:
+        return goal
+    document, workspace = parse_document(dump_goal(goal)), Path(goal.workspace)
+    for setting in caps:
+        cap, equals, amount = setting.partition("=")
+        if not equals:
+            raise UserError(f"--budget takes CAP=AMOUNT, such as usd=10 or steps=400, and not `{setting}`.")
+        document["budget"][cap.strip()] = amount.strip()
+    return make_goal(document, workspace, workspace)
+
+
+def _warnings(run: Run, goal: Goal) -> list[str]:
+    used = shares_used(replace(run.summary, goal=goal), run.spent)
+    return [
+        *(f"This weakens the goal: {how}" for how in weakenings(run.summary.goal, goal)),
+        *(f"The `{cap}` cap is already spent, so the worker gets no further step." for cap in used if used[cap] >= 1),
+    ]
 
 
 def _going_on(run: Run) -> str:

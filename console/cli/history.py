@@ -31,9 +31,9 @@ def diff(name: str, step: int | None) -> None:
 def rewind(name: str, step: int, yes: bool) -> None:
     """Restore the files as they were after a step. Files that you have edited since are left alone."""
     log, run = open_run(name)
-    if not yes:
-        plan = history.plan_rewind(log, run.id, step)
-        confirm(f"Restore {some(plan.paths, 10) or 'nothing'} in {run.summary.goal.workspace}?", yes=False)
+    if not yes and (paths := history.plan_rewind(log, run.id, step).paths):
+        when = f"after step {step}" if step else "at the start"
+        confirm(f"In {run.summary.goal.workspace}, put back {some(paths, 10)} as {when}?", yes=False)
     done = history.rewind(log, run.id, step)
     say(f"Restored {some(done.paths, 10)}." if done.paths else "There was nothing to restore.")
     if done.kept:
@@ -46,6 +46,7 @@ def rewind(name: str, step: int, yes: bool) -> None:
 def forget(name: str, yes: bool) -> None:
     """Delete an ended run's events and snapshots. Its spend still counts for the day."""
     log, run = open_run(name)
+    history.check_at_rest(log, run, "forget")
     confirm(f"Forget run {run.id} ({brief(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
     history.forget(log, run.id)
     say(f"Forgot run {run.id}.")
