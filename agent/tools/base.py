@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, Literal, Protocol, TypeVar
 
@@ -10,6 +11,8 @@ import msgspec
 
 from ...store.events import Escalated
 from ...store.records import Effect, Json
+from ...store.text import brief
+from ..interrupts import TimedOut
 from ..runtime import Runtime
 
 
@@ -80,8 +83,27 @@ class BuiltIn(Generic[A]):
         return self.action(runtime, self._parse(args))
 
     def _parse(self, args: Json) -> A:
+        """Models send null for an argument that they leave out, and "5" for 5. Both mean only one thing."""
+        given = {name: value for name, value in args.items() if value is not None}
         try:
-            given = {name: value for name, value in args.items() if value is not None}
             return msgspec.convert(given, self.arguments, strict=False)
         except msgspec.ValidationError as error:
-            raise ToolError(f"Bad arguments for `{self.name}`: {error}") from error
+            names = [field.name + "?" * (not field.required) for field in msgspec.structs.fields(self.arguments)]
+            raise bad_arguments(self.name, str(error), names) from error
+
+
+def bad_arguments(tool: str, fault: str, names: list[str]) -> ToolError:
+    return ToolError(
+        f"Bad arguments for `{tool}`: {brief(fault, 300)}. It takes: {', '.join(names) or 'no arguments'}."
+    )
+
+
+@contextmanager
+def time_limit(runtime: Runtime, seconds: float, doing: str) -> Generator[None]:
+    """For work in the runner's own process, which a stop or the `minutes` cap also ends."""
+    seconds = min(seconds, max(runtime.seconds_left, 1))
+    try:
+        with runtime.interrupts.allowed(seconds):
+            yield
+    except TimedOut:
+        raise ToolError(f"{doing} timed out after {seconds:.0f} s.") from None

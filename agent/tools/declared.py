@@ -5,18 +5,18 @@ from __future__ import annotations
 import json
 import shlex
 from dataclasses import dataclass
-from pathlib import Path
 
 from ...store.goal import DeclaredTool
 from ...store.goal_rules import PLACEHOLDER
 from ...store.records import Call, Effect, Json
+from ...store.state import RunState
 from ...store.summary import ToolRecord
-from ...store.text import brief, some
+from ...store.text import brief, count, some
 from ..evidence.standing import holds
 from ..runtime import Runtime
 from ..workspace.sandbox.process import Finished
-from .base import Hold, Outcome, ToolError
-from .shell import LONGEST_COMMAND
+from .base import Hold, Outcome, ToolError, bad_arguments
+from .shell import check_word
 
 _VERDICTS: dict[Effect, str] = {
     "verified": "Its effect is verified.",
@@ -37,13 +37,12 @@ class Declared:
         spec = self.spec
         notes = ["It cannot be undone, so a person must approve it."] if spec.irreversible else []
         notes += [f"It runs only once this evidence is met: {', '.join(spec.requires)}."] if spec.requires else []
-        schema = {
-            "type": "object",
-            "properties": spec.params,
-            "required": list(spec.params),
-            "additionalProperties": False,
-        }
-        return {"name": spec.name, "description": " ".join([spec.description, *notes]), "input_schema": schema}
+        return {"name": spec.name, "description": " ".join([spec.description, *notes]), "input_schema": self._schema}
+
+    @property
+    def _schema(self) -> Json:
+        params = self.spec.params
+        return {"type": "object", "properties": params, "required": list(params), "additionalProperties": False}
 
     def gate(self, runtime: Runtime, args: Json, *, approved: bool) -> Hold | Outcome | None:
         spec, state = self.spec, runtime.state
@@ -58,25 +57,27 @@ class Declared:
         effect = self._effect_holds(runtime, args)
         if effect:
             return Outcome(True, f"{self._label(args)}: {_VERDICTS['already']}", effect="already")
-        known = state.attempted.get(Call("", spec.name, args).signature)
-        in_doubt = effect is None and (known is not None if spec.effect else known is False)
-        trusted = spec.trust_after is not None and record.trusted_calls >= spec.trust_after
-        if approved or not (in_doubt or (spec.irreversible and not trusted)):
+        if approved or not (why := self._why_ask(state, args, record, effect)):
             return None
-        why = "was already run, and whether it took effect cannot be told" if in_doubt else "cannot be undone"
-        return Hold(
-            "approval", f"Run {self._label(args)}", f"`{spec.name}` {why}.", shlex.join(_filled(spec.argv, args))
-        )
+        command = shlex.join(_filled(spec.argv, args))
+        return Hold("approval", f"Run {self._label(args)}", f"`{spec.name}` {why}. {spec.description}", command)
+
+    def _why_ask(self, state: RunState, args: Json, record: ToolRecord, effect: bool | None) -> str | None:
+        spec = self.spec
+        outcome_known = state.attempted.get(Call("", spec.name, args).signature)  # None if it has never run
+        if outcome_known is not None and effect is None and (spec.effect or not outcome_known):
+            return "was already run, and whether it took effect cannot be told"
+        trusted = spec.trust_after is not None and record.trusted_calls >= spec.trust_after
+        return "cannot be undone" if spec.irreversible and not trusted else None
 
     def run(self, runtime: Runtime, args: Json) -> Outcome:
         finished = self._run(runtime, self.spec.argv, args, traceless=False)
         effect = self._classify(finished, self._effect_holds(runtime, args))
         record = runtime.state.tools[self.spec.name]
         before = f" Before this call: {_tally(record)}." if record.failures else ""
-        text = (
-            f"{self._label(args)}: {_VERDICTS[effect]}{before}\nIts own report ({finished.ending}):\n{finished.output}"
-        )
-        return Outcome(effect in ("verified", "unchecked"), text.strip(), effect=effect, trespass=finished.trespass)
+        report = f"Its own report ({finished.ending}):\n{finished.output.rstrip() or '(nothing)'}"
+        text = f"{self._label(args)}: {_VERDICTS[effect]}{before}\n{report}"
+        return Outcome(effect in ("verified", "unchecked"), text, effect=effect, trespass=finished.trespass)
 
     def _classify(self, finished: Finished, effect_holds: bool | None) -> Effect:
         if effect_holds is not None:
@@ -94,26 +95,26 @@ class Declared:
 
     def _run(self, runtime: Runtime, argv: tuple[str, ...], args: Json, *, traceless: bool) -> Finished:
         """The `minutes` cap does not cut it short: a half-made payment is worse than a late ending."""
-        scratch: Path = runtime.sandbox.fresh_scratch()
+        scratch = runtime.sandbox.fresh_scratch()
         return runtime.sandbox.run(
             _filled(argv, args), self.spec.timeout, reach=self.spec, scratch=scratch, traceless=traceless
         )
 
     def _validate(self, args: Json) -> None:
-        import jsonschema
+        from jsonschema import Draft202012Validator, ValidationError, validate
 
+        spec = self.spec
         try:
-            jsonschema.validate(args, self.definition["input_schema"], jsonschema.Draft202012Validator)
-        except jsonschema.ValidationError as error:
-            where = f"{error.path[0]}: " if error.path else ""
-            raise ToolError(f"Bad arguments for `{self.spec.name}`: {where}{error.message}") from error
-        if any(
-            "\0" in word or len(word.encode()) > LONGEST_COMMAND
-            for word in _filled(self.spec.argv + self.spec.effect, args)
-        ):
-            raise ToolError(
-                f"Bad arguments for `{self.spec.name}`: a value holds no NUL and at most {LONGEST_COMMAND:,} bytes."
-            )
+            validate(args, self._schema, Draft202012Validator)
+            for word in _filled(spec.argv + spec.effect, args):
+                check_word(word, "a value")
+        except ValidationError as error:
+            # The message begins with the value, which may be long.
+            message = error.message.replace(repr(error.instance), brief(repr(error.instance), 60))
+            fault = f"{error.path[0]}: {message}" if error.path else message
+            raise bad_arguments(spec.name, fault, list(spec.params)) from error
+        except ValueError as error:
+            raise bad_arguments(spec.name, str(error), list(spec.params)) from error
 
     def _label(self, args: Json) -> str:
         return f"{self.spec.name}({brief(', '.join(f'{name}={value!r}' for name, value in args.items()), 120)})"
@@ -121,9 +122,14 @@ class Declared:
 
 def _filled(argv: tuple[str, ...], args: Json) -> list[str]:
     """In one pass, so that a value which looks like a placeholder stays text."""
-    values = {name: value if isinstance(value, str) else json.dumps(value) for name, value in args.items()}
-    return [PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in argv]
+    return [PLACEHOLDER.sub(lambda found: _as_word(args[found[1]]), word) for word in argv]
+
+
+def _as_word(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():  # JSON Schema counts 7.0 as an integer; programs do not
+        return str(int(value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _tally(record: ToolRecord) -> str:
-    return f"{record.failures} failed, {record.false_reports} of them false reports of success"
+    return f"{count(record.failures, 'failure')}, with {count(record.false_reports, 'false report')} of success"

@@ -5,11 +5,13 @@ from __future__ import annotations
 from ...store.goal import Goal
 from .base import Tool
 from .declared import Declared
+from .edit import EDIT
 from .fetch import FETCH
-from .files import EDIT, READ, WRITE
+from .read import READ
 from .search import SEARCH
 from .shell import SHELL_TOOL, WAIT
 from .signals import ESCALATE, FINISH
+from .write import WRITE
 
 BUILT_IN = (READ, SEARCH, WRITE, EDIT, SHELL_TOOL, WAIT, FETCH, FINISH, ESCALATE)
 

@@ -4,34 +4,50 @@ from __future__ import annotations
 
 import re
 from itertools import islice
+from typing import Annotated
 
+from msgspec import Meta
+
+from ...store.patterns import rooted
+from ...store.text import brief
 from ..runtime import Runtime
 from ..workspace.grep import grep
-from .base import Arguments, BuiltIn, Outcome, ToolError
+from .base import Arguments, BuiltIn, Outcome, ToolError, time_limit
 
 MAX_MATCHES = 100
 SEARCH_SECONDS = 30
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 class Search(Arguments, frozen=True):
-    """Find the lines that match a Python regular expression, in all files or those under `glob` (such as *.py)."""
+    """Find lines in the workspace's text files. Dependencies, caches and secrets are left out."""
 
-    pattern: str
-    glob: str = ""
+    pattern: Annotated[str, Meta(min_length=1, description="A Python regular expression; begin with (?i) for any case")]
+    glob: Annotated[str, Meta(max_length=200, description="Only these files, such as *.py, src or *.{js,ts}")] = ""
 
 
 def search(runtime: Runtime, args: Search) -> Outcome:
-    globs = [args.glob.removeprefix("./")] if args.glob.strip("./") else []
     try:
-        with runtime.interrupts.allowed(min(SEARCH_SECONDS, runtime.seconds_left)):
-            found = list(
-                islice(grep(runtime.workspace, re.compile(args.pattern, re.MULTILINE), globs), MAX_MATCHES + 1)
-            )
-    except (re.error, ValueError, OverflowError) as error:
-        raise ToolError(f"Bad pattern or glob: {error}") from error
+        with time_limit(runtime, SEARCH_SECONDS, "The search"):
+            globs = rooted(_alternatives(args.glob), str(runtime.workspace.root)) if args.glob.strip() else ()
+            lines = grep(runtime.workspace, re.compile(args.pattern, re.MULTILINE), globs)
+            found = list(islice(lines, MAX_MATCHES + 1))
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ToolError(f"Bad regular expression: {error}. Put a backslash before a literal ( [ . or *.") from error
+    except (ValueError, OSError) as error:
+        raise ToolError(f"The search failed: {error}") from error
     if len(found) > MAX_MATCHES:
         found[MAX_MATCHES] = "[there are more: narrow the pattern or the glob]"
-    return Outcome(True, "\n".join(found) or f"Nothing matches /{args.pattern}/.")
+    where = f" in {args.glob}" if globs else ""
+    return Outcome(True, "\n".join(found) or f"Nothing matches /{brief(args.pattern)}/{where}.")
+
+
+def _alternatives(glob: str) -> list[str]:
+    """Gitignore patterns have no braces, but models write them, and would be told that nothing matches."""
+    if braces := _BRACES.search(glob):
+        before, after = glob[: braces.start()], glob[braces.end() :]
+        return [whole for choice in braces[1].split(",") for whole in _alternatives(before + choice.strip() + after)]
+    return [glob]
 
 
 SEARCH = BuiltIn("search", Search, search)

@@ -10,7 +10,10 @@ from .base import Arguments, BuiltIn, Outcome
 
 
 class Finish(Arguments, frozen=True):
-    """Claim that the goal is met, and say what you changed. The evidence is then checked. Each claim spends an iteration."""
+    """Claim that the goal is met, and say what you changed.
+
+    The evidence is then checked, and you are told what is missing. Each claim spends an iteration.
+    """
 
     summary: str
 
@@ -24,6 +27,10 @@ class Escalate(Arguments, frozen=True):
 
     kind: Literal["question", "impossible", "replan"]
     message: str
+
+    def __post_init__(self) -> None:
+        if not self.message.strip():
+            raise ValueError("`message` is empty, and it is all that the person will have to go on")
 
 
 def finish(_runtime: Runtime, _args: Finish) -> Outcome:

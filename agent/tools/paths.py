@@ -1,0 +1,61 @@
+"""What the file tools reach: the workspace and the run's temporary folder, and nothing else."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...store.text import brief
+from ..runtime import Runtime
+from ..workspace.names import is_secret, is_within
+from .base import Outcome, ToolError
+
+
+def locate(runtime: Runtime, name: str) -> Path | None:
+    """The real path, with every symlink followed, if it is within reach."""
+    root, tmp, tmp_as_seen = runtime.workspace.root, runtime.sandbox.tmp, runtime.sandbox.tmp_as_seen
+    if not name:
+        raise ToolError("`path` is empty. The workspace's own folder is `.`.")
+    if name.partition("/")[0] == "~":  # the home folder is meant, not a new one of that name
+        name = runtime.state.env.get("HOME", "/") + name[1:]
+    path = Path(os.path.realpath(root / name))
+    if path.is_relative_to(root):
+        secrets = [Path(os.path.realpath(root / secret)) for secret in runtime.workspace.latest.secrets]
+        if (is_secret(path.name) and not path.is_dir()) or path in secrets:
+            raise ToolError(f"{name} holds secrets, and is out of reach.")
+        return path
+    if name.startswith("/") and path.is_relative_to(tmp_as_seen) and not path.is_relative_to(tmp):
+        path = Path(os.path.realpath(tmp / path.relative_to(tmp_as_seen)))
+    return path if path.is_relative_to(tmp) else None
+
+
+def writable(runtime: Runtime, name: str) -> Path | Outcome:
+    """The path, or a refusal for a write that no snapshot could undo. Policy judges all others by their effect."""
+    path, root, layout = locate(runtime, name), runtime.workspace.root, runtime.workspace.layout
+    sealed = layout.dependencies + layout.bulk + layout.repositories
+    if path is None:
+        where = "outside the workspace"
+    elif path.is_relative_to(root) and is_within(str(path.relative_to(root)), sealed):
+        where = "read-only (git's data, a dependency or ignored bulk)"
+    else:
+        return path
+    return Outcome(False, "", refusal=f"The worker tried to write {name}, which is {where}. Nothing was written.")
+
+
+def regular_file(path: Path, name: str) -> Path:
+    """Opening a pipe or a device could block for ever."""
+    if not path.exists():
+        raise ToolError(f"{name} does not exist.")
+    if not path.is_file():
+        raise ToolError(f"{name} is {'a folder' if path.is_dir() else 'not a regular file'}.")
+    return path
+
+
+@contextmanager
+def as_error_results(name: str) -> Generator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise ToolError(f"{brief(name, 200)}: {getattr(error, 'strerror', None) or error}") from error
