@@ -69,12 +69,8 @@ class Scripted:
         step = self._state.spent.steps
         default = Judgement(step, question, True, "The scripted evaluator has no objection.")
         found = next((j for j in self._script.judgements if (j.step, j.question) == (step, question)), default)
-        return [
-            {
-                "type": "text",
-                "text": json.dumps({"met": found.met, "confidence": 0.9, "explanation": found.explanation}),
-            }
-        ]
+        answer = {"met": found.met, "confidence": 0.9, "explanation": found.explanation}
+        return [{"type": "text", "text": json.dumps(answer)}]
 
     def _usage(self, prompt: Prompt, content: list[Json]) -> Usage:
         """About a token for every three bytes, with the conversation so far read from the cache."""

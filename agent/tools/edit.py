@@ -60,9 +60,7 @@ def replacement(data: bytes, args: Edit) -> tuple[int, int, bytes]:
         raise ToolError(f"`old` is not in {args.path}. {_why_not_found(data, old)}")
     if again := pattern.search(data, found.start() + 1):
         lines = f"lines {_line_at(data, found.start())} and {_line_at(data, again.start())}"
-        raise ToolError(
-            f"`old` occurs more than once in {args.path}, first at {lines}. Give more of the text around it."
-        )
+        raise ToolError(f"`old` occurs more than once in {args.path}, first at {lines}. Give more text around it.")
     if not literal and b"\r" not in new and _ends_in_crlf(data, found.start()):
         new = new.replace(b"\n", b"\r\n")
     return found.start(), found.end(), new

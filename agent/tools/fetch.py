@@ -77,9 +77,7 @@ def _follow(client: httpx2.Client, first_url: str, domains: Sequence[str]) -> Ou
     url, first_host = first_url, host_of(first_url)  # allowed, or approved for this call
     for _ in range(MAX_REDIRECTS + 1):
         if (host := host_of(url)) != first_host and not is_allowed(host, domains):
-            refusal = (
-                f"{brief(first_url, 200)} redirects to {host}, which is not in allow.domains. It was not followed."
-            )
+            refusal = f"{brief(first_url)} redirects to {host}, which is not in allow.domains. It was not followed."
             return Outcome(False, "", refusal=refusal)
         with client.stream("GET", url) as response:
             if response.next_request is None:

@@ -18,9 +18,8 @@ def locate(runtime: Runtime, name: str) -> Path | None:
     root, tmp, tmp_as_seen = runtime.workspace.root, runtime.sandbox.tmp, runtime.sandbox.tmp_as_seen
     if not name:
         raise ToolError("`path` is empty. The workspace's own folder is `.`.")
-    if name.partition("/")[0] == "~":  # the home folder is meant, not a new one of that name
-        name = runtime.state.env.get("HOME", "/") + name[1:]
-    path = Path(os.path.realpath(root / name))
+    in_home = name.partition("/")[0] == "~"  # and not in a new folder of that name
+    path = Path(os.path.realpath(Path(name).expanduser() if in_home else root / name))
     if path.is_relative_to(root):
         secrets = [Path(os.path.realpath(root / secret)) for secret in runtime.workspace.latest.secrets]
         if (is_secret(path.name) and not path.is_dir()) or path in secrets:
@@ -57,5 +56,5 @@ def regular_file(path: Path, name: str) -> Path:
 def as_error_results(name: str) -> Generator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise ToolError(f"{brief(name, 200)}: {getattr(error, 'strerror', None) or error}") from error

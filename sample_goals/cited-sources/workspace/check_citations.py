@@ -1,4 +1,4 @@
-"""Prints how many pages a summary cites. It fails if one of them was not fetched in this run."""
+"""Checks that a summary cites enough pages, and that this run fetched every one of them."""
 
 import json
 import os
@@ -12,9 +12,7 @@ def page(url):
     return urldefrag(url).url.rstrip("/")
 
 
-summary = Path(sys.argv[1])
-if not summary.exists():
-    sys.exit(f"{summary} does not exist.")
+summary, wanted = Path(sys.argv[1]), int(sys.argv[2])
 cited = {page(url.rstrip(".,;:")) for url in re.findall(r"https?://[^\s<>()\[\]`\"]+", summary.read_text())}
 
 with Path(os.environ["GOALKEEP_TRAIL"]).open(encoding="utf-8") as trail:
@@ -22,4 +20,5 @@ with Path(os.environ["GOALKEEP_TRAIL"]).open(encoding="utf-8") as trail:
 
 if unread := sorted(cited - fetched):
     sys.exit(f"Cited, but never fetched: {', '.join(unread)}")
-print(len(cited))
+if len(cited) < wanted:
+    sys.exit(f"It cites {len(cited)} pages, and needs {wanted}.")
