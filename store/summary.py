@@ -168,7 +168,8 @@ class Summary(Struct, kw_only=True):
             self.claimed = True
             self.spent.iterations += 1
         record = self.tools.get(result.tool)
-        if record is None or not result.seconds:  # it never ran
+        never_ran = not (result.effect if self.goal.tool(result.tool) else result.seconds)
+        if record is None or never_ran:
             return
         record.failures += not result.ok
         if result.effect:

@@ -8,6 +8,9 @@ from typing import Any, cast
 
 import anthropic
 import httpx2
+import msgspec
+from anthropic.lib.streaming import MessageStream
+from anthropic.types import Message, RawMessageStreamEvent
 
 from ...store.prices import Usage
 from ...store.records import Json
@@ -52,22 +55,32 @@ def has_credentials() -> bool:
 
 
 def _stream(client: anthropic.Anthropic, prompt: Prompt) -> Reply:
-    # The history is already plain JSON. As `extra_body` it skips the SDK's walk over every message at every step.
-    body: Json = {"system": prompt.system, "messages": prompt.messages}
-    if prompt.tools:
-        body |= {"tools": prompt.tools, "cache_control": {"type": "ephemeral"}}
-    if prompt.answer_schema:
-        effort = {} if prompt.model.startswith("claude-haiku-4") else {"effort": "low"}
-        body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.answer_schema}, **effort}
-    with client.messages.stream(
-        model=prompt.model, max_tokens=prompt.max_tokens, messages=[], extra_body=body
-    ) as stream:
+    # `messages.stream` would copy the whole history at every step, which by step 500 takes longer than all else.
+    events = client.post(
+        "/v1/messages",
+        content=msgspec.json.encode(_body(prompt)),
+        cast_to=Message,
+        stream=True,
+        stream_cls=anthropic.Stream[RawMessageStreamEvent],
+    )
+    with MessageStream[None](events, anthropic.not_given) as stream:
         message = stream.get_final_message()
     if message.stop_reason is None:
         raise ModelError("The reply was cut off in mid-stream.", "transient", billed=True)
     content = [cast(Json, block.to_dict(mode="json", warnings=False)) for block in message.content]
     detail = getattr(message.stop_details, "category", None)
     return Reply(content, message.stop_reason, _usage(message.usage), str(detail or ""))
+
+
+def _body(prompt: Prompt) -> Json:
+    body: Json = {"model": prompt.model, "max_tokens": prompt.max_tokens, "stream": True}
+    body |= {"system": prompt.system, "messages": prompt.messages}
+    if prompt.tools:
+        body |= {"tools": prompt.tools, "cache_control": {"type": "ephemeral"}}
+    if prompt.answer_schema:
+        effort = {} if prompt.model.startswith("claude-haiku-4") else {"effort": "low"}
+        body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.answer_schema}, **effort}
+    return body
 
 
 def _usage(reported: Any) -> Usage | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 from concurrent.futures import Future
@@ -17,12 +18,15 @@ def load_model(state: RunState) -> Future[Model]:
     model = Future[Model]()
 
     def load() -> None:
+        gc.disable()  # the SDK's thousands of classes are no garbage, and searching them takes a seventh of its import
         try:
             from .claude import Claude
 
             model.set_result(Claude())
         except Exception as error:
             model.set_exception(error)
+        gc.freeze()
+        gc.enable()
 
     if state.script is None:
         threading.Thread(target=load, daemon=True).start()

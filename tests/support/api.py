@@ -127,6 +127,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
         request = json.loads(body)
+        assert (self.path, self.headers["content-type"]) == ("/v1/messages", "application/json")
         position, answer = self.server.answer(request)
         if answer.status != 200:
             error = {"type": "error", "error": dict(zip(("type", "message"), answer.error, strict=True))}
