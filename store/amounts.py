@@ -53,25 +53,29 @@ def parse_share(text: str) -> float:
     return float(share)
 
 
-def parse_seconds(text: str, bare_unit: int = 1) -> float:
-    """A length of time. A number with no unit is that many times `bare_unit` seconds."""
-    example = '"90s", "30m" or "1h 30m"'
-    spelt = text.strip().lower()
-    parts: list[tuple[str, str]] = re.findall(r"([\d.,]+)\s*([a-z]+)\s*", spelt[:_LONGEST])
-    is_in_units = len(spelt) <= _LONGEST and re.fullmatch(r"([\d.,]+\s*[a-z]+\s*)+", spelt)
-    if not is_in_units or any(unit not in _SECONDS_IN for _, unit in parts):
-        return float(_decimal(spelt, example) * bare_unit)
-    return float(sum(parse_number(amount, example) * _SECONDS_IN[unit] for amount, unit in parts))
+def parse_seconds(text: str) -> float:
+    return _duration(text, unit=1)
 
 
 def parse_minutes(text: str) -> float:
-    return parse_seconds(text, bare_unit=60) / 60
+    return _duration(text, unit=60)
 
 
 def dollars(amount: Decimal | float) -> str:
     """Cents where they say enough, and more places where they would hide the amount."""
     places = 2 if amount >= 1 or round(amount, 2) == round(amount, 4) else 3 if amount >= 0.01 else 4
     return f"${amount:,.{places}f}"
+
+
+def _duration(text: str, unit: int) -> float:
+    """A length of time in units of that many seconds, which is also what a bare number means."""
+    example = '"90s", "30m" or "1h 30m"'
+    spelt = text.strip().lower()
+    parts: list[tuple[str, str]] = re.findall(r"([\d.,]+)\s*([a-z]+)\s*", spelt[:_LONGEST])
+    is_in_units = len(spelt) <= _LONGEST and re.fullmatch(r"([\d.,]+\s*[a-z]+\s*)+", spelt)
+    if not is_in_units or any(name not in _SECONDS_IN for _, name in parts):
+        return float(_decimal(spelt, example))
+    return float(sum(parse_number(amount, example) * _SECONDS_IN[name] for amount, name in parts) / unit)
 
 
 def _decimal(text: str, example: str) -> Decimal:

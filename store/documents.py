@@ -21,9 +21,11 @@ Table = dict[str, Any]
 # What a line that does not parse looks like, and the remedy. The first that fits is given.
 _CURLY_QUOTES = ("[\u2018\u2019\u201c\u201d]", "Use straight quotes in place of the curly ones.")
 _ODD_SPACE = ("[\u00a0\u200b\u202f\ufeff]", "It holds an invisible character, such as a no-break space. Type it again.")
+_FENCE = ("^\\s*```", "Remove the Markdown fence around the text.")
 _TOML_SLIPS = (
     _CURLY_QUOTES,
     _ODD_SPACE,
+    _FENCE,
     (r'"[^"]*\\[^"\\nt]', "Put text that holds a backslash in 'single quotes', which keep it as it is."),
     (r"=\s*(True|False|TRUE|FALSE|yes|no)\s*(#|$)", "Write true or false, in lower case."),
     (r"^\s*(\w+\s*:|- |---)", "Write key = value: this file is TOML, not YAML."),
@@ -35,6 +37,7 @@ _TOML_SLIPS = (
 _JSON_SLIPS = (
     _CURLY_QUOTES,
     _ODD_SPACE,
+    _FENCE,
     (r"^\s*(//|/\*|#)|[,{\[]\s*//", "JSON has no comments. Remove it, or write the file in TOML."),
     (r"^\s*[}\]]|,\s*[}\]]", "Check the commas: JSON allows none before a closing bracket."),
     (r'\\[^"\\nt]', "Write each backslash twice."),
@@ -62,6 +65,8 @@ def parse_document(text: str, *, is_json: bool = False) -> Table:
         raise UserError(f"it is larger than the limit of {MAX_BYTES // 1024} KB; keep long text in a file of its own")
     if "\0" in text:
         raise UserError("it is not UTF-8 text; save it as UTF-8")
+    if not text.strip():
+        return {}
     is_json = is_json or text.lstrip().startswith("{")  # as no TOML does
     try:
         document: object = (

@@ -19,7 +19,6 @@ Number = Annotated[float, Meta(extra={"parse": parse_number})]
 
 EvidenceKind = Literal["tests", "run", "metric", "file", "absent", "judge", "human"]
 Cap = Literal["usd", "tokens", "minutes", "steps", "tool_calls", "iterations"]
-Rule = Literal["repetition", "oscillation", "thrashing", "stalling", "no_new_information", "stagnation"]
 
 EVIDENCE_KINDS: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
 CAPS: tuple[Cap, ...] = get_args(Cap)

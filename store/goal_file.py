@@ -82,6 +82,8 @@ def dump_goal(goal: Goal) -> str:
 
 
 def _spelt_out(document: Table) -> Table:
+    if not document:
+        raise UserError("it is empty; a goal needs `objective` and `success_evidence`, and `goalkeep init` writes both")
     document = dict(document)
     evidence = document.get("success_evidence")
     if isinstance(evidence, str | dict | list):
@@ -100,6 +102,7 @@ def _trimmed(sentences: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _named(evidence: tuple[Evidence, ...]) -> list[Evidence]:
+    evidence = tuple(replace(item, id=item.id.strip()) for item in evidence)
     taken = {"all", *(item.id for item in evidence)}
     named: list[Evidence] = []
     for position, item in enumerate(evidence):

@@ -60,7 +60,7 @@ def estimate(goal: Goal, settings: Settings, runs: Iterable[Summary], given: dic
         iteration_usd=float(cost),
         worst_case_usd=float(worst),
         batch_worst_case_usd=float(worst * _exact(tasks)),
-        expected_usd=float(cost * (attempts + part * unfinished)),
+        expected_usd=float(cost * (Fraction(attempts) + part * Fraction(unfinished))),
         binds_first=binds_first,
         affordable_iterations=whole,
         p_unfinished=unfinished,

@@ -16,6 +16,7 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal import Goal
 from ...store.journal import Journal, Overtaken
+from ...store.locks import Lock
 from ...store.log import Log
 from ...store.records import Move, SandboxKind, TestOutcome
 from ...store.settings import Home
@@ -45,6 +46,8 @@ def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) 
     home, env = log.home, freeze_environment()
     if not Path(goal.workspace).is_dir():
         raise UserError(f"The workspace {goal.workspace} is not a folder.")
+    if Lock(home.lock_file(goal.workspace)).holder():
+        raise UserError(f"A run or a command is busy in {goal.workspace}. Wait for it, or lint with --no-baseline.")
     check_paths(home, goal, env["PATH"])
     settings = home.settings()
     launched = ev.Launched(choose_sandbox(goal, settings), settings.prices_for(goal))

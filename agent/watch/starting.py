@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
-import sys
-import threading
 
 from ...store import events as ev
 from ...store.errors import UserError
@@ -13,7 +10,7 @@ from ...store.locks import Holder, Lock, wait_until
 from ...store.log import Log
 from ...store.patterns import check_patterns
 from ...store.watches import get_watch
-from ..control.launch import crash_report, new_id, prepare_launch
+from ..control.launch import crash_report, new_id, prepare_launch, spawn
 
 
 def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
@@ -25,28 +22,15 @@ def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
         )
     check_patterns("--on-change", plan.on_change)
     prepare_launch(log, plan.goal, simulated=False)
-    home, watch = log.home, new_id(log, "w")
-    lock, folder = Lock(home.lock_file(watch)), home.run_folder(watch)
-    folder.mkdir(parents=True)
+    watch = new_id(log, "w")
+    lock = Lock(log.home.lock_file(watch))
     lock.acquire(patience=1)
     try:
         lock.sign(Holder(watch, os.getpid()))
         log.append(watch, plan)
-        follower = [] if detached else [str(os.getpid())]
-        with (folder / "runner.log").open("wb") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.schedule", home.state, home.config, watch, *follower],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[lock.fd],
-                start_new_session=True,
-            )
-        lock.sign(Holder(watch, process.pid))
+        spawn(f"{__package__}.schedule", log.home, watch, lock, *([] if detached else [str(os.getpid())]))
     finally:
         lock.release()
-    threading.Thread(target=process.wait, daemon=True).start()
     return watch
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 import watchfiles
-from pathspec import GitIgnoreSpec
+from pathspec import PathSpec
 
 from ...store.errors import UserError
 
@@ -48,7 +48,7 @@ class WatchedFiles:
 
     def __init__(self, workspace: str, patterns: Sequence[str]) -> None:
         self.root = Path(workspace)
-        self._spec = GitIgnoreSpec.from_lines(patterns)
+        self._spec = PathSpec.from_lines("gitignore", patterns)  # the last that matches decides, so `!` can except
         self._filter = watchfiles.DefaultFilter()
 
     def __contains__(self, path: Path) -> bool:

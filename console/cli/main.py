@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 
 import click
@@ -10,8 +11,24 @@ from ...store.errors import UserError
 from . import answers, goals, history, reports, runs, switches, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
+SECTIONS = {
+    "Write a goal": (goals,),
+    "Run it": (runs, watch, switches),
+    "Look": (reports,),
+    "Answer a run, or go back": (answers, history),
+}
+
+
+class _Sectioned(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, modules in SECTIONS.items():
+            commands: list[click.Command] = [command for module in modules for command in module.COMMANDS]
+            with formatter.section(title):
+                formatter.write_dl([(f"{command.name:<8}", command.get_short_help_str(120)) for command in commands])
+
 
 @click.group(
+    cls=_Sectioned,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("goalkeep demo", 'goalkeep run "Fix the parser" --check "pytest -q" --usd 0.50'),
@@ -23,6 +40,10 @@ def goalkeep(context: click.Context, readonly: bool) -> None:
     """Give a coding agent a goal and walk away. With no command, opens the console.
 
     RUN is a run's id, a unique prefix of it, or `last`.
+
+    \b
+    For completion, put this in your shell's startup file (or zsh_source, or fish_source):
+      eval "$(_GOALKEEP_COMPLETE=bash_source goalkeep)"
     """
     if context.invoked_subcommand:
         if readonly:
@@ -35,12 +56,15 @@ def goalkeep(context: click.Context, readonly: bool) -> None:
         )
 
 
-for module in (runs, reports, answers, history, switches, goals, watch):
-    for command in module.COMMANDS:
-        goalkeep.add_command(command)
+for modules in SECTIONS.values():
+    for module in modules:
+        for command in module.COMMANDS:
+            goalkeep.add_command(command)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale may have no ✔
     try:
         goalkeep(prog_name="goalkeep")
     except (UserError, OSError) as error:

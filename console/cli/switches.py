@@ -6,14 +6,21 @@ import click
 
 from ...agent.control import stopping
 from ...agent.control.answers import author
-from ...store.runs import find_run
+from ...store.runs import find_run, list_runs
 from ...store.text import count
 from ...store.watches import find_watch, list_watches, names_a_watch
-from .common import example, open_log, run_argument, say
+from .common import example, open_log, say
+
+
+def _complete_live(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    log = open_log()
+    runs = [run.id for run in list_runs(log) if not run.summary.ending]
+    watches = [watch.id for watch in list_watches(log) if watch.pid]
+    return [name for name in ("last", *runs, *watches) if name.startswith(typed)]
 
 
 @click.command(epilog=example("goalkeep stop last", "goalkeep stop w3fa91c"))
-@run_argument
+@click.argument("name", metavar="RUN|WATCH", shell_complete=_complete_live)
 def stop(name: str) -> None:
     """Stop a run or a watch. Returns once its processes are gone."""
     log = open_log()

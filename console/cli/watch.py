@@ -16,7 +16,7 @@ from ...store.errors import UserError
 from ...store.log import Log
 from ...store.patterns import rooted
 from ...store.runs import get_run
-from ...store.text import count
+from ...store.text import count, some
 from ...store.watches import get_watch
 from ..text import duration
 from ..views import status_label
@@ -31,7 +31,8 @@ INTERVAL = Amount("interval", parse_seconds, 366 * 86_400)
 @click.command(
     epilog=example(
         "goalkeep watch goal.toml --every 15m --detach", "goalkeep watch goal.toml --on-change 'src/**/*.py'"
-    )
+    ),
+    context_settings={"allow_extra_args": True},
 )
 @click.argument("subject", metavar="GOAL|OBJECTIVE", type=click.Path(readable=False))
 @click.option("--every", type=INTERVAL, help="Start a cycle this often, such as 90s, 15m or 1d.")
@@ -60,6 +61,8 @@ def watch(
     from ...agent.watch.starting import first_cycle, start_watch
     from .following import announce
 
+    if extra := click.get_current_context().args:
+        raise UserError(f"There are extra arguments ({some(extra)}). Quote a pattern, or the shell expands it.")
     if bool(every) == bool(on_change):
         raise UserError("Say when a cycle starts with exactly one of --every 15m and --on-change GLOB.")
     goal, file = chosen_goal(subject, checks, changes)
@@ -99,7 +102,7 @@ def _follow(log: Log, watch_id: str) -> NoReturn:
     from ...agent.control.launch import crash_report
     from ...store.tail import follow
 
-    before = ev.WatchTicked("waiting", 0)
+    before, notes = ev.WatchTicked("waiting", 0), set[str]()
     for row in follow(log, watch_id, until=lambda: get_watch(log, watch_id).pid is None):
         event, clock = row.entry().event, f"{row.entry().at.astimezone():%b %d %H:%M:%S}"
         if not isinstance(event, ev.WatchTicked | ev.WatchEnded):
@@ -111,19 +114,24 @@ def _follow(log: Log, watch_id: str) -> NoReturn:
             if event.cycles == get_watch(log, watch_id).started.cycles and before.run and log.summary(before.run):
                 exit_as(get_run(log, before.run))
             sys.exit(Exit.STOPPED)
-        if news := _news(event, before):
+        if news := _news(event, before, notes):
             say(f"{clock}  {news}")
+        notes.add(event.why)
         before = event
+    if log.rows(watch_id, kinds=[ev.KIND_OF[ev.StopRequested]]):  # it was frozen, so `stop` killed it
+        sys.exit(Exit.STOPPED)
     say(f"Watch {watch_id} died after {count(before.cycles, 'cycle')}. {crash_report(log.home, watch_id)}")
     sys.exit(Exit.CRASHED)
 
 
-def _news(tick: ev.WatchTicked, before: ev.WatchTicked) -> str:
+def _news(tick: ev.WatchTicked, before: ev.WatchTicked, said: set[str]) -> str:
     if tick.phase == "running":
         return f"Cycle {tick.cycles}: run {tick.run} {'goes on' if tick.run == before.run else 'has started'}."
     if tick.phase == "paused":
         return f"Paused. {tick.why} `goalkeep show {tick.run}` says what it needs."
-    return tick.why or ("The watch goes on." if before.phase == "paused" else "")
+    if tick.why and tick.why not in said:
+        return tick.why
+    return "The watch goes on." if before.phase == "paused" else ""
 
 
 def _outcome(log: Log, run_id: str) -> str:
