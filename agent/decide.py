@@ -66,20 +66,21 @@ def _run_calls(state: RunState) -> Action | None:
     call = step.queue[0]
     if escalation and escalation.request and escalation.request.call == call:
         return None  # it waits for a person, and the rest with it
-    if why := _why_not_run(state, step):
+    approved = isinstance(state.answer, ev.Approved) and state.answer.request.call == call
+    if not approved and (why := _why_not_run(state, step)):
         return Append(ev.ToolReturned(call.id, call.tool, False, f"Not run: {why}.", state.tree))
     tool = state.goal.tool(call.tool)
     for check in standing.due_checks(state, thorough=True, closing=False):
         if tool and check.id in tool.requires:
             return act.RunCheck(check)
-    return act.RunCall(call, approved=state.answer is not None and state.answer.request.call == call)
+    return act.RunCall(call, approved)
 
 
 def _why_not_run(state: RunState, step: Step) -> str | None:
     if step.abandoned or state.escalation:
         return step.abandoned or "the run was handed to a person first"
     spent, budget = state.spent, state.goal.budget
-    if state.answer is None and (spent.tool_calls >= budget.tool_calls or spent.minutes >= budget.minutes):
+    if spent.tool_calls >= budget.tool_calls or spent.minutes >= budget.minutes:
         return "the budget ran out first"
     return None
 
