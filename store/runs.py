@@ -34,6 +34,11 @@ class Run:
         return "running" if self.runner_pid else "crashed"
 
     @property
+    def is_idle_cycle(self) -> bool:
+        """A watch looked, and found nothing to do."""
+        return self.summary.cycle is not None and self.status == "success" and not self.summary.spent.steps
+
+    @property
     def spent(self) -> Spent:
         """With the clock brought up to now. A reservation that no runner will settle counts as spent."""
         spent, reserved = msgspec.structs.replace(self.summary.spent), self.summary.reserved

@@ -8,13 +8,13 @@ import sys
 import click
 
 from ...store.errors import UserError
-from . import answers, goals, history, reports, runs, switches, watch
+from . import answers, checkups, goals, history, reports, runs, switches, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
 SECTIONS = {
     "Write a goal": (goals,),
     "Run it": (runs, watch, switches),
-    "Look": (reports,),
+    "Look": (reports, checkups),
     "Answer a run, or go back": (answers, history),
 }
 
@@ -64,7 +64,8 @@ for modules in SECTIONS.values():
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a locale may have no ✔
+        # A locale may have no ✔.
+        sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportUnknownMemberType]
     try:
         goalkeep(prog_name="goalkeep")
     except (UserError, OSError) as error:

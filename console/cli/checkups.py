@@ -1,0 +1,81 @@
+"""Commands that examine goalkeep itself: its log, and the machine that it runs on."""
+
+from __future__ import annotations
+
+import platform
+import shutil
+import sqlite3
+import sys
+
+import click
+
+from ...agent.models.loading import find_credentials
+from ...agent.workspace.sandbox.confinement import NATIVE, sandbox_fault
+from ...store.amounts import dollars
+from ...store.audit import audit as audit_log
+from ...store.errors import LogError, UserError
+from ...store.prices import PRICES_DATED
+from ...store.records import SandboxKind
+from ...store.runs import list_runs
+from ...store.settings import Home
+from ...store.text import count
+from ...store.watches import is_halted
+from .common import Exit, example, open_log, say, show
+
+
+@click.command(epilog=example("goalkeep audit"))
+def audit() -> None:
+    """Verify the log's hash chains. Exits 1 and names the first bad event if one is broken."""
+    try:
+        sound, fault = audit_log(open_log())
+    except LogError as error:
+        sound, fault = 0, str(error)
+    if fault:
+        say(f"The audit failed. {fault}")
+        sys.exit(Exit.CRASHED)
+    show(f"The log is sound: {count(sound, 'event')} verified.")
+
+
+@click.command(epilog=example("goalkeep doctor"))
+def doctor() -> None:
+    """Report the paths, credentials, sandboxes and SQLite that goalkeep finds here."""
+    home = Home.locate()
+    kinds: list[SandboxKind] = ["bubblewrap", NATIVE]
+    report = {
+        "log": f"{home.log_file} ({_log_health()})",
+        "settings": f"{home.settings_file} ({_settings_health(home)})",
+        "credentials": f"from {source}" if (source := find_credentials()) else "none: set ANTHROPIC_API_KEY",
+        **{
+            f"sandbox {kind}": f"does not work: {sandbox_fault(kind)}" if sandbox_fault(kind) else "works"
+            for kind in kinds
+        },
+        "git": shutil.which("git") or "not found: install it",
+        "SQLite": sqlite3.sqlite_version,
+        "Python": platform.python_version(),
+        "prices": f"built-in table of {PRICES_DATED}",
+    }
+    show("\n".join(f"{name:<20}{finding}" for name, finding in report.items()))
+
+
+def _log_health() -> str:
+    try:
+        log = open_log()
+        return f"{count(len(list_runs(log)), 'run')}, {dollars(log.spent_today())} today{', halted' * is_halted(log)}"
+    except LogError as error:
+        return str(error)
+
+
+def _settings_health(home: Home) -> str:
+    try:
+        settings = home.settings()
+    except UserError as error:
+        return str(error).removeprefix(f"{home.settings_file}: ")
+    daily = "no daily cap" if settings.daily_usd is None else f"{dollars(settings.daily_usd)} a day"
+    return (
+        f"{daily}{', disabled' * (not settings.enabled)}"
+        if home.settings_file.exists()
+        else "absent, so the defaults hold"
+    )
+
+
+COMMANDS = [audit, doctor]
