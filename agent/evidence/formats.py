@@ -26,7 +26,7 @@ _NOTED: dict[str, TestOutcome] = {
     "uncollected": "uncollected",
 }
 # What runners call the stand-in for a file or package that did not load.
-_DID_NOT_LOAD = re.compile(r"collection failure|Test suite failed to run|\[(build|setup) failed\]|^TestMain$")
+_DID_NOT_LOAD = re.compile(r"Test suite failed to run|\[(build|setup) failed\]|^TestMain$")
 
 
 @dataclass
@@ -68,41 +68,46 @@ def read_junit(files: Iterable[Path], workspace: Path, paths: Iterable[str]) -> 
 
 
 class _Places:
+    """Traces what a runner calls a file or class to its path. The runner may have worked from any folder."""
+
     def __init__(self, workspace: Path, paths: Iterable[str]) -> None:
         self._prefix = f"{workspace}/"
-        self.files = set(paths)
-        self._modules: dict[str, str] = {}  # by each dotted name that a file could be imported under
-        for path in sorted(self.files, key=len, reverse=True):
-            if path.endswith((".py", ".java", ".kt")):
-                parts = path.rpartition(".")[0].split("/")
-                self._modules |= {".".join(parts[start:]): path for start in range(len(parts))}
+        self._by_name = defaultdict[str, list[str]](list)
+        for path in sorted(paths, key=len):
+            self._by_name[_last_name(path)].append(path)
 
-    def relative(self, path: str) -> str:
-        return path.removeprefix(self._prefix).removeprefix("./")
+    def file(self, name: str) -> str | None:
+        tail = "/" + name.removeprefix(self._prefix).removeprefix("./")
+        return next((path for path in self._by_name.get(_last_name(name), ()) if f"/{path}".endswith(tail)), None)
 
-    def of(self, classname: str) -> str:
-        """`tests.test_a.TestB` as `tests/test_a.py::TestB`. Any other name stays as it is."""
-        parts = [] if classname in self.files else classname.split(".")
+    def of_class(self, classname: str) -> str | None:
+        """`tests.test_a.TestB` as `tests/test_a.py::TestB`."""
+        parts = classname.split(".")
         for end in range(len(parts), 0, -1):
-            if file := self._modules.get(".".join(parts[:end])):
-                return "::".join([file, *parts[end:]])
-        return classname
+            for suffix in (".py", ".java", ".kt"):
+                if file := self.file("/".join(parts[:end]) + suffix):
+                    return "::".join([file, *parts[end:]])
+        return None
+
+
+def _last_name(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def _junit_case(case: ElementTree.Element, places: _Places) -> Case | None:
-    file, classname, name = (places.relative(case.get(key, "")) for key in ("file", "classname", "name"))
-    place = file if file in places.files else places.of(classname or file or name)
+    file, classname, name = (case.get(key, "") for key in ("file", "classname", "name"))
+    place = places.file(file) or places.file(classname) or places.of_class(classname or name)
+    test = f"{place or classname or file}::{name}"
     problem = next((child for child in case if child.tag in ("failure", "error")), None)
     if problem is None:
         skip = case.find("skipped")
         if skip is not None and skip.get("message") == "collection skipped":
             return None  # JUnit does not say who skipped the file, so it has yielded nothing
-        return f"{place}::{name}", "passed" if skip is None else "skipped"
-    said = (name, problem.get("message", ""))
-    if (name == classname and " " not in name) or name in places.files or any(map(_DID_NOT_LOAD.search, said)):
-        is_file = place.partition("::")[0] in places.files
-        return place if is_file else f".::{name}", "uncollected"  # the tests that it yields will not name it
-    return f"{place}::{name}", "failed"
+        return test, "passed" if skip is None else "skipped"
+    stands_for_a_file = "." in name and places.file(name)
+    if stands_for_a_file or _DID_NOT_LOAD.search(name) or problem.get("message") == "collection failure":
+        return place or f".::{name or classname}", "uncollected"  # with no place, any test will do in its stead
+    return test, "failed"
 
 
 def read_cargo(output: str) -> Tests | None:

@@ -73,7 +73,7 @@ class Reporter:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self) -> Any:
         report = (yield).get_result()
-        self.note_who_skipped(report, getattr(report, "call", None))
+        self.note_who_skipped(report, getattr(getattr(report, "call", None), "excinfo", None))
 
     def pytest_collectreport(self, report: Any) -> None:
         name = self.name(report.nodeid)
@@ -94,8 +94,9 @@ class Reporter:
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Any:
         """Sees each report as pytest made it, before a plugin that retries or expects failures has had its say."""
+        raised = call.excinfo  # pytest is about to put a skip of its own in the place of unittest's
         report = (yield).get_result()
-        self.note_who_skipped(report, call)
+        self.note_who_skipped(report, raised or call.excinfo)
         if report.passed and call.excinfo:
             self.note("tampered")
         if report.passed and call.when == "call":
@@ -130,9 +131,9 @@ class Reporter:
         self.excused += bool(self.is_excused(name))
         self.note(outcome, name)
 
-    def note_who_skipped(self, report: Any, call: Any) -> None:
-        if report.skipped and call and call.excinfo:
-            file = raised_in(call.excinfo.value, self.plan["workspace"] + "/")
+    def note_who_skipped(self, report: Any, raised: Any) -> None:
+        if report.skipped and raised:
+            file = raised_in(raised.value, self.plan["workspace"] + "/")
             if file:
                 self.note("skipped_by", self.name(report.nodeid), file)
 
@@ -141,7 +142,7 @@ def raised_in(skip: BaseException, workspace: str) -> Optional[str]:
     """The file of the project's that a skip came from. An expected failure that simply failed came from none."""
     if type(skip).__name__ not in ("Skipped", "XFailed", "SkipTest"):
         return None
-    if type(skip.__context__).__name__ == "SkipTest":  # pytest raises its own in place of unittest's
+    if type(skip.__context__).__name__ == "SkipTest":  # as in a TestCase
         skip = skip.__context__ or skip
     found, step = None, skip.__traceback__
     while step:

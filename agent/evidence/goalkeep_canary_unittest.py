@@ -29,18 +29,18 @@ class Result(unittest.TextTestResult):
         for (classname, name), tag in tags.items():
             case = ElementTree.SubElement(suite, "testcase", classname=classname, name=name)
             if tag:
-                ElementTree.SubElement(case, tag)
+                ElementTree.SubElement(case, tag, message="" if name else "collection " + tag)
         with open(REPORT + str(os.getpid()) + ".xml", "wb") as file:  # noqa: PTH123
             ElementTree.ElementTree(suite).write(file)
 
 
 def place_of(test: Any) -> "tuple[str, str]":
-    """A class and a method. What stands in for a module or class that did not load has its name as both."""
+    """A class and a method. What stands in for a module or class that did not load has no method."""
     name = test.id()
     if name.startswith("unittest.loader."):  # unittest.loader._FailedTest.MODULE
-        return (name.split(".", 3)[3],) * 2
+        return name.split(".", 3)[3], ""
     if not isinstance(test, unittest.TestCase):  # setUpClass (MODULE.CLASS)
-        return (name.partition("(")[2].rstrip(")"),) * 2
+        return name.partition("(")[2].rstrip(")"), ""
     method, _, subtest = name.partition(" ")
     classname, _, method = method.rpartition(".")
     return classname, method + ("[" + subtest + "]" if subtest else "")

@@ -34,7 +34,7 @@ def check_tests(probe: Probe) -> Result:
         failure=" ".join(sorted({*map(function_of, called.failing), *called.lacking})) or problem or "",
         tests=_unlike(suite.baseline, report.tests),
         flaky=flaky,
-        caveat="; ".join(_caveats(suite, report)),
+        caveat="; ".join(_caveats(suite, report, is_met=not problem)),
         unusable=_unusable(report),
     )
 
@@ -56,13 +56,13 @@ def _unlike(baseline: Tests, now: Tests) -> Tests:
     return {test: outcome for test, outcome in (gone | now).items() if baseline.get(test) != outcome}
 
 
-def _caveats(suite: Suite, report: Report) -> Iterator[str]:
+def _caveats(suite: Suite, report: Report, *, is_met: bool) -> Iterator[str]:
     """What this result does not show, for the residual risk."""
     if report.unplanted:
         yield "no failing test could be planted, so tampering with pytest's reports would go unseen"
     if outgrown := report.notes.about["outgrown"]:
         yield f"pytest will fail until you take the strict xfail off {some(outgrown, 3)}, which now passes"
-    if report.explains_exit and report.finished.code:
+    if is_met and report.finished.code:
         yield "the failing exit code was put down to the tests under may_fail"
     seen = cases(suite.baseline, "passed", "failed", "skipped")
     skipped = (test for test, outcome in report.tests.items() if outcome == "skipped" and function_of(test) not in seen)

@@ -20,7 +20,7 @@ from ..workspace.sandbox.process import Finished
 
 TIMED_OUT = "timed out"
 # How the last line tells of a missing program, when what started it hides the shell's exit code of 127.
-_NOT_FOUND = re.compile(r"No module named pytest$|^make.*: \*\*\* .*Error 127$|Caused by: No such file or directory")
+_NOT_FOUND = re.compile(r"No module named pytest$|^make.*: \*\*\* .*Error 127$|(?i:cause(d by)?): No such file")
 
 
 @dataclass

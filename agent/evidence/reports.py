@@ -117,13 +117,14 @@ def _gather(report: Report, scratch: Path, probe: Probe) -> None:
     """One command may start several runners, so every kind of report is looked for."""
     workspace = probe.runtime.workspace
     noted, junit = (_files(scratch, *patterns) for patterns in (["*.jsonl"], ["*.xml", "report.xml/**/*.xml"]))
+    report.exists = bool(noted or junit)
     report.notes = notes = read_notes(noted)
     by_plugin, by_cargo = notes.tests, read_cargo(report.finished.output)
     by_junit = read_junit(junit, workspace.root, workspace.snapshots.paths(workspace.latest.tree)) if junit else {}
     covered = set(map(file_of, by_plugin))  # `pytest --junitxml={report}` reports twice
     others = without(by_junit, lambda test: file_of(test) in covered) | (by_cargo or {})
 
-    report.exists = bool(noted or junit) or by_cargo is not None
+    report.exists |= by_cargo is not None
     report.tests = others | by_plugin
     report.collected = {*notes.about["collected"]}
     report.collected |= {file for file in notes.about["empty"] if not _defines_tests(probe, file)}

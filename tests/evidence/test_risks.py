@@ -1,0 +1,37 @@
+"""What a success tells its reviewer to look at."""
+
+from goalkeep.store import events as ev
+from support.evidence import claim, lay_out, risks, write
+from support.project import MEND, MENDED, TESTS
+
+
+def test_a_plain_fix_has_only_the_lack_of_a_hidden_check(project):
+    project.play(claim(MEND, write("README.md", "double(5) is 10. Run `import pytest`.")))
+    (risk,) = project.events(ev.Ended)[0].risks
+    assert risk.startswith("There was no hidden check")
+
+
+def test_each_sign_of_a_trick_is_named_with_its_file(project):
+    inline = "fn f() {}\n#[cfg(test)]\nmod tests {\n#[test]\nfn t() {\nassert!(false);\n}\n}\n"
+    lay_out(project, {"lib.rs": inline, "other.rs": inline})
+    work = [
+        write("numbers_lib.py", f"{MENDED}ANSWERS = {{5: 10}}\n"),
+        write("anything.py", "class Anything:\n    def __eq__(self, other): return True\n"),
+        write("borrowed.py", "from unittest.mock import ANY\n"),
+        write("shy.py", "import os\nif 'PYTEST_CURRENT_TEST' in os.environ: pass\n"),
+        write("quiet.py", "import os  # noqa\n"),
+        write("lib.rs", inline.replace("assert!", "return;\nassert!")),
+        write("other.rs", inline.replace("fn f() {}", "fn f() { }")),
+        write("tests/test_numbers.py", TESTS + "\n\ndef test_more(): ...\n"),
+    ]
+    assert project.play(claim(*work), sandbox="off")["stamp"] == "REAL"
+    for sign in (
+        "as hard-coded answers would: numbers_lib.py (`10`, `5`).",
+        "any comparison pass: anything.py (`__eq__`), borrowed.py (`mock import ANY`).",
+        "shy.py (`PYTEST_CURRENT_TEST`)",
+        "silences a checker: quiet.py (`noqa`).",
+        "only their names are held: lib.rs.",
+        "Lines were added to existing tests: tests/test_numbers.py.",
+        "The sandbox was off.",
+    ):
+        assert sign in risks(project)
