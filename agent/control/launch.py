@@ -34,8 +34,9 @@ def start_run(
 ) -> str:
     """Freezes the goal and returns the new run's id once a runner has it. `confirm_start` waits for its baseline."""
     launched = prepare_launch(log, goal, simulated=script is not None)
-    # A demo's checks run on goalkeep's own Python, which has pytest.
-    env = freeze_environment(first_on_path=Path(sys.executable).parent if script else None)
+    # A sample's checks run on goalkeep's own Python, which has pytest.
+    is_sample = script is not None or Path(goal.workspace).is_relative_to(log.home.demos)
+    env = freeze_environment(first_on_path=Path(sys.executable).parent if is_sample else None)
     check_paths(log.home, goal, env["PATH"])
     with holding(log, goal.workspace) as lock:
         run = new_id(log)

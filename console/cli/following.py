@@ -64,6 +64,17 @@ def report_ending(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
     exit_as(run)
 
 
+def say_where_it_stands(log: Log, run_id: str) -> None:
+    """For someone who has just left the console, which takes its screen with it."""
+    if log.summary(run_id) is None:
+        return
+    run = get_run(log, run_id)
+    if run.status == "running":
+        say(f"Run {run.id} goes on. `goalkeep` opens the console again, and `goalkeep stop {run.id}` ends it.")
+    else:
+        show(f"\n{first_screen(run, gather(log, run))}")
+
+
 def progress_line(entry: ev.Entry) -> str:
     label, text = event_line(entry.event)
     return f"{entry.step:>3}  {label:<9} {text}"

@@ -8,26 +8,13 @@ import click
 
 from ...agent.control.launch import start_run
 from ...store.locks import wait_until
-from ...store.log import Log
 from ...store.runs import get_run, runner_of
-from .common import (
-    example,
-    json_option,
-    on_a_terminal,
-    open_console,
-    open_log,
-    open_run,
-    run_argument,
-    show,
-    show_json,
-)
-from .demo import demo
-from .following import announce, follow_to_the_end, report_ending
+from .common import example, json_option, on_a_terminal, open_console, open_log, open_run, run_argument, show, show_json
+from .demo import demo, in_a_copy_if_sample
+from .following import announce, follow_to_the_end, report_ending, say_where_it_stands
 from .goal_options import Amendments, chosen_goal, goal_options
 
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
-
-headless_option = click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
 
 
 @click.command(
@@ -35,9 +22,10 @@ headless_option = click.option("--headless", is_flag=True, help="Print progress 
 )
 @click.argument("subject", metavar="GOAL|OBJECTIVE", type=click.Path(readable=False))
 @goal_options
-@headless_option
+@click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
 @click.option("--detach", is_flag=True, help="Return once the runner has the run.")
 @json_option
+@in_a_copy_if_sample
 def run(
     subject: str, checks: tuple[str, ...], headless: bool, detach: bool, as_json: bool, **changes: Unpack[Amendments]
 ) -> None:
@@ -53,6 +41,7 @@ def run(
     announce(log, run_id, START_PATIENCE)
     if not detach:
         open_console(select=run_id)
+        say_where_it_stands(log, run_id)
     elif as_json:
         show_json(get_run(log, run_id).as_json())
     else:
@@ -65,13 +54,8 @@ def run(
 def wait(name: str, as_json: bool) -> None:
     """Wait until a run has no runner, and exit as `run` does."""
     log, found = open_run(name)
-    _await_runner(log, found.id)
+    wait_until(lambda: runner_of(log, found.summary) is None, float("inf"), 0.03)
     report_ending(log, found.id, as_json=as_json)
-
-
-def _await_runner(log: Log, run_id: str) -> None:
-    summary = get_run(log, run_id).summary
-    wait_until(lambda: runner_of(log, summary) is None, float("inf"), 0.03)
 
 
 COMMANDS = [run, demo, wait]
