@@ -1,0 +1,50 @@
+"""What a released goalkeep stored opens, whole, in this one. A folder under golden/ is never edited."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlite_utils import Database
+
+from goalkeep.store.events import KIND_OF
+from goalkeep.store.schema import migrations
+from goalkeep.store.state import fold
+from goalkeep.store.watches import is_halted, list_watches
+
+FORMATS = sorted(Path(__file__).with_name("golden").glob("format_*"))
+
+
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
+def expected(request, project):
+    shutil.unpack_archive(request.param / "snapshots.zip", project.home.state)
+    shutil.copy(request.param / "config.toml", project.home.settings_file)
+    with closing(sqlite3.connect(project.home.log_file)) as db:
+        db.execute("pragma journal_mode = wal")
+        db.executescript((request.param / "events.sql").read_text())
+    return json.loads((request.param / "expected.json").read_text())
+
+
+def test_every_format_is_recorded():
+    assert [folder.name for folder in FORMATS] == [step.name for step in migrations.pending(Database(memory=True))]
+
+
+def test_the_newest_record_has_every_kind_of_event():
+    dump = (FORMATS[-1] / "events.sql").read_text()
+    assert [kind for kind in KIND_OF.values() if f",'{kind}'," not in dump] == []
+
+
+def test_the_log_audits_and_adds_up_as_it_did(project, expected):
+    project.cli("audit")
+    shown = project.show()
+    assert {key: shown[key] for key in expected["run"]} == expected["run"]
+    assert fold(project.log.read(shown["id"])).conversation.replies == shown["spent"]["steps"]
+    assert ([watch.pid for watch in list_watches(project.log)], is_halted(project.log)) == ([None], False)
+
+
+def test_the_snapshots_and_the_settings_open(project, expected):
+    assert project.cli("diff", "last").stdout == expected["diff"]
+    assert "numbers_lib.py" in project.cli("handover", "last").stdout
+    assert project.home.settings().daily_usd == 20
