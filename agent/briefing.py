@@ -11,13 +11,15 @@ from ..store.goal import CAPS
 from ..store.records import ESCALATE_AT
 from ..store.state import RunState
 from ..store.stuck import RULES
+from ..store.summary import Spent
 from ..store.text import clip, count, some
-from .budget import NEAR, USEFUL_TOKENS, plan_worker_call, shares_used, worst_case
+from .budget import reached_cap
 from .contract import bullets, digest, result_text
 from .evidence.standing import unmet
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
+NEAR_PARTS = 5  # a cap is near in its last fifth
 _NO_CALL = "You made no tool call. Go on working, call `finish` if you are done, or `escalate` if you are blocked."
 _AFTER_STOP_REASON = {
     "max_tokens": "Your reply was cut off at max_tokens, so none of its calls ran. Do it in smaller pieces.",
@@ -37,7 +39,7 @@ def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[s
         for key, finding in state.findings.items()
         if key in state.evidence
     ]
-    parts = [
+    parts: list[str] = [
         f"Files: {some(shallow_first, 80) or 'none'}",
         f"Budget for the whole run: {_budget(state)}.",
         *(_story_so_far(state, why, changed, diff) if state.spent.steps else []),
@@ -115,21 +117,22 @@ def _is_refuted(state: RunState) -> bool:
 
 
 def _nudge(state: RunState) -> str:
-    if state.wrap_up or not state.spent.steps:
+    """A run ends when the next call cannot be reserved, which may be well before a cap is spent. So it looks ahead."""
+    if state.wrap_up or not state.step:
         return ""
-    if state.goal.budget.steps - state.spent.steps == 1:
-        return "This is the last step that the budget allows. Narrow down to what the evidence needs, and finish."
-    # A run ends when the next call cannot be reserved, which in a long conversation is well before the cap is spent.
-    spent, plan = replace(state.spent), plan_worker_call(state, None)
-    if isinstance(plan, ev.Reserved):
-        prompt = plan.tokens - plan.max_tokens
-        spent.usd += worst_case(state.prices[plan.model], prompt, USEFUL_TOKENS["worker"])
-        spent.tokens += prompt + USEFUL_TOKENS["worker"]
-    cap, share = max(shares_used(state, spent).items(), key=lambda pair: pair[1])
-    if share < NEAR:
+    budget, spent, last = state.goal.budget, state.spent, state.step.reply.cost
+    soon = Spent(
+        usd=spent.usd + max(budget.usd / NEAR_PARTS, last.usd),
+        tokens=spent.tokens + max((budget.tokens or 0) // NEAR_PARTS, last.tokens),
+        minutes=spent.minutes + budget.minutes / NEAR_PARTS,
+        steps=spent.steps + max(budget.steps // NEAR_PARTS, 1),
+        tool_calls=spent.tool_calls + max(budget.tool_calls // NEAR_PARTS, 1),
+        iterations=spent.iterations + budget.iterations // NEAR_PARTS,
+    )
+    cap = reached_cap(replace(state, spent=soon))
+    if cap is None:
         return ""
-    left = f"About {max(1 - share, 0):.0%} of the `{cap}` budget is left."
-    return f"{left} Narrow down to what the evidence needs, and finish."
+    return f"The `{cap}` budget is nearly spent. Narrow down to what the evidence needs, and finish."
 
 
 def _budget(state: RunState) -> str:
@@ -146,7 +149,3 @@ def _noted(sentence: str, note: str) -> str:
 
 def _titled(title: str, lines: Sequence[str]) -> str:
     return f"{title}\n{bullets(lines)}" if lines else ""
-
-
-def limits(budget: object) -> str:
-    return ", ".join(f"{cap} {float(getattr(budget, cap)):.10g}" for cap in CAPS if getattr(budget, cap))

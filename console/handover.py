@@ -48,7 +48,7 @@ def _ways_on(run: Run, trail: Trail, has_changes: bool) -> list[Way]:
     if run.status == "running":
         return [_way(run, "wait", "Wait for its ending"), _way(run, "stop", "Stop it")]
     if run.status == "success":
-        ways = [_way(run, "diff", "Review the change"), _way(run, "rewind --to 0", "Or undo it")]
+        ways = [_way(run, "diff", "Review the change"), _way(run, "rewind --to 0", "Or put the files back")]
         return ways if has_changes else []
     if run.summary.pending:
         return _answers(run, run.summary.pending)
@@ -76,7 +76,7 @@ def _answers(run: Run, request: Request) -> list[Way]:
 
 def _continuations(run: Run) -> list[Way]:
     if command := cap_raising_command(run):
-        return [Way(command, "Double the cap, and go on")]
+        return [Way(command, "Raise the cap, and go on")]
 
     def resume(note: str, purpose: str) -> Way:
         return _way(run, f'resume --note "{note}"', f"{purpose}, in your own words")

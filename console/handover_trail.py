@@ -14,7 +14,6 @@ from ..store.summary import Summary
 from ..store.text import brief, clip, some
 
 LAST_CALLS = 5
-MOST_ATTEMPTS = 200
 OUTPUT_LIMIT = 3_000
 
 
@@ -56,7 +55,7 @@ class Best(Struct):
 class Trail(Struct):
     asked: list[Version] = []
     progress: list[Moment] = []  # each time that evidence came nearer
-    actions: list[Moment] = []  # approved calls and declared tools that ran: no rewind takes them back
+    actions: list[Moment] = []  # calls that may have acted outside the workspace, where no rewind reaches
     unknown: list[Moment] = []  # calls that were cut off
     operator: list[Moment] = []  # a person's answers, edits and rewinds
     attempted: list[Attempt] = []
@@ -100,7 +99,7 @@ class _Reader:
         if self._running:
             trail.last_calls.append(self._now(f"{_label(self._running.call)} → no result"))
         del trail.last_calls[:-LAST_CALLS]
-        trail.attempted = list(self._attempts.values())[-MOST_ATTEMPTS:]
+        trail.attempted = list(self._attempts.values())
         trail.best.progress_now = self._score()
         for name, result in self._results.items():
             if name in self._summary.evidence and result.tree != tree:
@@ -134,6 +133,8 @@ class _Reader:
                 self._trail.worker_said = self._now(clip(event.text, OUTPUT_LIMIT))
             case ev.ToolCalled(call=call):
                 self._running = event
+                if event.approved:
+                    del self._trail.last_calls[-1:]  # it was listed as held
                 if call.tool == "finish":
                     self._trail.worker_said = self._now(clip(str(call.args.get("summary", "")), OUTPUT_LIMIT))
             case ev.ToolReturned() if self._running:
@@ -163,7 +164,9 @@ class _Reader:
             trail.unknown.append(self._now(what))
         elif not result.ok:
             self._attempt(what, _gist(result))
-        if called.approved or result.effect not in (None, "already"):
+        tool = self._goal.tool(result.tool)
+        may_act_outside = tool and (tool.effect or tool.irreversible or tool.writes or tool.network)
+        if called.approved or (may_act_outside and result.effect not in (None, "already")):
             trail.actions.append(self._now(f"{what} → {_EFFECTS.get(result.effect or '', outcome)}"))
 
     def _result(self, name: str, result: ev.Checked | ev.Judged, summary: str) -> None:

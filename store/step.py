@@ -22,7 +22,7 @@ class Step:
     errors: list[str] = field(default_factory=list[str])
     phase: Literal["open", "ended", "judged"] = "open"
 
-    def answer(self, result: ev.ToolReturned, _unused: object = None) -> Call:
+    def answer(self, result: ev.ToolReturned) -> Call:
         """Takes the result of the first call in the queue."""
         call, self.running = self.queue.pop(0), False
         label = f"{call.tool} {brief(call.subject, 60)}".strip()

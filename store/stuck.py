@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from .amounts import parse_count
 from .observation import Observation
+from .text import some
 
 Times = Annotated[int, Meta(gt=0, le=10**12, extra={"parse": parse_count})]
 
@@ -78,14 +79,16 @@ class Repetition(Rule):
 
 @dataclass
 class Oscillation(Rule):
-    seen = "the same change was made {count} times, and undone in between"
+    seen = "the same change was made {count} times and undone in between, last by `{rule.call}`"
     advice = "Neither version works. Find out what each one breaks before you edit again."
 
+    call: str = ""
     moves: Counter[tuple[str, str]] = field(default_factory=Counter[tuple[str, str]])
 
     def count(self, step: Observation) -> int:
         if not (step.changed and step.calls):
             return 0
+        self.call = some(list(step.calls.values()), 2)
         self.moves[step.before, step.after] += 1
         return self.moves[step.before, step.after]
 
@@ -112,7 +115,8 @@ class NoNewInformation(Rule):
     advice = "You have seen all of this before. Make a change, or look somewhere that you have not."
 
     def count(self, step: Observation) -> int:
-        return self._tally(bool(step.calls) and not (step.learnt or step.polling), reset=step.learnt)
+        # A change back to earlier files is left to Oscillation, which names it better.
+        return self._tally(bool(step.calls) and not (step.learnt or step.polling or step.changed), reset=step.learnt)
 
 
 class Stagnation(Rule):
@@ -145,6 +149,7 @@ class Streaks:
     def __init__(self) -> None:
         self._rules = {name: rule() for name, rule in RULES.items()}
         self._counts: dict[str, int] = {}
+        self._earlier: dict[str, int] = {}  # each rule's count when its sign showed before
         self._lines: set[int] = set()
         self._states: set[str] = set()
         self._waited = False
@@ -156,6 +161,7 @@ class Streaks:
         # The look that goes with a wait is polling, whether it is in the same reply or the next.
         step.polling, self._waited = step.waited or self._waited, step.waited and not step.calls
         self._lines |= step.lines
+        self._earlier |= {name: count for name, count in self._counts.items() if count}
         self._counts = {name: rule.count(step) for name, rule in self._rules.items()}
 
     def forget_output(self) -> None:
@@ -168,6 +174,7 @@ class Streaks:
         for name, count in self._counts.items():
             threshold: Threshold = getattr(thresholds, name)
             if count >= threshold.alert:
-                level = "stop" if count >= threshold.stop else "alert" if count == threshold.alert else "persisting"
+                is_news = count == threshold.alert and self._earlier.get(name, 0) < count
+                level = "stop" if count >= threshold.stop else "alert" if is_news else "persisting"
                 found.append(Symptom(name, level, self._rules[name].describe(count)))
         return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import math
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -22,6 +23,7 @@ from .launch import check_paths, hand_over, holding, prepare_launch
 from .stopping import end_without_runner
 
 LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation
+_LEAST_RAISE = {"usd": 0.25, "tokens": 50_000}  # less might not be enough to reserve a call
 
 
 def approve(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> Request:
@@ -121,8 +123,9 @@ def cap_raising_command(run: Run) -> str | None:
     ending = run.summary.ending
     if ending is None or ending.status != "budget" or ending.reason not in CAPS:
         return None
-    doubled = 2 * max(getattr(run.summary.goal.budget, ending.reason), getattr(run.spent, ending.reason))
-    amount = f"{float(doubled):.6f}".rstrip("0").rstrip(".")
+    cap, spent = (float(getattr(amounts, ending.reason)) for amounts in (run.summary.goal.budget, run.spent))
+    used = cap if spent < 1.5 * cap else math.ceil(spent)  # a replan may have set the cap below the spend
+    amount = f"{used + max(used, _LEAST_RAISE.get(ending.reason, 0)):f}".rstrip("0").rstrip(".")
     return f'goalkeep replan {run.id} --budget {ending.reason}={amount} --reason "It needs more room"'
 
 

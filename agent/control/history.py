@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from ...store.journal import Journal
 from ...store.log import Log
 from ...store.records import FileChange, Move
 from ...store.runs import Run, get_run, list_runs
-from ...store.state import Checkpoint, RunState
+from ...store.state import Checkpoint, RunState, fold
 from ...store.summary import Summary
 from ..workspace.files import Workspace
 from ..workspace.snapshots import EMPTY_TREE, Change, Snapshots
@@ -153,7 +154,9 @@ def _whole_run(log: Log, summary: Summary) -> tuple[Move, list[Move]]:
 
 def _one_step(log: Log, summary: Summary, step: int) -> tuple[Move, list[Move]]:
     state = Journal(log, summary.id).state
-    after, before = _checkpoint(state, step), _checkpoint(state, max(step - 1, 0))
+    after = _checkpoint(state, step)
+    # Not the checkpoint of the step before, since a rewind may have come between them.
+    before = fold(takewhile(lambda entry: entry.step < step, log.read(summary.id))).checkpoint if step else after
     return Move(before.tree, after.tree), state.operator_edits[before.edits : after.edits]
 
 

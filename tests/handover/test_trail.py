@@ -48,3 +48,13 @@ def test_the_log_alone_makes_a_handover(project, read):
     shutil.rmtree(project.home.snapshots(run["workspace"]))
     shutil.rmtree(project.workspace)
     assert read().lacks("succeeded", "the snapshots are lost") == []
+
+
+def test_what_a_declared_tool_did_or_only_claimed_is_on_the_first_screen(project, read):
+    tools = [
+        {"name": "look", "description": "Look", "argv": ["true"]},
+        {"name": "pay", "description": "Pay", "argv": ["true"], "effect": ["false"]},
+    ]
+    project.play(call("look"), call("pay"), call("pay"), GIVE_UP, tools=tools)
+    assert read().lacks("Beyond the files: pay → reported success falsely", "Quarantined until a replan: pay") == []
+    assert "look" not in read().screen.partition("Next:")[0]

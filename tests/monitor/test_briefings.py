@@ -51,7 +51,7 @@ def test_near_a_cap_the_worker_is_told_to_narrow_down(project):
 def test_the_nudge_comes_even_when_the_reservation_ends_the_run_early(project):
     run = project.play(*[shell(f"seq {n}0000 {n}0900") for n in range(1, 30)], budget={"tokens": 30_000})
     assert run["reason"] == "tokens" and run["spent"]["tokens"] < 0.8 * 30_000
-    assert any("`tokens` budget is left" in text for text in told(project).values())
+    assert any("`tokens` budget is nearly spent" in text for text in told(project).values())
 
 
 def test_a_fresh_conversation_holds_the_contract_verbatim_and_what_the_last_one_knew(project, forked_runners):

@@ -99,6 +99,7 @@ def test_a_resumed_worker_hears_of_the_rewind(project):
     project.resume()
     assert project.ended()["status"] == "success"
     assert "put back to an earlier state: wrong.txt" in repr(project.events())
+    assert "numbers_lib.py" in patch(project, run, 3) and "wrong.txt" not in patch(project, run, 3)
 
 
 def test_a_rewind_or_forget_that_does_not_fit_changes_nothing(project):

@@ -8,7 +8,7 @@ from goalkeep.store.replan import goal_diff, weakenings
 SUITE = {"id": "suite", "tests": "pytest", "new": 1}
 SPEED = {"id": "speed", "metric": "bench", "max": 5}
 SIGNED = {"id": "signed", "human": "It reads well"}
-PAY = {"name": "pay", "description": "Pay", "argv": ["true"], "irreversible": True}
+PAY = {"name": "pay", "description": "Pay", "argv": ["true"], "effect": ["true"], "irreversible": True}
 
 
 def goal(evidence=(SUITE, SPEED), **fields):
