@@ -130,6 +130,8 @@ def _check_evidence(item: Evidence) -> None:
         _check_regex(where, regex)
     if item.absent and re.search(item.absent, ""):
         raise UserError(f"{where}: `{brief(item.absent)}` matches even an empty line, so it is never absent; narrow it")
+    if item.file and "*" in item.file:
+        raise UserError(f'{where}: `file` is one path, not a pattern; for a pattern use run = "ls {brief(item.file)}"')
     check_patterns(f"{where}: paths", item.paths)
     bounds = [bound for bound in (item.min, item.max) if bound is not None]
     if item.metric and not (bounds and bounds == sorted(bounds)):

@@ -66,13 +66,13 @@ class WatchedFiles:
 
 
 class FileChanges:
-    """What changed while a cycle ran does not count: the cycle made it, or has checked it."""
+    """What changed before a cycle ended does not count: the cycle made it, or has checked it."""
 
     next_tick: datetime | None = None
 
     def __init__(self, files: WatchedFiles) -> None:
         self._files = files
-        self._cycle = (0.0, 0.0)
+        self._covered = 0.0  # the time up to which the last cycle saw the files
         self._burst: tuple[float, float] | None = None  # when its first and its latest change were seen
         self._changes = watchfiles.watch(
             files.root,
@@ -86,7 +86,7 @@ class FileChanges:
         self._collect()  # nothing is watched until the first look
 
     def rearm(self, began: datetime, ended: datetime, now: datetime) -> None:
-        self._cycle, self._burst = (began.timestamp(), ended.timestamp()), None
+        self._covered, self._burst = ended.timestamp(), None
 
     def is_due(self, now: datetime) -> bool:
         changes, clock = self._collect(), time.monotonic()
@@ -109,7 +109,8 @@ class FileChanges:
     def _counts(self, change: watchfiles.Change, path: Path) -> bool:
         # A folder that is moved in, or filled as soon as it is made, announces only itself.
         matches = path in self._files or (change == watchfiles.Change.added and any(self._files.under(path)))
-        return matches and not self._cycle[0] <= _changed_at(path) <= self._cycle[1]
+        clock_was_set_back = time.time() < self._covered
+        return matches and (clock_was_set_back or _changed_at(path) > self._covered)
 
 
 def _changed_at(path: Path) -> float:

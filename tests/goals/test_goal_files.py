@@ -144,6 +144,7 @@ def test_a_bad_file_is_refused_with_its_name_cause_and_remedy(load, content, nam
         ({"absent": "a{99999999999999999999}"}, "not a valid regular expression"),
         ({"absent": "TODO|"}, "never absent"),
         ({"absent": "x", "paths": ["../other"]}, "inside the workspace"),
+        ({"file": "dist/*.whl"}, "one path, not a pattern"),
         ({"metric": "a"}, "needs `min`, `max` or both"),
         ({"metric": "a", "min": 2, "max": 1}, "min no greater than max"),
         ({"metric": "a", "min": float("nan")}, ".min"),

@@ -79,6 +79,7 @@ def test_what_a_check_changes_is_put_back_and_kept_aside(project):
 
 def test_ctrl_c_ends_the_check_and_puts_its_changes_back_but_not_an_edit_of_the_goal(project):
     project.write("goal.json", json.dumps(project.document([{"run": f"echo x > numbers_lib.py; {project.nap}"}])))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a suite run in the background would pass on "ignore"
     with subprocess.Popen([BIN / "goalkeep", "lint", "goal.json"], cwd=project.workspace) as lint:
         eventually(project.nappers)
         project.write("goal.json", "edited")

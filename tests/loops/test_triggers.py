@@ -82,6 +82,13 @@ def test_a_change_makes_a_cycle_due(root, deed):
     assert fires(changes)
 
 
+def test_a_change_counts_after_the_clock_was_set_back(root):
+    changes, future = FileChanges(WatchedFiles(str(root), ["*.py"])), datetime.now(UTC) + timedelta(hours=1)
+    changes.rearm(future, future, future)
+    (root / "old.py").write_text("x")
+    assert fires(changes)
+
+
 def test_what_a_cycle_changed_does_not_count_and_a_save_just_after_it_does(root):
     changes, began = FileChanges(WatchedFiles(str(root), ["*.py"])), datetime.now(UTC) - timedelta(seconds=1)
     (root / "own.py").touch()

@@ -22,6 +22,7 @@ def watch(project, *flags, **fields):
 
 
 def foreground(project, *flags, **fields):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a suite run in the background would pass on "ignore"
     return subprocess.Popen([BIN / "goalkeep", "watch", project.goal_file(**fields), *flags], cwd=project.workspace)
 
 
