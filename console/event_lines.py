@@ -7,17 +7,26 @@ from typing import assert_never
 
 from ..store import events as ev
 from ..store.amounts import dollars
-from ..store.records import Cost, FileChange
+from ..store.records import FileChange
 from ..store.text import brief, count, some
 from .text import inert_line, tokens
 
 WIDTH = 240
 
 
-def event_line(event: ev.Event) -> tuple[str, str]:
+def event_line(event: ev.Event, *, with_cost: bool = True) -> tuple[str, str]:
     """Both parts are inert."""
     label, text = _line(event)
-    return inert_line(brief(label, 16)), inert_line(brief(text, WIDTH))
+    if with_cost and isinstance(event, ev.Replied):
+        text = _noted(event_cost(event), text)
+    return inert_line(brief(label, 24)), inert_line(brief(text, WIDTH))
+
+
+def event_cost(event: ev.Event) -> str:
+    """Empty for an event that cost nothing."""
+    if not isinstance(event, ev.Replied | ev.Judged | ev.ModelFailed) or not event.cost.tokens:
+        return ""
+    return f"{tokens(event.cost.tokens)} tok {dollars(event.cost.usd)}{' estimated' * event.cost.estimated}"
 
 
 def is_bookkeeping(event: ev.Event) -> bool:
@@ -43,12 +52,8 @@ def files_line(files: Sequence[FileChange], limit: int = 3) -> str:
     return some([f"{file.path} +{file.added} −{file.removed}" for file in files], limit)
 
 
-def _cost(cost: Cost) -> str:
-    return f"{tokens(cost.tokens)} tok {dollars(cost.usd)}{' estimated' * cost.estimated}"
-
-
 def _noted(text: str, note: str) -> str:
-    return f"{text} · {note}" if note else text
+    return " · ".join(filter(None, [text, note]))
 
 
 def _line(event: ev.Event) -> tuple[str, str]:
@@ -76,8 +81,7 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.Reserved():
             return "reserve", f"{dollars(event.usd)} for the {event.role}"
         case ev.Replied():
-            said = event.text if event.usable else f"not used ({event.stop_reason})"
-            return "worker", _noted(_cost(event.cost), said)
+            return "worker", event.text if event.usable else f"not used ({event.stop_reason})"
         case ev.Judged():
             return "judge", f"{event.question.lstrip('@')}: {'yes' if event.met else 'no'} · {event.explanation}"
         case ev.ModelFailed():
@@ -100,7 +104,7 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.Restored():
             return "restored", _noted(
                 f"{event.purpose}: {some(event.paths) or 'nothing'}",
-                (event.skipped and f"kept {some(event.skipped)}") or "",
+                f"kept {some(event.skipped)}" if event.skipped else "",
             )
         case ev.CheckBegan():
             return "check", f"{event.evidence} begun"

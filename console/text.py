@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import re
 
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f"  # controls
+    "\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"  # direction and separators
+    "\u200b\u2060\ufeff\U000e0000-\U000e007f"  # no width
+    "\ud800-\udfff]"  # not text at all
+)
 
 
 def inert(text: str) -> str:
@@ -16,11 +21,18 @@ def inert_line(text: str) -> str:
     return " ".join(inert(text).split())
 
 
+def inert_in_place(text: str) -> str:
+    """For an editor, where each character must stay one character."""
+    return _INVISIBLE.sub("\ufffd", text)
+
+
 def duration(seconds: float) -> str:
     whole = int(seconds)
-    if whole < 60:
-        return f"{whole} s"
-    return f"{whole // 60} min {whole % 60} s" if whole < 3600 else f"{whole // 3600} h {whole % 3600 // 60} min"
+    for unit, size, part, part_size in (("d", 86_400, "h", 3600), ("h", 3600, "min", 60), ("min", 60, "s", 1)):
+        if whole >= size:
+            rest = whole % size // part_size
+            return f"{whole // size} {unit}" + (f" {rest} {part}" if rest else "")
+    return f"{whole} s"
 
 
 def tokens(count: int) -> str:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from ..store import events as ev
 from ..store.amounts import dollars
 from ..store.goal import CAPS, Cap
 from ..store.records import CheckState
 from ..store.runs import Run
-from .text import tokens
+from ..store.watches import Watch
+from .text import duration, tokens
 
 EVIDENCE_GLYPHS: dict[CheckState, str] = {"met": "✔", "missing": "✘", "error": "!", "unchecked": "○"}
 
@@ -23,6 +25,19 @@ def status_label(run: Run) -> tuple[str, str]:
     if ending.status == "stopped":
         return "■", "stopped"
     return "✘", ending.stamp if ending.stamp == "CLAIMED" else ending.status
+
+
+def watch_label(watch: Watch) -> tuple[str, str]:
+    if isinstance(watch.latest, ev.WatchEnded):
+        return "■", "ended"
+    if watch.pid is None:
+        return "!", "died"
+    is_paused = isinstance(watch.latest, ev.WatchTicked) and watch.latest.phase == "paused"
+    return ("‖", "paused") if is_paused else ("↻", "watching")
+
+
+def schedule(plan: ev.WatchStarted) -> str:
+    return f"every {duration(plan.every)}" if plan.every else f"on a change to {', '.join(plan.on_change)}"
 
 
 def evidence_count(run: Run) -> str:
@@ -42,7 +57,7 @@ def budget_use(run: Run) -> dict[Cap, tuple[str, str]]:
     return {
         cap: (amount(cap, getattr(spent, cap)), amount(cap, getattr(budget, cap)))
         for cap in CAPS
-        if getattr(budget, cap)
+        if getattr(budget, cap) is not None
     }
 
 

@@ -1,27 +1,154 @@
-"""The console."""
+"""The console: it tails the log into the dashboard, and calls out when a run needs a person."""
 
 from __future__ import annotations
 
-from textual.app import App, ComposeResult
-from textual.widgets import Static
+import asyncio
+import sys
+import time
+from contextlib import suppress
+from typing import Any
 
-from ...store.log import Log
-from ...store.runs import list_runs
+from textual.app import App
+from textual.binding import Binding
+from textual.notifications import SeverityLevel
+
 from ...store.settings import Home
-from ..text import inert_line
+from ...store.tail import async_rings
+from ...store.text import brief, count
+from ..text import inert, inert_line
+from .board import Board, Brief, Rank, Scout
+from .dashboard import Dashboard
+from .desk import FAULTS, Desk
+from .dialogs.confirm import Done
+from .themes import DARK, LIGHT, chosen_theme, remember_theme
+
+RETRY_SECONDS = 0.5
+SLOW_TO_OPEN = 1  # seconds, after which the console says that it is waiting for the log
+MOST_TOASTS = 3
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
-class Console(App[None]):
-    BINDINGS = [("q", "quit")]
+class Console(App[None], inherit_bindings=False):
+    BINDINGS = [Binding("ctrl+q", "quit", priority=True), Binding("ctrl+c", "interrupt")]
+    CSS_PATH = "console.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, select: str | None = None, readonly: bool = False) -> None:
         super().__init__()
-        self.home = home
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme, self.animation_level = chosen_theme(home).name, "none"
+        self.desk, self._scout, self._select = Desk(home), Scout(), select
+        self.dashboard = Dashboard(self.desk, readonly=readonly)
+        self._looking = asyncio.Lock()
+        self._announced: Brief | None = None  # what the window's title says
 
-    def compose(self) -> ComposeResult:
-        lines = [f"{run.id} {run.status} {inert_line(run.summary.goal.objective)}" for run in list_runs(Log(self.home))]
-        yield Static("\n".join(lines) or "No runs yet.", markup=False)
+    def get_default_screen(self) -> Dashboard:
+        return self.dashboard
+
+    def on_mount(self) -> None:
+        self.run_worker(self._tail())
+
+    async def _tail(self) -> None:
+        waiting = self.set_timer(SLOW_TO_OPEN, self._say_waiting)
+        await self.look()
+        waiting.stop()
+        await self._open_as_asked()
+        while True:
+            with suppress(OSError, RuntimeError):  # with no doorbell to watch, this loop polls
+                async for _ in async_rings(self.desk.home):
+                    began = time.thread_time()
+                    await self.look()
+                    await asyncio.sleep(time.thread_time() - began)  # a flood of events leaves time for keys
+                    if self.dashboard.board.unreadable:
+                        break  # the doorbell may be another by now
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _say_waiting(self) -> None:
+        problem = f"Waiting for the event log {self.desk.home.log_file}, which may be locked by another program."
+        await self.dashboard.show(Board(problem=problem, unreadable=True))
+
+    async def _open_as_asked(self) -> None:
+        """A lone live run is opened. Among several, it is only selected, so that a narrow screen shows them all."""
+        if self._select and self.dashboard.board.count(Rank.LIVE) > 1:
+            await self.look(self._select)
+        elif self._select:
+            await self.dashboard.open(self._select)
+
+    async def look(self, select: str | None = None) -> None:
+        async with self._looking:
+            try:
+                board, news = await self.desk.read(self._scout.look)
+            except FAULTS as error:
+                board, news = self.dashboard.board._replace(problem=str(error), unreadable=True), []
+            await self.dashboard.show(board, select)
+            self._announce(news, board)
+
+    async def on_done(self, done: Done) -> None:
+        if done.text:
+            self.notify(done.text, severity="error" if done.failed else "information")
+        if done.select:
+            self.run_worker(self.look(done.select))
+
+    def _announce(self, news: list[Brief], board: Board) -> None:
+        news.sort(key=lambda item: item.rank)
+        for item in news[:MOST_TOASTS]:
+            severity = "information" if item.glyph in "✔■" else "warning"
+            self.notify(brief(item.objective, 80), title=_headline(item), severity=severity)
+        if news:
+            self.bell()
+            self._set_title(news[0])
+        elif self._announced and self._announced not in board.briefs:  # it has been answered
+            self._set_title(None)
+
+    def _set_title(self, item: Brief | None) -> None:
+        """The title that the window had comes back when there is nothing more to say."""
+        codes = _RESTORE_TITLE * (self._announced is not None)
+        if item:
+            codes += f"{_SAVE_TITLE}\x1b]2;goalkeep: {inert_line(_headline(item))}\a"
+        self._announced = item
+        if self._driver:
+            self._driver.write(codes)
+
+    def notify(self, message: str, *, title: str = "", severity: SeverityLevel = "information", **_: Any) -> None:
+        """A toast holds data too."""
+        super().notify(inert(message), title=inert_line(title), severity=severity, markup=False)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        if text:
+            super().copy_to_clipboard(inert(text))
+        self.notify(f"Copied {count(len(text), 'character')}." if text else "There is nothing here to copy.")
+
+    async def action_switch_theme(self) -> None:
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
+        if not self.dashboard.readonly:
+            await asyncio.to_thread(remember_theme, self.desk.home, self.theme)
+
+    async def action_interrupt(self) -> None:
+        await (self.action_quit() if self.screen is self.dashboard else self.screen.run_action("close"))
+
+    async def action_quit(self) -> None:
+        self._set_title(None)
+        self.exit()
 
 
 def run_console(home: Home, *, select: str | None = None, readonly: bool = False) -> None:
-    Console(home).run()
+    console = Console(home, select=select, readonly=readonly)
+    console.run()
+    if console.return_code:
+        sys.exit(console.return_code)
+    if words := farewell(console.dashboard.board):
+        print(words, file=sys.stderr)
+
+
+def farewell(board: Board) -> str:
+    live = [item.id for item in board.briefs if item.rank == Rank.LIVE]
+    if not live:
+        return ""
+    going_on = f"{live[0]} goes on" if len(live) == 1 else f"{', '.join(live)} go on"
+    return f"{going_on} without the console. `goalkeep` opens it again, and `goalkeep halt` stops everything."
+
+
+def _headline(item: Brief) -> str:
+    return f"{item.glyph} {item.id} {item.word}" + (f": {item.reason}" if item.reason else "")

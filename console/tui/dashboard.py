@@ -1,0 +1,212 @@
+"""The one screen: the runs on the left, and the selected one on the right."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+
+from ...store.runs import Run
+from .actions import ACTIONS, Action
+from .board import Board, Brief, Subject, read_subject
+from .desk import FAULTS, Desk
+from .guides import footer_hints, help_dialog, palette
+from .ink import MUTED, WARNING, line
+from .panes.filter_bar import FilterBar
+from .panes.overview import Overview
+from .panes.runs import BriefList, RunList
+from .panes.top_bar import TopBar
+from .panes.welcome import SMALLEST, TooSmall, Welcome
+from .scene import Drafts, Scene
+from .tabs.pane import TabPane
+from .widgets.frame import Frame
+from .widgets.hints import Hints
+from .widgets.scroller import Scroller
+
+SIDE_BY_SIDE = 110  # columns
+TALL = 30  # rows
+
+
+class Dashboard(Screen[None], inherit_bindings=False):
+    app: App[None]
+    BINDINGS = [Binding(action.keys, f"act('{name}')") for name, action in ACTIONS.items()]
+    AUTO_FOCUS = ""
+
+    def __init__(self, desk: Desk, *, readonly: bool) -> None:
+        super().__init__(classes="loading")
+        self.desk, self.readonly = desk, readonly
+        self.board = Board()
+        self.subject: Subject | None = None
+        self.runs, self.overview, self.tabs = RunList(), Overview(desk), TabPane(desk)
+        self._top_bar, self._welcome, self._footer = TopBar(readonly=readonly), Welcome(), Hints(id="footer")
+        self._runs_frame, self._filter = Frame(self.runs, id="runs"), FilterBar()
+        self._drafts: Drafts = {}
+        self._shown: Brief | None = None  # the row from which `subject` was read
+        self._pane: Scroller = self.runs
+        self._zoomed: bool | None = None  # None leaves it to the screen's size
+
+    def compose(self) -> ComposeResult:
+        yield self._top_bar
+        yield Horizontal(self._runs_frame, Vertical(self.overview, self.tabs, id="detail"), id="panes")
+        yield self._welcome
+        yield self._footer
+        yield self._filter
+        yield TooSmall()
+
+    @property
+    def scene(self) -> Scene:
+        return Scene(self.desk, self.board, self.subject, self.tabs.step, self._drafts, self.readonly)
+
+    # Keeping up with the log
+
+    async def show(self, board: Board, select: str | None = None) -> None:
+        self.board = board
+        self._top_bar.show(board)
+        self.runs.show(board.briefs)
+        if select:
+            self.runs.select(select)
+        await self._show_selected()
+        self._welcome.unreadable = board.unreadable
+        self._welcome.redraw()
+        self.set_class(not board.briefs, "empty").remove_class("loading")
+        if self.focused is None and board.briefs:
+            self._enter(self._pane)
+
+    async def _show_selected(self) -> None:
+        """Reads the selected run again only if its row has changed. Its clocks are redrawn in any case."""
+        while (row := self.runs.current) != self._shown:
+            subject = None
+            with suppress(*FAULTS):  # the next look at the log says what is wrong with it
+                subject = await self.desk.read(read_subject, row.id) if row else None
+            if self.runs.selected == (row and row.id):
+                self._shown, self.subject = row, subject
+        if self.subject:
+            self.overview.show(self.subject)
+            self.tabs.show(self.subject, self.board.briefs)
+        self.set_class(self.subject is None, "unselected")
+        self._footer.show(*footer_hints(self.scene))
+
+    def on_scroller_moved(self) -> None:
+        runs = self.runs
+        needle = (f" /{runs.needle}", WARNING) if runs.needle else ""
+        place = f"{runs.cursor + 1:,} of {len(runs.items):,}" if runs.items else ""
+        self._runs_frame.label(line(("Runs", "bold"), needle), line((place, MUTED)))
+        if runs.selected != (self._shown and self._shown.id):
+            self.run_worker(self._show_selected, group="select", exclusive=True)
+
+    # Which panes show
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(self.focused, Scroller):
+            self._pane = self.focused
+            self._arrange()
+
+    def _enter(self, pane: Scroller) -> None:
+        self._pane = pane
+        self._arrange()
+        self.set_focus(pane, scroll_visible=False)
+
+    def _arrange(self) -> None:
+        width, height = self.app.size
+        narrow, short, in_tab = width < SIDE_BY_SIDE, height < TALL, self._pane.parent is self.tabs
+        if not in_tab:
+            self._zoomed = None
+        wants_room = narrow and short and self._pane not in (self.tabs.timeline, self.tabs.cycles)
+        self.update_classes(
+            {
+                "tiny": width < SMALLEST[0] or height < SMALLEST[1],
+                "narrow": narrow,
+                "short": short,
+                "in-runs": self._pane is self.runs,
+                "zoomed": in_tab and (wants_room if self._zoomed is None else self._zoomed),
+            }
+        )
+        self.runs.item_height, self.overview.headline.objective_rows = 1 if narrow else 2, 1 if short else 2
+        self.runs.redraw()
+        self.overview.headline.redraw()
+
+    # Actions
+
+    async def action_act(self, name: str) -> None:
+        action = ACTIONS[name]
+        if self.has_class("tiny") and name != "quit":
+            return  # a dialog could not show what it asks about
+        await self._show_selected()  # the cursor may have moved with the key before
+        if why := action.why_not(self.scene):
+            self.notify(why, title=f"Cannot {name}" if action.changes else "", severity="warning")
+        elif isinstance(action.does, str):
+            await self.run_action(action.does)
+        elif self.is_active:
+            self.app.push_screen(action.does(self.scene))
+
+    def on_brief_list_opened(self, message: BriefList.Opened) -> None:
+        self.run_worker(self.open(message.name))
+
+    async def open(self, name: str) -> None:
+        if name != self.runs.selected:
+            self.runs.select(name)
+        await self._show_selected()
+        self._enter(self.tabs.view)
+
+    def action_pane(self, by: int) -> None:
+        evidence = [self.overview.evidence] if isinstance(self.subject, Run) else []
+        panes: list[Scroller] = [self.runs, *evidence, *([self.tabs.view] if self.subject else [])]
+        self._enter(panes[(panes.index(self._pane) + by) % len(panes)] if self._pane in panes else self.runs)
+
+    def action_tab(self, title: str) -> None:
+        self.tabs.turn_to(title)
+        self._enter(self.tabs.view)
+
+    def action_turn(self, by: int) -> None:
+        self.tabs.turn(by)
+        if self._pane is not self.runs or self.has_class("narrow"):
+            self._enter(self.tabs.view)
+
+    def action_zoom(self) -> None:
+        self._zoomed = not self.has_class("zoomed")
+        self._enter(self.tabs.view)
+
+    def action_follow(self) -> None:
+        self.tabs.timeline.action_last()
+
+    def action_bookkeeping(self) -> None:
+        self.action_tab(self.tabs.timeline.title)
+        self.tabs.timeline.toggle_bookkeeping()
+
+    def action_filter(self) -> None:
+        if self._pane is not self.tabs.timeline:
+            self._enter(self.runs)
+        if self.board.briefs:
+            self._filter.open(self.tabs.timeline if self._pane is self.tabs.timeline else self.runs)
+
+    def action_back(self) -> None:
+        if self._pane is self.tabs.timeline and self.tabs.timeline.needle:
+            self.tabs.timeline.search("")
+        elif self._zoomed:
+            self.action_zoom()
+        elif self._pane is self.runs:
+            self.runs.search("")
+        else:
+            self._enter(self.runs)
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self._pane.copyable)
+
+    def action_help(self) -> None:
+        self.app.push_screen(help_dialog())
+
+    def action_palette(self) -> None:
+        self.app.push_screen(palette(self.scene), self._picked)
+
+    async def _picked(self, choice: Action | Brief | None) -> None:
+        if isinstance(choice, Action):
+            await self.action_act(choice.name)
+        elif choice:
+            await self.open(choice.id)

@@ -1,0 +1,104 @@
+"""What the dialogs share: a frame, a row of keys, and a place to say what went wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Sequence
+from inspect import isawaitable
+from typing import TypeVar
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.screen import ModalScreen
+
+from ..desk import FAULTS
+from ..ink import BAD, MUTED, WARNING, Passage, line, prose
+from ..widgets.frame import Frame
+from ..widgets.hints import Hint, Hints
+from ..widgets.scroller import Pager
+
+T = TypeVar("T")
+Body = Sequence[Passage] | Awaitable[Sequence[Passage]]
+
+
+class Dialog(ModalScreen[T]):
+    app: App[None]
+    BINDINGS = [Binding("escape", "close")]
+
+    def __init__(self, title: str, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self.heading = line((title, "bold"))
+        self.frame, self.hints, self.remark = Frame(), Hints(), Pager(id="remark")
+        self.remark.can_focus = self.remark.display = False
+
+    def contents(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def offered(self) -> list[Hint]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        self.frame.label(self.heading)
+        self.hints.show(self.offered())
+        with self.frame:
+            yield from self.contents()
+            yield self.remark
+            yield self.hints
+
+    def say(self, text: str, style: str = BAD) -> None:
+        self.remark.display = bool(text)
+        self.remark.show_passages(prose(text, style))
+
+    def action_close(self) -> None:
+        if self.is_active:
+            self.dismiss()
+
+
+class TextDialog(Dialog[T]):
+    """Its text may still be on its way: the dialog opens at the key press, and never later by itself."""
+
+    BINDINGS = [
+        Binding("down", "scroll_text(1)"),
+        Binding("up", "scroll_text(-1)"),
+        Binding("pagedown", "page_text(1)"),
+        Binding("pageup", "page_text(-1)"),
+    ]
+
+    def __init__(self, title: str, body: Body, classes: str = "") -> None:
+        super().__init__(title, classes)
+        self.text, self._body = Pager(id="text"), body
+        self.is_shown = False
+
+    def on_mount(self) -> None:
+        self.text.show_passages(prose("Loading…", MUTED))
+        self.run_worker(self._fill())
+
+    async def _fill(self) -> None:
+        try:
+            self.text.show_passages(await self._body if isawaitable(self._body) else self._body)
+            self.is_shown = True
+        except FAULTS as error:
+            self.text.show_passages(prose(str(error), BAD))
+        self.hints.show(self.offered())
+
+    def action_scroll_text(self, by: int) -> None:
+        self.text.action_move(by)
+
+    def action_page_text(self, direction: int) -> None:
+        self.text.action_page(direction)
+
+    def on_scroller_moved(self) -> None:
+        below = self.text.rows_below
+        self.frame.label(self.heading, line((f"↓ {below:,} more below" if below else "", f"bold {WARNING}")))
+
+
+class Reader(TextDialog[None]):
+    BINDINGS = [Binding("q,enter,question_mark", "close"), Binding("c", "copy")]
+
+    def contents(self) -> ComposeResult:
+        yield self.text
+
+    def offered(self) -> list[Hint]:
+        return [Hint("Esc", "close", "screen.close"), Hint("c", "copy", "screen.copy")]
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard("\n".join((part.lead + part.text).plain for part in self.text.passages))

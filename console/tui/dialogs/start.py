@@ -1,0 +1,101 @@
+"""Starting a run from a goal file or a demo."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ....agent.control.launch import confirm_start, start_run
+from ....store.amounts import dollars
+from ....store.documents import read_document
+from ....store.errors import UserError
+from ....store.goal import Goal
+from ....store.goal_file import load_goal
+from ....store.log import Log
+from ....store.text import brief
+from ...demos import WATCHABLE_PAUSE, Demo, list_demos, start_demo
+from ...text import duration
+from ..desk import Desk
+from ..ink import MUTED, WARNING, Passage, prose
+from ..scene import Scene
+from .confirm import Confirm, Done
+from .picker import Choice, Picker
+
+START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be shown in the dialog
+_WHERE_GOALS_ARE = ("*.toml", "*goal*.json", "goals/*.toml", "goals/*.json")
+
+
+class Starter(Picker[Path | Demo]):
+    def __init__(self, scene: Scene) -> None:
+        prompt = "Type to narrow it down, or the path of a goal file"
+        super().__init__("Start a run", prompt, scene.desk.read(_choices), _typed_path)
+        self._desk = scene.desk
+
+    def chosen(self, value: Path | Demo) -> None:
+        self.dismiss()
+        self.app.push_screen(_from_file(self._desk, value) if isinstance(value, Path) else _demo(self._desk, value))
+
+
+def _choices(_log: Log) -> list[Choice[Path | Demo]]:
+    files = {file: _objective(file) for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))}
+    return [
+        *(Choice[Path | Demo](file, str(file), brief(about), "file") for file, about in files.items() if about),
+        *(Choice[Path | Demo](demo, name, demo.promise.about, "demo") for name, demo in list_demos().items()),
+    ]
+
+
+def _objective(file: Path) -> str:
+    """Empty for a file that is no goal. One that is named as a goal and does not parse is listed with its fault."""
+    try:
+        return str(read_document(file).get("objective", ""))
+    except UserError as error:
+        return str(error) if "goal" in str(file) else ""
+
+
+def _typed_path(text: str) -> Choice[Path | Demo]:
+    return Choice(Path(text), text, "the goal file at this path", "file")
+
+
+def _demo(desk: Desk, demo: Demo) -> Confirm:
+    def deed(log: Log, _note: str) -> Done:
+        return Done(select=start_demo(log, demo, WATCHABLE_PAUSE))
+
+    text = (
+        "A scripted worker plays it in a scratch copy, with real tools and checks. It needs no key and costs nothing."
+    )
+    body = [*prose(demo.promise.about, "bold"), Passage(), *prose(text)]
+    return Confirm(desk, f"Start the demo {demo.name}?", body, "start", deed)
+
+
+def _from_file(desk: Desk, path: Path) -> Confirm:
+    shown: list[tuple[Goal, Path]] = []  # the run gets the goal that was shown, even if the file changes meanwhile
+
+    def read(_log: Log) -> list[Passage]:
+        file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+        file = file / "goal.toml" if file.is_dir() else file
+        shown.append((goal := load_goal(file, Path.cwd()), file))
+        return _terms(goal)
+
+    def deed(log: Log, _note: str) -> Done:
+        goal, file = shown[0]
+        run = start_run(log, goal, goal_file=file)
+        confirm_start(log, run, START_PATIENCE)
+        return Done(select=run)
+
+    return Confirm(desk, f"Start {brief(path.name, 40)}?", desk.read(read), "start, and spend real money", deed)
+
+
+def _terms(goal: Goal) -> list[Passage]:
+    budget = goal.budget
+    terms = {
+        "Evidence": "\n".join(f"{item.id}: {brief(item.subject, 120)}" for item in goal.success_evidence),
+        "Workspace": goal.workspace,
+        "Worker": goal.models.worker,
+        "At most": f"{dollars(budget.usd)}, {duration(budget.minutes * 60)}, {budget.steps:,} steps",
+    }
+    return [
+        *prose(goal.objective, "bold"),
+        Passage(),
+        *(row for name, text in terms.items() for row in prose(text, lead=(f"{name:<11}", MUTED))),
+        *(prose("Its commands run with no sandbox.", WARNING) if goal.sandbox == "off" else []),
+    ]

@@ -1,0 +1,109 @@
+"""Lines of styled text. Every string that comes in here is data: no markup is parsed, and no escape code passes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from textual.content import Content
+from textual.style import Style
+
+from ..text import inert
+
+Part = str | tuple[str, str] | Content  # text, text and its style, or what was already made here
+
+MUTED = "$muted"
+FAINT = "$faint"
+GOOD = "$success"
+BAD = "$error"
+WARNING = "$warning"
+LIVE = "$primary"
+KEY = "bold $primary"
+HEADING = "bold $secondary"
+DOT = (" · ", FAINT)
+BLANK = Content("")
+
+_SPARKS = "▁▂▃▄▅▆▇█"
+_STATUS_STYLES = {"●": LIVE, "↻": LIVE, "✔": GOOD, "!": WARNING, "✘": BAD}
+
+
+class Passage(NamedTuple):
+    """A line that may take several rows. They hang under the first, clear of its `lead`."""
+
+    text: Content = BLANK
+    lead: Content = BLANK
+    exact: bool = False  # break it anywhere and drop no space, as code needs
+    fill: str = ""  # a style for the whole width
+
+    def rows(self, width: int) -> list[Content]:
+        room = max(width - self.lead.cell_length, 2)
+        fits = self.text.cell_length <= room
+        pieces = [self.text] if fits else self.text.fold(room) if self.exact else self.text.wrap(room)
+        indent = Content.blank(self.lead.cell_length)
+        rows = [(indent if position else self.lead) + piece for position, piece in enumerate(pieces)]
+        return [fit(row, width).stylize_before(self.fill) for row in rows] if self.fill else rows
+
+
+def line(*parts: Part) -> Content:
+    return BLANK.join(map(_content, parts))
+
+
+def dotted(*parts: Part | None) -> Content:
+    """Those that are not empty, with a dot between each two."""
+    return line(DOT).join(filter(None, (_content(part) for part in parts if part)))
+
+
+def prose(text: str, style: str = "", lead: Part = "") -> list[Passage]:
+    leads = line(lead), Content.blank(line(lead).cell_length)
+    return [Passage(line((row, style)), leads[bool(number)]) for number, row in enumerate(inert(text).split("\n"))]
+
+
+def verbatim(text: str, style: str = "") -> list[Passage]:
+    return [Passage(line((row, style)), exact=True) for row in inert(text).rstrip("\n").split("\n")]
+
+
+def heading(text: str) -> Passage:
+    return Passage(line((text, HEADING)))
+
+
+def fit(content: Part, width: int) -> Content:
+    """Exactly that wide: padded, or cut with an ellipsis."""
+    return _content(content).truncate(max(width, 0), ellipsis=True, pad=True)
+
+
+def spread(left: Part, right: Part, width: int) -> Content:
+    """One at each end. The left gives way."""
+    end = _content(right)
+    return fit(left, width - end.cell_length - 1) + " " + end if end else fit(left, width)
+
+
+def clamp(passage: Passage, width: int, most: int) -> list[Content]:
+    """At most so many rows, with an ellipsis if there was more."""
+    rows = passage._replace(text=passage.text[: width * (most + 1)]).rows(width)
+    return rows if len(rows) <= most else [*rows[: most - 1], fit(rows[most - 1].rstrip() + " " + rows[most], width)]
+
+
+def bar(share: float, width: int, style: str, reserved: float = 0) -> Content:
+    """Any amount shows, and the reserved part differs in shape as well as in colour."""
+    full = min(max(round(share * width), share > 0), width)
+    held = min(max(round(reserved * width), reserved > 0), width - full)
+    return line(("━" * full, style), ("╍" * held, WARNING), ("─" * (width - full - held), FAINT))
+
+
+def sparkline(shares: list[float]) -> str:
+    return "".join(_SPARKS[round(min(max(share, 0), 1) * (len(_SPARKS) - 1))] for share in shares)
+
+
+def status_style(glyph: str) -> str:
+    return _STATUS_STYLES.get(glyph, MUTED)
+
+
+def clickable(content: Part, action: str) -> Content:
+    """`action` is a Textual action, and never comes from data."""
+    return _content(content).stylize(Style.from_meta({"@click": action}))
+
+
+def _content(part: Part) -> Content:
+    if isinstance(part, Content):
+        return part
+    text, style = (part, "") if isinstance(part, str) else part
+    return Content.styled(inert(text).replace("\n", " ").expandtabs(4), style)

@@ -1,0 +1,50 @@
+"""A handover's Markdown as passages. It knows headings, lists and code, and so can make no link."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from textual.content import Content
+
+from ..text import inert
+from .ink import BAD, BLANK, FAINT, GOOD, HEADING, LIVE, MUTED, Passage, line
+
+_PARSER = MarkdownIt("zero").enable(["heading", "list", "fence", "code", "backticks", "escape", "newline"])
+_RULE = line(("│ ", FAINT))
+_MARKS = {"✔": GOOD, "✘": BAD, "+": GOOD, "-": BAD, "#": MUTED}
+
+
+def passages(markdown: str) -> list[Passage]:
+    return list(_blocks(_PARSER.parse(inert(markdown))))[1:]
+
+
+def _blocks(tokens: list[Token]) -> Iterator[Passage]:
+    lead, style, previous_end = BLANK, "", -1
+    for token in tokens:
+        if token.level == 0 and token.map:
+            if token.map[0] > previous_end:
+                yield Passage()
+            previous_end = token.map[1] - (token.type == "bullet_list_open")  # a list owns the empty line after it
+        match token.type:
+            case "heading_open":
+                style = HEADING
+            case "list_item_open":
+                lead = line(("• ", MUTED))
+            case "inline":
+                yield Passage(_inline(token).stylize_before(style), lead)
+                lead, style = BLANK, ""
+            case "fence" | "code_block":
+                usual = "" if token.type == "fence" else LIVE
+                for row in token.content.rstrip("\n").split("\n"):
+                    yield Passage(line((row, _MARKS.get(row[:1], usual))), _RULE, exact=True)
+
+
+def _inline(token: Token) -> Content:
+    text = line(*(" " if child.type.endswith("break") else _span(child) for child in token.children or ()))
+    return text.stylize(_MARKS[text.plain[0]], 0, 1) if text.plain.startswith(("✔", "✘")) else text
+
+
+def _span(token: Token) -> tuple[str, str]:
+    return token.content, LIVE if token.type == "code_inline" else ""

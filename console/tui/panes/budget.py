@@ -1,0 +1,70 @@
+"""What has it cost? A bar for each cap."""
+
+from __future__ import annotations
+
+from textual.content import Content
+
+from ....agent.budget import NEAR, shares_used
+from ....store.goal import Cap
+from ....store.runs import Run
+from ...views import budget_use
+from ..ink import BAD, HEADING, LIVE, MUTED, WARNING, bar, line
+from ..widgets.canvas import Canvas
+
+_LABELS: dict[Cap, str] = {
+    "usd": "usd",
+    "tokens": "tokens",
+    "minutes": "min",
+    "steps": "steps",
+    "tool_calls": "calls",
+    "iterations": "tries",
+}
+
+
+class BudgetBars(Canvas):
+    run: Run | None = None
+
+    def show(self, run: Run) -> None:
+        self.run = run
+        self.redraw()
+
+    def natural_height(self, width: int) -> int:
+        return 1 + len(budget_use(self.run)) if self.run else 0
+
+    def paint(self, width: int, height: int) -> list[Content]:
+        if self.run is None:
+            return []
+        use, shares, held = budget_use(self.run), shares_used(self.run.summary, self.run.spent), _reserved(self.run)
+        left, right = (max(len(pair[side]) for pair in use.values()) for side in (0, 1))
+        rows = [line(("Budget", HEADING), "  ", _outlook(self.run, shares))]
+        for cap, (spent, allowed) in use.items():
+            share = shares.get(cap, 1)
+            mark, style = ("!", BAD) if share >= 1 else ("▲", WARNING) if share >= NEAR else (" ", "")
+            figures = line((f"{mark}{spent:>{left}}", style), (f" / {allowed:<{right}}", MUTED))
+            length = max(width - figures.cell_length - 7, 1)
+            rows.append(
+                line((f"{_LABELS[cap]:<7}", MUTED), bar(share, length, style or LIVE, held.get(cap, 0)), figures)
+            )
+        return rows
+
+
+def _reserved(run: Run) -> dict[Cap, float]:
+    """The share of each cap that is set aside for the call in flight."""
+    reserved, budget = run.summary.reserved, run.summary.goal.budget
+    if reserved is None or run.status != "running":
+        return {}
+    return {
+        "usd": float(reserved.usd / budget.usd) if budget.usd else 0,
+        "tokens": reserved.tokens / budget.tokens if budget.tokens else 0,
+    }
+
+
+def _outlook(run: Run, shares: dict[Cap, float]) -> tuple[str, str]:
+    """At the pace so far, the cap with the largest share spent is the first to bind."""
+    ending = run.summary.ending
+    if ending and ending.status == "budget":
+        return f"{ending.reason} ran out", BAD
+    if run.status == "success" or not run.summary.spent.steps:
+        return "", ""
+    cap = max(shares, key=shares.__getitem__)
+    return f"{cap} will bind first", WARNING if shares[cap] >= NEAR else MUTED

@@ -1,0 +1,79 @@
+"""Is it getting closer? A row for each piece of evidence."""
+
+from __future__ import annotations
+
+from rich.cells import cell_len
+from textual.content import Content
+
+from ....store.amounts import dollars
+from ....store.goal import Evidence
+from ....store.runs import Run
+from ....store.summary import Standing, Summary
+from ....store.text import brief, count
+from ...views import EVIDENCE_GLYPHS, evidence_count
+from ..desk import Desk
+from ..dialogs.details import evidence_details
+from ..ink import BAD, GOOD, HEADING, MUTED, WARNING, fit, line, sparkline, spread
+from ..widgets.scroller import Listing
+
+_STYLES = {"met": GOOD, "missing": BAD, "error": WARNING, "unchecked": MUTED}
+_WIDEST_ID = 20
+_LONGEST_HISTORY = 16
+_ROOMY = 3  # so many pieces of evidence, or fewer, get two rows each
+
+
+class EvidenceList(Listing[Evidence]):
+    heading_height = 1
+    quiet_cursor = True
+    wheel_step = 1
+
+    run: Run
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+
+    def show(self, run: Run) -> None:
+        self.run, evidence = run, run.summary.goal.success_evidence
+        self.item_height = 2 if len(evidence) <= _ROOMY else 1
+        self.show_items(evidence)
+
+    @property
+    def copyable(self) -> str:
+        return self.current.subject if self.current else ""
+
+    def action_open(self) -> None:
+        if self.current:
+            self.app.push_screen(evidence_details(self._desk, self.run, self.current))
+
+    def paint_heading(self, width: int) -> list[Content]:
+        return [line(("Evidence", HEADING), (f"  {evidence_count(self.run)} met", MUTED))]
+
+    def paint_item(self, index: int, width: int) -> list[Content]:
+        item, summary = self.items[index], self.run.summary
+        standing = summary.evidence[item.id]
+        is_partial = standing.state == "missing" and standing.progress > 0
+        glyph, style = ("◐", WARNING) if is_partial else (EVIDENCE_GLYPHS[standing.state], _STYLES[standing.state])
+        name = fit(item.id, min(max(cell_len(other.id) for other in self.items), _WIDEST_ID, width // 2))
+        state = f"{int(standing.progress * 100)}%" if is_partial else standing.state
+        start = line((glyph, style), " ", name, "  ", (state, style), " ")
+        moved = _movement(item, standing, summary)
+        history = _history(standing, width - start.cell_length - len(moved) - 1)
+        said = "optional · " * (item not in summary.goal.required) + brief(standing.summary or item.subject, 200)
+        rows = [spread(line(start, (history, style)).rstrip(), (moved, MUTED), width), line("  ", (said, MUTED))]
+        return rows[: self.item_height]
+
+
+def _history(standing: Standing, room: int) -> str:
+    return sparkline(standing.history[-min(room, _LONGEST_HISTORY) :]) if min(room, len(standing.history)) > 1 else ""
+
+
+def _movement(item: Evidence, standing: Standing, summary: Summary) -> str:
+    if standing.state == "met":
+        return f"at step {standing.met_step}" if standing.met_step else "from the start"
+    if standing.state == "unchecked":
+        return {"judge": "judged last", "human": "you sign off"}.get(item.kind, "")
+    steps, usd = summary.spent.steps - standing.moved_step, summary.spent.usd - standing.moved_usd
+    if not steps:
+        return "just moved" if standing.moved_step else ""
+    return f"flat {count(steps, 'step')}, {dollars(usd)}"

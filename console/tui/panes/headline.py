@@ -1,0 +1,108 @@
+"""What a run or a watch is for, what it is doing, and what is the matter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from textual.content import Content
+
+from ....store import events as ev
+from ....store.amounts import dollars
+from ....store.runs import Run
+from ....store.text import brief, count
+from ....store.watches import Watch
+from ...text import duration
+from ...views import schedule, status_label, watch_label
+from ..board import Subject
+from ..ink import DOT, MUTED, WARNING, Part, Passage, clamp, dotted, line, spread, status_style
+from ..widgets.canvas import Canvas
+
+LONG_SILENCE = 120  # seconds on one activity, after which its clock stands out
+_LONGEST = 500
+
+
+class Headline(Canvas):
+    subject: Subject | None = None
+    objective_rows = 2
+
+    def show(self, subject: Subject) -> None:
+        self.subject = subject
+        self.redraw()
+
+    def paint(self, width: int, height: int) -> list[Content]:
+        if self.subject is None or not width:
+            return []
+        if isinstance(self.subject, Run):
+            goal, rest = self.subject.summary.goal, _of_run(self.subject, width)
+        else:
+            goal, rest = self.subject.started.goal, _of_watch(self.subject, width)
+        return [*clamp(Passage(line((brief(goal.objective, _LONGEST), "bold"))), width, self.objective_rows), *rest]
+
+
+def _of_run(run: Run, width: int) -> Iterator[Content]:
+    summary, ending, label = run.summary, run.summary.ending, status_label(run)
+    if ending:
+        asked = ending.request.summary if ending.request else ""
+        reason = (ending.reason or "", status_style(label[0]))
+        yield from _status(
+            label, width, reason, brief(asked, _LONGEST), (brief(ending.message, _LONGEST), MUTED if asked else "")
+        )
+    elif run.status == "crashed":
+        yield from _status(
+            label, width, f"The runner died; it was last at: {summary.activity}. Nothing logged is lost."
+        )
+    else:
+        seconds = -_seconds_until(summary.activity_since)
+        clock = f"for {duration(max(seconds, 0))}", f"bold {WARNING}" if seconds >= LONG_SILENCE else MUTED
+        doing = line(_lead(label), _word(label), DOT, (f"step {summary.spent.steps}", MUTED), DOT, summary.activity)
+        yield spread(doing, clock, min(width, doing.cell_length + len(clock[0]) + 1))
+    for warning in _warnings(run):
+        yield from clamp(Passage(line((brief(warning, _LONGEST), WARNING)), line(("▲ ", WARNING))), width, 2)
+
+
+def _warnings(run: Run) -> Iterator[str]:
+    summary, ending = run.summary, run.summary.ending
+    if summary.alerts and not (ending and (ending.status == "success" or ending.reason == "stuck")):
+        alert, earlier = summary.alerts[-1], len(summary.alerts) - 1
+        yield f"{alert.rule} at step {alert.step}{f' (and {earlier} before)' if earlier else ''}: {alert.message}"
+    if quarantined := [name for name, record in summary.tools.items() if record.quarantined]:
+        yield f"in quarantine until a replan: {', '.join(quarantined)}"
+    if ending and ending.status == "success" and ending.risks:
+        yield f"{count(len(ending.risks), 'residual risk')} in the handover: {ending.risks[0]}"
+
+
+def _of_watch(watch: Watch, width: int) -> Iterator[Content]:
+    plan, latest = watch.started, watch.latest
+    tick = latest if isinstance(latest, ev.WatchTicked) else None
+    if isinstance(latest, ev.WatchEnded):
+        doing = latest.why
+    elif watch.pid is None:
+        doing = "Its process is gone, so it starts no more cycles. s closes it."
+    elif tick and tick.next_tick:
+        left = duration(max(_seconds_until(tick.next_tick), 0))
+        doing = f"next cycle at {tick.next_tick.astimezone():%H:%M:%S}, in {left}"
+    elif tick and tick.phase == "running":
+        doing = f"cycle {tick.cycles} is running as {tick.run}"
+    else:
+        doing = "" if not tick or tick.why else "waiting for a change"
+    yield from _status(watch_label(watch), width, doing, (tick.why if tick and watch.pid else "", WARNING))
+    limit = f"at most {count(plan.cycles, 'cycle')}" if plan.cycles else ""
+    terms = dotted(schedule(plan), limit, f"at most {dollars(plan.daily_usd)} a day").stylize_before(MUTED)
+    yield from clamp(Passage(terms, line("  ")), width, 2)
+
+
+def _status(label: tuple[str, str], width: int, *parts: Part) -> list[Content]:
+    return clamp(Passage(dotted(_word(label), *parts), _lead(label)), width, 2)
+
+
+def _lead(label: tuple[str, str]) -> Content:
+    return line((f"{label[0]} ", f"bold {status_style(label[0])}"))
+
+
+def _word(label: tuple[str, str]) -> Content:
+    return line((label[1], f"bold {status_style(label[0])}"))
+
+
+def _seconds_until(moment: datetime) -> float:
+    return (moment - datetime.now(UTC)).total_seconds()

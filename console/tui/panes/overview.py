@@ -1,0 +1,60 @@
+"""The selected run at a glance."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+
+from ....store.runs import Run
+from ...views import cost_note
+from ..board import Subject
+from ..desk import Desk
+from ..ink import MUTED, WARNING, dotted, line
+from ..widgets.frame import Frame
+from .budget import BudgetBars
+from .evidence import EvidenceList
+from .headline import Headline
+
+_LONGEST_PATH = 50
+
+
+class Overview(Frame):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.headline, self.evidence, self._budget = Headline(), EvidenceList(desk), BudgetBars()
+        self._gauges = Horizontal(self.evidence, self._budget, id="gauges")
+
+    def compose(self) -> ComposeResult:
+        yield self.headline
+        yield self._gauges
+
+    def show(self, subject: Subject) -> None:
+        self.headline.show(subject)
+        self._gauges.display = isinstance(subject, Run)
+        if isinstance(subject, Run):
+            self.evidence.show(subject)
+            self._budget.show(subject)
+            summary = subject.summary
+            self.label(_title(subject), _place("a scratch copy" if summary.simulated else summary.goal.workspace))
+        else:
+            self.label(dotted((subject.id, "bold"), ("watch", MUTED)), _place(subject.started.goal.workspace))
+
+
+def _title(run: Run) -> Content:
+    summary = run.summary
+    return dotted(
+        (run.id, "bold"),
+        (f"goal v{summary.version}, weakened", WARNING) if summary.weakened else (f"goal v{summary.version}", MUTED),
+        ("no sandbox", WARNING) if summary.sandbox == "off" else (summary.sandbox, MUTED),
+        summary.cycle and (f"cycle of {summary.cycle.watch}", MUTED),
+        (f"costs {note}", MUTED) if (note := cost_note(run)) else None,
+    )
+
+
+def _place(workspace: str) -> Content:
+    path, home = Path(workspace), Path.home()
+    short = f"~/{path.relative_to(home)}" if path.is_relative_to(home) else workspace
+    return line((short if len(short) <= _LONGEST_PATH else "…" + short[1 - _LONGEST_PATH :], MUTED))

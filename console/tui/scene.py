@@ -1,0 +1,31 @@
+"""What is on the screen at a key press. An action is bound to this, and not to what the log may hold a moment later."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...store.records import Request
+from ...store.runs import Run
+from .board import Board, Subject
+from .desk import Desk
+
+Drafts = dict[tuple[str, int], str]  # edited goals that are not in force, by run and version
+
+
+class Scene(NamedTuple):
+    desk: Desk
+    board: Board
+    subject: Subject | None
+    step: int | None
+    drafts: Drafts
+    readonly: bool
+
+    @property
+    def run(self) -> Run:
+        assert isinstance(self.subject, Run)
+        return self.subject
+
+    @property
+    def request(self) -> Request:
+        assert self.run.summary.pending
+        return self.run.summary.pending

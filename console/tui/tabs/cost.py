@@ -1,0 +1,130 @@
+"""Where the tokens and the money went, step by step."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from itertools import pairwise
+from typing import NamedTuple
+
+from textual.content import Content
+from textual.message import Message
+
+from ....store import events as ev
+from ....store.amounts import dollars
+from ....store.log import Log
+from ....store.runs import Run
+from ....store.text import brief
+from ...text import tokens
+from ...views import cost_note
+from ..ink import LIVE, MUTED, WARNING, bar, dotted, line
+from ..widgets.scroller import Listing
+from .tab import Tab
+
+
+class StepCost(NamedTuple):
+    step: int
+    prompt: int = 0
+    cached: int = 0
+    output: int = 0
+    usd: Decimal = Decimal(0)  # with the evaluator's calls and the failed ones
+    did: str = "no reply"
+
+
+class Ledger(NamedTuple):
+    steps: list[StepCost] = []
+    seq: int = 0  # of the last event that it holds
+    judging: Decimal = Decimal(0)
+    prompt: int = 0
+    cached: int = 0
+    largest: int = 0
+    bloat: tuple[int, int] = (0, 0)  # the most that a step added to the next prompt, and that step
+
+
+class CostTab(Listing[StepCost], Tab):
+    class StepOpened(Message):
+        def __init__(self, step: int) -> None:
+            super().__init__()
+            self.step = step
+
+    title = "Cost"
+    heading_height = 3
+    quiet_cursor = True
+
+    _ledger = Ledger()
+
+    @property
+    def step(self) -> int | None:
+        return self.current and self.current.step
+
+    @property
+    def copyable(self) -> str:
+        return "\n".join("\t".join(map(str, row)) for row in [StepCost._fields, *self.items])
+
+    def clear(self) -> None:
+        self._ledger = Ledger()
+        self.show_items([])
+
+    async def load(self, run: Run) -> None:
+        self._ledger = await self.desk.read(_extended, run.id, self._ledger)
+        self.empty = "No model has been called, so nothing is spent."
+        at_the_end = self.cursor >= len(self.items) - 1
+        self.show_items(self._ledger.steps, len(self._ledger.steps) if at_the_end else None)
+
+    def action_open(self) -> None:
+        if self.step:
+            self.post_message(self.StepOpened(self.step))
+
+    def remark(self) -> Content:
+        return line((cost_note(self.run) if self.run else "", MUTED))
+
+    def paint_heading(self, width: int) -> list[Content]:
+        ledger, (added, step) = self._ledger, self._ledger.bloat
+        spent = self.run.spent if self.run else None
+        totals = dotted(
+            spent and (dollars(spent.usd), "bold"),
+            spent and f"{tokens(spent.tokens)} tokens",
+            f"{_share(ledger.cached, ledger.prompt)} of prompts from the cache",
+            f"evaluator {dollars(ledger.judging)}",
+        )
+        bloat = f"▲ step {step} added the most to the context: {tokens(added)} tokens" if added > 0 else ""
+        columns = f"step {'prompt':>7} {'':{_bar_width(width)}} {'cached':>6} {'reply':>6} {'cost':>8}  did"
+        return [totals, line((bloat, WARNING)), line((columns, f"bold {MUTED}"))]
+
+    def paint_item(self, index: int, width: int) -> list[Content]:
+        row, ledger = self.items[index], self._ledger
+        did = (f"▲ {row.did}", WARNING) if ledger.bloat[0] > 0 and row.step == ledger.bloat[1] else (row.did, MUTED)
+        return [
+            line(
+                (f"{row.step:>4} ", MUTED),
+                f"{tokens(row.prompt):>7} ",
+                bar(row.prompt / max(ledger.largest, 1), _bar_width(width), LIVE),
+                f" {_share(row.cached, row.prompt):>6} {tokens(row.output):>6} {dollars(row.usd):>8}  ",
+                did,
+            )
+        ]
+
+
+def _extended(log: Log, run: str, ledger: Ledger) -> Ledger:
+    steps, seq, judging = {row.step: row for row in ledger.steps}, ledger.seq, ledger.judging
+    for entry in log.read(run, after=seq, only=[ev.Replied, ev.Judged, ev.ModelFailed]):
+        event, seq = entry.event, entry.seq
+        assert isinstance(event, ev.Replied | ev.Judged | ev.ModelFailed)
+        row, usage = steps.get(entry.step) or StepCost(entry.step), event.cost.usage
+        if isinstance(event, ev.Replied):
+            did = "; ".join(f"{call.tool} {call.subject}" for call in event.calls) or "called no tool"
+            row = row._replace(prompt=usage.prompt, cached=usage.cache_read, output=usage.output, did=brief(did))
+        elif isinstance(event, ev.Judged):
+            judging += event.cost.usd
+        steps[entry.step] = row._replace(usd=row.usd + event.cost.usd)
+    rows = list(steps.values())
+    growth = ((after.prompt - row.prompt, row.step) for row, after in pairwise(row for row in rows if row.prompt))
+    prompts, cached = [row.prompt for row in rows], sum(row.cached for row in rows)
+    return Ledger(rows, seq, judging, sum(prompts), cached, max(prompts, default=0), max(growth, default=(0, 0)))
+
+
+def _bar_width(width: int) -> int:
+    return width // 6
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.0%}" if whole else "0%"

@@ -1,0 +1,36 @@
+"""The handover, as `goalkeep handover` writes it."""
+
+from __future__ import annotations
+
+from ....store.log import Log
+from ....store.runs import Run
+from ...handover import gather
+from ...handover_page import markdown
+from ..ink import Passage
+from ..widgets.scroller import Pager
+from .tab import Tab
+
+
+class HandoverTab(Pager, Tab):
+    title = "Handover"
+
+    _text = ""
+
+    @property
+    def copyable(self) -> str:
+        return self._text
+
+    def clear(self) -> None:
+        self._text = ""
+        self.show_passages([])
+
+    async def load(self, run: Run) -> None:
+        self._text, passages = await self.desk.read(_read_handover, run)
+        self.show_passages(passages)
+
+
+def _read_handover(log: Log, run: Run) -> tuple[str, list[Passage]]:
+    from ..markdown import passages  # its parser is slow to import, and most visits never need it
+
+    text = markdown(run, gather(log, run))
+    return text, passages(text)

@@ -1,0 +1,102 @@
+"""The frame that holds the tabs, or a watch's cycles in their place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+
+from ....store.runs import Run
+from ....store.text import count
+from ..board import Brief, Subject
+from ..desk import Desk
+from ..ink import MUTED, clickable, dotted, line
+from ..panes.runs import CycleList
+from ..widgets.frame import Frame
+from ..widgets.scroller import Scroller
+from .cost import CostTab
+from .diff import DiffTab
+from .goal import GoalTab
+from .handover import HandoverTab
+from .tab import Tab
+from .timeline import Timeline
+from .tools import ToolsTab
+
+
+class TabPane(Frame):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.timeline, self.diff, self.cycles = Timeline(desk), DiffTab(desk), CycleList()
+        self.tabs: list[Tab] = [
+            self.timeline,
+            self.diff,
+            CostTab(desk),
+            ToolsTab(desk),
+            GoalTab(desk),
+            HandoverTab(desk),
+        ]
+        self.tab: Tab = self.timeline
+        self._subject: Subject | None = None
+
+    def compose(self) -> ComposeResult:
+        for view in (*self.tabs, self.cycles):
+            view.display = view is self.timeline
+            yield view
+
+    @property
+    def view(self) -> Scroller:
+        return self.tab if self._subject is None or isinstance(self._subject, Run) else self.cycles
+
+    @property
+    def step(self) -> int | None:
+        """The step that the operator points at: in this tab, or else in the timeline."""
+        run = self.tab.run
+        views = [view for view in (self.tab, self.timeline) if run and view.run and view.run.id == run.id]
+        return next((view.step for view in views if view.step is not None), None)
+
+    def show(self, subject: Subject, briefs: Sequence[Brief]) -> None:
+        self._subject = subject
+        if not isinstance(subject, Run):
+            self.cycles.show_keeping([item for item in briefs if item.watch == subject.id], self.cycles.selected)
+        self._present()
+
+    def turn_to(self, title: str) -> None:
+        self.tab = next(tab for tab in self.tabs if tab.title == title)
+        self._present()
+
+    def turn(self, by: int) -> None:
+        self.turn_to(self.tabs[(self.tabs.index(self.tab) + by) % len(self.tabs)].title)
+
+    def on_cost_tab_step_opened(self, message: CostTab.StepOpened) -> None:
+        self.turn_to(self.diff.title)
+        self.diff.show_step(message.step)
+
+    def on_scroller_moved(self) -> None:
+        self._label()
+
+    def _present(self) -> None:
+        view = self.view
+        if not view.display:
+            view.display = True
+            if self.has_focus_within:
+                self.screen.set_focus(view)
+            for other in self.children:
+                other.display = other is view
+        if isinstance(self._subject, Run):
+            self.tab.show(self._subject)
+        self._label()
+
+    def _label(self) -> None:
+        if self.view is self.cycles:
+            idle = sum(item.idle for item in self.cycles.items)
+            self.label(
+                line(("Cycles", "bold")), line((f"{count(len(self.cycles.items), 'cycle')}, {idle:,} idle", MUTED))
+            )
+            return
+        titles = (
+            clickable(
+                (tab.title, "bold underline $foreground" if tab is self.tab else MUTED), f"screen.tab('{tab.title}')"
+            )
+            for tab in self.tabs
+        )
+        self.label(dotted(*titles), self.tab.caption)

@@ -1,0 +1,107 @@
+"""Each tool's record, and the terms on which a declared one may run."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from textual.content import Content
+
+from ....store.goal import DeclaredTool
+from ....store.runs import Run
+from ....store.summary import Summary, ToolRecord
+from ....store.text import count
+from ..ink import BAD, GOOD, MUTED, WARNING, Part, Passage, fit, line
+from ..widgets.scroller import Pager
+from .tab import Tab
+
+_NAME = 24
+
+
+class ToolsTab(Pager, Tab):
+    title = "Tools"
+
+    @property
+    def copyable(self) -> str:
+        return "\n".join((passage.lead + passage.text).plain for passage in self.passages)
+
+    def clear(self) -> None:
+        self.show_passages([])
+
+    async def load(self, run: Run) -> None:
+        self.show_passages(list(_table(run.summary)))
+
+
+def _table(summary: Summary) -> Iterator[Passage]:
+    goal = summary.goal
+    yield Passage(line((f"{'tool':<{_NAME}} calls  failed  false reports  state", f"bold {MUTED}")))
+    for tool in goal.tools:
+        record = summary.tools.get(tool.name) or ToolRecord()
+        yield _row(tool.name, record, str(record.false_reports), _state(tool, record, summary))
+        yield from (Passage(line(text), line((f"  {name:<10}", MUTED))) for name, text in _terms(tool, record, summary))
+        yield Passage()
+    offered = [*goal.allow.tools, *(["fetch"] if goal.allow.domains else []), "finish", "escalate"]
+    for name in dict.fromkeys([*offered, *summary.tools]):
+        if goal.tool(name) is None:
+            note = "not offered" if name not in offered else ", ".join(goal.allow.domains) * (name == "fetch")
+            yield _row(name, summary.tools.get(name) or ToolRecord(), "", (note, MUTED))
+
+
+def _row(name: str, record: ToolRecord, false_reports: str, state: Part) -> Passage:
+    quiet = "" if record.calls else MUTED
+    figures = line(
+        fit((name, "bold" if record.calls else MUTED), _NAME),
+        (f" {record.calls:>5}", quiet),
+        (f" {record.failures:>7}", BAD if record.failures else MUTED),
+        (f" {false_reports:>14}  ", BAD if record.false_reports else MUTED),
+    )
+    return Passage(line(state), figures)
+
+
+def _state(tool: DeclaredTool, record: ToolRecord, summary: Summary) -> Part:
+    if record.quarantined:
+        return "✘ quarantined", f"bold {BAD}"
+    if any(not _is_met(name, summary) for name in tool.requires):
+        return "○ held back", WARNING
+    if tool.irreversible and not _is_trusted(tool, record):
+        return "! asks you first", WARNING
+    return "✔ ready", GOOD
+
+
+def _terms(tool: DeclaredTool, record: ToolRecord, summary: Summary) -> Iterator[tuple[str, Part]]:
+    yield "does", tool.description
+    yield "runs", shlex.join(tool.argv)
+    yield "effect", shlex.join(tool.effect) or ("not checked, so its own report stands", WARNING)
+    if tool.requires:
+        yield "requires", line(", ").join(_requirement(name, summary) for name in tool.requires)
+    if tool.irreversible:
+        yield "trust", f"irreversible; {_trust(tool, record)}"
+    if reach := [
+        *(["the network"] if tool.network else []),
+        *tool.reads,
+        *(f"{path} (writes)" for path in tool.writes),
+    ]:
+        yield "reaches", ", ".join(reach)
+    if record.quarantined:
+        why = f"{count(record.strikes, 'false report')}, {count(record.failures_in_a_row, 'failure')} in a row"
+        yield "why", (f"{why}. A replan (e) lifts the quarantine.", BAD)
+
+
+def _requirement(name: str, summary: Summary) -> Content:
+    return line((f"✔ {name}", GOOD) if _is_met(name, summary) else (f"✘ {name}", BAD))
+
+
+def _trust(tool: DeclaredTool, record: ToolRecord) -> str:
+    if tool.trust_after is None:
+        return "every call needs your approval"
+    if _is_trusted(tool, record):
+        return f"trusted after {count(record.trusted_calls, 'approved call')}"
+    return f"trusted once {tool.trust_after} approved calls take effect, {record.trusted_calls} so far"
+
+
+def _is_trusted(tool: DeclaredTool, record: ToolRecord) -> bool:
+    return tool.trust_after is not None and record.trusted_calls >= tool.trust_after
+
+
+def _is_met(name: str, summary: Summary) -> bool:
+    return summary.evidence[name].state == "met"

@@ -1,0 +1,19 @@
+"""A border with words in it."""
+
+from __future__ import annotations
+
+from textual.containers import Vertical
+from textual.content import Content
+
+from ..ink import BLANK
+
+
+class Frame(Vertical):
+    auto_links = False  # pyright: ignore[reportAssignmentType] (what can be clicked keeps its own style)
+
+    _labels = BLANK, BLANK
+
+    def label(self, title: Content, caption: Content = BLANK) -> None:
+        """Setting a border's words repaints all that is inside it, so it is done only when they change."""
+        if not (title.is_same(self._labels[0]) and caption.is_same(self._labels[1])):
+            self._labels = self.border_title, self.border_subtitle = title, caption
