@@ -9,6 +9,7 @@ hangs or dies has still said how far it got. `formats.read_notes` reads it.
 import os
 import re
 import uuid
+from contextlib import suppress
 from json import dumps, loads  # bound now, because a test may patch the module
 from pathlib import Path
 from typing import Any, Dict, List, Optional
@@ -132,8 +133,8 @@ class Reporter:
         self.note(outcome, name)
 
     def note_who_skipped(self, report: Any, raised: Any) -> None:
-        if report.skipped and raised:
-            file = raised_in(raised.value, self.plan["workspace"] + "/")
+        with suppress(TypeError):  # pytest-subtests makes an ExceptionInfo whose value cannot be read
+            file = report.skipped and raised and raised_in(raised.value, self.plan["workspace"] + "/")
             if file:
                 self.note("skipped_by", self.name(report.nodeid), file)
 
