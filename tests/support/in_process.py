@@ -1,13 +1,16 @@
 """Runs a runner's own code without starting a new interpreter, for tests that need hundreds of runners."""
 
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import signal
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import cache
 from multiprocessing.reduction import DupFd
 from operator import methodcaller
+from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 from goalkeep.agent import runner
 from goalkeep.agent.control import launch
@@ -16,9 +19,14 @@ from goalkeep.store.journal import Journal
 from goalkeep.store.locks import Holder
 from goalkeep.store.log import Log
 
-# Each runner is forked from a server that has already paid for the slow imports.
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["goalkeep.agent.runner", "goalkeep.agent.models.claude", "jsonschema"])
+
+@cache
+def _forks():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["support.warm_up"])
+    with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
+        multiprocessing.forkserver.ensure_running()
+    return context
 
 
 class Crash(NamedTuple):
@@ -37,7 +45,7 @@ def fork_runners(monkeypatch):
     """Runners are still processes of their own with the real SDK, but start in milliseconds."""
 
     def spawn(_module, home, run, lock):
-        process = _forks.Process(target=_run_holding, args=(home, run, dict(os.environ), _Inherited(lock.fd)))
+        process = _forks().Process(target=_run_holding, args=(home, run, dict(os.environ), _Inherited(lock.fd)))
         process.start()
         lock.sign(Holder(run, process.pid))
 
@@ -70,7 +78,7 @@ def run_here(log, run, model):
 
 
 def fork_runner(home, run, crash=None):
-    process = _forks.Process(target=_run, args=(home, run, dict(os.environ), crash), daemon=True)
+    process = _forks().Process(target=_run, args=(home, run, dict(os.environ), crash), daemon=True)
     process.start()
     return process
 
