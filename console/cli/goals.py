@@ -71,7 +71,7 @@ def init(objective: str, checks: tuple[str, ...], force: bool, **changes: Unpack
 def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     """Validate a goal, warn of its weak spots, and try its checks.
 
-    The checks run in the workspace as they would at the start of a run, and what they change is put back.
+    The checks run in the workspace as they would at the start of a run.
     Exits 0 with or without warnings, and 2 if the goal could not start.
     """
     from ...agent.authoring.lint import baseline_weaknesses, weaknesses
@@ -92,7 +92,7 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
 def _rehearse(goal: Goal, file: Path) -> Rehearsal:
     from ...agent.authoring.rehearsal import rehearse
 
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the workspace is put back, as after Ctrl-C
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the scratch log is removed, as after Ctrl-C
         signal.signal(number, signal.default_int_handler)
     return rehearse(open_log(), goal, file, say)
 

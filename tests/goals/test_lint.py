@@ -16,10 +16,6 @@ SOUND = {
 }
 
 
-def files(project):
-    return {path: path.is_file() and path.read_bytes() for path in project.workspace.rglob("*")}
-
-
 @pytest.mark.parametrize(
     ("change", "codes"),
     [
@@ -53,8 +49,7 @@ def test_each_weak_spot_gets_a_warning_with_a_remedy_and_a_sound_goal_none(tmp_p
     assert all(warning.remedy for warning in found)
 
 
-def test_lint_shows_the_real_baseline_with_no_key_and_leaves_no_trace(project):
-    before = files(project)
+def test_lint_shows_the_real_baseline_with_no_key_and_logs_nothing(project):
     done = project.cli("lint", project.goal_file(evidence=[SUITE]), "--json", env={"ANTHROPIC_API_KEY": None})
     report = json.loads(done.stdout)
     assert report["baseline"][0]["tests"] == {
@@ -62,30 +57,27 @@ def test_lint_shows_the_real_baseline_with_no_key_and_leaves_no_trace(project):
         "tests/test_numbers.py::test_five": "failed",
     }
     assert report["protected"] == ["tests/test_numbers.py"]
-    assert files(project) == before
+    assert "left so" not in done.stderr
     assert not project.log.query("select * from events") and not any(project.api.requests.values())
     assert not [path for path in project.home.state.iterdir() if path.name.startswith(("rehearsal", "snapshots"))]
 
 
-def test_what_a_check_changes_is_put_back_and_kept_aside(project):
-    before = files(project)
-    messy = "echo '# fixed' >> numbers_lib.py; rm -f tests/*.py; mkdir -p out; echo 1 > out/a; echo 2 > report"
-    done = project.cli("lint", project.goal_file(evidence=[{"run": messy}]))
-    assert files(project) == before
-    (kept,) = (project.home.state / "lint").iterdir()
-    assert str(kept) in done.stderr and "keeps rewriting numbers_lib.py" in done.stdout
-    assert "# fixed" in (kept / "numbers_lib.py").read_text() and (kept / "out" / "a").exists()
+def test_what_changes_during_a_check_stays_and_is_named(project):
+    done = project.cli("lint", project.goal_file(evidence=[{"run": "echo '# fixed' >> numbers_lib.py"}]))
+    assert project.read("numbers_lib.py") == BROKEN + "# fixed\n" * 2
+    assert "left so: numbers_lib.py" in done.stderr
+    assert "keeps rewriting numbers_lib.py" in done.stdout
 
 
-def test_ctrl_c_ends_the_check_and_puts_its_changes_back_but_not_an_edit_of_the_goal(project):
-    project.write("goal.json", json.dumps(project.document([{"run": f"echo x > numbers_lib.py; {project.nap}"}])))
+def test_ctrl_c_ends_the_check_and_keeps_what_was_saved_meanwhile(project):
+    goal = project.goal_file(evidence=[{"run": project.nap}])
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a suite run in the background would pass on "ignore"
-    with subprocess.Popen([BIN / "goalkeep", "lint", "goal.json"], cwd=project.workspace) as lint:
+    with subprocess.Popen([BIN / "goalkeep", "lint", goal], cwd=project.workspace) as lint:
         eventually(project.nappers)
-        project.write("goal.json", "edited")
+        project.write("numbers_lib.py", "edited")
         lint.send_signal(signal.SIGINT)
     assert lint.returncode and not project.nappers()
-    assert (project.read("numbers_lib.py"), project.read("goal.json")) == (BROKEN, "edited")
+    assert project.read("numbers_lib.py") == "edited"
 
 
 def test_a_goal_that_is_met_already_is_pointed_out(project):
