@@ -15,6 +15,7 @@ from ..workspace.grep import grep
 from .base import Arguments, BuiltIn, Outcome, ToolError, time_limit
 
 MAX_MATCHES = 100
+MAX_CHOICES = 12  # each pair of braces multiplies the patterns
 SEARCH_SECONDS = 30
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
@@ -23,7 +24,11 @@ class Search(Arguments, frozen=True):
     """Find lines in the workspace's text files. Dependencies, caches and secrets are left out."""
 
     pattern: Annotated[str, Meta(min_length=1, description="A Python regular expression; begin with (?i) for any case")]
-    glob: Annotated[str, Meta(max_length=200, description="Only these files, such as *.py, src or *.{js,ts}")] = ""
+    glob: Annotated[str, Meta(description="Only these files, such as *.py, src or *.{js,ts}")] = ""
+
+    def __post_init__(self) -> None:
+        if len(self.glob) > 500 or self.glob.count(",") > MAX_CHOICES:
+            raise ValueError(f"`glob` is too long, or has more than {MAX_CHOICES} commas")
 
 
 def search(runtime: Runtime, args: Search) -> Outcome:

@@ -40,6 +40,7 @@ def test_bad_arguments_get_a_short_error_that_says_what_the_tool_takes(worker):
         "`command` is empty": call("shell", command=" "),
         "NUL": call("shell", command="echo \0", network=True),
         "put long text in a file": call("shell", command="echo " + "x" * 200_000),
+        "12 commas": call("search", pattern="a", glob="{a,b}" * 40),
         "<= 3600": call("wait", seconds=10**6),
         "> 0": call("wait", seconds="nan"),
         "`old` is empty": call("edit", path="numbers_lib.py", old="", new="x"),
