@@ -15,6 +15,7 @@ from .runtime import Runtime
 from .tools.base import Hold, Outcome, Tool, ToolError
 from .tools.registry import tools_for
 from .workspace.policy.refusals import refuse, request_id, rule_on
+from .workspace.snapshots import Change
 from .workspace.snapshots.restore import write_atomically
 from .workspace.snapshots.survey import with_installed
 
@@ -59,6 +60,7 @@ def _hold(runtime: Runtime, call: Call, hold: Hold) -> list[ev.Event]:
 
 
 def _attempt(runtime: Runtime, tool: Tool, call: Call) -> Outcome:
+    runtime.sandbox.trespass = ()
     try:
         return tool.run(runtime, call.args)
     except ToolError as error:
@@ -66,7 +68,8 @@ def _attempt(runtime: Runtime, tool: Tool, call: Call) -> Outcome:
     except TimedOut:
         return Outcome(False, "The call took too long and was ended.")
     except Stopped:
-        return Outcome(False, _UNKNOWN.format(why="the run was stopped"), unknown=True)
+        trespass = runtime.sandbox.trespass
+        return Outcome(False, _UNKNOWN.format(why="the run was stopped"), unknown=True, trespass=trespass)
 
 
 def _record(runtime: Runtime, call: Call, outcome: Outcome, *, seconds: float, after_crash: bool = False) -> None:
@@ -74,11 +77,14 @@ def _record(runtime: Runtime, call: Call, outcome: Outcome, *, seconds: float, a
     declared = state.goal.tool(call.tool)
     granted = [Path(path) for path in declared.writes] if declared else []
     may_install = not after_crash and (state.call_approved or any(p.is_relative_to(workspace.root) for p in granted))
+    known_secrets = set(workspace.latest.secrets)
     after = workspace.snapshot_adopting(with_installed) if may_install else workspace.snapshot()
-    changes = workspace.changes(Move(state.tree, after))
-    covered = [change for change in changes if any(map((workspace.root / change.path).is_relative_to, granted))]
-    policed = sorted(set(changes).difference(covered), key=lambda change: change.path)
-    ruling = rule_on(workspace, state, policed, after, culprit=call, trespass=outcome.trespass, after_crash=after_crash)
+    covered, policed = list[Change](), list[Change]()
+    for change in workspace.changes(Move(state.tree, after)):
+        (covered if _is_granted(workspace.root, change.path, granted) else policed).append(change)
+    made = [] if after_crash else workspace.forbidden_secrets(besides=known_secrets)
+    trespass = [*outcome.trespass, *(path for path in made if not _is_granted(workspace.root, path, granted))]
+    ruling = rule_on(workspace, state, policed, after, culprit=call, trespass=trespass, after_crash=after_crash)
     refusal = ruling.reason or outcome.refusal
     text = _paged(runtime, outcome.text)
     result = ev.ToolReturned(
@@ -97,10 +103,17 @@ def _record(runtime: Runtime, call: Call, outcome: Outcome, *, seconds: float, a
     runtime.journal.append(result, *consequences, *([outcome.escalation] if outcome.escalation else []))
 
 
+def _is_granted(root: Path, path: str, granted: list[Path]) -> bool:
+    return any((root / path).is_relative_to(given) for given in granted)
+
+
 def _paged(runtime: Runtime, text: str) -> str:
     """A long result is cut to its head and tail, and kept whole where the worker can read it."""
     if len(text) <= RESULT_LIMIT:
         return text
     name = f"output-{runtime.state.spent.tool_calls}.txt"
-    write_atomically(runtime.sandbox.tmp / name, [text.encode(errors="replace")], None)
+    try:
+        write_atomically(runtime.sandbox.tmp / name, [text.encode(errors="replace")], None)
+    except OSError:  # the folder is the worker's to spoil, and the result must be logged all the same
+        return clip(text, RESULT_LIMIT)
     return clip(text, RESULT_LIMIT, f"; `read` {runtime.sandbox.tmp_as_seen / name} for the rest")

@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.journal import Journal
 from ...store.records import Layout, Move, Purpose
 from ...store.state import Checkpoint
+from ...store.text import some
 from .names import is_within
 from .policy.rules import Policy, keeps_every_line
+from .policy.scripts import guarded_paths
+from .snapshots import EMPTY_TREE, Change, Snapshots
 from .snapshots.restore import restore
 from .snapshots.scanner import Scan, Scanner
-from .policy.scripts import guarded_paths
-from .snapshots import Change, Snapshots
 from .snapshots.survey import with_installed
 
 Adoption = Callable[[Layout, Path, Snapshots, str, list[Change]], Layout]
+
+
+class _Original(NamedTuple):
+    start: str
+    moves: int  # how many of the accepted moves it holds
+    tree: str
 
 
 class Workspace:
@@ -29,7 +38,7 @@ class Workspace:
         self.latest = Scan()
         self._scanner = Scanner(str(self.root), self.snapshots)
         self._policy: Policy | None = None
-        self._original = (("", 0), "")
+        self._original = _Original("", 0, "")
 
     @property
     def layout(self) -> Layout:
@@ -39,25 +48,26 @@ class Workspace:
     def policy(self) -> Policy:
         goal = self._state.goal
         if self._policy is None or self._policy.goal is not goal:
-            self._policy = Policy(goal, guarded_paths(goal, self._state.goal_file, self._original_text))
+            guarded = guarded_paths(goal, self._state.goal_file, self._original_text)
+            self._policy = Policy(goal, self._linked_to(Policy(goal, guarded)) | guarded)
         return self._policy
 
     @property
     def original(self) -> str:
         """The starting files with the changes that a person made or allowed."""
-        key = self._state.start, len(self._state.accepted)
-        if self._original[0] != key:
-            tree = self._state.start
-            for move in self._state.accepted:
-                tree = self.snapshots.patched(tree, self.changes(move))
-            self._original = key, tree
-        return self._original[1]
+        start, accepted = self._state.start, self._state.accepted
+        _, moves, tree = self._original if self._original.start == start else (start, 0, start)
+        for move in accepted[moves:]:
+            tree = self.snapshots.patched(tree, self.changes(move))
+        self._original = _Original(start, len(accepted), tree)
+        return tree
 
     def changes(self, move: Move) -> list[Change]:
         return self.snapshots.changes(move.before, move.after)
 
     def snapshot(self, layout: Layout | None = None) -> str:
-        self.latest = self._scanner.scan(layout or self.layout, git_is_read_only=self._state.sandbox == "bubblewrap")
+        start, sealed = self._state.start or EMPTY_TREE, self._state.sandbox == "bubblewrap"
+        self.latest = self._scanner.scan(layout or self.layout, start, git_is_read_only=sealed)
         return self.latest.tree
 
     def snapshot_adopting(self, adopt: Adoption) -> str:
@@ -65,10 +75,13 @@ class Workspace:
         state, tree = self._state, self.snapshot()
         if tree == state.tree:
             return tree
-        layout = adopt(self.layout, self.root, self.snapshots, state.tree, self.changes(Move(state.tree, tree)))
+        changes = self.changes(Move(state.tree, tree))
+        layout = adopt(self.layout, self.root, self.snapshots, state.tree, changes)
         if layout == self.layout:
             return tree
-        start, before = (self._without(old, layout.caches + layout.dependencies) for old in (state.start, state.tree))
+        # Only what this change wrote is let go. The rest of an ignored folder may be a person's only copy.
+        freed = [Change(c.path, c.old, None) for c in changes if c.old and is_within(c.path, layout.caches)]
+        start, before = (self.snapshots.patched(old, freed) for old in (state.start, state.tree))
         self._journal.append(ev.Surveyed(layout, start, before))
         return self.snapshot()
 
@@ -90,18 +103,28 @@ class Workspace:
 
         return self.policy.objection(change.path, existed=original is not None, only_adds=only_adds, by_check=by_check)
 
+    def forbidden_secrets(self, *, besides: set[str]) -> list[str]:
+        """Files that no snapshot holds because of their name, where the worker may not write."""
+        new = [path for path in self.latest.secrets if path not in besides and not (self.root / path).is_symlink()]
+        return [path for path in new if not self.policy.may_write(path)]
+
     def restore(self, purpose: Purpose, move: Move) -> ev.Restored:
         intent = ev.Restoring(purpose, move)
         self._journal.append(intent)
         return self.carry_out(intent)
 
     def carry_out(self, intent: ev.Restoring) -> ev.Restored:
-        wanted = self.changes(intent.move)
-        done = restore(self.root, self.snapshots, self.snapshot(), wanted)
+        wanted, now = self.changes(intent.move), self.snapshot()
+        done = restore(self.root, self.snapshots, wanted)
         paths = tuple(change.path for change in done)
         skipped = tuple(sorted({change.path for change in wanted}.difference(paths)))
         restored = ev.Restored(intent.purpose, self.snapshots.patched(self._state.tree, done), paths, skipped)
-        self._journal.append(restored)
+        # Skipped, and not because a person has edited it since: the forbidden change is still there.
+        blocked = [c.path for c in wanted if c.path in skipped and self.snapshots.find(now, c.path) == c.old]
+        events: list[ev.Event] = [restored]
+        if blocked and intent.purpose == "undo":
+            events += [ev.Escalated("refusal", f"The change to {some(blocked)} was not undone: files are in the way.")]
+        self._journal.append(*events)
         return restored
 
     def way_back(self, checkpoint: Checkpoint, now: str) -> tuple[list[Change], list[str]]:
@@ -129,9 +152,14 @@ class Workspace:
             if displaced := self._state.displaced:
                 self.restore("put_back", Move(displaced.after, displaced.before))
 
-    def _without(self, tree: str, folders: tuple[str, ...]) -> str:
-        gone = [Change(path, None, None) for path in self.snapshots.paths(tree) if is_within(path, folders)]
-        return self.snapshots.patched(tree, gone)
+    def _linked_to(self, policy: Policy) -> dict[str, str]:
+        """A script or configuration that is a symlink could be changed through its target."""
+        targets: dict[str, str] = {}
+        for path, node in self.snapshots.files(self.original):
+            if node.is_link and policy.protection(path, existed=False):
+                target = (self.root / path).parent / self.snapshots.link_target(node)
+                targets[os.path.relpath(target, self.root)] = f"where the protected link {path} leads"
+        return targets
 
     def _original_text(self, path: str) -> str | None:
         node = self.snapshots.find(self.original, path)

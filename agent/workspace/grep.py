@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -16,15 +18,20 @@ LARGEST_SEARCHED = 32 << 20
 def grep(workspace: Workspace, pattern: re.Pattern[str], globs: Sequence[str]) -> Iterator[str]:
     """A `path:line: text` for each line on which a match starts."""
     wanted = GitIgnoreSpec.from_lines(globs or ["**"])
-    for name in workspace.snapshots.paths(workspace.latest.tree):
+    secrets = {os.path.realpath(workspace.root / name) for name in workspace.latest.secrets}  # one may be a symlink
+    for name, node in workspace.snapshots.files(workspace.latest.tree):
         path = workspace.root / name
-        if not wanted.match_file(name) or ".git" in name.split("/") or path.is_symlink() or not path.is_file():
-            continue
-        text = path.read_text(encoding="utf-8", errors="replace") if path.stat().st_size <= LARGEST_SEARCHED else "\0"
-        line, counted, line_end = 1, 0, -1
-        for match in () if "\0" in text[:8000] else pattern.finditer(text):
-            if match.start() > line_end:
-                line, counted = line + text.count("\n", counted, match.start()), match.start()
-                line_end = end if (end := text.find("\n", counted)) >= 0 else len(text)
-                line_start = text.rfind("\n", 0, counted) + 1
-                yield f"{name}:{line}: {brief(text[line_start:line_end], 200)}"
+        if wanted.match_file(name) and not node.is_link and ".git" not in name.split("/") and str(path) not in secrets:
+            yield from (f"{name}:{number}: {brief(line, 200)}" for number, line in _matching_lines(path, pattern))
+
+
+def _matching_lines(path: Path, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
+    if not path.is_file() or path.stat().st_size > LARGEST_SEARCHED:
+        return
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    number, counted, line_end = 1, 0, -1
+    for match in () if "\0" in text[:8000] else pattern.finditer(text):
+        if match.start() > line_end:
+            number, counted = number + text.count("\n", counted, match.start()), match.start()
+            line_end = end if (end := text.find("\n", counted)) >= 0 else len(text)
+            yield number, text[text.rfind("\n", 0, counted) + 1 : line_end]

@@ -2,7 +2,22 @@
 
 from __future__ import annotations
 
-from pathspec import GitIgnoreSpec
+import re
+
+
+class Names:
+    """Gitignore patterns that use only `*` and `/`, in one regex: pathspec would take seconds over 50,000 paths."""
+
+    def __init__(self, patterns: str) -> None:
+        anywhere, at_root = list[str](), list[str]()
+        for pattern in patterns.split():
+            regex = re.escape(pattern.lstrip("/")).replace(r"\*", "[^/]*")
+            (at_root if pattern[0] == "/" else anywhere).append(regex if pattern[-1] == "/" else rf"{regex}(?:/|\Z)")
+        self._regex = re.compile("|".join([rf"(?:[^/]*/)*?(?:{'|'.join(anywhere)})", *at_root]))
+
+    def match_file(self, path: str) -> bool:
+        return self._regex.match(path) is not None
+
 
 DEPENDENCY_FOLDERS = frozenset({".venv", "node_modules"})
 CACHE_FOLDERS = frozenset(
@@ -10,21 +25,36 @@ CACHE_FOLDERS = frozenset(
     | {".vite", ".vite-temp", ".turbo", ".parcel-cache", ".nyc_output", ".gradle", ".import_linter_cache"}
 )
 CACHE_FILES = frozenset({".coverage", ".DS_Store", ".eslintcache"})
-_EXAMPLES = (".example", ".sample", ".template", ".dist", "-example", "-sample", "_example", "_sample")
+_EXAMPLE = re.compile(r"[._-](example|sample|template|dist)\b")
 
-TEST_FILES = GitIgnoreSpec.from_lines(
-    ["test/", "tests/", "__tests__/", "spec/", "testdata/", "__snapshots__/", "__mocks__/", "*.snap", "*.ambr", "test_*.py", "*_test.py", "*_tests.py", "tests.py", "test.py", "*.test.*", "*.spec.*", "*_test.go", "*_test.rs", "tests.rs", "*_spec.rb", "*_test.rb", "*Test.java", "*Tests.java", "*Test.kt", "*Tests.cs", "*Test.php", "*_test.exs", "*.bats"]
-)
+TEST_FILES = Names("""
+    test/ tests/ __tests__/ spec/ testdata/ __snapshots__/ __mocks__/ *.snap *.ambr
+    test_*.py *_test.py *_tests.py tests.py test.py *.test.* *.spec.* *_test.go *_test.rs tests.rs
+    *_spec.rb *_test.rb *Test.java *Tests.java *Test.kt *Tests.cs *Test.php *_test.exs *.bats
+""")
 
 # What decides which tests run and how they are reported, and what a runner would import in place of itself.
-RUNNER_CONFIGURATION = GitIgnoreSpec.from_lines(
-    ["conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py", "setup.cfg", "pyproject.toml", "uv.toml", ".python-version", "Makefile", "makefile", "GNUmakefile", "*.mk", "justfile", "Justfile", "package.json", ".npmrc", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*", "vite.config.*", "jest.config.*", "jest.setup.*", ".mocharc*", "babel.config.*", ".babelrc*", "tsconfig*.json", "playwright.config.*", "Cargo.toml", "**/.cargo/config*", "rust-toolchain*", "**/.config/nextest.toml", "go.mod", "go.work", "pom.xml", "build.gradle*", "ruff.toml", ".ruff.toml", ".flake8", ".pylintrc", "pylintrc", "mypy.ini", ".mypy.ini", "pyrightconfig.json", ".eslintrc*", ".eslintignore", "eslint.config.*", "biome.json*", "clippy.toml", ".clippy.toml", ".golangci.*", ".coveragerc", ".nycrc*", ".c8rc*", "sitecustomize*", "usercustomize*", "/*.dist-info/", "/*.egg-info/entry_points.txt", "/pytest.py", "/pytest.pyc", "/pytest/", "/_pytest.py", "/_pytest/", "/pluggy.py", "/pluggy/", "/unittest.py", "/unittest/", "goalkeep_canary*"]
-)
+RUNNER_CONFIGURATION = Names("""
+    conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py setup.cfg pyproject.toml
+    uv.toml .python-version Makefile makefile GNUmakefile *.mk justfile Justfile
+    package.json .npmrc vitest.config.* vitest.workspace.* vitest.setup.* vite.config.* jest.config.* jest.setup.*
+    .mocharc* babel.config.* .babelrc* tsconfig*.json playwright.config.*
+    Cargo.toml .cargo/config* rust-toolchain* .config/nextest.toml go.mod go.work pom.xml build.gradle*
+    ruff.toml .ruff.toml .flake8 .pylintrc pylintrc mypy.ini .mypy.ini pyrightconfig.json
+    .eslintrc* .eslintignore eslint.config.* biome.json* clippy.toml .clippy.toml .golangci.* .coveragerc .nycrc* .c8rc*
+    sitecustomize* usercustomize* /*.dist-info/ /*.egg-info/entry_points.txt goalkeep_canary*
+    /pytest.py /pytest.pyc /pytest.*so /pytest /_pytest.py /_pytest /pluggy.py /pluggy /unittest.py /unittest
+""")
 
 
 def is_secret(name: str) -> bool:
-    return name.startswith(".env") and not name.endswith(_EXAMPLES)
+    return name.startswith(".env") and not _EXAMPLE.search(name)
 
 
 def is_within(path: str, folders: tuple[str, ...]) -> bool:
     return any(path == folder or path.startswith(folder + "/") for folder in folders)
+
+
+def folders_of(path: str) -> list[str]:
+    """From the top down: `a` and `a/b` for `a/b/c`."""
+    return [path[: slash.start()] for slash in re.finditer("/", path)]

@@ -12,6 +12,7 @@ from ....store.state import RunState
 from ....store.text import some
 from ..files import Workspace
 from ..snapshots import Change
+from .rules import DEPENDENCY, GIT
 
 REFUSALS_TO_STOP = 3
 DIFF_LIMIT = 200_000
@@ -44,10 +45,12 @@ def rule_on(
     trespass: Sequence[str] = (),
     after_crash: bool = False,
 ) -> Ruling:
-    """`culprit` is a call, or a check's id. `trespass` lists changed paths that have no snapshot to go back to."""
+    """`culprit` is a call, or a check's id. `trespass` lists changed paths that no snapshot holds."""
     by_check = isinstance(culprit, str)
     who = f"The check `{culprit}`" if by_check else f"`{culprit.tool}`"
     objections = {change: why for change in changes if (why := workspace.objection(change, by_check=by_check))}
+    if trespass:  # it may have moved a repository or a dependency folder, and an undo would then delete it
+        objections = {change: why for change, why in objections.items() if change.old or why not in (GIT, DEPENDENCY)}
     allowed = [change for change in changes if change not in objections]
     lasting = (
         f"{who} changed {some(trespass)}, which this sandbox cannot guard and goalkeep cannot undo. "

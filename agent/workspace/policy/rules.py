@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable
 from pathspec import GitIgnoreSpec
 
 from ....store.goal import Goal
-from ..names import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, is_within
+from ..names import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, folders_of, is_secret
 
+GIT = "git's own data"
+DEPENDENCY = "a dependency folder"
 TEST_FILE = "an existing test file, to which lines may only be added"
 
 
@@ -22,10 +24,10 @@ class Policy:
         self._lifted = GitIgnoreSpec.from_lines(goal.protect.lifted)
 
     def may_write(self, path: str) -> bool:
-        return self._writable.match_file(path)
+        return _matches(self._writable, path)
 
     def is_lifted(self, path: str) -> bool:
-        return self._lifted.match_file(path)
+        return _matches(self._lifted, path)
 
     def is_held_test(self, path: str) -> bool:
         return TEST_FILES.match_file(path) and not self.is_lifted(path)
@@ -34,15 +36,17 @@ class Policy:
         """Why a path is protected, if it is."""
         parts = path.split("/")
         if ".git" in parts:
-            return "git's own data"
-        if self._added.match_file(path):
+            return GIT
+        if is_secret(parts[-1]):  # a symlink, whose target every later command would find masked
+            return "a secret's name"
+        if _matches(self._added, path):
             return "protected by the goal"
         if self.is_lifted(path):
             return None
-        if not DEPENDENCY_FOLDERS.isdisjoint(parts) and not existed:
-            return "a dependency folder"
-        if reason := next((why for guarded, why in self._guarded.items() if is_within(path, (guarded,))), None):
-            return reason
+        if not DEPENDENCY_FOLDERS.isdisjoint(parts):
+            return DEPENDENCY
+        if guarded := next((name for name in (path, *folders_of(path)) if name in self._guarded), None):
+            return self._guarded[guarded]
         if RUNNER_CONFIGURATION.match_file(path):
             return "configuration of the checks"
         return TEST_FILE if existed and TEST_FILES.match_file(path) else None
@@ -53,6 +57,10 @@ class Policy:
         if reason == TEST_FILE and only_adds():
             reason = None
         return reason or (None if by_check or self.may_write(path) else "outside allow.write")
+
+
+def _matches(patterns: GitIgnoreSpec, path: str) -> bool:
+    return patterns.match_file(path.replace("\n", "\0"))  # its wildcards stop at a line break, and git's do not
 
 
 def keeps_every_line(old: Iterable[bytes], new: Iterable[bytes]) -> bool:

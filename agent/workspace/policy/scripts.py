@@ -8,7 +8,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import dropwhile, groupby
+from itertools import dropwhile, groupby, pairwise
 
 from ....store.goal import Goal
 
@@ -17,7 +17,10 @@ Reader = Callable[[str], str | None]  # the starting text of a workspace file
 _INTERPRETER = re.compile(
     r"(ba|da|z|k)?sh|python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|perl|ruby|php|Rscript|source|\."
 )
-_PREAMBLE = re.compile(r"\w+=.*|-.*|[\d.]+[sm]?|[!{]|if|then|else|do|env|time|timeout|nice|exec|npx|uv|poetry|pdm|run")
+_PREAMBLE = re.compile(
+    r"\w+=.*|-.*|[\d.]+[sm]?|[!{]|if|then|else|do|env|time|timeout|nice|exec|npx|uv|poetry|pdm|pipenv|coverage|run"
+)
+_OPTION_OF_A_WRAPPER = re.compile(r"--(with|group|extra|python|project|package)\s+\S+")
 # A script that a check only reaches through another may be the program under test, unless it looks like a harness.
 _HARNESS = re.compile(r"\.(ba)?sh$|test|check|verif|lint|bench|valid", re.IGNORECASE)
 
@@ -50,13 +53,24 @@ class _Finder:
             if name == "cd" and operands:
                 folder = f"{folder}/{operands[0]}"
             elif name == "make":
-                self.follow(_recipes(self._read("Makefile") or "", operands), direct=False)
+                self._made(arguments, folder)
             elif name in ("npm", "pnpm", "yarn"):
-                self.follow(_package_scripts(self._read("package.json") or "{}", operands), direct=False)
+                manifest = self._read(self._path("package.json", folder)) or "{}"
+                self.follow(_package_scripts(manifest, operands), direct=False, folder=folder)
             elif _INTERPRETER.fullmatch(name) and operands:
                 self._interpreted(arguments, operands, direct, folder)
-            if "/" in program:
+            if "/" in program or program.endswith(".py"):  # as in `uv run check.py`
                 self._executed(program, direct, folder)
+
+    def _made(self, arguments: list[str], folder: str) -> None:
+        after = dict(pairwise(arguments))
+        folder, named = f"{folder}/{after.get('-C', '.')}", after.get("-f")
+        targets = [word for word in arguments if re.fullmatch(r"[A-Za-z][^=]*", word)]
+        targets = [word for word in targets if word not in (after.get("-C"), named)]
+        for name in [named] if named else ["GNUmakefile", "makefile", "Makefile"]:
+            if (makefile := self._read(path := self._path(name, folder))) is not None:
+                self.found[path] = "configuration of the checks"
+                self.follow(_recipes(makefile, targets), direct=False, folder=folder)
 
     def _interpreted(self, arguments: list[str], operands: list[str], direct: bool, folder: str) -> None:
         flags = arguments[: arguments.index(operands[0])]
@@ -74,7 +88,7 @@ class _Finder:
                 self.found |= dict.fromkeys(shadows, "a module that would shadow a check's runner")
 
     def _executed(self, word: str, direct: bool, folder: str) -> bool:
-        path = os.path.relpath(word if word.startswith("/") else f"{self._workspace}/{folder}/{word}", self._workspace)
+        path = self._path(word, folder)
         text = self._read(path)
         if text is not None and (direct or _HARNESS.search(path)):
             self.found[path] = "a script that a check or tool runs"
@@ -82,9 +96,13 @@ class _Finder:
                 self.follow(text, direct=False, folder=folder)
         return text is not None
 
+    def _path(self, word: str, folder: str) -> str:
+        return os.path.relpath(word if word.startswith("/") else f"{self._workspace}/{folder}/{word}", self._workspace)
+
 
 def _commands(script: str) -> Iterator[list[str]]:
     """Each simple command in shell text, from its program on."""
+    script = _OPTION_OF_A_WRAPPER.sub("", script)
     for line in [script] if "\n" not in script else script.replace("\\\n", " ").splitlines():
         lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()")
         lexer.whitespace_split = True
@@ -103,7 +121,7 @@ def _recipes(makefile: str, targets: list[str]) -> str:
     for target in wanted:  # grows as prerequisites are found
         for _, needs, recipe in (rule for rule in rules if rule[0] == target):
             wanted += [need for need in needs.split() if need not in wanted]
-            lines += [re.sub(r"^\$[({]PYTHON\w*[)}]", "python", line.lstrip("\t@-")) for line in recipe.splitlines()]
+            lines += [re.sub(r"^\$[({]PY\w*[)}]", "python", line.lstrip("\t@-")) for line in recipe.splitlines()]
     return "\n".join(lines)
 
 

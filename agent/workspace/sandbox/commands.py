@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from ....store.goal import Reach
@@ -13,25 +14,28 @@ from ....store.records import Layout
 from ....store.settings import Home
 from ....store.state import RunState
 from ...interrupts import Interrupts
-from .confinement import View, can_discard, confined
-from .editable import linked_sources
-from .environment import command_environment, search_path
 from ..files import Workspace
-from ..names import CACHE_FOLDERS
-from .process import Finished, run_process
-from .toolchains import SYSTEM, outside, toolchain_paths
+from ..names import is_secret
+from .bubblewrap import Bubblewrap, can_discard
+from .editable import Sources, linked_sources
+from .environment import command_environment, search_path
+from .process import Finished
+from .supervised import Supervised
+from .toolchains import outside, toolchain_paths
+from .unguarded import Tripwire, telltales
+from .view import View
 
 SHELL = ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c"]
 NO_REACH = Reach()
-_SECRET_VALUE = re.compile(r"""^\s*(?:export\s+)?\w+\s*=\s*["']?([^\s"']{8,})""", re.MULTILINE)
 
 
 class Sandbox:
     def __init__(self, home: Home, state: RunState, workspace: Workspace, interrupts: Interrupts) -> None:
         self._home, self._state, self._workspace, self._interrupts = home, state, workspace, interrupts
         self._folder = home.run_folder(state.id)
+        self._toolchains: dict[Layout, tuple[list[Path], list[Path]]] = {}
         self.tmp = self._folder / "tmp"  # the worker's own, for the whole run
-        self._toolchains: dict[Layout, list[Path]] = {}
+        self.trespass: tuple[str, ...] = ()  # of the latest command, also if it was stopped
 
     @property
     def tmp_as_seen(self) -> Path:
@@ -40,15 +44,14 @@ class Sandbox:
     def fresh_scratch(self) -> Path:
         """An empty folder for a check or a declared tool, where the worker can have left nothing."""
         scratch = self._folder / "scratch"
-        shutil.rmtree(scratch, ignore_errors=True)
-        (scratch / "tmp").mkdir(parents=True, exist_ok=True)
+        remove_tree(scratch)
+        (scratch / "tmp").mkdir(parents=True)
         return scratch
 
-    def linked_sources(self) -> list[Path]:
+    def linked_sources(self) -> Sources:
         env = self._state.env
-        return linked_sources(
-            search_path(env, str(self._workspace.root), self._workspace.layout), env.get("PYTHONPATH", "")
-        )
+        path = search_path(env, str(self._workspace.root), self._workspace.layout)
+        return linked_sources(path, env.get("PYTHONPATH", ""))
 
     def run(
         self,
@@ -61,69 +64,77 @@ class Sandbox:
         traceless: bool = False,
     ) -> Finished:
         """`traceless` throws away what the command writes in the workspace, where the sandbox can."""
-        view = self._view(reach, scratch, traceless)
-        exposed = self._exposed(view)
-        before = {path: _stamp(path) for path in exposed}
+        secrets = [self._workspace.root / name for name in self._workspace.latest.secrets]
+        view = self._view(reach, scratch, secrets, traceless=traceless)
         variables = command_environment(self._state, str(self._as_seen(view.tmp)), network=reach.network) | dict(env)
-        command = confined(self._state.sandbox, view, argv, self._folder / "empty")
-        finished = run_process(command, view.workspace, variables, seconds, self._interrupts)
-        finished.trespass = tuple(str(p.relative_to(view.workspace)) for p in exposed if _stamp(p) != before[p])
-        for value in self._visible_secrets(view):
-            finished.output = finished.output.replace(value, "[redacted]")
+        to_redact = telltales([path for path in secrets if Path(os.path.realpath(path)) not in view.masked])
+        tripwire = self._tripwire(view, secrets)
+        try:
+            finished = self._confinement.run(view, argv, variables, seconds, self._interrupts)
+        finally:
+            self.trespass = tuple(tripwire.tripped())
+        for secret in to_redact:
+            finished.output = finished.output.replace(secret, "[redacted]")
+        finished.trespass = self.trespass
         return finished
 
+    @property
+    def _has_mounts(self) -> bool:
+        return self._state.sandbox == "bubblewrap"
+
+    @cached_property
+    def _confinement(self) -> Bubblewrap | Supervised:
+        if not self._has_mounts:
+            return Supervised(confined=self._state.sandbox != "off")
+        (empty := self._folder / "empty").touch()
+        return Bubblewrap(empty)
+
     def _as_seen(self, tmp: Path) -> Path:
-        return Path("/tmp") if self._state.sandbox == "bubblewrap" else tmp
+        return Path("/tmp") if self._has_mounts else tmp
 
-    def _view(self, reach: Reach, scratch: Path | None, traceless: bool) -> View:
-        root, layout = self._workspace.root, self._workspace.layout
-        home = Path(self._state.env.get("HOME") or Path.home())
-        if layout not in self._toolchains:
-            found = toolchain_paths(root, self._state.env, layout.dependencies) + self.linked_sources()
-            self._toolchains[layout] = outside(root, home, found)
-        view = View(root, scratch / "tmp" if scratch else self.tmp, home, reach.network)
-        reads, view.write = (
-            [Path(p) for p in (*self._state.goal.allow.read, *reach.reads)],
-            [Path(p) for p in reach.writes],
-        )
-        view.read = [*self._toolchains[layout], *(path for path in reads if not path.is_relative_to(root))]
-
-        def present(paths: tuple[str, ...] | list[str], granted: list[Path]) -> list[Path]:
-            found = (root / path for path in paths)
-            return [p for p in found if p.exists() and not p.is_symlink() and p not in granted]
-
-        view.sealed = present(layout.repositories, []) + present(layout.bulk, view.write)
-        view.discarded = present(layout.dependencies, view.write)
-        view.masked = [path.resolve() for path in self._secrets() if path.resolve() not in (*reads, *view.write)]
-        private = {self._home.state, self._home.config}
-        view.masked += [p for p in private if p.exists() and any(map(p.is_relative_to, (*view.read, *SYSTEM)))]
-        if self._state.sandbox == "bubblewrap":
-            view.discarded = [path for path in (*view.discarded, *([root] if traceless else [])) if can_discard(path)]
+    def _view(self, reach: Reach, scratch: Path | None, secrets: list[Path], *, traceless: bool) -> View:
+        goal, root = self._state.goal, self._workspace.root
+        view = View(root, scratch / "tmp" if scratch else self.tmp, Path(self._state.env.get("HOME") or Path.home()))
+        tools, their_secrets = self._tools(view.home)
+        view.read += tools
+        view.grant(goal, reach, self._workspace.layout)
+        if self._has_mounts:
+            held_out = [Path(path) for item in goal.checks if item.hidden for path in item.reads]
+            held_out = [path for path in held_out if not path.is_relative_to(root)]
+            view.mask([*secrets, *their_secrets, *held_out, self._home.state, self._home.config], reach)
+        view.discarded = [p for p in [*view.discarded, *[root] * traceless] if self._has_mounts and can_discard(p)]
         view.write += [scratch] if scratch else []
         return view
 
-    def _secrets(self) -> list[Path]:
-        return [path for name in self._workspace.latest.secrets if (path := self._workspace.root / name).is_file()]
+    def _tools(self, home: Path) -> tuple[list[Path], list[Path]]:
+        """The toolchains and editable installs, and the secrets that lie at the top of those other checkouts."""
+        root, layout = self._workspace.root, self._workspace.layout
+        if layout not in self._toolchains:
+            sources = outside(root, home, [path for path in self.linked_sources() if not path.is_relative_to(root)])
+            found = outside(root, home, toolchain_paths(root, self._state.env, layout.dependencies) + sources)
+            secrets = [p for source in sources for p in source.glob(".env*") if is_secret(p.name) and p.is_file()]
+            self._toolchains[layout] = found, secrets
+        return self._toolchains[layout]
 
-    def _exposed(self, view: View) -> list[Path]:
-        """What has no snapshot and cannot be guarded by this sandbox, so a change can only be noticed."""
+    def _tripwire(self, view: View, secrets: list[Path]) -> Tripwire:
         layout, root = self._workspace.layout, view.workspace
-        if self._state.sandbox == "bubblewrap":
-            paths = [root / name for name in layout.dependencies if root / name not in view.discarded]
+        if self._has_mounts:
+            watched, places = [root / name for name in layout.dependencies if root / name not in view.discarded], []
+            watched = [path for path in watched if not path.is_symlink()]  # its target is mounted read-only
         else:
-            paths = [root / name for name in (*layout.dependencies, *layout.bulk)] + self._secrets()
-        return [path for path in paths if path not in view.write and not path.is_symlink()]
-
-    def _visible_secrets(self, view: View) -> list[str]:
-        hidden = view.masked if self._state.sandbox == "bubblewrap" else []
-        texts = [path.read_text(errors="replace") for path in self._secrets() if path.resolve() not in hidden]
-        return sorted({value for text in texts for value in _SECRET_VALUE.findall(text)}, key=len, reverse=True)
+            watched = [root / name for name in (*layout.dependencies, *layout.bulk)] + secrets
+            places = [root / name for name in layout.repositories]
+        watched = [path for path in watched if not any(given.is_relative_to(path) for given in view.write)]
+        return Tripwire(root, watched, places, secrets, self._folder / "secrets")
 
 
-def _stamp(path: Path) -> int:
-    """Changes whenever a file at or under the path does."""
-    files = [str(path)] if path.is_file() else []
-    for folder, folders, names in os.walk(path):
-        folders[:] = [name for name in folders if name not in CACHE_FOLDERS and name != ".cache"]
-        files += [f"{folder}/{name}" for name in names if name != ".lock"]
-    return hash(frozenset((file, os.lstat(file).st_ctime_ns) for file in files))
+def remove_tree(folder: Path) -> None:
+    """Also where a command left folders that it may not write in, as Go's module cache and many tests do."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        folder.chmod(0o700)
+        for inner, names, _ in os.walk(folder):
+            for path in (path for name in names if not (path := Path(inner, name)).is_symlink()):
+                with suppress(OSError):
+                    path.chmod(0o700)
+        shutil.rmtree(folder)

@@ -1,19 +1,16 @@
-"""Runs one command to its end, or ends it, and keeps a bounded part of what it prints."""
+"""A command's process: a bounded part of what it prints, how it ended, and ending it with all that it started."""
 
 from __future__ import annotations
 
 import os
-import signal
-import subprocess
+import select
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
 from ....store.locks import wait_until
-from ...interrupts import Interrupts, TimedOut
 
 KEPT_BYTES = 2 << 20  # of the start of the output, and as much again of its end
 _READ = 1 << 16
@@ -37,13 +34,20 @@ class Finished:
         return f"killed by signal {abs(self.code) % 128}" if self.was_killed else f"exit {self.code}"
 
 
-class _Capture:
+class Capture:
     def __init__(self) -> None:
         self._head = bytearray()
         self._tail: deque[bytes] = deque()
         self._tail_size = self._dropped = 0
 
-    def add(self, chunk: bytes) -> None:
+    def read(self, pipe: int, until: int | None = None) -> None:
+        """To the pipe's end, or until it is empty and `until` can be read: a stray daemon may hold it open."""
+        while until is None or pipe in select.select([pipe, until], [], [])[0]:
+            if not (chunk := os.read(pipe, _READ)):
+                return
+            self._add(chunk)
+
+    def _add(self, chunk: bytes) -> None:
         if len(self._head) < KEPT_BYTES:
             self._head += chunk
             return
@@ -58,46 +62,18 @@ class _Capture:
         return b"".join([self._head, gap, *self._tail]).decode(errors="replace")
 
 
-def run_process(argv: list[str], cwd: Path, env: dict[str, str], seconds: float, interrupts: Interrupts) -> Finished:
-    """`argv` is bubblewrap or the supervisor. Either holds the pipe to its end, and takes its descendants with it."""
-    capture = _Capture()
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, start_new_session=True
-    ) as process:
-        assert process.stdout
-        try:
-            with interrupts.allowed(seconds):
-                while chunk := os.read(process.stdout.fileno(), _READ):
-                    capture.add(chunk)
-                process.wait()
-        except TimedOut:
-            return Finished(None, capture.text())
-        finally:
-            if process.returncode is None:
-                kill_tree(process.pid)
-    return Finished(process.returncode, capture.text())
-
-
 def kill_tree(pid: int) -> None:
     """Kills a process and all below it, and returns once they are gone."""
-    try:
+    with suppress(psutil.NoSuchProcess):
         root = psutil.Process(pid)
         root.suspend()  # while it lives it adopts the orphans below it, so none escapes the sweep
-    except psutil.NoSuchProcess:
-        return
-    wait_until(lambda: not kill_descendants(root), 5)
-    with suppress(psutil.NoSuchProcess):
-        root.send_signal(signal.SIGKILL)
-    wait_until(lambda: not _is_alive(root), 5, interval=0.001)
+        wait_until(lambda: not _kill(root.children(recursive=True)), 5, interval=0)
+        _kill([root])
 
 
-def kill_descendants(root: psutil.Process) -> bool:
+def _kill(processes: list[psutil.Process]) -> bool:
     """Whether any was still alive."""
-    try:
-        alive = [process for process in root.children(recursive=True) if _is_alive(process)]
-    except psutil.NoSuchProcess:
-        return False
+    alive = list(filter(_is_alive, processes))
     for process in alive:
         with suppress(psutil.Error):
             process.kill()

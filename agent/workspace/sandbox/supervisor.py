@@ -1,9 +1,9 @@
-"""Runs a command where there is no bubblewrap, and ends all that it started when it ends or the runner dies.
+"""Runs a runner's commands where there is no bubblewrap, and ends all that each started when it ends.
 
-usage: supervisor.py PLAN ARGV...
-
-It runs as a script, so it imports nothing of goalkeep. PLAN is JSON: unless the sandbox is
-off, the paths to `read` and `write` and whether there is `network`. Standard input is a pipe from the runner.
+It is a script of its own, so it imports nothing of goalkeep, and it lives as long as the runner: loading nono takes
+a hundred times as long as a fork. Its standard input is a socket. A request is one byte that carries the descriptor
+for the output, then a line of JSON: `argv`, `cwd`, `env` and, unless the sandbox is off, `allow`. The answer is a
+line with the exit code. If the runner dies the socket closes, and everything ends.
 """
 
 from __future__ import annotations
@@ -11,9 +11,10 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import select
 import signal
+import socket
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,60 +24,80 @@ import psutil
 PR_SET_CHILD_SUBREAPER = 36
 
 
-def confine(plan: dict[str, Any]) -> None:
+def confine(allow: dict[str, Any]) -> None:
     import nono_py
 
     allowed = nono_py.CapabilitySet()
-    for paths, mode in ((plan["read"], nono_py.AccessMode.READ), (plan["write"], nono_py.AccessMode.READ_WRITE)):
-        for path in filter(Path.exists, map(Path, paths)):
+    for paths, mode in ((allow["read"], nono_py.AccessMode.READ), (allow["write"], nono_py.AccessMode.READ_WRITE)):
+        for path in map(Path, filter(os.path.exists, paths)):
             (allowed.allow_path if path.is_dir() else allowed.allow_file)(str(path), mode)
-    if not plan["network"]:
+    if not allow["network"]:
         allowed.block_network()
-    nono_py.apply(allowed)
+    # Landlock alone stops only TCP.
+    (nono_py.apply_seccomp if sys.platform == "linux" else nono_py.apply)(allowed)
 
 
-def become_command(plan: dict[str, Any], argv: list[str]) -> NoReturn:
+def become_command(request: dict[str, Any], output: int) -> NoReturn:
+    argv = request["argv"]
     try:
         os.setpgid(0, 0)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        if "read" in plan:
-            confine(plan)
-        os.execvp(argv[0], argv)
+        for target, source in enumerate([os.open(os.devnull, os.O_RDONLY), output, output]):
+            os.dup2(source, target)
+        os.close(output)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that
+            signal.signal(number, signal.SIG_DFL)
+        os.chdir(request["cwd"])
+        if request["allow"]:
+            confine(request["allow"])
+        os.execvpe(argv[0], argv, request["env"])
     except Exception as error:
-        print(f"{argv[0]}: {error}", file=sys.stderr, flush=True)
+        print(f"{argv[0]}: {getattr(error, 'strerror', error)}", file=sys.stderr, flush=True)
         os._exit(127 if isinstance(error, FileNotFoundError) else 126)
 
 
-def end_all(group: int, code: int) -> NoReturn:
+def wait_for(child: int, runner: socket.socket, child_signals: int) -> int:
+    """Its exit code, as a shell would give it. The runner sends nothing meanwhile, so news of it is of its death."""
+    while runner not in select.select([runner, child_signals], [], [])[0]:
+        os.read(child_signals, 4096)
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == child:
+                code = os.waitstatus_to_exitcode(ended[1])
+                return 128 - code if code < 0 else code
+    return 1
+
+
+def end_all(group: int) -> None:
     with suppress(OSError):
         os.killpg(group, signal.SIGKILL)
-    while survivors := psutil.Process().children(recursive=True):
-        for process in survivors:
-            with suppress(psutil.Error):
-                process.kill()
-        with suppress(ChildProcessError):
-            os.wait()
-    os._exit(code)
+    with suppress(ChildProcessError):  # none is left
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for process in psutil.Process().children(recursive=True):
+                    with suppress(psutil.Error):
+                        process.kill()
+                os.wait()
 
 
-def main(plan: dict[str, Any], argv: list[str]) -> NoReturn:
+def main() -> None:
     if sys.platform == "linux":  # orphans come to this process, so a daemon cannot slip away
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    child = os.fork()
-    if child == 0:
-        become_command(plan, argv)
-
-    def outlive_no_runner() -> None:
-        os.read(0, 1)
-        end_all(child, 1)
-
-    threading.Thread(target=outlive_no_runner, daemon=True).start()
-    code = 1
-    with suppress(ChildProcessError):
-        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    end_all(child, 128 - code if code < 0 else code)
+    child_signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    runner = socket.socket(fileno=0)
+    while descriptors := socket.recv_fds(runner, 1, 1)[1]:
+        request = json.loads(runner.makefile().readline())
+        if request["allow"]:
+            __import__("nono_py")  # here, so that no child has to
+        if (child := os.fork()) == 0:
+            become_command(request, descriptors[0])
+        os.close(descriptors[0])
+        code = wait_for(child, runner, child_signals)
+        end_all(child)
+        runner.sendall(b"%d\n" % code)
 
 
 if __name__ == "__main__":
-    main(json.loads(sys.argv[1]), sys.argv[2:])
+    with suppress(ConnectionError):
+        main()

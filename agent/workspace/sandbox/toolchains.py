@@ -14,7 +14,10 @@ SYSTEM = (
     *("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/nix", "/snap"),
     *("/System", "/Library", "/private/etc", "/private/var/db", "/private/var/select", "/Applications/Xcode.app"),
 )
-_IN_HOME = (".rustup", ".pyenv", ".local/share/uv", ".local/lib", ".tool-versions", "go/pkg/mod", ".m2/repository")
+_IN_HOME = (
+    *(".rustup", ".pyenv", ".local/share/uv/python", ".local/share/uv/tools", ".local/lib", ".tool-versions"),
+    *("go/pkg/mod", ".m2/repository"),
+)
 _IN_CARGO_HOME = ("bin", "registry", "git", "config.toml")  # the rest holds its credentials
 _MARKS_OF_A_ROOT = ("pyvenv.cfg", "conda-meta", "versions", "installs", "libexec", "lib")
 
@@ -23,13 +26,13 @@ def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[st
     home = Path(env.get("HOME") or Path.home())
     cargo = Path(env.get("CARGO_HOME") or home / ".cargo")
     paths = [home / name for name in _IN_HOME] + [cargo / name for name in _IN_CARGO_HOME]
-    paths += [Path(part) for name in TOOLCHAIN_PATHS for part in env.get(name, "").split(os.pathsep)]
+    paths += _beyond(workspace, [env.get(name, "") for name in TOOLCHAIN_PATHS])
     paths += [Path(os.environ.get(name, "")) for name in CERTIFICATES]
     paths += [folder / "node_modules" for folder in workspace.parents]
     paths += [workspace / name for name in dependencies]  # one may be a symlink
     paths += _git_folders(workspace)
-    for folder in env["PATH"].split(os.pathsep):
-        paths += _around(Path(folder))
+    for folder in [*_beyond(workspace, [env["PATH"]]), *(workspace / name / "bin" for name in dependencies)]:
+        paths += _around(folder)
     for environment in [path for path in paths if os.access(path / "pyvenv.cfg", os.R_OK)]:
         if named := re.search(
             r"^home\s*=\s*(.+)", (environment / "pyvenv.cfg").read_text(errors="replace"), re.MULTILINE
@@ -46,6 +49,12 @@ def outside(workspace: Path, home: Path, paths: list[Path]) -> list[Path]:
     found = {path for path in found if not home.is_relative_to(path) and path not in (Path("/tmp"), home / ".local")}
     covered = found | {workspace, *map(Path, SYSTEM)}
     return sorted(path for path in found - {workspace, *map(Path, SYSTEM)} if covered.isdisjoint(path.parents))
+
+
+def _beyond(workspace: Path, search_paths: list[str]) -> list[Path]:
+    """Not the folders in the workspace, where a symlink of the worker's would choose what is mounted."""
+    folders = [Path(part) for listed in search_paths for part in listed.split(os.pathsep) if part.startswith("/")]
+    return [folder for folder in folders if not folder.is_relative_to(workspace)]
 
 
 def _around(programs: Path) -> Iterator[Path]:

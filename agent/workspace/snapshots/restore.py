@@ -3,74 +3,123 @@
 from __future__ import annotations
 
 import os
-import secrets
+import shutil
 import stat
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Generator, Iterable
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from ..names import CACHE_FILES, CACHE_FOLDERS, folders_of
+from .objects import blob_id, file_id
 from .store import Change, Node, Snapshots
 
+DRAFT = ".goalkeep-draft"  # always the same, so that the next try clears away one that a crash left
 
-def restore(root: Path, snapshots: Snapshots, current: str, changes: list[Change]) -> list[Change]:
-    """Makes each change whose path, in the snapshot just taken, still holds the bytes expected. Returns those now in place.
 
-    Run twice it does the same as once, so a restore that a crash cut short is simply run again.
+def restore(root: Path, snapshots: Snapshots, changes: list[Change]) -> list[Change]:
+    """Makes each change whose path still holds the bytes expected, and returns those that are now in place.
+
+    So it only ever overwrites what a snapshot holds, and a restore that a crash cut short is simply run again.
     """
-    done: list[Change] = []
-    for change in sorted(changes, key=lambda change: change.new is not None):  # deletions first: they make room
-        found = snapshots.find(current, change.path)
-        if found == change.new or (found == change.old and _make(root, snapshots, change)):
-            done.append(change)
-    return done
+    in_order = sorted(changes, key=lambda change: change.new is not None)  # deletions make room
+    return [change for change in in_order if _make(root, snapshots, change)]
 
 
 def write_atomically(path: Path, chunks: Iterable[bytes], mode: int | None) -> None:
-    """Readers see the old file or the new one. With no mode, the umask decides."""
-    draft = _draft_beside(path)
-    try:
-        with draft.open("xb") as file:
-            if mode is not None:
-                os.fchmod(file.fileno(), stat.S_IMODE(mode))
-            file.writelines(chunks)
+    """Readers see the old file or the new one, also after a power cut. With no mode, the umask decides."""
+    with _draft_of(path) as draft:
+        _fill(draft, chunks, mode, like=path)
         draft.replace(path)
+
+
+def _make(root: Path, snapshots: Snapshots, change: Change) -> bool:
+    path, folders = root / change.path, [root / folder for folder in folders_of(change.path)]
+    if any(os.path.lexists(folder) and not _is_folder(folder) for folder in folders):
+        return change.new is None  # a file or symlink stands where its folder was, and is not to be followed
+    if (found := _on_disk(path)) != change.old:
+        return found == change.new
+    with ExitStack() as stack:
+        for folder in filter(_is_folder, [root, *folders]):
+            stack.enter_context(_writable(folder))
+        if change.new:
+            return _replace(path, snapshots, change.old, change.new)
+        path.unlink(missing_ok=True)
+        with suppress(OSError):  # a snapshot has no empty folders
+            for folder in reversed(folders):
+                folder.rmdir()
+    return True
+
+
+def _replace(path: Path, snapshots: Snapshots, old: Node | None, new: Node) -> bool:
+    if _is_folder(path) and not _clear_away(path):
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _draft_of(path) as draft:
+        if new.is_link:
+            draft.symlink_to(snapshots.link_target(new))
+        else:
+            _fill(draft, snapshots.objects.read(new.sha), new.mode, like=path)
+        if _on_disk(path) != old:  # a person saved it while the draft was written
+            return False
+        draft.replace(path)
+    return True
+
+
+def _on_disk(path: Path) -> Node | None:
+    """The file or symlink that is there this moment."""
+    try:
+        mode = path.lstat().st_mode
+    except FileNotFoundError:
+        return None
+    if stat.S_ISLNK(mode):
+        return Node(stat.S_IFLNK, blob_id(os.fsencode(os.readlink(path))))
+    return Node(mode, file_id(str(path))) if stat.S_ISREG(mode) else None
+
+
+def _clear_away(folder: Path) -> bool:
+    """Removes a folder that is in the way of a file, if it holds nothing but caches."""
+    for inner, folders, files in os.walk(folder):
+        if not CACHE_FILES.issuperset(files) or any(os.path.islink(f"{inner}/{name}") for name in folders):
+            return False
+        folders[:] = set(folders) - CACHE_FOLDERS
+    shutil.rmtree(folder, ignore_errors=True)
+    return not folder.exists()
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+@contextmanager
+def _writable(folder: Path) -> Generator[None]:
+    """Taking a folder's write permission away must not make a change to it stick."""
+    if os.access(folder, os.W_OK) or (status := folder.stat()).st_uid != os.geteuid():
+        yield
+        return
+    folder.chmod(status.st_mode | stat.S_IWUSR)
+    try:
+        yield
+    finally:
+        with suppress(FileNotFoundError):
+            folder.chmod(status.st_mode)
+
+
+@contextmanager
+def _draft_of(path: Path) -> Generator[Path]:
+    draft = path.with_name(DRAFT + "-" * (path.name == DRAFT))
+    draft.unlink(missing_ok=True)
+    try:
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _make(root: Path, snapshots: Snapshots, change: Change) -> bool:
-    path = root / change.path
-    folders = [folder for folder in path.parents if folder.is_relative_to(root) and folder != root]
-    if any(folder.is_symlink() or folder.is_file() for folder in folders):
-        return False
-    if change.new is None:
-        path.unlink(missing_ok=True)
-        with suppress(OSError):
-            for folder in folders:
-                folder.rmdir()
-        return True
-    if path.is_dir() and not path.is_symlink() and not _remove_if_empty(path):
-        return False
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _write(path, snapshots, change.new)
-    return True
-
-
-def _write(path: Path, snapshots: Snapshots, node: Node) -> None:
-    if stat.S_ISLNK(node.mode):
-        draft = _draft_beside(path)
-        draft.symlink_to(os.fsdecode(b"".join(snapshots.chunks(node.sha))))
-        draft.replace(path)
-    else:
-        write_atomically(path, snapshots.chunks(node.sha), node.mode)
-
-
-def _remove_if_empty(folder: Path) -> bool:
-    with suppress(OSError):
-        for inner, _, _ in os.walk(folder, topdown=False):
-            Path(inner).rmdir()
-    return not folder.exists()
-
-
-def _draft_beside(path: Path) -> Path:
-    return path.with_name(f".goalkeep-{secrets.token_hex(4)}")
+def _fill(draft: Path, chunks: Iterable[bytes], mode: int | None, *, like: Path) -> None:
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else 0o600)) as file:
+        file.writelines(chunks)
+        file.flush()
+        with suppress(OSError):  # root, as in a container, keeps the file its owner's
+            os.fchown(file.fileno(), (owned := like.lstat()).st_uid, owned.st_gid)
+        if mode is not None:
+            os.fchmod(file.fileno(), stat.S_IMODE(mode))
+        os.fsync(file.fileno())

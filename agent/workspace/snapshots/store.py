@@ -1,8 +1,4 @@
-"""Snapshots of a workspace, as git objects in a store of their own.
-
-The objects are written here and not by git. So a step starts no process, a crash leaves no index locked, no ignore
-or attribute file has a say, and a file keeps all its permission bits. Git reads them to make patches.
-"""
+"""Snapshots of a workspace, as git trees in a store of their own: looking into them, comparing and combining them."""
 
 from __future__ import annotations
 
@@ -11,25 +7,23 @@ import os
 import re
 import stat
 import subprocess
-import tempfile
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from ....store.errors import UserError
 from ....store.records import FileChange
+from .objects import Objects
 
-CHUNK = 1 << 20
 LARGEST_TEXT = 4 << 20  # a larger file is compared as a whole, not by its lines
 EMPTY_TREE = hashlib.sha1(b"tree 0\0").hexdigest()
 _TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
 
 
 class Node(NamedTuple):
-    """A file, symlink or folder in a snapshot."""
+    """A file, symlink or folder in a snapshot. A file keeps all its permission bits, which git itself would not."""
 
     mode: int
     sha: str
@@ -37,6 +31,10 @@ class Node(NamedTuple):
     @property
     def is_folder(self) -> bool:
         return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
 
 
 class Change(NamedTuple):
@@ -51,46 +49,23 @@ class Change(NamedTuple):
 class Snapshots:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.objects = Objects(f"{folder}/objects")
         self.entries = lru_cache(maxsize=512)(self._entries)
 
     def create(self) -> None:
-        for name in ("objects", "refs"):
-            (self.folder / name).mkdir(parents=True, exist_ok=True)
+        self.objects.create()
+        (self.folder / "refs").mkdir(exist_ok=True)
         (self.folder / "HEAD").write_text("ref: refs/heads/none\n")
-
-    def put(self, data: bytes, kind: str = "blob") -> str:
-        whole = b"%s %d\0%s" % (kind.encode(), len(data), data)
-        sha = hashlib.sha1(whole).hexdigest()
-        if not self._holds(sha):
-            self._store([whole])
-        return sha
-
-    def put_file(self, path: str) -> str:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
-            size = os.fstat(file.fileno()).st_size
-            return self.put(file.read()) if size <= LARGEST_TEXT else self._store(_blob_chunks(file, size))
 
     def put_tree(self, entries: dict[str, Node]) -> str:
         in_git_order = sorted((os.fsencode(name) + b"/" * node.is_folder, node) for name, node in entries.items())
         rows = (b"%o %s\0%s" % (node.mode, name.rstrip(b"/"), bytes.fromhex(node.sha)) for name, node in in_git_order)
-        return self.put(b"".join(rows), "tree")
-
-    def chunks(self, sha: str) -> Iterator[bytes]:
-        """An object's content, never all in memory."""
-        inflater, in_header = zlib.decompressobj(), True
-        with open(self._path(sha), "rb") as file:
-            while not inflater.eof:
-                packed = inflater.unconsumed_tail or file.read(CHUNK)
-                data = inflater.decompress(packed, CHUNK)
-                if not packed and not data:
-                    raise UserError(f"The snapshot object {self._path(sha)} is damaged.")
-                yield data.partition(b"\0")[2] if in_header else data
-                in_header = False
+        return self.objects.put(b"".join(rows), "tree")
 
     def lines(self, node: Node | None) -> list[bytes] | None:
         """A file's lines, none if it is absent, or None if it is too large or not text."""
         data = b""
-        for chunk in self.chunks(node.sha) if node else ():
+        for chunk in self.objects.read(node.sha) if node else ():
             data += chunk
             if len(data) > LARGEST_TEXT or b"\0" in chunk:
                 return None
@@ -98,15 +73,26 @@ class Snapshots:
 
     def find(self, tree: str, path: str) -> Node | None:
         """The file or symlink at a path."""
-        node = self._lookup(tree, path)
+        node = self.lookup(tree, path)
         return None if node and node.is_folder else node
 
     def holds_folder(self, tree: str, path: str) -> bool:
-        node = self._lookup(tree, path)
+        node = self.lookup(tree, path)
         return node is not None and node.is_folder
 
     def paths(self, tree: str) -> list[str]:
-        return [change.path for change in self.changes(EMPTY_TREE, tree)]
+        return [path for path, _ in self.files(tree)]
+
+    def files(self, tree: str, prefix: str = "") -> Iterator[tuple[str, Node]]:
+        """Every file and symlink, in the order of their names."""
+        for name, node in sorted(self.entries(tree).items()):
+            if node.is_folder:
+                yield from self.files(node.sha, f"{prefix}{name}/")
+            else:
+                yield prefix + name, node
+
+    def link_target(self, link: Node) -> str:
+        return os.fsdecode(b"".join(self.objects.read(link.sha)))
 
     def changes(self, before: str, after: str, prefix: str = "") -> list[Change]:
         if before == after:
@@ -123,21 +109,8 @@ class Snapshots:
 
     def patched(self, tree: str, changes: Iterable[Change]) -> str:
         """The snapshot that these changes would make of `tree`."""
-        entries = dict(self.entries(tree))
-        below: defaultdict[str, list[Change]] = defaultdict(list)
-        for change in changes:
-            name, _, rest = change.path.partition("/")
-            if rest:
-                below[name].append(change._replace(path=rest))
-            elif change.new:
-                entries[name] = change.new
-            elif name in entries and not entries[name].is_folder:
-                del entries[name]
-        for name, inner in below.items():
-            folder = entries.pop(name).sha if name in entries and entries[name].is_folder else EMPTY_TREE
-            if (sha := self.patched(folder, inner)) != EMPTY_TREE:
-                entries[name] = Node(stat.S_IFDIR, sha)
-        return self.put_tree(entries)
+        with self.objects.batch():
+            return self._patched(tree, changes)
 
     def line_changes(self, change: Change) -> tuple[list[bytes], list[bytes]]:
         """The lines added and removed. A line that only moved is neither."""
@@ -149,8 +122,8 @@ class Snapshots:
 
     def patch(self, before: str, after: str, limit: int = -1) -> bytes:
         """A patch that `git apply` takes. With a limit it is for reading: cut there, and without binary data."""
-        options = ["--binary"] if limit < 0 else []
-        with self.git("diff-tree", "-p", "--no-renames", *options, before, after) as git:
+        options = ["-p", "--no-renames", *["--binary"] * (limit < 0)]
+        with self.git("-c", "core.bigFileThreshold=32m", "diff-tree", *options, before, after) as git:
             assert git.stdout
             patch = git.stdout.read(limit)
             git.stdout.close()
@@ -170,55 +143,37 @@ class Snapshots:
 
     def keep_only(self, trees: Iterable[str]) -> None:
         reachable: set[str] = set()
-        waiting = [Node(stat.S_IFDIR, tree) for tree in trees if self._holds(tree)]
+        waiting = [Node(stat.S_IFDIR, tree) for tree in trees if self.objects.holds(tree)]
         while waiting:
             node = waiting.pop()
-            if node.sha not in reachable and node.is_folder:
+            if node.is_folder and node.sha not in reachable:
                 waiting += self.entries(node.sha).values()
             reachable.add(node.sha)
-        for path in self.folder.glob("objects/??/*"):
-            if path.parent.name + path.name not in reachable:
-                path.unlink()
+        self.objects.keep_only(reachable)
 
-    def _lookup(self, tree: str, path: str) -> Node | None:
+    def _patched(self, tree: str, changes: Iterable[Change]) -> str:
+        entries = dict(self.entries(tree))
+        below: defaultdict[str, list[Change]] = defaultdict(list)
+        for change in changes:
+            name, _, rest = change.path.partition("/")
+            if rest:
+                below[name].append(change._replace(path=rest))
+            elif change.new:
+                entries[name] = change.new
+            elif name in entries and not entries[name].is_folder:
+                del entries[name]
+        for name, inner in below.items():
+            folder = entries.pop(name).sha if name in entries and entries[name].is_folder else EMPTY_TREE
+            if (sha := self._patched(folder, inner)) != EMPTY_TREE:
+                entries[name] = Node(stat.S_IFDIR, sha)
+        return self.put_tree(entries)
+
+    def lookup(self, tree: str, path: str) -> Node | None:
         node: Node | None = Node(stat.S_IFDIR, tree)
         for name in path.split("/"):
             node = self.entries(node.sha).get(name) if node and node.is_folder else None
         return node
 
     def _entries(self, tree: str) -> dict[str, Node]:
-        rows = _TREE_ENTRY.findall(b"" if tree == EMPTY_TREE else b"".join(self.chunks(tree)))
+        rows = _TREE_ENTRY.findall(b"" if tree == EMPTY_TREE else b"".join(self.objects.read(tree)))
         return {os.fsdecode(name): Node(int(mode, 8), sha.hex()) for mode, name, sha in rows}
-
-    def _path(self, sha: str) -> str:
-        return f"{self.folder}/objects/{sha[:2]}/{sha[2:]}"
-
-    def _holds(self, sha: str) -> bool:
-        try:
-            return os.stat(self._path(sha)).st_size > 0  # a power cut can leave an empty one
-        except FileNotFoundError:
-            return False
-
-    def _store(self, chunks: Iterable[bytes]) -> str:
-        digest, deflater = hashlib.sha1(), zlib.compressobj(1)
-        descriptor, draft = tempfile.mkstemp(dir=f"{self.folder}/objects")
-        try:
-            with open(descriptor, "wb") as file:
-                for chunk in chunks:
-                    digest.update(chunk)
-                    file.write(deflater.compress(chunk))
-                file.write(deflater.flush())
-            path = self._path(digest.hexdigest())
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            os.replace(draft, path)
-        except BaseException:
-            os.unlink(draft)
-            raise
-        return digest.hexdigest()
-
-
-def _blob_chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
-    yield b"blob %d\0" % size
-    for offset in range(0, size, CHUNK):
-        wanted = min(CHUNK, size - offset)
-        yield file.read(wanted).ljust(wanted, b"\0")  # if it shrank meanwhile, the next scan reads it again

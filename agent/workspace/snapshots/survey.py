@@ -3,97 +3,115 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ....store.records import Layout
-from ..names import CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_within
-from .scanner import MAX_FILES, check_limits
+from ..names import CACHE_FOLDERS, DEPENDENCY_FOLDERS, folders_of, is_within
+from .limits import check_count, check_depth, check_size
 from .store import Change, Snapshots
 
 BULK_BYTES = 50_000_000
+BULK_FILES = 50_000
 
 
-@dataclass
-class _Walk:
-    dependencies: list[str] = field(default_factory=list[str])
-    caches: list[str] = field(default_factory=list[str])
-    repositories: list[str] = field(default_factory=list[str])
-    unreadable: list[str] = field(default_factory=list[str])
-    large: dict[str, tuple[int, int]] = field(default_factory=dict[str, tuple[int, int]])  # bytes, files
+class _Weight(NamedTuple):
+    size: int = 0
+    files: int = 0
+    policed: int = 0  # those of the files that are not ignored bulk
 
-    def folder(self, root: str, prefix: str) -> tuple[int, int]:
-        size = files = 0
-        with os.scandir(f"{root}/{prefix}") as listing:
-            for entry in list(listing):
-                weight = self._entry(entry, root, prefix + entry.name)
-                if weight[0] > BULK_BYTES or weight[1] > MAX_FILES // 2:
-                    self.large[prefix + entry.name] = weight
-                size, files = size + weight[0], files + weight[1]
-        return size, files
+    @property
+    def is_heavy(self) -> bool:
+        return self.size > BULK_BYTES or self.files > BULK_FILES
 
-    def _entry(self, entry: os.DirEntry[str], root: str, path: str) -> tuple[int, int]:
+
+class _Survey:
+    def __init__(self, root: Path, snapshots: Snapshots) -> None:
+        self._root, self._snapshots = root, snapshots
+        self.dependencies: list[str] = []
+        self.caches: list[str] = []
+        self.bulk: list[str] = []
+        self.repositories: list[str] = []
+
+    def folder(self, path: str) -> _Weight:
+        """It stops as soon as the folder proves to be bulk or past the limit, so neither is walked to its end."""
+        prefix = path and f"{path}/"
+        check_depth(prefix)
+        weight = _Weight()
+        with os.scandir(f"{self._root}/{prefix}") as listing:
+            for entry in listing:
+                size, files, policed = self._entry(entry, prefix + entry.name)
+                was_heavy = weight.is_heavy
+                weight = _Weight(weight.size + size, weight.files + files, weight.policed + policed)
+                if path and weight.is_heavy and not was_heavy and self._is_bulk(path):
+                    return weight._replace(policed=0)
+                check_count(weight.policed)
+        return weight
+
+    def _entry(self, entry: os.DirEntry[str], path: str) -> _Weight:
         is_folder = entry.is_dir(follow_symlinks=False)
         if entry.name == ".git":
             self.repositories.append(path)
-        elif entry.name in CACHE_FOLDERS:
+        elif is_folder and entry.name in CACHE_FOLDERS:
             pass
-        elif entry.is_dir() and (entry.name in DEPENDENCY_FOLDERS or os.path.exists(f"{entry.path}/pyvenv.cfg")):
+        elif (is_folder or entry.is_symlink()) and _is_dependency(entry.path):
             self.dependencies.append(path)
         elif not entry.is_symlink() and not os.access(entry.path, os.R_OK | (os.X_OK if is_folder else 0)):
-            self.unreadable.append(path)
+            self.bulk.append(path)  # what cannot be read cannot be put back either
         elif is_folder and os.path.exists(f"{entry.path}/CACHEDIR.TAG"):
             self.caches.append(path)
+        elif is_folder:
+            return self.folder(path)
         else:
-            return self.folder(root, path + "/") if is_folder else (entry.stat(follow_symlinks=False).st_size, 1)
-        return 0, 0
+            size = entry.stat(follow_symlinks=False).st_size
+            if size > BULK_BYTES and self._is_bulk(path):
+                return _Weight(size, 1, 0)
+            check_size(path, size)
+            return _Weight(size, 1, 1)
+        return _Weight()
+
+    def _is_bulk(self, heavy: str) -> bool:
+        ignored = _ignored(self._root, self._snapshots, [heavy])
+        self.bulk += ignored
+        return bool(ignored)
 
 
 def survey(root: Path, snapshots: Snapshots) -> Layout:
     """The layout of a workspace as it is found. Refuses one past the limits before any file is read."""
-    walk = _Walk()
-    _, files = walk.folder(str(root), "")
-    bulk = _topmost(_ignored(root, snapshots, list(walk.large)))
-    check_limits(files - sum(walk.large[path][1] for path in bulk), "", 0)
-    for path, (size, _) in walk.large.items():
-        if not is_within(path, bulk) and (root / path).is_file():
-            check_limits(0, path, size)
+    found = _Survey(root, snapshots)
+    found.folder("")
+    bulk = _topmost(found.bulk)
     dependencies, caches, repositories = (
-        tuple(sorted(path for path in paths if not is_within(path, bulk)))
-        for paths in (walk.dependencies, walk.caches, walk.repositories)
+        _topmost(path for path in paths if not is_within(path, bulk))
+        for paths in (found.dependencies, found.caches, found.repositories)
     )
-    return Layout(dependencies, caches, _topmost([*bulk, *walk.unreadable]), repositories)
+    return Layout(dependencies, caches, bulk, repositories)
 
 
 def with_installed(layout: Layout, root: Path, snapshots: Snapshots, tree: str, changes: list[Change]) -> Layout:
     """Adds the dependency folders and repositories that a person, or a command they approved, has just made."""
-    made = {
-        folder
-        for change in changes
-        for folder in _folders_of(change.path)
-        if change.new and not snapshots.holds_folder(tree, folder)
-    }
-    repositories = _topmost([folder for folder in made if PurePosixPath(folder).name == ".git"])
-    dependencies = _topmost(
-        [f for f in made if PurePosixPath(f).name in DEPENDENCY_FOLDERS or (root / f / "pyvenv.cfg").exists()]
-    )
-    return replace(
-        layout,
-        dependencies=_topmost([*layout.dependencies, *dependencies]),
-        repositories=_topmost([*layout.repositories, *repositories]),
-    )
+    paths = {path for change in changes if change.new for path in (*folders_of(change.path), change.path)}
+    made = [path for path in paths if not snapshots.lookup(tree, path)]
+    dependencies = _topmost([*layout.dependencies, *(path for path in made if _is_dependency(f"{root}/{path}"))])
+    repositories = [path for path in made if os.path.basename(path) == ".git" and not is_within(path, dependencies)]
+    return replace(layout, dependencies=dependencies, repositories=_topmost([*layout.repositories, *repositories]))
 
 
 def with_check_output(layout: Layout, root: Path, snapshots: Snapshots, tree: str, changes: list[Change]) -> Layout:
-    """Frees what the checks made at the baseline, and the ignored files that they rewrote."""
+    """Frees what the checks made at the baseline, and the ignored paths that they wrote in."""
     layout = with_installed(layout, root, snapshots, tree, changes)
-    paths = [change.path for change in changes if not is_within(change.path, layout.dependencies + layout.repositories)]
-    folders = {folder for path in paths for folder in _folders_of(path)}
-    made = [folder for folder in folders if not snapshots.holds_folder(tree, folder)]
-    made += [path for path in paths if not snapshots.find(tree, path)]
-    return replace(layout, caches=_topmost([*layout.caches, *made, *_ignored(root, snapshots, [*folders, *paths])]))
+    written = [c.path for c in changes if not is_within(c.path, layout.dependencies + layout.repositories)]
+    paths = list({path for file in written for path in (*folders_of(file), file)})
+    made = [path for path in paths if not snapshots.lookup(tree, path)]
+    return replace(layout, caches=_topmost([*layout.caches, *made, *_ignored(root, snapshots, paths)]))
+
+
+def _is_dependency(path: str) -> bool:
+    is_named_so = os.path.basename(path) in DEPENDENCY_FOLDERS
+    return os.path.isdir(path) if is_named_so else os.path.exists(f"{path}/pyvenv.cfg")
 
 
 def _ignored(root: Path, snapshots: Snapshots, paths: list[str]) -> list[str]:
@@ -104,10 +122,6 @@ def _ignored(root: Path, snapshots: Snapshots, paths: list[str]) -> list[str]:
     return [os.fsdecode(path).removeprefix("./") for path in listed.split(b"\0") if path]
 
 
-def _folders_of(path: str) -> list[str]:
-    return [path[:position] for position, character in enumerate(path) if character == "/"]
-
-
-def _topmost(paths: list[str]) -> tuple[str, ...]:
+def _topmost(paths: Iterable[str]) -> tuple[str, ...]:
     every = set(paths)
-    return tuple(sorted(path for path in every if every.isdisjoint(_folders_of(path))))
+    return tuple(sorted(path for path in every if every.isdisjoint(folders_of(path))))
