@@ -16,7 +16,7 @@ from .evidence.reports import names_its_tests
 from .evidence.roll_call import excuses
 from .evidence.standing import checks_hold, owed
 from .runtime import Runtime
-from .workspace.sandbox.confinement import can_discard
+from .workspace.sandbox.bubblewrap import can_discard
 from .workspace.sandbox.editable import check_sees_workspace
 from .workspace.snapshots.survey import survey
 

@@ -33,13 +33,15 @@ class Suite:
 
     def report(self) -> Report:
         """On the files as they are, once there is a baseline to compare it with."""
-        if not self.state.baselined:
-            return self._as_baseline(self.run())
         report = self.run()
-        # A replan may have brought the command in, or a person may have let a test go.
-        if self.item.subject not in self.state.baselines or (self.roll_call(report).lacking and self._allowed()):
-            way_back = self.way_to(self.workspace.snapshots.patched(self.state.start, self._allowed()))
-            self._as_baseline(self.run(way_back) if way_back else report)
+        if not self.state.baselined:
+            self._take_as_baseline(report)
+        elif self.item.subject not in self.state.baselines:  # a replan brought the command in
+            self._take_as_baseline(self._on_the_starting_code(report))
+        elif self.roll_call(report).lacking and self._allowed():  # a person may have let those tests go
+            again = self._on_the_starting_code(report)
+            if again.tests and not again.fault:
+                self._take_as_baseline(again)
         return report
 
     def second_chance(self, report: Report, standing_in: Sequence[Change] = ()) -> tuple[Report, tuple[str, ...]]:
@@ -82,10 +84,13 @@ class Suite:
         is_new = find(self.state.tree, file) and not find(self.workspace.original, file)
         return bool(is_new) or self.workspace.policy.is_lifted(file)
 
-    def _as_baseline(self, report: Report) -> Report:
+    def _take_as_baseline(self, report: Report) -> None:
         if self.state.baselines.get(self.item.subject) != report.tests:
             self.probe.runtime.journal.append(ev.TestsBaselined(self.item.subject, report.tests))
-        return report
+
+    def _on_the_starting_code(self, present: Report) -> Report:
+        way_back = self.way_to(self.workspace.snapshots.patched(self.state.start, self._allowed()))
+        return self.run(way_back) if way_back else present
 
     def _allowed(self) -> list[Change]:
         """The changes to tests and their configuration that a person made or approved."""

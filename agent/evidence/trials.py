@@ -68,10 +68,10 @@ def _added_cases(suite: Suite, report: Report) -> Counter[str]:
 
 
 def _failing_on(old: Report, added: Counter[str], suite: Suite) -> Counter[str]:
-    """A test that cannot load or build against the starting code fails on it."""
-    if not old.tests and old.finished.code not in (0, None):
-        return added
+    """A test that cannot load, build or end against the starting code fails on it."""
     unloaded = {file_of(test) for test, outcome in old.tests.items() if outcome == "uncollected"}
+    if old.finished.code is None or (old.finished.code and not old.tests):
+        unloaded.add(".")
     failed = cases(old.tests, "failed") - cases(suite.baseline, "failed")
     never_ran = added.keys() - cases(old.tests, "passed", "failed", "skipped", "absent").keys()
     blocked = (f for f in never_ran if any(place == "." or f.startswith(place) for place in unloaded))

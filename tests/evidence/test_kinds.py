@@ -4,11 +4,22 @@ import json
 
 import pytest
 
-from goalkeep.agent.workspace.sandbox.confinement import sandbox_fault
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.api import call
-from support.evidence import PYTEST, attempt, claim, last_summary, notes, results, risks, suite, told, write
+from support.evidence import (
+    PYTEST,
+    attempt,
+    claim,
+    last_summary,
+    need_discarded_writes,
+    notes,
+    results,
+    risks,
+    suite,
+    told,
+    write,
+)
 from support.project import FINISH, GIVE_UP, GREP, LOOK, MEND, TESTS, shell
 
 AT_THE_BASELINE = [
@@ -139,8 +150,8 @@ def test_a_check_can_ask_what_the_worker_did(project):
     assert "No file changed" in risks(project)
 
 
-@pytest.mark.skipif(bool(sandbox_fault("bubblewrap")), reason="bubblewrap does not work here")
 def test_nothing_of_a_hidden_check_reaches_either_model(project):
+    need_discarded_writes(project)
     (held := project.root / "held").mkdir()
     cases = "".join(f"def test_secret_{n}(): assert double({n}) == {2 * n}, 'secret'\n" for n in (11, 12))
     (held / "test_secret.py").write_text(f"from numbers_lib import double\n{cases}")

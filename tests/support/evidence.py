@@ -2,6 +2,9 @@
 
 from textwrap import dedent
 
+import pytest
+
+from goalkeep.agent.workspace.sandbox.bubblewrap import can_discard
 from goalkeep.store import events as ev
 
 from .api import call, together
@@ -10,6 +13,11 @@ from .project import FINISH
 # Without the plugins that happen to be installed beside goalkeep, pytest starts in half the time.
 LEAN = "-q -p no:asyncio -p no:anyio -p no:hypothesispytest -p no:timeout"
 PYTEST = f"python -m pytest {LEAN}"
+
+
+def need_discarded_writes(project):
+    if not can_discard(project.workspace):
+        pytest.skip("this needs a bubblewrap with overlays")
 
 
 def suite(command=PYTEST, **options):
