@@ -32,7 +32,7 @@ def event_cost(event: ev.Event) -> str:
 def is_bookkeeping(event: ev.Event) -> bool:
     """Events that say little to someone who is following the work."""
     if isinstance(event, ev.VerdictGiven):
-        return event.verdict == "continue"
+        return event.verdict in ("continue", "escalate")  # the ending that follows says the same
     if isinstance(event, ev.Restored):
         return event.purpose in ("trial", "put_back")
     quiet = (
@@ -54,6 +54,15 @@ def files_line(files: Sequence[FileChange], limit: int = 3) -> str:
 
 def _noted(text: str, note: str) -> str:
     return " · ".join(filter(None, [text, note]))
+
+
+def _result(result: ev.ToolReturned) -> str:
+    if result.ok and result.files:
+        return files_line(result.files)
+    lines = result.text.strip().split("\n")
+    if result.tool == "shell":  # a command sums up at its end
+        return " ".join(lines[-2:])
+    return count(len(lines), "line") if result.ok and result.tool == "read" else result.text
 
 
 def _line(event: ev.Event) -> tuple[str, str]:
@@ -81,7 +90,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.Reserved():
             return "reserve", f"{dollars(event.usd)} for the {event.role}"
         case ev.Replied():
-            return "worker", event.text if event.usable else f"not used ({event.stop_reason})"
+            said = event.text or f"calls {some([call.tool for call in event.calls]) or 'nothing'}"
+            return "worker", said if event.usable else f"not used ({event.stop_reason})"
         case ev.Judged():
             return "judge", f"{event.question.lstrip('@')}: {'yes' if event.met else 'no'} · {event.explanation}"
         case ev.ModelFailed():
@@ -96,7 +106,7 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.ToolCalled(call=call):
             return call.tool, call.subject
         case ev.ToolReturned():
-            return "→" if event.ok else "→ failed", files_line(event.files) if event.ok and event.files else event.text
+            return "→" if event.ok else "→ failed", _result(event)
         case ev.Refused():
             return "refused", event.reason
         case ev.Restoring():

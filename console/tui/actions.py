@@ -26,7 +26,7 @@ _SHOWN_AS = {
     "right_square_bracket": "]",
     "escape": "Esc",
     "tab": "Tab",
-    "shift+tab": "shift+Tab",
+    "shift+tab": "⇧Tab",
     "left": "←",
     "right": "→",
 }
@@ -108,11 +108,11 @@ CHANGES = (
 VIEWS = (
     Action("h", "handover", "Read the handover", "tab('Handover')", _A_RUN, "handover"),
     Action("1", "timeline", "The run's events", "tab('Timeline')", _A_RUN, "log"),
-    Action("2", "diff", "What it changed; Enter picks a step", "tab('Diff')", _A_RUN, "diff"),
+    Action("2", "diff", "What the run or a step changed", "tab('Diff')", _A_RUN, "diff"),
     Action("3", "cost", "Tokens and dollars a step", "tab('Cost')", _A_RUN),
     Action("4", "tools", "Each tool's record and terms", "tab('Tools')", _A_RUN),
     Action("5", "goal", "The goal and its replans", "tab('Goal')", _A_RUN),
-    Action("v", "bookkeeping", "Show every event, or hide the dull", "bookkeeping", _A_RUN),
+    Action("v", "bookkeeping", "Show or hide the minor events", "bookkeeping", _A_RUN),
     Action("slash", "filter", "Filter the runs, or the timeline", "filter"),
     Action("z", "zoom", "Give the tab the whole screen", "zoom", _A_RUN),
     Action("c", "copy", "Copy what the pane shows", "copy"),
@@ -123,9 +123,9 @@ VIEWS = (
 )
 MOVES = (
     Action("tab,right", "next pane", "Runs, evidence, tab", "pane(1)"),
-    Action("shift+tab,left", "last pane", "The other way round", "pane(-1)"),
+    Action("shift+tab,left", "pane before", "The other way round", "pane(-1)"),
     Action("right_square_bracket", "next tab", "The tab to the right", "turn(1)", _A_RUN),
-    Action("left_square_bracket", "last tab", "The tab to the left", "turn(-1)", _A_RUN),
+    Action("left_square_bracket", "tab before", "The tab to the left", "turn(-1)", _A_RUN),
     Action("escape", "back", "Clear the filter, or back to the runs", "back"),
 )
 # fmt: on

@@ -14,7 +14,7 @@ from textual.notifications import SeverityLevel
 
 from ...store.settings import Home
 from ...store.tail import async_rings
-from ...store.text import brief, count
+from ...store.text import brief
 from ..text import inert, inert_line
 from .board import Board, Brief, Rank, Scout
 from .dashboard import Dashboard
@@ -116,9 +116,7 @@ class Console(App[None], inherit_bindings=False):
         super().notify(inert(message), title=inert_line(title), severity=severity, markup=False)
 
     def copy_to_clipboard(self, text: str) -> None:
-        if text:
-            super().copy_to_clipboard(inert(text))
-        self.notify(f"Copied {count(len(text), 'character')}." if text else "There is nothing here to copy.")
+        super().copy_to_clipboard(inert(text))
 
     async def action_switch_theme(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name

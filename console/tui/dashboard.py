@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
 from ...store.runs import Run
+from ...store.text import count
 from .actions import ACTIONS, Action
 from .board import Board, Brief, Subject, read_subject
 from .desk import FAULTS, Desk
@@ -103,7 +103,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
     def on_resize(self) -> None:
         self._arrange()
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+    def on_descendant_focus(self) -> None:
         if isinstance(self.focused, Scroller):
             self._pane = self.focused
             self._arrange()
@@ -119,13 +119,14 @@ class Dashboard(Screen[None], inherit_bindings=False):
         if not in_tab:
             self._zoomed = None
         wants_room = narrow and short and self._pane not in (self.tabs.timeline, self.tabs.cycles)
+        self.tabs.zoomed = in_tab and (wants_room if self._zoomed is None else self._zoomed)
         self.update_classes(
             {
                 "tiny": width < SMALLEST[0] or height < SMALLEST[1],
                 "narrow": narrow,
                 "short": short,
                 "in-runs": self._pane is self.runs,
-                "zoomed": in_tab and (wants_room if self._zoomed is None else self._zoomed),
+                "zoomed": self.tabs.zoomed,
             }
         )
         self.runs.item_height, self.overview.headline.objective_rows = 1 if narrow else 2, 1 if short else 2
@@ -170,7 +171,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
             self._enter(self.tabs.view)
 
     def action_zoom(self) -> None:
-        self._zoomed = not self.has_class("zoomed")
+        self._zoomed = not self.tabs.zoomed
         self._enter(self.tabs.view)
 
     def action_follow(self) -> None:
@@ -197,7 +198,9 @@ class Dashboard(Screen[None], inherit_bindings=False):
             self._enter(self.runs)
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(self._pane.copyable)
+        if text := self._pane.copyable:
+            self.app.copy_to_clipboard(text)
+        self.notify(f"Copied {count(len(text), 'character')}." if text else "There is nothing here to copy.")
 
     def action_help(self) -> None:
         self.app.push_screen(help_dialog())

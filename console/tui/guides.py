@@ -39,14 +39,12 @@ def _help() -> Iterator[Passage]:
         yield from (_key_row(*row) for row in (IN_A_PANE if actions is MOVES else ()))
         for action in actions:
             command = f"goalkeep {action.command}" if action.command else ""
-            about = line(f"{action.about:<36}", (command, MUTED)).rstrip()
+            about = line(f"{action.about:<35}", (command, MUTED)).rstrip()
             yield _key_row(" ".join(action.shown_keys), action.name, about)
 
 
 def _key_row(keys: str, name: str, about: Part) -> Passage:
-    return Passage(
-        line(about), fit((keys, KEY), max(len(keys) + 1, 9)) + fit((name, "bold"), 21 - max(len(keys) + 1, 9))
-    )
+    return Passage(line(about), fit((keys, KEY), 9) + fit((name, "bold"), 13))
 
 
 def palette(scene: Scene) -> Picker[Action | Brief]:

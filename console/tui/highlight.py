@@ -34,7 +34,7 @@ _UNTELLING = ("index ", "--- ", "+++ ")
 
 def code(text: str, filename: str) -> list[Passage]:
     lexer = _lexer(filename)
-    return [Passage(_lexed(row, lexer), exact=True) for row in inert(text).rstrip("\n").split("\n")]
+    return [Passage(_lexed(row, lexer)) for row in inert(text).rstrip("\n").split("\n")]
 
 
 def patch(text: str, filename: str = "") -> list[Passage]:

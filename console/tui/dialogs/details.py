@@ -16,7 +16,7 @@ from ....store.text import clip
 from ...text import duration
 from ..desk import Desk
 from ..highlight import patch
-from ..ink import LIVE, MUTED, WARNING, Passage, dotted, heading, line, prose, verbatim
+from ..ink import LIVE, MUTED, WARNING, Passage, dotted, heading, line, prose
 from .dialog import Reader
 
 LONGEST_TEXT = 100_000
@@ -57,7 +57,7 @@ def _fields(name: str, value: Any, depth: int = -1) -> Iterator[Passage]:
     )
     if "\n" in text:
         yield Passage(lead)
-        rows = patch(text) if name == "diff" else verbatim(text)
+        rows = patch(text) if name == "diff" else prose(text.rstrip("\n"))
         yield from (row._replace(lead=line("  " * (depth + 1), row.lead)) for row in rows)
     elif lead.cell_length > 30:
         yield Passage(line(lead, text))
@@ -77,6 +77,6 @@ def _evidence(log: Log, run: Run, item: Evidence) -> Iterator[Passage]:
         case ev.Checked():
             yield from prose(f"Checked at step {entry.step}, in {duration(event.seconds)}.", MUTED)
             yield from prose(event.caveat, WARNING) if event.caveat else []
-            yield from [Passage(), heading("Output"), *verbatim(event.output)] if event.output.strip() else []
+            yield from [Passage(), heading("Output"), *prose(event.output.rstrip())] if event.output.strip() else []
         case ev.Judged():
             yield from prose(f"Judged at step {entry.step}, with confidence {event.confidence:g}.", MUTED)

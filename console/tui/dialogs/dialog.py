@@ -86,7 +86,14 @@ class TextDialog(Dialog[T]):
     def action_page_text(self, direction: int) -> None:
         self.text.action_page(direction)
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.on_scroller_moved)
+
     def on_scroller_moved(self) -> None:
+        """The text gets the rows that the rest leaves, and the frame says how much of it is out of sight."""
+        others = [child for child in self.frame.children if child.display and child is not self.text]
+        taken = self.frame.gutter.height + sum(max(child.size.height, 1) + 1 for child in others)
+        self.text.styles.max_height = max(self.app.size.height - taken, 1)
         below = self.text.rows_below
         self.frame.label(self.heading, line((f"↓ {below:,} more below" if below else "", f"bold {WARNING}")))
 
@@ -101,4 +108,5 @@ class Reader(TextDialog[None]):
         return [Hint("Esc", "close", "screen.close"), Hint("c", "copy", "screen.copy")]
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard("\n".join((part.lead + part.text).plain for part in self.text.passages))
+        self.app.copy_to_clipboard(self.text.copyable)
+        self.say("Copied.", MUTED)

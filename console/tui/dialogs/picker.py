@@ -51,6 +51,10 @@ class Picker(Dialog[T]):
         self._choices: Sequence[Choice[T]] = ()
         self._field, self._list = Field(prompt), _Choices[T](id="choices")
 
+    @property
+    def current(self) -> Choice[T] | None:
+        return self._list.current
+
     def contents(self) -> ComposeResult:
         yield self._field
         yield self._list
@@ -87,8 +91,8 @@ class Picker(Dialog[T]):
         self._list.action_move(by)
 
     def action_choose(self) -> None:
-        if self._list.current and self.is_active:
-            self.chosen(self._list.current.value)
+        if self.current and self.is_active:
+            self.chosen(self.current.value)
 
     def chosen(self, value: T) -> None:
         self.dismiss(value)

@@ -69,7 +69,7 @@ def _asked(_log: Log, run: Run, request: Request) -> list[Passage]:
     """Why it asks, and all of what it asks: nothing is cut, and a command is shown character for character."""
     why = run.summary.ending.message if run.summary.ending else ""
     if request.call:
-        exact = [row._replace(lead=line(" "), fill="on $panel") for row in verbatim(request.detail, "bold")]
+        exact = [row._replace(lead=line(("┃ ", WARNING))) for row in verbatim(request.detail, "bold")]
     else:
         exact = patch(request.detail)
     return [

@@ -29,7 +29,14 @@ class Starter(Picker[Path | Demo]):
     def __init__(self, scene: Scene) -> None:
         prompt = "Type to narrow it down, or the path of a goal file"
         super().__init__("Start a run", prompt, scene.desk.read(_choices), _typed_path)
-        self._desk = scene.desk
+        self._desk, self._about = scene.desk, ""
+
+    def on_scroller_moved(self) -> None:
+        """A narrow list cuts what a demo is about."""
+        about = self.current.about if self.current else ""
+        if about != self._about:
+            self._about = about
+            self.say(about, MUTED)
 
     def chosen(self, value: Path | Demo) -> None:
         self.dismiss()

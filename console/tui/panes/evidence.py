@@ -13,13 +13,13 @@ from ....store.text import brief, count
 from ...views import EVIDENCE_GLYPHS, evidence_count
 from ..desk import Desk
 from ..dialogs.details import evidence_details
-from ..ink import BAD, GOOD, HEADING, MUTED, WARNING, fit, line, sparkline, spread
+from ..ink import BAD, BLANK, GOOD, HEADING, MUTED, WARNING, Passage, clamp, fit, line, sparkline, spread
 from ..widgets.scroller import Listing
 
 _STYLES = {"met": GOOD, "missing": BAD, "error": WARNING, "unchecked": MUTED}
 _WIDEST_ID = 20
 _LONGEST_HISTORY = 16
-_ROOMY = 3  # so many pieces of evidence, or fewer, get two rows each
+_ROWS_EACH = {1: 4, 2: 2, 3: 2}  # by how many pieces of evidence share the room beside the budget
 
 
 class EvidenceList(Listing[Evidence]):
@@ -35,7 +35,7 @@ class EvidenceList(Listing[Evidence]):
 
     def show(self, run: Run) -> None:
         self.run, evidence = run, run.summary.goal.success_evidence
-        self.item_height = 2 if len(evidence) <= _ROOMY else 1
+        self.item_height = _ROWS_EACH.get(len(evidence), 1)
         self.show_items(evidence)
 
     @property
@@ -60,8 +60,9 @@ class EvidenceList(Listing[Evidence]):
         moved = _movement(item, standing, summary)
         history = _history(standing, width - start.cell_length - len(moved) - 1)
         said = "optional · " * (item not in summary.goal.required) + brief(standing.summary or item.subject, 200)
-        rows = [spread(line(start, (history, style)).rstrip(), (moved, MUTED), width), line("  ", (said, MUTED))]
-        return rows[: self.item_height]
+        first = spread(line(start, (history, style)).rstrip(), (moved, MUTED), width)
+        below = clamp(Passage(line((said, MUTED)), line("  ")), width, max(self.item_height - 1, 1))
+        return [first, *below, BLANK, BLANK][: self.item_height]
 
 
 def _history(standing: Standing, room: int) -> str:

@@ -73,16 +73,17 @@ class RunList(BriefList):
     def paint_item(self, index: int, width: int) -> list[Content]:
         item = self.items[index]
         objective = (item.objective, MUTED if item.rank == Rank.OVER else "")
+        reason, figures = line((item.reason * (item.rank == Rank.NEEDS_YOU), WARNING)), self._figures(item)
         if self.item_height == 1:
-            return [spread(line(fit(status(item), 21), objective), self._figures(item, aligned=True), width)]
-        return [spread(status(item), self._figures(item, aligned=False), width), line("  ", objective)]
+            return [spread(line(fit(status(item), 21), objective), line(reason, "  ", figures), width)]
+        first = dotted(status(item), reason)
+        has_room = first.cell_length + figures.cell_length < width
+        return [spread(first, figures if has_room else "", width), fit(line("  ", objective), width)]
 
-    def _figures(self, item: Brief, *, aligned: bool) -> Content:
+    def _figures(self, item: Brief) -> Content:
         if item.usd is None:
             return line((f"{self._idle[item.id]:,} idle" if self._idle[item.id] else "", MUTED))
-        reason = (item.reason if item.rank == Rank.NEEDS_YOU else "", WARNING)
-        cost = line(("▲ " * item.alerted, WARNING), (f"{item.met} {dollars(item.usd):>6}", MUTED))
-        return line("  ").join(filter(None, [line(reason), cost])) if aligned else line(reason) or cost
+        return line(("▲ " * item.alerted, WARNING), (f"{item.met} {dollars(item.usd):>6}", MUTED))
 
 
 class CycleList(BriefList):

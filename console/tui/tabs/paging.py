@@ -73,7 +73,7 @@ def _styles(event: ev.Event) -> tuple[str, str]:
         case _ if is_bookkeeping(event):
             return MUTED, MUTED
         case ev.Replied():
-            return HEADING, ""
+            return HEADING, "" if event.text else MUTED
         case ev.ToolCalled():
             return LIVE, ""
         case ev.ToolReturned():

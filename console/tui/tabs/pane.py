@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from textual.app import ComposeResult
+from textual.content import Content
+from textual.reactive import var
 
 from ....store.runs import Run
 from ....store.text import count
+from ...views import status_label
 from ..board import Brief, Subject
 from ..desk import Desk
-from ..ink import MUTED, clickable, dotted, line
+from ..ink import MUTED, clickable, dotted, line, status_style
 from ..panes.runs import CycleList
 from ..widgets.frame import Frame
 from ..widgets.scroller import Scroller
@@ -24,6 +27,8 @@ from .tools import ToolsTab
 
 
 class TabPane(Frame):
+    zoomed = var(False, init=False)
+
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self.timeline, self.diff, self.cycles = Timeline(desk), DiffTab(desk), CycleList()
@@ -71,6 +76,9 @@ class TabPane(Frame):
         self.turn_to(self.diff.title)
         self.diff.show_step(message.step)
 
+    def watch_zoomed(self) -> None:
+        self._label()
+
     def on_scroller_moved(self) -> None:
         self._label()
 
@@ -99,4 +107,12 @@ class TabPane(Frame):
             )
             for tab in self.tabs
         )
-        self.label(dotted(*titles), self.tab.caption)
+        self.label(dotted(*titles), dotted(self._whose(), self.tab.caption))
+
+    def _whose(self) -> Content | None:
+        """With the whole screen to itself, it has to name the run."""
+        run = self.tab.run
+        if run is None or not self.zoomed:
+            return None
+        glyph, word = status_label(run)
+        return line((f"{glyph} ", status_style(glyph)), (run.id, "bold $foreground"), (f" {word}", status_style(glyph)))

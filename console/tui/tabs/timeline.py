@@ -6,7 +6,7 @@ from textual.content import Content
 
 from ....store.runs import Run
 from ..dialogs.details import event_details
-from ..ink import FAINT, MUTED, WARNING, clickable, dotted, fit, line, spread
+from ..ink import MUTED, WARNING, clickable, dotted, fit, line, spread
 from ..widgets.scroller import Listing
 from .paging import PAGE, EventRow, Sieve, Stretch, read_stretch
 from .tab import Tab
@@ -130,4 +130,4 @@ class Timeline(Listing[EventRow], Tab):
         label = fit((row.label, row.label_style), max(len(row.label), 8))
         left = line((step, MUTED), label, " ", (row.text, row.text_style))
         clock = f"  {row.clock}" if width >= _WIDE else ""
-        return [spread(left, line((row.cost, MUTED), (clock, FAINT)), width)]
+        return [spread(left, line((row.cost, MUTED), (clock, f"{MUTED} 70%")), width)]

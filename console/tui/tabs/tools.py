@@ -21,10 +21,6 @@ _NAME = 24
 class ToolsTab(Pager, Tab):
     title = "Tools"
 
-    @property
-    def copyable(self) -> str:
-        return "\n".join((passage.lead + passage.text).plain for passage in self.passages)
-
     def clear(self) -> None:
         self.show_passages([])
 
@@ -34,7 +30,8 @@ class ToolsTab(Pager, Tab):
 
 def _table(summary: Summary) -> Iterator[Passage]:
     goal = summary.goal
-    yield Passage(line((f"{'tool':<{_NAME}} calls  failed  false reports  state", f"bold {MUTED}")))
+    columns = f"{'tool':<{_NAME}} calls  failed" + "  false reports  state" * bool(goal.tools)
+    yield Passage(line((columns, f"bold {MUTED}")))
     for tool in goal.tools:
         record = summary.tools.get(tool.name) or ToolRecord()
         yield _row(tool.name, record, str(record.false_reports), _state(tool, record, summary))

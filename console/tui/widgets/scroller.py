@@ -91,6 +91,10 @@ class Pager(Scroller):
         self.moved()
 
     @property
+    def copyable(self) -> str:
+        return "\n".join((passage.lead + passage.text).plain for passage in self.passages)
+
+    @property
     def rows_below(self) -> int:
         return max(len(self._rows(self.size.width)) - self.top - self.room, 0) if self.size else 0
 
@@ -182,6 +186,6 @@ class Listing(Scroller, Generic[T]):
         """The mark shows where colour does not."""
         is_active = self.has_focus or not self.can_focus
         if index != self.cursor or (self.quiet_cursor and not is_active):
-            return " " + row
+            return " " + fit(row, width - 2)
         marked = fit(line(("▌", LIVE if is_active else FAINT), row), width - 1)
         return marked.stylize_before("on $cursor" if is_active else "on $surface")
