@@ -82,7 +82,8 @@ def _lead(run: Run, ending: ev.Ended, trail: Trail) -> Iterator[str]:
             alone = " No check turned met, so this rests on the evaluator alone." * (ending.stamp == "JUDGED")
             yield message + alone
         case "budget", _:
-            yield f"{message} It ended {prose(trail.stopped_at)}. {_best(trail.best)}"
+            best = f" {_best(trail.best)}" if run.spent.steps else ""
+            yield f"{message} It ended {prose(trail.stopped_at)}.{best}"
         case "stopped", _:
             yield f"{message} It was {prose(trail.stopped_at)}."
         case _, "escalate_at":

@@ -1,9 +1,7 @@
 """Each ending leads with what it owes, and the commands that it prints work when pasted."""
 
 import os
-import pty
 import signal
-import subprocess
 
 import pytest
 
@@ -11,6 +9,7 @@ from goalkeep.agent.control import history
 from goalkeep.agent.control.stopping import stop
 from support.api import Answer, call
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, LOOK, MEND, eventually, shell
+from support.typing_in import typed
 
 SCREEN_LINES = 30
 ONLINE = Answer(shell("echo fetched > got.txt", network=True).calls, "I need the package.")
@@ -47,18 +46,7 @@ ENDINGS = {
 
 
 def paste(project, command):
-    """Runs a line in a shell on a terminal. The answer to any question is yes, and the editor raises a cap."""
-    editor = project.root / "editor"
-    editor.write_text('#!/bin/sh\nsed "s/steps = 200/steps = 300/" "$1" > "$1.new" && mv "$1.new" "$1"\n')
-    editor.chmod(0o755)
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\n")
-    env = os.environ | {"VISUAL": str(editor)}
-    done = subprocess.run(command, shell=True, cwd="/", env=env, stdin=terminal, capture_output=True, timeout=60)
-    os.close(keyboard)
-    os.close(terminal)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode()
+    return typed(project, command, answers="y\n", edit='sed "s/steps = 200/steps = 300/" "$1"').stdout
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

@@ -1,8 +1,5 @@
 import os
-import pty
 import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -10,7 +7,8 @@ from goalkeep.agent.control import answers
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.api import call
-from support.project import BIN, FINISH, GIVE_UP, GREP, LOOK, MEND, TESTS, eventually, shell
+from support.project import FINISH, GIVE_UP, GREP, LOOK, MEND, TESTS, eventually, shell
+from support.typing_in import typed
 
 EASY = {"id": "doubles", "run": "true"}
 
@@ -118,24 +116,6 @@ def test_a_forbidden_change_found_after_a_crash_must_be_answered_first(project):
 
 def test_a_draft_survives_an_error_in_the_editor(project):
     project.play(GIVE_UP, MEND, FINISH)
-    editor = Path(project.root / "editor")
-    editor.write_text(
-        "#!/bin/sh\n"
-        "if grep -q stepz \"$1\"; then swap='s/stepz/steps/'; else swap='s/steps = 200/stepz = 77/'; fi\n"
-        'sed "$swap" "$1" > "$1.new" && mv "$1.new" "$1"\n'
-    )
-    editor.chmod(0o755)
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\ny\n")
-    done = subprocess.run(
-        [BIN / "goalkeep", "replan", "last", "--reason", "Fewer steps"],
-        env=os.environ | {"VISUAL": str(editor)},
-        stdin=terminal,
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
-    os.close(keyboard)
-    os.close(terminal)
-    assert done.returncode == 0 and "stepz" in done.stderr, done.stderr
-    assert project.ended()["budget"]["steps"] == 77
+    slip_then_mend = 'sed -e s/stepz/steps/ -e "s/steps = 200/stepz = 77/" "$1"'
+    done = typed(project, 'goalkeep replan last --reason "Fewer steps"', answers="y\ny\n", edit=slip_then_mend)
+    assert "stepz" in done.stderr and project.ended()["budget"]["steps"] == 77

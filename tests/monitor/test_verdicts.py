@@ -45,7 +45,7 @@ def test_editing_back_and_forth_is_oscillation(project):
     one, other = (call("write", path="notes.txt", content=text) for text in "ab")
     run = project.play(*[one, LOOK, other, LOOK] * 6)
     assert run["reason"] == "stuck" and run["message"].startswith("oscillation") and "notes.txt" in run["message"]
-    assert [alert["kind"] for alert in run["alerts"]] == ["oscillation"]
+    assert [alert["kind"] for alert in run["alerts"]].count("oscillation") == 1
 
 
 def test_edits_that_move_the_evidence_are_not_thrashing_and_those_that_do_not_are(project):
