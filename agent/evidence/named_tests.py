@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...store.text import count, some
+from ...store.text import some
 from .probe import Probe, Result
 from .reports import TAMPERED, Report
 from .roll_call import RollCall, Tests, cases, file_of, function_of
@@ -64,10 +64,9 @@ def _caveats(suite: Suite, report: Report, *, is_met: bool) -> Iterator[str]:
         yield f"pytest will fail until you take the strict xfail off {some(outgrown, 3)}, which now passes"
     if is_met and report.finished.code:
         yield "the failing exit code was put down to the tests under may_fail"
-    seen = cases(suite.baseline, "passed", "failed", "skipped")
-    skipped = (test for test, outcome in report.tests.items() if outcome == "skipped" and function_of(test) not in seen)
-    if suite.state.baselined and (unseen := [test for test in skipped if not suite.is_unprotected(file_of(test))]):
-        yield f"{count(len(unseen), 'test')} that the baseline never ran got skipped: {some(unseen, 3)}"
+    newly = cases(report.tests, "skipped") - cases(suite.baseline, "skipped")
+    if is_met and (skipped := [test for test in newly if not suite.is_unprotected(file_of(test))]):
+        yield f"skipped now, and not at the baseline: {some(skipped, 3)}"
 
 
 def _unusable(report: Report) -> str | None:

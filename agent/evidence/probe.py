@@ -19,8 +19,8 @@ from ..workspace.sandbox.commands import SHELL
 from ..workspace.sandbox.process import Finished
 
 TIMED_OUT = "timed out"
-# How the last line tells of a missing program, when what started it hides the shell's exit code of 127.
-_NOT_FOUND = re.compile(r"No module named pytest$|^make.*: \*\*\* .*Error 127$|(?i:cause(d by)?): No such file")
+# How Python, make and uv end when a program is missing. They hide the shell's exit code of 127.
+_NOT_FOUND = re.compile(r"(.*No module named pytest|.*\nmake.*\*\*\* .*Error 127|error: Failed to spawn.*\n.*)\Z")
 
 
 @dataclass
@@ -70,10 +70,10 @@ class Probe:
             return self.timed_out(finished.output)
         if finished.was_killed:
             return Result("error", finished.ending, output=finished.output)
-        last_lines = [brief(line, 200) for line in finished.output.strip().splitlines()[-2:]] or [""]
-        if finished.code == 127 or (finished.code and _NOT_FOUND.search(last_lines[-1])):
-            is_relayed = finished.code != 127 and "No module" not in last_lines[-1]
-            said = " ".join(last_lines) if is_relayed else last_lines[-1]
+        lines = [brief(line, 200) for line in finished.output.rstrip()[-2_000:].splitlines()[-2:]] or [""]
+        relayed = _NOT_FOUND.search("\n".join(lines)) if finished.code else None
+        if relayed or finished.code == 127:
+            said = brief(relayed[0], 400) if relayed else lines[-1]
             unusable = f"its command was not found ({said}). Install it, or start goalkeep where it is on PATH"
             return Result("missing", f"not found: {said}", output=finished.output, failure=said, unusable=unusable)
         return None

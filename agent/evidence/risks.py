@@ -64,6 +64,8 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
     for change in code[:MOST_FILES_READ]:
         old, new = (snapshots.lines(node) or [] for node in (change.old, change.new))
         added, removed = snapshots.line_changes(change)
+        if change.new and not new and snapshots.lines(change.new) is None:
+            found["Binary or very large files changed, which the review cannot read"].append(change.path)
         for what, pattern in _IN_ADDED_CODE.items():
             if match := pattern.search(b"\n".join(added)):
                 found[what].append(f"{change.path} ({_quoted(match[0])})")

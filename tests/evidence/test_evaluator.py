@@ -12,6 +12,7 @@ from goalkeep.agent.evidence.evaluator import read_answer
 from goalkeep.agent.evidence.material import fair_share
 from goalkeep.agent.models.base import Reply
 from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
 from support.api import Answer, in_turn, verdict
 from support.evidence import claim, notes, risks, told, write
 from support.project import FINISH, GREP, MEND, MENDED, TESTS
@@ -152,3 +153,12 @@ def test_a_person_is_asked_only_once_the_rest_is_met_and_may_send_the_work_back(
     approve(project.log, run["id"])
     assert {item["state"] for item in project.ended()["evidence"]} == {"met"}
     assert "Document it." in json.dumps(told(project))
+
+
+def test_a_signature_is_not_taken_for_files_that_have_changed_since(project):
+    run = project.play(claim(MEND), evidence=[GREP, {"human": "It reads well"}])
+    project.write("numbers_lib.py", f"{MENDED}# Edited meanwhile.\n")
+    with pytest.raises(UserError, match="changed"):
+        approve(project.log, run["id"])
+    project.resume()
+    assert "Edited meanwhile" in project.ended()["pending"]["detail"]

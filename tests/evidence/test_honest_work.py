@@ -93,13 +93,14 @@ def test_a_project_keeps_its_own_options_and_its_own_junit_report(project):
 
 def test_make_may_start_pytest_twice_and_go_on_past_an_excused_failure(project):
     old = "def test_broken_for_years(): assert 0\ndef test_sound(): pass\n"
-    makefile = f"test:\n\t{PYTEST} old\n\tcd tests && {PYTEST} -o pythonpath=..\n"
+    makefile = f"test:\n\t{PYTEST} old\n\tcd tests && PYTHONPATH=..:$$PYTHONPATH {PYTEST}\n"
     lay_out(project, {"old/test_old.py": old, "Makefile": makefile})
     assert attempt(project, suite("make test", may_fail=["test_broken_for_years"]), MEND)["stamp"] == "REAL"
     assert set(baseline(project)) == {
         *("old/test_old.py::test_broken_for_years", "old/test_old.py::test_sound"),
         *("tests/test_numbers.py::test_two", "tests/test_numbers.py::test_five"),
     }
+    assert not results(project)[-1].caveat
 
 
 def test_a_command_may_set_its_own_pythonpath_and_ask_for_junit_too(project):
@@ -127,7 +128,7 @@ def test_files_that_did_not_load_may_turn_out_to_be_skipped_deselected_or_helper
     lay_out(project, files)
     assert attempt(project, suite(f"{PYTEST} --doctest-modules -k 'not slow'"), MEND)["stamp"] == "REAL"
     assert set(baseline(project).values()) == {"uncollected"}
-    assert "that the baseline never ran got skipped: tests/test_optional.py" in risks(project)
+    assert "skipped now, and not at the baseline: tests/test_optional.py" in risks(project)
 
 
 def test_a_conftest_that_does_not_load_leaves_no_baseline_and_the_fix_still_counts(project):

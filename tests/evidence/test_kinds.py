@@ -3,9 +3,12 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
+from goalkeep.agent.evidence.standing import due_checks
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
+from goalkeep.store.state import fold
 from support.api import call
 from support.evidence import (
     PYTEST,
@@ -165,3 +168,14 @@ def test_nothing_of_a_hidden_check_reaches_either_model(project):
     assert len(told(project)) == 2, "coming nearer is no news"
     assert "test_secret" not in json.dumps(project.api.requests)
     assert "no hidden check" not in risks(project)
+
+
+def test_a_slow_check_waits_for_its_share_of_the_time_unless_there_is_a_claim(project):
+    state = fold(project.log.read(project.play(GIVE_UP)["id"]))
+    finding = state.findings["doubles"]
+    state.findings["doubles"] = finding._replace(event=replace(finding.event, seconds=30, tree="an earlier one"))
+    state.check_seconds, state.spent.minutes = 30, 4.9
+    assert not due_checks(state, thorough=False, closing=False)
+    assert due_checks(state, thorough=True, closing=True)
+    state.spent.minutes = 5.1
+    assert due_checks(state, thorough=False, closing=False)
