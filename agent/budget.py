@@ -18,6 +18,7 @@ MAX_TOKENS: dict[Role, int] = {"worker": 16_000, "evaluator": 2_000}
 USEFUL_TOKENS: dict[Role, int] = {"worker": 1_000, "evaluator": 500}
 NEAR = 0.8
 EVALUATOR_DIFF_BYTES = 60_000
+_EVALUATOR_PREAMBLE_BYTES = 1_800
 _MARGIN = Decimal("1.1")  # on the prompt's size; and on the reply's price, which a pinned region raises unasked
 _COUNTED: tuple[Cap, ...] = ("iterations", "tool_calls", "steps", "minutes")
 
@@ -95,11 +96,11 @@ def _final_evaluation(state: RunState) -> tuple[Decimal, int]:
     """The dollars and tokens to keep back, so that work which is done can still be judged."""
     goal = state.goal
     questions = goal.review + sum(item.judge is not None for item in goal.required)
-    contract = (
-        len(goal.objective) + sum(map(len, goal.constraints)) + sum(len(e.subject) for e in goal.success_evidence)
-    )
+    contract = sum(map(len, [goal.objective, *goal.constraints, *(item.subject for item in goal.success_evidence)]))
+    results = 1_300 * len(goal.checks)
+    notes = min(2_000, sum(map(len, state.notes)))
     transcript = min(4_000, 400 * (len(state.recent) + 2))
     diff = min(EVALUATOR_DIFF_BYTES, 50 * state.changed_lines + 500)
-    prompt = math.ceil((1_800 + contract + 500 * len(goal.checks) + transcript + diff) * _MARGIN)
+    prompt = math.ceil((_EVALUATOR_PREAMBLE_BYTES + contract + results + notes + transcript + diff) * _MARGIN)
     reply = USEFUL_TOKENS["evaluator"]
     return questions * worst_case(state.prices[goal.models.evaluator], prompt, reply), questions * (prompt + reply)

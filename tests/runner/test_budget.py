@@ -20,7 +20,7 @@ def test_a_cap_ends_the_run_and_is_not_passed(project, cap, limit):
     project.api.worker = busy(output=3_000)
     run = project.ended(project.launch(budget={cap: limit}))
     assert (run["status"], run["reason"]) == ("budget", cap)
-    assert limit * 0.7 < run["spent"][cap] <= limit
+    assert limit / 2 < run["spent"][cap] <= limit
     assert run["spent"]["usd"] == float(project.api.billed)
 
 
