@@ -10,8 +10,7 @@ from ....store.errors import UserError
 
 Sources = dict[Path, set[str]]  # a folder or module, and the top-level names that are imported from it
 
-_NOT_THE_PACKAGE = {"test", "tests", "docs", "examples", "scripts", "tools", "benchmarks"}
-_NOT_THE_PACKAGE |= {"setup", "conftest", "noxfile"}
+_NOT_THE_PACKAGE = re.compile("tests?|docs|examples|scripts|tools|benchmarks|setup|conftest|noxfile")
 
 
 def linked_sources(path: str, python_path: str) -> Sources:
@@ -55,4 +54,4 @@ def _mapped(finder: str) -> Sources:
 
 def _modules(folder: Path) -> set[str]:
     names = {path.stem for path in folder.glob("*.py")} | {path.parent.name for path in folder.glob("*/__init__.py")}
-    return names - _NOT_THE_PACKAGE
+    return {name for name in names if not _NOT_THE_PACKAGE.fullmatch(name)}

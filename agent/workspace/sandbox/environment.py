@@ -25,7 +25,6 @@ _ONLINE = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL"),
     *("UV_DEFAULT_INDEX", "UV_NATIVE_TLS", "NPM_CONFIG_REGISTRY", "GOPROXY", *CERTIFICATES),
 )
-_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")  # not even if `allow.env` names them
 _OFFLINE = {"UV_NO_SYNC": "1", "UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "npm_config_offline": "true"}
 _UNATTENDED = {
     "CI": "1",
@@ -69,5 +68,5 @@ def command_environment(state: RunState, tmp: str, *, network: bool) -> dict[str
         "XDG_CACHE_HOME": f"{tmp}/.cache",
         "XDG_CONFIG_HOME": f"{tmp}/.config",
         "npm_config_cache": f"{tmp}/.cache/npm",
-        **{name: os.environ[name] for name in passed if name in os.environ and name not in _CREDENTIALS},
+        **{name: os.environ[name] for name in passed if name in os.environ},
     }

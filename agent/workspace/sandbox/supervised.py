@@ -41,7 +41,7 @@ def fault() -> str | None:
     capture = Capture()
     with closing(_Supervisor()) as supervisor:
         try:
-            allow = {"read": SYSTEM, "write": [], "network": False}
+            allow = {"read": SYSTEM, "write": _DEVICES, "network": False}
             code = supervisor.run(["/bin/sh", "-c", ":"], Path("/"), {}, allow, capture)
         except UserError as error:
             return str(error)
@@ -67,7 +67,7 @@ class _Supervisor:
                 [sys.executable, "-E", "-P", Path(__file__).with_name("supervisor.py")],
                 cwd="/",
                 env={name: os.environ[name] for name in ("HOME", "LANG", "LC_ALL", "LC_CTYPE") if name in os.environ},
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )

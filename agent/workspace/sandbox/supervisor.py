@@ -22,6 +22,8 @@ from typing import Any, NoReturn
 import psutil
 
 PR_SET_CHILD_SUBREAPER = 36
+CAPABILITY_VERSION = 0x20080522
+FILE_CAPABILITIES = 0b1010  # DAC_OVERRIDE and FOWNER: in a container, root often works on another user's files
 
 
 def confine(allow: dict[str, Any]) -> None:
@@ -29,12 +31,24 @@ def confine(allow: dict[str, Any]) -> None:
 
     allowed = nono_py.CapabilitySet()
     for paths, mode in ((allow["read"], nono_py.AccessMode.READ), (allow["write"], nono_py.AccessMode.READ_WRITE)):
-        for path in map(Path, filter(os.path.exists, paths)):
+        for path in (Path(path) for path in paths if os.access(path, os.F_OK)):
             (allowed.allow_path if path.is_dir() else allowed.allow_file)(str(path), mode)
     if not allow["network"]:
         allowed.block_network()
-    # Landlock alone stops only TCP.
-    (nono_py.apply_seccomp if sys.platform == "linux" else nono_py.apply)(allowed)
+    if sys.platform == "linux":
+        nono_py.apply_seccomp(allowed)  # Landlock alone stops only TCP
+        drop_capabilities()
+    else:
+        nono_py.apply(allowed)
+
+
+def drop_capabilities() -> None:
+    """With them, root could read the runner's environment, and the key in it, through /proc."""
+    libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    libc.capget(header, sets)
+    sets[:] = [sets[0] & FILE_CAPABILITIES, sets[1] & FILE_CAPABILITIES, 0, 0, 0, 0]  # effective, permitted, the rest
+    if libc.capset(header, sets):
+        raise PermissionError(0, "capabilities cannot be dropped")
 
 
 def become_command(request: dict[str, Any], output: int) -> NoReturn:
@@ -84,7 +98,7 @@ def main() -> None:
     child_signals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGCHLD, lambda _number, _frame: None)  # without a handler nothing would wake us
     runner = socket.socket(fileno=0)
     while descriptors := socket.recv_fds(runner, 1, 1)[1]:
         request = json.loads(runner.makefile().readline())
