@@ -1,0 +1,71 @@
+"""A person in front of the console: keys in, and the screen's text out."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from rich.cells import cell_len
+
+from goalkeep.console.tui.app import Console
+
+WIDE, SMALL = (130, 36), (80, 24)
+
+
+class Seat:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+        self.press = pilot.press
+        self.written = []  # to the terminal, beside the screen: the window's title and the clipboard
+        self.app._driver.write = self.written.append
+
+    @property
+    def rows(self):
+        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+
+    @property
+    def screen(self):
+        return "\n".join(self.rows)
+
+    @property
+    def in_dialog(self):
+        return len(self.app.screen_stack) > 1
+
+    async def until(self, condition, what="it", seconds=12):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, f"waited in vain for {what} on:\n{self.screen}"
+            await asyncio.sleep(0.03)
+
+    async def see(self, *texts):
+        await self.until(lambda: all(text in self.screen for text in texts), texts)
+
+    async def lose(self, text):
+        await self.until(lambda: text not in self.screen, f"{text!r} to go")
+
+    async def closed(self):
+        await self.until(lambda: not self.in_dialog, "the dialog to close")
+
+    async def type(self, text):
+        await self.press(*text)
+
+    def row(self, text):
+        return next(row for row in self.rows if text in row)
+
+    def place(self, text):
+        row = self.row(text)
+        return cell_len(row[: row.index(text)]), self.rows.index(row)
+
+    async def click(self, text, times=1):
+        await self.see(text)
+        await self.pilot.click(offset=self.place(text), times=times)
+
+
+@asynccontextmanager
+async def seated(home, size=WIDE, **options):
+    console = Console(home, **options)
+    console.bells = []
+    console.bell = lambda: console.bells.append("rung")
+    async with console.run_test(size=size, notifications=True) as pilot:
+        seat = Seat(pilot)
+        await seat.until(lambda: not console.dashboard.has_class("loading"), "the first look at the log")
+        yield seat
