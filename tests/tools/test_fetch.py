@@ -151,10 +151,9 @@ def test_endless_or_highly_compressed_page_is_cut_at_the_size_limit(worker, site
     assert len(kept) == 2 and max(kept) < fetch.MAX_BYTES + 200
 
 
+@pytest.mark.usefixtures("tmp_is_the_runs_own")
 def test_middle_of_a_long_page_can_be_read(worker, site):
     long = site.page("/long", "".join(f"<p>Paragraph {n}" for n in range(2, 5000)).encode(), content_type="text/html")
-    if worker.once(call("shell", command='test "$TMPDIR" = /tmp')).ok is False:
-        pytest.skip("without bubblewrap the folder's name differs from run to run")
     page, middle = worker(long, call("read", path="/tmp/output-1.txt", start=2500, lines=1), allow=ALLOW)
     assert "Paragraph 2500\n" not in page.text and "`read` /tmp/output-1.txt" in page.text
     assert middle.text.startswith("2500\tParagraph 2500\n")

@@ -107,10 +107,8 @@ def test_write_that_could_not_be_undone_is_a_refusal_that_cannot_be_approved(wor
     assert not list(project.root.rglob("out.txt"))
 
 
+@pytest.mark.usefixtures("tmp_is_the_runs_own")
 def test_file_tools_and_commands_share_the_temporary_folder(worker, project):
-    tmp = worker.once(call("shell", command='printf "$TMPDIR"')).text.splitlines()[0]
-    if tmp != "/tmp":
-        pytest.skip("without bubblewrap the folder's name differs from run to run")
     _, seen, back = worker(
         call("write", path="/tmp/goalkeep-note", content="one\n"),
         call("shell", command="echo two >> /tmp/goalkeep-note"),
