@@ -12,7 +12,7 @@ from ...store import events as ev
 from ...store.runs import Run
 from ...store.watches import Watch
 from .dialogs import questions
-from .dialogs.replan import GoalEditor, raise_cap, spent_cap
+from .dialogs.replan import edit_goal, raise_cap, spent_cap
 from .dialogs.start import Starter
 from .scene import Scene
 
@@ -99,7 +99,7 @@ CHANGES = (
     Action("s", "stop", "Stop the run, or end the watch", questions.stop, _cannot_stop, "stop"),
     Action("r", "resume", "Go on, with a hint or an answer", questions.resume, _for_a_run(_cannot_resume), "resume"),
     Action("b", "raise cap", "Double the cap that ran out", raise_cap, _for_a_run(_no_cap_spent), "replan"),
-    Action("e", "edit goal", "Replan, after seeing the diff", GoalEditor, _for_a_run(answers.why_not_replan), "replan"),
+    Action("e", "edit goal", "Replan, after seeing the diff", edit_goal, _for_a_run(answers.why_not_replan), "replan"),
     Action("u", "rewind", "Restore the files to a step", questions.rewind, _for_a_run(_still_live), "rewind"),
     Action("n", "new run", "Start a goal file or a demo", Starter, _cannot_start, "run"),
     Action("X", "forget", "Delete the run from the log", questions.forget, _for_a_run(_still_live), "forget"),

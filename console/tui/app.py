@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import sys
 import time
 from contextlib import suppress
@@ -29,7 +30,7 @@ _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
 class Console(App[None], inherit_bindings=False):
-    BINDINGS = [Binding("ctrl+q", "quit", priority=True), Binding("ctrl+c", "interrupt")]
+    BINDINGS = [Binding("ctrl+q", "quit", priority=True), Binding("ctrl+c", "quit")]
     CSS_PATH = "console.tcss"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
@@ -123,9 +124,6 @@ class Console(App[None], inherit_bindings=False):
         if not self.dashboard.readonly:
             await asyncio.to_thread(remember_theme, self.desk.home, self.theme)
 
-    async def action_interrupt(self) -> None:
-        await (self.action_quit() if self.screen is self.dashboard else self.screen.run_action("close"))
-
     async def action_quit(self) -> None:
         self._set_title(None)
         self.exit()
@@ -133,6 +131,7 @@ class Console(App[None], inherit_bindings=False):
 
 def run_console(home: Home, *, select: str | None = None, readonly: bool = False) -> None:
     console = Console(home, select=select, readonly=readonly)
+    gc.freeze()  # or else each full collection walks all that was imported, and a frame comes late
     console.run()
     if console.return_code:
         sys.exit(console.return_code)

@@ -12,7 +12,7 @@ from textual.screen import Screen
 from ...store.runs import Run
 from ...store.text import count
 from .actions import ACTIONS, Action
-from .board import Board, Brief, Subject, read_subject
+from .board import Board, Brief, Rank, Subject, read_subject
 from .desk import FAULTS, Desk
 from .guides import footer_hints, help_dialog, palette
 from .ink import MUTED, WARNING, line
@@ -64,6 +64,10 @@ class Dashboard(Screen[None], inherit_bindings=False):
     # Keeping up with the log
 
     async def show(self, board: Board, select: str | None = None) -> None:
+        if board == self.board and not select and not self.has_class("loading"):
+            if self._shown and self._shown.rank == Rank.LIVE:
+                self.overview.tick()
+            return
         self.board = board
         self._top_bar.show(board)
         self.runs.show(board.briefs)
@@ -77,7 +81,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
             self._enter(self._pane)
 
     async def _show_selected(self) -> None:
-        """Reads the selected run again only if its row has changed. Its clocks are redrawn in any case."""
+        """Reads the selected run again only if its row has changed."""
         while (row := self.runs.current) != self._shown:
             subject = None
             with suppress(*FAULTS):  # the next look at the log says what is wrong with it

@@ -80,9 +80,9 @@ async def test_the_timeline_follows_until_it_is_scrolled_and_capital_g_follows_a
     async with console() as seat:
         await seat.press("enter")
         stage.add(run, *step("while following"))
-        await seat.see("while following")
+        await seat.see("shell    while following")
         await seat.press("pageup", "pageup", "k")
-        await seat.lose("while following")
+        await seat.lose("shell    while following")
         stage.add(run, *step("unseen"), *step("unseen"))
         await seat.see("+12 new, G follows")
         assert "shell    unseen" not in seat.screen

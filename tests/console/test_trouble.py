@@ -44,7 +44,7 @@ async def test_a_locked_log_is_named_and_opens_once_it_is_free(project, console)
 async def test_a_damaged_log_is_named_and_a_new_one_is_taken_up(project, console):
     project.home.log_file.write_bytes(b"not SQLite at all" * 100)
     async with console() as seat:
-        await seat.see("not a database", "The log cannot be read")
+        await seat.see("damaged:", "The log cannot be read")
         assert "No runs yet" not in seat.screen
         project.home.log_file.unlink()
         await seat.see("No runs yet")

@@ -22,7 +22,7 @@ Body = Sequence[Passage] | Awaitable[Sequence[Passage]]
 
 class Dialog(ModalScreen[T]):
     app: App[None]
-    BINDINGS = [Binding("escape", "close")]
+    BINDINGS = [Binding("escape,ctrl+c", "close")]
 
     def __init__(self, title: str, classes: str = "") -> None:
         super().__init__(classes=classes)

@@ -42,6 +42,11 @@ class Overview(Frame):
         else:
             self.label(dotted((subject.id, "bold"), ("watch", MUTED)), _place(subject.started.goal.workspace))
 
+    def tick(self) -> None:
+        """For the clocks."""
+        self.headline.redraw()
+        self._budget.redraw()
+
 
 def _title(run: Run) -> Content:
     summary = run.summary

@@ -19,9 +19,8 @@ class TopBar(Canvas):
         self._readonly, self._board = readonly, Board()
 
     def show(self, board: Board) -> None:
-        if board != self._board:
-            self._board = board
-            self.redraw()
+        self._board = board
+        self.redraw()
 
     def paint(self, width: int, height: int) -> list[Content]:
         board = self._board

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from textual.content import Content
 
 from ....store.runs import Run
@@ -11,7 +13,7 @@ from ..widgets.scroller import Listing
 from .paging import PAGE, EventRow, Sieve, Stretch, read_stretch
 from .tab import Tab
 
-WINDOW = 8 * PAGE
+WINDOW = 6 * PAGE
 NEAR_THE_EDGE = PAGE // 2
 _WIDE = 90  # columns from which there is room for the time of day
 
@@ -127,7 +129,12 @@ class Timeline(Listing[EventRow], Tab):
         row = self.items[index]
         begins_step = index == self.top or self.items[index - 1].step != row.step
         step = f"{row.step if begins_step else '':>{max(len(str(self.items[-1].step)), 2)}}  "
-        label = fit((row.label, row.label_style), max(len(row.label), 8))
-        left = line((step, MUTED), label, " ", (row.text, row.text_style))
-        clock = f"  {row.clock}" if width >= _WIDE else ""
-        return [spread(left, line((row.cost, MUTED), (clock, f"{MUTED} 70%")), width)]
+        return [_painted(row, step, width)]
+
+
+@lru_cache(maxsize=PAGE)
+def _painted(row: EventRow, step: str, width: int) -> Content:
+    label = fit((row.label, row.label_style), max(len(row.label), 8))
+    left = line((step, MUTED), label, " ", (row.text, row.text_style))
+    clock = f"  {row.clock}" if width >= _WIDE else ""
+    return spread(left, line((row.cost, MUTED), (clock, f"{MUTED} 70%")), width)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import zip_longest
 
 from textual.app import App
-from textual.content import Content
+from textual.content import Content, Span
 from textual.geometry import Region, Size
 from textual.strip import Strip
-from textual.visual import Visual
+from textual.style import Style
 from textual.widget import Widget
 
 from ..ink import BLANK, fit
@@ -53,4 +54,10 @@ class Canvas(Widget):
         if size != self._painted_for:
             self._painted, self._painted_for = self.paint(width, height), size
         content = self._painted[y] if y < len(self._painted) else BLANK
-        return Visual.to_strips(self, fit(content, width), width, 1, self.visual_style, pad=True)[0]
+        return _strip(content, tuple(content.spans), width, self.visual_style)
+
+
+@lru_cache(maxsize=256)  # lines that scroll are drawn again and again
+def _strip(content: Content, _spans: tuple[Span, ...], width: int, base: Style) -> Strip:
+    """Contents compare by their text alone, so the spans are part of the key. Each theme has another `base`."""
+    return Strip(fit(content, width).render_segments(base), width)

@@ -1,0 +1,112 @@
+"""Editing a goal, in place or in $EDITOR. It changes nothing: it only leads to the review of a replan."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import click
+from rich.text import Text
+from textual.app import App, ComposeResult, SuspendNotSupported
+from textual.binding import Binding
+from textual.widgets import TextArea
+from textual.widgets.text_area import Selection
+
+from ....agent.control import answers
+from ....store.goal import Goal
+from ....store.goal_file import dump_goal, parse_goal
+from ....store.log import Log
+from ....store.runs import Run, get_run
+from ...text import inert_in_place
+from ..desk import FAULTS
+from ..ink import WARNING
+from ..scene import Scene
+from ..widgets.hints import Hint
+from .dialog import Dialog
+from .replan import review, spent_cap
+
+
+class GoalText(TextArea):
+    app: App[None]
+
+    def get_line(self, line_index: int) -> Text:
+        text, theme = Text(inert_in_place(self.document[line_index]), end="", no_wrap=True), self.app.current_theme
+        text.highlight_regex(r"^[\w.-]+(?=\s*=)", theme.primary)
+        text.highlight_regex(r"^\[.*\]$", f"bold {theme.secondary}")
+        return text
+
+
+class GoalEditor(Dialog[None]):
+    BINDINGS = [Binding("ctrl+s", "review", priority=True), Binding("ctrl+o", "edit_outside", priority=True)]
+
+    def __init__(self, scene: Scene) -> None:
+        run = scene.run
+        super().__init__(f"Edit the goal of run {run.id}, version {run.summary.version}", classes="editor")
+        self._desk, self._run, self._drafts = scene.desk, run, scene.drafts
+        self._key, self._original = (run.id, run.summary.version), dump_goal(run.summary.goal)
+        self._area = GoalText(self._drafts.get(self._key, self._original), show_line_numbers=True, compact=True)
+        self._area.cursor_blink = False
+
+    def contents(self) -> ComposeResult:
+        yield self._area
+
+    def offered(self) -> list[Hint]:
+        return [
+            Hint("ctrl+s", "see the diff", "screen.review"),
+            Hint("ctrl+o", "open in $EDITOR", "screen.edit_outside"),
+            Hint("Esc", "close, keeping the draft", "screen.close"),
+        ]
+
+    def on_mount(self) -> None:
+        if self._area.text != self._original:
+            self.say("This is your draft from before. It is not in force.", WARNING)
+        elif cap := spent_cap(self._run):
+            self._select_amount(cap)
+
+    def on_unmount(self) -> None:
+        self._drafts[self._key] = self._area.text
+
+    def _select_amount(self, cap: str) -> None:
+        """So that typing a number raises the cap."""
+        rows = self._area.text.split("\n")
+        row = next(n for n in range(rows.index("[budget]"), len(rows)) if rows[n].startswith(f"{cap} = "))
+        self._area.selection = Selection((row, len(f"{cap} = ")), (row, len(rows[row])))
+        self.call_after_refresh(self._area.scroll_cursor_visible, center=True)
+        self.say(f"The {cap} cap is spent. Type a larger one.", WARNING)
+
+    async def action_review(self) -> None:
+        try:
+            goal = await self._desk.read(_validated, self._run, self._area.text)
+        except FAULTS as error:
+            self.say(str(error))
+            if place := re.search(r"\bline (\d+)", str(error)):
+                self._area.move_cursor((int(place[1]) - 1, 0))
+            return
+        self.say("")
+        self.app.push_screen(review(self._desk, self._run, goal), self._reviewed)
+
+    def _reviewed(self, replanned: bool | None) -> None:
+        if replanned:
+            self.call_later(self.action_close)
+
+    async def action_edit_outside(self) -> None:
+        edited, fault = None, ""
+        try:
+            with self.app.suspend():
+                try:  # suspend() would not give the terminal back after an exception
+                    edited = click.edit(self._area.text, extension=".toml", require_save=False)
+                except (click.ClickException, OSError, UnicodeDecodeError, KeyboardInterrupt) as error:
+                    fault = str(error) or "interrupted"
+        except SuspendNotSupported:
+            fault = "this terminal cannot be handed over"
+        if edited is None:
+            self.say(f"The editor failed ({fault}). The draft is as it was. $VISUAL or $EDITOR names the editor.")
+        else:
+            self._area.replace(edited, (0, 0), self._area.document.end)
+            await self.action_review()
+
+
+def _validated(log: Log, run: Run, text: str) -> Goal:
+    goal = parse_goal(text, Path(run.summary.goal.workspace))
+    answers.check_replan(log, get_run(log, run.id), goal)
+    return goal
