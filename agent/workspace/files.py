@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...store import events as ev
+from ...store.errors import UserError
 from ...store.journal import Journal
 from ...store.records import Layout, Move, Purpose
 from ...store.state import Checkpoint
@@ -20,6 +21,8 @@ from .snapshots import EMPTY_TREE, Change, Snapshots
 from .snapshots.restore import restore
 from .snapshots.scanner import Scan, Scanner
 from .snapshots.survey import with_installed
+
+LOOKS_TO_SETTLE = 100
 
 Adoption = Callable[[Layout, Path, Snapshots, str, list[Change]], Layout]
 
@@ -39,6 +42,8 @@ class Workspace:
         self._scanner = Scanner(str(self.root), self.snapshots)
         self._policy: Policy | None = None
         self._original = _Original("", 0, "")
+        self._edit_streaks: dict[str, int] = {}
+        self._last_edit_seq = 0
 
     @property
     def layout(self) -> Layout:
@@ -91,7 +96,9 @@ class Workspace:
         if after == self._state.tree:
             return False
         move = Move(self._state.tree, after)
-        self._journal.append(ev.OperatorEdited(move, self.snapshots.describe(self.changes(move))))
+        changes, since = self.changes(move), self._state.seq
+        self._journal.append(ev.OperatorEdited(move, self.snapshots.describe(changes)))
+        self._check_settles([change.path for change in changes], since)
         return True
 
     def objection(self, change: Change, *, by_check: bool = False) -> str | None:
@@ -151,6 +158,15 @@ class Workspace:
         finally:
             if displaced := self._state.displaced:
                 self.restore("put_back", Move(displaced.after, displaced.before))
+
+    def _check_settles(self, edited: list[str], since: int) -> None:
+        """The runner looks again after every edit, so beside a program that never stops writing it would never act."""
+        streaks = self._edit_streaks if since == self._last_edit_seq else {}
+        self._edit_streaks, self._last_edit_seq = {path: streaks.get(path, 0) + 1 for path in edited}, self._state.seq
+        if restless := [path for path, streak in self._edit_streaks.items() if streak >= LOOKS_TO_SETTLE]:
+            raise UserError(
+                f"Another program changes {some(restless)} all the time. End it, or have it write elsewhere."
+            )
 
     def _linked_to(self, policy: Policy) -> dict[str, str]:
         """A script or configuration that is a symlink could be changed through its target."""

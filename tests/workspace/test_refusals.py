@@ -10,7 +10,9 @@ import pytest
 from goalkeep.agent.control.answers import approve
 from goalkeep.agent.control.history import rewind
 from goalkeep.agent.control.stopping import stop
+from goalkeep.agent.workspace import files
 from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
 from support.api import call, together
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, MEND, MENDED, TESTS, eventually, shell
 from support.trees import commit_all, contents, git, plant
@@ -126,6 +128,23 @@ def test_an_operators_edits_and_installs_between_calls_are_theirs(project):
     project.resume(note="That one")
     assert project.ended()["status"] == "success" and project.read("tests/test_numbers.py") == "# rewritten\n"
     assert [file.path for edit in project.events(ev.OperatorEdited) for file in edit.files] == ["tests/test_numbers.py"]
+
+
+@pytest.mark.parametrize("sandbox", ["off"], indirect=True)
+def test_a_file_that_never_stops_changing_is_named_instead_of_waited_for(project, shell_in, monkeypatch):
+    monkeypatch.setattr(files, "LOOKS_TO_SETTLE", 3)
+    runtime = shell_in().runtime
+
+    def look_after_writing(*texts):
+        for text in texts:
+            project.write("server.log", text)
+            assert runtime.workspace.notice_edits()
+
+    look_after_writing("1", "2")
+    runtime.journal.append(ev.BackedOff())  # the runner got a turn
+    look_after_writing("3", "4")
+    with pytest.raises(UserError, match=r"changes server\.log all the time"):
+        look_after_writing("5")
 
 
 def test_an_approved_command_may_change_dependencies(project, sandbox):

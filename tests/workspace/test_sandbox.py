@@ -11,8 +11,8 @@ import pytest
 
 from goalkeep.agent.workspace.sandbox import confinement
 from goalkeep.agent.workspace.sandbox.bubblewrap import can_discard
-from goalkeep.agent.workspace.sandbox.commands import remove_tree
 from goalkeep.agent.workspace.sandbox.editable import check_sees_workspace, linked_sources
+from goalkeep.agent.workspace.sandbox.folders import remove_tree
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal import Reach
 from support.project import GIVE_UP, KEY
@@ -200,7 +200,14 @@ def test_a_toolchain_in_the_home_folder_works_and_its_neighbours_stay_hidden(pro
     plant(project.workspace, {"bin/key": home / ".ssh/key"})
     monkeypatch.setenv("PATH", f"{project.workspace}/bin:{home}/.local/bin:{home}/.cargo/bin:{os.environ['PATH']}")
     monkeypatch.delenv("CARGO_HOME", raising=False)
-    assert shell_in()(f"tool; cd; cat .ssh/key {' '.join(hidden)} 2>/dev/null").output == "works"
+    assert shell_in()(f"tool; cd '{home}'; cat .ssh/key {' '.join(hidden)} 2>/dev/null").output == "works"
+
+
+def test_home_holds_only_the_toolchains_and_forgets_what_a_command_wrote_there(home, shell_in):
+    plant(home, {".gitconfig": "DECOY", ".rustup/settings": "found"})
+    run = shell_in()
+    assert run("cat ~/.rustup/settings && test ! -e ~/.gitconfig && touch ~/new && echo !").output == "found!\n"
+    assert run("test -e ~/new").code == 1 and not (home / "new").exists()
 
 
 def test_git_and_the_projects_own_environment_work_in_a_worktree(project, shell_in):

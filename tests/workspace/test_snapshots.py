@@ -164,6 +164,16 @@ def test_caches_a_pipe_and_a_crashs_draft_are_not_in_the_way(tmp_path):
     assert contents(folder.root) == was
 
 
+def test_a_restore_removes_the_folders_that_it_empties_and_no_other(tmp_path):
+    folder = Folder(tmp_path, {"private/a": "1"})
+    (folder.root / "private").chmod(0o700)
+    before = folder.snapshot()
+    (folder.root / "private/a").rename(folder.root / "private/b")
+    plant(folder.root, {"new/deep/c": "2"})
+    folder.go(folder.snapshot(), before)
+    assert [(path.name, path.stat().st_mode & 0o777) for path in folder.root.iterdir()] == [("private", 0o700)]
+
+
 def test_a_folder_made_read_only_does_not_stop_a_restore(as_a_user):
     folder = Folder(as_a_user, {"tests/a": "old"})
     was, before = contents(folder.root), folder.snapshot()

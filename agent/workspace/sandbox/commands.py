@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +17,7 @@ from ..names import is_secret
 from .bubblewrap import Bubblewrap, can_discard
 from .editable import Sources, linked_sources
 from .environment import command_environment, search_path
+from .folders import remove_tree
 from .process import Finished
 from .supervised import Supervised
 from .toolchains import outside, toolchain_paths
@@ -85,7 +84,7 @@ class Sandbox:
     @cached_property
     def _confinement(self) -> Bubblewrap | Supervised:
         if not self._has_mounts:
-            return Supervised(confined=self._state.sandbox != "off")
+            return Supervised(None if self._state.sandbox == "off" else self._folder / "home")
         (empty := self._folder / "empty").touch()
         return Bubblewrap(empty)
 
@@ -126,15 +125,3 @@ class Sandbox:
             places = [root / name for name in layout.repositories]
         watched = [path for path in watched if not any(given.is_relative_to(path) for given in view.write)]
         return Tripwire(root, watched, places, secrets, self._folder / "secrets")
-
-
-def remove_tree(folder: Path) -> None:
-    """Also where a command left folders that it may not write in, as Go's module cache and many tests do."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        folder.chmod(0o700)
-        for inner, names, _ in os.walk(folder):
-            for path in (path for name in names if not (path := Path(inner, name)).is_symlink()):
-                with suppress(OSError):
-                    path.chmod(0o700)
-        shutil.rmtree(folder)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ....store.errors import UserError
 from ...interrupts import Interrupts, TimedOut
+from .folders import make_stand_in
 from .process import Capture, Finished, kill_tree
 from .toolchains import SYSTEM
 from .view import View
@@ -20,16 +21,23 @@ _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 
 class Supervised:
-    def __init__(self, *, confined: bool) -> None:
-        self._confined = confined
+    def __init__(self, stand_in_home: Path | None) -> None:
+        """With no folder for a stand-in home, commands are not confined."""
+        self._home = stand_in_home
         self._supervisor: _Supervisor | None = None
 
     def run(self, view: View, argv: list[str], env: dict[str, str], seconds: float, interrupts: Interrupts) -> Finished:
+        allow = None
+        if self._home:
+            make_stand_in(self._home, view.home, [view.workspace, *view.read, *view.write])
+            # Cargo would build every dependency again if it found their sources by another path.
+            env = {"CARGO_HOME": f"{view.home}/.cargo", **env, "HOME": str(self._home)}
+            allow = _allowance(view, self._home)
         supervisor = self._supervisor = self._supervisor or _Supervisor()
         capture, code = Capture(), None
         try:
             with suppress(TimedOut), interrupts.allowed(seconds):
-                code = supervisor.run(argv, view.workspace, env, _allowance(view) if self._confined else None, capture)
+                code = supervisor.run(argv, view.workspace, env, allow, capture)
         finally:
             if code is None:
                 self._supervisor = None
@@ -48,10 +56,10 @@ def fault() -> str | None:
     return capture.text().strip().removeprefix("/bin/sh: ") or f"exit {code}" if code else None
 
 
-def _allowance(view: View) -> object:
+def _allowance(view: View, home: Path) -> object:
     return {
         "read": [*SYSTEM, "/proc", "/sys", *map(str, view.read)],
-        "write": [*_DEVICES, *map(str, (view.workspace, view.tmp, *view.write))],
+        "write": [*_DEVICES, *map(str, (view.workspace, view.tmp, home, *view.write))],
         "network": view.network,
     }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ....store.goal import Goal, Reach
 from ....store.records import Layout
+from ..names import is_within
 from .toolchains import SYSTEM
 
 
@@ -44,13 +45,10 @@ class View:
 
     def mask(self, paths: Iterable[Path], reach: Reach) -> None:
         """Hides those that the command could otherwise read, unless it was given them."""
-        given = [Path(os.path.realpath(path)) for path in (*reach.reads, *reach.writes)]
-        visible = [self.workspace, *self.read, *self.write, *map(Path, SYSTEM)]
-        self.masked += [
-            path
-            for path in _real({Path(os.path.realpath(path)) for path in paths})
-            if path not in given and path not in visible and any(map(path.is_relative_to, visible))
-        ]
+        given = {os.path.realpath(path) for path in (*reach.reads, *reach.writes)}
+        visible = (*map(str, (self.workspace, *self.read, *self.write)), *SYSTEM)
+        wanted = {os.path.realpath(path) for path in paths} - given - set(visible)
+        self.masked += _real(Path(path) for path in sorted(wanted) if is_within(path, visible))
 
 
 def _real(paths: Iterable[Path]) -> list[Path]:

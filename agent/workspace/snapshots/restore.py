@@ -22,7 +22,13 @@ def restore(root: Path, snapshots: Snapshots, changes: list[Change]) -> list[Cha
     So it only ever overwrites what a snapshot holds, and a restore that a crash cut short is simply run again.
     """
     in_order = sorted(changes, key=lambda change: change.new is not None)  # deletions make room
-    return [change for change in in_order if _make(root, snapshots, change)]
+    done = [change for change in in_order if _make(root, snapshots, change)]
+    emptied = {folder for change in done if change.new is None for folder in folders_of(change.path)}
+    for folder in sorted(emptied, reverse=True):  # only now, so that one which was filled again keeps its mode
+        if all(_is_folder(root / above) for above in folders_of(folder)):
+            with suppress(OSError):
+                (root / folder).rmdir()
+    return done
 
 
 def write_atomically(path: Path, chunks: Iterable[bytes], mode: int | None) -> None:
@@ -44,9 +50,6 @@ def _make(root: Path, snapshots: Snapshots, change: Change) -> bool:
         if change.new:
             return _replace(path, snapshots, change.old, change.new)
         path.unlink(missing_ok=True)
-        with suppress(OSError):  # a snapshot has no empty folders
-            for folder in reversed(folders):
-                folder.rmdir()
     return True
 
 
