@@ -52,7 +52,7 @@ class Rule(ABC):
 class Repetition(Rule):
     seen = "`{rule.call}` gave the same result {count} times with the workspace unchanged"
     advice = "It will give that result again. Act on what it told you, or `wait` if you expect it to change by itself."
-    LESSONS_TO_FORGET: ClassVar[int] = 3  # a worker that learns this much between two looks is only finding its place
+    LESSONS_TO_FORGET: ClassVar[int] = 8  # a worker that learns this much between two looks is only finding its place
 
     call: str = ""
     lessons: int = 0

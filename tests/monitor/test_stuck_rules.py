@@ -88,7 +88,7 @@ def wait_then_look(run, _):
 
 def read_widely_and_check_the_index(run, n):
     run.step(made("ls", "the index"))
-    for page in range(3):
+    for page in range(8):
         run.step(made(f"cat {n}-{page}", f"text {n}-{page}"))
 
 
