@@ -63,6 +63,7 @@ def test_demo_ends_as_it_promises(project, name):
     assert [result.tool for result in project.events(ev.ToolReturned) if not result.ok] == FAILED_CALLS.get(name, [])
     assert any(step.refuted for step in project.events(ev.StepEnded)) == (name in REFUTED)
     assert name not in REFUTED or any(REFUTED[name] in told.text for told in project.events(ev.Told)[1:])
+    assert not [check.caveat for check in project.events(ev.Checked) if check.caveat]
     assert project.api.requests == {"worker": [], "evaluator": []}
 
     if name in WAYS_ON:
