@@ -130,3 +130,6 @@ def _stopped_by_ctrl_c(log: Log, ids: list[str]) -> Generator[None]:
             if get_run(log, run_id).status == "running":
                 stop(log, run_id)
         sys.exit(Exit.STOPPED)
+
+
+COMMANDS = [demo]

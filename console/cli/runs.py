@@ -10,7 +10,7 @@ from ...agent.control.launch import start_run
 from ...store.locks import wait_until
 from ...store.runs import get_run, runner_of
 from .common import example, json_option, on_a_terminal, open_console, open_log, open_run, run_argument, show, show_json
-from .demo import demo, in_a_copy_if_sample
+from .demo import in_a_copy_if_sample
 from .following import announce, follow_to_the_end, report_ending, say_where_it_stands
 from .goal_options import Amendments, chosen_goal, goal_options
 
@@ -58,4 +58,4 @@ def wait(name: str, as_json: bool) -> None:
     report_ending(log, found.id, as_json=as_json)
 
 
-COMMANDS = [run, demo, wait]
+COMMANDS = [run, wait]

@@ -85,7 +85,8 @@ def test_a_workspace_that_goes_away_ends_the_run_which_resumes_when_it_is_back(p
     first.gate.set()
     run = project.ended()
     assert (run["status"], run["reason"], project.workspace.exists()) == ("needs_human", "environment", False)
-    assert str(project.workspace) in run["message"]
+    page = project.cli("handover", "last", cwd=project.root).stdout
+    assert all(words in page for words in ("a fault on this machine", project.workspace.name, "goalkeep resume"))
     assert "not a folder" in project.refusal("resume", "last", cwd=project.root)
     shutil.move(project.root / "elsewhere", project.workspace)
     project.resume()
