@@ -43,7 +43,7 @@ class Console(App[None], inherit_bindings=False):
         self.desk, self._scout, self._select = Desk(home), Scout(), select
         self.dashboard = Dashboard(self.desk, readonly=readonly)
         self._looking = asyncio.Lock()
-        self._announced: Brief | None = None  # what the window's title says
+        self._announced: list[Brief] = []  # the window's title names the first
 
     def get_default_screen(self) -> Dashboard:
         return self.dashboard
@@ -99,18 +99,17 @@ class Console(App[None], inherit_bindings=False):
             self.notify(brief(item.objective, 80), title=_headline(item), severity=severity)
         if news:
             self.bell()
-            self._set_title(news[0])
-        elif self._announced and self._announced not in board.briefs:  # it has been answered
-            self._set_title(None)
+        # What has been answered drops out, and so does an ending once there is fresher news.
+        standing = [item for item in self._announced if item in board.briefs and not (news and item.rank == Rank.OVER)]
+        self._set_title(sorted([*news, *standing], key=lambda item: item.rank))
 
-    def _set_title(self, item: Brief | None) -> None:
+    def _set_title(self, announced: list[Brief]) -> None:
         """The title that the window had comes back when there is nothing more to say."""
-        codes = _RESTORE_TITLE * (self._announced is not None)
-        if item:
-            codes += f"{_SAVE_TITLE}\x1b]2;goalkeep: {inert_line(_headline(item))}\a"
-        self._announced = item
-        if self._driver:
-            self._driver.write(codes)
+        if announced[:1] != self._announced[:1] and self._driver:
+            self._driver.write(_RESTORE_TITLE if self._announced else "")
+            if announced:
+                self._driver.write(f"{_SAVE_TITLE}\x1b]2;goalkeep: {inert_line(_headline(announced[0]))}\a")
+        self._announced = announced
 
     def notify(self, message: str, *, title: str = "", severity: SeverityLevel = "information", **_: Any) -> None:
         """A toast holds data too."""
@@ -125,7 +124,7 @@ class Console(App[None], inherit_bindings=False):
             await asyncio.to_thread(remember_theme, self.desk.home, self.theme)
 
     async def action_quit(self) -> None:
-        self._set_title(None)
+        self._set_title([])
         self.exit()
 
 

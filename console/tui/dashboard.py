@@ -33,7 +33,8 @@ TALL = 30  # rows
 
 class Dashboard(Screen[None], inherit_bindings=False):
     app: App[None]
-    BINDINGS = [Binding(action.keys, f"act('{name}')") for name, action in ACTIONS.items()]
+    # With priority, a key has taken effect before the next is routed, so a burst of typing lands where it should.
+    BINDINGS = [Binding(action.keys, f"act('{name}')", priority=True) for name, action in ACTIONS.items()]
     AUTO_FOCUS = ""
 
     def __init__(self, desk: Desk, *, readonly: bool) -> None:
@@ -64,7 +65,9 @@ class Dashboard(Screen[None], inherit_bindings=False):
     # Keeping up with the log
 
     async def show(self, board: Board, select: str | None = None) -> None:
-        if board == self.board and not select and not self.has_class("loading"):
+        if self._shown and self.subject is None:  # it could not be read: try again
+            self._shown = None
+        elif board == self.board and not select and not self.has_class("loading"):
             if self._shown and self._shown.rank == Rank.LIVE:
                 self.overview.tick()
             return
@@ -133,11 +136,14 @@ class Dashboard(Screen[None], inherit_bindings=False):
                 "zoomed": self.tabs.zoomed,
             }
         )
-        self.runs.item_height, self.overview.headline.objective_rows = 1 if narrow else 2, 1 if short else 2
+        self.runs.item_height, self.overview.headline.most_rows = 1 if narrow else 2, 1 if short else 2
         self.runs.redraw()
         self.overview.headline.redraw()
 
     # Actions
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.focused is not self._filter
 
     async def action_act(self, name: str) -> None:
         action = ACTIONS[name]
@@ -149,7 +155,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
         elif isinstance(action.does, str):
             await self.run_action(action.does)
         elif self.is_active:
-            self.app.push_screen(action.does(self.scene))
+            await self.app.push_screen(action.does(self.scene))
 
     def on_brief_list_opened(self, message: BriefList.Opened) -> None:
         self.run_worker(self.open(message.name))
@@ -209,8 +215,8 @@ class Dashboard(Screen[None], inherit_bindings=False):
     def action_help(self) -> None:
         self.app.push_screen(help_dialog())
 
-    def action_palette(self) -> None:
-        self.app.push_screen(palette(self.scene), self._picked)
+    async def action_palette(self) -> None:
+        await self.app.push_screen(palette(self.scene), self._picked)
 
     async def _picked(self, choice: Action | Brief | None) -> None:
         if isinstance(choice, Action):

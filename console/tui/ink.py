@@ -22,7 +22,7 @@ HEADING = "bold $secondary"
 DOT = (" · ", FAINT)
 BLANK = Content("")
 
-_SPARKS = "▁▂▃▄▅▆▇█"
+_SPARKS = "▁▂▃▄▅▆▇"
 _STATUS_STYLES = {"●": LIVE, "↻": LIVE, "✔": GOOD, "!": WARNING, "✘": BAD}
 
 
@@ -79,7 +79,9 @@ def spread(left: Part, right: Part, width: int) -> Content:
 def clamp(passage: Passage, width: int, most: int) -> list[Content]:
     """At most so many rows, with an ellipsis if there was more."""
     rows = passage._replace(text=passage.text[: width * (most + 1)]).rows(width)
-    return rows if len(rows) <= most else [*rows[: most - 1], fit(rows[most - 1].rstrip() + " " + rows[most], width)]
+    if len(rows) <= most:
+        return rows
+    return [*rows[: most - 1], fit(rows[most - 1].rstrip() + " " + rows[most][passage.lead.cell_length :], width)]
 
 
 def bar(share: float, width: int, style: str, reserved: float = 0) -> Content:

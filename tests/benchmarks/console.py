@@ -46,7 +46,9 @@ class Terminal:
         self._output, self._grown = b"", threading.Condition()
         self.began = time.monotonic()
         command = [Path(sys.executable).parent / "goalkeep", "--readonly"]
-        self._child = subprocess.Popen(command, stdin=child, stdout=child, stderr=child, env=env, start_new_session=True)
+        self._child = subprocess.Popen(
+            command, stdin=child, stdout=child, stderr=child, env=env, start_new_session=True
+        )
         os.close(child)
         threading.Thread(target=self._drain, daemon=True).start()
 

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from goalkeep.agent.control import answers
+from goalkeep.agent.watch.starting import start_watch
 from goalkeep.store import events as ev
 from goalkeep.store.runs import list_runs
 from goalkeep.store.watches import get_watch, is_halted
@@ -34,6 +35,18 @@ async def test_typing_a_sentence_approves_nothing(project, console):
         await seat.press("enter", "enter")
         await seat.closed()
     assert not project.events(ev.Approved)
+
+
+async def test_a_burst_of_keys_lands_in_order_and_confirms_nothing_unseen(stage, console):
+    second, _ = stage.run(asking("the second command"), objective="A daily job"), stage.run(asking())
+    async with console() as seat:
+        seat.burst("j", "a", "y")
+        await seat.see(f"Approve for run {second}?", "the second command", "y approve")
+        assert not seat.app.screen.remark.display  # where a deed would have said how it went
+        await seat.press("escape")
+        seat.burst("slash", *"daily")
+        await seat.see("Runs /daily")
+        assert not seat.in_dialog
 
 
 async def test_an_answer_is_bound_to_the_request_that_was_shown(project, console):
@@ -100,7 +113,9 @@ async def test_stop_defaults_to_no_and_says_stopped_only_once_that_is_true(proje
             await seat.press(no)
             await seat.closed()
         assert project.nappers()
-        await seat.press("s", "y")
+        await seat.press("s")
+        await seat.see("y stop it")
+        await seat.press("y")
         await seat.see("■ stopped")
         assert not project.nappers()
 
@@ -209,8 +224,6 @@ async def test_a_demo_starts_from_the_empty_console(project, console):
 
 
 async def test_ending_a_watch(project, console):
-    from goalkeep.agent.watch.starting import start_watch
-
     project.write("numbers_lib.py", MENDED)
     watch = start_watch(project.log, ev.WatchStarted(project.goal(), Decimal(10), every=900), detached=True)
     async with console(select=watch) as seat:

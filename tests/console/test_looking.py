@@ -50,7 +50,7 @@ async def test_evidence_shows_its_history_and_the_spend_since_it_moved_and_enter
     evidence = [SUITE, {"id": "tone", "judge": "It reads well"}]
     run = stage.run(checked(0), *step(), checked(0.85, moved=True), evidence=evidence)
     async with console() as seat:
-        await seat.see("◐ suite  85% ▁▇", "just moved", "17/20 pass", "judged last")
+        await seat.see("◐ suite  85% ▁▆", "just moved", "17/20 pass", "judged last")
         stage.add(run, *step(usd="0.02"), *step(usd="0.03"), checked(0.85, output="FAILED test_commas"))
         await seat.see("flat 2 steps, $0.05")
         await seat.press("tab", "enter")
@@ -62,7 +62,7 @@ async def test_evidence_shows_its_history_and_the_spend_since_it_moved_and_enter
 async def test_the_budget_draws_the_reserve_apart_and_warns_from_80_percent(stage, console):
     run = stage.run(*step(usd="0.5"), reserved("0.25"), budget={"usd": 1})
     async with console() as seat:
-        await seat.see("usd will bind first", "━╍", "╍─")
+        await seat.see("binds first: usd", "━╍", "╍─")
         assert "▲" not in seat.row("$0.50 / $1.00")
         stage.add(run, *step(usd="0.3")[1:])
         await seat.see("▲$0.80 / $1.00")

@@ -5,8 +5,10 @@ import time
 from contextlib import asynccontextmanager
 
 from rich.cells import cell_len
+from textual import events
 
 from goalkeep.console.tui.app import Console
+from goalkeep.console.tui.dialogs.dialog import TextDialog
 
 WIDE, SMALL = (130, 36), (80, 24)
 
@@ -14,7 +16,6 @@ WIDE, SMALL = (130, 36), (80, 24)
 class Seat:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.press = pilot.press
         self.written = []  # to the terminal, beside the screen: the window's title and the clipboard
         self.app._driver.write = self.written.append
 
@@ -45,8 +46,23 @@ class Seat:
     async def closed(self):
         await self.until(lambda: not self.in_dialog, "the dialog to close")
 
+    async def press(self, *keys):
+        """Like a person, it lets a dialog's text be drawn before it presses the next key."""
+        for key in keys:
+            await self.pilot.press(key)
+            await self.until(self._is_drawn, "the dialog's text")
+
+    def _is_drawn(self):
+        dialog = self.app.screen
+        return not isinstance(dialog, TextDialog) or dialog.is_shown or dialog.remark.display
+
     async def type(self, text):
         await self.press(*text)
+
+    def burst(self, *keys):
+        """All at once, as a slow link delivers them."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
 
     def row(self, text):
         return next(row for row in self.rows if text in row)

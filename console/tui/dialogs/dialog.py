@@ -75,9 +75,15 @@ class TextDialog(Dialog[T]):
     async def _fill(self) -> None:
         try:
             self.text.show_passages(await self._body if isawaitable(self._body) else self._body)
-            self.is_shown = True
+            self.call_after_refresh(self._drawn)
         except FAULTS as error:
-            self.text.show_passages(prose(str(error), BAD))
+            self.text.display = False
+            self.remark.styles.margin = 0
+            self.say(str(error))
+
+    def _drawn(self) -> None:
+        """Only what has been on the screen can be agreed to, however fast the keys come."""
+        self.is_shown = True
         self.hints.show(self.offered())
 
     def action_scroll_text(self, by: int) -> None:

@@ -37,7 +37,7 @@ class GoalText(TextArea):
 
 
 class GoalEditor(Dialog[None]):
-    BINDINGS = [Binding("ctrl+s", "review", priority=True), Binding("ctrl+o", "edit_outside", priority=True)]
+    BINDINGS = [Binding("ctrl+s", "review"), Binding("ctrl+o", "edit_outside")]
 
     def __init__(self, scene: Scene) -> None:
         run = scene.run
@@ -58,6 +58,7 @@ class GoalEditor(Dialog[None]):
         ]
 
     def on_mount(self) -> None:
+        self.set_focus(self._area)
         if self._area.text != self._original:
             self.say("This is your draft from before. It is not in force.", WARNING)
         elif cap := spent_cap(self._run):

@@ -67,6 +67,7 @@ class Picker(Dialog[T]):
         ]
 
     def on_mount(self) -> None:
+        self.set_focus(self._field)
         self.run_worker(self._fill())
 
     async def _fill(self) -> None:

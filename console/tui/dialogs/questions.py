@@ -73,8 +73,8 @@ def _asked(_log: Log, run: Run, request: Request) -> list[Passage]:
     else:
         exact = patch(request.detail)
     return [
-        *prose(brief(run.summary.goal.objective, 140), MUTED, ("Goal  ", MUTED)),
-        *prose(brief(request.summary, 140), lead=("Asks  ", MUTED)),
+        *prose(brief(run.summary.goal.objective, 120), MUTED, ("Goal  ", MUTED)),
+        *prose(brief(request.summary, 120), lead=("Asks  ", MUTED)),
         *prose(why, WARNING, ("Why   ", MUTED)),
         GAP,
         *exact,

@@ -35,12 +35,13 @@ class BudgetBars(Canvas):
         if self.run is None:
             return []
         use, shares, held = budget_use(self.run), shares_used(self.run.summary, self.run.spent), _reserved(self.run)
+        use["minutes"] = f"{self.run.spent.minutes:.1f}", use["minutes"][1]
         left, right = (max(len(pair[side]) for pair in use.values()) for side in (0, 1))
         rows = [line(("Budget", HEADING), "  ", _outlook(self.run, shares))]
         for cap, (spent, allowed) in use.items():
             share = shares.get(cap, 1)
             mark, style = ("!", BAD) if share >= 1 else ("▲", WARNING) if share >= NEAR else (" ", "")
-            figures = line((f"{mark}{spent:>{left}}", style), (f" / {allowed:<{right}}", MUTED))
+            figures = line((f"{mark + spent:>{left + 1}}", style), (f" / {allowed:<{right}}", MUTED))
             length = max(width - figures.cell_length - 7, 1)
             rows.append(
                 line((f"{_LABELS[cap]:<7}", MUTED), bar(share, length, style or LIVE, held.get(cap, 0)), figures)
@@ -67,4 +68,4 @@ def _outlook(run: Run, shares: dict[Cap, float]) -> tuple[str, str]:
     if run.status == "success" or not run.summary.spent.steps:
         return "", ""
     cap = max(shares, key=shares.__getitem__)
-    return f"{cap} will bind first", WARNING if shares[cap] >= NEAR else MUTED
+    return f"binds first: {_LABELS[cap]}", WARNING if shares[cap] >= NEAR else MUTED

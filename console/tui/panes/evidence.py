@@ -17,8 +17,8 @@ from ..ink import BAD, BLANK, GOOD, HEADING, MUTED, WARNING, Passage, clamp, fit
 from ..widgets.scroller import Listing
 
 _STYLES = {"met": GOOD, "missing": BAD, "error": WARNING, "unchecked": MUTED}
-_WIDEST_ID = 20
-_LONGEST_HISTORY = 16
+_BESIDE_THE_ID = 42  # columns for the state, a little history and the spend
+_LONGEST_HISTORY = 12
 _ROWS_EACH = {1: 4, 2: 2, 3: 2}  # by how many pieces of evidence share the room beside the budget
 
 
@@ -54,7 +54,8 @@ class EvidenceList(Listing[Evidence]):
         standing = summary.evidence[item.id]
         is_partial = standing.state == "missing" and standing.progress > 0
         glyph, style = ("◐", WARNING) if is_partial else (EVIDENCE_GLYPHS[standing.state], _STYLES[standing.state])
-        name = fit(item.id, min(max(cell_len(other.id) for other in self.items), _WIDEST_ID, width // 2))
+        longest = max(cell_len(other.id) for other in self.items)
+        name = fit(item.id, min(longest, max(width - _BESIDE_THE_ID, width // 3)))
         state = f"{int(standing.progress * 100)}%" if is_partial else standing.state
         start = line((glyph, style), " ", name, "  ", (state, style), " ")
         moved = _movement(item, standing, summary)

@@ -24,7 +24,7 @@ _LONGEST = 500
 
 class Headline(Canvas):
     subject: Subject | None = None
-    objective_rows = 2
+    most_rows = 2  # for the objective, and for each of several warnings
 
     def show(self, subject: Subject) -> None:
         self.subject = subject
@@ -34,13 +34,13 @@ class Headline(Canvas):
         if self.subject is None or not width:
             return []
         if isinstance(self.subject, Run):
-            goal, rest = self.subject.summary.goal, _of_run(self.subject, width)
+            goal, rest = self.subject.summary.goal, _of_run(self.subject, width, self.most_rows)
         else:
             goal, rest = self.subject.started.goal, _of_watch(self.subject, width)
-        return [*clamp(Passage(line((brief(goal.objective, _LONGEST), "bold"))), width, self.objective_rows), *rest]
+        return [*clamp(Passage(line((brief(goal.objective, _LONGEST), "bold"))), width, self.most_rows), *rest]
 
 
-def _of_run(run: Run, width: int) -> Iterator[Content]:
+def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
     summary, ending, label = run.summary, run.summary.ending, status_label(run)
     if ending:
         asked = ending.request.summary if ending.request else ""
@@ -57,8 +57,13 @@ def _of_run(run: Run, width: int) -> Iterator[Content]:
         clock = f"for {duration(max(seconds, 0))}", f"bold {WARNING}" if seconds >= LONG_SILENCE else MUTED
         doing = line(_lead(label), _word(label), DOT, (f"step {summary.spent.steps}", MUTED), DOT, summary.activity)
         yield spread(doing, clock, min(width, doing.cell_length + len(clock[0]) + 1))
-    for warning in _warnings(run):
-        yield from clamp(Passage(line((brief(warning, _LONGEST), WARNING)), line(("▲ ", WARNING))), width, 2)
+    warnings = list(_warnings(run))
+    for warning in warnings:
+        yield from clamp(
+            Passage(line((brief(warning, _LONGEST), WARNING)), line(("▲ ", WARNING))),
+            width,
+            most_rows if len(warnings) > 1 else 2,
+        )
 
 
 def _warnings(run: Run) -> Iterator[str]:

@@ -19,12 +19,12 @@ MARGIN = 2  # columns on the right, for the scroll bar
 
 class Scroller(Canvas, can_focus=True):
     BINDINGS = [
-        Binding("j,down", "move(1)"),
-        Binding("k,up", "move(-1)"),
-        Binding("pagedown,ctrl+d", "page(1)"),
-        Binding("pageup,ctrl+u", "page(-1)"),
-        Binding("g,home", "first"),
-        Binding("G,end", "last"),
+        Binding("j,down", "move(1)", priority=True),
+        Binding("k,up", "move(-1)", priority=True),
+        Binding("pagedown,ctrl+d", "page(1)", priority=True),
+        Binding("pageup,ctrl+u", "page(-1)", priority=True),
+        Binding("g,home", "first", priority=True),
+        Binding("G,end", "last", priority=True),
     ]
 
     class Moved(Message):
@@ -122,7 +122,7 @@ class Pager(Scroller):
 class Listing(Scroller, Generic[T]):
     """Items of one height, with a cursor. Enter or a double click opens one."""
 
-    BINDINGS = [Binding("enter", "open")]
+    BINDINGS = [Binding("enter", "open", priority=True)]
 
     items: Sequence[T] = ()
     cursor = 0

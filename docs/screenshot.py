@@ -1,0 +1,133 @@
+"""Makes docs/screenshot.svg: runs the demos in a scratch home, and draws the real console while one is under way."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from html import escape
+from itertools import groupby
+from pathlib import Path
+
+from rich.cells import cell_len
+from rich.style import Style
+
+from goalkeep.agent.control.stopping import halt
+from goalkeep.console import demos
+from goalkeep.console.tui.app import Console
+from goalkeep.store.log import Log
+from goalkeep.store.runs import Run
+from goalkeep.store.settings import Home
+
+SIZE = 140, 38
+LIVE = "trailing-commas"
+ENDED = ("deprecated-api", "false-claim", "stuck-loop", "needs-approval")
+
+CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 12
+FONTS = "DejaVu Sans Mono, Menlo, Consolas, monospace"
+# Lines and blocks are drawn as a terminal draws them, since in a font they would not meet. Units are cells.
+STROKES = {
+    "│": "M.5 0V1",
+    "╭": "M.5 1V.75Q.5 .5 1 .5",
+    "╮": "M.5 1V.75Q.5 .5 0 .5",
+    "╰": "M.5 0V.25Q.5 .5 1 .5",
+    "╯": "M.5 0V.25Q.5 .5 0 .5",
+}
+BLOCKS = {
+    "─": (0, 0.475, 1, 0.05),
+    "━": (0, 0.4, 1, 0.2),
+    "▌": (0, 0, 0.5, 1),
+    "▐": (0.5, 0, 0.5, 1),
+    **{block: (0, 1 - eighths / 8, 1, eighths / 8) for eighths, block in enumerate("▁▂▃▄▅▆▇█", 1)},
+}
+
+
+def picture(console: Console) -> str:
+    """The screen as SVG, with each word placed on its cell so that any monospaced font lines up."""
+    shapes: list[str] = []
+    for row, strip in enumerate(console.screen._compositor.render_strips()):
+        column = 0
+        for text, style, _ in strip.simplify():
+            shapes += _segment(text, style or Style(), column, row)
+            column += cell_len(text)
+    shapes.sort(key=lambda shape: 'class="back"' not in shape)
+    width, height = console.size.width * CELL_WIDTH + 2 * MARGIN, console.size.height * CELL_HEIGHT + 2 * MARGIN
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">',
+            f"<style>text{{font:15px {FONTS}}}.bold{{font-weight:bold}}g rect{{shape-rendering:crispEdges}}</style>",
+            f'<rect width="100%" height="100%" rx="8" fill="{console.current_theme.background}"/>',
+            f'<g transform="translate({MARGIN} {MARGIN})">',
+            *shapes,
+            "</g></svg>\n",
+        ]
+    )
+
+
+def _segment(text: str, style: Style, column: int, row: int) -> Iterator[str]:
+    ink, paper = (colour.get_truecolor().hex if colour else "none" for colour in (style.color, style.bgcolor))
+    yield _rectangle(column, row, cell_len(text), 1, f'class="back" fill="{paper}"')
+    if style.underline:
+        yield _rectangle(column, row + 0.92, cell_len(text), 0.05, f'fill="{ink}"')
+    for piece, same in groupby(re.findall(r"[!-~]+|.", text)):
+        times, cells = len(list(same)), cell_len(piece)
+        if piece in BLOCKS:
+            left, top, width, height = BLOCKS[piece]
+            yield _rectangle(column + left, row + top, width + times - 1, height, f'fill="{ink}"')
+        elif piece != " ":
+            yield from (_glyphs(piece, ink, bool(style.bold), column + n * cells, row) for n in range(times))
+        column += cells * times
+
+
+def _glyphs(piece: str, ink: str, bold: bool, column: int, row: int) -> str:
+    x, y = column * CELL_WIDTH, row * CELL_HEIGHT
+    if piece in STROKES:
+        place = f"translate({x} {y}) scale({CELL_WIDTH} {CELL_HEIGHT})"
+        return f'<path d="{STROKES[piece]}" transform="{place}" fill="none" stroke="{ink}" stroke-width=".09"/>'
+    weight = ' class="bold"' * bold
+    return f'<text x="{x}" y="{y + 14}" textLength="{cell_len(piece) * CELL_WIDTH}" fill="{ink}"{weight}>{escape(piece)}</text>'
+
+
+def _rectangle(column: float, row: float, columns: float, rows: float, look: str) -> str:
+    x, y, width, height = column * CELL_WIDTH, row * CELL_HEIGHT, columns * CELL_WIDTH, rows * CELL_HEIGHT
+    return f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" {look}/>'
+
+
+def _is_telling(run: object) -> bool:
+    """Some of the evidence has come nearer, and a call is reserved."""
+    if not isinstance(run, Run):
+        return False
+    assert run.status == "running", "the demo ended before there was anything to show"
+    moved = any(standing.moved_step for standing in run.summary.evidence.values())
+    return moved and run.summary.reserved is not None and run.summary.spent.steps >= 6
+
+
+async def _photograph(home: Home, run: str) -> str:
+    console = Console(home, select=run)
+    async with console.run_test(size=SIZE) as pilot:
+        while not _is_telling(console.dashboard.subject):
+            await pilot.pause(0.05)
+        await pilot.press("escape")
+        await pilot.pause(1)
+        return picture(console)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        log = Log(Home.at(Path(folder)))
+        try:
+            for name in ENDED:
+                demos.await_ending(log, demos.start_demo(log, demos.find_demo(name)))
+            live = demos.start_demo(log, demos.find_demo(LIVE), demos.WATCHABLE_PAUSE)
+            svg = asyncio.run(_photograph(log.home, live))
+        finally:
+            halt(log, "screenshot")
+    if paths := re.findall(r">[^<]*?(?<![\w.…])(/\w+/[^<]*)", svg):
+        sys.exit(f"The picture shows a path of this machine: {paths[0]}")
+    Path(__file__).with_suffix(".svg").write_text(svg, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
