@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
@@ -54,7 +56,7 @@ class Bubblewrap:
                     process.wait()
             finally:
                 if (code := process.returncode) is None:
-                    kill_tree(process.pid)
+                    _end(process)
         output = capture.text()
         if code is not None and not output.startswith("+"):
             raise UserError(f"The sandbox could not be set up: {brief(output, 300)}")
@@ -84,6 +86,16 @@ def fault() -> str | None:
 def can_discard(folder: Path) -> bool:
     """Older builds have no overlays, and some file systems cannot lie under one."""
     return _fault_with("--overlay-src", str(folder), "--tmp-overlay", "/tmp") is None
+
+
+def _end(bwrap: subprocess.Popen[bytes]) -> None:
+    """To kill the first process inside is the quick way. A sandbox still being set up may have none yet."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        for first in Path(f"/proc/{bwrap.pid}/task/{bwrap.pid}/children").read_text().split():
+            os.kill(int(first), signal.SIGKILL)
+            bwrap.wait(0.5)
+    if bwrap.returncode is None:
+        kill_tree(bwrap.pid)
 
 
 def _pinned(view: View) -> set[Path]:

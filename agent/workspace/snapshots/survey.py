@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,15 +16,7 @@ from .store import Change, Snapshots
 BULK_BYTES = 50_000_000
 BULK_FILES = 50_000
 
-
-class _Weight(NamedTuple):
-    size: int = 0
-    files: int = 0
-    policed: int = 0  # those of the files that are not ignored bulk
-
-    @property
-    def is_heavy(self) -> bool:
-        return self.size > BULK_BYTES or self.files > BULK_FILES
+_Weight = tuple[int, int, int]  # bytes, files, and how many of those files are not ignored bulk
 
 
 class _Survey:
@@ -40,26 +31,28 @@ class _Survey:
         """It stops as soon as the folder proves to be bulk or past the limit, so neither is walked to its end."""
         prefix = path and f"{path}/"
         check_depth(prefix)
-        weight = _Weight()
+        size = files = policed = 0
+        may_be_bulk = bool(path)
         with os.scandir(f"{self._root}/{prefix}") as listing:
             for entry in listing:
-                size, files, policed = self._entry(entry, prefix + entry.name)
-                was_heavy = weight.is_heavy
-                weight = _Weight(weight.size + size, weight.files + files, weight.policed + policed)
-                if path and weight.is_heavy and not was_heavy and self._is_bulk(path):
-                    return weight._replace(policed=0)
-                check_count(weight.policed)
-        return weight
+                weight = self._entry(entry, prefix + entry.name)
+                size, files, policed = size + weight[0], files + weight[1], policed + weight[2]
+                if may_be_bulk and (size > BULK_BYTES or files > BULK_FILES):
+                    if self._is_bulk(path):
+                        return size, files, 0
+                    may_be_bulk = False
+                check_count(policed)
+        return size, files, policed
 
     def _entry(self, entry: os.DirEntry[str], path: str) -> _Weight:
-        is_folder = entry.is_dir(follow_symlinks=False)
+        is_folder, is_link = entry.is_dir(follow_symlinks=False), entry.is_symlink()
         if entry.name == ".git":
             self.repositories.append(path)
         elif is_folder and entry.name in CACHE_FOLDERS:
             pass
-        elif (is_folder or entry.is_symlink()) and _is_dependency(entry.path):
+        elif (is_folder or is_link) and _is_dependency(entry.path):
             self.dependencies.append(path)
-        elif not entry.is_symlink() and not os.access(entry.path, os.R_OK | (os.X_OK if is_folder else 0)):
+        elif not is_link and not os.access(entry.path, os.R_OK | (os.X_OK if is_folder else 0)):
             self.bulk.append(path)  # what cannot be read cannot be put back either
         elif is_folder and os.path.exists(f"{entry.path}/CACHEDIR.TAG"):
             self.caches.append(path)
@@ -68,10 +61,10 @@ class _Survey:
         else:
             size = entry.stat(follow_symlinks=False).st_size
             if size > BULK_BYTES and self._is_bulk(path):
-                return _Weight(size, 1, 0)
+                return size, 1, 0
             check_size(path, size)
-            return _Weight(size, 1, 1)
-        return _Weight()
+            return size, 1, 1
+        return 0, 0, 0
 
     def _is_bulk(self, heavy: str) -> bool:
         ignored = _ignored(self._root, self._snapshots, [heavy])
