@@ -82,6 +82,8 @@ def _about_confinement(runtime: Runtime) -> Iterator[str]:
         yield "The sandbox is off: commands can reach all that you can."
     if not is_bubblewrap and workspace.latest.secrets:
         yield f"Without bubblewrap, {some(workspace.latest.secrets)} cannot be masked: commands can read it."
+    if state.sandbox in ("landlock", "seatbelt") and workspace.layout.repositories:
+        yield "Without bubblewrap, .git cannot be made read-only: only its hooks and config are guarded."
     hides_a_command = any(item.hidden and item.command for item in state.goal.checks)
     if hides_a_command and not (is_bubblewrap and can_discard(workspace.root)):
         yield "What a hidden check writes in the workspace cannot be thrown away here, so the worker could read it."
