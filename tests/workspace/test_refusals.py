@@ -195,10 +195,11 @@ def test_a_workspace_deleted_in_mid_run_ends_it_cleanly_and_the_run_goes_on_once
     wait = "touch waiting; while [ -e waiting ]; do sleep 0.02; done"
     project.start_playing(shell(wait), MEND, FINISH)
     eventually(lambda: project.has("waiting"))
-    (moved := project.workspace.rename(project.root / "moved")).joinpath("waiting").unlink()
+    backup = shutil.copytree(project.workspace, project.root / "backup", ignore=lambda *_: ["waiting"])
+    shutil.rmtree(project.workspace.rename(project.root / "doomed"))
     assert ending(project.ended()) == ("needs_human", "environment") and not project.workspace.exists()
     assert "is gone" in project.events(ev.Ended)[-1].message
-    shutil.copytree(moved, project.workspace)
+    shutil.copytree(backup, project.workspace)
     project.resume()
     assert project.ended()["status"] == "success" and project.read("numbers_lib.py") == MENDED
 

@@ -115,3 +115,4 @@ def main() -> None:
 if __name__ == "__main__":
     with suppress(ConnectionError):
         main()
+    os._exit(0)  # at once, so that it is gone when the runner is
