@@ -21,9 +21,9 @@ from goalkeep.store.log import Log
 from goalkeep.store.runs import Run
 from goalkeep.store.settings import Home
 
-SIZE = 140, 38
+SIZE = 150, 33
 LIVE = "trailing-commas"
-ENDED = ("deprecated-api", "false-claim", "stuck-loop", "needs-approval")
+ENDED = ("binary-gap", "impossible", "bug-ticket", "deprecated-api", "false-claim", "stuck-loop", "needs-approval")
 
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 12
 FONTS = "DejaVu Sans Mono, Menlo, Consolas, monospace"
@@ -56,7 +56,7 @@ def picture(console: Console) -> str:
     width, height = console.size.width * CELL_WIDTH + 2 * MARGIN, console.size.height * CELL_HEIGHT + 2 * MARGIN
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">',
             f"<style>text{{font:15px {FONTS}}}.bold{{font-weight:bold}}g rect{{shape-rendering:crispEdges}}</style>",
             f'<rect width="100%" height="100%" rx="8" fill="{console.current_theme.background}"/>',
             f'<g transform="translate({MARGIN} {MARGIN})">',
@@ -86,8 +86,8 @@ def _glyphs(piece: str, ink: str, bold: bool, column: int, row: int) -> str:
     if piece in STROKES:
         place = f"translate({x} {y}) scale({CELL_WIDTH} {CELL_HEIGHT})"
         return f'<path d="{STROKES[piece]}" transform="{place}" fill="none" stroke="{ink}" stroke-width=".09"/>'
-    weight = ' class="bold"' * bold
-    return f'<text x="{x}" y="{y + 14}" textLength="{cell_len(piece) * CELL_WIDTH}" fill="{ink}"{weight}>{escape(piece)}</text>'
+    look = f'textLength="{cell_len(piece) * CELL_WIDTH}" fill="{ink}"' + ' class="bold"' * bold
+    return f'<text x="{x}" y="{y + 14}" {look}>{escape(piece)}</text>'
 
 
 def _rectangle(column: float, row: float, columns: float, rows: float, look: str) -> str:
@@ -101,7 +101,7 @@ def _is_telling(run: object) -> bool:
         return False
     assert run.status == "running", "the demo ended before there was anything to show"
     moved = any(standing.moved_step for standing in run.summary.evidence.values())
-    return moved and run.summary.reserved is not None and run.summary.spent.steps >= 6
+    return moved and run.summary.reserved is not None and run.summary.spent.steps >= 3
 
 
 async def _photograph(home: Home, run: str) -> str:
@@ -110,7 +110,7 @@ async def _photograph(home: Home, run: str) -> str:
         while not _is_telling(console.dashboard.subject):
             await pilot.pause(0.05)
         await pilot.press("escape")
-        await pilot.pause(1)
+        await pilot.pause(0.3)
         return picture(console)
 
 
@@ -118,8 +118,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         log = Log(Home.at(Path(folder)))
         try:
-            for name in ENDED:
-                demos.await_ending(log, demos.start_demo(log, demos.find_demo(name)))
+            for run in [demos.start_demo(log, demos.find_demo(name)) for name in ENDED]:
+                demos.await_ending(log, run)
             live = demos.start_demo(log, demos.find_demo(LIVE), demos.WATCHABLE_PAUSE)
             svg = asyncio.run(_photograph(log.home, live))
         finally:

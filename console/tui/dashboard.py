@@ -38,7 +38,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ""
 
     def __init__(self, desk: Desk, *, readonly: bool) -> None:
-        super().__init__(classes="loading")
+        super().__init__(classes="loading in-runs")
         self.desk, self.readonly = desk, readonly
         self.board = Board()
         self.subject: Subject | None = None
@@ -68,8 +68,6 @@ class Dashboard(Screen[None], inherit_bindings=False):
         if self._shown and self.subject is None:  # it could not be read: try again
             self._shown = None
         elif board == self.board and not select and not self.has_class("loading"):
-            if self._shown and self._shown.rank == Rank.LIVE:
-                self.overview.tick()
             return
         self.board = board
         self._top_bar.show(board)
@@ -82,6 +80,13 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self.set_class(not board.briefs, "empty").remove_class("loading")
         if self.focused is None and board.briefs:
             self._enter(self._pane)
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._tick)
+
+    def _tick(self) -> None:
+        if self._shown and self._shown.rank == Rank.LIVE:
+            self.overview.tick()
 
     async def _show_selected(self) -> None:
         """Reads the selected run again only if its row has changed."""

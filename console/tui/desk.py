@@ -51,8 +51,10 @@ class Desk:
             log = self._connection()
             log.abandoned = abandoned
             value = job(log)
-        except Exception as error:
+        except FAULTS as error:
             result.set_exception(error)
+        except Exception as error:  # one view that fails must not take away the key that stops a run
+            result.set_exception(UserError(f"A fault in goalkeep itself: {error!r}"))
         else:
             if len(self._spare) < SPARE_CONNECTIONS:
                 self._spare.append(log)

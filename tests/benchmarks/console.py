@@ -22,14 +22,14 @@ from pathlib import Path
 
 import psutil
 
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from goalkeep.store import events as ev
 from goalkeep.store.log import Log
 from goalkeep.store.settings import Home
 from support.stage import SUCCESS, Stage, checked, step
 
-OPENINGS = 7
+OPENINGS = 11
 APPENDS = 300
 FLOOD_RATE = 1_000  # events a second
 KEYS = 100

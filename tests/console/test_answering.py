@@ -189,7 +189,7 @@ async def test_halt_stops_everything_and_the_same_key_lifts_it(project, console)
     assert not is_halted(project.log)
 
 
-async def test_a_goal_file_in_the_folder_is_shown_and_then_started(project, console, monkeypatch, forked_runners):
+async def test_a_goal_file_in_the_folder_is_shown_and_then_started(project, console, monkeypatch):
     project.write("goal.toml", 'objective = "Mend it"\n[[success_evidence]]\nid = "there"\nfile = "numbers_lib.py"\n')
     project.write("ruff.toml", "line-length = 100\n")
     monkeypatch.chdir(project.workspace)

@@ -118,6 +118,16 @@ async def test_lost_snapshots_are_named_in_the_diff(project, console):
         await seat.see("cannot be read")
 
 
+async def test_a_bug_in_one_view_is_named_and_the_console_goes_on(stage, console, monkeypatch):
+    stage.run()
+    monkeypatch.setattr("goalkeep.console.tui.tabs.handover.gather", lambda *_: 1 / 0)
+    async with console() as seat:
+        await seat.press("h")
+        await seat.see("A fault in goalkeep itself: ZeroDivisionError")
+        await seat.press("s")
+        await seat.see("y stop it")
+
+
 async def test_a_tiny_terminal_says_so_and_approves_nothing_unseen(stage, console):
     stage.run(asking())
     async with console((40, 10)) as seat:

@@ -88,7 +88,8 @@ class Stage:
             self.log.query(
                 f"""with recursive steps (n) as (select 0 union all select n + 1 from steps where n + 1 < ?1)
                     insert into events ({COLUMNS}, hash)
-                    select ?2, ?3 + n * ?4 + place, ?5, kind, 1, ?6 + n + 1, 0, data, '' from steps cross join one_step""",
+                    select ?2, ?3 + n * ?4 + place, ?5, kind, 1, ?6 + n + 1, 0, data, ''
+                    from steps cross join one_step""",
                 *(steps, name, last.seq, len(events), last.at.isoformat(), last.step),
             )
             self.log.query("drop table one_step")

@@ -57,7 +57,7 @@ class Canvas(Widget):
         return _strip(content, tuple(content.spans), width, self.visual_style)
 
 
-@lru_cache(maxsize=256)  # lines that scroll are drawn again and again
+@lru_cache(maxsize=160)  # lines that scroll are drawn again and again
 def _strip(content: Content, _spans: tuple[Span, ...], width: int, base: Style) -> Strip:
     """Contents compare by their text alone, so the spans are part of the key. Each theme has another `base`."""
     return Strip(fit(content, width).render_segments(base), width)

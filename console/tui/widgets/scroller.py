@@ -188,4 +188,4 @@ class Listing(Scroller, Generic[T]):
         if index != self.cursor or (self.quiet_cursor and not is_active):
             return " " + fit(row, width - 2)
         marked = fit(line(("▌", LIVE if is_active else FAINT), row), width - 1)
-        return marked.stylize_before("on $cursor" if is_active else "on $surface")
+        return marked.stylize_before("on $cursor" if is_active else "on $panel")
