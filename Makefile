@@ -15,6 +15,13 @@ lint: .venv/.has-dev .venv/.has-lint
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/basedpyright
 
+# Minutes of work, for a machine that is otherwise idle. docs/benchmarks.md names the two that need more.
+benchmarks: .venv/.has-dev
+	for name in runner snapshots console; do $(BIN)/python tests/benchmarks/$$name.py || exit; done
+
+screenshot: .venv/.has-dev
+	$(BIN)/python docs/screenshot.py
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "goalkeep needs Python 3.11 or later: make PYTHON=python3.12 …")'
 	$(PYTHON) -m venv .venv

@@ -52,8 +52,6 @@ def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) 
         tempfile.TemporaryDirectory(prefix="rehearsal-", dir=home.state) as folder,
         closing(Log(Home(Path(folder), home.config))) as scratch,
     ):
-        (scratch.home.run_folder(RUN) / "tmp").mkdir(parents=True)
-        (scratch.home.run_folder(RUN) / "empty").touch()
         scratch.append(RUN, ev.RunStarted(goal, env, str(goal_file.resolve())), launched)
         runtime = Runtime(Journal(scratch, RUN))
         if goal.checks:

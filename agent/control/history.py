@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
@@ -19,6 +18,7 @@ from ...store.runs import Run, get_run, list_runs
 from ...store.state import Checkpoint, RunState, fold
 from ...store.summary import Summary
 from ..workspace.files import Workspace
+from ..workspace.sandbox.folders import remove_tree
 from ..workspace.snapshots import EMPTY_TREE, Change, Snapshots
 from .launch import holding
 
@@ -74,14 +74,14 @@ def forget(log: Log, run_id: str) -> None:
             with suppress(UserError, OSError):
                 _settled(journal)
         log.forget(run_id)
-        shutil.rmtree(home.run_folder(run_id), ignore_errors=True)
+        remove_tree(home.run_folder(run_id))
         others = [run.id for run in list_runs(log) if run.summary.goal.workspace == workspace]
         if others:
             _snapshots(log, state).keep_only(tree for other in others for tree in _snapshot_ids(log, other))
         else:
-            shutil.rmtree(home.snapshots(workspace), ignore_errors=True)
+            remove_tree(home.snapshots(workspace))
             if state.simulated and Path(workspace).parent.parent == home.demos:
-                shutil.rmtree(Path(workspace).parent, ignore_errors=True)
+                remove_tree(Path(workspace).parent)
 
 
 def check_at_rest(log: Log, run: Run, verb: str) -> None:

@@ -127,9 +127,6 @@ def holding(log: Log, workspace: str) -> Generator[Lock]:
 
 def hand_over(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> None:
     """Appends the events that open or reopen a run, and starts a runner that inherits the lock."""
-    folder = log.home.run_folder(run)
-    (folder / "tmp").mkdir(parents=True, exist_ok=True)
-    (folder / "empty").touch()
     lock.sign(Holder(run, os.getpid()))
     log.append(run, *events)
     spawn("goalkeep.agent.runner", log.home, run, lock)

@@ -34,6 +34,7 @@ class Sandbox:
         self._folder = home.run_folder(state.id)
         self._toolchains: dict[Layout, tuple[list[Path], list[Path]]] = {}
         self.tmp = self._folder / "tmp"  # the worker's own, for the whole run
+        self.tmp.mkdir(parents=True, exist_ok=True)
         self.trespass: tuple[str, ...] = ()  # of the latest command, also if it was stopped
 
     @property
