@@ -14,16 +14,15 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 
 from ...store.settings import Home
-from ...store.tail import async_rings
 from ...store.text import brief
 from ..text import inert, inert_line
 from .board import Board, Brief, Rank, Scout
 from .dashboard import Dashboard
 from .desk import FAULTS, Desk
 from .dialogs.confirm import Done
+from .doorbell import rings
 from .themes import DARK, LIGHT, chosen_theme, remember_theme
 
-LOOK_UNASKED = 3  # seconds, since a runner that dies rings no doorbell
 RETRY_SECONDS = 0.5
 SLOW_TO_OPEN = 1  # seconds, after which the console says that it is waiting for the log
 MOST_TOASTS = 3
@@ -59,7 +58,7 @@ class Console(App[None], inherit_bindings=False):
         await self._open_as_asked()
         while True:
             with suppress(OSError, RuntimeError):  # with no doorbell to watch, this loop polls
-                async for _ in async_rings(self.desk.home, LOOK_UNASKED):
+                async for _ in rings(self.desk.home):
                     began = time.thread_time()
                     await self.look()
                     await asyncio.sleep(time.thread_time() - began)  # a flood of events leaves time for keys

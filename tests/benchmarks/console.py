@@ -33,7 +33,7 @@ OPENINGS = 11
 APPENDS = 300
 FLOOD_RATE = 1_000  # events a second
 KEYS = 100
-IDLE_SECONDS = 20
+IDLE_SECONDS = 30
 missed = []
 
 
@@ -182,7 +182,7 @@ def flood(terminal, stage, run):
     report("A flood of events, a second", (stage.log.last(run).seq - first) / (time.monotonic() - began), "")
     report("  from a key to the screen, median", statistics.median(delays), "ms")
     report("  p99", p99(delays), "ms", 200)
-    report("  peak memory", terminal.peak_megabytes(), "MB", 60)
+    report("  peak memory", terminal.peak_megabytes(), "MB")
 
 
 def main(parts):

@@ -23,10 +23,15 @@ _LABELS: dict[Cap, str] = {
 
 class BudgetBars(Canvas):
     run: Run | None = None
+    _minutes = ""  # as last drawn
 
     def show(self, run: Run) -> None:
         self.run = run
         self.redraw()
+
+    def tick(self) -> None:
+        if self.run and _minutes(self.run) != self._minutes:
+            self.redraw()
 
     def natural_height(self, width: int) -> int:
         return 1 + len(budget_use(self.run)) if self.run else 0
@@ -35,7 +40,8 @@ class BudgetBars(Canvas):
         if self.run is None:
             return []
         use, shares, held = budget_use(self.run), shares_used(self.run.summary, self.run.spent), _reserved(self.run)
-        use["minutes"] = f"{self.run.spent.minutes:.1f}", use["minutes"][1]
+        self._minutes = _minutes(self.run)
+        use["minutes"] = self._minutes, use["minutes"][1]
         left, right = (max(len(pair[side]) for pair in use.values()) for side in (0, 1))
         rows = [line(("Budget", HEADING), "  ", _outlook(self.run, shares))]
         for cap, (spent, allowed) in use.items():
@@ -47,6 +53,10 @@ class BudgetBars(Canvas):
                 line((f"{_LABELS[cap]:<7}", MUTED), bar(share, length, style or LIVE, held.get(cap, 0)), figures)
             )
         return rows
+
+
+def _minutes(run: Run) -> str:
+    return f"{run.spent.minutes:.1f}"
 
 
 def _reserved(run: Run) -> dict[Cap, float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from textual.content import Content
 
@@ -37,7 +38,12 @@ class Headline(Canvas):
             goal, rest = self.subject.summary.goal, _of_run(self.subject, width, self.most_rows)
         else:
             goal, rest = self.subject.started.goal, _of_watch(self.subject, width)
-        return [*clamp(Passage(line((brief(goal.objective, _LONGEST), "bold"))), width, self.most_rows), *rest]
+        return [*_objective(goal.objective, width, self.most_rows), *rest]
+
+
+@lru_cache(maxsize=2)  # it is painted every second, beside the clock
+def _objective(text: str, width: int, most_rows: int) -> list[Content]:
+    return clamp(Passage(line((brief(text, _LONGEST), "bold"))), width, most_rows)
 
 
 def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:

@@ -45,7 +45,7 @@ class Overview(Frame):
     def tick(self) -> None:
         """For the clocks."""
         self.headline.redraw()
-        self._budget.redraw()
+        self._budget.tick()
 
 
 def _title(run: Run) -> Content:
