@@ -53,9 +53,10 @@ class Console(App[None], inherit_bindings=False):
 
     async def _tail(self) -> None:
         waiting = self.set_timer(SLOW_TO_OPEN, self._say_waiting)
-        await self.look()
+        await self.look(self._select)
         waiting.stop()
-        await self._open_as_asked()
+        if self._select and self.dashboard.board.count(Rank.LIVE) <= 1:  # a narrow screen would hide any others
+            await self.dashboard.open(self._select)
         while True:
             with suppress(OSError, RuntimeError):  # with no doorbell to watch, this loop polls
                 async for _ in rings(self.desk.home):
@@ -69,13 +70,6 @@ class Console(App[None], inherit_bindings=False):
     async def _say_waiting(self) -> None:
         problem = f"Waiting for the event log {self.desk.home.log_file}, which may be locked by another program."
         await self.dashboard.show(Board(problem=problem, unreadable=True))
-
-    async def _open_as_asked(self) -> None:
-        """A lone live run is opened. Among several, it is only selected, so that a narrow screen shows them all."""
-        if self._select and self.dashboard.board.count(Rank.LIVE) > 1:
-            await self.look(self._select)
-        elif self._select:
-            await self.dashboard.open(self._select)
 
     async def look(self, select: str | None = None) -> None:
         async with self._looking:

@@ -116,6 +116,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self._arrange()
 
     def on_descendant_focus(self) -> None:
+        self.set_class(self.focused is self._filter, "filtering")
         if isinstance(self.focused, Scroller):
             self._pane = self.focused
             self._arrange()

@@ -59,6 +59,7 @@ class EvidenceList(Listing[Evidence]):
         state = f"{int(standing.progress * 100)}%" if is_partial else standing.state
         start = line((glyph, style), " ", name, "  ", (state, style), " ")
         moved = _movement(item, standing, summary)
+        moved = moved if start.cell_length + len(moved) <= width else ""
         history = _history(standing, width - start.cell_length - len(moved) - 1)
         said = "optional · " * (item not in summary.goal.required) + brief(standing.summary or item.subject, 200)
         first = spread(line(start, (history, style)).rstrip(), (moved, MUTED), width)
