@@ -43,7 +43,7 @@ class Log:
                     home.state.chmod(0o700)
                     self._db.enable_wal()
                     schema.migrations.apply(self._db)
-            self._inode = home.log_file.stat().st_ino
+            self.file_id = home.log_file.stat().st_ino
 
     def close(self) -> None:
         self._db.close()
@@ -129,7 +129,7 @@ class Log:
     def _check_in_place(self) -> None:
         """SQLite would go on writing to a deleted file, where no console could see the run and no stop reach it."""
         with self.explaining_faults():
-            if self.home.log_file.stat().st_ino != self._inode:
+            if self.home.log_file.stat().st_ino != self.file_id:
                 raise LogError(f"The event log {self.home.log_file} was replaced while it was open.")
 
     @contextmanager

@@ -16,21 +16,24 @@ from .rows import Row
 from .settings import Home
 
 
-def _options(patience: float) -> dict[str, Any]:
-    timeout = int(patience * 1000)
-    return {"watch_filter": None, "step": 10, "debounce": 30, "rust_timeout": timeout, "yield_on_timeout": True}
+def _options(step_ms: int, unasked_ms: int) -> dict[str, Any]:
+    """watchfiles wakes every step, which is most of the cost of idling, and reports a ring within two."""
+    return {"watch_filter": None, "step": step_ms, "debounce": 1, "rust_timeout": unasked_ms, "yield_on_timeout": True}
 
 
-def rings(home: Home, patience: float = 0.1) -> Iterator[None]:
-    """Yields at once, after every commit, and at least every `patience` seconds."""
+def rings(home: Home) -> Iterator[None]:
+    """Yields at once, after every commit, and now and then unasked, since a runner that exits rings no doorbell."""
     yield
-    for _ in watchfiles.watch(home.doorbell.parent, **_options(patience)):
+    for _ in watchfiles.watch(home.doorbell.parent, **_options(step_ms=10, unasked_ms=100)):
         yield
 
 
-async def async_rings(home: Home, patience: float = 1) -> AsyncIterator[None]:
+async def async_rings(home: Home) -> AsyncIterator[None]:
+    """The same for the console, which is left open all day and so wakes less often."""
     yield
-    async for _ in watchfiles.awatch(home.doorbell.parent, **_options(patience)):  # pyright: ignore[reportUnknownMemberType]
+    async for _ in watchfiles.awatch(  # pyright: ignore[reportUnknownMemberType]
+        home.doorbell.parent, **_options(step_ms=25, unasked_ms=3_000)
+    ):
         yield
 
 

@@ -12,8 +12,8 @@ from ...store.runs import get_run, runner_of
 from ...store.tail import follow
 from ...store.text import count, some
 from ..event_lines import event_line, is_bookkeeping
-from ..handover import gather
-from ..handover_page import first_screen
+from ..handover.gathering import gather
+from ..handover.page import first_screen
 from ..views import budget_use
 from .common import exit_as, say, show, show_json
 
@@ -64,14 +64,9 @@ def report_ending(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
     exit_as(run)
 
 
-def say_where_it_stands(log: Log, run_id: str) -> None:
+def show_if_ended(log: Log, run_id: str) -> None:
     """For someone who has just left the console, which takes its screen with it."""
-    if log.summary(run_id) is None:
-        return
-    run = get_run(log, run_id)
-    if run.status == "running":
-        say(f"Run {run.id} goes on. `goalkeep` opens the console again, and `goalkeep stop {run.id}` ends it.")
-    else:
+    if log.summary(run_id) and (run := get_run(log, run_id)).status != "running":
         show(f"\n{first_screen(run, gather(log, run))}")
 
 

@@ -12,8 +12,8 @@ from ...store.runs import Run, get_run, list_runs
 from ...store.tail import follow as follow_rows
 from ...store.text import brief, count
 from ...store.watches import Watch, list_watches
-from ..handover import gather
-from ..handover_page import first_screen, markdown
+from ..handover.gathering import gather
+from ..handover.page import first_screen, markdown
 from ..views import cost_note, evidence_count, status_label
 from .common import example, json_option, open_log, open_run, run_argument, say, show, show_json
 from .following import progress_line

@@ -11,7 +11,7 @@ from ...store.locks import wait_until
 from ...store.runs import get_run, runner_of
 from .common import example, json_option, on_a_terminal, open_console, open_log, open_run, run_argument, show, show_json
 from .demo import in_a_copy_if_sample
-from .following import announce, follow_to_the_end, report_ending, say_where_it_stands
+from .following import announce, follow_to_the_end, report_ending, show_if_ended
 from .goal_options import Amendments, chosen_goal, goal_options
 
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
@@ -41,7 +41,7 @@ def run(
     announce(log, run_id, START_PATIENCE)
     if not detach:
         open_console(select=run_id)
-        say_where_it_stands(log, run_id)
+        show_if_ended(log, run_id)
     elif as_json:
         show_json(get_run(log, run_id).as_json())
     else:

@@ -14,13 +14,13 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 
 from ...store.settings import Home
+from ...store.tail import async_rings
 from ...store.text import brief
 from ..text import inert, inert_line
 from .board import Board, Brief, Rank, Scout
 from .dashboard import Dashboard
 from .desk import FAULTS, Desk
 from .dialogs.confirm import Done
-from .doorbell import rings
 from .themes import DARK, LIGHT, chosen_theme, remember_theme
 
 RETRY_SECONDS = 0.5
@@ -59,7 +59,7 @@ class Console(App[None], inherit_bindings=False):
             await self.dashboard.open(self._select)
         while True:
             with suppress(OSError, RuntimeError):  # with no doorbell to watch, this loop polls
-                async for _ in rings(self.desk.home):
+                async for _ in async_rings(self.desk.home):
                     began = time.thread_time()
                     await self.look()
                     await asyncio.sleep(time.thread_time() - began)  # a flood of events leaves time for keys

@@ -70,14 +70,13 @@ class Scout:
 
     def look(self, log: Log) -> tuple[Board, list[Brief]]:
         """The board, and the runs that have ended or come to need a person since the last look."""
-        file = log.home.log_file.stat().st_ino
-        if is_history := file != self._file:
+        if is_history := log.file_id != self._file:
             self._seen, self._briefs, self._ordered, self._faults = 0, {}, (), {}
         newest = newest_event(log)
         moved = [item for item in self._read(log, newest) if item != self._briefs.get(item.id)]
         news = [item for item in moved if not is_history and _is_news(item, self._briefs.get(item.id))]
         self._briefs.update((item.id, item) for item in moved)
-        self._file, self._seen = file, max(newest, self._seen)
+        self._file, self._seen = log.file_id, max(newest, self._seen)
         if self._drop_forgotten(log) or moved:
             self._ordered = tuple(sorted(self._briefs.values(), key=lambda item: (item.rank, -item.at.timestamp())))
         cap, problem = _settings(log)

@@ -72,7 +72,6 @@ class _Connection(Log):
     def __init__(self, home: Home) -> None:
         self.abandoned = threading.Event()
         super().__init__(home)
-        self.file_id = home.log_file.stat().st_ino
         self.query("pragma cache_size = -256")  # KB; the system caches the file anyway
 
     def query(self, sql: str, *parameters: object) -> list[Any]:

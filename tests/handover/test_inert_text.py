@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from goalkeep.agent.control import answers
-from goalkeep.console.handover_markdown import block, code, prose
+from goalkeep.console.handover.markup import block, code, prose
 from support.api import Answer, call
 from support.project import shell
 

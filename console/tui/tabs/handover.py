@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ....store.log import Log
 from ....store.runs import Run
-from ...handover import gather
-from ...handover_page import markdown
+from ...handover.gathering import gather
+from ...handover.page import markdown
 from ..ink import Passage
 from ..widgets.scroller import Pager
 from .tab import Tab

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ..store import events as ev
-from ..store.records import Request
-from ..store.runs import Run
-from ..store.text import count, some
-from .event_lines import files_line
-from .handover import Handover
-from .handover_markdown import block, bullets, code, prose, titled, whole_block
-from .handover_trail import Attempt, Best, Moment, Trail, Version
-from .text import duration
-from .views import EVIDENCE_GLYPHS, budget_use, cost_note
+from ...store import events as ev
+from ...store.records import Request
+from ...store.runs import Run
+from ...store.text import count, some
+from ..event_lines import files_line
+from ..text import duration
+from ..views import EVIDENCE_GLYPHS, budget_use, cost_note
+from .gathering import Handover
+from .markup import block, bullets, code, prose, titled, whole_block
+from .trail import Attempt, Best, Moment, Trail, Version
 
 RISKS = 6  # on the first screen
 DIFF_LINES = 200

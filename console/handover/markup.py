@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..store.text import brief, count
-from .text import inert, inert_line
+from ...store.text import brief, count
+from ..text import inert, inert_line
 
 _SIMPLE_CODE = re.compile(r"(?<![\\`])`[^`]+`(?!`)")
 _MARKUP = re.compile(r"[`*<\[\]\\|~&@]|(?<![^\W_])_|^[#>+=-]|^\d+[.)]|//|www\.", re.IGNORECASE)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import msgspec
 from msgspec import Struct
 
-from ..agent.control.answers import cap_raising_command
-from ..agent.control.history import changed_files
-from ..agent.control.launch import crash_report
-from ..store.errors import UserError
-from ..store.log import Log
-from ..store.records import FileChange, Json, Request
-from ..store.runs import Run
-from .handover_trail import Trail, read_trail
+from ...agent.control.answers import cap_raising_command
+from ...agent.control.history import changed_files
+from ...agent.control.launch import crash_report
+from ...store.errors import UserError
+from ...store.log import Log
+from ...store.records import FileChange, Json, Request
+from ...store.runs import Run
+from .trail import Trail, read_trail
 
 
 class Way(Struct):

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ..agent.contract import describe
-from ..store import events as ev
-from ..store.goal import Goal
-from ..store.records import ESCALATE_AT, REVIEW, Call
-from ..store.summary import Summary
-from ..store.text import brief, clip, some
+from ...agent.contract import describe
+from ...store import events as ev
+from ...store.goal import Goal
+from ...store.records import ESCALATE_AT, REVIEW, Call
+from ...store.summary import Summary
+from ...store.text import brief, clip, some
 
 LAST_CALLS = 5
 OUTPUT_LIMIT = 3_000
