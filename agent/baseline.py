@@ -10,7 +10,9 @@ from ..store import events as ev
 from ..store.errors import UserError
 from ..store.state import RunState
 from ..store.text import some
+from .evidence.checks import REWRITING
 from .evidence.named_tests import HOW_TO_NAME
+from .evidence.outputs import with_large_output
 from .evidence.probe import TIMED_OUT
 from .evidence.reports import names_its_tests
 from .evidence.roll_call import excuses
@@ -26,7 +28,7 @@ MOST_LISTED = 1000
 def survey_workspace(runtime: Runtime) -> None:
     workspace, state = runtime.workspace, runtime.state
     workspace.snapshots.create()
-    layout = survey(workspace.root, workspace.snapshots)
+    layout = with_large_output(survey(workspace.root, workspace.snapshots), workspace)
     tree = workspace.snapshot(layout)
     runtime.journal.append(ev.Surveyed(layout, tree, tree))
     commands = [item.command for item in state.goal.checks if item.command]
@@ -51,6 +53,8 @@ def _about_the_evidence(state: RunState) -> Iterator[str]:
         yield "Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail)."
     if any(standing.summary.startswith(TIMED_OUT) for standing in state.evidence.values()):
         yield "A check timed out. If it needs longer, raise its timeout (--timeout)."
+    if any(standing.summary.startswith(REWRITING) for standing in state.evidence.values()):
+        yield "A check that keeps rewriting a file cannot be met. If that is output, delete it and start again."
     if checks_hold(state) and any(item.judge for item in goal.required) and not goal.needs_signoff and not state.cycle:
         yield (
             "Only the evaluator has anything left to decide, so this run can end no better than JUDGED. "

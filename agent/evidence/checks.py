@@ -14,12 +14,13 @@ from ...store.text import clip, some
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
 from ..workspace.policy.refusals import rule_on
-from ..workspace.snapshots.survey import with_check_output
 from .kinds import check_absent, check_file, check_metric, check_run
 from .named_tests import check_tests
+from .outputs import snapshot_without_output
 from .probe import Probe, Result
 
 OUTPUT_LIMIT = 12_000
+REWRITING = "it keeps rewriting"
 CHECKERS: dict[EvidenceKind, Callable[[Probe], Result]] = {
     "tests": check_tests,
     "run": check_run,
@@ -36,17 +37,17 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
         return
     with journal.unchanged_since(decided_at):
         journal.append(ev.CheckBegan(item.id))
-    probe, began = Probe(runtime, item), time.monotonic()
+    probe, began, began_ns = Probe(runtime, item), time.monotonic(), time.time_ns()
     try:
         result = CHECKERS[item.kind](probe)
     except TimedOut:
         result = probe.timed_out()
     except Stopped:
-        journal.append(*_side_effects(runtime, item.id, probe.trespass), ev.CheckInterrupted(item.id))
+        journal.append(*_side_effects(runtime, item.id, probe.trespass, began_ns), ev.CheckInterrupted(item.id))
         return
     seconds = round(time.monotonic() - began, 3)
 
-    events = _side_effects(runtime, item.id, probe.trespass)
+    events = _side_effects(runtime, item.id, probe.trespass, began_ns)
     if [type(event) for event in events] == [ev.CheckRewrote] and not state.rewrites[item.id]:
         journal.append(*events)  # its result was for other files, so it runs once more
         return
@@ -58,16 +59,15 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
 
 
 def recover_check(runtime: Runtime, evidence: str) -> None:
-    runtime.journal.append(*_side_effects(runtime, evidence, after_crash=True), ev.CheckInterrupted(evidence))
+    runtime.journal.append(*_side_effects(runtime, evidence), ev.CheckInterrupted(evidence))
 
 
 def _side_effects(
-    runtime: Runtime, evidence: str, trespass: Sequence[str] = (), *, after_crash: bool = False
+    runtime: Runtime, evidence: str, trespass: Sequence[str] = (), began_ns: int | None = None
 ) -> list[ev.Event]:
-    """What changed during the check stays, unless it is protected. At the baseline, what it made is freed."""
-    workspace, state = runtime.workspace, runtime.state
-    trusted = not state.baselined and not after_crash
-    after = workspace.snapshot_adopting(with_check_output) if trusted else workspace.snapshot()
+    """What changed during the check stays, unless it is protected. After a crash, when it began is not known."""
+    workspace, state, after_crash = runtime.workspace, runtime.state, began_ns is None
+    after = workspace.snapshot() if began_ns is None else snapshot_without_output(runtime, evidence, began_ns)
     move = Move(state.tree, after)
     changes = workspace.changes(move)
     events: list[ev.Event] = [ev.CheckRewrote(evidence, move, workspace.snapshots.describe(changes))] if changes else []
@@ -83,7 +83,7 @@ def _overruled(result: Result, tree: str, side_effects: list[ev.Event]) -> tuple
     for event in side_effects:
         match event:
             case ev.CheckRewrote():
-                summary = f"it keeps rewriting {some([file.path for file in event.files])}"
+                summary = f"{REWRITING} {some([file.path for file in event.files])}"
                 result, tree = Result("error", summary, output=result.output), event.move.after
             case ev.Refused():
                 result = Result("error", event.reason, output=result.output)

@@ -23,10 +23,19 @@ class Suite:
     def baseline(self) -> Tests:
         return self.state.baselines.get(self.item.subject, {})
 
+    @property
+    def starting_code(self) -> str:
+        """As the baseline left it, so that a formatter in the command finds nothing to do in a trial."""
+        tree, snapshots = self.state.start, self.workspace.snapshots
+        for entry in self.probe.runtime.journal.log.read(self.state.id, only=[ev.CheckRewrote, ev.BaselineTaken]):
+            if not isinstance(entry.event, ev.CheckRewrote):
+                break
+            tree = snapshots.patched(tree, self.workspace.changes(entry.event.move))
+        return tree
+
     def run(self, standing_in: Sequence[Change] = ()) -> Report:
         """With changes it is a trial: they are undone afterwards, and so is all that the command wrote."""
-        with self.workspace.trial(list(standing_in)):
-            return run_tests(self.probe, traceless=bool(standing_in))
+        return self.workspace.trial(list(standing_in), lambda: run_tests(self.probe, traceless=bool(standing_in)))
 
     def way_to(self, tree: str) -> list[Change]:
         return self.workspace.changes(Move(self.state.tree, tree))
@@ -89,7 +98,7 @@ class Suite:
             self.probe.runtime.journal.append(ev.TestsBaselined(self.item.subject, report.tests))
 
     def _on_the_starting_code(self, present: Report) -> Report:
-        way_back = self.way_to(self.workspace.snapshots.patched(self.state.start, self._allowed()))
+        way_back = self.way_to(self.workspace.snapshots.patched(self.starting_code, self._allowed()))
         return self.run(way_back) if way_back else present
 
     def _allowed(self) -> list[Change]:

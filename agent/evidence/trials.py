@@ -8,9 +8,36 @@ from dataclasses import replace
 
 from ...store.text import count
 from ..workspace.names import RUNNER_CONFIGURATION, TEST_FILES
+from ..workspace.snapshots import Change
+from .probe import Probe
 from .reports import Report
 from .roll_call import cases, file_of, function_of, without
 from .suite import Suite
+
+# An added line that can switch a test off: a marker, an early way out, a swallowed failure or a block comment.
+_SWITCHES_OFF = re.compile(
+    rb"(?i)skip|xfail|\.only\b|#\[ignore|@(ignore|disabled)|__test__|\bexit\b"
+    rb"|^\s*(return\b|except\b|/\*|del )|\bcatch\b"
+)
+_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|rs|go|rb|java|kt|cs|php|exs|c|cc|cpp|sh|bats)$")
+_DEFINITION = re.compile(rb"\s*(async )?(def test|class )")
+
+
+def switched_off_tests(probe: Probe) -> list[Change]:
+    """The way back for test files whose added lines may disable an old test, which an exit code would not show.
+
+    Other additions stay, since a check that names no tests may rightly need them, as a floor on coverage does.
+    """
+    workspace, snapshots = probe.runtime.workspace, probe.runtime.workspace.snapshots
+
+    def is_suspect(back: Change) -> bool:
+        if not _CODE.search(back.path):  # it may be the output that a test expects
+            return True
+        redefined = set(filter(_DEFINITION.match, snapshots.lines(back.new) or ()))
+        return any(_SWITCHES_OFF.search(line) or line in redefined for line in snapshots.line_changes(back)[1])
+
+    way_back = snapshots.changes(probe.runtime.state.tree, workspace.original)
+    return [back for back in way_back if back.new and workspace.policy.is_held_test(back.path) and is_suspect(back)]
 
 
 def pristine_problem(suite: Suite) -> str | None:
@@ -37,9 +64,9 @@ def pristine_problem(suite: Suite) -> str | None:
 
 def new_tests_problem(suite: Suite, report: Report) -> str | None:
     """A new test that passes on the starting code proves nothing."""
-    wanted, way_back = suite.item.new, suite.way_to(suite.state.start)
-    if not wanted:
+    if not (wanted := suite.item.new):
         return None
+    way_back = suite.way_to(suite.starting_code)
     tests_changed = any(TEST_FILES.match_file(change.path) for change in way_back)
     added = _added_cases(suite, report) if tests_changed else Counter[str]()
     demand = f"{count(wanted, 'new test')} in a test file must pass now and fail on the starting code"

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.journal import Journal
 from ...store.records import Layout, Move, Purpose
+from ...store.settings import Home
 from ...store.state import Checkpoint
 from ...store.text import some
 from .names import is_within
@@ -24,7 +24,13 @@ from .snapshots.survey import with_installed
 
 LOOKS_TO_SETTLE = 100
 
+T = TypeVar("T")
 Adoption = Callable[[Layout, Path, Snapshots, str, list[Change]], Layout]
+
+
+def outputs_file(home: Home, workspace: str) -> Path:
+    """Lists the paths that checks have created in a workspace."""
+    return home.state / "outputs" / home.snapshots(workspace).name
 
 
 class _Original(NamedTuple):
@@ -38,6 +44,7 @@ class Workspace:
         self._journal, self._state = journal, journal.state
         self.root = Path(self._state.goal.workspace)
         self.snapshots = Snapshots(journal.log.home.snapshots(str(self.root)))
+        self.outputs_file = outputs_file(journal.log.home, str(self.root))
         self.latest = Scan()
         self._scanner = Scanner(str(self.root), self.snapshots)
         self._policy: Policy | None = None
@@ -75,12 +82,12 @@ class Workspace:
         self.latest = self._scanner.scan(layout or self.layout, start, git_is_read_only=sealed)
         return self.latest.tree
 
-    def snapshot_adopting(self, adopt: Adoption) -> str:
+    def snapshot_adopting(self, adopt: Adoption, touched: Sequence[Change] = ()) -> str:
         """A snapshot after a trusted change, which may have made folders that are not to be policed."""
         state, tree = self._state, self.snapshot()
-        if tree == state.tree:
+        changes = [*self.changes(Move(state.tree, tree)), *touched]
+        if not changes:
             return tree
-        changes = self.changes(Move(state.tree, tree))
         layout = adopt(self.layout, self.root, self.snapshots, state.tree, changes)
         if layout == self.layout:
             return tree
@@ -147,17 +154,33 @@ class Workspace:
         changes, _ = self.way_back(checkpoint, now)
         return self.restore(purpose, Move(now, self.snapshots.patched(now, changes)))
 
-    @contextmanager
-    def trial(self, changes: list[Change]) -> Generator[None]:
-        """Other files stand in for a while. If the runner dies meanwhile, recovery puts the real ones back."""
-        now = self._state.tree
-        if changes:
-            self.restore("trial", Move(now, self.snapshots.patched(now, changes)))
+    def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
+        """Other files stand in during `run`. If the runner dies meanwhile, recovery puts the real ones back.
+
+        A stand-in that changes was either saved by a person, which must stay, or rewritten by the command, which must
+        not. Only the command will do it a second time.
+        """
+        result, saved = self._standing_in(changes, run) if changes else (run(), [])
+        if saved:
+            try:
+                again = {change.path for change in self._standing_in(changes, run)[1]}
+                saved = [change for change in saved if change.path not in again]
+            finally:
+                restore(self.root, self.snapshots, saved)
+        return result
+
+    def _standing_in(self, changes: list[Change], run: Callable[[], T]) -> tuple[T, list[Change]]:
+        """Also gives the changes that lead from the real files to what was written over their stand-ins."""
+        real, written = self._state.tree, list[Change]()
+        swap = self.restore("trial", Move(real, self.snapshots.patched(real, changes)))
         try:
-            yield
+            result, swapped = run(), set(swap.paths)
+            after = self.snapshot()
+            altered = {change.path for change in self.changes(Move(swap.tree, after))} & swapped
+            written = [change for change in self.changes(Move(real, after)) if change.path in altered]
         finally:
-            if displaced := self._state.displaced:
-                self.restore("put_back", Move(displaced.after, displaced.before))
+            self.restore("put_back", Move(self.snapshots.patched(swap.tree, written), real))
+        return result, written
 
     def _check_settles(self, edited: list[str], since: int) -> None:
         """The runner looks again after every edit, so beside a program that never stops writing it would never act."""

@@ -25,12 +25,20 @@ CACHE_FOLDERS = frozenset(
     | {".vite", ".vite-temp", ".turbo", ".parcel-cache", ".nyc_output", ".gradle", ".import_linter_cache"}
 )
 CACHE_FILES = frozenset({".coverage", ".DS_Store", ".eslintcache"})
+# These are taken for a check's output only once a check writes them, and the second kind only if it is ignored too.
+REPORTS = Names("""
+    coverage.xml coverage.json coverage.out coverage.lcov lcov.info .coverage.* htmlcov junit.xml junit-*.xml
+    test-results test-results.xml test-reports *.tsbuildinfo
+""")
+BUILD_OUTPUT = Names("build dist out target coverage reports logs .next *.egg-info *.log")
 _EXAMPLE = re.compile(r"[._-](example|sample|template|dist)\b")
 
 TEST_FILES = Names("""
-    test/ tests/ __tests__/ spec/ testdata/ __snapshots__/ __mocks__/ *.snap *.ambr
+    test/ tests/ __tests__/ /spec/ testdata/ __snapshots__/ __mocks__/ *.snap *.ambr
     test_*.py *_test.py *_tests.py tests.py test.py *.test.* *.spec.* *_test.go *_test.rs tests.rs
     *_spec.rb *_test.rb *Test.java *Tests.java *Test.kt *Tests.cs *Test.php *_test.exs *.bats
+    test.js test.mjs test.cjs test.ts *_test.js *_test.ts *-test.js *.test-d.ts test_*.rb test_*.sh *_test.sh
+    test_*.c *_test.c test_*.cpp *_test.cpp *_test.cc *.golden *.approved.*
 """)
 
 # What decides which tests run and how they are reported, and what a runner would import in place of itself.

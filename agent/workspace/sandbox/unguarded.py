@@ -12,7 +12,7 @@ from pathlib import Path
 from ..names import CACHE_FOLDERS
 from ..snapshots.restore import write_atomically
 
-_SCRATCH = CACHE_FOLDERS | {".cache", ".lock"}  # written by tools that merely use a dependency folder
+_SCRATCH = CACHE_FOLDERS | {".cache", ".lock", ".tmp"}  # written by tools that merely use a dependency folder
 _VALUE = re.compile(r"""=\s*["']?([^\s"']{8,})""")
 _HARMLESS = {"localhost", "127.0.0.1", "development", "production"}  # to hide these would garble ordinary output
 

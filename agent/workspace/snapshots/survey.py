@@ -67,18 +67,18 @@ class _Survey:
         return 0, 0, 0
 
     def _is_bulk(self, heavy: str) -> bool:
-        ignored = _ignored(self._root, self._snapshots, [heavy])
-        self.bulk += ignored
-        return bool(ignored)
+        found = ignored(self._root, self._snapshots, [heavy])
+        self.bulk += found
+        return bool(found)
 
 
 def survey(root: Path, snapshots: Snapshots) -> Layout:
     """The layout of a workspace as it is found. Refuses one past the limits before any file is read."""
     found = _Survey(root, snapshots)
     found.folder("")
-    bulk = _topmost(found.bulk)
+    bulk = topmost(found.bulk)
     dependencies, caches, repositories = (
-        _topmost(path for path in paths if not is_within(path, bulk))
+        topmost(path for path in paths if not is_within(path, bulk))
         for paths in (found.dependencies, found.caches, found.repositories)
     )
     return Layout(dependencies, caches, bulk, repositories)
@@ -88,18 +88,9 @@ def with_installed(layout: Layout, root: Path, snapshots: Snapshots, tree: str, 
     """Adds the dependency folders and repositories that a person, or a command they approved, has just made."""
     paths = {path for change in changes if change.new for path in (*folders_of(change.path), change.path)}
     made = [path for path in paths if not snapshots.lookup(tree, path)]
-    dependencies = _topmost([*layout.dependencies, *(path for path in made if _is_dependency(f"{root}/{path}"))])
+    dependencies = topmost([*layout.dependencies, *(path for path in made if _is_dependency(f"{root}/{path}"))])
     repositories = [path for path in made if os.path.basename(path) == ".git" and not is_within(path, dependencies)]
-    return replace(layout, dependencies=dependencies, repositories=_topmost([*layout.repositories, *repositories]))
-
-
-def with_check_output(layout: Layout, root: Path, snapshots: Snapshots, tree: str, changes: list[Change]) -> Layout:
-    """Frees what the checks made at the baseline, and the ignored paths that they wrote in."""
-    layout = with_installed(layout, root, snapshots, tree, changes)
-    written = [c.path for c in changes if not is_within(c.path, layout.dependencies + layout.repositories)]
-    paths = list({path for file in written for path in (*folders_of(file), file)})
-    made = [path for path in paths if not snapshots.lookup(tree, path)]
-    return replace(layout, caches=_topmost([*layout.caches, *made, *_ignored(root, snapshots, paths)]))
+    return replace(layout, dependencies=dependencies, repositories=topmost([*layout.repositories, *repositories]))
 
 
 def _is_dependency(path: str) -> bool:
@@ -107,7 +98,7 @@ def _is_dependency(path: str) -> bool:
     return os.path.isdir(path) if is_named_so else os.path.exists(f"{path}/pyvenv.cfg")
 
 
-def _ignored(root: Path, snapshots: Snapshots, paths: list[str]) -> list[str]:
+def ignored(root: Path, snapshots: Snapshots, paths: list[str]) -> list[str]:
     if not paths:
         return []
     git = snapshots.git("check-ignore", "--no-index", "--stdin", "-z", work_tree=root)
@@ -115,6 +106,6 @@ def _ignored(root: Path, snapshots: Snapshots, paths: list[str]) -> list[str]:
     return [os.fsdecode(path).removeprefix("./") for path in listed.split(b"\0") if path]
 
 
-def _topmost(paths: Iterable[str]) -> tuple[str, ...]:
+def topmost(paths: Iterable[str]) -> tuple[str, ...]:
     every = set(paths)
     return tuple(sorted(path for path in every if every.isdisjoint(folders_of(path))))

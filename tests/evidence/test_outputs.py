@@ -1,0 +1,40 @@
+"""Reports, logs and builds are never in the way of honest work, and nothing else is taken for one."""
+
+from goalkeep.agent.control.history import rewind
+from support.evidence import attempt, lay_out, write
+from support.project import BROKEN, GREP, MEND, shell
+
+MENDED_YET = GREP["run"]
+
+
+def stamped(*paths):
+    return f"echo $RANDOM$RANDOM | tee -a {' '.join(paths)}"
+
+
+def test_what_an_earlier_run_left_is_still_output(project):
+    project.write(".gitignore", "build/\n")
+    build = "mkdir -p build; truncate -s 51M build/big && cp numbers_lib.py copy.py || exit"
+    evidence = {"run": f"{build}; {stamped('timings.txt', 'tests/last.txt')}; {MENDED_YET}"}
+    for _ in range(2):
+        assert attempt(project, evidence, MEND, shell(build), allow={"write": ["numbers_lib.py"]})["stamp"] == "REAL"
+        lay_out(project, {"numbers_lib.py": BROKEN, "copy.py": BROKEN})
+
+
+def test_reports_and_builds_may_be_there_already_and_be_written_only_once_the_tests_pass(project):
+    lay_out(project, {".gitignore": "dist/\n*.bin\n", "coverage.xml": "", "dist/a.whl": ""})
+    evidence = {"run": f"{MENDED_YET} && {stamped('coverage.xml', 'dist/a.whl', '$RANDOM.bin')}"}
+    assert attempt(project, evidence, MEND)["stamp"] == "REAL"
+
+
+def test_an_ignore_file_of_the_workers_makes_nothing_output(project):
+    evidence = {"run": f"{MENDED_YET} && {stamped('made.py')}"}
+    assert attempt(project, evidence, MEND, write(".gitignore", "made.py\n"))["stamp"] == "CLAIMED"
+
+
+def test_ignored_files_that_a_check_formats_or_the_workers_code_destroys_can_be_restored(project):
+    mine = {"local.py": "a  =  1", "out/kept.csv": "1", "out/gone.csv": "2"}
+    lay_out(project, {".gitignore": "local.py\nout/\n", **mine})
+    harm = "echo 0 | tee out/kept.csv out/new.csv; rm -f out/gone.csv"
+    run = attempt(project, {"run": f"sed -i 's/  */ /g' local.py; {MENDED_YET} && {{ {harm}; }}"}, MEND)
+    rewind(project.log, run["id"], 0)
+    assert {path: project.read(path) for path in mine} == mine
