@@ -17,7 +17,6 @@ from .tools.registry import tools_for
 from .workspace.policy.refusals import refuse, request_id, rule_on
 from .workspace.snapshots import Change
 from .workspace.snapshots.restore import write_atomically
-from .workspace.snapshots.survey import with_installed
 
 RESULT_LIMIT = 12_000
 _UNKNOWN = (
@@ -78,7 +77,7 @@ def _record(runtime: Runtime, call: Call, outcome: Outcome, *, seconds: float, a
     granted = [Path(path) for path in declared.writes] if declared else []
     may_install = not after_crash and (state.call_approved or any(p.is_relative_to(workspace.root) for p in granted))
     known_secrets = set(workspace.latest.secrets)
-    after = workspace.snapshot_adopting(with_installed) if may_install else workspace.snapshot()
+    after = workspace.snapshot_with_installed() if may_install else workspace.snapshot()
     covered, policed = list[Change](), list[Change]()
     for change in workspace.changes(Move(state.tree, after)):
         (covered if _is_granted(workspace.root, change.path, granted) else policed).append(change)

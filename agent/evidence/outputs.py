@@ -12,7 +12,7 @@ from ...store.records import Layout
 from ..runtime import Runtime
 from ..workspace.files import Workspace
 from ..workspace.names import BUILD_OUTPUT, REPORTS, folders_of, is_within
-from ..workspace.snapshots import Change, Snapshots
+from ..workspace.snapshots import Change
 from ..workspace.snapshots.restore import write_atomically
 from ..workspace.snapshots.survey import ignored, topmost, with_installed
 
@@ -20,35 +20,35 @@ from ..workspace.snapshots.survey import ignored, topmost, with_installed
 def snapshot_without_output(runtime: Runtime, evidence: str, began_ns: int) -> str:
     """A snapshot after a check, whose output is a cache from now on."""
     workspace, state = runtime.workspace, runtime.state
-    known = _made_before(workspace)
+    snapshots, layout, known = workspace.snapshots, workspace.layout, _made_before(workspace)
+    after = workspace.snapshot()
+    changes = snapshots.changes(state.tree, after)
+    if not state.baselined:
+        layout = with_installed(layout, workspace.root, snapshots, state.tree, changes)
+        changes = [
+            change for change in changes if not is_within(change.path, layout.dependencies + layout.repositories)
+        ]
+        changes += _written_unchanged(runtime, known, began_ns)
+    elif any(workspace.objection(c, by_check=True) for c in changes if not is_within(c.path, known)):
+        return after
+    if not changes:
+        return workspace.adopt(layout)
 
-    def is_known(path: str) -> bool:
-        return REPORTS.match_file(path) or is_within(path, known)
-
-    def adopt(layout: Layout, root: Path, snapshots: Snapshots, tree: str, changes: list[Change]) -> Layout:
-        if not state.baselined:
-            layout = with_installed(layout, root, snapshots, tree, changes)
-        elif any(workspace.objection(c, by_check=True) for c in changes if not is_within(c.path, known)):
-            return layout
-        changes = [c for c in changes if not is_within(c.path, layout.dependencies + layout.repositories)]
-        paths = _with_folders(changes)
-        made = {path for path in paths if not snapshots.lookup(tree, path)}
-        disposable = set(ignored(root, snapshots, [] if _ignore_files_changed(runtime, changes) else list(paths)))
-        builds = {path for path in disposable if BUILD_OUTPUT.match_file(path)}
-        free, again = builds.union(filter(is_known, paths)), state.rewrites[evidence] > 0
-        if state.baselined:  # the worker's code has run in the check, and what it destroys must stay restorable
-            rewritten = {c.path for c in changes if c.new and (is_known(c.path) or (again and c.path in builds))}
-            free |= made & disposable
-            free -= _with_folders([c for c in changes if c.old and c.path not in rewritten])
-        else:  # a formatter rewrites a person's file once, and only a log or a database is rewritten every time
-            free |= made | (disposable & _with_folders([c for c in changes if again or not c.old]))
-        _remember(workspace, known, made & free)
-        return replace(layout, caches=topmost([*layout.caches, *free]))
-
-    # A build that is up to date writes the same bytes again, which no snapshot shows.
-    files = () if state.baselined else workspace.snapshots.files(state.tree)
-    likely = (Change(path, node, node) for path, node in files if is_known(path) or BUILD_OUTPUT.match_file(path))
-    return workspace.snapshot_adopting(adopt, [c for c in likely if _written_since(workspace.root / c.path, began_ns)])
+    paths, again = _with_folders(changes), state.rewrites[evidence] > 0
+    made = {path for path in paths if not snapshots.lookup(state.tree, path)}
+    since_start = {path for path in paths if not snapshots.lookup(workspace.original, path)} | made
+    disposable = set(ignored(workspace.root, snapshots, [] if _ignore_files_changed(runtime, after) else list(paths)))
+    builds = set(filter(BUILD_OUTPUT.match_file, disposable))
+    free = {path for path in paths if REPORTS.match_file(path) or is_within(path, known)}
+    if state.baselined:  # the worker's code has run in the check, and what it destroys must stay restorable
+        free |= made & (disposable | _with_folders([change for change in changes if change.path in free]))
+        free |= builds | (disposable & since_start) if again else set()
+        free -= _with_folders([change for change in changes if change.old and not (change.new and change.path in free)])
+    else:  # a formatter rewrites a person's file once, and only a log or a database is rewritten every time
+        free |= made | builds | (disposable & _with_folders([c for c in changes if again or not c.old]))
+    _remember(workspace, known, since_start & free)
+    freed = [change for change in changes if change.old and not free.isdisjoint(_with_folders([change]))]
+    return workspace.adopt(replace(layout, caches=topmost([*layout.caches, *free])), freed)
 
 
 def with_large_output(layout: Layout, workspace: Workspace) -> Layout:
@@ -63,10 +63,20 @@ def _with_folders(changes: list[Change]) -> set[str]:
     return {path for change in changes for path in (*folders_of(change.path), change.path)}
 
 
-def _ignore_files_changed(runtime: Runtime, by_check: list[Change]) -> bool:
-    workspace, state = runtime.workspace, runtime.state
-    changes = [*workspace.snapshots.changes(workspace.original, state.tree), *by_check]
-    return state.baselined and any(change.path.rpartition("/")[2] == ".gitignore" for change in changes)
+def _ignore_files_changed(runtime: Runtime, now: str) -> bool:
+    changes = runtime.workspace.snapshots.changes(runtime.workspace.original, now)
+    return runtime.state.baselined and any(change.path.rpartition("/")[2] == ".gitignore" for change in changes)
+
+
+def _written_unchanged(runtime: Runtime, known: tuple[str, ...], since_ns: int) -> list[Change]:
+    """A build that is up to date writes the same bytes again, which no snapshot shows."""
+    workspace = runtime.workspace
+    return [
+        Change(path, node, node)
+        for path, node in workspace.snapshots.files(runtime.state.tree)
+        if BUILD_OUTPUT.match_file(path) or is_within(path, known)
+        if _written_since(workspace.root / path, since_ns)
+    ]
 
 
 def _written_since(file: Path, moment_ns: int) -> bool:

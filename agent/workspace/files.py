@@ -14,7 +14,6 @@ from ...store.records import Layout, Move, Purpose
 from ...store.settings import Home
 from ...store.state import Checkpoint
 from ...store.text import some
-from .names import is_within
 from .policy.rules import Policy, keeps_every_line
 from .policy.scripts import guarded_paths
 from .snapshots import EMPTY_TREE, Change, Snapshots
@@ -23,9 +22,9 @@ from .snapshots.scanner import Scan, Scanner
 from .snapshots.survey import with_installed
 
 LOOKS_TO_SETTLE = 100
+PAID_LOOKS_TO_SETTLE = 5  # when each edit outdates an answer of the evaluator
 
 T = TypeVar("T")
-Adoption = Callable[[Layout, Path, Snapshots, str, list[Change]], Layout]
 
 
 def outputs_file(home: Home, workspace: str) -> Path:
@@ -49,8 +48,6 @@ class Workspace:
         self._scanner = Scanner(str(self.root), self.snapshots)
         self._policy: Policy | None = None
         self._original = _Original("", 0, "")
-        self._edit_streaks: dict[str, int] = {}
-        self._last_edit_seq = 0
 
     @property
     def layout(self) -> Layout:
@@ -82,30 +79,32 @@ class Workspace:
         self.latest = self._scanner.scan(layout or self.layout, start, git_is_read_only=sealed)
         return self.latest.tree
 
-    def snapshot_adopting(self, adopt: Adoption, touched: Sequence[Change] = ()) -> str:
+    def snapshot_with_installed(self) -> str:
         """A snapshot after a trusted change, which may have made folders that are not to be policed."""
-        state, tree = self._state, self.snapshot()
-        changes = [*self.changes(Move(state.tree, tree)), *touched]
-        if not changes:
+        before, tree = self._state.tree, self.snapshot()
+        if tree == before:
             return tree
-        layout = adopt(self.layout, self.root, self.snapshots, state.tree, changes)
-        if layout == self.layout:
-            return tree
-        # Only what this change wrote is let go. The rest of an ignored folder may be a person's only copy.
-        freed = [Change(c.path, c.old, None) for c in changes if c.old and is_within(c.path, layout.caches)]
-        start, before = (self.snapshots.patched(old, freed) for old in (state.start, state.tree))
+        changes = self.changes(Move(before, tree))
+        return self.adopt(with_installed(self.layout, self.root, self.snapshots, before, changes))
+
+    def adopt(self, layout: Layout, freed: Sequence[Change] = ()) -> str:
+        """The latest snapshot on a new footing. Of the files that the start had, only the `freed` ones are let go."""
+        if layout == self.layout and not freed:
+            return self.latest.tree
+        dropped = [Change(change.path, change.old, None) for change in freed]
+        start, before = (self.snapshots.patched(old, dropped) for old in (self._state.start, self._state.tree))
         self._journal.append(ev.Surveyed(layout, start, before))
         return self.snapshot()
 
     def notice_edits(self) -> bool:
         """Logs whatever has changed since the last snapshot as the operator's."""
-        after = self.snapshot_adopting(with_installed)
+        after = self.snapshot_with_installed()
         if after == self._state.tree:
             return False
         move = Move(self._state.tree, after)
-        changes, since = self.changes(move), self._state.seq
+        changes = self.changes(move)
         self._journal.append(ev.OperatorEdited(move, self.snapshots.describe(changes)))
-        self._check_settles([change.path for change in changes], since)
+        self._check_settles([change.path for change in changes])
         return True
 
     def objection(self, change: Change, *, by_check: bool = False) -> str | None:
@@ -182,14 +181,10 @@ class Workspace:
             self.restore("put_back", Move(self.snapshots.patched(swap.tree, written), real))
         return result, written
 
-    def _check_settles(self, edited: list[str], since: int) -> None:
+    def _check_settles(self, edited: list[str]) -> None:
         """The runner looks again after every edit, so beside a program that never stops writing it would never act."""
-        streaks = self._edit_streaks if since == self._last_edit_seq else {}
-        self._edit_streaks, self._last_edit_seq = {path: streaks.get(path, 0) + 1 for path in edited}, self._state.seq
-        if restless := [path for path, streak in self._edit_streaks.items() if streak >= LOOKS_TO_SETTLE]:
-            raise UserError(
-                f"Another program changes {some(restless)} all the time. End it, or have it write elsewhere."
-            )
+        if self._state.edits_in_step >= (PAID_LOOKS_TO_SETTLE if self._state.judged_in_step else LOOKS_TO_SETTLE):
+            raise UserError(f"Another program changes {some(edited)} all the time. End it, or have it write elsewhere.")
 
     def _linked_to(self, policy: Policy) -> dict[str, str]:
         """A script or configuration that is a symlink could be changed through its target."""

@@ -29,6 +29,7 @@ CACHE_FILES = frozenset({".coverage", ".DS_Store", ".eslintcache"})
 REPORTS = Names("""
     coverage.xml coverage.json coverage.out coverage.lcov lcov.info .coverage.* htmlcov junit.xml junit-*.xml
     test-results test-results.xml test-reports *.tsbuildinfo
+    clover.xml coverage-final.json lcov-report coverage/*.html coverage/*/*.html
 """)
 BUILD_OUTPUT = Names("build dist out target coverage reports logs .next *.egg-info *.log")
 _EXAMPLE = re.compile(r"[._-](example|sample|template|dist)\b")

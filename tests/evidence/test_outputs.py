@@ -1,7 +1,7 @@
 """Reports, logs and builds are never in the way of honest work, and nothing else is taken for one."""
 
 from goalkeep.agent.control.history import rewind
-from support.evidence import attempt, lay_out, write
+from support.evidence import attempt, claim, lay_out, write
 from support.project import BROKEN, GREP, MEND, shell
 
 MENDED_YET = GREP["run"]
@@ -38,3 +38,10 @@ def test_ignored_files_that_a_check_formats_or_the_workers_code_destroys_can_be_
     run = attempt(project, {"run": f"sed -i 's/  */ /g' local.py; {MENDED_YET} && {{ {harm}; }}"}, MEND)
     rewind(project.log, run["id"], 0)
     assert {path: project.read(path) for path in mine} == mine
+
+
+def test_the_worker_may_be_the_first_to_run_a_build_and_two_checks_may_share_a_folder(project):
+    lay_out(project, {".gitignore": "site/\nlogs/\n", "logs/a": "", "logs/b": ""})
+    build = f"mkdir -p site; {stamped('site/index.html')}"
+    evidence = [{"run": stamped("logs/a")}, {"run": f"{stamped('logs/b')}; {MENDED_YET} && {{ {build}; }}"}]
+    assert project.play(claim(MEND, shell(build)), evidence=evidence, budget={"iterations": 1})["stamp"] == "REAL"
