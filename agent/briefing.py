@@ -112,8 +112,7 @@ def _evidence(state: RunState) -> str:
 
 
 def _is_refuted(state: RunState) -> bool:
-    closing = state.claim_open or (state.wrap_up is not None and state.spent.steps >= state.wrap_up.last_step)
-    return closing and bool(unmet(state))
+    return state.is_deciding and bool(unmet(state))
 
 
 def _nudge(state: RunState) -> str:

@@ -1,4 +1,4 @@
-"""The caps: which is reached, and how large a call can be reserved under the rest."""
+"""The caps: which is reached, what the next call would be, and how much of it can be reserved."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ..store.summary import Spent, Summary
 MAX_TOKENS: dict[Role, int] = {"worker": 16_000, "evaluator": 2_000}
 USEFUL_TOKENS: dict[Role, int] = {"worker": 1_000, "evaluator": 500}
 NEAR = 0.8
+CONTEXT_TOKENS = 160_000  # past this a fresh conversation is cheaper, and fits every model
 EVALUATOR_DIFF_BYTES = 60_000
 _EVALUATOR_PREAMBLE_BYTES = 1_800
 _MARGIN = Decimal("1.1")  # on the prompt's size; and on the reply's price, which a pinned region raises unasked
@@ -43,9 +44,20 @@ def worker_model(state: RunState) -> str:
     return models.step_up if models.step_up and state.alerts else models.worker
 
 
+def why_fresh_conversation(state: RunState) -> str | None:
+    talk, goal = state.conversation, state.goal
+    if talk is None:
+        return "the run began"
+    if talk.too_long or (talk.replies > 1 and talk.known_tokens > CONTEXT_TOKENS):
+        return "the context grew too long"
+    if talk.goal is not goal and replace(talk.goal, budget=goal.budget, stuck=goal.stuck) != goal:
+        return "the goal was replanned"
+    return "a stronger model takes over" if talk.opening.model != worker_model(state) else None
+
+
 def plan_worker_call(state: RunState, daily_room: Decimal | None) -> ev.Reserved | ev.CapReached:
     talk = state.conversation
-    size = talk.known_tokens + talk.new_bytes if talk and not talk.too_long else 0
+    size = talk.known_tokens + talk.new_bytes if talk and not why_fresh_conversation(state) else 0
     wanted = MAX_TOKENS["worker"] * 2 ** min(state.cut_replies, 2)
     return _plan(state, "worker", worker_model(state), size, wanted, daily_room, _final_evaluation(state))
 

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
 from ..store import events as ev
-from ..store.records import ESCALATE_AT, REVIEW, Cost, Move
+from ..store.records import ESCALATE_AT, Cost, Move
 from ..store.state import RunState
 from ..store.step import Step
 from . import actions as act
 from . import monitor
 from .actions import Action, Append
 from .briefing import briefing
-from .budget import reached_cap, worker_model
+from .budget import reached_cap, why_fresh_conversation
 from .evidence import standing
-
-CONTEXT_TOKENS = 160_000  # past this a fresh conversation is cheaper, and fits every model
 
 
 def decide(state: RunState) -> Action:
@@ -52,7 +48,7 @@ def _begin(state: RunState) -> Action | None:
     if state.baselined:
         return None
     if state.escalation:
-        return _hand_over(state.escalation)
+        return _end_for(state.escalation)
     if state.layout is None:
         return act.Survey()
     due = standing.due_checks(state, thorough=True, closing=False)
@@ -87,32 +83,29 @@ def _why_not_run(state: RunState, step: Step) -> str | None:
 
 def _conclude(state: RunState, cap: str | None) -> Action | None:
     """After a step: gather the evidence, give the verdict, and end the run if there is cause."""
-    countdown_over = state.wrap_up is not None and state.spent.steps >= state.wrap_up.last_step
-    closing = state.claim_open or countdown_over or cap is not None or state.signed == state.tree
+    closing = state.is_deciding or cap is not None or state.signed == state.tree
     if action := _gather_evidence(state, closing):
         return action
-    success = None if state.escalation else standing.success(state, closing)
+    success = None if state.escalation or state.redirected else standing.success(state, closing)
     if state.step and (action := _monitor(state, state.step, ending_anyway=bool(success or cap))):
         return action
     if state.escalation:
-        return _hand_over(state.escalation)
+        return _end_for(state.escalation)
     if success:
         return act.Succeed(success)
     return act.End("budget", f"The `{cap}` cap is reached.", cap) if cap else None
 
 
 def _gather_evidence(state: RunState, closing: bool) -> Action | None:
+    """When `closing`, the run may end on the result. Only then, or as the checks turn met, is no effort spared."""
     thorough = closing or state.turned_met
-    if due := standing.due_checks(state, thorough=thorough, closing=closing):
-        return act.RunCheck(due[0])
+    if checks := standing.due_checks(state, thorough=thorough, closing=closing):
+        return act.RunCheck(checks[0])
     if state.escalation or not state.spent.steps:
         return None
-    can_judge = "evaluator" not in state.unaffordable
-    if thorough and can_judge and (questions := standing.due_questions(state)):
-        return _judge(state, questions[0])
+    if thorough and "evaluator" not in state.unaffordable and (due := standing.due_questions(state, closing=closing)):
+        return _judge(state, due[0])
     met, wrap_up = standing.is_met(state), state.wrap_up
-    if closing and met and can_judge and state.goal.review and standing.current(state, REVIEW) is None:
-        return _judge(state, REVIEW)
     if closing and not met and wrap_up and not wrap_up.restored and wrap_up.good.tree != state.tree:
         return act.FallBack(wrap_up.good)
     if not closing and met and (wrap_up.good.tree != state.tree if wrap_up else state.turned_met):
@@ -136,26 +129,15 @@ def _judge(state: RunState, question: str) -> Action:
     return act.Judge(question) if state.retry_in is None else act.BackOff(state.retry_in)
 
 
-def _hand_over(escalation: ev.Escalated) -> Action:
+def _end_for(escalation: ev.Escalated) -> Action:
     if escalation.reason in ("impossible", "start"):
         return act.End("impossible", escalation.message, "start" if escalation.reason == "start" else None)
     return act.End("needs_human", escalation.message, escalation.reason, escalation.request)
 
 
 def _go_on(state: RunState) -> Action:
-    if why := _why_fresh_conversation(state):
+    if why := why_fresh_conversation(state):
         return act.OpenConversation(why)
     if not state.briefed and (text := briefing(state)):
         return Append(ev.Told(text))
     return act.AskWorker() if state.retry_in is None else act.BackOff(state.retry_in)
-
-
-def _why_fresh_conversation(state: RunState) -> str | None:
-    talk, goal = state.conversation, state.goal
-    if talk is None:
-        return "the run began"
-    if talk.too_long or (talk.replies > 1 and talk.known_tokens > CONTEXT_TOKENS):
-        return "the context grew too long"
-    if talk.goal is not goal and replace(talk.goal, budget=goal.budget, stuck=goal.stuck) != goal:
-        return "the goal was replanned"
-    return "a stronger model takes over" if talk.opening.model != worker_model(state) else None

@@ -55,5 +55,12 @@ def _is_usable(reply: Reply, content: tuple[Json, ...]) -> bool:
     """A call in a reply that stopped for any other reason may look whole and be cut short."""
     calls = [block for block in content if block["type"] == "tool_use"]
     if calls:
-        return reply.stop_reason == "tool_use" and all(isinstance(call.get("input"), dict) for call in calls)
+        ids = {call["id"] for call in calls if _is_well_formed(call)}
+        return reply.stop_reason == "tool_use" and len(ids) == len(calls)
     return reply.stop_reason in _USABLE and any(block["type"] == "text" for block in content)
+
+
+def _is_well_formed(call: Json) -> bool:
+    """Another server than Anthropic's may send a call that could never be answered."""
+    is_named = all(call.get(key) and isinstance(call[key], str) for key in ("id", "name"))
+    return is_named and isinstance(call.get("input"), dict)

@@ -11,6 +11,7 @@ from .goal import Goal
 from .prices import Price
 from .records import (
     Call,
+    Cause,
     CheckState,
     Cost,
     Cycle,
@@ -324,7 +325,7 @@ class VerdictGiven(Record, frozen=True):
 class Escalated(Record, frozen=True):
     """Something only a person can settle. The run ends as soon as its step is closed."""
 
-    reason: str
+    reason: Cause
     message: str
     request: Request | None = None
 

@@ -15,6 +15,11 @@ Json = dict[str, Any]
 Role = Literal["worker", "evaluator"]
 SandboxKind = Literal["bubblewrap", "landlock", "seatbelt", "off"]
 Ending = Literal["success", "impossible", "budget", "needs_human", "stopped"]
+# Why a run calls for a person. The last two end it as impossible, and the others as needs_human.
+Cause = Literal[
+    "approval", "refusal", "stuck", "question", "replan", "escalate_at", "signoff", "provider", "environment",
+    "impossible", "start",
+]  # fmt: skip
 Stamp = Literal["REAL", "JUDGED", "CLAIMED", "HANDED OFF"]
 CheckState = Literal["met", "missing", "error", "unchecked"]
 TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from . import events as ev
 from .conversation import Conversation
+from .goal import Goal
 from .observation import Observation
 from .prices import Price
 from .records import REVIEW, Call, Json, Layout, Move, Request, Role, TestOutcome
@@ -61,6 +62,7 @@ class RunState(Summary, kw_only=True):
     # The worker
     conversation: Conversation | None = None
     step: Step | None = None
+    redirected: bool = False  # a person has given a new direction, and the worker has not replied to it yet
     news: list[ev.Event] = []  # what the worker has yet to be told
     notes: list[str] = []
     briefed: bool = False
@@ -75,7 +77,9 @@ class RunState(Summary, kw_only=True):
     # The files
     layout: Layout | None = None
     checkpoints: dict[int, Checkpoint] = {}
+    rewound: bool = False  # since the latest reply, whose checkpoint must then stay as it is
     operator_edits: list[Move] = []
+    edits_in_step: int = 0
     accepted: list[Move] = []  # changes that a person made or allowed: the tests to hold the worker to
     restoring: ev.Restoring | None = None
     displaced: Move | None = None  # other files stand in for the worker's, for a trial run of the tests
@@ -108,25 +112,35 @@ class RunState(Summary, kw_only=True):
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.tree, len(self.operator_edits))
 
+    @property
+    def is_deciding(self) -> bool:
+        """The worker has claimed success, or its time to tidy up is over."""
+        return self.claim_open or (self.wrap_up is not None and self.spent.steps >= self.wrap_up.last_step)
+
+    @property
+    def judged_in_step(self) -> list[ev.Judged]:
+        since = self.step.seq if self.step else 0
+        return [f.event for f in self.findings.values() if f.seq > since and isinstance(f.event, ev.Judged)]
+
     def apply(self, entry: ev.Entry) -> None:
-        event, were_met, pending = entry.event, self._checks_met(), self.pending
+        event, were_met, pending, goal = entry.event, self._checks_met(), self.pending, self.goal
         super().apply(entry)
         if self.conversation:
             self.conversation.apply(event)
-        self._follow_operator(event, pending)
+        self._follow_operator(event, pending, goal)
         self._follow_models(event)
         self._follow_calls(event)
         self._follow_files(event)
         self._follow_evidence(event)
         self._follow_monitor(event)
-        self.turned_met |= self.baselined and not were_met and self._checks_met()
+        self.turned_met |= self.baselined and not self.redirected and not were_met and self._checks_met()
 
     def _checks_met(self) -> bool:
         return all(
             self.evidence and self.evidence[item.id].state == "met" for item in self.goal.required if item.is_code
         )
 
-    def _follow_operator(self, event: ev.Event, pending: Request | None) -> None:
+    def _follow_operator(self, event: ev.Event, pending: Request | None, goal_before: Goal) -> None:
         match event:
             case ev.RunStarted():
                 self.env, self.goal_file, self.script = event.env, event.goal_file, event.script
@@ -135,37 +149,56 @@ class RunState(Summary, kw_only=True):
                 self._start_afresh()
             case ev.Approved(request=request):
                 if request.kind == "signoff":
-                    self.signed = self.tree
+                    self.signed, self.redirected = self.tree, False
                 else:
                     self.answer = event
-                self._hear(event, redirects=False)
+                # What a check saw outside the workspace may have changed during the wait.
+                self.findings = {key: f for key, f in self.findings.items() if isinstance(f.event, ev.Judged)}
+                self._hear(event)
             case ev.Denied(request=request):
                 self.answer = event if request.in_place else None
                 self._abandon("the operator denied this call or an earlier one in the same reply")
-                self._hear(event, redirects=True)
+                self._hear(event)
+                self._redirect()
             case ev.Resumed():
                 self.disturbed = self.seq
-                self._hear(event, redirects=bool(event.note))
+                self._hear(event)
+                if event.note:
+                    self._redirect()
+                if pending:
+                    self._abandon("the operator did not approve it")
             case ev.Replanned():
-                self.prices, self.findings, self.best = self.prices | event.prices, {}, {}
-                self.wrap_up = self.signed = self.escalation = self.answer = None
-                self.news.append(event)
-                self._abandon("the goal was replanned")
-                self._start_afresh()
-        if pending and isinstance(event, ev.Resumed):
-            self._abandon("the operator did not approve it")
+                self._replanned(event, goal_before)
+
+    def _replanned(self, event: ev.Replanned, before: Goal) -> None:
+        self.prices, self.findings, self.best = self.prices | event.prices, {}, {}
+        self.wrap_up = self.signed = None
+        # A held call lapses. A question or a refused change still waits for its answer.
+        if self.escalation and self.escalation.request and self.escalation.request.call:
+            self.escalation = None
+        self._withdraw_approved_call()
+        self.news.append(event)
+        self._abandon("the goal was replanned")
+        self._start_afresh()
+        if (event.goal.objective, event.goal.constraints) != (before.objective, before.constraints):
+            self._redirect()
 
     def _start_afresh(self) -> None:
         self.streaks, self.unaffordable, self.briefed = Streaks(), {}, False
         self.rewrites.clear()
 
-    def _hear(self, event: ev.Approved | ev.Denied | ev.Resumed, *, redirects: bool) -> None:
+    def _hear(self, event: ev.Approved | ev.Denied | ev.Resumed) -> None:
         self.news.append(event)
         if event.note:
             asked = f" (in answer to: {brief(self.ending.message, 300)})" if self.ending else ""
             self.notes.append(event.note + asked)
-        if redirects:  # the worker must hear this before the run can end well
-            self.claim_open, self.turned_met, self.wrap_up = False, False, None
+
+    def _redirect(self) -> None:
+        self.redirected, self.claim_open, self.turned_met, self.wrap_up = True, False, False, None
+
+    def _withdraw_approved_call(self) -> None:
+        if self.answer and self.answer.request.call:
+            self.answer = None
 
     def _abandon(self, why: str) -> None:
         if self.step:
@@ -177,7 +210,7 @@ class RunState(Summary, kw_only=True):
                 self.conversation = Conversation(event, self.goal)
                 self.streaks.forget_output()
             case ev.Told():
-                if self.wrap_up and (self.claim_open or self.spent.steps >= self.wrap_up.last_step):
+                if self.is_deciding:
                     self.wrap_up = None  # the state that it fell back on no longer holds
                 self.news, self.briefed, self.claim_open, self.turned_met = [], True, False, False
             case ev.Replied():
@@ -194,7 +227,8 @@ class RunState(Summary, kw_only=True):
     def _begin_step(self, reply: ev.Replied) -> None:
         calls = reply.calls
         self.step = Step(reply, self.seq, Observation(self.tree, self.tree, silent=not calls), calls)
-        self.failures, self.briefed, self.turned_met = 0, False, False
+        self.failures = self.edits_in_step = 0
+        self.briefed = self.turned_met = self.redirected = self.rewound = False
         self.cut_replies += reply.stop_reason == "max_tokens"
         self.rewrites.clear()
         if not calls:
@@ -227,9 +261,10 @@ class RunState(Summary, kw_only=True):
             case ev.ToolReturned():
                 self.changed_lines += sum(file.added + file.removed + 8 for file in event.files)
                 self.accepted += [event.sanctioned] if event.sanctioned else []
-                self.checkpoints[self.spent.steps] = self.checkpoint
+                self._mark_checkpoint()
             case ev.OperatorEdited():
                 self.operator_edits.append(event.move)
+                self.edits_in_step += 1
                 self.accepted.append(event.move)
                 self._report(event)
             case ev.CheckRewrote():
@@ -248,14 +283,18 @@ class RunState(Summary, kw_only=True):
         elif event.purpose == "wrap_up" and self.wrap_up:
             self.wrap_up.restored = True
         elif event.purpose == "rewind":
-            self.wrap_up, self.claim_open = None, False
+            self.wrap_up, self.claim_open, self.rewound = None, False, True
         elif event.purpose == "approval" and self.answer and self.answer.request.change:
             self.accepted.append(self.answer.request.change)
         if event.purpose in ("approval", "undo"):
             self.answer = None
-            self.checkpoints[self.spent.steps] = self.checkpoint
+            self._mark_checkpoint()
         if event.purpose in ("rewind", "wrap_up"):
             self._report(event)
+
+    def _mark_checkpoint(self) -> None:
+        if not self.rewound:
+            self.checkpoints[self.spent.steps] = self.checkpoint
 
     def _report(self, event: ev.Event) -> None:
         self.news.append(event)
@@ -300,18 +339,26 @@ class RunState(Summary, kw_only=True):
         match event:
             case ev.StepEnded() if self.step:
                 seen, self.step.phase = self.step.seen, "ended"
-                seen.after, seen.refuted, seen.check_missing = self.tree, event.refuted, not self._checks_met()
+                seen.after, seen.check_missing = self.tree, not self._checks_met()
+                # "Done." with no call is a claim too, once the evaluator has been paid to refute it.
+                seen.refuted = event.refuted or (seen.silent and not all(j.met for j in self.judged_in_step))
                 self.streaks.observe(seen)
                 self.refuted_claims += event.refuted
-                self.checkpoints[self.spent.steps] = self.checkpoint
+                self._mark_checkpoint()
             case ev.Alerted():
                 self._report(event)
             case ev.VerdictGiven() if self.step:
                 self.step.phase = "judged"
-            case ev.Escalated():
-                self.escalation = self.escalation or event
-            case ev.Ended() if event.status != "stopped":
-                self.escalation = None
+            case ev.Escalated(reason="impossible") if self.wrap_up:
+                self.wrap_up.last_step = self.spent.steps  # it gave up on tidying: the goal was met before that
+            case ev.Escalated() if not self.escalation or (event.request and event.request.in_place):
+                self.escalation = event  # the first cause stands, unless a forbidden change is still in the files
+            case ev.Ended():
+                self.edits_in_step = 0
+                if event.status == "stopped":
+                    self._withdraw_approved_call()
+                else:
+                    self.escalation = None
 
 
 S = TypeVar("S", bound=Summary)

@@ -19,7 +19,7 @@ from ...store.runs import Run, get_run
 from ...store.text import some
 from ..workspace.files import Workspace
 from ..workspace.sandbox.environment import freeze_environment
-from .launch import check_paths, hand_over, holding, prepare_launch
+from .launch import check_paths, holding, pass_to_runner, prepare_launch
 from .stopping import end_without_runner
 
 LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation
@@ -162,7 +162,7 @@ def _relaunch(log: Log, run: Run, event: ev.Event) -> None:
     with _first_to_answer(log, run) as lock:
         if isinstance(event, ev.Approved):
             _check_not_void(log, run, event.request)
-        hand_over(log, lock, run.id, [event, launched])
+        pass_to_runner(log, lock, run.id, [event, launched])
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def start_run(
     with holding(log, goal.workspace) as lock:
         run = new_id(log)
         started = ev.RunStarted(goal, env, goal_file and str(goal_file.resolve()), script, cycle)
-        hand_over(log, lock, run, [started, launched])
+        pass_to_runner(log, lock, run, [started, launched])
     return run
 
 
@@ -125,7 +125,7 @@ def holding(log: Log, workspace: str) -> Generator[Lock]:
         lock.release()
 
 
-def hand_over(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> None:
+def pass_to_runner(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> None:
     """Appends the events that open or reopen a run, and starts a runner that inherits the lock."""
     lock.sign(Holder(run, os.getpid()))
     log.append(run, *events)

@@ -52,9 +52,10 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
         journal.append(*events)  # its result was for other files, so it runs once more
         return
     result, tree = _overruled(result, state.tree, events)
-    if result.unusable and not state.baselined:
+    is_new = item.id in state.evidence and state.evidence[item.id].first == "unchecked"  # at the start or a replan
+    if result.unusable and is_new:
         cause = f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}."
-        events.append(ev.Escalated("start", cause))
+        events.append(ev.Escalated("environment" if state.baselined else "start", cause))
     journal.append(*events, _checked(state, item, result, tree, version, seconds))
 
 

@@ -59,10 +59,17 @@ def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Eviden
     return due
 
 
-def due_questions(state: RunState) -> list[str]:
-    """The evaluator is asked only while the checks hold, so it can veto and never overrule."""
-    asked = [item.id for item in state.goal.success_evidence if item.judge and current(state, item.id) is None]
-    return asked if checks_hold(state) else []
+def due_questions(state: RunState, *, closing: bool) -> list[str]:
+    """The evaluator is asked only while the checks hold, so it can veto and never overrule.
+
+    Optional evidence comes last, so that it cannot use up the money that was kept back for the rest.
+    """
+    goal = state.goal
+    questions = [item.id for item in goal.required if item.judge]
+    if closing:
+        questions += [REVIEW] if goal.review and is_met(state) else []
+        questions += [item.id for item in goal.success_evidence if item.judge and item not in goal.required]
+    return [question for question in questions if current(state, question) is None] if checks_hold(state) else []
 
 
 def success(state: RunState, closing: bool) -> str | None:

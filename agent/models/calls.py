@@ -63,6 +63,7 @@ def _daily_room(runtime: Runtime) -> Decimal | None:
 
 
 def _failure(runtime: Runtime, reserved: ev.Reserved, error: ModelError) -> list[ev.Event]:
+    runtime.journal.catch_up()  # a replan may have raised `minutes` during the call
     state, role = runtime.state, reserved.role
     cost = kept(reserved) if error.billed else FREE
     wait = 2.0**state.failures if error.retry_after is None else error.retry_after

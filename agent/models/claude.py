@@ -18,8 +18,10 @@ from ...store.text import brief
 from .base import ModelError, Prompt, Reply
 
 _SPEND_LIMITS = (anthropic.EnforcedSpendLimitReachedError, anthropic.ContractSpendLimitReachedError)
-# Each of these is cured by a fresh conversation.
-_TOO_LONG = re.compile(r"too long|context (size|window|length|limit)|exceed_context|bound to a different conversation")
+# A fresh conversation cures each of these, and any complaint about one of the old one's messages.
+_TOO_LONG = re.compile(
+    r"too long|context (size|window|length|limit)|exceed_context|bound to a different conversation|messages\.\d+"
+)
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.ProxyError)
 
 

@@ -148,6 +148,8 @@ def _facts(run: Run, handover: Handover) -> Iterator[str]:
     summary, spent, trail = run.summary, run.spent, handover.trail
     changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
     yield f"Changed: {prose(changed) or 'nothing'}"
+    if run.status == "success" and trail.stale:
+        yield "The files were rewound after this success, so they are no longer those that passed."
     if trail.actions:
         yield f"Beyond the files: {prose(some([action.what for action in reversed(trail.actions)], 2))}"
     if trail.unknown:

@@ -70,6 +70,12 @@ def test_a_write_cut_at_max_tokens_never_runs_and_the_worker_is_told_why(project
     assert second["max_tokens"] > first["max_tokens"]
 
 
+@pytest.mark.parametrize("garbled", [{"id": "twice"}, {"id": ""}, {"id": 7}, {"id": None}, {"name": None}], ids=str)
+def test_calls_that_could_never_be_answered_are_dropped(project, garbled):
+    odd = Answer(together(shell("touch ran"), LOOK).calls, garbled=garbled)
+    assert (project.ended(project.launch(odd, MEND, FINISH))["status"], project.has("ran")) == ("success", False)
+
+
 @pytest.mark.parametrize("stop_reason", ["refusal", "a_reason_of_the_future"])
 def test_a_stop_reason_with_no_way_on_runs_nothing_and_is_paid_for(project, stop_reason):
     run = project.ended(project.launch(Answer(MEND.calls, stop_reason=stop_reason)))
@@ -82,11 +88,12 @@ def test_a_stop_reason_with_no_way_on_runs_nothing_and_is_paid_for(project, stop
     "overflow",
     [
         Answer(status=400, error=("invalid_request_error", "prompt is too long: 1000001 tokens")),
+        Answer(status=400, error=("invalid_request_error", "messages.3.content.0: `tool_use` ids must be unique")),
         Answer(status=413, error=("request_too_large", "Request exceeds the maximum size")),
         Answer(text="…", stop_reason="model_context_window_exceeded"),
         Answer(LOOK.calls, usage={"input": 170_000}),
     ],
-    ids=["400", "413", "stop_reason", "reported_size"],
+    ids=["400", "bad_history", "413", "stop_reason", "reported_size"],
 )
 def test_a_context_that_is_too_long_starts_afresh_with_the_contract_verbatim(project, overflow):
     answers = call("write", path="plan.txt", content="x"), overflow, MEND, FINISH

@@ -31,6 +31,7 @@ class Answer:
     error: tuple[str, str] = ("api_error", "Something went wrong")
     headers: dict[str, str] = field(default_factory=dict)
     fault: str | None = None  # "cut", "dropped", "error_event", "bad_json" or "pings"
+    garbled: dict = field(default_factory=dict)  # overrides keys of each tool_use block
     gate: threading.Event | None = None  # the answer waits for it
 
 
@@ -193,4 +194,5 @@ def _blocks(position, answer):
     for number, made in enumerate(answer.calls):
         arguments = json.dumps({name: value for name, value in made.items() if name != "tool"})
         block = {"type": "tool_use", "id": f"toolu_{position}_{number}", "name": made["tool"], "input": {}}
+        block |= answer.garbled
         yield block, {"type": "input_json_delta", "partial_json": arguments}

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from goalkeep.agent.control.stopping import stop
 from goalkeep.agent.workspace import files
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
+from goalkeep.store.records import Cost
 from support.api import call, together
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, MEND, MENDED, TESTS, eventually, shell
 from support.trees import commit_all, contents, git, plant
@@ -141,7 +143,7 @@ def test_a_file_that_never_stops_changing_is_named_instead_of_waited_for(project
             assert runtime.workspace.notice_edits()
 
     look_after_writing("1", "2")
-    runtime.journal.append(ev.BackedOff())  # the runner got a turn
+    runtime.journal.append(ev.Replied((), "end_turn", False, Cost(Decimal(0), 0)))  # the worker got a turn
     look_after_writing("3", "4")
     with pytest.raises(UserError, match=r"changes server\.log all the time"):
         look_after_writing("5")
