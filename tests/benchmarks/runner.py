@@ -3,6 +3,7 @@
 usage: python tests/benchmarks/runner.py [loop] [stop] [append] [flood] [scale]
 """
 
+import compileall
 import os
 import re
 import sqlite3
@@ -94,7 +95,7 @@ def loop():
 
 
 def flood():
-    flooded, calm = (Drive("goalkeep", [shell(f"yes | head -c {size}")]) for size in ("200M", "200"))
+    flooded, calm = (Drive("goalkeep", [shell(f"head -c {size} /dev/urandom")]) for size in ("200M", "200"))
     report("peak memory when a command prints 200 MB", flooded.peak_mb, "200 bytes", calm.peak_mb, "MB")
 
 
@@ -154,6 +155,8 @@ def timed(action):
 
 
 if __name__ == "__main__":
+    for package in ("agent", "console", "store"):  # as an install does, and as the SDK already is
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     benchmarks = {benchmark.__name__: benchmark for benchmark in (loop, stop, append, flood, scale)}
     for name in sys.argv[1:] or benchmarks:
         benchmarks[name]()

@@ -12,7 +12,7 @@ import psutil
 
 from ....store.locks import wait_until
 
-KEPT_BYTES = 2 << 20  # of the start of the output, and as much again of its end
+KEPT_BYTES = 512 << 10  # of the start, and as much again of the end. As text, each byte may take four.
 _READ = 1 << 16
 
 
