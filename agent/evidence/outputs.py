@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,38 +18,71 @@ from ..workspace.snapshots.restore import write_atomically
 from ..workspace.snapshots.survey import ignored, topmost, with_installed
 
 
+@dataclass(frozen=True)
+class _Footprint:
+    """What a check changed. Each set holds paths of files, and of the folders above them."""
+
+    changes: list[Change]
+    created: set[str]
+    not_from_the_start: set[str]
+    ignored: set[str]
+    builds: set[str]
+    known_output: set[str]  # by its name, or from an earlier run
+    is_second_rewrite: bool
+
+
 def snapshot_without_output(runtime: Runtime, evidence: str, began_ns: int) -> str:
     """A snapshot after a check, whose output is a cache from now on."""
     workspace, state = runtime.workspace, runtime.state
-    snapshots, layout, known = workspace.snapshots, workspace.layout, _made_before(workspace)
-    after = workspace.snapshot()
-    changes = snapshots.changes(state.tree, after)
+    layout, known, after = workspace.layout, _made_before(workspace), workspace.snapshot()
+    changes = workspace.snapshots.changes(state.tree, after)
     if not state.baselined:
-        layout = with_installed(layout, workspace.root, snapshots, state.tree, changes)
-        changes = [
-            change for change in changes if not is_within(change.path, layout.dependencies + layout.repositories)
-        ]
+        layout = with_installed(layout, workspace.root, workspace.snapshots, state.tree, changes)
+        installed = layout.dependencies + layout.repositories
+        changes = [change for change in changes if not is_within(change.path, installed)]
         changes += _written_unchanged(runtime, known, began_ns)
     elif any(workspace.objection(c, by_check=True) for c in changes if not is_within(c.path, known)):
         return after
     if not changes:
         return workspace.adopt(layout)
 
-    paths, again = _with_folders(changes), state.rewrites[evidence] > 0
-    made = {path for path in paths if not snapshots.lookup(state.tree, path)}
-    since_start = {path for path in paths if not snapshots.lookup(workspace.original, path)} | made
-    disposable = set(ignored(workspace.root, snapshots, [] if _ignore_files_changed(runtime, after) else list(paths)))
-    builds = set(filter(BUILD_OUTPUT.match_file, disposable))
-    free = {path for path in paths if REPORTS.match_file(path) or is_within(path, known)}
-    if state.baselined:  # the worker's code has run in the check, and what it destroys must stay restorable
-        free |= made & (disposable | _with_folders([change for change in changes if change.path in free]))
-        free |= builds | (disposable & since_start) if again else set()
-        free -= _with_folders([change for change in changes if change.old and not (change.new and change.path in free)])
-    else:  # a formatter rewrites a person's file once, and only a log or a database is rewritten every time
-        free |= made | builds | (disposable & _with_folders([c for c in changes if again or not c.old]))
-    _remember(workspace, known, since_start & free)
-    freed = [change for change in changes if change.old and not free.isdisjoint(_with_folders([change]))]
-    return workspace.adopt(replace(layout, caches=topmost([*layout.caches, *free])), freed)
+    footprint = _footprint(runtime, evidence, changes, after, known)
+    output = _output_after_the_worker(footprint) if state.baselined else _output_at_the_baseline(footprint)
+    _remember(workspace, known, output & footprint.not_from_the_start)
+    freed = [change for change in changes if change.old and not output.isdisjoint(_with_folders([change]))]
+    return workspace.adopt(replace(layout, caches=topmost([*layout.caches, *output])), freed)
+
+
+def _footprint(runtime: Runtime, evidence: str, changes: list[Change], now: str, known: tuple[str, ...]) -> _Footprint:
+    workspace, state, snapshots = runtime.workspace, runtime.state, runtime.workspace.snapshots
+    paths = _with_folders(changes)
+    created = {path for path in paths if not snapshots.lookup(state.tree, path)}
+    by_git = set(ignored(workspace.root, snapshots, [] if _ignore_files_changed(runtime, now) else list(paths)))
+    return _Footprint(
+        changes,
+        created,
+        not_from_the_start=created | {path for path in paths if not snapshots.lookup(workspace.original, path)},
+        ignored=by_git,
+        builds=set(filter(BUILD_OUTPUT.match_file, by_git)),
+        known_output={path for path in paths if REPORTS.match_file(path) or is_within(path, known)},
+        is_second_rewrite=state.rewrites[evidence] > 0,
+    )
+
+
+def _output_at_the_baseline(seen: _Footprint) -> set[str]:
+    """A formatter rewrites a person's file once. Only a log or a database is rewritten every time."""
+    disposable = _with_folders([change for change in seen.changes if seen.is_second_rewrite or not change.old])
+    return seen.known_output | seen.created | seen.builds | (seen.ignored & disposable)
+
+
+def _output_after_the_worker(seen: _Footprint) -> set[str]:
+    """The worker's code has run in the check, so less is let go, and what it destroys must stay restorable."""
+    around_known = _with_folders([change for change in seen.changes if change.path in seen.known_output])
+    output = seen.known_output | (seen.created & (seen.ignored | around_known))
+    if seen.is_second_rewrite:
+        output |= seen.builds | (seen.ignored & seen.not_from_the_start)
+    destroyed = [change for change in seen.changes if change.old and not (change.new and change.path in output)]
+    return output - _with_folders(destroyed)
 
 
 def with_large_output(layout: Layout, workspace: Workspace) -> Layout:
