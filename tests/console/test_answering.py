@@ -2,6 +2,9 @@
 
 from decimal import Decimal
 
+import pytest
+from textual import events
+
 from goalkeep.agent.control import answers
 from goalkeep.agent.watch.starting import start_watch
 from goalkeep.store import events as ev
@@ -47,6 +50,20 @@ async def test_a_burst_of_keys_lands_in_order_and_confirms_nothing_unseen(stage,
         seat.burst("slash", *"daily")
         await seat.see("Runs /daily")
         assert not seat.in_dialog
+
+
+@pytest.mark.parametrize(("opening", "yes"), [(["a"], "y"), (["d", "tab"], "enter")], ids=["approve", "deny"])
+async def test_a_yes_that_was_typed_before_the_question_showed_is_dropped_however_late_it_lands(
+    stage, console, opening, yes
+):
+    stage.run(asking("the command"))
+    async with console() as seat:
+        typed_ahead = events.Key(yes, None)
+        await seat.press(*opening)
+        seat.app.post_message(typed_ahead)
+        await seat.type("!later")
+        await seat.see("the command", "!later")
+        assert not seat.app.screen.remark.display
 
 
 async def test_an_answer_is_bound_to_the_request_that_was_shown(project, console):

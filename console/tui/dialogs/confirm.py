@@ -71,8 +71,10 @@ class Confirm(TextDialog[bool]):
         self.hints.show(self.offered())
 
     def on_key(self, event: events.Key) -> None:
-        """Stray typing goes into the note, where a later `y` is only a letter."""
-        if self._field and self.focused is self.text and event.is_printable and event.key not in tuple("ynjkgG"):
+        """A yes typed ahead is dropped. Stray typing goes into the note, where a later `y` is only a letter."""
+        if event.key in ("y", "enter") and event.time < self.filled_at:
+            event.stop()
+        elif self._field and self.focused is self.text and event.is_printable and event.key not in tuple("ynjkgG"):
             event.stop()
             self.set_focus(self._field)
             self._field.insert_text_at_cursor(event.character or "")

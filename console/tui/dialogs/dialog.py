@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Awaitable, Sequence
 from inspect import isawaitable
 from typing import TypeVar
@@ -66,7 +67,7 @@ class TextDialog(Dialog[T]):
     def __init__(self, title: str, body: Body, classes: str = "") -> None:
         super().__init__(title, classes)
         self.text, self._body = Pager(id="text"), body
-        self.is_shown = False
+        self.is_shown, self.filled_at = False, 0.0
 
     def on_mount(self) -> None:
         self.text.show_passages(prose("Loading…", MUTED))
@@ -75,6 +76,7 @@ class TextDialog(Dialog[T]):
     async def _fill(self) -> None:
         try:
             self.text.show_passages(await self._body if isawaitable(self._body) else self._body)
+            self.filled_at = time.monotonic()
             self.call_after_refresh(self._drawn)
         except FAULTS as error:
             self.text.display = False
