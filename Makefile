@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start thousands of interpreters, each of which would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint benchmarks screenshot
 
 demo: .venv/.has-goalkeep
 	@$(BIN)/goalkeep demo
 
+# One worker more than there are cores, since a test often waits for a process.
 test: .venv/.has-dev
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 
 lint: .venv/.has-dev .venv/.has-lint
 	$(BIN)/ruff check .
