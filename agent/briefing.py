@@ -13,13 +13,12 @@ from ..store.state import RunState
 from ..store.stuck import RULES
 from ..store.summary import Spent
 from ..store.text import clip, count, some
-from .budget import reached_cap
+from .budget import NEAR_PARTS, reached_cap
 from .contract import bullets, digest, result_text
 from .evidence.standing import unmet
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
-NEAR_PARTS = 5  # a cap is near in its last fifth
 _NO_CALL = "You made no tool call. Go on working, call `finish` if you are done, or `escalate` if you are blocked."
 _AFTER_STOP_REASON = {
     "max_tokens": "Your reply was cut off at max_tokens, so none of its calls ran. Do it in smaller pieces.",

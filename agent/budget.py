@@ -16,7 +16,7 @@ from ..store.summary import Spent, Summary
 
 MAX_TOKENS: dict[Role, int] = {"worker": 16_000, "evaluator": 2_000}
 USEFUL_TOKENS: dict[Role, int] = {"worker": 1_000, "evaluator": 500}
-NEAR = 0.8
+NEAR_PARTS = 5  # a cap is near in its last fifth
 CONTEXT_TOKENS = 160_000  # past this a fresh conversation is cheaper, and fits every model
 EVALUATOR_DIFF_BYTES = 60_000
 _EVALUATOR_PREAMBLE_BYTES = 1_800
@@ -28,6 +28,10 @@ def shares_used(summary: Summary, spent: Spent | None = None) -> dict[Cap, float
     """For each cap that is set, the share of it that is spent."""
     limits: dict[Cap, float | None] = {cap: getattr(summary.goal.budget, cap) for cap in CAPS}
     return {cap: float(getattr(spent or summary.spent, cap)) / float(limit) for cap, limit in limits.items() if limit}
+
+
+def is_near(used: float, limit: float = 1) -> bool:
+    return used >= limit - limit / NEAR_PARTS
 
 
 def reached_cap(state: RunState) -> str | None:

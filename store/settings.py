@@ -78,11 +78,19 @@ class Home:
         """Holds a scratch copy of a sample goal for each demo."""
         return self.state / "demos"
 
+    @property
+    def theme_file(self) -> Path:
+        return self.state / "theme"
+
     def run_folder(self, run: str) -> Path:
         return self.state / "runs" / run
 
     def snapshots(self, workspace: str) -> Path:
         return self.state / "snapshots" / _key(workspace)
+
+    def outputs_file(self, workspace: str) -> Path:
+        """Lists the paths that checks have created in a workspace."""
+        return self.state / "outputs" / _key(workspace)
 
     def lock_file(self, name: str) -> Path:
         """The lock for a workspace's path or a watch's id."""

@@ -22,7 +22,6 @@ from ..control.launch import check_paths, holding
 from ..decide import decide
 from ..runner import perform
 from ..runtime import Runtime
-from ..workspace.files import outputs_file
 from ..workspace.sandbox.confinement import choose_sandbox
 from ..workspace.sandbox.environment import freeze_environment
 
@@ -55,7 +54,7 @@ def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) 
     ):
         scratch.append(RUN, ev.RunStarted(goal, env, str(goal_file.resolve())), launched)
         runtime = Runtime(Journal(scratch, RUN))
-        runtime.workspace.outputs_file = outputs_file(home, goal.workspace)  # a run must know what these checks made
+        runtime.workspace.outputs_file = home.outputs_file(goal.workspace)  # a run must know what these checks made
         if goal.checks:
             say(f"Running {count(len(goal.checks), 'check')}…")
         _take_baseline(runtime)

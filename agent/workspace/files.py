@@ -11,7 +11,6 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.journal import Journal
 from ...store.records import Layout, Move, Purpose
-from ...store.settings import Home
 from ...store.state import Checkpoint
 from ...store.text import some
 from .policy.rules import Policy, keeps_every_line
@@ -27,11 +26,6 @@ PAID_LOOKS_TO_SETTLE = 5  # when each edit outdates an answer of the evaluator
 T = TypeVar("T")
 
 
-def outputs_file(home: Home, workspace: str) -> Path:
-    """Lists the paths that checks have created in a workspace."""
-    return home.state / "outputs" / home.snapshots(workspace).name
-
-
 class _Original(NamedTuple):
     start: str
     moves: int  # how many of the accepted moves it holds
@@ -43,7 +37,7 @@ class Workspace:
         self._journal, self._state = journal, journal.state
         self.root = Path(self._state.goal.workspace)
         self.snapshots = Snapshots(journal.log.home.snapshots(str(self.root)))
-        self.outputs_file = outputs_file(journal.log.home, str(self.root))
+        self.outputs_file = journal.log.home.outputs_file(str(self.root))
         self.latest = Scan()
         self._scanner = Scanner(str(self.root), self.snapshots)
         self._policy: Policy | None = None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 from textual.theme import Theme
 
@@ -42,14 +41,10 @@ LIGHT = Theme(
 def chosen_theme(home: Home) -> Theme:
     """The one last chosen, or else the light one on a terminal that says that its background is white."""
     with suppress(OSError):
-        return LIGHT if _file(home).read_bytes() == b"light" else DARK
+        return LIGHT if home.theme_file.read_bytes() == b"light" else DARK
     return LIGHT if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else DARK
 
 
 def remember_theme(home: Home, name: str) -> None:
     with suppress(OSError):
-        _file(home).write_text(name)
-
-
-def _file(home: Home) -> Path:
-    return home.state / "theme"
+        home.theme_file.write_text(name)

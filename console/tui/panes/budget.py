@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from textual.content import Content
 
-from ....agent.budget import NEAR, shares_used
+from ....agent.budget import is_near, shares_used
 from ....store.goal import Cap
 from ....store.runs import Run
 from ...views import budget_use
@@ -46,7 +46,7 @@ class BudgetBars(Canvas):
         rows = [line(("Budget", HEADING), "  ", _outlook(self.run, shares))]
         for cap, (spent, allowed) in use.items():
             share = shares.get(cap, 1)
-            mark, style = ("!", BAD) if share >= 1 else ("▲", WARNING) if share >= NEAR else (" ", "")
+            mark, style = ("!", BAD) if share >= 1 else ("▲", WARNING) if is_near(share) else (" ", "")
             figures = line((f"{mark + spent:>{left + 1}}", style), (f" / {allowed:<{right}}", MUTED))
             length = max(width - figures.cell_length - 7, 1)
             rows.append(
@@ -78,4 +78,4 @@ def _outlook(run: Run, shares: dict[Cap, float]) -> tuple[str, str]:
     if run.status == "success" or not run.summary.spent.steps:
         return "", ""
     cap = max(shares, key=shares.__getitem__)
-    return f"binds first: {_LABELS[cap]}", WARNING if shares[cap] >= NEAR else MUTED
+    return f"binds first: {_LABELS[cap]}", WARNING if is_near(shares[cap]) else MUTED

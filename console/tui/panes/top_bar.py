@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from textual.content import Content
 
+from ....agent.budget import is_near
 from ....store.amounts import dollars
 from ...text import inert_line
 from ..board import Board, Rank
 from ..ink import BAD, LIVE, MUTED, WARNING, Passage, clamp, dotted, fit, line, spread
 from ..widgets.canvas import Canvas
-
-NEAR_THE_DAILY_CAP = 0.8
 
 
 class TopBar(Canvas):
@@ -40,10 +39,10 @@ class TopBar(Canvas):
         waiting = board.count(Rank.NEEDS_YOU) + board.count(Rank.NEEDS_YOU, watches=True)
         running, watching = board.count(Rank.LIVE), board.count(Rank.LIVE, watches=True)
         cap = "" if board.daily_cap is None else f" of {dollars(board.daily_cap)}"
-        is_near = board.daily_cap is not None and board.today >= NEAR_THE_DAILY_CAP * float(board.daily_cap)
+        is_tight = board.daily_cap is not None and is_near(float(board.today), float(board.daily_cap))
         return dotted(
             (f"{waiting} {'needs' if waiting == 1 else 'need'} you", f"bold {WARNING}") if waiting else None,
             (f"{running} running", LIVE) if running else ("nothing live", MUTED) if not watching else None,
             (f"{watching} watching", LIVE) if watching else None,
-            line(("today ", MUTED), (dollars(board.today), WARNING if is_near else ""), (cap, MUTED)),
+            line(("today ", MUTED), (dollars(board.today), WARNING if is_tight else ""), (cap, MUTED)),
         )
