@@ -10,6 +10,7 @@ import msgspec
 
 from ..agent.control.answers import approve
 from ..agent.control.launch import confirm_start, start_run
+from ..agent.workspace.sandbox.confinement import BEST_FIRST, sandbox_fault
 from ..store.documents import suggestion
 from ..store.errors import UserError
 from ..store.goal_file import load_goal
@@ -66,7 +67,10 @@ def start_demo(log: Log, demo: Demo, pause: float = 0) -> str:
     with scratch_copy(log, demo.sample) as copy:
         document = _read(copy / demo.script_file.name)
         script = {"turns": document["turns"], "judgements": document.get("judgements", []), "pause": pause}
-        return start_run(log, load_goal(copy / "goal.toml", copy), goal_file=copy / "goal.toml", script=script)
+        goal = load_goal(copy / "goal.toml", copy)
+        if log.home.settings().sandbox == "auto" and all(map(sandbox_fault, BEST_FIRST)):
+            goal = msgspec.structs.replace(goal, sandbox="off")  # no model chooses the commands of a script
+        return start_run(log, goal, goal_file=copy / "goal.toml", script=script)
 
 
 def give_approvals(log: Log, demo: Demo, run_id: str) -> None:

@@ -10,12 +10,11 @@ import sys
 import click
 
 from ...agent.models.loading import find_credentials
-from ...agent.workspace.sandbox.confinement import NATIVE, sandbox_fault
+from ...agent.workspace.sandbox.confinement import BEST_FIRST, sandbox_fault
 from ...store.amounts import dollars
 from ...store.audit import audit as audit_log
 from ...store.errors import LogError, UserError
 from ...store.prices import PRICES_DATED
-from ...store.records import SandboxKind
 from ...store.runs import list_runs
 from ...store.settings import Home
 from ...store.text import count
@@ -40,14 +39,13 @@ def audit() -> None:
 def doctor() -> None:
     """Report the paths, credentials, sandboxes and SQLite that goalkeep finds here."""
     home = Home.locate()
-    kinds: list[SandboxKind] = ["bubblewrap", NATIVE]
     report = {
         "log": f"{home.log_file} ({_log_health()})",
         "settings": f"{home.settings_file} ({_settings_health(home)})",
         "credentials": f"from {source}" if (source := find_credentials()) else "none: set ANTHROPIC_API_KEY",
         **{
             f"sandbox {kind}": f"does not work: {sandbox_fault(kind)}" if sandbox_fault(kind) else "works"
-            for kind in kinds
+            for kind in BEST_FIRST
         },
         "git": shutil.which("git") or "not found: install it",
         "SQLite": sqlite3.sqlite_version,

@@ -21,7 +21,7 @@ from goalkeep.agent.baseline import survey_workspace
 from goalkeep.agent.control import launch
 from goalkeep.agent.runtime import Runtime
 from goalkeep.agent.workspace.sandbox.commands import SHELL
-from goalkeep.agent.workspace.sandbox.confinement import NATIVE, sandbox_fault
+from goalkeep.agent.workspace.sandbox.confinement import BEST_FIRST, sandbox_fault
 from goalkeep.agent.workspace.snapshots.scanner import Scanner
 from goalkeep.store.journal import Journal
 from support.project import Project
@@ -89,7 +89,7 @@ def measure_commands(kind, top):
 
 
 if __name__ == "__main__":
-    kinds = [kind for kind in ("bubblewrap", NATIVE) if not sandbox_fault(kind)]
+    kinds = [kind for kind in BEST_FIRST if not sandbox_fault(kind)]
     parts = {"snapshots": (measure_snapshots, [100, 10_000, 50_000]), "commands": (measure_commands, [*kinds, "off"])}
     for measure, cases in (parts[name] for name in sys.argv[1:] or parts):
         for case in cases:

@@ -8,6 +8,7 @@ import tomllib
 from goalkeep.console.demos import SHOWCASE, list_demos
 from goalkeep.console.samples import SAMPLES, SITE_ADDRESS, named_sample
 from support.api import Answer
+from support.trees import plant
 
 NO_KEY = {"ANTHROPIC_API_KEY": None}
 
@@ -23,6 +24,15 @@ def test_demo_with_no_name_and_no_terminal_reports_four_endings_and_exits_0(proj
     assert re.findall(r"── ([\w-]+):", printed) == list(SHOWCASE)
     assert all(word in printed for word in ("REAL", "CLAIMED", "stuck", "goalkeep approve", "simulated"))
     assert files_of(SAMPLES) == before
+
+
+def test_where_no_sandbox_works_a_demo_still_runs_and_a_real_model_does_not(project):
+    plant(project.root, {"bin/bwrap": ("#!/bin/sh\nexit 1", 0o755)})
+    plant(project.root, {"site/sitecustomize.py": "import sys; sys.modules['nono_py'] = None"})
+    env = {"PATH": f"{project.root}/bin:{project.env['PATH']}", "PYTHONPATH": str(project.root / "site")}
+    done = project.cli("demo", "reproduce-bug", "--json", env=env)
+    assert json.loads(done.stdout)["sandbox"] == "off" and "The sandbox is off" in done.stderr
+    assert "it needs nono-py" in project.refusal("run", "reproduce-bug", env=env)
 
 
 def test_headless_demo_gives_the_approval_that_its_ending_needs_and_says_so(project):

@@ -12,12 +12,13 @@ from ....store.settings import Settings
 from . import bubblewrap, supervised
 
 NATIVE: SandboxKind = "seatbelt" if sys.platform == "darwin" else "landlock"
+BEST_FIRST: tuple[SandboxKind, ...] = ("bubblewrap", NATIVE)
 
 
 def choose_sandbox(goal: Goal, settings: Settings) -> SandboxKind:
     if goal.sandbox == "off":
         return "off"
-    kinds: list[SandboxKind] = ["bubblewrap", NATIVE] if settings.sandbox == "auto" else [settings.sandbox]
+    kinds = BEST_FIRST if settings.sandbox == "auto" else (settings.sandbox,)
     for kind in kinds:
         if sandbox_fault(kind) is None:
             return kind

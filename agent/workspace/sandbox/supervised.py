@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from contextlib import closing, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from ....store.errors import UserError
@@ -46,6 +47,8 @@ class Supervised:
 
 
 def fault() -> str | None:
+    if not find_spec("nono_py"):
+        return "it needs nono-py, which is installed only with Python 3.14 or earlier"
     capture = Capture()
     with closing(_Supervisor()) as supervisor:
         try:
