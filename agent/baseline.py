@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
 from ..store import events as ev
@@ -20,7 +21,7 @@ from .evidence.standing import checks_hold, owed
 from .runtime import Runtime
 from .workspace.sandbox.bubblewrap import can_discard
 from .workspace.sandbox.editable import check_sees_workspace
-from .workspace.snapshots.survey import survey
+from .workspace.snapshots.survey import survey, topmost
 
 MOST_LISTED = 1000
 
@@ -29,6 +30,7 @@ def survey_workspace(runtime: Runtime) -> None:
     workspace, state = runtime.workspace, runtime.state
     workspace.snapshots.create()
     layout = with_large_output(survey(workspace.root, workspace.snapshots), workspace)
+    layout = replace(layout, caches=topmost([*layout.caches, *state.printed_to]))
     tree = workspace.snapshot(layout)
     runtime.journal.append(ev.Surveyed(layout, tree, tree))
     commands = [item.command for item in state.goal.checks if item.command]

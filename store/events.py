@@ -41,6 +41,7 @@ class RunStarted(Record, frozen=True):
     goal_file: str | None = None
     script: Json | None = None  # a demo's scripted models
     cycle: Cycle | None = None
+    printed_to: tuple[str, ...] = ()  # files in the workspace that take goalkeep's own output
 
 
 class Launched(Record, frozen=True):
@@ -360,6 +361,7 @@ class WatchStarted(Record, frozen=True):
     on_change: tuple[str, ...] = ()
     cycles: int | None = None
     goal_file: str | None = None
+    printed_to: tuple[str, ...] = ()
 
 
 class WatchTicked(Record, frozen=True):

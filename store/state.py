@@ -57,6 +57,7 @@ class RunState(Summary, kw_only=True):
     env: dict[str, str] = {}
     goal_file: str | None = None
     script: Json | None = None
+    printed_to: tuple[str, ...] = ()
     prices: dict[str, Price] = {}
 
     # The worker
@@ -144,6 +145,7 @@ class RunState(Summary, kw_only=True):
         match event:
             case ev.RunStarted():
                 self.env, self.goal_file, self.script = event.env, event.goal_file, event.script
+                self.printed_to = event.printed_to
             case ev.Launched():
                 self.prices, self.failures, self.retry_in, self.refusals = self.prices | event.prices, 0, None, 0
                 self._start_afresh()

@@ -30,7 +30,13 @@ FULL_DISK_BYTES = 1 << 20
 
 
 def start_run(
-    log: Log, goal: Goal, *, goal_file: Path | None = None, script: Json | None = None, cycle: Cycle | None = None
+    log: Log,
+    goal: Goal,
+    *,
+    goal_file: Path | None = None,
+    script: Json | None = None,
+    cycle: Cycle | None = None,
+    printed_to: tuple[str, ...] = (),
 ) -> str:
     """Freezes the goal and returns the new run's id once a runner has it. `confirm_start` waits for its baseline."""
     launched = prepare_launch(log, goal, simulated=script is not None)
@@ -40,7 +46,7 @@ def start_run(
     check_paths(log.home, goal, env["PATH"])
     with holding(log, goal.workspace) as lock:
         run = new_id(log)
-        started = ev.RunStarted(goal, env, goal_file and str(goal_file.resolve()), script, cycle)
+        started = ev.RunStarted(goal, env, goal_file and str(goal_file.resolve()), script, cycle, printed_to)
         pass_to_runner(log, lock, run, [started, launched])
     return run
 

@@ -46,7 +46,7 @@ def writable(runtime: Runtime, name: str) -> Path | Outcome:
 def regular_file(path: Path, name: str) -> Path:
     """Opening a pipe or a device could block for ever."""
     if not path.exists():
-        raise ToolError(f"{name} does not exist.")
+        raise ToolError(f"{brief(name, 200)} does not exist.")
     if not path.is_file():
         raise ToolError(f"{name} is {'a folder' if path.is_dir() else 'not a regular file'}.")
     return path

@@ -54,7 +54,9 @@ class Schedule:
 
     def _trigger(self) -> Trigger:
         plan = self._plan
-        return Interval(plan.every) if plan.every else FileChanges(WatchedFiles(plan.goal.workspace, plan.on_change))
+        if plan.every:
+            return Interval(plan.every)
+        return FileChanges(WatchedFiles(plan.goal.workspace, plan.on_change, besides=plan.printed_to))
 
     def _repeat(self, trigger: Trigger) -> None:
         while True:
@@ -66,12 +68,14 @@ class Schedule:
 
     def _start_cycle(self) -> str:
         """What keeps a later cycle from starting, such as another run in the workspace, only holds it back."""
-        cycle = Cycle(self._id, self._plan.daily_usd)
+        plan, cycle = self._plan, Cycle(self._id, self._plan.daily_usd)
         while True:
             self._obey()
             try:
                 self._began = _now()
-                self._run = start_run(self._log, self._plan.goal, goal_file=self._goal_file, cycle=cycle)
+                self._run = start_run(
+                    self._log, plan.goal, goal_file=self._goal_file, cycle=cycle, printed_to=plan.printed_to
+                )
             except UserError as error:
                 if not self._cycles:
                     raise

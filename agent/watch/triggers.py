@@ -46,13 +46,15 @@ class Interval:
 class WatchedFiles:
     """The files that match, outside `.git`, caches and dependencies, and no editor's swap file."""
 
-    def __init__(self, workspace: str, patterns: Sequence[str]) -> None:
+    def __init__(self, workspace: str, patterns: Sequence[str], besides: Sequence[str] = ()) -> None:
         self.root = Path(workspace)
+        self._besides = {self.root / path for path in besides}
         self._spec = PathSpec.from_lines("gitignore", patterns)  # the last that matches decides, so `!` can except
         self._filter = watchfiles.DefaultFilter()
 
     def __contains__(self, path: Path) -> bool:
-        return self._is_in_sight(path) and self._spec.match_file(path.relative_to(self.root))
+        is_watched = self._is_in_sight(path) and path not in self._besides
+        return is_watched and self._spec.match_file(path.relative_to(self.root))
 
     def under(self, folder: Path) -> Iterator[Path]:
         for parent, folders, files in os.walk(folder):

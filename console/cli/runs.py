@@ -7,6 +7,7 @@ from typing import Unpack
 import click
 
 from ...agent.control.launch import start_run
+from ...agent.control.printing import files_printed_to
 from ...store.locks import wait_until
 from ...store.runs import get_run, runner_of
 from .common import example, json_option, on_a_terminal, open_console, open_log, open_run, run_argument, show, show_json
@@ -35,7 +36,7 @@ def run(
     """
     goal, file = chosen_goal(subject, checks, changes)
     log = open_log()
-    run_id = start_run(log, goal, goal_file=file)
+    run_id = start_run(log, goal, goal_file=file, printed_to=files_printed_to(goal.workspace))
     if not detach and (headless or as_json or not on_a_terminal()):
         follow_to_the_end(log, run_id, as_json=as_json)
     announce(log, run_id, START_PATIENCE)

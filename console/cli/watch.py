@@ -10,6 +10,7 @@ from typing import NoReturn, Unpack
 
 import click
 
+from ...agent.control.printing import files_printed_to
 from ...store import events as ev
 from ...store.amounts import dollars, parse_seconds
 from ...store.errors import UserError
@@ -66,8 +67,8 @@ def watch(
     if bool(every) == bool(on_change):
         raise UserError("Say when a cycle starts with exactly one of --every 15m and --on-change GLOB.")
     goal, file = chosen_goal(subject, checks, changes)
-    patterns = rooted(on_change, goal.workspace)
-    plan = ev.WatchStarted(goal, daily_usd, every, patterns, cycles, file and str(file.resolve()))
+    patterns, printed_to = rooted(on_change, goal.workspace), files_printed_to(goal.workspace)
+    plan = ev.WatchStarted(goal, daily_usd, every, patterns, cycles, file and str(file.resolve()), printed_to)
     log = open_log()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     watch_id = start_watch(log, plan, detached=detach)

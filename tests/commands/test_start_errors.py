@@ -33,7 +33,9 @@ def test_a_model_with_no_price(project):
 
 @pytest.mark.parametrize("how", ["--headless", "--detach"])
 def test_a_check_that_is_not_found(project, how):
-    assert_one_message(project.refusal("run", "Fix it", "--check", "pytets -q", how), "pytets", "not found")
+    printed = project.refusal("run", "Fix it", "--check", "pytets -q", how)
+    message = printed[printed.index("goalkeep: ") :]  # on a busy machine the limits are printed first
+    assert_one_message(message, "pytets", "not found")
 
 
 def test_a_second_run_in_the_workspace(project):

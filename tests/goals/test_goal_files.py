@@ -112,7 +112,7 @@ def test_no_cap_can_be_lifted_by_a_value_that_is_no_amount(load, cap, typed):
         ("objective = “Fix it”\n", "straight quotes"),
         ("objective: Fix it\n", "not YAML"),
         (f"```toml\n{CLEAN}```", "Markdown fence"),
-        ('{"objective": "a",\n}', "commas"),
+        ('{"objective": "a",\n}', "comma"),
         ('{"objective": "a", "objective": "b"}', "given twice"),
         ('{"objective": "\\ud800", "success_evidence": "x"}', "broken character"),
         ('review = "maybe"\n' + CLEAN, 'review: expected true or false, not "maybe"'),
