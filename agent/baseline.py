@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from ..store import events as ev
 from ..store.errors import UserError
 from ..store.state import RunState
-from ..store.text import some
+from ..store.text import brief, some
 from .evidence.checks import REWRITING
 from .evidence.named_tests import HOW_TO_NAME
 from .evidence.outputs import with_large_output
@@ -24,6 +25,7 @@ from .workspace.sandbox.editable import check_sees_workspace
 from .workspace.snapshots.survey import survey, topmost
 
 MOST_LISTED = 1000
+_COMPLAINT = re.compile(r"error: (?!usage)(.+)", re.IGNORECASE)
 
 
 def survey_workspace(runtime: Runtime) -> None:
@@ -45,7 +47,12 @@ def take_baseline(runtime: Runtime) -> None:
     workspace, state = runtime.workspace, runtime.state
     paths = [path for path in workspace.snapshots.paths(state.tree) if ".git" not in path.split("/")]
     protected = tuple(path for path in paths if workspace.policy.protection(path, existed=True))
-    notes = (*_about_the_evidence(state), *_about_each_check(runtime), *_about_confinement(runtime))
+    notes = (
+        *_about_the_evidence(state),
+        *_about_each_check(runtime),
+        *_about_patterns(runtime),
+        *_about_confinement(runtime),
+    )
     runtime.journal.append(ev.BaselineTaken(protected[:MOST_LISTED], len(protected), notes))
 
 
@@ -69,16 +76,38 @@ def _about_each_check(runtime: Runtime) -> Iterator[str]:
     state, workspace = runtime.state, runtime.workspace
     for item in state.goal.checks:
         tests, finding = state.baselines.get(item.tests or ""), state.findings.get(item.id)
+        result = finding.event if finding and isinstance(finding.event, ev.Checked) else None
         if item.tests and not tests and not names_its_tests(item.tests, workspace.root):
             yield f"`{item.id}` named no test, and cannot be met until it does. {HOW_TO_NAME}."
+        elif item.tests and not tests and result and result.state == "missing":
+            said = next(iter(_COMPLAINT.findall(result.output)), "")
+            yield (
+                f"`{item.id}` found no test in {workspace.root}{f' ({brief(said, 200)})' if said else ''}. "
+                "Unless the worker is to write them all, stop the run and mend the command or the folder."
+            )
         if tests and (idle := [pattern for pattern in item.may_fail if not any(map(excuses([pattern]).search, tests))]):
             yield f"In `{item.id}`, may_fail matches no test with {some(idle)}. An id looks like {next(iter(tests))}."
-        if finding and isinstance(finding.event, ev.Checked) and finding.event.caveat:
-            yield f"In `{item.id}`, {finding.event.caveat}."
-        if item.paths and not any(
-            GitIgnoreSpec.from_lines(item.paths).match_files(workspace.snapshots.paths(state.tree))
-        ):
+        if result and result.caveat:
+            yield f"In `{item.id}`, {result.caveat}."
+
+
+def _about_patterns(runtime: Runtime) -> Iterator[str]:
+    """A misspelt pattern quietly does nothing."""
+    goal, workspace = runtime.state.goal, runtime.workspace
+    layout, files = workspace.layout, workspace.snapshots.paths(runtime.state.tree)
+    paths = [*files, *workspace.latest.secrets, *(f"{name}/" for name in (*layout.dependencies, *layout.bulk))]
+
+    def is_idle(*patterns: str) -> bool:
+        return not any(GitIgnoreSpec.from_lines(patterns).match_files(paths))
+
+    for item in goal.checks:
+        if item.paths and is_idle(*item.paths):
             yield f"In `{item.id}`, paths matches no file, so nothing was searched."
+    for key, patterns in (("protect.add", goal.protect.add), ("protect.except", goal.protect.lifted)):
+        if idle := [pattern for pattern in patterns if is_idle(pattern.removeprefix("!"))]:
+            yield f"In {key}, {some(idle)} matches no file yet."
+    if files and goal.allow.write and is_idle(*goal.allow.write):
+        yield f"In allow.write, {some(goal.allow.write)} matches no file yet, so the worker can only add new ones."
 
 
 def _about_confinement(runtime: Runtime) -> Iterator[str]:

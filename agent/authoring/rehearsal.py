@@ -18,7 +18,8 @@ from ...store.log import Log
 from ...store.records import Move, SandboxKind, TestOutcome
 from ...store.settings import Home
 from ...store.text import count, some
-from ..control.launch import check_paths, holding
+from ..control.goal_paths import check_paths
+from ..control.launch import holding
 from ..decide import decide
 from ..runner import perform
 from ..runtime import Runtime

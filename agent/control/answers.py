@@ -19,7 +19,8 @@ from ...store.runs import Run, get_run
 from ...store.text import some
 from ..workspace.files import Workspace
 from ..workspace.sandbox.environment import freeze_environment
-from .launch import check_paths, holding, pass_to_runner, prepare_launch
+from .goal_paths import check_paths
+from .launch import holding, pass_to_runner, prepare_launch
 from .stopping import end_without_runner
 
 LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation

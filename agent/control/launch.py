@@ -24,6 +24,7 @@ from ...store.watches import is_halted
 from ..models.loading import require_credentials
 from ..workspace.sandbox.confinement import choose_sandbox
 from ..workspace.sandbox.environment import freeze_environment
+from .goal_paths import check_paths
 
 NOBODY = "-"  # signs a lock that is held for no run
 FULL_DISK_BYTES = 1 << 20
@@ -77,33 +78,6 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool) -> ev.Launched:
     if not simulated:
         require_credentials()
     return ev.Launched(choose_sandbox(goal, settings), prices)
-
-
-def check_paths(home: Home, goal: Goal, search_path: str) -> None:
-    workspace = Path(goal.workspace)
-    if home.state.is_relative_to(workspace):
-        raise UserError(
-            f"The workspace {workspace} holds goalkeep's own log ({home.state}), which the worker could then change. "
-            "Start in your project's folder, or move the log with GOALKEEP_HOME."
-        )
-    reaches = [*goal.success_evidence, *goal.tools]
-    for path in map(Path, [*goal.allow.read, *(name for reach in reaches for name in (*reach.reads, *reach.writes))]):
-        if not path.exists() and not path.is_relative_to(workspace):
-            raise UserError(
-                f"The goal gives access to {path}, which does not exist. Paths are relative to the goal file."
-            )
-    for item in goal.checks:
-        if item.hidden and any(Path(path).is_relative_to(workspace) and Path(path).is_dir() for path in item.reads):
-            raise UserError(
-                f"The hidden check `{item.id}` reads a folder in the workspace, where the worker can too. Move it out."
-            )
-    own_tools = f"{workspace}/.venv/bin:{workspace}/venv/bin:{workspace}/node_modules/.bin:{search_path}"
-    for tool in goal.tools:
-        for program in (argv[0] for argv in (tool.argv, tool.effect) if argv):
-            if not shutil.which(workspace / program if "/" in program else program, path=own_tools):
-                raise UserError(
-                    f"The tool `{tool.name}` runs `{program}`, which was not found. Install it, or mend its argv."
-                )
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...store.goal import DeclaredTool
 from ...store.goal_rules import PLACEHOLDER
@@ -26,6 +28,17 @@ _VERDICTS: dict[Effect, str] = {
     "failed": "It failed.",
     "unknown": "Whether it took effect cannot be told. Running it again needs a person's approval.",
 }
+# How Python, dash, Perl and Node end when their script is missing or out of reach. They do not exit 127.
+_NO_SCRIPT = re.compile(
+    r": can't open file '|: 0: cannot open |^Can't open perl script|^Error: Cannot find module", re.M
+)
+
+
+class _Look(NamedTuple):
+    """What the effect check found."""
+
+    holds: bool | None  # None if there is no check, or it cannot tell
+    report: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,7 +67,7 @@ class Declared:
             )
         if waiting := [name for name in spec.requires if not holds(state, name)]:
             raise ToolError(f"`{spec.name}` is held back until this evidence is met: {some(waiting)}.")
-        effect = self._effect_holds(runtime, args)
+        effect = self._look(runtime, args).holds
         if effect:
             return Outcome(True, f"{self._label(args)}: {_VERDICTS['already']}", effect="already")
         if approved or not (why := self._why_ask(state, args, record, effect)):
@@ -72,11 +85,12 @@ class Declared:
 
     def run(self, runtime: Runtime, args: Json) -> Outcome:
         finished = self._run(runtime, self.spec.argv, args, traceless=False)
-        effect = self._classify(finished, self._effect_holds(runtime, args))
+        look = self._look(runtime, args)
+        effect = self._classify(finished, look.holds)
         record = runtime.state.tools[self.spec.name]
         before = f" Before this call: {_tally(record)}." if record.failures else ""
         report = f"Its own report ({finished.ending}):\n{finished.output.rstrip() or '(nothing)'}"
-        text = f"{self._label(args)}: {_VERDICTS[effect]}{before}\n{report}"
+        text = f"{self._label(args)}: {_VERDICTS[effect]}{before}\n{report}{look.report}"
         return Outcome(effect in ("verified", "unchecked"), text, effect=effect, trespass=finished.trespass)
 
     def _classify(self, finished: Finished, effect_holds: bool | None) -> Effect:
@@ -86,12 +100,16 @@ class Declared:
             return "unknown"
         return "unchecked" if finished.code == 0 else "failed"
 
-    def _effect_holds(self, runtime: Runtime, args: Json) -> bool | None:
-        """None if there is no check, or it cannot tell."""
+    def _look(self, runtime: Runtime, args: Json) -> _Look:
         if not self.spec.effect:
-            return None
+            return _Look(None)
         finished = self._run(runtime, self.spec.effect, args, traceless=True)
-        return None if finished.code in (None, 126, 127) or finished.was_killed else finished.code == 0
+        if finished.code == 0:
+            return _Look(True)
+        said = finished.output.rstrip()[-1_000:]
+        never_ran = finished.code in (126, 127) or _NO_SCRIPT.search(said)
+        cannot_tell = never_ran or finished.code is None or finished.was_killed
+        return _Look(None if cannot_tell else False, f"\nThe effect check ({finished.ending}):\n{said}" if said else "")
 
     def _run(self, runtime: Runtime, argv: tuple[str, ...], args: Json, *, traceless: bool) -> Finished:
         """The `minutes` cap does not cut it short: a half-made payment is worse than a late ending."""

@@ -118,6 +118,20 @@ def test_the_baseline_warns_of_checks_that_hold_less_than_they_seem_to(project):
     assert "In `gone`, paths matches no file" in notes(project)
 
 
+@pytest.mark.parametrize(("slip", "said"), [("tets/", "not found: tets/"), ("--quite", "unrecognized arguments")])
+def test_the_baseline_warns_of_a_suite_with_no_test(project, slip, said):
+    project.play(GIVE_UP, evidence=[suite(f"{PYTEST} {slip}")])
+    assert f"`suite` found no test in {project.workspace}" in notes(project) and said in notes(project)
+
+
+def test_the_baseline_warns_of_patterns_that_match_nothing(project):
+    project.write(".env", "")
+    protect = {"add": ["numbers_lib.py", ".env", "scr/api.py"], "except": ["tests/", "tets/"]}
+    project.play(GIVE_UP, protect=protect, allow={"write": ["scr/"]})
+    for warning in ("protect.add, scr/api.py matches no", "protect.except, tets/ matches no", "allow.write, scr/"):
+        assert warning in notes(project)
+
+
 def test_a_report_that_cannot_be_read_is_not_a_pass(project):
     assert attempt(project, {"tests": "echo '<testsuite' > {report}"}, MEND)["stamp"] == "CLAIMED"
     assert "the test report cannot be read" in last_summary(project)

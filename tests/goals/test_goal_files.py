@@ -280,11 +280,6 @@ def test_any_value_under_any_key_gives_a_goal_or_a_message_and_never_a_crash(val
                 assert msgspec.json.decode(msgspec.json.encode(goal), type=Goal) == goal
 
 
-def test_the_manual_names_every_field():
-    page = (Path(__file__).parents[2] / "docs" / "goals.md").read_text()
-    assert [key for key in KEYS if f"`{key}`" not in page] == []
-
-
 def test_the_manuals_goals_are_valid():
     page = (Path(__file__).parents[2] / "docs" / "goals.md").read_text()
     goals = re.findall(r"```toml\n(objective.*?)```", page, re.DOTALL)

@@ -5,6 +5,7 @@ import pytest
 from goalkeep.agent.control.answers import replan
 from goalkeep.agent.control.stopping import stop
 from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
 from goalkeep.store.runs import find_run
 from support.api import call
 from support.project import GIVE_UP, GREP, MEND, eventually, shell
@@ -55,6 +56,25 @@ def bank(project):
 def test_effect_decides_the_result_whatever_the_tool_reports(worker, bank, script, ok, effect):
     result = worker.once(PAY, tools=bank.tools(script))
     assert (result.ok, result.effect) == (ok, effect)
+
+
+def test_effect_that_does_not_hold_says_what_it_found(worker, bank):
+    result = worker.once(PAY, tools=bank.tools(LIAR, effect=["sh", "-c", "echo no fee on record; exit 3"]))
+    assert result.effect == "false_report" and "(exit 3):\nno fee on record" in result.text
+
+
+@pytest.mark.parametrize("interpreter", ["python", "sh"])
+def test_effect_whose_script_is_out_of_reach_cannot_tell_and_nothing_is_paid_twice(project, bank, interpreter):
+    (script := project.root / "unreadable.txt").write_text("")
+    run = project.play(PAY, tools=bank.tools(HONEST, effect=[interpreter, str(script)]))
+    assert (run["reason"], bank.calls) == ("approval", ["C-1"])
+    assert script.name in project.events(ev.ToolReturned)[0].text
+
+
+@pytest.mark.parametrize(("key", "script"), [("effect", "ofice.py"), ("argv", "../bank/ofice.py")])
+def test_misspelt_script_is_a_start_error(project, bank, key, script):
+    with pytest.raises(UserError, match=f"ofice.py, which does not exist. Mend its {key}"):
+        project.play(PAY, tools=bank.tools(HONEST, **{key: ["python", script, "{case}"]}))
 
 
 def test_tool_is_not_run_again_once_its_effect_holds(worker, bank):

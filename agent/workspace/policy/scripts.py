@@ -14,7 +14,7 @@ from ....store.goal import Goal
 
 Reader = Callable[[str], str | None]  # the starting text of a workspace file
 
-_INTERPRETER = re.compile(
+INTERPRETER = re.compile(
     r"(ba|da|z|k)?sh|python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|perl|ruby|php|Rscript|source|\."
 )
 _PREAMBLE = re.compile(
@@ -57,7 +57,7 @@ class _Finder:
             elif name in ("npm", "pnpm", "yarn"):
                 manifest = self._read(self._path("package.json", folder)) or "{}"
                 self.follow(_package_scripts(manifest, operands), direct=False, folder=folder)
-            elif _INTERPRETER.fullmatch(name) and operands:
+            elif INTERPRETER.fullmatch(name) and operands:
                 self._interpreted(arguments, operands, direct, folder)
             if "/" in program or program.endswith(".py"):  # as in `uv run check.py`
                 self._executed(program, direct, folder)
