@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -101,6 +102,13 @@ def find_run(log: Log, name: str) -> Run:
     if len(ids) > 1:
         raise UserError(f"`{name}` could be {some(ids)}. Give more of the id.")
     return get_run(log, ids[0] if ids else name)
+
+
+def newest_run_around(log: Log, folder: Path) -> str | None:
+    """The id of the newest run whose workspace holds this folder."""
+    known = [str(path) for path in (folder, *folder.parents) if log.home.snapshots(str(path)).exists()]
+    sql = "select id from runs where json_extract(summary, '$.goal.workspace') = ? order by first_event desc limit 1"
+    return next((row[0] for workspace in known for row in log.query(sql, workspace)), None)
 
 
 def list_runs(log: Log, changed_after: int = 0) -> list[Run]:

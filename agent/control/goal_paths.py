@@ -39,7 +39,7 @@ def check_paths(home: Home, goal: Goal, search_path: str) -> None:
 def _check_tool(tool: DeclaredTool, workspace: Path, search_path: str) -> None:
     own_tools = f"{workspace}/.venv/bin:{workspace}/venv/bin:{workspace}/node_modules/.bin:{search_path}"
     for key, (program, *arguments) in ((key, argv) for key in ("argv", "effect") if (argv := getattr(tool, key))):
-        if not shutil.which(workspace / program if "/" in program else program, path=own_tools):
+        if not shutil.which(str(workspace / program) if "/" in program else program, path=own_tools):
             raise UserError(
                 f"The tool `{tool.name}` runs `{program}`, which was not found. Install it, or mend its {key}."
             )

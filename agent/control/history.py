@@ -60,7 +60,9 @@ def plan_rewind(log: Log, run_id: str, step: int) -> Rewind:
 def rewind(log: Log, run_id: str, step: int) -> Rewind:
     with _rewinding(log, run_id, step) as (journal, checkpoint):
         workspace = _settled(journal)
-        _, kept = workspace.way_back(checkpoint, workspace.snapshot())
+        changes, kept = workspace.way_back(checkpoint, workspace.snapshot())
+        if not changes:
+            return Rewind([], kept)
         restored = workspace.roll_back("rewind", checkpoint)
     return Rewind(list(restored.paths), [*kept, *restored.skipped])
 

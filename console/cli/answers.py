@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from ...agent.budget import shares_used
 from ...agent.control import answers
+from ...store import events as ev
 from ...store.documents import parse_document, read_document
 from ...store.errors import UserError
 from ...store.goal import Goal
@@ -54,6 +56,9 @@ def resume(name: str, note: str) -> None:
     log, run = open_run(name)
     answers.resume(log, run.id, note=note)
     say(_going_on(run))
+    if file := _edited_goal_file(log, run):
+        replan = f"goalkeep replan {run.id} --file {shlex.quote(file)} --reason TEXT"
+        say(f"Warning: the goal file was edited, and the run keeps the goal that it has. `{replan}` changes that.")
 
 
 @click.command(
@@ -82,6 +87,12 @@ def replan(name: str, reason: str, file: str | None, caps: tuple[str, ...], yes:
     confirm(f"Replan run {run.id}?", yes=yes)
     answers.replan(log, run.id, goal, reason=reason, version=run.summary.version)
     say(f"The goal is now version {run.summary.version + 1}. {_going_on(run)}")
+
+
+def _edited_goal_file(log: Log, run: Run) -> str | None:
+    frozen = list(log.read(run.id, only=[ev.RunStarted, ev.Replanned]))
+    file = frozen[0].event.goal_file if isinstance(frozen[0].event, ev.RunStarted) else None
+    return file if file and Path(file).is_file() and Path(file).stat().st_mtime > frozen[-1].at.timestamp() else None
 
 
 def _edited(log: Log, run: Run) -> Goal:

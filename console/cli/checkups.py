@@ -6,6 +6,8 @@ import platform
 import shutil
 import sqlite3
 import sys
+from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
@@ -16,8 +18,8 @@ from ...store.audit import audit as audit_log
 from ...store.errors import LogError, UserError
 from ...store.prices import PRICES_DATED
 from ...store.runs import list_runs
-from ...store.settings import Home
-from ...store.text import count
+from ...store.settings import Home, Settings
+from ...store.text import count, some
 from ...store.watches import is_halted
 from .common import Exit, example, open_log, say, show
 
@@ -37,11 +39,12 @@ def audit() -> None:
 
 @click.command(epilog=example("goalkeep doctor"))
 def doctor() -> None:
-    """Report the paths, credentials, sandboxes and SQLite that goalkeep finds here."""
+    """Report the paths, settings, credentials, sandboxes and SQLite that goalkeep finds here."""
     home = Home.locate()
     report = {
         "log": f"{home.log_file} ({_log_health()})",
         "settings": f"{home.settings_file} ({_settings_health(home)})",
+        "snapshots of here": snapshots if (snapshots := home.snapshots(str(Path.cwd()))).exists() else "none",
         "credentials": f"from {source}" if (source := find_credentials()) else "none: set ANTHROPIC_API_KEY",
         **{
             f"sandbox {kind}": f"does not work: {sandbox_fault(kind)}" if sandbox_fault(kind) else "works"
@@ -68,12 +71,22 @@ def _settings_health(home: Home) -> str:
         settings = home.settings()
     except UserError as error:
         return str(error).removeprefix(f"{home.settings_file}: ")
-    daily = "no daily cap" if settings.daily_usd is None else f"{dollars(settings.daily_usd)} a day"
-    return (
-        f"{daily}{', disabled' * (not settings.enabled)}"
-        if home.settings_file.exists()
-        else "absent, so the defaults hold"
-    )
+    if not home.settings_file.exists():
+        return "absent, so the defaults hold"
+    return "; ".join(_in_force(settings, home))
+
+
+def _in_force(settings: Settings, home: Home) -> Iterator[str]:
+    yield "no daily cap" if settings.daily_usd is None else f"{dollars(settings.daily_usd)} a day"
+    if not settings.enabled:
+        yield "disabled"
+    if settings.sandbox != "auto":
+        yield f"only {settings.sandbox}" + (", which does not work" if sandbox_fault(settings.sandbox) else "")
+    for program in settings.notify[:1]:
+        is_found = shutil.which(home.config / Path(program).expanduser() if "/" in program else program)
+        yield f"notifies {program}" + ("" if is_found else ", which is not found")
+    if settings.prices:
+        yield f"prices for {some(list(settings.prices))}"
 
 
 COMMANDS = [audit, doctor]

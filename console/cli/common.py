@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, NoReturn
 
 import click
@@ -13,8 +15,9 @@ import click
 from ...store.amounts import parse_seconds, parse_usd
 from ...store.errors import UserError
 from ...store.log import Log
-from ...store.runs import Run, find_run
+from ...store.runs import Run, find_run, newest_run_around
 from ...store.settings import Home
+from ...store.watches import names_a_watch
 from ..text import inert
 
 
@@ -67,9 +70,25 @@ def open_log() -> Log:
     return Log(Home.locate())
 
 
-def open_run(name: str) -> tuple[Log, Run]:
+def open_run(name: str, *, to_undo: bool = False) -> tuple[Log, Run]:
+    """`last` is the newest run of all, which someone with two projects may not expect."""
+    if names_a_watch(name):
+        raise UserError(f"`{name}` is no run. A watch's id is only for `goalkeep stop`; `goalkeep ls` lists the runs.")
     log = open_log()
-    return log, find_run(log, name)
+    run = find_run(log, name)
+    if name == "last" and (nearest := _run_of_this_folder(log, run)):
+        doubt = f"`last` is run {run.id}, in {run.summary.goal.workspace}. The newest run in this folder is {nearest}."
+        if to_undo:
+            raise UserError(f"{doubt} Name the one that you mean.")
+        say(doubt)
+    return log, run
+
+
+def _run_of_this_folder(log: Log, last: Run) -> str | None:
+    with suppress(FileNotFoundError):  # the current folder may be gone
+        if not Path.cwd().is_relative_to(last.summary.goal.workspace):
+            return newest_run_around(log, Path.cwd())
+    return None
 
 
 def show(text: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
@@ -44,8 +45,12 @@ def chosen_goal(subject: str, checks: tuple[str, ...], changes: Amendments) -> t
     """The goal that a command's GOAL|OBJECTIVE and options describe, and its file if it has one."""
     from ...agent.authoring.drafting import amended, draft_goal
 
-    if checks and subject.lower().endswith((".toml", ".json")) and os.path.isfile(subject):  # noqa: PTH113
-        raise UserError(f"{subject} is a goal file, and --check goes with an objective. Add the check to the file.")
+    is_goal_file = subject.lower().endswith((".toml", ".json")) and os.path.isfile(subject)  # noqa: PTH113
+    if checks and (is_goal_file or re.fullmatch(r"[\w./-]+\.[a-z]+", subject, re.ASCII)):
+        raise UserError(
+            f"`{brief(subject)}` names a file, and --check goes with an objective. Say what should be true at the end, "
+            "or add the check to the goal file."
+        )
     goal, file = (draft_goal(subject, checks, Path.cwd()), None) if checks else read_goal(subject)
     return amended(goal, **changes), file
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -15,7 +16,7 @@ from ...store.goal import Goal
 from ...store.goal_file import load_goal, load_goal_as_written
 from ...store.runs import list_runs
 from ...store.settings import Home
-from ..samples import named_sample
+from ..samples import copy_sample, named_sample
 from .common import Amount, example, json_option, open_log, say, show, show_json
 from .goal_options import GOAL_FILE, Amendments, find_goal_file, goal_options
 
@@ -78,6 +79,10 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     from ..goal_reports import lint_json, lint_text
 
     file = _goal_file(name)
+    if not no_baseline and (sample := named_sample(name)):  # its checks would leave their caches in the installed one
+        scratch = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
+        copy_sample(sample, copy := Path(scratch, sample.name))
+        file = copy / GOAL_FILE
     goal, written = load_goal_as_written(file, Path.cwd())
     Home.locate().settings().prices_for(goal)
     warnings = weaknesses(goal, written)

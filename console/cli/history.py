@@ -18,7 +18,9 @@ def diff(name: str, step: int | None) -> None:
     """Print a run's changes as a patch that `git apply` takes."""
     log, run = open_run(name)
     patch = history.diff(log, run.summary, step)
-    if sys.stdout.isatty():
+    if not patch:
+        say(f"{f'Step {step} of run' if step else 'Run'} {run.id} changed no file.")
+    elif sys.stdout.isatty():
         show(patch.decode(errors="replace").removesuffix("\n"))
     else:
         click.echo(patch, nl=False)
@@ -30,12 +32,13 @@ def diff(name: str, step: int | None) -> None:
 @yes_option
 def rewind(name: str, step: int, yes: bool) -> None:
     """Restore the files as they were after a step. Files that you have edited since are left alone."""
-    log, run = open_run(name)
+    log, run = open_run(name, to_undo=True)
     if not yes and (paths := history.plan_rewind(log, run.id, step).paths):
         when = f"after step {step}" if step else "at the start"
         confirm(f"In {run.summary.goal.workspace}, put back {some(paths, 10)} as {when}?", yes=False)
     done = history.rewind(log, run.id, step)
-    say(f"Restored {some(done.paths, 10)}." if done.paths else "There was nothing to restore.")
+    restored = some(done.paths, 10) or "nothing"
+    say(f"Restored {restored} in {run.summary.goal.workspace}.")
     if done.kept:
         say(f"Left alone, because they were edited outside the run since then: {some(done.kept, 10)}.")
 
@@ -45,7 +48,7 @@ def rewind(name: str, step: int, yes: bool) -> None:
 @yes_option
 def forget(name: str, yes: bool) -> None:
     """Delete an ended run's events and snapshots. Its spend still counts for the day."""
-    log, run = open_run(name)
+    log, run = open_run(name, to_undo=True)
     history.check_at_rest(log, run, "forget")
     confirm(f"Forget run {run.id} ({brief(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
     history.forget(log, run.id)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ...agent.control.answers import cap_raising_command
 from ...agent.control.history import changed_files
 from ...agent.control.launch import crash_report
+from ...store.amounts import dollars
 from ...store.errors import UserError
 from ...store.log import Log
 from ...store.records import FileChange, Json, Request
@@ -98,8 +99,11 @@ def _continuations(run: Run) -> list[Way]:
             return [resume("Find a way round that", "Steer it"), replan("I have seen it", "Or change the goal")]
         case "refusal":
             return [resume("Find a way that is allowed", "Steer it")]
+        case "daily_usd" if cycle := run.summary.cycle:
+            caps = f"The watch has {dollars(cycle.daily_usd)} a day, which only a new watch with --daily-usd raises"
+            return [_way(run, "resume", f"Go on tomorrow. {caps}")]
         case "daily_usd":
-            return [_way(run, "resume", "Go on tomorrow, or once the daily cap is raised")]
+            return [_way(run, "resume", "Go on tomorrow, or once daily_usd in config.toml is raised")]
         case "provider" | "environment" | "start":
             return [_way(run, "resume", "Go on, once that is put right")]
         case _:

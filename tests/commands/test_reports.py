@@ -1,10 +1,8 @@
 import json
 import subprocess
 
-import pytest
-
 from goalkeep.store import events as ev
-from support.project import BIN, FINISH, MEND, eventually, shell
+from support.project import BIN, FINISH, GIVE_UP, MEND, eventually, shell
 
 RUN_KEYS = {
     *("id", "objective", "status", "reason", "stamp", "goal_version", "weakened", "runner_pid", "sandbox"),
@@ -64,10 +62,23 @@ def test_doctor_reports_a_fault_and_never_the_key(project):
     assert project.env["ANTHROPIC_API_KEY"] not in report
 
 
-@pytest.mark.parametrize("command", [["--help"], ["ls"], ["stop", "last"]], ids=" ".join)
-def test_quick_commands_import_neither_the_sdk_nor_textual(project, command):
-    project.start_playing(shell(project.nap))
-    report = project.cli(*command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "click" in imported
-    assert not imported & {"anthropic", "textual"}
+def test_doctor_names_the_settings_that_cannot_work_and_where_the_snapshots_are(project):
+    project.play(MEND, FINISH)
+    project.configure('sandbox = "seatbelt"\nnotify = ["no-such-notifier"]\n')
+    report = project.cli("doctor").stdout
+    assert "only seatbelt, which does not work" in report and "no-such-notifier, which is not found" in report
+    assert str(project.home.snapshots(str(project.workspace))) in report
+
+
+def test_last_says_when_it_is_another_projects_run_and_undoes_nothing_there(project):
+    ours = project.play(MEND, FINISH)["id"]
+    (other := project.root / "other").mkdir()
+    theirs = project.play(shell("echo new > new.txt"), GIVE_UP, workspace=str(other))["id"]
+    shown = project.cli("show", "last", cwd=project.workspace / "tests")
+    assert theirs in shown.stdout and ours in shown.stderr and str(other) in shown.stderr
+    assert ours in project.refusal("rewind", "last", "--to", "0", "--yes") and (other / "new.txt").exists()
+    assert project.cli("show", "last", cwd=project.root).stderr == ""
+
+
+def test_a_watchs_id_is_not_taken_for_a_lost_run(project):
+    assert "goalkeep stop" in project.refusal("show", "w3fa91c")

@@ -22,6 +22,10 @@ def test_a_misspelt_key(project):
     assert_one_message(project.refusal("run", project.goal_file(budjet={"usd": 1})), "budjet", "budget")
 
 
+def test_a_misspelt_file_name_is_not_taken_for_an_objective(project):
+    assert_one_message(project.refusal("run", "goal.tml", "--check", "true"), "goal.tml", "objective")
+
+
 def test_no_api_key(project):
     message = project.refusal("run", project.goal_file(), env={"ANTHROPIC_API_KEY": None})
     assert_one_message(message, "ANTHROPIC_API_KEY", "goalkeep demo")

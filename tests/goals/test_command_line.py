@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from goalkeep.console.cli.main import goalkeep
+from support.project import shell
 
 
 @pytest.mark.parametrize("name", goalkeep.commands)
@@ -18,7 +19,8 @@ def test_the_version_is_the_packages():
 
 @pytest.mark.parametrize("arguments", [["--help"], ["ls"], ["stop", "last"]], ids=" ".join)
 def test_the_quick_commands_import_neither_the_sdk_nor_textual(project, arguments):
-    imports = project.cli(*arguments, code=None, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    project.start_playing(shell(project.nap))
+    imports = project.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "click" in loaded and not loaded & {"anthropic", "textual", "jsonschema"}
 

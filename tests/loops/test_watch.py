@@ -87,6 +87,7 @@ def test_the_daily_cap_pauses_the_watch_and_forgetting_the_run_lets_it_go_on(pro
     watch(project, "--every", "1h", "--daily-usd", "$0.001")
     run = project.ended(reaches(project, "paused", 1).run)
     assert (run["reason"], project.api.billed) == ("daily_usd", 0)
+    assert "a new watch with --daily-usd" in project.cli("show", "last").stdout
     forget(project.log, run["id"])
     assert reaches(project, "waiting", 1).next_tick
 

@@ -9,7 +9,7 @@ from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.log import Log
 from support.api import call, together
-from support.project import FINISH, GREP, LOOK, MEND, MENDED, TESTS, eventually, shell
+from support.project import FINISH, GIVE_UP, GREP, LOOK, MEND, MENDED, TESTS, eventually, shell
 
 ONLINE = shell("echo ran >> ledger.txt", network=True)
 QUESTION = call("escalate", kind="question", message="Floats too?")
@@ -128,6 +128,15 @@ def test_resume_neither_grants_a_request_nor_raises_a_cap(project):
     assert "goalkeep approve" in refused(project, "resume", "last")
     project.play(LOOK, budget={"steps": 1})
     assert "--budget steps=2" in refused(project, "resume", "last")
+
+
+def test_resume_warns_that_an_edit_of_the_goal_file_is_not_taken_up(project):
+    project.run(GIVE_UP)
+    assert "replan" not in project.cli("resume", "last").stderr
+    project.ended()
+    file = project.goal_file(budget={"usd": 9})
+    assert f"--file {file}" in project.cli("resume", "last").stderr
+    assert project.ended()["budget"]["usd"] == 5
 
 
 def test_a_live_run_takes_no_answer(project):

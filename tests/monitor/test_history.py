@@ -76,6 +76,15 @@ def test_the_operators_own_edits_are_neither_undone_nor_in_the_diff(project):
     ]
 
 
+def test_a_rewind_that_can_restore_nothing_leaves_the_run_as_it_was(project):
+    project.play(MEND, FINISH)
+    project.write("numbers_lib.py", f"{MENDED}# mine\n")
+    before = project.events()
+    said = project.cli("rewind", "last", "--to", "0", "--yes").stderr
+    assert "Restored nothing" in said and "numbers_lib.py" in said
+    assert project.events() == before and "# mine" not in project.cli("diff", "last").stdout
+
+
 def test_rewinding_an_older_run_leaves_a_later_runs_work(project):
     older = project.play(shell("touch older.txt"), GIVE_UP)
     project.play(MEND, FINISH)

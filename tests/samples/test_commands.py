@@ -74,6 +74,12 @@ def test_run_gives_a_sample_to_the_real_sdk_and_leaves_the_installed_one_as_it_w
     assert files_of(SAMPLES) == before
 
 
+def test_lint_tries_a_sample_in_a_copy(project):
+    before = sorted((SAMPLES / "reproduce-bug" / "workspace").rglob("*"))
+    assert "test_paging.py" in project.cli("lint", "reproduce-bug").stdout
+    assert sorted((SAMPLES / "reproduce-bug" / "workspace").rglob("*")) == before
+
+
 def test_sample_that_cannot_start_leaves_no_copy_behind(project):
     assert "API key" in project.refusal("run", "trailing-commas", env=NO_KEY)
     assert "--detach" in project.refusal("run", "cited-sources", "--detach")
