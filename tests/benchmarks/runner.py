@@ -143,7 +143,9 @@ def scale():
             with project.log.transaction():
                 for number in range(first, last):
                     project.log.append(f"{number:07x}", *events)
-            times.append([min(timed(lambda c=command: project.cli(*c)) for _ in range(3)) for command in commands])
+            times.append(
+                [min(timed(lambda c=command: project.cli(*c, cold=True)) for _ in range(3)) for command in commands]
+            )
     for command, few, many in zip(commands, *times, strict=True):
         report(f"goalkeep {' '.join(command)} with 10,000 runs", many, "with 1,000", few)
 

@@ -20,16 +20,19 @@ def test_the_version_is_the_packages():
 @pytest.mark.parametrize("arguments", [["--help"], ["ls"], ["stop", "last"]], ids=" ".join)
 def test_the_quick_commands_import_neither_the_sdk_nor_textual(project, arguments):
     project.start_playing(shell(project.nap))
-    imports = project.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imports = project.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}, cold=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "click" in loaded and not loaded & {"anthropic", "textual", "jsonschema"}
 
 
 def test_the_shell_completes_a_commands_name(project):
     asked = {"_GOALKEEP_COMPLETE": "bash_complete", "COMP_WORDS": "goalkeep est", "COMP_CWORD": "1"}
-    assert project.cli(env=asked).stdout.split() == ["plain,estimate"]
+    assert project.cli(env=asked, cold=True).stdout.split() == ["plain,estimate"]
 
 
 def test_a_locale_that_cannot_show_a_character_does_not_crash_a_command(project):
     goal = project.goal_file(objective="double() → twice as much")
-    assert "twice as much" in project.cli("lint", goal, "--no-baseline", env={"PYTHONIOENCODING": "latin-1"}).stdout
+    assert (
+        "twice as much"
+        in project.cli("lint", goal, "--no-baseline", env={"PYTHONIOENCODING": "latin-1"}, cold=True).stdout
+    )

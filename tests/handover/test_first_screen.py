@@ -104,7 +104,7 @@ def test_an_interrupted_run_says_exactly_where_and_never_forgets_the_call(projec
     assert read().lacks("succeeded", f"outcome unknown: shell {project.nap} (step 2)") == []
 
 
-def test_a_provider_failure_quotes_the_api(project, read, forked_runners):
+def test_a_provider_failure_quotes_the_api(project, read):
     project.ended(project.launch(Answer(status=401, error=("authentication_error", "invalid x-api-key"))))
     assert read().lacks("no answer from the model", "invalid x-api-key", "goalkeep resume") == []
 

@@ -50,7 +50,7 @@ def statuses(project):
 def test_only_a_cycle_with_work_to_do_costs_money(project):
     project.api.worker = in_turn(MEND, FINISH)
     goal = project.goal_file(evidence=[GREP, "double() is readable"])
-    said = project.cli("watch", goal, "--every", "0.2s", "--cycles", "2").stderr
+    said = project.cli("watch", goal, "--every", "0.2s", "--cycles", "2", cold=True).stderr
     idle, working = list_runs(project.log)
     assert (idle.spent.usd, working.spent.usd) == (0, project.api.billed) and project.api.billed
     assert "Cycle 2: ✔ REAL, $0.00: already met" in said
@@ -94,7 +94,7 @@ def test_the_daily_cap_pauses_the_watch_and_forgetting_the_run_lets_it_go_on(pro
 
 def test_the_last_cycles_ending_is_the_exit_code(project):
     project.api.worker = in_turn(GIVE_UP)
-    project.cli("watch", project.goal_file(), "--every", "1h", "--cycles", "1", code=5)
+    project.cli("watch", project.goal_file(), "--every", "1h", "--cycles", "1", code=5, cold=True)
 
 
 def test_a_due_cycle_waits_for_the_switch_and_for_another_run(project):
@@ -144,7 +144,7 @@ def test_a_watch_ends_when_its_workspace_is_gone(project):
 
 def test_a_check_that_is_not_found_is_a_start_error_and_leaves_no_watch_running(project):
     goal = project.goal_file(evidence=[{"run": "no-such-program"}])
-    assert "no-such-program" in project.refusal("watch", goal, "--every", "1s")
+    assert "no-such-program" in project.refusal("watch", goal, "--every", "1s", cold=True)
     assert not list_runs(project.log) and not list_watches(project.log)[0].pid
 
 

@@ -54,7 +54,7 @@ def test_the_nudge_comes_even_when_the_reservation_ends_the_run_early(project):
     assert any("`tokens` budget is nearly spent" in text for text in told(project).values())
 
 
-def test_a_fresh_conversation_holds_the_contract_verbatim_and_what_the_last_one_knew(project, forked_runners):
+def test_a_fresh_conversation_holds_the_contract_verbatim_and_what_the_last_one_knew(project):
     question = call("escalate", kind="question", message="Should floats double too?")
     edit = call("write", path="helper.py", content="HALF_DONE = True\n")
     failure = Answer(shell("seq 3000; echo no such option; false").calls, "Next I will mend the operator.")

@@ -152,7 +152,7 @@ def test_forget_deletes_what_only_that_run_needed(project):
     assert not store.exists() and project.read("kept.txt") == "kept\n"
 
 
-def test_a_forgotten_runs_spend_still_counts_for_the_day(project, forked_runners):
+def test_a_forgotten_runs_spend_still_counts_for_the_day(project):
     run = project.ended(project.launch(GIVE_UP))
     history.forget(project.log, run["id"])
     assert project.log.spent_today() == project.api.billed > 0

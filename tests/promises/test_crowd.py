@@ -20,7 +20,6 @@ def consoles(project):
     subprocess.run([*tmux, "kill-server"])
 
 
-@pytest.mark.usefixtures("forked_runners")
 def test_nothing_is_locked_out_or_lost(project, consoles):
     steps = (LOOK, shell("echo hello"), MEND, FINISH)
     project.api.worker = lambda _, request: steps[len(request["messages"]) // 2]

@@ -65,7 +65,6 @@ def test_a_damaged_log_is_named_and_left_as_it_is(project, start):
     assert project.home.log_file.read_bytes() == damaged
 
 
-@pytest.mark.usefixtures("forked_runners")
 def test_a_runner_whose_log_is_deleted_spends_no_more(project):
     first = held(LOOK)
     project.launch(first, shell("true"))
@@ -76,7 +75,6 @@ def test_a_runner_whose_log_is_deleted_spends_no_more(project):
     assert len(project.api.requests["worker"]) == 1
 
 
-@pytest.mark.usefixtures("forked_runners")
 def test_a_workspace_that_goes_away_ends_the_run_which_resumes_when_it_is_back(project):
     first = held(MEND)
     project.launch(first, FINISH)
@@ -104,7 +102,7 @@ def test_a_clock_that_jumps_between_runners_spends_no_minutes(project, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(log_module, "datetime", Elsewhen)
         run = project.launch(LOOK, MEND, FINISH, budget={"minutes": 5})
-    fork_runner(project.home, run).join()
+    fork_runner(project.home, run).wait()
     assert project.show()["status"] == "success"
     assert 0 < project.show()["spent"]["minutes"] < 5
     assert len({entry.at.year for entry in project.log.read(run)}) == 2

@@ -8,7 +8,6 @@ from goalkeep.store import events as ev
 from support.api import Answer, call, together
 from support.project import BROKEN, FINISH, KEY, LOOK, MEND, shell
 
-pytestmark = pytest.mark.usefixtures("forked_runners")
 AT_ONCE = {"retry-after": "0"}
 
 

@@ -7,8 +7,6 @@ from goalkeep.store.prices import BUILT_IN_PRICES, Usage
 from support.api import Answer, call, together
 from support.project import FINISH, LOOK, MEND, shell
 
-pytestmark = pytest.mark.usefixtures("forked_runners")
-
 
 def busy(**usage):
     """A worker that never repeats itself and never finishes."""

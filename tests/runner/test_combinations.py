@@ -73,7 +73,6 @@ def test_a_replan_to_a_check_that_is_not_found_spends_nothing(project):
     assert (run["reason"], run["spent"]["usd"], "pytets" in run["message"]) == ("environment", spent, True)
 
 
-@pytest.mark.usefixtures("forked_runners")
 def test_minutes_that_are_raised_during_a_call_count(project):
     def worker(position, _request):
         if not position:
@@ -134,7 +133,6 @@ def test_giving_up_on_tidying_ends_on_the_files_that_passed(project):
     assert (run["status"], project.read("numbers_lib.py")) == ("success", MENDED)
 
 
-@pytest.mark.usefixtures("forked_runners")
 def test_a_file_that_changes_during_every_review_does_not_buy_reviews_for_ever(project):
     project.api.evaluator = lambda position, _: (project.write("server.log", str(position)), verdict(True))[1]
     run = project.ended(project.launch(DONE))
@@ -142,7 +140,6 @@ def test_a_file_that_changes_during_every_review_does_not_buy_reviews_for_ever(p
     assert len(project.api.requests["evaluator"]) <= 5
 
 
-@pytest.mark.usefixtures("forked_runners")
 def test_claims_in_words_are_bounded_too(project):
     project.api.evaluator = in_turn(verdict(False))
     project.api.worker = lambda position, _: Answer(text="Done.") if position % 2 else together(MEND, shell("date +%N"))
@@ -150,7 +147,6 @@ def test_claims_in_words_are_bounded_too(project):
     assert (run["reason"], run["alerts"][-1]["kind"]) == ("stuck", "stagnation")
 
 
-@pytest.mark.usefixtures("forked_runners")
 def test_optional_questions_do_not_use_up_the_reviews_share(project):
     optional = [{"id": f"style-{number}", "judge": "It reads well."} for number in range(8)]
     project.api.worker = lambda _, request: Answer(DONE.calls, usage={"output": request["max_tokens"]})

@@ -11,7 +11,7 @@ def ending(run):
 
 def test_a_fix_ends_real_through_the_command_and_the_sdk(project):
     project.api.worker = lambda position, _: (LOOK, MEND, FINISH)[position]
-    done = project.cli("run", "Make double() double", "--check", "python -m pytest -q", "--usd", "0.50")
+    done = project.cli("run", "Make double() double", "--check", "python -m pytest -q", "--usd", "0.50", cold=True)
     assert "REAL" in done.stdout
     assert "usd $0.50" in done.stderr
     assert project.read("numbers_lib.py") == MENDED

@@ -21,7 +21,6 @@ def assert_stopped(project, run):
     eventually(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
 
 
-@pytest.mark.usefixtures("forked_runners")
 @pytest.mark.parametrize("answer", [Answer(fault="pings"), Answer(gate=threading.Event())], ids=["pings", "silence"])
 def test_during_a_model_call_which_keeps_its_reservation(project, answer):
     run = project.launch(answer)
@@ -31,7 +30,6 @@ def test_during_a_model_call_which_keeps_its_reservation(project, answer):
     assert "stopped" in project.events(ev.ModelFailed)[0].message
 
 
-@pytest.mark.usefixtures("forked_runners")
 def test_during_a_back_off(project):
     run = project.launch(Answer(status=429, headers={"retry-after": "200"}))
     eventually(lambda: project.events(ev.ModelFailed))

@@ -30,9 +30,9 @@ def test_where_no_sandbox_works_a_demo_still_runs_and_a_real_model_does_not(proj
     plant(project.root, {"bin/bwrap": ("#!/bin/sh\nexit 1", 0o755)})
     plant(project.root, {"site/sitecustomize.py": "import sys; sys.modules['nono_py'] = None"})
     env = {"PATH": f"{project.root}/bin:{project.env['PATH']}", "PYTHONPATH": str(project.root / "site")}
-    done = project.cli("demo", "reproduce-bug", "--json", env=env)
+    done = project.cli("demo", "reproduce-bug", "--json", env=env, cold=True)
     assert json.loads(done.stdout)["sandbox"] == "off" and "The sandbox is off" in done.stderr
-    assert "it needs nono-py" in project.refusal("run", "reproduce-bug", env=env)
+    assert "it needs nono-py" in project.refusal("run", "reproduce-bug", env=env, cold=True)
 
 
 def test_headless_demo_gives_the_approval_that_its_ending_needs_and_says_so(project):

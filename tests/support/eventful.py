@@ -49,11 +49,10 @@ class EventfulRun:
         crashed = False
         while True:
             runner = fork_runner(self.project.home, self.id, None if crashed else crash)
-            while runner.is_alive():
+            while runner.wait(0.02) is None:
                 self._stop_a_slow_check()
-                runner.join(0.02)
-            assert runner.exitcode in (0, -signal.SIGKILL)
-            crashed |= runner.exitcode != 0
+            assert runner.returncode in (0, -signal.SIGKILL)
+            crashed |= runner.returncode != 0
             run = get_run(self.project.log, self.id)
             if run.status == "success":
                 return crashed

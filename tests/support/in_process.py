@@ -1,16 +1,10 @@
 """Runs a runner's own code without starting a new interpreter, for tests that need hundreds of runners."""
 
-import multiprocessing.forkserver
 import os
 import signal
 from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import cache
-from multiprocessing.reduction import DupFd
-from operator import methodcaller
-from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 from goalkeep.agent import runner
 from goalkeep.agent.control import launch
@@ -19,14 +13,7 @@ from goalkeep.store.journal import Journal
 from goalkeep.store.locks import Holder
 from goalkeep.store.log import Log
 
-
-@cache
-def _forks():
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["support.warm_up"])
-    with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
-        multiprocessing.forkserver.ensure_running()
-    return context
+from .warm import Process
 
 
 class Crash(NamedTuple):
@@ -39,24 +26,6 @@ class Crash(NamedTuple):
 def spawn_no_runners(monkeypatch):
     """Starting, approving and the rest then only log their events, and leave the run to the test."""
     monkeypatch.setattr(launch, "spawn", lambda *_: None)
-
-
-def fork_runners(monkeypatch):
-    """Runners are still processes of their own with the real SDK, but start in milliseconds."""
-
-    def spawn(_module, home, run, lock):
-        process = _forks().Process(target=_run_holding, args=(home, run, dict(os.environ), _Inherited(lock.fd)))
-        process.start()
-        lock.sign(Holder(run, process.pid))
-
-    monkeypatch.setattr(launch, "spawn", spawn)
-
-
-class _Inherited(NamedTuple):
-    fd: int
-
-    def __reduce__(self):
-        return methodcaller("detach"), (DupFd(self.fd),)
 
 
 @contextmanager
@@ -78,21 +47,10 @@ def run_here(log, run, model):
 
 
 def fork_runner(home, run, crash=None):
-    process = _forks().Process(target=_run, args=(home, run, dict(os.environ), crash), daemon=True)
-    process.start()
-    return process
+    return Process(_run, home, run, crash)
 
 
-def _run_holding(home, run, env, lock_fd):
-    os.set_inheritable(lock_fd, False)
-    os.environ.clear()
-    os.environ.update(env)
-    runner.main(home, run)
-
-
-def _run(home, run, env, crash):
-    os.environ.clear()
-    os.environ.update(env)
+def _run(home, run, crash):
     transaction, observer = Log.transaction, Log(home)
 
     def die_if(due):

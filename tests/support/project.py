@@ -7,6 +7,7 @@ import sys
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import psutil
 
@@ -21,6 +22,7 @@ from goalkeep.store.runs import find_run, runner_of
 from goalkeep.store.settings import Home
 
 from .api import RATES, Api, call, in_turn
+from .warm import Process, run_command
 
 BIN = Path(sys.executable).parent
 KEY = "sk-ant-test-not-a-real-key-0000"
@@ -60,8 +62,21 @@ def eventually(condition, seconds=60):
     return condition()
 
 
+def _run_cold(arguments, cwd, env):
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 150}
+    return subprocess.run([BIN / "goalkeep", *arguments], cwd=cwd, env=env, **options)
+
+
+def _run_warm(arguments, cwd, env):
+    with Path(os.devnull).open() as nothing, TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+        code = Process(run_command, arguments, env=env, cwd=cwd, files=(nothing, stdout, stderr)).wait()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(arguments, code, stdout.read(), stderr.read())
+
+
 class Project:
-    """Runs are real either way. `play` scripts the models inside the runner, and so skips the SDK's slow import;
+    """Runs are real either way. `play` scripts the models inside the runner, and
     `run` goes through the command and the SDK to `api`. Both take answers for the worker, of which the last repeats.
     Their keywords are the goal's.
     """
@@ -150,18 +165,13 @@ class Project:
     def events(self, *kinds, run="last"):
         return [entry.event for entry in self.log.read(find_run(self.log, run).id, only=kinds)]
 
-    def cli(self, *arguments, code=0, cwd=None, env=()):
-        """Runs the installed command with no terminal. `code=None` takes any exit code; None in `env` unsets."""
+    def cli(self, *arguments, code=0, cwd=None, env=(), cold=False):
+        """Runs the command with no terminal. `code=None` takes any exit code; None in `env` unsets.
+
+        With `cold` it is the installed script, in a new interpreter, and so are the runners that it starts.
+        """
         variables = {name: value for name, value in (os.environ | self.env | dict(env)).items() if value is not None}
-        done = subprocess.run(
-            [BIN / "goalkeep", *arguments],
-            cwd=cwd or self.workspace,
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=150,
-        )
+        done = (_run_cold if cold else _run_warm)([*map(str, arguments)], cwd or self.workspace, variables)
         assert code in (None, done.returncode), f"exit {done.returncode}:\n{done.stdout[-1500:]}{done.stderr[-2500:]}"
         return done
 

@@ -19,8 +19,6 @@ from support.api import call, together
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, MEND, MENDED, TESTS, eventually, shell
 from support.trees import commit_all, contents, git, plant
 
-pytestmark = pytest.mark.usefixtures("forked_runners")
-
 EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "off"], indirect=True)
 LANDLOCK = pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
 WEAKEN = "sed -i 's/== 10/> 0/' tests/test_numbers.py"

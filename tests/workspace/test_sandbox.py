@@ -254,7 +254,7 @@ def test_a_bubblewrap_that_the_system_forbids_gives_way_to_the_fallback(project)
     assert "bubblewrap: bwrap: No permissions" in project.refusal("run", project.goal_file(), env=env)
 
 
-def test_with_no_sandbox_only_a_goal_that_says_so_starts(project, forked_runners, monkeypatch):
+def test_with_no_sandbox_only_a_goal_that_says_so_starts(project, monkeypatch):
     monkeypatch.setattr(confinement, "sandbox_fault", lambda _: "it is missing")
     with pytest.raises(UserError, match=r'No sandbox works here.*Install bubblewrap, or put sandbox = "off"'):
         project.play(GIVE_UP)

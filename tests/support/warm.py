@@ -1,0 +1,74 @@
+"""Real processes that start in milliseconds: each is forked from a server that has made the slow imports already."""
+
+import os
+import pickle
+import runpy
+import select
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+from goalkeep.agent.control import launch
+
+_server = None
+
+
+def server(known=None):
+    """The socket on which it takes requests. It ends when the last process that could ask has gone."""
+    global _server
+    _server = known or _server
+    if _server is None:
+        _server, theirs = socket.socketpair()
+        with theirs:
+            tests = Path(__file__).parents[1]
+            subprocess.Popen([sys.executable, "-m", "support.fork_server"], cwd=tests, stdin=theirs)
+    return _server
+
+
+class Process:
+    """Calls `function` in a session of its own. `files` become its descriptors from 0 on."""
+
+    def __init__(self, function, *arguments, env=None, cwd=None, files=None):
+        self.returncode = None
+        self._reports, theirs = socket.socketpair()
+        with theirs, Path(os.devnull).open() as nothing:
+            descriptors = [file if isinstance(file, int) else file.fileno() for file in files or (nothing, 1, 2)]
+            socket.send_fds(server(), [b"+"], [theirs.fileno(), server().fileno(), *descriptors])
+        self._reports.sendall(pickle.dumps((function, arguments, dict(env or os.environ), cwd or "/")))
+        self.pid = self._number()
+
+    def wait(self, timeout=None):
+        """The exit code, or None if it is still running."""
+        if self.returncode is None and select.select([self._reports], [], [], timeout)[0]:
+            self.returncode = self._number()
+            self._reports.close()
+        return self.returncode
+
+    def _number(self):
+        return int(self._reports.recv(16, socket.MSG_WAITALL))
+
+
+def warm_runners(patch):
+    """Runners and watches are spawned as ever, but for the start of their interpreter."""
+    patch.setattr(launch, "subprocess", SimpleNamespace(Popen=_spawn, DEVNULL=subprocess.DEVNULL))
+
+
+def _spawn(argv, *, cwd, stdout, stderr, pass_fds, **_):
+    module, *arguments = map(str, argv[argv.index("-m") + 1 :])
+    with Path(os.devnull).open() as nothing:
+        return Process(run_module, module, arguments, cwd=cwd, files=(nothing, stdout, stderr, *pass_fds))
+
+
+def run_module(module, arguments):
+    sys.argv[1:] = arguments
+    sys.modules.pop(module, None)
+    runpy.run_module(module, run_name="__main__")
+
+
+def run_command(arguments):
+    from goalkeep.console.cli.main import main
+
+    sys.argv[1:] = arguments
+    main()
