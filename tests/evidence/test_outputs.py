@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from goalkeep.agent.control.history import rewind
+from goalkeep.store import events as ev
 from support.api import in_turn
 from support.evidence import attempt, claim, lay_out, write
 from support.project import BROKEN, FINISH, GREP, MEND, shell
@@ -52,13 +53,17 @@ def test_the_worker_may_be_the_first_to_run_a_build_and_two_checks_may_share_a_f
     assert project.play(claim(MEND, shell(build)), evidence=evidence, budget={"iterations": 1})["stamp"] == "REAL"
 
 
-@pytest.mark.parametrize(
-    "command", ["run {} > out.txt 2>&1", "run {} 2>&1 | tee -a out.txt", "watch {} --every 1 --cycles 1 2> out.txt"]
-)
-def test_goalkeeps_own_output_may_be_saved_in_the_workspace(project, command):
+def test_goalkeeps_own_output_may_be_saved_in_the_workspace(project):
     project.api.worker = in_turn(MEND, FINISH)
     until_it_is_printed = "until grep -q Limits out.txt; do sleep 0.05; done"
     goal = project.goal_file(evidence=[{"run": f"{until_it_is_printed}; {MENDED_YET}"}])
-    subprocess.run(f"goalkeep {command.format(goal)}", shell=True, cwd=project.workspace, check=True)
+    subprocess.run(f"goalkeep run '{goal}' > out.txt 2>&1", shell=True, cwd=project.workspace, check=True)
     assert project.show()["stamp"] == "REAL"
     assert "out.txt" not in project.cli("diff", "last").stdout
+
+
+@pytest.mark.parametrize("command", ["run '{}' 2>&1 | tee -a out.txt", "watch '{}' --every 1 --cycles 1 2> out.txt"])
+def test_so_may_the_output_of_tee_or_of_a_watch(project, command):
+    goal = project.goal_file(evidence=[{"run": "true"}])
+    subprocess.run(f"goalkeep {command.format(goal)}", shell=True, cwd=project.workspace, check=True)
+    assert project.events(ev.Surveyed)[0].layout.caches == ("out.txt",)
