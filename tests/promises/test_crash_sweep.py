@@ -1,5 +1,8 @@
 """Nothing is lost: the runner is killed after each event of a run that has every kind, and the run is resumed."""
 
+import shutil
+from copy import deepcopy
+
 import pytest
 
 from goalkeep.store import events as ev
@@ -28,17 +31,34 @@ def test_the_swept_run_has_every_kind_of_event(project):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_a_runner_killed_after_any_event_loses_nothing(projects, shard):
-    with projects() as project:
-        unharmed = EventfulRun(project)
-        unharmed.see_through()
-        crashes = list(moments(unharmed.entries()))
+def test_a_runner_killed_after_any_event_loses_nothing(project, tmp_path_factory, shard):
+    run, saves = EventfulRun(project), []
+    run.see_through(before_each_runner=lambda: saves.append(Save(run, tmp_path_factory.mktemp("save"))))
+    crashes = list(moments(run.entries()))
     assert len(crashes) > 80
     for crash in crashes[shard::SHARDS]:
-        with projects() as project:
-            run = EventfulRun(project)
-            assert run.see_through(crash), f"no runner died at {crash}"
-            assert_nothing_lost(run)
+        next(save for save in reversed(saves) if save.seq <= crash.seq).put_back()
+        assert run.see_through(crash), f"no runner died at {crash}"
+        assert_nothing_lost(run)
+
+
+class Save:
+    """The files, the log and the API as they were before a runner, so that what leads up to it is played only once."""
+
+    def __init__(self, run, folder):
+        self.project, self.folder, api = run.project, folder, run.project.api
+        self.seq, self.api = run.entries()[-1].seq, deepcopy((api.requests, api.billed))
+        self._copy(self.project.root, folder)
+
+    def put_back(self):
+        self._copy(self.folder, self.project.root)
+        self.project.api.requests, self.project.api.billed = deepcopy(self.api)
+
+    def _copy(self, source, target):
+        if log := vars(self.project).pop("log", None):
+            log.close()
+        shutil.rmtree(target)
+        shutil.copytree(source, target)
 
 
 def moments(entries):

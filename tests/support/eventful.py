@@ -44,10 +44,11 @@ class EventfulRun:
         project.api.worker = self._worker
         self.id = start_run(project.log, self._goal(steps=20))
 
-    def see_through(self, crash=None):
+    def see_through(self, crash=None, before_each_runner=lambda: None):
         """Returns whether a runner crashed."""
         crashed = False
         while True:
+            before_each_runner()
             runner = fork_runner(self.project.home, self.id, None if crashed else crash)
             while runner.wait(0.02) is None:
                 self._stop_a_slow_check()
