@@ -13,7 +13,7 @@ demo: .venv/.has-goalkeep
 test: .venv/.has-dev
 	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 
-lint: .venv/.has-dev .venv/.has-lint
+lint: .venv/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
@@ -30,10 +30,16 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "goalkeep needs Python 3.11 or later: make PYTHON=python3.12 …")'
 	$(PYTHON) -m venv .venv
 
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+
 .venv/.has-goalkeep: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	$(INSTALL) .
 	@touch $@
 
-.venv/.has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+.venv/.has-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
 	@touch $@ .venv/.has-goalkeep
+
+.venv/.has-lint: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev,lint]'
+	@touch $@ .venv/.has-dev .venv/.has-goalkeep
