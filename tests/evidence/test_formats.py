@@ -18,7 +18,7 @@ JUNIT = {
     ),
     '<testcase classname="src/a.test.ts" name="a &gt; b"><skipped/></testcase>': ("src/a.test.ts::a > b", "skipped"),
     '<testcase classname="src/a.test.ts" name="src/a.test.ts"><failure/></testcase>': ("src/a.test.ts", "uncollected"),
-    '<testcase file="/work/src/a.test.ts" name="b"><error/></testcase>': ("src/a.test.ts::b", "failed"),
+    '<testcase file="/project/src/a.test.ts" name="b"><error/></testcase>': ("src/a.test.ts::b", "failed"),
     '<testcase classname="a.test.ts" name="a.test.ts"><failure/></testcase>': ("src/a.test.ts", "uncollected"),
     '<testcase classname="adds" name="adds"><failure/></testcase>': ("adds::adds", "failed"),
     '<testcase classname="org.shop.CartTest" name="sums"/>': ("src/test/java/org/shop/CartTest.java::sums", "passed"),
@@ -65,7 +65,7 @@ test result: ok. 2 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; fini
 
 def junit(tmp_path, cases):
     (file := tmp_path / "report.xml").write_text(f"<testsuites><testsuite>{cases}</testsuite></testsuites>")
-    return read_junit([file], Path("/work"), FILES)
+    return read_junit([file], Path("/project"), FILES)
 
 
 @pytest.mark.parametrize(("case", "read"), JUNIT.items())
