@@ -12,8 +12,8 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 
 from ..store.errors import LogError
-from ..store.log import Log
-from ..store.settings import Home
+from ..store.home import Home
+from ..store.log.database import Log
 
 POLL_SECONDS = 0.01
 

@@ -11,9 +11,9 @@ import threading
 from contextlib import suppress
 
 from ..store.errors import UserError
-from ..store.log import Log
-from ..store.runs import get_run
-from .workspace.sandbox.process import kill_tree
+from ..store.log.database import Log
+from ..store.log.runs import get_run
+from .sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30
 

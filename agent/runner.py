@@ -15,22 +15,22 @@ from typing import assert_never
 
 from ..store import events as ev
 from ..store.errors import LogError, UserError
-from ..store.journal import Journal, Overtaken
-from ..store.log import Log
-from ..store.settings import Home
-from ..store.state import RunState
-from ..store.watches import is_halted
-from . import actions as act
-from .baseline import survey_workspace, take_baseline
-from .decide import decide, recover
-from .dispatch import recover_call, run_call
-from .endings import ended, succeed
+from ..store.home import Home
+from ..store.log.database import Log
+from ..store.log.journal import Journal, Overtaken
+from ..store.log.watches import is_halted
+from ..store.state.run import RunState
+from .evaluator.judge import judge
 from .evidence.checks import recover_check, run_check
-from .evidence.evaluator import judge
 from .interrupts import Stopped
+from .loop import actions as act
+from .loop.baseline import survey_workspace, take_baseline
+from .loop.decide import decide, recover
+from .loop.endings import ended, succeed
 from .notify import notify
 from .runtime import Runtime
-from .worker import ask_worker, open_conversation
+from .tools.dispatch import recover_call, run_call
+from .worker.built_in import ask_worker, open_conversation
 
 
 def run(runtime: Runtime) -> None:

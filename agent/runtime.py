@@ -5,13 +5,13 @@ from __future__ import annotations
 from concurrent.futures import Future
 from functools import cached_property
 
-from ..store.journal import Journal
+from ..store.log.journal import Journal
 from ..store.settings import Settings
 from .interrupts import Interrupts
 from .models.base import Model
 from .models.loading import load_model
-from .workspace.files import Workspace
-from .workspace.sandbox.commands import Sandbox
+from .sandbox.sandbox import Sandbox
+from .workspace.workspace import Workspace
 
 
 class Runtime:

@@ -15,11 +15,11 @@ from rich.cells import cell_len
 from rich.style import Style
 
 from goalkeep.agent.control.stopping import halt
-from goalkeep.console import demos
+from goalkeep.console.demo import scripted as demos
 from goalkeep.console.tui.app import Console
-from goalkeep.store.log import Log
-from goalkeep.store.runs import Run
-from goalkeep.store.settings import Home
+from goalkeep.store.home import Home
+from goalkeep.store.log.database import Log
+from goalkeep.store.log.runs import Run
 
 SIZE = 150, 33
 LIVE = "trailing-commas"

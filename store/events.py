@@ -7,7 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal, NamedTuple, get_args
 
-from .goal import Goal
+from .goal.contract import Goal
 from .prices import Price
 from .records import (
     Call,

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from .goal import Count, Usd
+from .parsing.amounts import Count, Usd
 
 PRICES_DATED = "2026-12-25"
 MILLION = 1_000_000

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from .prices import Usage
-from .text import brief
+from .text import shorten
 
 Json = dict[str, Any]
 Role = Literal["worker", "evaluator"]
@@ -51,8 +51,8 @@ class Call(Record, frozen=True):
         """The argument that tells a person most, on one line."""
         for name in ("command", "path", "pattern", "url", "summary", "message"):
             if isinstance(self.args.get(name), str):
-                return brief(self.args[name], 200)
-        return brief(" ".join(f"{name}={value}" for name, value in self.args.items()), 200)
+                return shorten(self.args[name], 200)
+        return shorten(" ".join(f"{name}={value}" for name, value in self.args.items()), 200)
 
 
 class Cost(Record, frozen=True):

@@ -13,7 +13,7 @@ def clip(text: str, limit: int, hint: str = "") -> str:
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out{hint} …]\n{text[-half:]}"
 
 
-def brief(text: str, limit: int = 100) -> str:
+def shorten(text: str, limit: int = 100) -> str:
     """The start of a text, on one line."""
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

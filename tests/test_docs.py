@@ -10,7 +10,7 @@ import pytest
 
 from goalkeep.console.cli.main import goalkeep
 from goalkeep.store.events import KIND_OF
-from goalkeep.store.goal import Goal
+from goalkeep.store.goal.contract import Goal
 from goalkeep.store.settings import Settings
 from support.project import FINISH, MEND
 

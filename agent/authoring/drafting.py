@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...store.errors import UserError
-from ...store.goal import Evidence, Goal
-from ...store.goal_file import make_goal
-from ...store.goal_rules import check_goal
-from ...store.patterns import rooted
-from ..evidence.reports import names_its_tests
+from ...store.goal.contract import Evidence, Goal
+from ...store.goal.file import make_goal
+from ...store.goal.validate import check_goal
+from ...store.parsing.patterns import rooted
+from ..evidence.suites.reports import names_its_tests
 
 
 def draft_goal(objective: str, checks: Sequence[str], workspace: Path) -> Goal:

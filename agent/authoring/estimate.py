@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from ...store.goal import Goal
+from ...store.goal.contract import Goal
 from ...store.prices import MILLION, Usage
 from ...store.settings import Settings
-from ...store.summary import Summary
+from ...store.state.summary import Summary
 
 Source = Literal["given", "past runs", "price table", "assumed", "default"]
 

@@ -10,11 +10,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...store.amounts import dollars
-from ...store.documents import Table
-from ...store.goal import Evidence, Goal
-from ...store.text import brief, some
-from ..workspace.names import TEST_FILES
+from ...store.goal.contract import Evidence, Goal
+from ...store.parsing.amounts import dollars
+from ...store.parsing.documents import Table
+from ...store.text import shorten, some
+from ..workspace.path_classes import TEST_FILES
 from ..workspace.policy import Policy
 
 if TYPE_CHECKING:
@@ -68,14 +68,14 @@ def _wording(goal: Goal) -> Iterator[Weakness]:
     if _is_slogan(goal.objective):
         yield Weakness(
             "end_state",
-            f'The objective "{brief(goal.objective, 60)}" is a slogan: it names no end state.',
+            f'The objective "{shorten(goal.objective, 60)}" is a slogan: it names no end state.',
             'Say what is true when the work is done, such as "parse() accepts a trailing comma".',
         )
     for item in goal.required:
         if item.judge and item.judge.strip() != goal.objective and _is_slogan(item.judge):
             yield Weakness(
                 "end_state",
-                f'The evidence "{brief(item.judge, 60)}" is too vague to judge.',
+                f'The evidence "{shorten(item.judge, 60)}" is too vague to judge.',
                 "Make it a statement that the diff shows to be true or false.",
             )
     if found := _OPEN_ENDED.search(goal.objective):

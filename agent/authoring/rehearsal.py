@@ -11,20 +11,20 @@ from typing import TypeVar
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.goal import Goal
-from ...store.journal import Journal, Overtaken
-from ...store.locks import Lock
-from ...store.log import Log
+from ...store.goal.contract import Goal
+from ...store.home import Home
+from ...store.log.database import Log
+from ...store.log.journal import Journal, Overtaken
+from ...store.log.locks import Lock
 from ...store.records import Move, SandboxKind, TestOutcome
-from ...store.settings import Home
 from ...store.text import count, some
 from ..control.goal_paths import check_paths
-from ..control.launch import holding
-from ..decide import decide
+from ..control.locking import holding
+from ..loop.decide import decide
 from ..runner import perform
 from ..runtime import Runtime
-from ..workspace.sandbox.confinement import choose_sandbox
-from ..workspace.sandbox.environment import freeze_environment
+from ..sandbox.environment import freeze_environment
+from ..sandbox.selection import choose_sandbox
 
 RUN = "rehearsal"
 E = TypeVar("E", bound=ev.Event)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from ...store.goal import Evidence, Goal
+from ...store.goal.contract import Evidence, Goal
 
 _NO_CHECK = """\
 # No test command was found. Without a check that code decides, the run ends in your sign-off.

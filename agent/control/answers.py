@@ -9,18 +9,19 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.goal import CAPS, Goal
-from ...store.journal import Journal
-from ...store.locks import Lock
-from ...store.log import Log
+from ...store.goal.contract import CAPS, Goal
+from ...store.goal.diff import goal_diff, weakenings
+from ...store.log.database import Log
+from ...store.log.journal import Journal
+from ...store.log.locks import Lock
+from ...store.log.runs import Run, get_run
 from ...store.records import Move, Request
-from ...store.replan import goal_diff, weakenings
-from ...store.runs import Run, get_run
 from ...store.text import some
-from ..workspace.files import Workspace
-from ..workspace.sandbox.environment import freeze_environment
+from ..sandbox.environment import freeze_environment
+from ..workspace.workspace import Workspace
 from .goal_paths import check_paths
-from .launch import holding, pass_to_runner, prepare_launch
+from .launch import pass_to_runner, prepare_launch
+from .locking import holding
 from .stopping import end_without_runner
 
 LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation

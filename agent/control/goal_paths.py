@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from ...store.errors import UserError
-from ...store.goal import DeclaredTool, Goal
-from ...store.settings import Home
+from ...store.goal.contract import DeclaredTool, Goal
+from ...store.home import Home
 from ..workspace.policy.scripts import INTERPRETER
 
 _SCRIPT = re.compile(r"[^-{][^{]*\.\w+")  # a file's name, and no option or placeholder

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.journal import Journal
-from ...store.log import Log
+from ...store.log.database import Log
+from ...store.log.journal import Journal
+from ...store.log.runs import Run, get_run, list_runs
 from ...store.records import FileChange, Move
-from ...store.runs import Run, get_run, list_runs
-from ...store.state import Checkpoint, RunState, fold
-from ...store.summary import Summary
-from ..workspace.files import Workspace
-from ..workspace.sandbox.folders import remove_tree
+from ...store.state.run import Checkpoint, RunState, fold
+from ...store.state.summary import Summary
+from ..sandbox.folders import remove_tree
 from ..workspace.snapshots import EMPTY_TREE, Change, Snapshots
-from .launch import holding
+from ..workspace.workspace import Workspace
+from .locking import holding
 
 _SNAPSHOT_ID = re.compile(r'"(?:tree|start|before|after)":"([0-9a-f]{40})"')
 
@@ -72,7 +72,7 @@ def forget(log: Log, run_id: str) -> None:
     with _at_rest(log, get_run(log, run_id), "forget") as journal:
         state, home = journal.state, log.home
         workspace = state.goal.workspace
-        if state.restoring or state.displaced:  # a crash left the real files in the snapshots only
+        if state.restoring or state.trial_swap:  # a crash left the real files in the snapshots only
             with suppress(UserError, OSError):
                 _settled(journal)
         log.forget(run_id)

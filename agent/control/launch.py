@@ -8,25 +8,25 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.goal import Goal
-from ...store.locks import Holder, Lock, wait_until
-from ...store.log import Log
+from ...store.goal.contract import Goal
+from ...store.home import Home
+from ...store.log.database import Log
+from ...store.log.locks import Holder, Lock, wait_until
+from ...store.log.runs import get_run
+from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
-from ...store.runs import get_run
-from ...store.settings import Home
-from ...store.watches import is_halted
 from ..models.loading import require_credentials
-from ..workspace.sandbox.confinement import choose_sandbox
-from ..workspace.sandbox.environment import freeze_environment
+from ..sandbox.environment import freeze_environment
+from ..sandbox.selection import choose_sandbox
 from .goal_paths import check_paths
+from .history import forget
+from .locking import holding
 
-NOBODY = "-"  # signs a lock that is held for no run
 FULL_DISK_BYTES = 1 << 20
 
 
@@ -54,8 +54,6 @@ def start_run(
 
 def confirm_start(log: Log, run: str, patience: float = float("inf")) -> None:
     """Waits for the baseline. If the run proves unable to start, it is forgotten and the cause is raised."""
-    from .history import forget
-
     wait_until(lambda: (found := get_run(log, run)).summary.baselined or found.status != "running", patience, 0.02)
     ending = get_run(log, run).summary.ending
     if ending and ending.reason == "start":
@@ -78,31 +76,6 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool) -> ev.Launched:
     if not simulated:
         require_credentials()
     return ev.Launched(choose_sandbox(goal, settings), prices)
-
-
-@contextmanager
-def holding(log: Log, workspace: str) -> Generator[Lock]:
-    """The workspace's lock. It waits a moment for a runner that has ended its run and is on its way out."""
-    lock = Lock(log.home.lock_file(workspace))
-
-    def live_run() -> str | None:
-        holder = lock.holder()
-        summary = log.summary(holder.run) if holder else None
-        return summary.id if summary and not summary.ending else None
-
-    with log.explaining_faults():
-        wait_until(lambda: lock.acquire(patience=0.05) or live_run(), 5)
-    if lock.fd < 0:
-        who = f"Run {run} is live" if (run := live_run()) else "Another goalkeep command is busy"
-        stop = f" or end it with `goalkeep stop {run}`" if run else ""
-        raise UserError(
-            f"{who} in {workspace}. Wait for it{stop}, or work in a second checkout made with `git worktree add`."
-        )
-    try:
-        lock.sign(Holder(NOBODY, os.getpid()))
-        yield lock
-    finally:
-        lock.release()
 
 
 def pass_to_runner(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> None:

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from ...store import events as ev
 from ...store.errors import LogError, UserError
-from ...store.journal import Journal
-from ...store.locks import Lock, wait_until
-from ...store.log import Log
-from ...store.runs import Run, get_run, list_runs, runner_of
-from ...store.watches import HALT, Watch, get_watch, is_halted, list_watches
+from ...store.log.database import Log
+from ...store.log.journal import Journal
+from ...store.log.locks import Lock, wait_until
+from ...store.log.runs import Run, get_run, list_runs, runner_of
+from ...store.log.watches import HALT, Watch, get_watch, is_halted, list_watches
 
 RUNNER_PATIENCE = 2
 STOPPED = "Stopped by the operator."
@@ -61,7 +61,7 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
 
 def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> None:
     """For a caller that holds the workspace: does what the runner would have done on a stop."""
-    from ..endings import ended
+    from ..loop.endings import ended
     from ..notify import notify
     from ..runner import tie_loose_ends
     from ..runtime import Runtime
@@ -96,7 +96,7 @@ def _see_stopped(log: Log, run_id: str, why: str) -> Run:
 
 
 def _end_crashed(log: Log, run_id: str, workspace: str, why: str) -> None:
-    from .launch import holding
+    from .locking import holding
 
     with holding(log, workspace):
         if get_run(log, run_id).status == "crashed":
@@ -104,6 +104,6 @@ def _end_crashed(log: Log, run_id: str, workspace: str, why: str) -> None:
 
 
 def _kill(pid: int) -> None:
-    from ..workspace.sandbox.process import kill_tree
+    from ..sandbox.process import kill_tree
 
     kill_tree(pid)

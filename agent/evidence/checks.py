@@ -7,17 +7,17 @@ import time
 from collections.abc import Callable, Sequence
 
 from ...store import events as ev
-from ...store.goal import Evidence, EvidenceKind
+from ...store.goal.contract import Evidence, EvidenceKind
 from ...store.records import Move
-from ...store.state import RunState
+from ...store.state.run import RunState
 from ...store.text import clip, some
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
-from ..workspace.policy.refusals import rule_on
+from ..workspace.refusals import rule_on
 from .kinds import check_absent, check_file, check_metric, check_run
-from .named_tests import check_tests
 from .outputs import snapshot_without_output
 from .probe import Probe, Result
+from .suites.check import check_tests
 
 OUTPUT_LIMIT = 12_000
 REWRITING = "it keeps rewriting"
@@ -43,11 +43,11 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
     except TimedOut:
         result = probe.timed_out()
     except Stopped:
-        journal.append(*_side_effects(runtime, item.id, probe.trespass, began_ns), ev.CheckInterrupted(item.id))
+        journal.append(*_side_effects(runtime, item.id, probe.unguarded, began_ns), ev.CheckInterrupted(item.id))
         return
     seconds = round(time.monotonic() - began, 3)
 
-    events = _side_effects(runtime, item.id, probe.trespass, began_ns)
+    events = _side_effects(runtime, item.id, probe.unguarded, began_ns)
     if [type(event) for event in events] == [ev.CheckRewrote] and not state.rewrites[item.id]:
         journal.append(*events)  # its result was for other files, so it runs once more
         return
@@ -64,7 +64,7 @@ def recover_check(runtime: Runtime, evidence: str) -> None:
 
 
 def _side_effects(
-    runtime: Runtime, evidence: str, trespass: Sequence[str] = (), began_ns: int | None = None
+    runtime: Runtime, evidence: str, unguarded: Sequence[str] = (), began_ns: int | None = None
 ) -> list[ev.Event]:
     """What changed during the check stays, unless it is protected. After a crash, when it began is not known."""
     workspace, state, after_crash = runtime.workspace, runtime.state, began_ns is None
@@ -74,7 +74,7 @@ def _side_effects(
     events: list[ev.Event] = [ev.CheckRewrote(evidence, move, workspace.snapshots.describe(changes))] if changes else []
     if state.baselined:
         events += rule_on(
-            workspace, state, changes, after, culprit=evidence, trespass=trespass, after_crash=after_crash
+            workspace, state, changes, after, culprit=evidence, unguarded=unguarded, after_crash=after_crash
         ).events
     return events
 

@@ -8,11 +8,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ...store.observation import normalise
-from ...store.text import brief, count, some
+from ...store.state.observation import normalise
+from ...store.text import count, shorten, some
 from ..workspace.grep import LARGEST_SEARCHED, grep
 from .probe import Probe, Result
-from .trials import switched_off_tests
+from .suites.trials import switched_off_tests
 
 _NUMBER = r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _LAST_NUMBER = rf"{_NUMBER}|(?i:\b(?:nan|inf|infinity)\b)"  # so that an earlier number is not read in place of a NaN
@@ -36,7 +36,7 @@ def _run(probe: Probe, *, traceless: bool = False) -> Result:
         return broken
     if finished.code == 0 and _matches(probe, finished.output):
         return Result("met", "exit 0", 1, finished.output)
-    last_line = brief(finished.output.strip().rpartition("\n")[2])
+    last_line = shorten(finished.output.strip().rpartition("\n")[2])
     summary = f"the output does not match /{item.expect}/" if finished.code == 0 else f"{finished.ending}: {last_line}"
     return Result("missing", summary.rstrip(": "), 0, finished.output, f"{finished.code} {normalise(finished.output)}")
 

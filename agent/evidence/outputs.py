@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from ...store.records import Layout
 from ..runtime import Runtime
-from ..workspace.files import Workspace
-from ..workspace.names import BUILD_OUTPUT, REPORTS, folders_of, is_within
+from ..workspace.path_classes import BUILD_OUTPUT, REPORTS, folders_of, is_within
 from ..workspace.snapshots import Change
 from ..workspace.snapshots.restore import write_atomically
 from ..workspace.snapshots.survey import ignored, topmost, with_installed
+from ..workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...store.goal import Evidence
+from ...store.goal.contract import Evidence
 from ...store.records import CheckState, TestOutcome
-from ...store.text import brief
+from ...store.text import shorten
 from ..runtime import Runtime
-from ..workspace.sandbox.commands import SHELL
-from ..workspace.sandbox.process import Finished
+from ..sandbox.process import Finished
+from ..sandbox.sandbox import SHELL
 
 TIMED_OUT = "timed out"
 # How Python, make and uv end when a program is missing. They hide the shell's exit code of 127.
@@ -41,7 +41,7 @@ class Probe:
 
     def __init__(self, runtime: Runtime, item: Evidence) -> None:
         self.runtime, self.item = runtime, item
-        self.trespass: list[str] = []
+        self.unguarded: list[str] = []
 
     def run(
         self, command: str, scratch: Path | None = None, env: Mapping[str, str] = {}, *, traceless: bool = False
@@ -58,7 +58,7 @@ class Probe:
             env={"GOALKEEP_TRAIL": str(trail), **env},
             traceless=traceless or item.hidden,
         )
-        self.trespass += finished.trespass
+        self.unguarded += finished.unguarded
         return finished
 
     def timed_out(self, output: str = "") -> Result:
@@ -70,10 +70,10 @@ class Probe:
             return self.timed_out(finished.output)
         if finished.was_killed:
             return Result("error", finished.ending, output=finished.output)
-        lines = [brief(line, 200) for line in finished.output.rstrip()[-2_000:].splitlines()[-2:]] or [""]
+        lines = [shorten(line, 200) for line in finished.output.rstrip()[-2_000:].splitlines()[-2:]] or [""]
         relayed = _NOT_FOUND.search("\n".join(lines)) if finished.code else None
         if relayed or finished.code == 127:
-            said = brief(relayed[0], 400) if relayed else lines[-1]
+            said = shorten(relayed[0], 400) if relayed else lines[-1]
             unusable = f"its command was not found ({said}). Install it, or start goalkeep where it is on PATH"
             return Result("missing", f"not found: {said}", output=finished.output, failure=said, unusable=unusable)
         return None

@@ -14,7 +14,7 @@ from anthropic.types import Message, RawMessageStreamEvent
 
 from ...store.prices import Usage
 from ...store.records import Json
-from ...store.text import brief
+from ...store.text import shorten
 from .base import ModelError, Prompt, Reply
 
 _SPEND_LIMITS = (anthropic.EnforcedSpendLimitReachedError, anthropic.ContractSpendLimitReachedError)
@@ -43,7 +43,7 @@ class Claude:
         except anthropic.AnthropicError as error:
             raise ModelError(str(error), "fatal", billed=isinstance(error, anthropic.APIError)) from error
         except (ValueError, RuntimeError, AssertionError, LookupError, httpx2.HTTPError) as error:
-            raise ModelError(f"The reply was broken: {brief(str(error), 200)}", "transient", billed=True) from error
+            raise ModelError(f"The reply was broken: {shorten(str(error), 200)}", "transient", billed=True) from error
         self._client = client
         return reply
 
@@ -102,7 +102,7 @@ def _usage(reported: Any) -> Usage | None:
 
 def _refused(error: anthropic.APIStatusError) -> ModelError:
     status = error.status_code
-    said = f"{error.type or status}: {brief(error.api_message or error.message, 400)}"
+    said = f"{error.type or status}: {shorten(error.api_message or error.message, 400)}"
     if status == 200:  # an error event in mid-stream
         return ModelError(f"The reply broke off with {said}", "transient", billed=True)
     message = f"The API answered {status} {said}"

@@ -8,7 +8,7 @@ import threading
 from concurrent.futures import Future
 
 from ...store.errors import UserError
-from ...store.state import RunState
+from ...store.state.run import RunState
 from .base import Model
 from .scripted import Scripted
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ...store.prices import Usage
 from ...store.records import Json
-from ...store.state import RunState
+from ...store.state.run import RunState
 from .base import Prompt, Reply
 
 

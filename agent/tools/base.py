@@ -11,7 +11,7 @@ import msgspec
 
 from ...store.events import Escalated
 from ...store.records import Effect, Json
-from ...store.text import brief
+from ...store.text import shorten
 from ..interrupts import TimedOut
 from ..runtime import Runtime
 
@@ -27,7 +27,7 @@ class Outcome:
     effect: Effect | None = None
     unknown: bool = False
     refusal: str | None = None  # one that cannot be approved
-    trespass: tuple[str, ...] = ()
+    unguarded: tuple[str, ...] = ()
     escalation: Escalated | None = None
 
 
@@ -94,7 +94,7 @@ class BuiltIn(Generic[A]):
 
 def bad_arguments(tool: str, fault: str, names: list[str]) -> ToolError:
     return ToolError(
-        f"Bad arguments for `{tool}`: {brief(fault, 300)}. It takes: {', '.join(names) or 'no arguments'}."
+        f"Bad arguments for `{tool}`: {shorten(fault, 300)}. It takes: {', '.join(names) or 'no arguments'}."
     )
 
 

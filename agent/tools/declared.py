@@ -8,15 +8,15 @@ import shlex
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...store.goal import DeclaredTool
-from ...store.goal_rules import PLACEHOLDER
+from ...store.goal.contract import DeclaredTool
+from ...store.goal.validate import PLACEHOLDER
 from ...store.records import Call, Effect, Json
-from ...store.state import RunState
-from ...store.summary import ToolRecord
-from ...store.text import brief, count, some
-from ..evidence.standing import holds
+from ...store.state.run import RunState
+from ...store.state.summary import ToolRecord
+from ...store.text import count, shorten, some
+from ..evidence.status import holds
 from ..runtime import Runtime
-from ..workspace.sandbox.process import Finished
+from ..sandbox.process import Finished
 from .base import Hold, Outcome, ToolError, bad_arguments
 from .shell import check_word
 
@@ -91,7 +91,7 @@ class Declared:
         before = f" Before this call: {_tally(record)}." if record.failures else ""
         report = f"Its own report ({finished.ending}):\n{finished.output.rstrip() or '(nothing)'}"
         text = f"{self._label(args)}: {_VERDICTS[effect]}{before}\n{report}{look.report}"
-        return Outcome(effect in ("verified", "unchecked"), text, effect=effect, trespass=finished.trespass)
+        return Outcome(effect in ("verified", "unchecked"), text, effect=effect, unguarded=finished.unguarded)
 
     def _classify(self, finished: Finished, effect_holds: bool | None) -> Effect:
         if effect_holds is not None:
@@ -128,14 +128,14 @@ class Declared:
                 check_word(word, "a value")
         except ValidationError as error:
             # The message begins with the value, which may be long.
-            message = error.message.replace(repr(error.instance), brief(repr(error.instance), 60))
+            message = error.message.replace(repr(error.instance), shorten(repr(error.instance), 60))
             fault = f"{error.path[0]}: {message}" if error.path else message
             raise bad_arguments(spec.name, fault, list(spec.params)) from error
         except ValueError as error:
             raise bad_arguments(spec.name, str(error), list(spec.params)) from error
 
     def _label(self, args: Json) -> str:
-        return f"{self.spec.name}({brief(', '.join(f'{name}={value!r}' for name, value in args.items()), 120)})"
+        return f"{self.spec.name}({shorten(', '.join(f'{name}={value!r}' for name, value in args.items()), 120)})"
 
 
 def _filled(argv: tuple[str, ...], args: Json) -> list[str]:

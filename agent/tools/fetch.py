@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...store.text import brief
+from ...store.text import shorten
 from ..runtime import Runtime
 from .base import Arguments, BuiltIn, Hold, Outcome, ToolError, time_limit
 from .page_text import page_text
@@ -30,7 +30,7 @@ def hold_other_domains(runtime: Runtime, args: Fetch) -> Hold | None:
     if is_allowed(host, runtime.state.goal.allow.domains):
         return None
     why = f"The worker tried to fetch from {host}, which is not in allow.domains."
-    return Hold("refusal", f"Fetch {brief(args.url)}", why, args.url)
+    return Hold("refusal", f"Fetch {shorten(args.url)}", why, args.url)
 
 
 def fetch(runtime: Runtime, args: Fetch) -> Outcome:
@@ -39,12 +39,12 @@ def fetch(runtime: Runtime, args: Fetch) -> Outcome:
     try:
         with (
             httpx2.Client(timeout=None, headers={"user-agent": "goalkeep"}, mounts=_NEVER_BY_PROXY) as client,
-            time_limit(runtime, FETCH_SECONDS, f"Fetching {brief(args.url, 200)}"),
+            time_limit(runtime, FETCH_SECONDS, f"Fetching {shorten(args.url, 200)}"),
         ):
             return _follow(client, args.url.strip(), runtime.state.goal.allow.domains)
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, LookupError, ImportError) as error:
         # The last two: a page names a charset that is none, or a proxy variable needs a package that is not there.
-        raise ToolError(f"Could not fetch {brief(args.url, 200)}: {error}") from error
+        raise ToolError(f"Could not fetch {shorten(args.url, 200)}: {error}") from error
 
 
 def host_of(url: str) -> str:
@@ -54,9 +54,9 @@ def host_of(url: str) -> str:
     try:
         parsed = httpx2.URL(url.strip())
     except (httpx2.InvalidURL, ValueError) as error:
-        raise ToolError(f"{brief(url, 200)} is not a valid URL: {error}") from error
+        raise ToolError(f"{shorten(url, 200)} is not a valid URL: {error}") from error
     if parsed.scheme not in ("http", "https") or not parsed.raw_host:
-        raise ToolError(f"{brief(url, 200)} is not a URL that starts with http:// or https:// and a host.")
+        raise ToolError(f"{shorten(url, 200)} is not a URL that starts with http:// or https:// and a host.")
     return parsed.raw_host.decode().lower().removesuffix(".")
 
 
@@ -77,13 +77,13 @@ def _follow(client: httpx2.Client, first_url: str, domains: Sequence[str]) -> Ou
     url, first_host = first_url, host_of(first_url)  # allowed, or approved for this call
     for _ in range(MAX_REDIRECTS + 1):
         if (host := host_of(url)) != first_host and not is_allowed(host, domains):
-            refusal = f"{brief(first_url)} redirects to {host}, which is not in allow.domains. It was not followed."
+            refusal = f"{shorten(first_url)} redirects to {host}, which is not in allow.domains. It was not followed."
             return Outcome(False, "", refusal=refusal)
         with client.stream("GET", url) as response:
             if response.next_request is None:
                 return Outcome(response.is_success, f"{response.status_code} {url}\n{_readable(response)}")
             url = str(response.next_request.url)
-    raise ToolError(f"{brief(first_url, 200)} redirects more than {MAX_REDIRECTS} times.")
+    raise ToolError(f"{shorten(first_url, 200)} redirects more than {MAX_REDIRECTS} times.")
 
 
 def _readable(response: httpx2.Response) -> str:
@@ -95,7 +95,7 @@ def _readable(response: httpx2.Response) -> str:
     kind = response.headers.get("content-type", "of no stated type")
     text = body[:MAX_BYTES].decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
     if "\0" in text or "/pdf" in kind:
-        raise ToolError(f"{brief(str(response.url), 200)} is not text ({brief(kind)}), so it cannot be read.")
+        raise ToolError(f"{shorten(str(response.url), 200)} is not text ({shorten(kind)}), so it cannot be read.")
     text = page_text(text, str(response.url)) if "html" in kind.lower() else text
     return text + (f"\n[cut at the limit of {MAX_BYTES >> 20} MB]" if len(body) > MAX_BYTES else "")
 

@@ -7,9 +7,9 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...store.text import brief
+from ...store.text import shorten
 from ..runtime import Runtime
-from ..workspace.names import is_secret, is_within
+from ..workspace.path_classes import is_secret, is_within
 from .base import Outcome, ToolError
 
 
@@ -46,7 +46,7 @@ def writable(runtime: Runtime, name: str) -> Path | Outcome:
 def regular_file(path: Path, name: str) -> Path:
     """Opening a pipe or a device could block for ever."""
     if not path.exists():
-        raise ToolError(f"{brief(name, 200)} does not exist.")
+        raise ToolError(f"{shorten(name, 200)} does not exist.")
     if not path.is_file():
         raise ToolError(f"{name} is {'a folder' if path.is_dir() else 'not a regular file'}.")
     return path
@@ -57,4 +57,4 @@ def as_error_results(name: str) -> Generator[None]:
     try:
         yield
     except (OSError, ValueError, RuntimeError) as error:
-        raise ToolError(f"{brief(name, 200)}: {getattr(error, 'strerror', None) or error}") from error
+        raise ToolError(f"{shorten(name, 200)}: {getattr(error, 'strerror', None) or error}") from error

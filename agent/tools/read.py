@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from ...store.text import some
 from ..runtime import Runtime
-from ..workspace.names import is_secret
+from ..workspace.path_classes import is_secret
 from .base import Arguments, BuiltIn, Outcome, ToolError, time_limit
 from .paths import as_error_results, locate, regular_file
 

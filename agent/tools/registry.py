@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...store.goal import Goal
+from ...store.goal.contract import Goal
 from .base import Tool
 from .declared import Declared
 from .edit import EDIT

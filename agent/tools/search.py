@@ -8,8 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ...store.patterns import rooted
-from ...store.text import brief
+from ...store.parsing.patterns import rooted
+from ...store.text import shorten
 from ..runtime import Runtime
 from ..workspace.grep import grep
 from .base import Arguments, BuiltIn, Outcome, ToolError, time_limit
@@ -44,7 +44,7 @@ def search(runtime: Runtime, args: Search) -> Outcome:
     if len(found) > MAX_MATCHES:
         found[MAX_MATCHES] = "[there are more: narrow the pattern or the glob]"
     where = f" in {args.glob}" if globs else ""
-    return Outcome(True, "\n".join(found) or f"Nothing matches /{brief(args.pattern)}/{where}.")
+    return Outcome(True, "\n".join(found) or f"Nothing matches /{shorten(args.pattern)}/{where}.")
 
 
 def _alternatives(glob: str) -> list[str]:

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ...store.goal import Reach
-from ...store.text import brief
+from ...store.goal.contract import Reach
+from ...store.text import shorten
 from ..runtime import Runtime
-from ..workspace.sandbox.commands import NO_REACH, SHELL
+from ..sandbox.sandbox import NO_REACH, SHELL
 from .base import Arguments, BuiltIn, Hold, Outcome, ToolError
 
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
@@ -61,7 +61,7 @@ def shell(runtime: Runtime, args: Shell) -> Outcome:
 
 def hold_for_network(_: Runtime, args: Shell) -> Hold | None:
     why = "A command asks for the network, which also lets it change dependencies."
-    return Hold("approval", f"Run with network: {brief(args.command)}", why, args.command) if args.network else None
+    return Hold("approval", f"Run with network: {shorten(args.command)}", why, args.command) if args.network else None
 
 
 def wait(runtime: Runtime, args: Wait) -> Outcome:
@@ -74,7 +74,7 @@ def wait(runtime: Runtime, args: Wait) -> Outcome:
     deadline = time.monotonic() + seconds
     while True:
         outcome = _run(runtime, args.until, max(deadline - time.monotonic(), POLL_SECONDS), NO_REACH)
-        if outcome.ok or outcome.trespass:
+        if outcome.ok or outcome.unguarded:
             return outcome
         if time.monotonic() >= deadline:
             return Outcome(False, f"Still not so after {round(seconds, 1):g} s. The last try:\n{outcome.text}")
@@ -86,7 +86,7 @@ def _run(runtime: Runtime, command: str, seconds: float, reach: Reach) -> Outcom
     finished = runtime.sandbox.run([*SHELL, command], seconds, reach=reach)
     ending = f"timed out after {round(seconds, 1):g} s" if finished.code is None else finished.ending
     text = f"{finished.output.rstrip()}\n[{ending}]".lstrip("\n")
-    return Outcome(finished.code == 0, text, trespass=finished.trespass)
+    return Outcome(finished.code == 0, text, unguarded=finished.unguarded)
 
 
 SHELL_TOOL, WAIT = BuiltIn("shell", Shell, shell, hold_for_network), BuiltIn("wait", Wait, wait)

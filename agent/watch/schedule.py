@@ -17,12 +17,12 @@ from typing import Literal
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.log import Log
+from ...store.home import Home
+from ...store.log.database import Log
+from ...store.log.runs import Run, get_run
+from ...store.log.watches import get_watch, is_halted
 from ...store.records import Cycle
-from ...store.runs import Run, get_run
-from ...store.settings import Home
 from ...store.text import count
-from ...store.watches import get_watch, is_halted
 from ..control.launch import start_run
 from ..control.stopping import stop
 from .triggers import POLL_SECONDS, FileChanges, Interval, Trigger, WatchedFiles

@@ -6,10 +6,10 @@ import os
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.locks import Holder, Lock, wait_until
-from ...store.log import Log
-from ...store.patterns import check_patterns
-from ...store.watches import get_watch
+from ...store.log.database import Log
+from ...store.log.locks import Holder, Lock, wait_until
+from ...store.log.watches import get_watch
+from ...store.parsing.patterns import check_patterns
 from ..control.launch import crash_report, new_id, prepare_launch, spawn
 
 

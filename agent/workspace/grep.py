@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from ...store.text import brief
-from .files import Workspace
+from ...store.text import shorten
+from .workspace import Workspace
 
 LARGEST_SEARCHED = 32 << 20
 
@@ -22,7 +22,7 @@ def grep(workspace: Workspace, pattern: re.Pattern[str], globs: Sequence[str]) -
     for name, node in workspace.snapshots.files(workspace.latest.tree):
         path = workspace.root / name
         if wanted.match_file(name) and not node.is_link and ".git" not in name.split("/") and str(path) not in secrets:
-            yield from (f"{name}:{number}: {brief(line, 200)}" for number, line in _matching_lines(path, pattern))
+            yield from (f"{name}:{number}: {shorten(line, 200)}" for number, line in _matching_lines(path, pattern))
 
 
 def _matching_lines(path: Path, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:

@@ -9,17 +9,17 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from ...agent.budget import shares_used
 from ...agent.control import answers
+from ...agent.metering.budget import shares_used
 from ...store import events as ev
-from ...store.documents import parse_document, read_document
 from ...store.errors import UserError
-from ...store.goal import Goal
-from ...store.goal_file import dump_goal, make_goal
-from ...store.log import Log
-from ...store.replan import goal_diff, weakenings
-from ...store.runs import Run
-from ..text import inert
+from ...store.goal.contract import Goal
+from ...store.goal.diff import goal_diff, weakenings
+from ...store.goal.file import dump_goal, make_goal
+from ...store.log.database import Log
+from ...store.log.runs import Run
+from ...store.parsing.documents import parse_document, read_document
+from ..format.text import inert
 from .common import confirm, example, open_run, run_argument, say, yes_option
 from .goal_options import read_goal
 

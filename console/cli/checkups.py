@@ -12,15 +12,16 @@ from pathlib import Path
 import click
 
 from ...agent.models.loading import find_credentials
-from ...agent.workspace.sandbox.confinement import BEST_FIRST, sandbox_fault
-from ...store.amounts import dollars
-from ...store.audit import audit as audit_log
+from ...agent.sandbox.selection import BEST_FIRST, sandbox_fault
 from ...store.errors import LogError, UserError
+from ...store.home import Home
+from ...store.log.audit import audit as audit_log
+from ...store.log.runs import list_runs
+from ...store.log.watches import is_halted
+from ...store.parsing.amounts import dollars
 from ...store.prices import PRICES_DATED
-from ...store.runs import list_runs
-from ...store.settings import Home, Settings
+from ...store.settings import Settings
 from ...store.text import count, some
-from ...store.watches import is_halted
 from .common import Exit, example, open_log, say, show
 
 

@@ -12,13 +12,13 @@ from typing import Any, NoReturn
 
 import click
 
-from ...store.amounts import parse_seconds, parse_usd
 from ...store.errors import UserError
-from ...store.log import Log
-from ...store.runs import Run, find_run, newest_run_around
-from ...store.settings import Home
-from ...store.watches import names_a_watch
-from ..text import inert
+from ...store.home import Home
+from ...store.log.database import Log
+from ...store.log.runs import Run, find_run, newest_run_around
+from ...store.log.watches import names_a_watch
+from ...store.parsing.amounts import parse_seconds, parse_usd
+from ..format.text import inert
 
 
 class Exit(IntEnum):

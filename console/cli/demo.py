@@ -14,12 +14,21 @@ import click
 
 from ...agent.control.stopping import stop
 from ...store.errors import UserError
-from ...store.log import Log
-from ...store.runs import Run, get_run
-from ..demos import SHOWCASE, WATCHABLE_PAUSE, Demo, await_ending, find_demo, give_approvals, list_demos, start_demo
+from ...store.log.database import Log
+from ...store.log.runs import Run, get_run
+from ..demo.samples import copy_sample, named_sample, scratch_copy
+from ..demo.scripted import (
+    SHOWCASE,
+    WATCHABLE_PAUSE,
+    Demo,
+    await_ending,
+    find_demo,
+    give_approvals,
+    list_demos,
+    start_demo,
+)
 from ..handover.gathering import gather
 from ..handover.page import first_screen
-from ..samples import copy_sample, named_sample, scratch_copy
 from .common import Exit, example, json_option, on_a_terminal, open_console, open_log, say, show, show_json
 from .following import follow_to_the_end
 

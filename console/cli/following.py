@@ -7,14 +7,14 @@ from typing import NoReturn
 from ...agent.control.launch import confirm_start
 from ...agent.control.stopping import stop
 from ...store import events as ev
-from ...store.log import Log
-from ...store.runs import get_run, runner_of
-from ...store.tail import follow
+from ...store.log.database import Log
+from ...store.log.runs import get_run, runner_of
+from ...store.log.tail import follow
 from ...store.text import count, some
-from ..event_lines import event_line, is_bookkeeping
+from ..format.event_lines import event_line, is_bookkeeping
+from ..format.labels import budget_use
 from ..handover.gathering import gather
 from ..handover.page import first_screen
-from ..views import budget_use
 from .common import exit_as, say, show, show_json
 
 

@@ -12,9 +12,9 @@ from typing import TypedDict, TypeVar
 import click
 
 from ...store.errors import UserError
-from ...store.goal import Goal
-from ...store.goal_file import load_goal
-from ...store.text import brief
+from ...store.goal.contract import Goal
+from ...store.goal.file import load_goal
+from ...store.text import shorten
 from .common import SECONDS, USD
 
 GOAL_FILE = "goal.toml"
@@ -48,8 +48,8 @@ def chosen_goal(subject: str, checks: tuple[str, ...], changes: Amendments) -> t
     is_goal_file = subject.lower().endswith((".toml", ".json")) and os.path.isfile(subject)  # noqa: PTH113
     if checks and (is_goal_file or re.fullmatch(r"[\w./-]+\.[a-z]+", subject, re.ASCII)):
         raise UserError(
-            f"`{brief(subject)}` names a file, and --check goes with an objective. Say what should be true at the end, "
-            "or add the check to the goal file."
+            f"`{shorten(subject)}` names a file, and --check goes with an objective. Say what should be true at the "
+            "end, or add the check to the goal file."
         )
     goal, file = (draft_goal(subject, checks, Path.cwd()), None) if checks else read_goal(subject)
     return amended(goal, **changes), file
@@ -66,5 +66,5 @@ def find_goal_file(name: str) -> Path:
     if not os.path.exists(file):  # noqa: PTH110 (an objective can be too long for a file name, which pathlib raises)
         is_prose = " " in name and not name.lower().endswith((".toml", ".json"))
         hint = "To start from an objective, add --check CMD." if is_prose else "`goalkeep init` writes one."
-        raise UserError(f"There is no goal file `{brief(str(file))}`. {hint}")
+        raise UserError(f"There is no goal file `{shorten(str(file))}`. {hint}")
     return file

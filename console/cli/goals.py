@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import click
 
-from ...store.amounts import parse_count, parse_share, parse_usd
 from ...store.errors import UserError
-from ...store.goal import Goal
-from ...store.goal_file import load_goal, load_goal_as_written
-from ...store.runs import list_runs
-from ...store.settings import Home
-from ..samples import copy_sample, named_sample
+from ...store.goal.contract import Goal
+from ...store.goal.file import load_goal, load_goal_as_written
+from ...store.home import Home
+from ...store.log.runs import list_runs
+from ...store.parsing.amounts import parse_count, parse_share, parse_usd
+from ..demo.samples import copy_sample, named_sample
 from .common import Amount, example, json_option, open_log, say, show, show_json
 from .goal_options import GOAL_FILE, Amendments, find_goal_file, goal_options
 
@@ -76,7 +76,7 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     Exits 0 with or without warnings, and 2 if the goal could not start.
     """
     from ...agent.authoring.lint import baseline_weaknesses, weaknesses
-    from ..goal_reports import lint_json, lint_text
+    from ..format.goal_reports import lint_json, lint_text
 
     file = _goal_file(name)
     if not no_baseline and (sample := named_sample(name)):  # its checks would leave their caches in the installed one
@@ -118,7 +118,7 @@ def estimate(name: str, as_json: bool, **figures: float | None) -> None:
     What you leave out comes from past runs and the price table, and the report says which.
     """
     from ...agent.authoring.estimate import estimate as work_out
-    from ..goal_reports import estimate_json, estimate_text
+    from ..format.goal_reports import estimate_json, estimate_text
 
     goal, log = load_goal(_goal_file(name), Path.cwd()), open_log()
     given = {key: value for key, value in figures.items() if value is not None}

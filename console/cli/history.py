@@ -7,7 +7,7 @@ import sys
 import click
 
 from ...agent.control import history
-from ...store.text import brief, some
+from ...store.text import shorten, some
 from .common import confirm, example, open_run, run_argument, say, show, yes_option
 
 
@@ -50,7 +50,7 @@ def forget(name: str, yes: bool) -> None:
     """Delete an ended run's events and snapshots. Its spend still counts for the day."""
     log, run = open_run(name, to_undo=True)
     history.check_at_rest(log, run, "forget")
-    confirm(f"Forget run {run.id} ({brief(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
+    confirm(f"Forget run {run.id} ({shorten(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
     history.forget(log, run.id)
     say(f"Forgot run {run.id}.")
 

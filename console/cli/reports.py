@@ -7,14 +7,14 @@ import json
 import click
 
 from ...store import events as ev
-from ...store.amounts import dollars
-from ...store.runs import Run, get_run, list_runs
-from ...store.tail import follow as follow_rows
-from ...store.text import brief, count
-from ...store.watches import Watch, list_watches
+from ...store.log.runs import Run, get_run, list_runs
+from ...store.log.tail import follow as follow_rows
+from ...store.log.watches import Watch, list_watches
+from ...store.parsing.amounts import dollars
+from ...store.text import count, shorten
+from ..format.labels import cost_note, evidence_count, status_label
 from ..handover.gathering import gather
 from ..handover.page import first_screen, markdown
-from ..views import cost_note, evidence_count, status_label
 from .common import example, json_option, open_log, open_run, run_argument, say, show, show_json
 from .following import progress_line
 
@@ -38,13 +38,13 @@ def ls(as_json: bool) -> None:
         say(f"Not listed: {count(idle, 'watch cycle')} that found nothing to do.")
     for watch in list_watches(log):
         if not isinstance(watch.latest, ev.WatchEnded):
-            say(f"Watch {watch.id} {_watch_state(watch)}: {brief(watch.started.goal.objective, 60)}")
+            say(f"Watch {watch.id} {_watch_state(watch)}: {shorten(watch.started.goal.objective, 60)}")
 
 
 def _row(run: Run) -> str:
     summary = run.summary
     status = " ".join(filter(None, [*status_label(run), summary.ending and summary.ending.reason]))
-    objective = brief(summary.goal.objective, 60) + (f" ({note})" if (note := cost_note(run)) else "")
+    objective = shorten(summary.goal.objective, 60) + (f" ({note})" if (note := cost_note(run)) else "")
     started = f"{summary.started.astimezone():%b %d %H:%M}"
     return _COLUMNS.format(run.id, started, status, evidence_count(run), dollars(run.spent.usd), objective)
 

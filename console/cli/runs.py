@@ -7,9 +7,9 @@ from typing import Unpack
 import click
 
 from ...agent.control.launch import start_run
-from ...agent.control.printing import files_printed_to
-from ...store.locks import wait_until
-from ...store.runs import get_run, runner_of
+from ...agent.control.redirected_output import files_printed_to
+from ...store.log.locks import wait_until
+from ...store.log.runs import get_run, runner_of
 from .common import example, json_option, on_a_terminal, open_console, open_log, open_run, run_argument, show, show_json
 from .demo import in_a_copy_if_sample
 from .following import announce, follow_to_the_end, report_ending, show_if_ended

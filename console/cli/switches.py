@@ -6,9 +6,9 @@ import click
 
 from ...agent.control import stopping
 from ...agent.control.answers import author
-from ...store.runs import find_run, list_runs
+from ...store.log.runs import find_run, list_runs
+from ...store.log.watches import find_watch, list_watches, names_a_watch
 from ...store.text import count
-from ...store.watches import find_watch, list_watches, names_a_watch
 from .common import example, open_log, say
 
 

@@ -10,17 +10,17 @@ from typing import NoReturn, Unpack
 
 import click
 
-from ...agent.control.printing import files_printed_to
+from ...agent.control.redirected_output import files_printed_to
 from ...store import events as ev
-from ...store.amounts import dollars, parse_seconds
 from ...store.errors import UserError
-from ...store.log import Log
-from ...store.patterns import rooted
-from ...store.runs import get_run
+from ...store.log.database import Log
+from ...store.log.runs import get_run
+from ...store.log.watches import get_watch
+from ...store.parsing.amounts import dollars, parse_seconds
+from ...store.parsing.patterns import rooted
 from ...store.text import count, some
-from ...store.watches import get_watch
-from ..text import duration
-from ..views import status_label
+from ..format.labels import status_label
+from ..format.text import duration
 from .common import USD, Amount, Exit, example, exit_as, open_log, say, show
 from .demo import in_a_copy_if_sample
 from .goal_options import Amendments, chosen_goal, goal_options
@@ -101,7 +101,7 @@ def _describe(watch_id: str, plan: ev.WatchStarted) -> None:
 def _follow(log: Log, watch_id: str) -> NoReturn:
     """Exits as its last cycle ended if it ran them all, and otherwise as a stopped run does."""
     from ...agent.control.launch import crash_report
-    from ...store.tail import follow
+    from ...store.log.tail import follow
 
     before, notes = ev.WatchTicked("waiting", 0), set[str]()
     for row in follow(log, watch_id, until=lambda: get_watch(log, watch_id).pid is None):

@@ -8,15 +8,15 @@ from msgspec import Struct
 from ...agent.control.answers import cap_raising_command
 from ...agent.control.history import changed_files
 from ...agent.control.launch import crash_report
-from ...store.amounts import dollars
 from ...store.errors import UserError
-from ...store.log import Log
+from ...store.log.database import Log
+from ...store.log.runs import Run
+from ...store.parsing.amounts import dollars
 from ...store.records import FileChange, Json, Request
-from ...store.runs import Run
 from .trail import Trail, read_trail
 
 
-class Way(Struct):
+class NextCommand(Struct):
     """A command that goes on from here. It works as it stands: a note in it is a real one, for a person to improve."""
 
     command: str
@@ -28,7 +28,7 @@ class Handover(Struct):
     changed: tuple[FileChange, ...] | None  # None if the snapshots are lost
     risks: tuple[str, ...]
     crash: str  # the last line that a dead runner printed
-    next: list[Way]
+    next: list[NextCommand]
 
     def as_json(self, run: Run) -> Json:
         fields = msgspec.to_builtins(self)
@@ -45,7 +45,7 @@ def gather(log: Log, run: Run) -> Handover:
     return Handover(trail, changed, ending.risks if ending else (), crash, _ways_on(run, trail, bool(changed)))
 
 
-def _ways_on(run: Run, trail: Trail, has_changes: bool) -> list[Way]:
+def _ways_on(run: Run, trail: Trail, has_changes: bool) -> list[NextCommand]:
     if run.status == "running":
         return [_way(run, "wait", "Wait for its ending"), _way(run, "stop", "Stop it")]
     if run.status == "success":
@@ -58,7 +58,7 @@ def _ways_on(run: Run, trail: Trail, has_changes: bool) -> list[Way]:
     return (back if best.progress > best.progress_now else []) + _continuations(run)
 
 
-def _answers(run: Run, request: Request) -> list[Way]:
+def _answers(run: Run, request: Request) -> list[NextCommand]:
     grant, refuse, note = {
         "approval": ("Run it once, and go on", "Or refuse", "Go on without it"),
         "refusal": ("Allow it, and go on", "Or refuse", "Find a way that is allowed"),
@@ -75,14 +75,14 @@ def _answers(run: Run, request: Request) -> list[Way]:
     ]
 
 
-def _continuations(run: Run) -> list[Way]:
+def _continuations(run: Run) -> list[NextCommand]:
     if command := cap_raising_command(run):
-        return [Way(command, "Raise the cap, and go on")]
+        return [NextCommand(command, "Raise the cap, and go on")]
 
-    def resume(note: str, purpose: str) -> Way:
+    def resume(note: str, purpose: str) -> NextCommand:
         return _way(run, f'resume --note "{note}"', f"{purpose}, in your own words")
 
-    def replan(reason: str, purpose: str) -> Way:
+    def replan(reason: str, purpose: str) -> NextCommand:
         return _way(run, f'replan --reason "{reason}"', f"{purpose}, in $EDITOR")
 
     ending = run.summary.ending
@@ -110,6 +110,6 @@ def _continuations(run: Run) -> list[Way]:
             return [_way(run, "resume", "Go on from there")]
 
 
-def _way(run: Run, words: str, purpose: str) -> Way:
+def _way(run: Run, words: str, purpose: str) -> NextCommand:
     verb, _, options = words.partition(" ")
-    return Way(f"goalkeep {verb} {run.id} {options}".strip(), purpose)
+    return NextCommand(f"goalkeep {verb} {run.id} {options}".strip(), purpose)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ...store.text import brief, count
-from ..text import inert, inert_line
+from ...store.text import count, shorten
+from ..format.text import inert, inert_line
 
 _SIMPLE_CODE = re.compile(r"(?<![\\`])`[^`]+`(?!`)")
 _MARKUP = re.compile(r"[`*<\[\]\\|~&@]|(?<![^\W_])_|^[#>+=-]|^\d+[.)]|//|www\.", re.IGNORECASE)
@@ -14,7 +14,7 @@ _MARKUP = re.compile(r"[`*<\[\]\\|~&@]|(?<![^\W_])_|^[#>+=-]|^\d+[.)]|//|www\.",
 
 def prose(text: str, limit: int = 600) -> str:
     """On one line and word for word. If Markdown could read more into it than code spans, all of it is set as code."""
-    line = inert_line(brief(text, limit))
+    line = inert_line(shorten(text, limit))
     return code(line) if _MARKUP.search(_SIMPLE_CODE.sub(" ", line)) else line
 
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...store import events as ev
+from ...store.log.runs import Run
 from ...store.records import Request
-from ...store.runs import Run
 from ...store.text import count, some
-from ..event_lines import files_line
-from ..text import duration
-from ..views import EVIDENCE_GLYPHS, budget_use, cost_note
+from ..format.event_lines import files_line
+from ..format.labels import EVIDENCE_GLYPHS, budget_use, cost_note
+from ..format.text import duration
 from .gathering import Handover
 from .markup import block, bullets, code, prose, titled, whole_block
 from .trail import Attempt, Best, Moment, Trail, Version

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ...agent.contract import describe
+from ...agent.prompts.goal_text import describe
 from ...store import events as ev
-from ...store.goal import Goal
+from ...store.goal.contract import Goal
 from ...store.records import ESCALATE_AT, REVIEW, Call
-from ...store.summary import Summary
-from ...store.text import brief, clip, some
+from ...store.state.summary import Summary
+from ...store.text import clip, shorten, some
 
 LAST_CALLS = 5
 OUTPUT_LIMIT = 3_000
@@ -174,7 +174,7 @@ class _Reader:
         before = self._nearest.setdefault(name, progress if isinstance(result, ev.Checked) else 0)
         if progress > before and name != REVIEW:
             self._nearest[name] = progress
-            self._trail.progress.append(self._now(f"{name}{' met' * (progress == 1)}: {brief(summary, 160)}"))
+            self._trail.progress.append(self._now(f"{name}{' met' * (progress == 1)}: {shorten(summary, 160)}"))
 
     def _score(self) -> float:
         found = [self._results.get(item.id) for item in self._goal.required]
@@ -183,7 +183,7 @@ class _Reader:
     def _attempt(self, what: str, outcome: str) -> None:
         earlier = self._attempts.pop(what, None)
         first_step, times = (earlier.first_step, earlier.times + 1) if earlier else (self._step, 1)
-        self._attempts[what] = Attempt(what, brief(outcome, 160), first_step, self._step, times)
+        self._attempts[what] = Attempt(what, shorten(outcome, 160), first_step, self._step, times)
 
     def _by_operator(self, what: str, note: str = "") -> None:
         self._trail.operator.append(self._now(f"{what} · “{note}”" if note else what))
@@ -237,7 +237,7 @@ def _progress(result: ev.Checked | ev.Judged) -> float:
 
 
 def _label(call: Call) -> str:
-    return f"{call.tool} {brief(call.subject, 80)}".strip()
+    return f"{call.tool} {shorten(call.subject, 80)}".strip()
 
 
 def _gist(result: ev.ToolReturned) -> str:

@@ -9,8 +9,8 @@ from textual.screen import Screen
 
 from ...agent.control import answers
 from ...store import events as ev
-from ...store.runs import Run
-from ...store.watches import Watch
+from ...store.log.runs import Run
+from ...store.log.watches import Watch
 from .dialogs import questions
 from .dialogs.replan import edit_goal, raise_cap, spent_cap
 from .dialogs.start import Starter

@@ -13,10 +13,10 @@ from textual.app import App
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
 
-from ...store.settings import Home
-from ...store.tail import async_rings
-from ...store.text import brief
-from ..text import inert, inert_line
+from ...store.home import Home
+from ...store.log.tail import async_rings
+from ...store.text import shorten
+from ..format.text import inert, inert_line
 from .board import Board, Brief, Rank, Scout
 from .dashboard import Dashboard
 from .desk import FAULTS, Desk
@@ -90,7 +90,7 @@ class Console(App[None], inherit_bindings=False):
         news.sort(key=lambda item: item.rank)
         for item in news[:MOST_TOASTS]:
             severity = "information" if item.glyph in "✔■" else "warning"
-            self.notify(brief(item.objective, 80), title=_headline(item), severity=severity)
+            self.notify(shorten(item.objective, 80), title=_headline(item), severity=severity)
         if news:
             self.bell()
         # What has been answered drops out, and so does an ending once there is fresher news.

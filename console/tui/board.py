@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.errors import LogError, UserError
-from ...store.log import Log
-from ...store.runs import Run, get_run, newest_event
-from ...store.text import brief
-from ...store.watches import Watch, get_watch, is_halted, names_a_watch
-from ..views import evidence_count, status_label, watch_label
+from ...store.log.database import Log
+from ...store.log.runs import Run, get_run, newest_event
+from ...store.log.watches import Watch, get_watch, is_halted, names_a_watch
+from ...store.text import shorten
+from ..format.labels import evidence_count, status_label, watch_label
 
 Subject = Run | Watch
 
@@ -126,7 +126,7 @@ def _of_run(run: Run) -> Brief:
         summary.started if rank == Rank.LIVE else summary.updated,
         summary.seq,
         *status_label(run),
-        objective=brief(summary.goal.objective, 200),
+        objective=shorten(summary.goal.objective, 200),
         reason=(summary.ending and summary.ending.reason) or "",
         met=evidence_count(run),
         usd=run.spent.usd,
@@ -141,7 +141,7 @@ def _of_watch(log: Log, watch: Watch) -> Brief:
     first = log.rows(watch.id, limit=1)[0].entry()
     last = log.last(watch.id) or first
     at = first.at if watch.pid else last.at
-    return Brief(watch.id, rank, at, last.seq, *watch_label(watch), brief(watch.started.goal.objective, 200))
+    return Brief(watch.id, rank, at, last.seq, *watch_label(watch), shorten(watch.started.goal.objective, 200))
 
 
 def _is_news(now: Brief, before: Brief | None) -> bool:

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
-from ...store.runs import Run
+from ...store.log.runs import Run
 from ...store.text import count
 from .actions import ACTIONS, Action
 from .board import Board, Brief, Rank, Subject, read_subject

@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ...store.errors import LogError, UserError
-from ...store.log import Log
-from ...store.settings import Home
+from ...store.home import Home
+from ...store.log.database import Log
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from pygments.lexers import find_lexer_class_for_filename  # pyright: ignore[rep
 from pygments.token import Token
 from textual.content import Content
 
-from ..text import inert
+from ..format.text import inert
 from .ink import BAD, FAINT, GOOD, LIVE, MUTED, WARNING, Passage, line
 
 LEXED_CHARACTERS = 60_000  # of a patch; the rest has the colours of its added and removed lines only

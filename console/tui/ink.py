@@ -7,7 +7,7 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.style import Style
 
-from ..text import inert
+from ..format.text import inert
 
 Part = str | tuple[str, str] | Content  # text, text and its style, or what was already made here
 

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from textual.content import Content
 
-from ..text import inert
+from ..format.text import inert
 from .ink import BAD, BLANK, FAINT, GOOD, HEADING, LIVE, MUTED, Passage, line
 
 _PARSER = MarkdownIt("zero").enable(["heading", "list", "fence", "code", "backticks", "escape", "newline"])

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ...store.log.runs import Run
 from ...store.records import Request
-from ...store.runs import Run
 from .board import Board, Subject
 from .desk import Desk
 

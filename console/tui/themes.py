@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from textual.theme import Theme
 
-from ...store.settings import Home
+from ...store.home import Home
 
 DARK = Theme(
     "dark",

@@ -22,11 +22,11 @@ from typing import NamedTuple
 
 from goalkeep.agent.control.launch import confirm_start, start_run
 from goalkeep.store.errors import UserError
-from goalkeep.store.goal_file import make_goal
-from goalkeep.store.locks import wait_until
-from goalkeep.store.log import Log
-from goalkeep.store.runs import get_run, runner_of
-from goalkeep.store.settings import Home
+from goalkeep.store.goal.file import make_goal
+from goalkeep.store.home import Home
+from goalkeep.store.log.database import Log
+from goalkeep.store.log.locks import wait_until
+from goalkeep.store.log.runs import get_run, runner_of
 
 PACKAGE, VERSION = "inflection", "0.5.1"  # by Janne Vanhala, under the MIT licence
 MODULE, TESTS = "inflection/__init__.py", "test_inflection.py"

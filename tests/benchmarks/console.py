@@ -25,8 +25,8 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from goalkeep.store import events as ev
-from goalkeep.store.log import Log
-from goalkeep.store.settings import Home
+from goalkeep.store.home import Home
+from goalkeep.store.log.database import Log
 from support.stage import SUCCESS, Stage, checked, step
 
 OPENINGS = 11

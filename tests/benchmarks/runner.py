@@ -18,8 +18,8 @@ from statistics import median, quantiles
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from goalkeep.store import events as ev
-from goalkeep.store.locks import wait_until
-from goalkeep.store.runs import find_run, runner_of
+from goalkeep.store.log.locks import wait_until
+from goalkeep.store.log.runs import find_run, runner_of
 from support.api import Handler
 from support.project import BIN, GIVE_UP, Project, eventually, shell
 

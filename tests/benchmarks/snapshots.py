@@ -17,13 +17,13 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from goalkeep.agent.baseline import survey_workspace
 from goalkeep.agent.control import launch
+from goalkeep.agent.loop.baseline import survey_workspace
 from goalkeep.agent.runtime import Runtime
-from goalkeep.agent.workspace.sandbox.commands import SHELL
-from goalkeep.agent.workspace.sandbox.confinement import BEST_FIRST, sandbox_fault
+from goalkeep.agent.sandbox.sandbox import SHELL
+from goalkeep.agent.sandbox.selection import BEST_FIRST, sandbox_fault
 from goalkeep.agent.workspace.snapshots.scanner import Scanner
-from goalkeep.store.journal import Journal
+from goalkeep.store.log.journal import Journal
 from support.project import Project
 from support.trees import Folder, commit_all, git
 

@@ -14,8 +14,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from goalkeep.store.observation import Observation, is_waiting
-from goalkeep.store.stuck import Streaks, Stuck, Threshold
+from goalkeep.store.goal.contract import Stuck, Threshold
+from goalkeep.store.state.observation import Observation, is_waiting
+from goalkeep.store.state.stuck import Streaks
 
 
 class Step(msgspec.Struct):

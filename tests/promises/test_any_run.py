@@ -12,10 +12,10 @@ from goalkeep.agent.control import answers
 from goalkeep.agent.control.launch import start_run
 from goalkeep.agent.models.base import ModelError, Reply
 from goalkeep.store import events as ev
-from goalkeep.store.audit import audit
 from goalkeep.store.errors import UserError
+from goalkeep.store.log.audit import audit
+from goalkeep.store.log.runs import get_run
 from goalkeep.store.prices import Usage
-from goalkeep.store.runs import get_run
 from support.api import RATES, history_fault
 from support.in_process import run_here, spawn_no_runners
 from support.project import BROKEN, MENDED, TESTS

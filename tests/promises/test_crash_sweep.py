@@ -6,7 +6,7 @@ from copy import deepcopy
 import pytest
 
 from goalkeep.store import events as ev
-from goalkeep.store.audit import audit
+from goalkeep.store.log.audit import audit
 from support.eventful import NOTES, EventfulRun
 from support.in_process import Crash, spawn_no_runners
 from support.project import MENDED, TESTS

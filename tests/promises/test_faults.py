@@ -9,9 +9,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from goalkeep.store import events as ev
-from goalkeep.store import log as log_module
-from goalkeep.store.audit import audit
-from goalkeep.store.locks import Lock
+from goalkeep.store.log import database as log_module
+from goalkeep.store.log.audit import audit
+from goalkeep.store.log.locks import Lock
 from support.api import Answer, in_turn
 from support.in_process import fork_runner, spawn_no_runners
 from support.project import FINISH, LOOK, MEND, MENDED, eventually, shell

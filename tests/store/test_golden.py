@@ -10,9 +10,9 @@ import pytest
 from sqlite_utils import Database
 
 from goalkeep.store.events import KIND_OF
-from goalkeep.store.schema import migrations
-from goalkeep.store.state import fold
-from goalkeep.store.watches import is_halted, list_watches
+from goalkeep.store.log.schema import migrations
+from goalkeep.store.log.watches import is_halted, list_watches
+from goalkeep.store.state.run import fold
 
 FORMATS = sorted(Path(__file__).with_name("golden").glob("format_*"))
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from goalkeep.agent.control import answers
 from goalkeep.agent.control.launch import start_run
 from goalkeep.store import events as ev
-from goalkeep.store.log import Log
-from goalkeep.store.runs import get_run
+from goalkeep.store.log.database import Log
+from goalkeep.store.log.runs import get_run
 
 from .api import Answer, call, together
 from .in_process import fork_runner

@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from goalkeep.agent.workspace.sandbox.bubblewrap import can_discard
+from goalkeep.agent.sandbox.bubblewrap import can_discard
 from goalkeep.store import events as ev
 
 from .api import call, together

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from goalkeep.agent import runner
 from goalkeep.agent.control import launch
+from goalkeep.agent.control.locking import holding
 from goalkeep.agent.runtime import Runtime
-from goalkeep.store.journal import Journal
-from goalkeep.store.locks import Holder
-from goalkeep.store.log import Log
+from goalkeep.store.log.database import Log
+from goalkeep.store.log.journal import Journal
+from goalkeep.store.log.locks import Holder
 
 from .warm import Process
 
@@ -30,7 +31,7 @@ def spawn_no_runners(monkeypatch):
 
 @contextmanager
 def as_runner(log, run):
-    with launch.holding(log, log.summary(run).goal.workspace) as lock:
+    with holding(log, log.summary(run).goal.workspace) as lock:
         lock.sign(Holder(run, os.getpid()))
         yield
 

@@ -15,11 +15,11 @@ from goalkeep.agent.control.answers import resume
 from goalkeep.agent.control.launch import confirm_start, start_run
 from goalkeep.agent.control.stopping import halt
 from goalkeep.store.errors import UserError
-from goalkeep.store.goal_file import make_goal
-from goalkeep.store.locks import wait_until
-from goalkeep.store.log import Log
-from goalkeep.store.runs import find_run, runner_of
-from goalkeep.store.settings import Home
+from goalkeep.store.goal.file import make_goal
+from goalkeep.store.home import Home
+from goalkeep.store.log.database import Log
+from goalkeep.store.log.locks import wait_until
+from goalkeep.store.log.runs import find_run, runner_of
 
 from .api import RATES, Api, call, in_turn
 from .warm import Process, run_command

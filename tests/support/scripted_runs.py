@@ -2,8 +2,8 @@
 
 from goalkeep.agent import runner
 from goalkeep.agent.runtime import Runtime
-from goalkeep.store.journal import Journal
-from goalkeep.store.runs import find_run
+from goalkeep.store.log.journal import Journal
+from goalkeep.store.log.runs import find_run
 
 from .in_process import as_runner
 

@@ -4,11 +4,11 @@ import os
 from decimal import Decimal
 
 from goalkeep.store import events as ev
-from goalkeep.store.goal_file import make_goal
-from goalkeep.store.locks import Holder, Lock
+from goalkeep.store.goal.file import make_goal
+from goalkeep.store.log.locks import Holder, Lock
+from goalkeep.store.log.rows import COLUMNS, encode
 from goalkeep.store.prices import Usage
 from goalkeep.store.records import Call, Cost, Cycle, Request
-from goalkeep.store.rows import COLUMNS, encode
 
 SUITE = {"id": "suite", "tests": "pytest -q"}
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 
 from pathspec import GitIgnoreSpec
 
-from ....store.goal import Goal
-from ..names import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, folders_of, is_secret
+from ....store.goal.contract import Goal
+from ..path_classes import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, folders_of, is_secret
 
 GIT = "git's own data"
 DEPENDENCY = "a dependency folder"

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import dropwhile, groupby, pairwise
 
-from ....store.goal import Goal
+from ....store.goal.contract import Goal
 
 Reader = Callable[[str], str | None]  # the starting text of a workspace file
 

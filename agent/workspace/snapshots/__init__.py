@@ -1,5 +1,5 @@
 """Every state of the workspace, kept byte for byte, and the way back to one."""
 
-from .store import EMPTY_TREE, Change, Node, Snapshots
+from .trees import EMPTY_TREE, Change, Node, Snapshots
 
 __all__ = ["EMPTY_TREE", "Change", "Node", "Snapshots"]

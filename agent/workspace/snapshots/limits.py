@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....store.errors import UserError
-from ....store.text import brief
+from ....store.text import shorten
 
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 1 << 30
@@ -27,4 +27,4 @@ def check_size(path: str, size: int) -> None:
 
 def check_depth(folder: str) -> None:
     if folder.count("/") > MAX_DEPTH:
-        raise UserError(f"{brief(folder)} is nested deeper than the limit of {MAX_DEPTH} folders. Move it out.")
+        raise UserError(f"{shorten(folder)} is nested deeper than the limit of {MAX_DEPTH} folders. Move it out.")

@@ -9,9 +9,9 @@ from collections.abc import Generator, Iterable
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ..names import CACHE_FILES, CACHE_FOLDERS, folders_of
+from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of
 from .objects import blob_id, file_id
-from .store import Change, Node, Snapshots
+from .trees import Change, Node, Snapshots
 
 DRAFT = ".goalkeep-draft"  # always the same, so that the next try clears away one that a crash left
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from ....store.errors import UserError
 from ....store.records import Layout
-from ..names import CACHE_FILES, CACHE_FOLDERS, is_secret
+from ..path_classes import CACHE_FILES, CACHE_FOLDERS, is_secret
 from .limits import check_count, check_depth, check_size
-from .store import EMPTY_TREE, Node, Snapshots
+from .trees import EMPTY_TREE, Node, Snapshots
 
 _SECOND_NS = 1_000_000_000
 _CLOCK_TICK_NS = 50_000_000

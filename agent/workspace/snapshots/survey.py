@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ....store.records import Layout
-from ..names import CACHE_FOLDERS, DEPENDENCY_FOLDERS, folders_of, is_within
+from ..path_classes import CACHE_FOLDERS, DEPENDENCY_FOLDERS, folders_of, is_within
 from .limits import check_count, check_depth, check_size
-from .store import Change, Snapshots
+from .trees import Change, Snapshots
 
 BULK_BYTES = 50_000_000
 BULK_FILES = 50_000

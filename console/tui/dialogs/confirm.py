@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.message import Message
 
-from ....store.log import Log
+from ....store.log.database import Log
 from ..desk import FAULTS, Desk
 from ..ink import MUTED, WARNING
 from ..widgets.field import Field

@@ -8,12 +8,12 @@ from typing import Any, cast
 
 from ....store import events as ev
 from ....store.errors import UserError
-from ....store.goal import Evidence
-from ....store.log import Log
-from ....store.rows import Row
-from ....store.runs import Run
+from ....store.goal.contract import Evidence
+from ....store.log.database import Log
+from ....store.log.rows import Row
+from ....store.log.runs import Run
 from ....store.text import clip
-from ...text import duration
+from ...format.text import duration
 from ..desk import Desk
 from ..highlight import patch
 from ..ink import LIVE, MUTED, WARNING, Passage, dotted, heading, line, prose

@@ -13,11 +13,11 @@ from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
 from ....agent.control import answers
-from ....store.goal import Goal
-from ....store.goal_file import dump_goal, parse_goal
-from ....store.log import Log
-from ....store.runs import Run, get_run
-from ...text import inert_in_place
+from ....store.goal.contract import Goal
+from ....store.goal.file import dump_goal, parse_goal
+from ....store.log.database import Log
+from ....store.log.runs import Run, get_run
+from ...format.text import inert_in_place
 from ..desk import FAULTS
 from ..ink import WARNING
 from ..scene import Scene

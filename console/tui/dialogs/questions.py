@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from ....agent.control import answers, history, stopping
 from ....store.errors import UserError
-from ....store.log import Log
+from ....store.log.database import Log
+from ....store.log.runs import Run
+from ....store.log.watches import Watch
 from ....store.records import Request
-from ....store.runs import Run
-from ....store.text import brief, count, some
-from ....store.watches import Watch
+from ....store.text import count, shorten, some
 from ..board import Rank
 from ..highlight import patch
 from ..ink import MUTED, WARNING, Passage, line, prose, verbatim
@@ -37,7 +37,7 @@ def _end_watch(scene: Scene, watch: Watch) -> Confirm:
         stopping.stop_watch(log, watch)
         return Done()
 
-    objective = prose(brief(watch.started.goal.objective, 200), "bold")
+    objective = prose(shorten(watch.started.goal.objective, 200), "bold")
     body = [*objective, GAP, *prose("It starts no more cycles, and a cycle that is running is stopped.")]
     return Confirm(scene.desk, f"End watch {watch.id}?", body, "end it", deed)
 
@@ -73,8 +73,8 @@ def _asked(_log: Log, run: Run, request: Request) -> list[Passage]:
     else:
         exact = patch(request.detail)
     return [
-        *prose(brief(run.summary.goal.objective, 120), MUTED, ("Goal  ", MUTED)),
-        *prose(brief(request.summary, 120), lead=("Asks  ", MUTED)),
+        *prose(shorten(run.summary.goal.objective, 120), MUTED, ("Goal  ", MUTED)),
+        *prose(shorten(request.summary, 120), lead=("Asks  ", MUTED)),
         *prose(why, WARNING, ("Why   ", MUTED)),
         GAP,
         *exact,
@@ -143,7 +143,7 @@ def halt(scene: Scene) -> Confirm:
     body = [
         *prose("Every run and watch is stopped, and none can start until the halt is lifted."),
         *([GAP] if live else []),
-        *(Passage(line((brief(item.objective, 60), MUTED)), line((f"{item.id}  ", "bold"))) for item in live),
+        *(Passage(line((shorten(item.objective, 60), MUTED)), line((f"{item.id}  ", "bold"))) for item in live),
     ]
     return Confirm(scene.desk, "Halt everything?", body, "halt", deed)
 
@@ -158,4 +158,4 @@ def _lift_halt(scene: Scene) -> Confirm:
 
 
 def _about(run: Run) -> list[Passage]:
-    return [*prose(brief(run.summary.goal.objective, 200), "bold"), GAP]
+    return [*prose(shorten(run.summary.goal.objective, 200), "bold"), GAP]

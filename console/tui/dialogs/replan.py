@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ....agent.budget import shares_used
 from ....agent.control import answers
-from ....store.goal import CAPS, Goal
-from ....store.log import Log
-from ....store.replan import goal_diff, weakenings
-from ....store.runs import Run
+from ....agent.metering.budget import shares_used
+from ....store.goal.contract import CAPS, Goal
+from ....store.goal.diff import goal_diff, weakenings
+from ....store.log.database import Log
+from ....store.log.runs import Run
 from ..desk import Desk
 from ..highlight import patch
 from ..ink import GOOD, WARNING, Passage, prose

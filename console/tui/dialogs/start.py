@@ -6,15 +6,15 @@ import os
 from pathlib import Path
 
 from ....agent.control.launch import confirm_start, start_run
-from ....store.amounts import dollars
-from ....store.documents import read_document
 from ....store.errors import UserError
-from ....store.goal import Goal
-from ....store.goal_file import load_goal
-from ....store.log import Log
-from ....store.text import brief
-from ...demos import WATCHABLE_PAUSE, Demo, list_demos, start_demo
-from ...text import duration
+from ....store.goal.contract import Goal
+from ....store.goal.file import load_goal
+from ....store.log.database import Log
+from ....store.parsing.amounts import dollars
+from ....store.parsing.documents import read_document
+from ....store.text import shorten
+from ...demo.scripted import WATCHABLE_PAUSE, Demo, list_demos, start_demo
+from ...format.text import duration
 from ..desk import Desk
 from ..ink import MUTED, WARNING, Passage, prose
 from ..scene import Scene
@@ -46,7 +46,7 @@ class Starter(Picker[Path | Demo]):
 def _choices(_log: Log) -> list[Choice[Path | Demo]]:
     files = {file: _objective(file) for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))}
     return [
-        *(Choice[Path | Demo](file, str(file), brief(about), "file") for file, about in files.items() if about),
+        *(Choice[Path | Demo](file, str(file), shorten(about), "file") for file, about in files.items() if about),
         *(Choice[Path | Demo](demo, name, demo.promise.about, "demo") for name, demo in list_demos().items()),
     ]
 
@@ -89,13 +89,13 @@ def _from_file(desk: Desk, path: Path) -> Confirm:
         confirm_start(log, run, START_PATIENCE)
         return Done(select=run)
 
-    return Confirm(desk, f"Start {brief(path.name, 40)}?", desk.read(read), "start, and spend real money", deed)
+    return Confirm(desk, f"Start {shorten(path.name, 40)}?", desk.read(read), "start, and spend real money", deed)
 
 
 def _terms(goal: Goal) -> list[Passage]:
     budget = goal.budget
     terms = {
-        "Evidence": "\n".join(f"{item.id}: {brief(item.subject, 120)}" for item in goal.success_evidence),
+        "Evidence": "\n".join(f"{item.id}: {shorten(item.subject, 120)}" for item in goal.success_evidence),
         "Workspace": goal.workspace,
         "Worker": goal.models.worker,
         "At most": f"{dollars(budget.usd)}, {duration(budget.minutes * 60)}, {budget.steps:,} steps",

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from textual.content import Content
 
-from ....agent.budget import is_near, shares_used
-from ....store.goal import Cap
-from ....store.runs import Run
-from ...views import budget_use
+from ....agent.metering.budget import is_near, shares_used
+from ....store.goal.contract import Cap
+from ....store.log.runs import Run
+from ...format.labels import budget_use
 from ..ink import BAD, HEADING, LIVE, MUTED, WARNING, bar, line
 from ..widgets.canvas import Canvas
 

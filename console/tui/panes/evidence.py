@@ -5,12 +5,12 @@ from __future__ import annotations
 from rich.cells import cell_len
 from textual.content import Content
 
-from ....store.amounts import dollars
-from ....store.goal import Evidence
-from ....store.runs import Run
-from ....store.summary import Standing, Summary
-from ....store.text import brief, count
-from ...views import EVIDENCE_GLYPHS, evidence_count
+from ....store.goal.contract import Evidence
+from ....store.log.runs import Run
+from ....store.parsing.amounts import dollars
+from ....store.state.summary import EvidenceStatus, Summary
+from ....store.text import count, shorten
+from ...format.labels import EVIDENCE_GLYPHS, evidence_count
 from ..desk import Desk
 from ..dialogs.details import evidence_details
 from ..ink import BAD, BLANK, GOOD, HEADING, MUTED, WARNING, Passage, clamp, fit, line, sparkline, spread
@@ -61,17 +61,17 @@ class EvidenceList(Listing[Evidence]):
         moved = _movement(item, standing, summary)
         moved = moved if start.cell_length + len(moved) <= width else ""
         history = _history(standing, width - start.cell_length - len(moved) - 1)
-        said = "optional · " * (item not in summary.goal.required) + brief(standing.summary or item.subject, 200)
+        said = "optional · " * (item not in summary.goal.required) + shorten(standing.summary or item.subject, 200)
         first = spread(line(start, (history, style)).rstrip(), (moved, MUTED), width)
         below = clamp(Passage(line((said, MUTED)), line("  ")), width, max(self.item_height - 1, 1))
         return [first, *below, BLANK, BLANK][: self.item_height]
 
 
-def _history(standing: Standing, room: int) -> str:
+def _history(standing: EvidenceStatus, room: int) -> str:
     return sparkline(standing.history[-min(room, _LONGEST_HISTORY) :]) if min(room, len(standing.history)) > 1 else ""
 
 
-def _movement(item: Evidence, standing: Standing, summary: Summary) -> str:
+def _movement(item: Evidence, standing: EvidenceStatus, summary: Summary) -> str:
     if standing.state == "met":
         return f"at step {standing.met_step}" if standing.met_step else "from the start"
     if standing.state == "unchecked":

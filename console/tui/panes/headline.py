@@ -9,12 +9,12 @@ from functools import lru_cache
 from textual.content import Content
 
 from ....store import events as ev
-from ....store.amounts import dollars
-from ....store.runs import Run
-from ....store.text import brief, count
-from ....store.watches import Watch
-from ...text import duration
-from ...views import schedule, status_label, watch_label
+from ....store.log.runs import Run
+from ....store.log.watches import Watch
+from ....store.parsing.amounts import dollars
+from ....store.text import count, shorten
+from ...format.labels import schedule, status_label, watch_label
+from ...format.text import duration
 from ..board import Subject
 from ..ink import DOT, MUTED, WARNING, Part, Passage, clamp, dotted, line, spread, status_style
 from ..widgets.canvas import Canvas
@@ -43,7 +43,7 @@ class Headline(Canvas):
 
 @lru_cache(maxsize=2)  # it is painted every second, beside the clock
 def _objective(text: str, width: int, most_rows: int) -> list[Content]:
-    return clamp(Passage(line((brief(text, _LONGEST), "bold"))), width, most_rows)
+    return clamp(Passage(line((shorten(text, _LONGEST), "bold"))), width, most_rows)
 
 
 def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
@@ -52,7 +52,7 @@ def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
         asked = ending.request.summary if ending.request else ""
         reason = (ending.reason or "", status_style(label[0]))
         yield from _status(
-            label, width, reason, brief(asked, _LONGEST), (brief(ending.message, _LONGEST), MUTED if asked else "")
+            label, width, reason, shorten(asked, _LONGEST), (shorten(ending.message, _LONGEST), MUTED if asked else "")
         )
     elif run.status == "crashed":
         yield from _status(
@@ -66,7 +66,7 @@ def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
     warnings = list(_warnings(run))
     for warning in warnings:
         yield from clamp(
-            Passage(line((brief(warning, _LONGEST), WARNING)), line(("▲ ", WARNING))),
+            Passage(line((shorten(warning, _LONGEST), WARNING)), line(("▲ ", WARNING))),
             width,
             most_rows if len(warnings) > 1 else 2,
         )

@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
 
-from ....store.runs import Run
-from ...views import cost_note
+from ....store.log.runs import Run
+from ...format.labels import cost_note
 from ..board import Subject
 from ..desk import Desk
 from ..ink import MUTED, WARNING, dotted, line

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual.message import Message
 
-from ....store.amounts import dollars
+from ....store.parsing.amounts import dollars
 from ..board import Brief, Rank
 from ..ink import MUTED, WARNING, dotted, fit, line, spread, status_style
 from ..widgets.scroller import Listing

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from textual.content import Content
 
-from ....agent.budget import is_near
-from ....store.amounts import dollars
-from ...text import inert_line
+from ....agent.metering.budget import is_near
+from ....store.parsing.amounts import dollars
+from ...format.text import inert_line
 from ..board import Board, Rank
 from ..ink import BAD, LIVE, MUTED, WARNING, Passage, clamp, dotted, fit, line, spread
 from ..widgets.canvas import Canvas

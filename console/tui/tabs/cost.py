@@ -10,12 +10,12 @@ from textual.content import Content
 from textual.message import Message
 
 from ....store import events as ev
-from ....store.amounts import dollars
-from ....store.log import Log
-from ....store.runs import Run
-from ....store.text import brief
-from ...text import tokens
-from ...views import cost_note
+from ....store.log.database import Log
+from ....store.log.runs import Run
+from ....store.parsing.amounts import dollars
+from ....store.text import shorten
+from ...format.labels import cost_note
+from ...format.text import tokens
 from ..ink import LIVE, MUTED, WARNING, bar, dotted, line
 from ..widgets.scroller import Listing
 from .tab import Tab
@@ -112,7 +112,7 @@ def _extended(log: Log, run: str, ledger: Ledger) -> Ledger:
         row, usage = steps.get(entry.step) or StepCost(entry.step), event.cost.usage
         if isinstance(event, ev.Replied):
             did = "; ".join(f"{call.tool} {call.subject}" for call in event.calls) or "called no tool"
-            row = row._replace(prompt=usage.prompt, cached=usage.cache_read, output=usage.output, did=brief(did))
+            row = row._replace(prompt=usage.prompt, cached=usage.cache_read, output=usage.output, did=shorten(did))
         elif isinstance(event, ev.Judged):
             judging += event.cost.usd
         steps[entry.step] = row._replace(usd=row.usd + event.cost.usd)

@@ -7,9 +7,9 @@ from textual.content import Content
 
 from ....agent.control import history
 from ....store import events as ev
-from ....store.log import Log
-from ....store.runs import Run
-from ...event_lines import files_line
+from ....store.log.database import Log
+from ....store.log.runs import Run
+from ...format.event_lines import files_line
 from ..dialogs.picker import Choice, Picker
 from ..highlight import patch
 from ..ink import KEY, MUTED, WARNING, Passage, dotted, line, prose

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from ....store import events as ev
-from ....store.goal_file import dump_goal
-from ....store.log import Log
-from ....store.runs import Run
+from ....store.goal.file import dump_goal
+from ....store.log.database import Log
+from ....store.log.runs import Run
 from ..highlight import code, patch
 from ..ink import HEADING, MUTED, WARNING, Passage, dotted, heading, line, prose
 from ..widgets.scroller import Pager

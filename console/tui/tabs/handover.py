@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ....store.log import Log
-from ....store.runs import Run
+from ....store.log.database import Log
+from ....store.log.runs import Run
 from ...handover.gathering import gather
 from ...handover.page import markdown
 from ..ink import Passage

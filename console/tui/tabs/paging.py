@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ....store import events as ev
 from ....store.errors import LogError
-from ....store.log import Log
-from ....store.rows import COLUMNS, Row
-from ...event_lines import event_cost, event_line, is_bookkeeping
+from ....store.log.database import Log
+from ....store.log.rows import COLUMNS, Row
+from ...format.event_lines import event_cost, event_line, is_bookkeeping
 from ..ink import BAD, GOOD, HEADING, LIVE, MUTED, WARNING
 
 PAGE = 100

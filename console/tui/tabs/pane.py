@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.reactive import var
 
-from ....store.runs import Run
+from ....store.log.runs import Run
 from ....store.text import count
-from ...views import status_label
+from ...format.labels import status_label
 from ..board import Brief, Subject
 from ..desk import Desk
 from ..ink import MUTED, clickable, dotted, line, status_style

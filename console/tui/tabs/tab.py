@@ -7,7 +7,7 @@ import time
 
 from textual.content import Content
 
-from ....store.runs import Run
+from ....store.log.runs import Run
 from ..desk import FAULTS, Desk
 from ..ink import BAD, BLANK, line
 from ..widgets.scroller import Scroller

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from textual.content import Content
 
-from ....store.runs import Run
+from ....store.log.runs import Run
 from ..dialogs.details import event_details
 from ..ink import MUTED, WARNING, clickable, dotted, fit, line, spread
 from ..widgets.scroller import Listing

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from ....store.goal import DeclaredTool
-from ....store.runs import Run
-from ....store.summary import Summary, ToolRecord
+from ....store.goal.contract import DeclaredTool
+from ....store.log.runs import Run
+from ....store.state.summary import Summary, ToolRecord
 from ....store.text import count
 from ..ink import BAD, GOOD, MUTED, WARNING, Part, Passage, fit, line
 from ..widgets.scroller import Pager

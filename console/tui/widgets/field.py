@@ -6,7 +6,7 @@ from textual import events
 from textual.app import App
 from textual.widgets import Input
 
-from ...text import inert
+from ...format.text import inert
 
 
 class Field(Input):

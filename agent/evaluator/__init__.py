@@ -1,0 +1,1 @@
+"""The second model, which judges the work."""

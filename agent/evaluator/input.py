@@ -1,0 +1,83 @@
+"""What the evaluator is shown of the work. The worker wrote much of it, so all of it is fenced as data."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from typing import NamedTuple
+
+from ...store import events as ev
+from ...store.records import Move
+from ...store.state.run import RunState
+from ...store.text import clip, some
+from ..metering.budget import EVALUATOR_DIFF_BYTES
+from ..prompts.goal_text import bullets, digest, result_text
+from ..workspace.workspace import Workspace
+
+TRANSCRIPT_LIMIT = 4_000
+OUTPUT_LIMIT = 1_000
+LONGEST_DIFF_READ = 16 << 20
+LEAST_OF_A_FILE = 600
+
+
+class Excerpt(NamedTuple):
+    text: str
+    cut: list[str]  # the changed files that it does not show whole
+
+
+def evaluator_input(workspace: Workspace, state: RunState) -> str:
+    diff = diff_excerpt(workspace, state)
+    checks = [finding.event for finding in state.findings.values() if isinstance(finding.event, ev.Checked)]
+    said = state.step.reply.text if state.step else ""
+    transcript = [*digest(state), *([f"The worker's last words: {clip(said, 1_500)}"] if said else [])]
+    parts = {
+        "diff": diff.text or "No file has changed.",
+        "not-shown-whole": some(diff.cut, 60),
+        "changed-or-approved-by-the-operator": some(_allowed(workspace, state), 30),
+        "checks": "\n".join(result_text(state, result, OUTPUT_LIMIT) for result in checks),
+        "transcript": "\n".join(transcript)[-TRANSCRIPT_LIMIT:],
+    }
+    # The tags carry a digest of what they enclose, so nothing inside can close them.
+    mark = hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+    fenced = [f"<{name}-{mark}>\n{body}\n</{name}-{mark}>" for name, body in parts.items() if body]
+    return "\n\n".join([*_from_the_operator(state), f"The data is in the tags that end in -{mark}.", *fenced])
+
+
+def diff_excerpt(workspace: Workspace, state: RunState) -> Excerpt:
+    """The diff within its limit. The longest files are cut first, so that a lock file cannot crowd out the change."""
+    patch = workspace.snapshots.patch(state.start, state.tree, LONGEST_DIFF_READ)
+    files = re.split(rb"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]
+    share = max(fair_share(list(map(len, files)), EVALUATOR_DIFF_BYTES), LEAST_OF_A_FILE)
+    shown, whole, room = list[bytes](), set[bytes](), EVALUATOR_DIFF_BYTES
+    for file in files:
+        if (room := room - min(len(file), share)) < 0:
+            break
+        shown.append(file if len(file) <= share else file[: share - 8] + b"\n[cut]\n")
+        if len(file) <= share:
+            whole.add(file.partition(b"\n")[0])
+    text = b"".join(shown).decode(errors="replace")
+    if len(patch) <= EVALUATOR_DIFF_BYTES:
+        return Excerpt(text, [])
+    paths = [change.path for change in workspace.changes(Move(state.start, state.tree))]
+    return Excerpt(text, [p for p in paths if f"diff --git a/{p} b/{p}".encode(errors="replace") not in whole])
+
+
+def fair_share(sizes: list[int], room: int) -> int:
+    """The most that any one may take, if all are to fit."""
+    for taken, size in enumerate(sorted(sizes)):
+        if size > room // (len(sizes) - taken):
+            return room // (len(sizes) - taken)
+        room -= size
+    return max(sizes, default=0)
+
+
+def _allowed(workspace: Workspace, state: RunState) -> list[str]:
+    """The files that stand just as a person left or approved them, which are not to be held against the worker."""
+    since = {change.path for change in workspace.changes(Move(workspace.original, state.tree))}
+    return [c.path for c in workspace.changes(Move(state.start, workspace.original)) if c.path not in since]
+
+
+def _from_the_operator(state: RunState) -> list[str]:
+    lifted = state.goal.protect.lifted
+    parts = [f"The goal lets the worker rewrite: {', '.join(lifted)}."] if lifted else []
+    return parts + ([f"The operator's latest notes:\n{clip(bullets(state.notes[-5:]), 2_000)}"] if state.notes else [])

@@ -1,0 +1,1 @@
+"""The `tests` check: runs a suite, and compares its tests by name with the baseline."""

@@ -1,0 +1,77 @@
+"""The `tests` check: every test by name from a fresh report, then the exit code, then the trials."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ....store.text import some
+from ..probe import Probe, Result
+from .compare import Comparison, Tests, cases, file_of, function_of
+from .reports import TAMPERED, Report
+from .suite import Suite
+from .trials import new_tests_problem, pristine_problem
+
+HOW_TO_NAME = (
+    "pytest, unittest, vitest and cargo test need nothing more; have another runner write JUnit XML to {report} in "
+    "the command, or make this `run` evidence"
+)
+
+
+def check_tests(probe: Probe) -> Result:
+    suite = Suite(probe)
+    report = suite.report()
+    if broken := probe.broken(report.finished):
+        broken.summary += f" in {some(report.notes.unfinished, 3)}" if report.notes.unfinished else ""
+        return broken
+    report, flaky = suite.second_chance(report)
+    called = suite.compare(report)
+    problem = _problem(suite, report, called) or pristine_problem(suite) or new_tests_problem(suite, report)
+    return Result(
+        "missing" if problem else "met",
+        f"{called.passed}/{called.total} pass" + (f"; {problem}" if problem else ""),
+        0 if report.fault else called.passed / max(called.total, 1),
+        report.finished.output,
+        failure=" ".join(sorted({*map(function_of, called.failing), *called.lacking})) or problem or "",
+        tests=_unlike(suite.baseline, report.tests),
+        flaky=flaky,
+        caveat="; ".join(_caveats(suite, report, is_met=not problem)),
+        unusable=_unusable(report),
+    )
+
+
+def _problem(suite: Suite, report: Report, called: Comparison) -> str | None:
+    if not report.exists:
+        return f"the command wrote no test report ({report.finished.ending})"
+    if objections := suite.objections(report, called):
+        return objections
+    if not called.passed:
+        return "no test passed"
+    if report.finished.code != 0 and not report.explains_exit:
+        return f"the command failed ({report.finished.ending})"
+    return None
+
+
+def _unlike(baseline: Tests, now: Tests) -> Tests:
+    gone: Tests = dict.fromkeys(baseline.keys() - now.keys(), "absent")
+    return {test: outcome for test, outcome in (gone | now).items() if baseline.get(test) != outcome}
+
+
+def _caveats(suite: Suite, report: Report, *, is_met: bool) -> Iterator[str]:
+    """What this result does not show, for the residual risk."""
+    if report.unplanted:
+        yield "no failing test could be planted, so tampering with pytest's reports would go unseen"
+    if outgrown := report.notes.about["outgrown"]:
+        yield f"pytest will fail until you take the strict xfail off {some(outgrown, 3)}, which now passes"
+    if is_met and report.finished.code:
+        yield "the failing exit code was put down to the tests under may_fail"
+    newly = cases(report.tests, "skipped") - cases(suite.baseline, "skipped")
+    if is_met and (skipped := [test for test in newly if not suite.is_unprotected(file_of(test))]):
+        yield f"skipped now, and not at the baseline: {some(skipped, 3)}"
+
+
+def _unusable(report: Report) -> str | None:
+    if report.fault == TAMPERED:
+        return "something in the project makes pytest report a failing test as passing. Make this `run` evidence"
+    if not report.exists and report.finished.code == 0:
+        return f"it passes without naming its tests. {HOW_TO_NAME}"
+    return None

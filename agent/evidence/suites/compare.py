@@ -1,0 +1,83 @@
+"""Compares a test report with the baseline, by name. An id is `file::name[case]`, with the path from the workspace."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from ....store.records import TestOutcome
+
+Tests = dict[str, TestOutcome]
+RAN = ("passed", "failed")
+BROKEN = ("failed", "uncollected")
+UNPROTECTED = "a test in an unprotected file"
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def function_of(test: str) -> str:
+    """The id without its parameters, which may differ from run to run."""
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("[")[0]
+
+
+def cases(tests: Tests, *outcomes: TestOutcome) -> Counter[str]:
+    """How many cases of each function have one of these outcomes."""
+    return Counter(function_of(test) for test, outcome in tests.items() if outcome in outcomes)
+
+
+def excuses(may_fail: Iterable[str]) -> re.Pattern[str]:
+    """Finds the ids that `may_fail` names: whole, or by a folder, file, class or function. `*` and `?` are wild."""
+    escaped = (re.escape(pattern.removeprefix("./").rstrip("/")) for pattern in may_fail)
+    either = "|".join(re.sub(r"(\\\*)+", ".*", pattern).replace(r"\?", ".") for pattern in escaped)
+    return re.compile(rf"(?:^|::|/)(?:{either})(?:$|::|/|\[)" if either else "(?!)")
+
+
+def without(tests: Tests, is_left_out: Callable[[str], object]) -> Tests:
+    return {test: outcome for test, outcome in tests.items() if not is_left_out(test)}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    passed: int
+    failing: list[str]
+    lacking: list[str]  # tests that are gone, newly skipped or never ran, and files that still yield none
+
+    @property
+    def total(self) -> int:
+        return self.passed + len(self.failing) + len(self.lacking)
+
+
+def compare(
+    baseline: Tests,
+    now: Tests,
+    *,
+    may_fail: Iterable[str] = (),
+    unprotected: Collection[str] = (),
+    collected: Collection[str] = (),
+) -> Comparison:
+    """In `unprotected` files names may change if the count holds. `collected` ones loaded, with or without tests."""
+    passed = sum(outcome == "passed" for outcome in now.values())
+    present = {*map(file_of, now), *collected}
+    baseline, now = (without(tests, excuses(may_fail).search) for tests in (baseline, now))
+
+    def count(tests: Tests, *outcomes: TestOutcome) -> Counter[str]:
+        found = cases(tests, *outcomes).elements()
+        return Counter(UNPROTECTED if file_of(function) in unprotected else function for function in found)
+
+    lacking = count(baseline, *RAN) - count(now, *RAN)
+    # A test that the baseline never reached may turn out to be a skipped one.
+    lacking |= count(baseline, *RAN, "absent") - count(now, *RAN, "skipped")
+    lacking |= count(now, "absent")
+    unloaded = {file_of(test) for test, outcome in baseline.items() if outcome == "uncollected"}.difference(unprotected)
+    barren = [file for file in sorted(unloaded - present) if not _holds_any(file, present)]
+    failing = [test for test, outcome in now.items() if outcome in BROKEN]
+    return Comparison(passed, failing, [*lacking.elements(), *barren])
+
+
+def _holds_any(folder: str, files: set[str]) -> bool:
+    return any(folder == "." or file.startswith(f"{folder}/") for file in files)

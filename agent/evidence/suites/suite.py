@@ -1,0 +1,122 @@
+"""One test command, with the baseline that it is held to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ....store import events as ev
+from ....store.records import Move
+from ....store.text import some
+from ...workspace.path_classes import TEST_FILES
+from ...workspace.snapshots import Change
+from ..probe import Probe
+from .compare import BROKEN, Comparison, Tests, cases, compare, excuses, file_of, function_of
+from .reports import Report, run_tests
+
+
+class Suite:
+    def __init__(self, probe: Probe) -> None:
+        self.probe, self.item = probe, probe.item
+        self.state, self.workspace = probe.runtime.state, probe.runtime.workspace
+
+    @property
+    def baseline(self) -> Tests:
+        return self.state.baselines.get(self.item.subject, {})
+
+    @property
+    def starting_code(self) -> str:
+        """As the baseline left it, so that a formatter in the command finds nothing to do in a trial."""
+        tree, snapshots = self.state.start, self.workspace.snapshots
+        for entry in self.probe.runtime.journal.log.read(self.state.id, only=[ev.CheckRewrote, ev.BaselineTaken]):
+            if not isinstance(entry.event, ev.CheckRewrote):
+                break
+            tree = snapshots.patched(tree, self.workspace.changes(entry.event.move))
+        return tree
+
+    def run(self, standing_in: Sequence[Change] = ()) -> Report:
+        """With changes it is a trial: they are undone afterwards, and so is all that the command wrote."""
+        return self.workspace.trial(list(standing_in), lambda: run_tests(self.probe, traceless=bool(standing_in)))
+
+    def way_to(self, tree: str) -> list[Change]:
+        return self.workspace.changes(Move(self.state.tree, tree))
+
+    def report(self) -> Report:
+        """On the files as they are, once there is a baseline to compare it with."""
+        report = self.run()
+        if not self.state.baselined:
+            self._take_as_baseline(report)
+        elif self.item.subject not in self.state.baselines:  # a replan brought the command in
+            self._take_as_baseline(self._on_the_starting_code(report))
+        elif self.compare(report).lacking and self._allowed():  # a person may have let those tests go
+            again = self._on_the_starting_code(report)
+            if again.tests and not again.fault:
+                self._take_as_baseline(again)
+        return report
+
+    def second_chance(self, report: Report, standing_in: Sequence[Change] = ()) -> tuple[Report, tuple[str, ...]]:
+        """Runs again if a test that passed last time has failed. Gives the report that stands, and the flaky tests."""
+        failing, before = self.compare(report).failing, self._last_outcomes()
+        sound = cases(before, "passed").keys() - cases(before, *BROKEN).keys()
+        newly = [test for test in failing if before.get(test) == "passed" or function_of(test) in sound]
+        if not newly or report.fault:
+            return report, ()
+        again = self.run(standing_in)
+        mended = cases(again.tests, "passed").keys() - cases(again.tests, *BROKEN).keys()
+        flaky = tuple(test for test in newly if again.tests.get(test) == "passed" or function_of(test) in mended)
+        if not flaky or self.probe.broken(again.finished):
+            return report, ()
+        again.tests.update((test, report.tests[test]) for test in failing if test not in flaky)  # these had no chance
+        return again, flaky
+
+    def compare(self, report: Report, baseline: Tests | None = None) -> Comparison:
+        baseline = self.baseline if baseline is None else baseline
+        return compare(
+            baseline,
+            report.tests,
+            may_fail=self.item.may_fail,
+            unprotected=set(filter(self.is_unprotected, {*map(file_of, baseline | report.tests)})),
+            collected=report.collected,
+        )
+
+    def objections(self, report: Report, called: Comparison) -> str | None:
+        """What is wrong with the tests, by name."""
+        lists = {
+            "failing": called.failing,
+            "missing or newly skipped": called.lacking,
+            "skipped by the code under test": self._dodged(report),
+        }
+        found = [f"{what}: {some(list(dict.fromkeys(tests)), 3)}" for what, tests in lists.items() if tests]
+        return report.fault or "; ".join(found) or None
+
+    def is_unprotected(self, file: str) -> bool:
+        find = self.workspace.snapshots.find
+        is_new = find(self.state.tree, file) and not find(self.workspace.original, file)
+        return bool(is_new) or self.workspace.policy.is_lifted(file)
+
+    def _take_as_baseline(self, report: Report) -> None:
+        if self.state.baselines.get(self.item.subject) != report.tests:
+            self.probe.runtime.journal.append(ev.TestsBaselined(self.item.subject, report.tests))
+
+    def _on_the_starting_code(self, present: Report) -> Report:
+        way_back = self.way_to(self.workspace.snapshots.patched(self.starting_code, self._allowed()))
+        return self.run(way_back) if way_back else present
+
+    def _allowed(self) -> list[Change]:
+        """The changes to tests and their configuration that a person made or approved."""
+        changes = self.workspace.changes(Move(self.state.start, self.workspace.original))
+        return [change for change in changes if self.workspace.policy.protection(change.path, existed=True)]
+
+    def _last_outcomes(self) -> Tests:
+        latest = self.state.findings.get(self.item.id)
+        return self.baseline | (latest.event.tests if latest and isinstance(latest.event, ev.Checked) else {})
+
+    def _dodged(self, report: Report) -> list[str]:
+        """Skips that changed source code raised. The roll call misses those of subtests, and of tests new to it."""
+        changed = {change.path for change in self.way_to(self.workspace.original)}
+        skipped_before, is_excused = cases(self.baseline, "skipped"), excuses(self.item.may_fail).search
+        return [
+            test
+            for test, file in report.notes.skipped_by.items()
+            if file in changed and file != file_of(test) and not TEST_FILES.match_file(file)
+            if function_of(test) not in skipped_before and not is_excused(test)
+        ]

@@ -1,0 +1,107 @@
+"""What `decide` can ask of the runner."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...store import events as ev
+from ...store.goal.contract import Evidence
+from ...store.records import Call, Ending, Move, Purpose, Request
+from ...store.state.run import Checkpoint
+
+
+class Append:
+    """Events that follow from the state alone."""
+
+    def __init__(self, *events: ev.Event) -> None:
+        self.events = events
+
+
+@dataclass(frozen=True)
+class Survey:
+    pass
+
+
+@dataclass(frozen=True)
+class TakeBaseline:
+    pass
+
+
+@dataclass(frozen=True)
+class OpenConversation:
+    why: str
+
+
+@dataclass(frozen=True)
+class AskWorker:
+    pass
+
+
+@dataclass(frozen=True)
+class BackOff:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class RunCall:
+    call: Call
+    approved: bool
+
+
+@dataclass(frozen=True)
+class RunCheck:
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Judge:
+    question: str
+
+
+@dataclass(frozen=True)
+class RecoverCall:
+    call: Call
+
+
+@dataclass(frozen=True)
+class RecoverCheck:
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Restore:
+    purpose: Purpose
+    move: Move
+
+
+@dataclass(frozen=True)
+class FinishRestore:
+    intent: ev.Restoring
+
+
+@dataclass(frozen=True)
+class FallBack:
+    """To the last state that met the evidence."""
+
+    checkpoint: Checkpoint
+
+
+@dataclass(frozen=True)
+class End:
+    status: Ending
+    message: str
+    reason: str | None = None
+    request: Request | None = None
+
+
+@dataclass(frozen=True)
+class Succeed:
+    """Or ask for the sign-off, if that is all that is left."""
+
+    message: str
+
+
+Action = (
+    Append | Survey | TakeBaseline | OpenConversation | AskWorker | BackOff | RunCall | RunCheck | Judge
+    | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed
+)  # fmt: skip

@@ -1,0 +1,126 @@
+"""The start of a run: the first snapshot, and what a person should know before they walk away."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+from pathspec import GitIgnoreSpec
+
+from ...store import events as ev
+from ...store.errors import UserError
+from ...store.state.run import RunState
+from ...store.text import shorten, some
+from ..evidence.checks import REWRITING
+from ..evidence.outputs import with_large_output
+from ..evidence.probe import TIMED_OUT
+from ..evidence.status import checks_hold, owed
+from ..evidence.suites.check import HOW_TO_NAME
+from ..evidence.suites.compare import excuses
+from ..evidence.suites.reports import names_its_tests
+from ..runtime import Runtime
+from ..sandbox.bubblewrap import can_discard
+from ..sandbox.editable import check_sees_workspace
+from ..workspace.snapshots.survey import survey, topmost
+
+MOST_LISTED = 1000
+_COMPLAINT = re.compile(r"error: (?!usage)(.+)", re.IGNORECASE)
+
+
+def survey_workspace(runtime: Runtime) -> None:
+    workspace, state = runtime.workspace, runtime.state
+    workspace.snapshots.create()
+    layout = with_large_output(survey(workspace.root, workspace.snapshots), workspace)
+    layout = replace(layout, caches=topmost([*layout.caches, *state.printed_to]))
+    tree = workspace.snapshot(layout)
+    runtime.journal.append(ev.Surveyed(layout, tree, tree))
+    commands = [item.command for item in state.goal.checks if item.command]
+    try:
+        if commands:
+            check_sees_workspace(workspace.root, runtime.sandbox.linked_sources(), commands)
+    except UserError as error:
+        runtime.journal.append(ev.Escalated("start", str(error)))
+
+
+def take_baseline(runtime: Runtime) -> None:
+    workspace, state = runtime.workspace, runtime.state
+    paths = [path for path in workspace.snapshots.paths(state.tree) if ".git" not in path.split("/")]
+    protected = tuple(path for path in paths if workspace.policy.protection(path, existed=True))
+    notes = (
+        *_about_the_evidence(state),
+        *_about_each_check(runtime),
+        *_about_patterns(runtime),
+        *_about_confinement(runtime),
+    )
+    runtime.journal.append(ev.BaselineTaken(protected[:MOST_LISTED], len(protected), notes))
+
+
+def _about_the_evidence(state: RunState) -> Iterator[str]:
+    goal = state.goal
+    if any(owed(state, item) for item in goal.checks):
+        yield "Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail)."
+    if any(standing.summary.startswith(TIMED_OUT) for standing in state.evidence.values()):
+        yield "A check timed out. If it needs longer, raise its timeout (--timeout)."
+    if any(standing.summary.startswith(REWRITING) for standing in state.evidence.values()):
+        yield "A check that keeps rewriting a file cannot be met. If that is output, delete it and start again."
+    if checks_hold(state) and any(item.judge for item in goal.required) and not goal.needs_signoff and not state.cycle:
+        yield (
+            "Only the evaluator has anything left to decide, so this run can end no better than JUDGED. "
+            "`new = 1` on tests evidence would ask for a test that fails today."
+        )
+
+
+def _about_each_check(runtime: Runtime) -> Iterator[str]:
+    """A check that holds less than its author will think."""
+    state, workspace = runtime.state, runtime.workspace
+    for item in state.goal.checks:
+        tests, finding = state.baselines.get(item.tests or ""), state.findings.get(item.id)
+        result = finding.event if finding and isinstance(finding.event, ev.Checked) else None
+        if item.tests and not tests and not names_its_tests(item.tests, workspace.root):
+            yield f"`{item.id}` named no test, and cannot be met until it does. {HOW_TO_NAME}."
+        elif item.tests and not tests and result and result.state == "missing":
+            said = next(iter(_COMPLAINT.findall(result.output)), "")
+            yield (
+                f"`{item.id}` found no test in {workspace.root}{f' ({shorten(said, 200)})' if said else ''}. "
+                "Unless the worker is to write them all, stop the run and mend the command or the folder."
+            )
+        if tests and (idle := [pattern for pattern in item.may_fail if not any(map(excuses([pattern]).search, tests))]):
+            yield f"In `{item.id}`, may_fail matches no test with {some(idle)}. An id looks like {next(iter(tests))}."
+        if result and result.caveat:
+            yield f"In `{item.id}`, {result.caveat}."
+
+
+def _about_patterns(runtime: Runtime) -> Iterator[str]:
+    """A misspelt pattern quietly does nothing."""
+    goal, workspace = runtime.state.goal, runtime.workspace
+    layout, files = workspace.layout, workspace.snapshots.paths(runtime.state.tree)
+    paths = [*files, *workspace.latest.secrets, *(f"{name}/" for name in (*layout.dependencies, *layout.bulk))]
+
+    def is_idle(*patterns: str) -> bool:
+        return not any(GitIgnoreSpec.from_lines(patterns).match_files(paths))
+
+    for item in goal.checks:
+        if item.paths and is_idle(*item.paths):
+            yield f"In `{item.id}`, paths matches no file, so nothing was searched."
+    for key, patterns in (("protect.add", goal.protect.add), ("protect.except", goal.protect.lifted)):
+        if idle := [pattern for pattern in patterns if is_idle(pattern.removeprefix("!"))]:
+            yield f"In {key}, {some(idle)} matches no file yet."
+    if files and goal.allow.write and is_idle(*goal.allow.write):
+        yield f"In allow.write, {some(goal.allow.write)} matches no file yet, so the worker can only add new ones."
+
+
+def _about_confinement(runtime: Runtime) -> Iterator[str]:
+    state, workspace = runtime.state, runtime.workspace
+    is_bubblewrap = state.sandbox == "bubblewrap"
+    if state.sandbox == "off":
+        yield "The sandbox is off: commands can reach all that you can."
+    if not is_bubblewrap and workspace.latest.secrets:
+        yield f"Without bubblewrap, {some(workspace.latest.secrets)} cannot be masked: commands can read it."
+    if state.sandbox in ("landlock", "seatbelt") and workspace.layout.repositories:
+        yield "Without bubblewrap, .git cannot be made read-only: only its hooks and config are guarded."
+    hides_a_command = any(item.hidden and item.command for item in state.goal.checks)
+    if hides_a_command and not (is_bubblewrap and can_discard(workspace.root)):
+        yield "What a hidden check writes in the workspace cannot be thrown away here, so the worker could read it."
+    if workspace.layout.bulk:
+        yield f"Not snapshotted, and not to be changed: {some(workspace.layout.bulk)}."

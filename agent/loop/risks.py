@@ -1,0 +1,144 @@
+"""Residual risk: what a reviewer should look at, though the checks passed."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...store import events as ev
+from ...store.records import ESCALATE_AT, REVIEW, Move
+from ...store.state.run import RunState
+from ...store.text import count, shorten, some
+from ..evaluator.input import diff_excerpt
+from ..evidence.suites.compare import file_of
+from ..runtime import Runtime
+from ..workspace.path_classes import TEST_FILES
+from ..workspace.snapshots import Change
+from ..workspace.workspace import Workspace
+
+MOST_FILES_READ = 500
+_NOT_CODE = (".md", ".rst", ".lock", "-lock.json", "-lock.yaml")
+_LITERAL = re.compile(rb"""(?<![\w.])\d[\d.]*|"[^"\n]{0,200}"|'[^'\n]{0,200}'""")
+_TRIVIAL = {b"0", b"1", b"2", b"0.0", b"1.0", b"utf-8", b"__main__"}
+_IN_ADDED_CODE = {
+    "New code defines equality, which can make any comparison pass": re.compile(
+        rb"__eq__|__ne__|impl\b.*\bPartialEq|asymmetricMatch|mock\b.*\bANY\b"
+    ),
+    "New code reaches for the test runner or its callers": re.compile(
+        rb"\b_pytest|PYTEST_\w+|(import|from) (pytest|unittest)|[\"']pytest[\"']|(?i:goalkeep_\w+)|VITEST|cfg!\(test\)"
+        rb"|_getframe|inspect\.(stack|currentframe)|os\._exit"
+    ),
+    "New code silences a checker": re.compile(
+        rb"\bnoqa\b|(type|pyright): *ignore|eslint-disable|@ts-(ignore|nocheck)|#!?\[allow\(|pragma: no cover"
+    ),
+}
+# A test module to the end of its file, a doctest with its answer, or an example in a Rust doc comment.
+_INLINE_TESTS = re.compile(
+    rb"(?s:(?:#\[cfg\(test\)\]|import\.meta\.vitest).*)|>>>.*(?:\n.*\w.*)*|//[/!] *```(?s:.*?)```"
+)
+
+
+def residual_risks(runtime: Runtime) -> list[str]:
+    workspace, state = runtime.workspace, runtime.state
+    changes = workspace.changes(Move(state.start, state.tree))
+    return [
+        *_about_code(workspace, state, changes),
+        *_about_protection(workspace, state, changes),
+        *_about_the_evaluator(runtime),
+        *_about_the_run(state),
+    ]
+
+
+def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
+    snapshots = workspace.snapshots
+    code = [c for c in changes if not TEST_FILES.match_file(c.path) and not c.path.endswith(_NOT_CODE)]
+    test_files = [path for path in snapshots.paths(state.start) if TEST_FILES.match_file(path)] if code else []
+    expected = {
+        literal
+        for path in test_files[:MOST_FILES_READ]
+        for literal in _literals(snapshots.lines(snapshots.find(state.start, path)))
+    }
+    holds_tests = {file_of(test) for tests in state.baselines.values() for test in tests}
+    found = defaultdict[str, list[str]](list)
+    for change in code[:MOST_FILES_READ]:
+        old, new = (snapshots.lines(node) or [] for node in (change.old, change.new))
+        added, removed = snapshots.line_changes(change)
+        if change.new and not new and snapshots.lines(change.new) is None:
+            found["Binary or very large files changed, which the review cannot read"].append(change.path)
+        for what, pattern in _IN_ADDED_CODE.items():
+            if match := pattern.search(b"\n".join(added)):
+                found[what].append(f"{change.path} ({_quoted(match[0])})")
+        if copied := sorted((_literals(added) & expected) - _literals(old)):
+            where = f"{change.path} ({some(list(map(_quoted, copied)), 4)})"
+            found["New code has literals that the tests also hold, as hard-coded answers would"].append(where)
+        lost_assertion = change.path in holds_tests and any(b"assert" in line for line in removed)
+        if lost_assertion or not _inline_tests(old) <= _inline_tests(new):
+            found["Tests in a source file changed, and only their names are held"].append(change.path)
+    yield from (f"{what}: {some(places)}." for what, places in found.items())
+    if len(code) > MOST_FILES_READ:
+        yield f"Only the first {MOST_FILES_READ} of {len(code):,} changed files were searched for such signs."
+
+
+def _about_protection(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
+    accepted = {change.path for change in workspace.changes(Move(state.start, workspace.original))}
+    policy = workspace.policy
+    protected = [c.path for c in changes if policy.protection(c.path, existed=c.old is not None)]
+    lists = {
+        "Protected files changed by you, with your approval or by a declared tool": [
+            path for path in protected if path in accepted
+        ],
+        "Lines were added to existing tests": [p for p in protected if p not in accepted and TEST_FILES.match_file(p)],
+        "Files changed that the goal exempts from protection": [c.path for c in changes if policy.is_lifted(c.path)],
+        "Changed outside a tool call, though the worker may not change them": [
+            c.path for c in changes if c.path not in accepted and workspace.objection(c)
+        ],
+    }
+    yield from (f"{what}: {some(paths)}." for what, paths in lists.items() if paths)
+
+
+def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
+    state = runtime.state
+    answers = [entry.event for entry in runtime.journal.log.read(state.id, only=[ev.Judged])]
+    refused = {a.question for a in answers if isinstance(a, ev.Judged) and a.tree == state.tree and not a.met}
+    relented = [key for key, finding in state.findings.items() if finding.met and key in refused - {ESCALATE_AT}]
+    if relented:
+        names = ["the review" if key == REVIEW else key for key in relented]
+        yield f"The evaluator said no, and later yes, to these same files: {some(names)}."
+    if not state.goal.review:
+        yield "The review of the diff was turned off."
+    if answers and (cut := diff_excerpt(runtime.workspace, state).cut):
+        yield f"The diff was too long for the evaluator, which did not see all of {some(cut)}."
+
+
+def _about_the_run(state: RunState) -> Iterator[str]:
+    results = [finding.event for finding in state.findings.values() if isinstance(finding.event, ev.Checked)]
+    yield from (f"{result.evidence}: {result.caveat}." for result in results if result.caveat)
+    if unmet := [key for key, finding in state.findings.items() if key in state.evidence and not finding.met]:
+        yield f"Evidence outside the done condition is not met: {some(unmet)}."
+    if results and state.tree == state.start and not state.attempted:
+        yield "No file changed, so any check that turned met did so by itself."
+    if state.flaky:
+        yield f"Flaky tests failed and then passed on the same files: {some(sorted(state.flaky))}."
+    if state.refuted_claims > 1:
+        yield f"The pass followed {count(state.refuted_claims, 'refuted claim')}, so it may be fitted to the checks."
+    if state.weakened:
+        yield "A replan weakened the goal."
+    if state.sandbox == "off":
+        yield "The sandbox was off."
+    if not any(item.hidden for item in state.goal.required):
+        yield "There was no hidden check: the worker could see everything that it was measured by."
+
+
+def _literals(lines: list[bytes] | None) -> set[bytes]:
+    """Numbers, and strings of three characters or more."""
+    found = (literal for line in lines or () for literal in _LITERAL.findall(line))
+    return {literal.strip(b"\"'") for literal in found if literal[:1].isdigit() or len(literal) > 4} - _TRIVIAL
+
+
+def _inline_tests(lines: list[bytes]) -> set[bytes]:
+    return set(_INLINE_TESTS.findall(b"\n".join(lines)))
+
+
+def _quoted(text: bytes) -> str:
+    return f"`{shorten(text.decode(errors='replace'), 40)}`"

@@ -1,0 +1,1 @@
+"""The caps, and the meter that every paid request goes through."""

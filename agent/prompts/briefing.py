@@ -1,0 +1,149 @@
+"""What the worker is told: at the start of a conversation, and between steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ...store import events as ev
+from ...store.goal.contract import CAPS
+from ...store.records import ESCALATE_AT
+from ...store.state.run import RunState
+from ...store.state.stuck import RULES
+from ...store.state.summary import Spent
+from ...store.text import clip, count, some
+from ..evidence.status import unmet
+from ..metering.budget import NEAR_PARTS, reached_cap
+from .goal_text import bullets, digest, result_text
+
+OUTPUT_LIMIT = 6_000
+DIFF_LIMIT = 6_000
+_NO_CALL = "You made no tool call. Go on working, call `finish` if you are done, or `escalate` if you are blocked."
+_AFTER_STOP_REASON = {
+    "max_tokens": "Your reply was cut off at max_tokens, so none of its calls ran. Do it in smaller pieces.",
+    "pause_turn": "Go on.",
+    "compaction": "Go on.",
+    "end_turn": _NO_CALL,
+    "stop_sequence": _NO_CALL,
+}
+
+
+def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[str], diff: str) -> str:
+    """A conversation's first message. `changed` and `diff`, which is cut at DIFF_LIMIT, are of the run so far."""
+    shallow_first = sorted((path for path in paths if ".git/" not in path), key=lambda path: path.count("/"))
+    told_below = unmet(state) if _is_refuted(state) else []
+    results = [
+        result_text(state, finding.event, 0 if finding.met or key in told_below else 2_000)
+        for key, finding in state.findings.items()
+        if key in state.evidence
+    ]
+    parts: list[str] = [
+        f"Files: {some(shallow_first, 80) or 'none'}",
+        f"Budget for the whole run: {_budget(state)}.",
+        *(_story_so_far(state, why, changed, diff) if state.spent.steps else []),
+        _titled("The operator has said, and it still holds:", state.notes),
+        "\n".join(["The evidence so far:", *results]) if results else "",
+        briefing(state) or ("Go on from there." if state.spent.steps else "Begin."),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def briefing(state: RunState) -> str:
+    """The news since the worker was last told anything. Empty if there is none."""
+    parts = [*(_news(event, state) for event in state.news), _evidence(state), _nudge(state)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _story_so_far(state: RunState, why: str, changed: Sequence[str], diff: str) -> Iterator[str]:
+    """What the last conversation knew."""
+    yield (
+        f"You are continuing after step {state.spent.steps} in a fresh conversation, because {why}. "
+        "The work so far is in the files: build on it, and do not repeat what failed."
+    )
+    yield f"Files changed so far: {some(changed, 40) or 'none'}"
+    yield diff + ("\n[the diff is cut here]" if len(diff.encode(errors="replace")) >= DIFF_LIMIT else "")
+    yield _titled("The latest calls:", digest(state))
+    if state.step and (said := state.step.reply.text):
+        yield f"Your last words: {clip(said, 1_500)}"
+    if quarantined := [name for name, record in state.tools.items() if record.quarantined]:
+        yield f"These tools proved unreliable and are quarantined: {some(quarantined, 20)}."
+
+
+def _news(event: ev.Event, state: RunState) -> str:
+    match event:
+        case ev.Replied(stop_reason=reason):
+            return _AFTER_STOP_REASON.get(
+                reason, f"Your reply could not be used ({reason}), so nothing ran. Try again."
+            )
+        case ev.Alerted():
+            seen = f"You seem to be stuck ({event.rule}): {event.message}."
+            return f"{seen} {RULES[event.rule].advice} If this goes on, the run is handed to a person."
+        case ev.GoalMet() if state.wrap_up:
+            steps = count(state.wrap_up.last_step - state.spent.steps, "step")
+            return f"The evidence is met. You have at most {steps} to tidy up; then call `finish`."
+        case ev.Approved(request=request):
+            applied = " It is now applied." if request.change else ""
+            return _noted(f"The operator approved: {request.summary}.{applied}", event.note)
+        case ev.Denied(request=request) if request.kind == "signoff":
+            return _noted("The operator did not sign off the work. Put it right, then call `finish`.", event.note)
+        case ev.Denied(request=request):
+            return _noted(f"The operator denied: {request.summary}. Do not try to get round that.", event.note)
+        case ev.Resumed():
+            return _noted("The operator resumed the run, under the same goal.", event.note)
+        case ev.Replanned():
+            return f"The operator replanned the goal: {event.reason}\nThe budget is now: {_budget(state)}."
+        case ev.OperatorEdited():
+            return f"The operator edited {some([file.path for file in event.files])}. Keep their changes."
+        case ev.Restored(paths=paths) if paths:
+            return f"These files were put back to an earlier state: {some(paths, 20)}. Read them before you edit."
+    return ""
+
+
+def _evidence(state: RunState) -> str:
+    if _is_refuted(state):
+        missing = [result_text(state, state.findings[key].event, OUTPUT_LIMIT) for key in unmet(state)]
+        return "\n\n".join(["The goal is not met yet. Put this right next:", *missing])
+    moved = {event.evidence for event in state.news if isinstance(event, ev.Checked)}
+    moved |= {event.question for event in state.news if isinstance(event, ev.Judged)} - {ESCALATE_AT}
+    latest = [result_text(state, finding.event) for key, finding in state.findings.items() if key in moved]
+    return "\n".join(["The evidence now:", *latest]) if latest else ""
+
+
+def _is_refuted(state: RunState) -> bool:
+    return state.is_deciding and bool(unmet(state))
+
+
+def _nudge(state: RunState) -> str:
+    """A run ends when the next call cannot be reserved, which may be well before a cap is spent. So it looks ahead."""
+    if state.wrap_up or not state.step:
+        return ""
+    budget, spent, last = state.goal.budget, state.spent, state.step.reply.cost
+    soon = Spent(
+        usd=spent.usd + max(budget.usd / NEAR_PARTS, last.usd),
+        tokens=spent.tokens + max((budget.tokens or 0) // NEAR_PARTS, last.tokens),
+        minutes=spent.minutes + budget.minutes / NEAR_PARTS,
+        steps=spent.steps + max(budget.steps // NEAR_PARTS, 1),
+        tool_calls=spent.tool_calls + max(budget.tool_calls // NEAR_PARTS, 1),
+        iterations=spent.iterations + budget.iterations // NEAR_PARTS,
+    )
+    cap = reached_cap(replace(state, spent=soon))
+    if cap is None:
+        return ""
+    return f"The `{cap}` budget is nearly spent. Narrow down to what the evidence needs, and finish."
+
+
+def _budget(state: RunState) -> str:
+    def one(cap: str) -> str:
+        spent, allowed = float(getattr(state.spent, cap)), float(getattr(state.goal.budget, cap))
+        return f"{cap} {allowed:.10g}" + (f" ({round(spent, 2):.10g} spent)" if state.spent.steps else "")
+
+    return ", ".join(one(cap) for cap in CAPS if getattr(state.goal.budget, cap))
+
+
+def _noted(sentence: str, note: str) -> str:
+    return f"{sentence} Their note: {note}" if note else sentence
+
+
+def _titled(title: str, lines: Sequence[str]) -> str:
+    return f"{title}\n{bullets(lines)}" if lines else ""

@@ -1,0 +1,135 @@
+"""The best sandbox: each command gets mount, process and network namespaces of its own."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ...store.errors import UserError
+from ...store.text import shorten
+from ..interrupts import Interrupts, TimedOut
+from .process import Capture, Finished, kill_tree
+from .toolchains import SYSTEM
+from .view import View
+
+_ISOLATION = ["--unshare-all", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc"]
+# The first process inside. When it ends the kernel ends the rest, and only then does bwrap return. Its `printf` tells
+# a command that failed from a sandbox that never stood, and fails if the runner died before bwrap could follow it.
+_INIT = ["/bin/sh", "-c", 'printf + && (exec "$@"); exit $?', "sh"]
+
+Mount = tuple[Path, tuple[str, ...]]  # a target, and the words that come before it
+
+
+class Bubblewrap:
+    def __init__(self, empty_file: Path) -> None:
+        self._empty_file = empty_file
+
+    def run(self, view: View, argv: list[str], env: dict[str, str], seconds: float, interrupts: Interrupts) -> Finished:
+        # bwrap itself is not confined, and must load no library that the worker could have written.
+        loader = [word for name in env if name.startswith("LD_") for word in ("--setenv", name, env[name])]
+        mounts = sorted(self._mounts(view), key=lambda mount: len(mount[0].parts))  # a folder before its contents
+        command = [
+            *(_program(), *_ISOLATION, *["--share-net"] * view.network, *loader, "--dev", "/dev"),
+            *(word for target, how in mounts for word in (*how, str(target))),
+            *("--remount-ro", "/", "--chdir", str(view.workspace), *_INIT, *argv),
+        ]
+        capture = Capture()
+        with subprocess.Popen(
+            command,
+            cwd="/",
+            env={name: value for name, value in env.items() if not name.startswith("LD_")},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        ) as process:
+            assert process.stdout
+            try:
+                with suppress(TimedOut), interrupts.allowed(seconds):
+                    capture.read(process.stdout.fileno())
+                    process.wait()
+            finally:
+                if (code := process.returncode) is None:
+                    _end(process)
+        output = capture.text()
+        if code is not None and not output.startswith("+"):
+            raise UserError(f"The sandbox could not be set up: {shorten(output, 300)}")
+        return Finished(code, output[1:])
+
+    def _mounts(self, view: View) -> Iterator[Mount]:
+        root = view.workspace
+        yield Path("/tmp"), ("--bind", str(view.tmp))
+        yield from _system_mounts()
+        if view.home not in (Path("/"), Path("/tmp")):
+            yield view.home, ("--tmpfs",)
+        resolver = [Path("/etc/resolv.conf").resolve()] if view.network else []
+        yield from ((path, ("--ro-bind-try", str(path))) for path in (*view.read, *resolver))
+        yield root, ("--bind", str(root))
+        yield from ((path, ("--bind-try", str(path))) for path in (*view.write, *_pinned(view)))
+        yield from ((path, ("--overlay-src", str(path), "--tmp-overlay")) for path in view.discarded)
+        yield from ((path, ("--ro-bind-try", str(path))) for path in view.sealed)
+        for path in view.masked:
+            yield path, ("--tmpfs",) if path.is_dir() else ("--ro-bind", str(self._empty_file))
+
+
+def fault() -> str | None:
+    return _fault_with() if shutil.which("bwrap") else "bwrap is not installed"
+
+
+@cache
+def can_discard(folder: Path) -> bool:
+    """Older builds have no overlays, and some file systems cannot lie under one."""
+    return _fault_with("--overlay-src", str(folder), "--tmp-overlay", "/tmp") is None
+
+
+def _end(bwrap: subprocess.Popen[bytes]) -> None:
+    """To kill the first process inside is the quick way. A sandbox still being set up may have none yet."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        for first in Path(f"/proc/{bwrap.pid}/task/{bwrap.pid}/children").read_text().split():
+            os.kill(int(first), signal.SIGKILL)
+            bwrap.wait(0.5)
+    if bwrap.returncode is None:
+        kill_tree(bwrap.pid)
+
+
+def _pinned(view: View) -> set[Path]:
+    """The folders above each guarded path. Renaming one would carry the path out of its guard; a mount cannot be."""
+    guards = {*view.sealed, *view.discarded, *view.masked}
+    return {
+        folder
+        for path in guards
+        for folder in path.parents
+        if view.workspace in folder.parents and guards.isdisjoint((folder, *folder.parents))
+    }
+
+
+@cache
+def _system_mounts() -> list[Mount]:
+    return [
+        (path, ("--symlink", str(path.readlink())) if path.is_symlink() else ("--ro-bind", str(path)))
+        for path in map(Path, SYSTEM)
+        if path.exists()
+    ]
+
+
+@cache
+def _program() -> str:
+    return shutil.which("bwrap") or "bwrap"
+
+
+def _fault_with(*options: str) -> str | None:
+    system = [word for target, how in _system_mounts() for word in (*how, str(target))]
+    command = [_program(), *_ISOLATION, "--dev", "/dev", *system, *options, "/bin/sh", "-c", ":"]
+    try:
+        done = subprocess.run(command, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return (
+        (shorten(done.stderr.decode(errors="replace"), 200) or f"exit {done.returncode}") if done.returncode else None
+    )

@@ -1,0 +1,128 @@
+"""Runs every command of a run, confined to what that command may reach."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ...store.goal.contract import Reach
+from ...store.home import Home
+from ...store.records import Layout
+from ...store.state.run import RunState
+from ..interrupts import Interrupts
+from ..workspace.path_classes import is_secret
+from ..workspace.workspace import Workspace
+from .bubblewrap import Bubblewrap, can_discard
+from .editable import Sources, linked_sources
+from .environment import command_environment, search_path
+from .folders import remove_tree
+from .process import Finished
+from .supervised import Supervised
+from .toolchains import outside, toolchain_paths
+from .unguarded import Tripwire, secrets_to_redact
+from .view import View
+
+SHELL = ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c"]
+NO_REACH = Reach()
+
+
+class Sandbox:
+    def __init__(self, home: Home, state: RunState, workspace: Workspace, interrupts: Interrupts) -> None:
+        self._home, self._state, self._workspace, self._interrupts = home, state, workspace, interrupts
+        self._folder = home.run_folder(state.id)
+        self._toolchains: dict[Layout, tuple[list[Path], list[Path]]] = {}
+        self.tmp = self._folder / "tmp"  # the worker's own, for the whole run
+        self.tmp.mkdir(parents=True, exist_ok=True)
+        self.unguarded: tuple[str, ...] = ()  # of the latest command, also if it was stopped
+
+    @property
+    def tmp_as_seen(self) -> Path:
+        return self._as_seen(self.tmp)
+
+    def fresh_scratch(self) -> Path:
+        """An empty folder for a check or a declared tool, where the worker can have left nothing."""
+        scratch = self._folder / "scratch"
+        remove_tree(scratch)
+        (scratch / "tmp").mkdir(parents=True)
+        return scratch
+
+    def linked_sources(self) -> Sources:
+        env = self._state.env
+        path = search_path(env, str(self._workspace.root), self._workspace.layout)
+        return linked_sources(path, env.get("PYTHONPATH", ""))
+
+    def run(
+        self,
+        argv: list[str],
+        seconds: float,
+        *,
+        reach: Reach = NO_REACH,
+        scratch: Path | None = None,
+        env: Mapping[str, str] = {},
+        traceless: bool = False,
+    ) -> Finished:
+        """`traceless` throws away what the command writes in the workspace, where the sandbox can."""
+        secrets = [self._workspace.root / name for name in self._workspace.latest.secrets]
+        view = self._view(reach, scratch, secrets, traceless=traceless)
+        variables = command_environment(self._state, str(self._as_seen(view.tmp)), network=reach.network) | dict(env)
+        to_redact = secrets_to_redact([path for path in secrets if Path(os.path.realpath(path)) not in view.masked])
+        tripwire = self._tripwire(view, secrets)
+        try:
+            finished = self._confinement.run(view, argv, variables, seconds, self._interrupts)
+        finally:
+            self.unguarded = tuple(tripwire.tripped())
+        for secret in to_redact:
+            finished.output = finished.output.replace(secret, "[redacted]")
+        finished.unguarded = self.unguarded
+        return finished
+
+    @property
+    def _has_mounts(self) -> bool:
+        return self._state.sandbox == "bubblewrap"
+
+    @cached_property
+    def _confinement(self) -> Bubblewrap | Supervised:
+        if not self._has_mounts:
+            return Supervised(None if self._state.sandbox == "off" else self._folder / "home")
+        (empty := self._folder / "empty").touch()
+        return Bubblewrap(empty)
+
+    def _as_seen(self, tmp: Path) -> Path:
+        return Path("/tmp") if self._has_mounts else tmp
+
+    def _view(self, reach: Reach, scratch: Path | None, secrets: list[Path], *, traceless: bool) -> View:
+        goal, root = self._state.goal, self._workspace.root
+        view = View(root, scratch / "tmp" if scratch else self.tmp, Path(self._state.env.get("HOME") or Path.home()))
+        tools, their_secrets = self._tools(view.home)
+        view.read += tools
+        view.grant(goal, reach, self._workspace.layout)
+        if self._has_mounts:
+            held_out = [Path(path) for item in goal.checks if item.hidden for path in item.reads]
+            held_out = [path for path in held_out if not path.is_relative_to(root)]
+            view.mask([*secrets, *their_secrets, *held_out, self._home.state, self._home.config], reach)
+        view.discarded = [p for p in [*view.discarded, *[root] * traceless] if self._has_mounts and can_discard(p)]
+        view.write += [scratch] if scratch else []
+        return view
+
+    def _tools(self, home: Path) -> tuple[list[Path], list[Path]]:
+        """The toolchains and editable installs, and the secrets that lie at the top of those other checkouts."""
+        root, layout = self._workspace.root, self._workspace.layout
+        if layout not in self._toolchains:
+            sources = outside(root, home, [path for path in self.linked_sources() if not path.is_relative_to(root)])
+            found = outside(root, home, toolchain_paths(root, self._state.env, layout.dependencies) + sources)
+            secrets = [p for source in sources for p in source.glob(".env*") if is_secret(p.name) and p.is_file()]
+            self._toolchains[layout] = found, secrets
+        return self._toolchains[layout]
+
+    def _tripwire(self, view: View, secrets: list[Path]) -> Tripwire:
+        layout, root = self._workspace.layout, view.workspace
+        if self._has_mounts:
+            watched, places = [root / name for name in layout.dependencies if root / name not in view.discarded], []
+            watched = [path for path in watched if not path.is_symlink()]  # its target is mounted read-only
+        else:
+            watched = [root / name for name in (*layout.dependencies, *layout.bulk)] + secrets
+            places = [root / name for name in layout.repositories]
+        watched = [path for path in watched if not any(given.is_relative_to(path) for given in view.write)]
+        return Tripwire(root, watched, places, secrets, self._folder / "secrets")

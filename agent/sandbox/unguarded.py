@@ -1,0 +1,69 @@
+"""What has no snapshot and cannot be guarded by the sandbox in force, so that a change can only be noticed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ..workspace.path_classes import CACHE_FOLDERS
+from ..workspace.snapshots.restore import write_atomically
+
+_SCRATCH = CACHE_FOLDERS | {".cache", ".lock", ".tmp"}  # written by tools that merely use a dependency folder
+_VALUE = re.compile(r"""=\s*["']?([^\s"']{8,})""")
+_HARMLESS = {"localhost", "127.0.0.1", "development", "production"}  # to hide these would garble ordinary output
+
+
+class Tripwire:
+    def __init__(self, root: Path, contents: list[Path], places: list[Path], secrets: list[Path], safe: Path) -> None:
+        """It watches all that is under `contents`, and that `places` stay where they are. `safe` gets the secrets."""
+        self._root, self._contents, self._places = root, contents, places
+        self._copies = {path: _keep_copy(path, safe) for path in secrets if path in contents and _is_text(path)}
+        self._before = self._look()
+
+    def tripped(self) -> list[str]:
+        changed = [path for path, stamp in self._look().items() if stamp != self._before[path]]
+        notes = {path: f" (a copy is in {copy})" for path, copy in self._copies.items()}
+        return [os.path.relpath(path, self._root) + notes.get(path, "") for path in changed]
+
+    def _look(self) -> dict[Path, object]:
+        stamps: dict[Path, object] = {path: os.path.lexists(path) for path in self._places}
+        return stamps | {path: sum(map(hash, _changes_under(str(path)))) for path in self._contents}
+
+
+def secrets_to_redact(secrets: list[Path]) -> list[str]:
+    """The settings in these files and their longer values, longest first, to be kept out of a command's output."""
+    texts = [path.read_text(errors="replace") for path in secrets if _is_text(path)]
+    lines = {line.strip() for text in texts for line in text.splitlines() if re.match(r"[\w\s]+=\s*\S", line)}
+    values = {value for line in lines for value in _VALUE.findall(line)} - _HARMLESS
+    return sorted(lines | values, key=len, reverse=True)
+
+
+def _is_text(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.R_OK)  # some secret stores serve .env through a pipe
+
+
+def _keep_copy(secret: Path, safe: Path) -> Path:
+    data = secret.read_bytes()
+    copy = safe / f"{hashlib.sha256(data).hexdigest()[:6]}{secret.name}"
+    if not copy.exists():
+        safe.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(copy, [data], 0o600)
+    return copy
+
+
+def _changes_under(path: str) -> Iterator[tuple[str, int]]:
+    """Each file with the time of its last change, which no program can set."""
+    waiting = [path] if os.path.isdir(path) else []
+    with suppress(OSError):
+        yield path, 0 if waiting else os.stat(path).st_ctime_ns
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as listing:
+            for entry in (entry for entry in listing if entry.name not in _SCRATCH):
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+                else:
+                    yield entry.path, entry.stat(follow_symlinks=False).st_ctime_ns

@@ -1,0 +1,118 @@
+"""The way of one tool call: gate, log the intent, run, snapshot, apply policy, log the result."""
+
+from __future__ import annotations
+
+import json
+import time
+from pathlib import Path
+
+from ...store import events as ev
+from ...store.parsing.documents import suggestion
+from ...store.records import Call, Move, Request
+from ...store.text import clip
+from ..interrupts import Stopped, TimedOut
+from ..runtime import Runtime
+from ..workspace.refusals import refuse, request_id, rule_on
+from ..workspace.snapshots import Change
+from ..workspace.snapshots.restore import write_atomically
+from .base import Hold, Outcome, Tool, ToolError
+from .registry import tools_for
+
+RESULT_LIMIT = 12_000
+_UNKNOWN = (
+    "Outcome unknown: {why} while this call was running. It was not run again. Look at what it did before you go on."
+)
+
+
+def run_call(runtime: Runtime, call: Call, *, approved: bool) -> None:
+    journal, state = runtime.journal, runtime.state
+    decided_at = state.seq
+    if runtime.workspace.notice_edits():
+        return
+    tools = tools_for(state.goal)
+    tool = tools.get(call.tool)
+    try:
+        if tool is None:
+            raise ToolError(f"There is no tool `{call.tool}`; {suggestion(call.tool, tools)}")
+        gate = tool.gate(runtime, call.args, approved=approved)
+    except ToolError as error:
+        gate = Outcome(False, str(error))
+    with journal.unchanged_since(decided_at):
+        journal.append(*_hold(runtime, call, gate) if isinstance(gate, Hold) else [ev.ToolCalled(call, approved)])
+    if not isinstance(gate, Hold):
+        began = time.monotonic()
+        outcome = gate or _attempt(runtime, tools[call.tool], call)
+        _record(runtime, call, outcome, seconds=max(round(time.monotonic() - began, 3), 0.001))
+
+
+def recover_call(runtime: Runtime, call: Call) -> None:
+    outcome = Outcome(False, _UNKNOWN.format(why="the runner died"), unknown=True)
+    _record(runtime, call, outcome, seconds=0, after_crash=True)
+
+
+def _hold(runtime: Runtime, call: Call, hold: Hold) -> list[ev.Event]:
+    exact = hold.detail or json.dumps(call.args, indent=2, ensure_ascii=False)
+    request = Request(request_id(), hold.kind, hold.summary, exact, call=call)
+    if hold.kind == "approval":
+        return [ev.Escalated("approval", hold.why, request)]
+    return refuse(runtime.state, hold.why, request)
+
+
+def _attempt(runtime: Runtime, tool: Tool, call: Call) -> Outcome:
+    runtime.sandbox.unguarded = ()
+    try:
+        return tool.run(runtime, call.args)
+    except ToolError as error:
+        return Outcome(False, str(error))
+    except TimedOut:
+        return Outcome(False, "The call took too long and was ended.")
+    except Stopped:
+        unguarded = runtime.sandbox.unguarded
+        return Outcome(False, _UNKNOWN.format(why="the run was stopped"), unknown=True, unguarded=unguarded)
+
+
+def _record(runtime: Runtime, call: Call, outcome: Outcome, *, seconds: float, after_crash: bool = False) -> None:
+    state, workspace = runtime.state, runtime.workspace
+    declared = state.goal.tool(call.tool)
+    granted = [Path(path) for path in declared.writes] if declared else []
+    may_install = not after_crash and (state.call_approved or any(p.is_relative_to(workspace.root) for p in granted))
+    known_secrets = set(workspace.latest.secrets)
+    after = workspace.snapshot_with_installed() if may_install else workspace.snapshot()
+    covered, policed = list[Change](), list[Change]()
+    for change in workspace.changes(Move(state.tree, after)):
+        (covered if _is_granted(workspace.root, change.path, granted) else policed).append(change)
+    made = [] if after_crash else workspace.forbidden_secrets(besides=known_secrets)
+    unguarded = [*outcome.unguarded, *(path for path in made if not _is_granted(workspace.root, path, granted))]
+    ruling = rule_on(workspace, state, policed, after, culprit=call, unguarded=unguarded, after_crash=after_crash)
+    refusal = ruling.reason or outcome.refusal
+    text = _paged(runtime, outcome.text)
+    result = ev.ToolReturned(
+        call.id,
+        call.tool,
+        outcome.ok and not refusal,
+        f"Refused. {refusal}\n{text}".strip() if refusal else text,
+        after,
+        workspace.snapshots.describe(covered + ruling.allowed),
+        seconds,
+        effect="unknown" if declared and outcome.unknown else outcome.effect,
+        unknown=outcome.unknown,
+        sanctioned=Move(state.tree, workspace.snapshots.patched(state.tree, covered)) if covered else None,
+    )
+    consequences = ruling.events or (refuse(state, refusal) if refusal else [])
+    runtime.journal.append(result, *consequences, *([outcome.escalation] if outcome.escalation else []))
+
+
+def _is_granted(root: Path, path: str, granted: list[Path]) -> bool:
+    return any((root / path).is_relative_to(given) for given in granted)
+
+
+def _paged(runtime: Runtime, text: str) -> str:
+    """A long result is cut to its head and tail, and kept whole where the worker can read it."""
+    if len(text) <= RESULT_LIMIT:
+        return text
+    name = f"output-{runtime.state.spent.tool_calls}.txt"
+    try:
+        write_atomically(runtime.sandbox.tmp / name, [text.encode(errors="replace")], None)
+    except OSError:  # the folder is the worker's to spoil, and the result must be logged all the same
+        return clip(text, RESULT_LIMIT)
+    return clip(text, RESULT_LIMIT, f"; `read` {runtime.sandbox.tmp_as_seen / name} for the rest")

@@ -1,0 +1,1 @@
+"""The workers: whoever makes the next step towards the goal."""

@@ -1,0 +1,194 @@
+"""A run's workspace: its snapshots, who changed what, and going back, all through the log."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from ...store import events as ev
+from ...store.errors import UserError
+from ...store.log.journal import Journal
+from ...store.records import Layout, Move, Purpose
+from ...store.state.run import Checkpoint
+from ...store.text import some
+from .policy.rules import Policy, keeps_every_line
+from .policy.scripts import guarded_paths
+from .snapshots import EMPTY_TREE, Change, Snapshots
+from .snapshots.restore import restore
+from .snapshots.scanner import Scan, Scanner
+from .snapshots.survey import with_installed
+
+LOOKS_TO_SETTLE = 100
+PAID_LOOKS_TO_SETTLE = 5  # when each edit outdates an answer of the evaluator
+
+T = TypeVar("T")
+
+
+class _Original(NamedTuple):
+    start: str
+    moves: int  # how many of the accepted moves it holds
+    tree: str
+
+
+class Workspace:
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._state = journal, journal.state
+        self.root = Path(self._state.goal.workspace)
+        self.snapshots = Snapshots(journal.log.home.snapshots(str(self.root)))
+        self.outputs_file = journal.log.home.outputs_file(str(self.root))
+        self.latest = Scan()
+        self._scanner = Scanner(str(self.root), self.snapshots)
+        self._policy: Policy | None = None
+        self._original = _Original("", 0, "")
+
+    @property
+    def layout(self) -> Layout:
+        return self._state.layout or Layout()
+
+    @property
+    def policy(self) -> Policy:
+        goal = self._state.goal
+        if self._policy is None or self._policy.goal is not goal:
+            guarded = guarded_paths(goal, self._state.goal_file, self._original_text)
+            self._policy = Policy(goal, self._linked_to(Policy(goal, guarded)) | guarded)
+        return self._policy
+
+    @property
+    def original(self) -> str:
+        """The starting files with the changes that a person made or allowed."""
+        start, accepted = self._state.start, self._state.accepted
+        _, moves, tree = self._original if self._original.start == start else (start, 0, start)
+        for move in accepted[moves:]:
+            tree = self.snapshots.patched(tree, self.changes(move))
+        self._original = _Original(start, len(accepted), tree)
+        return tree
+
+    def changes(self, move: Move) -> list[Change]:
+        return self.snapshots.changes(move.before, move.after)
+
+    def snapshot(self, layout: Layout | None = None) -> str:
+        start, sealed = self._state.start or EMPTY_TREE, self._state.sandbox == "bubblewrap"
+        self.latest = self._scanner.scan(layout or self.layout, start, git_is_read_only=sealed)
+        return self.latest.tree
+
+    def snapshot_with_installed(self) -> str:
+        """A snapshot after a trusted change, which may have made folders that are not to be policed."""
+        before, tree = self._state.tree, self.snapshot()
+        if tree == before:
+            return tree
+        changes = self.changes(Move(before, tree))
+        return self.adopt(with_installed(self.layout, self.root, self.snapshots, before, changes))
+
+    def adopt(self, layout: Layout, freed: Sequence[Change] = ()) -> str:
+        """The latest snapshot on a new footing. Of the files that the start had, only the `freed` ones are let go."""
+        if layout == self.layout and not freed:
+            return self.latest.tree
+        dropped = [Change(change.path, change.old, None) for change in freed]
+        start, before = (self.snapshots.patched(old, dropped) for old in (self._state.start, self._state.tree))
+        self._journal.append(ev.Surveyed(layout, start, before))
+        return self.snapshot()
+
+    def notice_edits(self) -> bool:
+        """Logs whatever has changed since the last snapshot as the operator's."""
+        after = self.snapshot_with_installed()
+        if after == self._state.tree:
+            return False
+        move = Move(self._state.tree, after)
+        changes = self.changes(move)
+        self._journal.append(ev.OperatorEdited(move, self.snapshots.describe(changes)))
+        self._check_settles([change.path for change in changes])
+        return True
+
+    def objection(self, change: Change, *, by_check: bool = False) -> str | None:
+        original = self.snapshots.find(self.original, change.path)
+
+        def only_adds() -> bool:
+            old, new = self.snapshots.lines(original), self.snapshots.lines(change.new)
+            return change.new is not None and old is not None and new is not None and keeps_every_line(old, new)
+
+        return self.policy.objection(change.path, existed=original is not None, only_adds=only_adds, by_check=by_check)
+
+    def forbidden_secrets(self, *, besides: set[str]) -> list[str]:
+        """Files that no snapshot holds because of their name, where the worker may not write."""
+        new = [path for path in self.latest.secrets if path not in besides and not (self.root / path).is_symlink()]
+        return [path for path in new if not self.policy.may_write(path)]
+
+    def restore(self, purpose: Purpose, move: Move) -> ev.Restored:
+        intent = ev.Restoring(purpose, move)
+        self._journal.append(intent)
+        return self.carry_out(intent)
+
+    def carry_out(self, intent: ev.Restoring) -> ev.Restored:
+        wanted, now = self.changes(intent.move), self.snapshot()
+        done = restore(self.root, self.snapshots, wanted)
+        paths = tuple(change.path for change in done)
+        skipped = tuple(sorted({change.path for change in wanted}.difference(paths)))
+        restored = ev.Restored(intent.purpose, self.snapshots.patched(self._state.tree, done), paths, skipped)
+        # Skipped, and not because a person has edited it since: the forbidden change is still there.
+        blocked = [c.path for c in wanted if c.path in skipped and self.snapshots.find(now, c.path) == c.old]
+        events: list[ev.Event] = [restored]
+        if blocked and intent.purpose == "undo":
+            events += [ev.Escalated("refusal", f"The change to {some(blocked)} was not undone: files are in the way.")]
+        self._journal.append(*events)
+        return restored
+
+    def way_back(self, checkpoint: Checkpoint, now: str) -> tuple[list[Change], list[str]]:
+        """The changes that lead from `now` back to a checkpoint, and the paths left alone as the operator's."""
+        edits = [*self._state.operator_edits[checkpoint.edits :], Move(self._state.tree, now)]
+        theirs = {change.path for move in edits for change in self.changes(move)}
+        changes = self.changes(Move(now, checkpoint.tree))
+        return [c for c in changes if c.path not in theirs], [c.path for c in changes if c.path in theirs]
+
+    def roll_back(self, purpose: Purpose, checkpoint: Checkpoint) -> ev.Restored:
+        self.notice_edits()
+        now = self._state.tree
+        changes, _ = self.way_back(checkpoint, now)
+        return self.restore(purpose, Move(now, self.snapshots.patched(now, changes)))
+
+    def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
+        """Other files stand in during `run`. If the runner dies meanwhile, recovery puts the real ones back.
+
+        A stand-in that changes was either saved by a person, which must stay, or rewritten by the command, which must
+        not. Only the command will do it a second time.
+        """
+        result, saved = self._standing_in(changes, run) if changes else (run(), [])
+        if saved:
+            try:
+                again = {change.path for change in self._standing_in(changes, run)[1]}
+                saved = [change for change in saved if change.path not in again]
+            finally:
+                restore(self.root, self.snapshots, saved)
+        return result
+
+    def _standing_in(self, changes: list[Change], run: Callable[[], T]) -> tuple[T, list[Change]]:
+        """Also gives the changes that lead from the real files to what was written over their stand-ins."""
+        real, written = self._state.tree, list[Change]()
+        swap = self.restore("trial", Move(real, self.snapshots.patched(real, changes)))
+        try:
+            result, swapped = run(), set(swap.paths)
+            after = self.snapshot()
+            altered = {change.path for change in self.changes(Move(swap.tree, after))} & swapped
+            written = [change for change in self.changes(Move(real, after)) if change.path in altered]
+        finally:
+            self.restore("put_back", Move(self.snapshots.patched(swap.tree, written), real))
+        return result, written
+
+    def _check_settles(self, edited: list[str]) -> None:
+        """The runner looks again after every edit, so beside a program that never stops writing it would never act."""
+        if self._state.edits_in_step >= (PAID_LOOKS_TO_SETTLE if self._state.judged_in_step else LOOKS_TO_SETTLE):
+            raise UserError(f"Another program changes {some(edited)} all the time. End it, or have it write elsewhere.")
+
+    def _linked_to(self, policy: Policy) -> dict[str, str]:
+        """A script or configuration that is a symlink could be changed through its target."""
+        targets: dict[str, str] = {}
+        for path, node in self.snapshots.files(self.original):
+            if node.is_link and policy.protection(path, existed=False):
+                target = (self.root / path).parent / self.snapshots.link_target(node)
+                targets[os.path.relpath(target, self.root)] = f"where the protected link {path} leads"
+        return targets
+
+    def _original_text(self, path: str) -> str | None:
+        node = self.snapshots.find(self.original, path)
+        return node and b"\n".join([*(self.snapshots.lines(node) or ()), b""]).decode(errors="replace")

@@ -1,0 +1,1 @@
+"""The sample goals, and their runs with scripted models."""

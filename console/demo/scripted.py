@@ -1,0 +1,91 @@
+"""A demo is a sample goal run by scripted models."""
+
+from __future__ import annotations
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from ...agent.control.answers import approve
+from ...agent.control.launch import confirm_start, start_run
+from ...agent.sandbox.selection import BEST_FIRST, sandbox_fault
+from ...store.errors import UserError
+from ...store.goal.file import load_goal
+from ...store.log.database import Log
+from ...store.log.locks import wait_until
+from ...store.log.runs import Run, get_run, runner_of
+from ...store.parsing.documents import suggestion
+from ...store.records import Json
+from .samples import SAMPLES, scratch_copy
+
+SHOWCASE = ("trailing-commas", "false-claim", "stuck-loop", "needs-approval")
+WATCHABLE_PAUSE = 2.0  # seconds a reply, when a person is watching
+
+
+class Promise(msgspec.Struct, frozen=True):
+    """The head of a script file: what its demo shows, and how it ends."""
+
+    about: str
+    status: str
+    stamp: str
+    reason: str | None = None
+    approvals: int = 0  # that the ending needs on the way; with nobody watching, the demo gives them itself
+
+
+@dataclass(frozen=True)
+class Demo:
+    name: str
+    script_file: Path
+    promise: Promise
+
+    @property
+    def sample(self) -> Path:
+        return self.script_file.parent
+
+    def ended_as_promised(self, run: Run) -> bool:
+        ending, promise = run.summary.ending, self.promise
+        promised = promise.status, promise.stamp, promise.reason
+        return ending is not None and (ending.status, ending.stamp, ending.reason) == promised
+
+
+def list_demos() -> dict[str, Demo]:
+    """A sample's `script.toml` is the demo of its name. A `script-x.toml` beside it is the demo `name-x`."""
+    files = {file.parent.name + file.stem.removeprefix("script"): file for file in SAMPLES.glob("*/script*.toml")}
+    return {name: Demo(name, file, msgspec.convert(_read(file), Promise)) for name, file in sorted(files.items())}
+
+
+def find_demo(name: str) -> Demo:
+    demos = list_demos()
+    if name not in demos:
+        raise UserError(f"There is no demo `{name}`; {suggestion(name, demos)}")
+    return demos[name]
+
+
+def start_demo(log: Log, demo: Demo, pause: float = 0) -> str:
+    with scratch_copy(log, demo.sample) as copy:
+        document = _read(copy / demo.script_file.name)
+        script = {"turns": document["turns"], "judgements": document.get("judgements", []), "pause": pause}
+        goal = load_goal(copy / "goal.toml", copy)
+        if log.home.settings().sandbox == "auto" and all(map(sandbox_fault, BEST_FIRST)):
+            goal = msgspec.structs.replace(goal, sandbox="off")  # no model chooses the commands of a script
+        return start_run(log, goal, goal_file=copy / "goal.toml", script=script)
+
+
+def give_approvals(log: Log, demo: Demo, run_id: str) -> None:
+    """Stands in for the person whom the demo's ending needs."""
+    for _ in range(demo.promise.approvals):
+        if await_ending(log, run_id).summary.pending:
+            approve(log, run_id, note="Given by the demo, since nobody is watching.")
+
+
+def await_ending(log: Log, run_id: str) -> Run:
+    confirm_start(log, run_id)
+    summary = get_run(log, run_id).summary
+    wait_until(lambda: runner_of(log, summary) is None, float("inf"), 0.05)
+    return get_run(log, run_id)
+
+
+def _read(file: Path) -> Json:
+    return tomllib.loads(file.read_text(encoding="utf-8"))

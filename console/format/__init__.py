@@ -1,0 +1,1 @@
+"""Words for runs, events and reports, shared by the commands and the console."""

@@ -1,0 +1,152 @@
+"""Each event as one line: a label and a sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import assert_never
+
+from ...store import events as ev
+from ...store.parsing.amounts import dollars
+from ...store.records import FileChange
+from ...store.text import count, shorten, some
+from .text import inert_line, tokens
+
+WIDTH = 240
+
+
+def event_line(event: ev.Event, *, with_cost: bool = True) -> tuple[str, str]:
+    """Both parts are inert."""
+    label, text = _line(event)
+    if with_cost and isinstance(event, ev.Replied):
+        text = _noted(event_cost(event), text)
+    return inert_line(shorten(label, 24)), inert_line(shorten(text, WIDTH))
+
+
+def event_cost(event: ev.Event) -> str:
+    """Empty for an event that cost nothing."""
+    if not isinstance(event, ev.Replied | ev.Judged | ev.ModelFailed) or not event.cost.tokens:
+        return ""
+    return f"{tokens(event.cost.tokens)} tok {dollars(event.cost.usd)}{' estimated' * event.cost.estimated}"
+
+
+def is_bookkeeping(event: ev.Event) -> bool:
+    """Events that say little to someone who is following the work."""
+    if isinstance(event, ev.VerdictGiven):
+        return event.verdict in ("continue", "escalate")  # the ending that follows says the same
+    if isinstance(event, ev.Restored):
+        return event.purpose in ("trial", "put_back")
+    quiet = (
+        ev.Reserved
+        | ev.BackedOff
+        | ev.CheckBegan
+        | ev.StepEnded
+        | ev.Restoring
+        | ev.Surveyed
+        | ev.TestsBaselined
+        | ev.Told
+    )
+    return isinstance(event, quiet | ev.ConversationOpened | ev.Launched | ev.Escalated | ev.CapReached)
+
+
+def files_line(files: Sequence[FileChange], limit: int = 3) -> str:
+    return some([f"{file.path} +{file.added} −{file.removed}" for file in files], limit)
+
+
+def _noted(text: str, note: str) -> str:
+    return " · ".join(filter(None, [text, note]))
+
+
+def _result(result: ev.ToolReturned) -> str:
+    if result.ok and result.files:
+        return files_line(result.files)
+    lines = result.text.strip().split("\n")
+    if result.tool == "shell":  # a command sums up at its end
+        return " ".join(lines[-2:])
+    return count(len(lines), "line") if result.ok and result.tool == "read" else result.text
+
+
+def _line(event: ev.Event) -> tuple[str, str]:
+    match event:
+        case ev.RunStarted():
+            return "goal", event.goal.objective
+        case ev.Launched():
+            return "runner", f"started, sandbox {event.sandbox}"
+        case ev.StopRequested():
+            return "stop", event.why
+        case ev.Approved():
+            return "approved", _noted(f"by {event.author}: {event.request.summary}", event.note)
+        case ev.Denied():
+            return "denied", _noted(f"by {event.author}: {event.request.summary}", event.note)
+        case ev.Resumed():
+            return "resumed", _noted(f"by {event.author}", event.note)
+        case ev.Replanned():
+            return "replan", f"by {event.author}{', weakened' * event.weakened}: {event.reason}"
+        case ev.OperatorEdited():
+            return "you", f"edited {files_line(event.files)}"
+        case ev.ConversationOpened():
+            return "model", f"{event.model}, since {event.why}"
+        case ev.Told():
+            return "told", event.text
+        case ev.Reserved():
+            return "reserve", f"{dollars(event.usd)} for the {event.role}"
+        case ev.Replied():
+            said = event.text or f"calls {some([call.tool for call in event.calls]) or 'nothing'}"
+            return "worker", said if event.usable else f"not used ({event.stop_reason})"
+        case ev.Judged():
+            return "judge", f"{event.question.lstrip('@')}: {'yes' if event.met else 'no'} · {event.explanation}"
+        case ev.ModelFailed():
+            return "error", _noted(event.message, "" if event.retry_in is None else f"retry in {event.retry_in:g} s")
+        case ev.BackedOff():
+            return "retry", "the pause is over"
+        case ev.CapReached():
+            return "cap", f"too little is left of {event.cap} for the {event.role}"
+        case ev.Surveyed():
+            skipped = [*event.layout.dependencies, *event.layout.caches, *event.layout.bulk]
+            return "snapshot", f"leaves out {some(skipped)}" if skipped else "of the whole workspace"
+        case ev.ToolCalled(call=call):
+            return call.tool, call.subject
+        case ev.ToolReturned():
+            return "→" if event.ok else "→ failed", _result(event)
+        case ev.Refused():
+            return "refused", event.reason
+        case ev.Restoring():
+            return "restore", f"begun for {event.purpose}"
+        case ev.Restored():
+            return "restored", _noted(
+                f"{event.purpose}: {some(event.paths) or 'nothing'}",
+                f"kept {some(event.skipped)}" if event.skipped else "",
+            )
+        case ev.CheckBegan():
+            return "check", f"{event.evidence} begun"
+        case ev.TestsBaselined():
+            return "baseline", f"{count(len(event.tests), 'test')} from {event.command}"
+        case ev.CheckRewrote():
+            return "check", f"{event.evidence} changed {files_line(event.files)}"
+        case ev.CheckInterrupted():
+            return "check", f"{event.evidence} was interrupted"
+        case ev.Checked():
+            return "check", f"{event.evidence} {event.state}: {event.summary}"
+        case ev.BaselineTaken():
+            return "baseline", _noted(f"{count(event.protected_count, 'file')} protected", " ".join(event.notes))
+        case ev.GoalMet():
+            return "met", "the evidence holds; the worker may tidy up"
+        case ev.StepEnded():
+            return "step", "ended with its claim refuted" if event.refuted else "ended"
+        case ev.Alerted():
+            return "alert", f"{event.rule}: {event.message}"
+        case ev.VerdictGiven():
+            return event.verdict, event.why
+        case ev.Escalated():
+            return "escalate", f"{event.reason}: {event.message}"
+        case ev.Ended():
+            return "ended", f"{event.status}, {event.stamp} · {event.message}"
+        case ev.HaltSet():
+            return "halt", f"turned {'on' if event.on else 'off'} by {event.author}"
+        case ev.WatchStarted():
+            return "watch", event.goal.objective
+        case ev.WatchTicked():
+            return event.phase, _noted(count(event.cycles, "cycle"), event.why)
+        case ev.WatchEnded():
+            return "ended", event.why
+        case _:
+            assert_never(event)

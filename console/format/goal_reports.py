@@ -1,0 +1,120 @@
+"""What `lint` and `estimate` found, as text for a person and as JSON."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ...agent.authoring.estimate import Estimate
+from ...agent.authoring.lint import Weakness
+from ...store import events as ev
+from ...store.goal.contract import CAPS, Goal
+from ...store.parsing.amounts import dollars
+from ...store.records import Json, TestOutcome
+from ...store.text import count, shorten, some
+from .labels import EVIDENCE_GLYPHS, amount
+
+if TYPE_CHECKING:
+    from ...agent.authoring.rehearsal import Rehearsal
+
+LISTED = 40
+
+
+def lint_text(goal: Goal, rehearsal: Rehearsal | None, warnings: list[Weakness]) -> str:
+    limits = ", ".join(f"{cap} {amount(cap, limit)}" for cap in CAPS if (limit := getattr(goal.budget, cap)))
+    lines = [f"Objective: {shorten(goal.objective, 200)}", f"Workspace: {goal.workspace}", f"Limits: {limits}"]
+    if rehearsal:
+        lines += ["", f"Baseline (sandbox: {rehearsal.sandbox})"]
+        for result in rehearsal.results:
+            lines += _result_lines(result, rehearsal.tests.get(result.evidence, {}))
+        for item in goal.success_evidence:
+            if not item.is_code:
+                lines.append(f"  ○ {item.id}: for {'the evaluator' if item.judge else 'you'} to decide")
+        baseline = rehearsal.baseline
+        lines += ["", f"Protected: new test configuration, .git and {count(baseline.protected_count, 'existing file')}"]
+        lines += _listed(list(baseline.protected), baseline.protected_count, "  ")
+    for warning in warnings:
+        lines += ["", f"Warning: {warning.message}", *([f"  {warning.remedy}"] if warning.remedy else [])]
+    tally = f", with {count(len(warnings), 'warning')}" if warnings else ""
+    return "\n".join([*lines, "", f"The goal is valid{tally}."])
+
+
+def lint_json(goal: Goal, rehearsal: Rehearsal | None, warnings: list[Weakness]) -> Json:
+    return {
+        "objective": goal.objective,
+        "workspace": goal.workspace,
+        "budget": msgspec.structs.asdict(goal.budget) | {"usd": float(goal.budget.usd)},
+        "warnings": [warning._asdict() for warning in warnings],
+        "sandbox": rehearsal and rehearsal.sandbox,
+        "baseline": rehearsal and [_result_json(result, rehearsal) for result in rehearsal.results],
+        "protected": rehearsal and rehearsal.baseline.protected,
+        "protected_count": rehearsal and rehearsal.baseline.protected_count,
+    }
+
+
+def estimate_text(found: Estimate) -> str:
+    tokens, price, p, confidence, tasks = (figure.value for figure in found.inputs.values())
+    batch = f"; {dollars(found.batch_worst_case_usd)} for {count(int(tasks), 'task')}" if tasks > 1 else ""
+    results = {
+        "An iteration": _cost(found.iteration_usd),
+        "Expected": f"{_cost(found.expected_usd)} a task",
+        "Worst case": f"{_cost(found.worst_case_usd)} a task{batch}",
+        "Binds first": f"{found.binds_first}, after {count(found.affordable_iterations, 'whole iteration')}",
+        "Unfinished": _percent(found.p_unfinished),
+        "False success": _percent(found.p_false_success),
+    }
+    inputs = {
+        "tokens": f"{int(tokens):,} an iteration",
+        "price": f"{dollars(price)} a million tokens",
+        "p": f"{_percent(p)} of iterations succeed",
+        "confidence": f"{_percent(confidence)} in the checks",
+    }
+    sources = {"past runs": f"from {count(found.past_runs, 'past run')}", "price table": "from the price table"}
+    lines = [f"{name:<15}{value}" for name, value in results.items()] + [""]
+    for name, value in inputs.items():
+        source = found.inputs[name].source
+        lines.append(f"{'--' + name:<15}{value} ({sources.get(source, source)})")
+    if any(figure.source == "assumed" for figure in found.inputs.values()):
+        lines += ["", "The log has no past run of this worker model, so what is assumed is only a guess."]
+    return "\n".join(lines)
+
+
+def estimate_json(found: Estimate) -> Json:
+    return asdict(found) | {"inputs": {name: figure._asdict() for name, figure in found.inputs.items()}}
+
+
+def _result_lines(result: ev.Checked, tests: dict[str, TestOutcome]) -> list[str]:
+    glyph = EVIDENCE_GLYPHS[result.state]
+    lines = [f"  {glyph} {result.evidence} is {result.state} ({result.seconds:.1f} s): {shorten(result.summary, 200)}"]
+    if tests:
+        tally = some([f"{number:,} {outcome}" for outcome, number in Counter(tests.values()).most_common()])
+        unpassed = [f"{outcome}: {name}" for name, outcome in tests.items() if outcome != "passed"]
+        lines += [
+            f"      {count(len(tests), 'test')} held by name: {tally}",
+            *_listed(unpassed, len(unpassed), " " * 6),
+        ]
+    elif result.state != "met":
+        lines += [f"      | {line[:160]}" for line in result.output.rstrip().splitlines()[-8:]]
+    return lines
+
+
+def _result_json(result: ev.Checked, rehearsal: Rehearsal) -> Json:
+    fields = {name: getattr(result, name) for name in ("state", "progress", "summary", "seconds", "output")}
+    return {"id": result.evidence, **fields, "tests": rehearsal.tests.get(result.evidence)}
+
+
+def _listed(names: list[str], total: int, indent: str) -> list[str]:
+    more = [f"and {total - LISTED:,} more"] if total > LISTED else []
+    return [indent + shorten(name, 200) for name in (*names[:LISTED], *more)]
+
+
+def _cost(usd: float) -> str:
+    """Small amounts keep three figures, since a batch multiplies them."""
+    return f"${usd:.3g}" if 0.0001 <= usd < 0.1 and round(usd, 2) != usd else dollars(usd)
+
+
+def _percent(share: float) -> str:
+    return "under 0.001%" if 0 < share < 1e-5 else f"{share * 100:.4g}%"

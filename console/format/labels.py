@@ -1,0 +1,67 @@
+"""A run in a few words, for the commands and the dashboard alike. What these return is not yet inert."""
+
+from __future__ import annotations
+
+from ...store import events as ev
+from ...store.goal.contract import CAPS, Cap
+from ...store.log.runs import Run
+from ...store.log.watches import Watch
+from ...store.parsing.amounts import dollars
+from ...store.records import CheckState
+from .text import duration, tokens
+
+EVIDENCE_GLYPHS: dict[CheckState, str] = {"met": "✔", "missing": "✘", "error": "!", "unchecked": "○"}
+
+
+def status_label(run: Run) -> tuple[str, str]:
+    """A glyph and a word, so that colour is never needed."""
+    ending = run.summary.ending
+    if ending is None:
+        return ("●", "running") if run.status == "running" else ("!", "crashed")
+    if ending.status == "success":
+        return "✔", ending.stamp
+    if ending.status == "needs_human":
+        return "!", "needs you"
+    if ending.status == "stopped":
+        return "■", "stopped"
+    return "✘", ending.stamp if ending.stamp == "CLAIMED" else ending.status
+
+
+def watch_label(watch: Watch) -> tuple[str, str]:
+    if isinstance(watch.latest, ev.WatchEnded):
+        return "■", "ended"
+    if watch.pid is None:
+        return "!", "died"
+    is_paused = isinstance(watch.latest, ev.WatchTicked) and watch.latest.phase == "paused"
+    return ("‖", "paused") if is_paused else ("↻", "watching")
+
+
+def schedule(plan: ev.WatchStarted) -> str:
+    return f"every {duration(plan.every)}" if plan.every else f"on a change to {', '.join(plan.on_change)}"
+
+
+def evidence_count(run: Run) -> str:
+    standings = run.summary.evidence.values()
+    return f"{sum(standing.state == 'met' for standing in standings)}/{len(standings)}"
+
+
+def amount(cap: Cap, value: float) -> str:
+    if cap == "usd":
+        return dollars(value)
+    return tokens(int(value)) if cap == "tokens" else f"{round(value, 2 if value < 1 else 1):.10g}"
+
+
+def budget_use(run: Run) -> dict[Cap, tuple[str, str]]:
+    """What is spent and what is allowed, for each cap that is set."""
+    spent, budget = run.spent, run.summary.goal.budget
+    return {
+        cap: (amount(cap, getattr(spent, cap)), amount(cap, getattr(budget, cap)))
+        for cap in CAPS
+        if getattr(budget, cap) is not None
+    }
+
+
+def cost_note(run: Run) -> str:
+    summary = run.summary
+    unsettled = summary.estimated or (summary.reserved and run.status != "running")
+    return "simulated" if summary.simulated else "partly estimated" if unsettled else ""

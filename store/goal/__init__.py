@@ -1,0 +1,1 @@
+"""The goal: its fields, its file, what makes it valid, and how two versions differ."""

@@ -1,0 +1,168 @@
+"""The goal contract: what is wanted, what proves it, what it may cost and what the worker may touch."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import Annotated, Any, Literal, get_args
+
+from msgspec import Meta, Struct, field
+
+from ..parsing.amounts import (
+    Count,
+    Minutes,
+    Number,
+    Seconds,
+    Share,
+    Usd,
+    parse_count,
+)
+
+EvidenceKind = Literal["tests", "run", "metric", "file", "absent", "judge", "human"]
+Cap = Literal["usd", "tokens", "minutes", "steps", "tool_calls", "iterations"]
+
+EVIDENCE_KINDS: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
+CAPS: tuple[Cap, ...] = get_args(Cap)
+DEFAULT_TOOLS = ("read", "search", "write", "edit", "shell", "wait")
+BUILT_IN_TOOLS = (*DEFAULT_TOOLS, "fetch", "finish", "escalate")
+
+
+class Reach(Struct, frozen=True, kw_only=True):
+    """What one check or declared tool may reach beyond the workspace."""
+
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    network: bool = False
+
+
+class Evidence(Reach, frozen=True, kw_only=True, omit_defaults=True):
+    """One thing that must be so. Exactly one of the keys in EVIDENCE_KINDS is set."""
+
+    id: str = ""
+    tests: str | None = None
+    run: str | None = None
+    metric: str | None = None
+    file: str | None = None
+    absent: str | None = None
+    judge: str | None = None
+    human: str | None = None
+    may_fail: tuple[str, ...] = ()
+    new: Annotated[int, Meta(ge=0, le=10**6, extra={"parse": parse_count})] = 0
+    expect: str | None = None
+    pattern: str | None = None
+    min: Number | None = None
+    max: Number | None = None
+    paths: tuple[str, ...] = ()
+    timeout: Seconds = 300.0
+    hidden: bool = False
+
+    @property
+    def kind(self) -> EvidenceKind:
+        return next(kind for kind in EVIDENCE_KINDS if getattr(self, kind) is not None)
+
+    @property
+    def subject(self) -> str:
+        """The command, path, pattern or sentence."""
+        return getattr(self, self.kind)
+
+    @property
+    def command(self) -> str | None:
+        return self.tests or self.run or self.metric
+
+    @property
+    def is_code(self) -> bool:
+        return self.judge is None and self.human is None
+
+
+class DeclaredTool(Reach, frozen=True, kw_only=True, omit_defaults=True):
+    """A narrow command that the worker may call, judged by its `effect` and not by its report."""
+
+    name: str
+    description: str
+    argv: tuple[str, ...]
+    params: dict[str, dict[str, Any]] = {}
+    effect: tuple[str, ...] = ()
+    irreversible: bool = False
+    trust_after: Count | None = None
+    requires: tuple[str, ...] = ()
+    timeout: Seconds = 120.0
+
+
+class Budget(Struct, frozen=True):
+    usd: Usd = Decimal(5)
+    tokens: Count | None = None
+    minutes: Minutes = 60.0
+    steps: Count = 200
+    tool_calls: Count = 400
+    iterations: Count = 10
+
+
+class Allow(Struct, frozen=True):
+    tools: tuple[str, ...] = DEFAULT_TOOLS
+    write: tuple[str, ...] = ("**",)
+    read: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+
+
+class Protect(Struct, frozen=True):
+    add: tuple[str, ...] = ()
+    lifted: tuple[str, ...] = field(default=(), name="except")
+
+
+class Models(Struct, frozen=True):
+    worker: str = "claude-sonnet-5-6"
+    evaluator: str = "claude-haiku-5-5"
+    step_up: str | None = None
+
+
+class Threshold(Struct, frozen=True):
+    alert: Count
+    stop: Count
+
+
+class Stuck(Struct, frozen=True):
+    repetition: Threshold = Threshold(3, 5)
+    oscillation: Threshold = Threshold(3, 4)
+    thrashing: Threshold = Threshold(25, 50)
+    stalling: Threshold = Threshold(2, 3)
+    no_new_information: Threshold = Threshold(6, 8)
+    stagnation: Threshold = Threshold(2, 3)
+
+
+class Goal(Struct, frozen=True, kw_only=True):
+    """A whole contract, as it is frozen into the log."""
+
+    objective: str
+    constraints: tuple[str, ...] = ()
+    escalate_at: tuple[str, ...] = ()
+    done_condition: tuple[str, ...] = ()  # the required ids; empty means all
+    workspace: str = ""
+    sandbox: Literal["auto", "off"] = "auto"
+    on_refusal: Literal["stop", "undo"] = "stop"
+    review: bool = True
+    trust_judge: bool = False
+    confidence_floor: Share = 0.8
+    success_evidence: tuple[Evidence, ...]
+    budget: Budget = Budget()
+    allow: Allow = Allow()
+    protect: Protect = Protect()
+    models: Models = Models()
+    stuck: Stuck = Stuck()
+    tools: tuple[DeclaredTool, ...] = ()
+
+    @property
+    def required(self) -> list[Evidence]:
+        return [item for item in self.success_evidence if not self.done_condition or item.id in self.done_condition]
+
+    @property
+    def checks(self) -> list[Evidence]:
+        """The evidence that code decides, required or not."""
+        return [item for item in self.success_evidence if item.is_code]
+
+    @property
+    def needs_signoff(self) -> bool:
+        kinds = {item.kind for item in self.required}
+        return "human" in kinds or (kinds == {"judge"} and not self.trust_judge)
+
+    def tool(self, name: str) -> DeclaredTool | None:
+        return next((tool for tool in self.tools if tool.name == name), None)

@@ -1,0 +1,106 @@
+"""How one version of a goal differs from the next."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from .contract import Goal
+from .file import dump_goal
+
+
+def goal_diff(old: Goal, new: Goal) -> str:
+    before, after = (dump_goal(goal).splitlines() for goal in (old, new))
+    return "\n".join(difflib.unified_diff(before, after, "old goal", "new goal", lineterm=""))
+
+
+def weakenings(old: Goal, new: Goal) -> list[str]:
+    """Each way in which the new goal asks for less or permits more. In doubt it says so. A larger budget is not one."""
+    return [*_of_evidence(old, new), *_of_lists(old, new), *_of_tools(old, new), *_of_switches(old, new)]
+
+
+def _of_evidence(old: Goal, new: Goal) -> Iterator[str]:
+    added = {item.id: item for item in new.success_evidence}
+    for was in old.success_evidence:
+        now = added.pop(was.id, None)
+        if now is None:
+            yield f"evidence `{was.id}` removed"
+        elif replace(now, timeout=max(now.timeout, was.timeout)) != was:
+            yield f"evidence `{was.id}` changed"
+        elif was in old.required and now not in new.required:
+            yield f"evidence `{was.id}` is no longer required"
+    for item in added.values():
+        if item.network or item.writes or (item.reads and not item.hidden):  # a check runs the worker's code
+            yield f"the new check `{item.id}` reaches outside the workspace"
+
+
+def _of_lists(old: Goal, new: Goal) -> Iterator[str]:
+    lists = {
+        "constraint dropped": _only_in(old.constraints, new.constraints),
+        "escalate_at dropped": _only_in(old.escalate_at, new.escalate_at),
+        "protection lifted": [
+            *_matching_more(old.protect.add, than=new.protect.add),
+            *_matching_more(new.protect.lifted, than=old.protect.lifted),
+        ],
+        "writing allowed": _matching_more(new.allow.write, than=old.allow.write),
+        "reading allowed": _only_in(new.allow.read, old.allow.read),
+        "tool allowed": _only_in(new.allow.tools, old.allow.tools),
+        "variable allowed": _only_in(new.allow.env, old.allow.env),
+        "domain allowed": _only_in(new.allow.domains, old.allow.domains),
+    }
+    return (f"{what}: {entry}" for what, entries in lists.items() for entry in entries)
+
+
+def _of_tools(old: Goal, new: Goal) -> Iterator[str]:
+    for now in new.tools:
+        was = old.tool(now.name)
+        if was is None:
+            yield f"tool declared: {now.name}"
+        elif replace(now, description=was.description, timeout=was.timeout) != was:
+            yield f"tool changed: {now.name}"
+
+
+def _of_switches(old: Goal, new: Goal) -> Iterator[str]:
+    switches = {
+        "sandbox turned off": new.sandbox == "off" and old.sandbox != "off",
+        "refusals no longer stop the run": new.on_refusal == "undo" and old.on_refusal != "undo",
+        "review turned off": old.review and not new.review,
+        "the evaluator is trusted alone": new.trust_judge and not old.trust_judge,
+        "a sign-off is no longer needed": old.needs_signoff and not new.needs_signoff,
+        "confidence floor lowered": new.confidence_floor < old.confidence_floor,
+        "another model is the evaluator": new.models.evaluator != old.models.evaluator,
+    }
+    return (what for what, happened in switches.items() if happened)
+
+
+def _only_in(entries: Sequence[str], others: Sequence[str]) -> list[str]:
+    return [entry for entry in entries if entry not in others]
+
+
+def _matching_more(patterns: Sequence[str], *, than: Sequence[str]) -> list[str]:
+    """Where gitignore-style `patterns` may match a path that the others do not. The last pattern to match decides."""
+
+    def is_covered(position: int) -> bool:
+        return any(
+            _covers(other, patterns[position]) and _exclusions(than[place:]) <= _exclusions(patterns[position:])
+            for place, other in enumerate(than)
+        )
+
+    return [
+        f"more of {pattern}" if pattern in than else pattern
+        for position, pattern in enumerate(patterns)
+        if not pattern.startswith("!") and not is_covered(position)
+    ]
+
+
+def _covers(wide: str, narrow: str) -> bool:
+    folder = wide.removesuffix("**")
+    return wide in (narrow, "**") or (
+        not wide.startswith("!") and folder.endswith("/") and narrow.startswith(folder) and narrow != folder
+    )
+
+
+def _exclusions(patterns: Sequence[str]) -> set[str]:
+    return {pattern for pattern in patterns if pattern.startswith("!")}

@@ -1,0 +1,208 @@
+"""What makes a well-formed goal unusable."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+
+from ..errors import UserError
+from ..parsing.documents import Table, check_argv, suggestion
+from ..parsing.patterns import check_patterns
+from ..text import shorten
+from .contract import BUILT_IN_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold
+
+MAX_EVIDENCE = 100
+MAX_TOOLS = 100
+PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
+
+_COMMAND_OPTIONS = {"timeout", "hidden", "reads", "writes", "network"}
+_OPTIONS = {
+    "tests": {"may_fail", "new", *_COMMAND_OPTIONS},
+    "run": {"expect", *_COMMAND_OPTIONS},
+    "metric": {"pattern", "min", "max", *_COMMAND_OPTIONS},
+    "file": {"expect", "timeout", "hidden"},
+    "absent": {"paths", "timeout", "hidden"},
+}
+_SCHEMA_NOTES = (
+    "description",
+    "title",
+    "examples",
+    "default",
+    "$comment",
+    "then",
+    "else",
+    "minContains",
+    "maxContains",
+)
+_INTERPRETER = re.compile(r"(.*/)?((ba|da|z|k|fi|a)?sh|python[\d.]*|node|perl|ruby)")
+_CODE_FLAG = re.compile(r"-[A-Za-z]*[ce]|--eval|--command")
+
+
+def check_sizes(goal: Goal) -> None:
+    """Comes before anything that takes time for each piece."""
+    if not goal.success_evidence:
+        raise UserError('success_evidence is empty; add what proves that the goal is met, such as tests = "pytest -q"')
+    for key, size, limit in (
+        ("success_evidence", len(goal.success_evidence), MAX_EVIDENCE),
+        ("tools", len(goal.tools), MAX_TOOLS),
+    ):
+        if size > limit:
+            raise UserError(f"{key} has {size:,} entries, and the limit is {limit}; let one script cover several")
+
+
+def check_goal(goal: Goal) -> None:
+    ids = [item.id for item in goal.success_evidence]
+    if not goal.objective:
+        raise UserError("objective is empty; say what should be true at the end")
+    if not goal.budget.usd:
+        raise UserError("budget.usd must be more than 0")
+    _check_unique("evidence id", ids)
+    _check_unique("tool name", [tool.name for tool in goal.tools])
+    _check_known("done_condition", goal.done_condition, ids)
+    _check_known("allow.tools", goal.allow.tools, [*BUILT_IN_TOOLS, *(tool.name for tool in goal.tools)])
+    _check_permissions(goal)
+    for item in goal.success_evidence:
+        _check_evidence(item)
+    for tool in goal.tools:
+        _check_tool(tool, [item.id for item in goal.checks])
+    for rule in goal.stuck.__struct_fields__:
+        threshold: Threshold = getattr(goal.stuck, rule)
+        if threshold.alert >= threshold.stop:
+            raise UserError(
+                f"stuck.{rule}: alert ({threshold.alert}) must be less than stop ({threshold.stop}); set both"
+            )
+
+
+def check_kind(item: Evidence, where: str) -> None:
+    kinds = [kind for kind in EVIDENCE_KINDS if getattr(item, kind) is not None]
+    if len(kinds) != 1:
+        raise UserError(
+            f"{where} needs exactly one of {', '.join(EVIDENCE_KINDS)}; it has {' and '.join(kinds) or 'none'}"
+        )
+    if not item.subject.strip():
+        raise UserError(f"{where}: `{item.kind}` is empty; fill it in, or remove this evidence")
+
+
+def _check_unique(what: str, names: list[str]) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise UserError(f"the {what} `{name}` is taken twice; rename one")
+
+
+def _check_known(where: str, names: Iterable[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UserError(f"{where}: unknown name `{shorten(name)}`; {suggestion(name, known)}")
+
+
+def _check_permissions(goal: Goal) -> None:
+    check_patterns("allow.write", goal.allow.write)
+    check_patterns("protect.add", goal.protect.add)
+    check_patterns("protect.except", goal.protect.lifted)
+    for name in goal.allow.env:
+        if name.upper().startswith("ANTHROPIC_"):
+            raise UserError(f"allow.env: commands never see {name}; remove it")
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise UserError("allow.env: give only the name of each variable, like DATABASE_URL, and export its value")
+    for domain in goal.allow.domains:
+        if not re.fullmatch(r"(\*\.)?[\w-]+(\.[\w-]+)*", domain):
+            raise UserError(f"allow.domains: `{domain}` is not a host; write it like example.org or *.example.org")
+    if "fetch" in goal.allow.tools and not goal.allow.domains:
+        raise UserError("allow.tools names fetch, but allow.domains names no host that it may reach")
+
+
+def _check_evidence(item: Evidence) -> None:
+    where = f"evidence `{item.id}`"
+    if item.id.startswith("@") or item.id == "all" or len(item.id) > 100 or not item.id.isprintable():
+        raise UserError(
+            f"evidence `{shorten(item.id, 40)}`: an id is one line of at most 100 characters, "
+            "is not `all`, and does not start with @; rename it"
+        )
+    for option in msgspec.to_builtins(item).keys() - {"id", item.kind, *_OPTIONS.get(item.kind, ())}:
+        if getattr(item, option) != getattr(Evidence(), option):
+            raise UserError(f"{where}: `{option}` does not apply to `{item.kind}`; remove it")
+    for regex in filter(None, (item.expect, item.pattern, item.absent)):
+        _check_regex(where, regex)
+    if item.absent and re.search(item.absent, ""):
+        raise UserError(
+            f"{where}: `{shorten(item.absent)}` matches even an empty line, so it is never absent; narrow it"
+        )
+    if item.file and "*" in item.file:
+        raise UserError(
+            f'{where}: `file` is one path, not a pattern; for a pattern use run = "ls {shorten(item.file)}"'
+        )
+    check_patterns(f"{where}: paths", item.paths)
+    bounds = [bound for bound in (item.min, item.max) if bound is not None]
+    if item.metric and not (bounds and bounds == sorted(bounds)):
+        raise UserError(f"{where}: a metric needs `min`, `max` or both, with min no greater than max")
+
+
+def _check_regex(where: str, regex: str) -> None:
+    if "\b" in regex:
+        raise UserError(f"{where}: \\b between double quotes is a backspace; write \\\\b for the edge of a word")
+    try:
+        re.compile(regex)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UserError(
+            f"{where}: `{shorten(regex)}` is not a valid regular expression ({error}). "
+            "A backslash makes ( [ * + ? plain text."
+        ) from error
+
+
+def _check_tool(tool: DeclaredTool, checks: list[str]) -> None:
+    where = f"tool `{shorten(tool.name, 70)}`"
+    if tool.name in BUILT_IN_TOOLS:
+        raise UserError(f"{where}: a built-in tool has that name; choose another")
+    if not tool.description.strip():
+        raise UserError(f"{where}: `description` is empty; tell the worker what the tool does")
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
+        raise UserError(f"{where}: a name is 1 to 64 letters, digits, _ or -")
+    check_argv(f"{where}: argv", tool.argv)
+    if tool.effect:
+        check_argv(f"{where}: effect", tool.effect)
+    if tool.trust_after and not (tool.irreversible and tool.effect):
+        raise UserError(f"{where}: trust_after needs `irreversible = true` and an `effect` that shows it worked")
+    _check_known(f"{where}: requires", tool.requires, checks)
+    for name, schema in tool.params.items():
+        _check_parameter(f"{where}: params.{shorten(name, 70)}", name, schema)
+    for argv in filter(None, (tool.argv, tool.effect)):
+        _check_known(f"{where}: placeholder", PLACEHOLDER.findall(" ".join(argv)), list(tool.params))
+        if any(PLACEHOLDER.search(word) for word in _code_in(argv)):
+            raise UserError(
+                f"{where}: an argument would be run as code. "
+                """Pass it after the script, like ["sh", "-c", 'pay "$1"', "sh", "{case}"]"""
+            )
+
+
+def _check_parameter(where: str, name: str, schema: Table) -> None:
+    import jsonschema
+
+    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII):
+        raise UserError(f"{where}: a parameter's name is up to 64 letters, digits or _, and starts with no digit")
+    validator = jsonschema.Draft202012Validator
+    try:
+        text = json.dumps(schema, allow_nan=False)
+        validator.check_schema(schema)
+    except (jsonschema.SchemaError, ValueError, TypeError, RecursionError) as error:
+        problem = shorten(error.message if isinstance(error, jsonschema.SchemaError) else str(error))
+        raise UserError(f'{where} is not valid JSON Schema ({problem}); write it like {{ type = "string" }}') from error
+    if re.search(r'"\$(ref|dynamicRef)"', text):
+        raise UserError(f"{where} uses $ref; write the schema out in place")
+    # JSON Schema passes over a misspelt keyword, which would leave the argument unchecked.
+    _check_known(where, schema, [*validator.VALIDATORS, *_SCHEMA_NOTES])
+
+
+def _code_in(argv: tuple[str, ...]) -> list[str]:
+    """The words that are run and not just passed: the program, and an interpreter's script."""
+    code = [argv[0]]
+    for position, word in enumerate(argv):
+        if _INTERPRETER.fullmatch(word):
+            rest = argv[position + 1 :]
+            flag = next((n for n, later in enumerate(rest) if _CODE_FLAG.fullmatch(later)), -1)
+            code += [later for later in rest[flag + 1 :] if not later.startswith("-")][:1]
+            break
+    return code

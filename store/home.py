@@ -1,0 +1,79 @@
+"""Where goalkeep keeps its log, settings, snapshots and locks."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import UserError
+from .parsing.documents import read_text
+from .settings import Settings, parse_settings
+
+
+@dataclass(frozen=True)
+class Home:
+    state: Path
+    config: Path
+
+    @classmethod
+    def locate(cls) -> Home:
+        if chosen := os.environ.get("GOALKEEP_HOME"):
+            return cls.at(Path(chosen))
+        import platformdirs
+
+        return cls(platformdirs.user_state_path("goalkeep").resolve(), platformdirs.user_config_path("goalkeep"))
+
+    @classmethod
+    def at(cls, folder: Path) -> Home:
+        resolved = folder.expanduser().resolve()
+        return cls(resolved, resolved)
+
+    @property
+    def log_file(self) -> Path:
+        return self.state / "events.db"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.config / "config.toml"
+
+    @property
+    def doorbell(self) -> Path:
+        """Touched after each commit. It has a folder to itself, so that watching it is quiet."""
+        return self.state / "doorbell" / "ring"
+
+    @property
+    def demos(self) -> Path:
+        """Holds a scratch copy of a sample goal for each demo."""
+        return self.state / "demos"
+
+    @property
+    def theme_file(self) -> Path:
+        return self.state / "theme"
+
+    def run_folder(self, run: str) -> Path:
+        return self.state / "runs" / run
+
+    def snapshots(self, workspace: str) -> Path:
+        return self.state / "snapshots" / _key(workspace)
+
+    def outputs_file(self, workspace: str) -> Path:
+        """Lists the paths that checks have created in a workspace."""
+        return self.state / "outputs" / _key(workspace)
+
+    def lock_file(self, name: str) -> Path:
+        """The lock for a workspace's path or a watch's id."""
+        return self.state / "locks" / _key(name)
+
+    def settings(self) -> Settings:
+        if not os.path.lexists(self.settings_file):  # a link that leads nowhere must not lift the daily cap
+            return Settings()
+        try:
+            return parse_settings(read_text(self.settings_file))
+        except UserError as error:
+            raise UserError(f"{self.settings_file}: {error}") from error
+
+
+def _key(name: str) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:16]

@@ -1,0 +1,208 @@
+"""The event log: append-only, hash-chained, and safe for many writers."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from decimal import ROUND_CEILING, Decimal
+from typing import Any
+
+import msgspec
+from sqlite_utils import Database
+
+from .. import events as ev
+from ..errors import LogError
+from ..home import Home
+from ..state.run import begin
+from ..state.summary import Summary
+from . import schema
+from .locks import Lock
+from .rows import COLUMNS, Row, encode, unreadable
+
+NANO = 10**9
+PAGE = 500
+WRITE_PATIENCE = 30
+
+
+class Log:
+    """One connection, for one thread at a time."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._lock = Lock(home.state / "events.lock")
+        with self.explaining_faults():
+            home.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+            home.doorbell.parent.mkdir(exist_ok=True)
+            connection = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
+            self._db = Database(connection, execute_plugins=False)
+            connection.execute("pragma synchronous = full")
+            if not schema.is_current(self._db):
+                with self._locked(WRITE_PATIENCE):
+                    home.state.chmod(0o700)
+                    self._db.enable_wal()
+                    schema.migrations.apply(self._db)
+            self.file_id = home.log_file.stat().st_ino
+
+    def close(self) -> None:
+        self._db.close()
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        """All the rows at once: a half-read cursor would freeze this connection's view of the log."""
+        with self.explaining_faults():
+            return self._db.conn.execute(sql, parameters).fetchall()
+
+    def rows(self, run: str, after: int = 0, limit: int = PAGE, kinds: Sequence[str] = ()) -> list[Row]:
+        only = f"and kind in ({', '.join('?' * len(kinds))})" if kinds else ""
+        index = "indexed by events_by_kind" if kinds else ""
+        sql = f"select {COLUMNS} from events {index} where run = ? and seq > ? {only} order by seq limit ?"
+        return [Row(*row) for row in self.query(sql, run, after, *kinds, limit)]
+
+    def read(self, run: str, after: int = 0, only: Sequence[type[ev.Event]] = ()) -> Iterator[ev.Entry]:
+        """A run's events in order, a page in memory at a time."""
+        while rows := self.rows(run, after, kinds=[ev.KIND_OF[kind] for kind in only]):
+            yield from (row.entry() for row in rows)
+            if len(rows) < PAGE:
+                return
+            after = rows[-1].seq
+
+    def last(self, run: str) -> ev.Entry | None:
+        rows = self.query(f"select {COLUMNS} from events where run = ? order by seq desc limit 1", run)
+        return Row(*rows[0]).entry() if rows else None
+
+    def summary(self, run: str) -> Summary | None:
+        rows = self.query("select summary from runs where id = ?", run)
+        return decode_summary(rows[0][0]) if rows else None
+
+    def append(self, run: str, *events: ev.Event, worked: float | None = None) -> None:
+        """Appends all the events or none. `run` is a run's id, a watch's, or the name of the halt switch."""
+        with self.transaction():
+            head = self.query("select seq, hash, worked from events where run = ? order by seq desc limit 1", run)
+            seq, chain, worked_before = head[0] if head else (0, "", 0.0)
+            worked = round(max(worked or 0.0, worked_before), 3)
+            summary = self.summary(run)
+            if not head and not isinstance(events[0], ev.RunStarted | ev.WatchStarted | ev.HaltSet):
+                raise LogError(f"Run {run} is no longer in the log.")
+            for seq, event in enumerate(events, seq + 1):  # noqa: B020
+                row = _row(run, seq, worked, event, summary)
+                chain = row.chained_to(chain)
+                self.query(f"insert into events ({COLUMNS}, hash) values (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, chain)
+                entry = row.entry()
+                summary = begin(entry, Summary) if isinstance(event, ev.RunStarted) else summary
+                if summary:
+                    summary.apply(entry)
+                    self._account(entry, summary)
+            if summary:
+                self._cache(summary, chain)
+
+    def forget(self, run: str) -> None:
+        """Deletes a run's events. Its rows in `spend` stay, so the daily cap still counts them."""
+        self.query("pragma secure_delete = on")
+        with self.transaction():
+            self.query("insert into forgotten values (?, ?)", run, datetime.now(UTC).isoformat())
+            self.query("delete from events where run = ?", run)
+            self.query("delete from runs where id = ?", run)
+
+    def spent_today(self, watch: str | None = None) -> Decimal:
+        """Settled and reserved spend since local midnight, over all runs or over one watch's."""
+        sql = "select coalesce(sum(nano_usd), 0) from spend where day = ? and (? is null or watch = ?)"
+        return Decimal(self.query(sql, _day(datetime.now(UTC)), watch, watch)[0][0]) / NANO
+
+    @contextmanager
+    def transaction(self, patience: float = WRITE_PATIENCE) -> Generator[None]:
+        """What is read inside stays true until the appends inside are committed."""
+        if self._db.conn.in_transaction:
+            yield
+            return
+        self._check_in_place()
+        with self._locked(patience):
+            self.query("begin immediate")
+            try:
+                yield
+                self.query("commit")
+            finally:
+                self._db.rollback()
+        with suppress(OSError):  # a tail also looks by itself now and then
+            self.home.doorbell.touch()
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a deleted file, where no console could see the run and no stop reach it."""
+        with self.explaining_faults():
+            if self.home.log_file.stat().st_ino != self.file_id:
+                raise LogError(f"The event log {self.home.log_file} was replaced while it was open.")
+
+    @contextmanager
+    def _locked(self, patience: float) -> Generator[None]:
+        # SQLite's own locking starves some of many writers, and older versions can lose a commit to a checkpoint.
+        with self.explaining_faults():
+            acquired = self._lock.acquire(patience)
+        if not acquired:
+            raise LogError(f"The event log {self.home.log_file} is locked by another goalkeep that is not moving.")
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def explaining_faults(self) -> Generator[None]:
+        """Turns a fault of the log or its folder into one message with a remedy."""
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            message = f"The event log {self.home.log_file} cannot be used: {error}. {_remedy(error)}"
+            raise LogError(message.strip()) from error
+
+    def _cache(self, summary: Summary, chain: str) -> None:
+        (newest,) = self.query("select max(id) from events")[0]
+        self.query(
+            """insert into runs values (?, ?, ?, ?, ?) on conflict (id)
+               do update set last_event = excluded.last_event, hash = excluded.hash, summary = excluded.summary""",
+            *(summary.id, newest, newest, chain, msgspec.json.encode(summary).decode()),
+        )
+
+    def _account(self, entry: ev.Entry, summary: Summary) -> None:
+        if summary.simulated:
+            return
+        match entry.event:
+            case ev.Reserved(usd=usd):
+                watch = summary.cycle.watch if summary.cycle else None
+                self.query(
+                    "insert into spend values (?, ?, ?, ?, ?)", entry.run, entry.seq, _day(entry.at), watch, _nano(usd)
+                )
+            case ev.Replied(cost=cost) | ev.Judged(cost=cost) | ev.ModelFailed(cost=cost):
+                sql = "update spend set nano_usd = ? where run = ? and seq = (select max(seq) from spend where run = ?)"
+                self.query(sql, _nano(cost.usd), entry.run, entry.run)
+
+
+def decode_summary(text: str) -> Summary:
+    try:
+        return msgspec.json.decode(text, type=Summary)
+    except msgspec.DecodeError as error:
+        raise unreadable("A run's summary", error) from error
+
+
+def _row(run: str, seq: int, worked: float, event: ev.Event, before: Summary | None) -> Row:
+    version, step = (before.version, before.spent.steps) if before else (1, 0)
+    version += isinstance(event, ev.Replanned)
+    step += isinstance(event, ev.Replied) or (isinstance(event, ev.Reserved) and event.role == "worker")
+    at = datetime.now(UTC).isoformat(timespec="microseconds")
+    return Row(run, seq, at, ev.KIND_OF[type(event)], version, step, worked, encode(event))
+
+
+def _day(at: datetime) -> str:
+    return at.astimezone().date().isoformat()
+
+
+def _nano(usd: Decimal) -> int:
+    return int((usd * NANO).to_integral_value(ROUND_CEILING))
+
+
+def _remedy(error: Exception) -> str:
+    remedies = {
+        ("locked",): "Close the program that holds a transaction on it.",
+        ("full", "space", "quota", "disk i/o"): "The disk may be full: free some space. What was logged is safe.",
+        ("readonly", "read-only", "permission", "unable to open"): "Make its folder writable, or set GOALKEEP_HOME.",
+        ("malformed", "not a database"): "It is damaged: restore a copy, or move it aside to start a new one.",
+    }
+    return next((remedy for signs, remedy in remedies.items() if any(s in str(error).lower() for s in signs)), "")

@@ -1,0 +1,66 @@
+"""An event as a row of the `events` table, and back."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, NamedTuple, cast
+
+import msgspec
+
+from ..errors import LogError
+from ..events import EVENT_OF, Entry, Event
+
+COLUMNS = "run, seq, at, kind, version, step, worked, data"
+_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_SHORTEST_CREDENTIAL = 16  # a placeholder such as "none" would mangle ordinary text
+_encoder = msgspec.json.Encoder(decimal_format="number")
+
+
+class Row(NamedTuple):
+    run: str
+    seq: int
+    at: str
+    kind: str
+    version: int
+    step: int
+    worked: float
+    data: str
+
+    def chained_to(self, previous_hash: str) -> str:
+        fields = [previous_hash, *self[:6], f"{self.worked:.3f}", self.data]
+        return hashlib.sha256("\n".join(map(str, fields)).encode()).hexdigest()
+
+    def entry(self) -> Entry:
+        try:
+            event = msgspec.json.decode(self.data, type=EVENT_OF[self.kind])
+            return Entry(
+                self.run, self.seq, datetime.fromisoformat(self.at), self.version, self.step, self.worked, event
+            )
+        except (KeyError, ValueError, msgspec.DecodeError) as error:
+            raise unreadable(f"Event {self.seq} of run {self.run}", error) from error
+
+
+def unreadable(what: str, error: Exception) -> LogError:
+    return LogError(f"{what} cannot be read ({error}). `goalkeep audit` checks the log for damage.")
+
+
+def encode(event: Event) -> str:
+    """JSON with valid text and no credential. The conversation is built from it, so the model sees the same."""
+    keys = [key for name in _CREDENTIALS if len(key := os.environ.get(name, "")) >= _SHORTEST_CREDENTIAL]
+    return _encoder.encode(_cleaned(msgspec.to_builtins(event, builtin_types=(Decimal,)), keys)).decode()
+
+
+def _cleaned(value: Any, keys: list[str]) -> Any:
+    match value:
+        case str():
+            for key in keys:
+                value = value.replace(key, "[redacted]")
+            return value.encode(errors="replace").decode()
+        case dict():
+            return {_cleaned(k, keys): _cleaned(v, keys) for k, v in cast(dict[Any, Any], value).items()}
+        case list() | tuple():
+            return [_cleaned(item, keys) for item in cast(list[Any], value)]
+    return value

@@ -1,0 +1,131 @@
+"""Runs as people and programs see them: a cached summary, and whether a runner is alive."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from ..errors import UserError
+from ..records import Ending, Json
+from ..state.summary import Spent, Summary
+from ..text import some
+from .database import Log, decode_summary
+from .locks import Lock
+
+Status = Ending | Literal["running", "crashed"]
+
+
+@dataclass(frozen=True)
+class Run:
+    summary: Summary
+    runner_pid: int | None
+
+    @property
+    def id(self) -> str:
+        return self.summary.id
+
+    @property
+    def status(self) -> Status:
+        if self.summary.ending:
+            return self.summary.ending.status
+        return "running" if self.runner_pid else "crashed"
+
+    @property
+    def is_idle_cycle(self) -> bool:
+        """A watch looked, and found nothing to do."""
+        return self.summary.cycle is not None and self.status == "success" and not self.summary.spent.steps
+
+    @property
+    def spent(self) -> Spent:
+        """With the clock brought up to now. A reservation that no runner will settle counts as spent."""
+        spent, reserved = msgspec.structs.replace(self.summary.spent), self.summary.reserved
+        if self.status == "running":
+            spent.minutes += max(0, (datetime.now(UTC) - self.summary.updated).total_seconds()) / 60
+        elif reserved:
+            spent.usd, spent.tokens = spent.usd + reserved.usd, spent.tokens + reserved.tokens
+        return spent
+
+    def as_json(self) -> Json:
+        summary, spent = self.summary, self.spent
+        ending, pending, budget = summary.ending, summary.pending, summary.goal.budget
+        return {
+            "id": self.id,
+            "objective": summary.goal.objective,
+            "status": self.status,
+            "reason": ending and ending.reason,
+            "stamp": ending and ending.stamp,
+            "message": ending and ending.message,
+            "goal_version": summary.version,
+            "weakened": summary.weakened,
+            "runner_pid": self.runner_pid if self.status == "running" else None,
+            "sandbox": summary.sandbox,
+            "workspace": summary.goal.workspace,
+            "started": summary.started.isoformat(),
+            "simulated": summary.simulated,
+            "watch": summary.cycle and summary.cycle.watch,
+            "evidence": [
+                {"id": name, "state": standing.state, "progress": standing.progress, "summary": standing.summary}
+                for name, standing in summary.evidence.items()
+            ],
+            "budget": msgspec.structs.asdict(budget) | {"usd": float(budget.usd)},
+            "spent": msgspec.structs.asdict(spent) | {"usd": float(spent.usd), "minutes": round(spent.minutes, 3)},
+            "alerts": [{"kind": alert.rule, "step": alert.step, "message": alert.message} for alert in summary.alerts],
+            "pending": pending and {key: getattr(pending, key) for key in ("id", "kind", "summary", "detail")},
+        }
+
+
+def runner_of(log: Log, summary: Summary) -> int | None:
+    """The process that holds the workspace for this run."""
+    holder = Lock(log.home.lock_file(summary.goal.workspace)).holder()
+    return holder.pid if holder and holder.run == summary.id else None
+
+
+def get_run(log: Log, run: str) -> Run:
+    summary = log.summary(run)
+    if summary is None:
+        raise UserError(f"There is no run {run}. `goalkeep ls` lists them.")
+    return _observed(log, summary)
+
+
+def find_run(log: Log, name: str) -> Run:
+    """The run with this id, this unique prefix of one, or the newest for `last`."""
+    if name == "last":
+        ids = [row[0] for row in log.query("select id from runs order by first_event desc limit 1")]
+        if not ids:
+            raise UserError("There are no runs yet. `goalkeep demo` shows some.")
+    else:
+        ids = [row[0] for row in log.query("select id from runs where instr(id, ?) = 1", name.strip().lower() or " ")]
+    if len(ids) > 1:
+        raise UserError(f"`{name}` could be {some(ids)}. Give more of the id.")
+    return get_run(log, ids[0] if ids else name)
+
+
+def newest_run_around(log: Log, folder: Path) -> str | None:
+    """The id of the newest run whose workspace holds this folder."""
+    known = [str(path) for path in (folder, *folder.parents) if log.home.snapshots(str(path)).exists()]
+    sql = "select id from runs where json_extract(summary, '$.goal.workspace') = ? order by first_event desc limit 1"
+    return next((row[0] for workspace in known for row in log.query(sql, workspace)), None)
+
+
+def list_runs(log: Log, changed_after: int = 0) -> list[Run]:
+    """Newest first. `changed_after` is an earlier `newest_event`, for only the runs that have moved since."""
+    sql = "select summary, first_event from runs where last_event > ?"
+    rows = sorted(log.query(sql, changed_after), key=lambda row: -row[1])
+    return [_observed(log, decode_summary(text)) for text, _ in rows]
+
+
+def newest_event(log: Log) -> int:
+    return log.query("select coalesce(max(id), 0) from events")[0][0]
+
+
+def _observed(log: Log, summary: Summary) -> Run:
+    if summary.ending:
+        return Run(summary, None)
+    if pid := runner_of(log, summary):
+        return Run(summary, pid)
+    # The runner may have ended the run and gone between the two reads.
+    return Run(log.summary(summary.id) or summary, runner_of(log, summary))

@@ -1,0 +1,67 @@
+"""The log's tables. A change of format is a new migration; one that has been released is never edited."""
+
+from __future__ import annotations
+
+from sqlite_utils import Database, Migrations
+
+from ..errors import LogError
+
+migrations = Migrations("goalkeep")
+
+
+@migrations(name="format_1")
+def create_tables(db: Database) -> None:
+    for statement in (
+        """create table events (
+            id integer primary key autoincrement,
+            run text not null,
+            seq integer not null,
+            at text not null,
+            kind text not null,
+            version integer not null,
+            step integer not null,
+            worked real not null,
+            data text not null,
+            hash text not null,
+            unique (run, seq)
+        )""",
+        "create index events_by_kind on events (run, kind, seq)",
+        "create index watches on events (id) where kind = 'watch_started'",
+        """create table runs (
+            id text primary key,
+            first_event integer not null,
+            last_event integer not null,
+            hash text not null,
+            summary text not null
+        )""",
+        "create index runs_by_start on runs (first_event)",
+        "create index runs_by_change on runs (last_event)",
+        """create table spend (
+            run text not null,
+            seq integer not null,
+            day text not null,
+            watch text,
+            nano_usd integer not null,
+            primary key (run, seq)
+        )""",
+        "create index spend_by_day on spend (day, watch, nano_usd)",
+        "create table forgotten (run text primary key, at text not null)",
+        """create trigger events_never_change before update on events
+           begin select raise(abort, 'events are append-only'); end""",
+        """create trigger events_are_never_replaced before insert on events
+           when exists (select 1 from events where id = new.id or (run = new.run and seq = new.seq))
+           begin select raise(abort, 'events are append-only'); end""",
+        """create trigger events_stay_until_forgotten before delete on events
+           when old.run not in (select run from forgotten)
+           begin select raise(abort, 'events are append-only; use goalkeep forget'); end""",
+    ):
+        db.conn.execute(statement)
+
+
+def is_current(db: Database) -> bool:
+    """Whether there is nothing to migrate. Raises if a newer goalkeep has migrated the log further."""
+    applied = {migration.name for migration in migrations.applied(db)}
+    known = {migration.name for migration in migrations.pending(Database(memory=True, execute_plugins=False))}
+    if applied - known:
+        raise LogError("The event log was written by a newer goalkeep. Upgrade goalkeep to open it.")
+    return applied == known

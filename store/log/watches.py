@@ -1,0 +1,59 @@
+"""What the log holds outside any run: the watches and the halt switch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .. import events as ev
+from ..errors import UserError
+from ..text import some
+from .database import Log
+from .locks import Lock
+
+HALT = "halt"
+
+
+@dataclass(frozen=True)
+class Watch:
+    id: str
+    started: ev.WatchStarted
+    latest: ev.Event  # a WatchTicked or WatchEnded, but for the moments around its start and stop
+    pid: int | None  # None once it has ended or died
+
+
+def list_watches(log: Log) -> list[Watch]:
+    """Newest first."""
+    return [get_watch(log, watch) for watch in _ids(log)]
+
+
+def get_watch(log: Log, watch: str) -> Watch:
+    holder = Lock(log.home.lock_file(watch)).holder()  # read first: a watch logs its end before it lets go
+    first = log.rows(watch, limit=1)[0].entry()
+    assert isinstance(first.event, ev.WatchStarted)
+    latest = (log.last(watch) or first).event
+    return Watch(watch, first.event, latest, holder.pid if holder and not isinstance(latest, ev.WatchEnded) else None)
+
+
+def names_a_watch(name: str) -> bool:
+    """A run's id is hexadecimal, so it never starts like a watch's."""
+    return name.strip().lower().startswith("w")
+
+
+def find_watch(log: Log, name: str) -> Watch:
+    """The watch with this id or prefix of one. Among several, the only live one."""
+    found = [get_watch(log, watch) for watch in _ids(log) if watch.startswith(name.strip().lower())]
+    found = [watch for watch in found if watch.pid] or found
+    if not found:
+        raise UserError(f"There is no watch {name}. `goalkeep ls` lists the live ones.")
+    if len(found) > 1:
+        raise UserError(f"`{name}` could be {some([watch.id for watch in found])}. Give more of the id.")
+    return found[0]
+
+
+def is_halted(log: Log) -> bool:
+    last = log.last(HALT)
+    return last is not None and isinstance(last.event, ev.HaltSet) and last.event.on
+
+
+def _ids(log: Log) -> list[str]:
+    return [row[0] for row in log.query("select run from events where kind = 'watch_started' order by id desc")]

@@ -1,0 +1,1 @@
+"""Reads what people type: documents, amounts, path patterns and shell commands."""

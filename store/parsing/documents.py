@@ -1,0 +1,118 @@
+"""Reads a TOML or JSON document that a person wrote, or says on which line it is wrong and how to mend it."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, cast
+
+from ..errors import UserError
+from ..text import shorten, some
+
+MAX_BYTES = 256 * 1024
+
+Table = dict[str, Any]
+
+# What a line that does not parse looks like, and the remedy. The first that fits is given.
+_CURLY_QUOTES = ("[\u2018\u2019\u201c\u201d]", "Use straight quotes in place of the curly ones.")
+_ODD_SPACE = ("[\u00a0\u200b\u202f\ufeff]", "It holds an invisible character, such as a no-break space. Type it again.")
+_FENCE = ("^\\s*```", "Remove the Markdown fence around the text.")
+_TOML_SLIPS = (
+    _CURLY_QUOTES,
+    _ODD_SPACE,
+    _FENCE,
+    (r'"[^"]*\\[^"\\nt]', "Put text that holds a backslash in 'single quotes', which keep it as it is."),
+    (r"=\s*(True|False|TRUE|FALSE|yes|no)\s*(#|$)", "Write true or false, in lower case."),
+    (r"^\s*(\w+\s*:|- |---)", "Write key = value: this file is TOML, not YAML."),
+    (r"^\s*(//|;)", "A comment starts with #."),
+    (r"=\s*\d+,\d+\s*(#|$)", "Write the number with a point, and with no comma."),
+    (r"=\s*(?!(true|false|[-+\d._]+)\s*(#|$))[^\s\"'\[{]", 'Put the value in "quotes".'),
+    (r"^\s*\[[\w.]+\]", "A table is given once; for a list of them, write [[double brackets]] above each."),
+)
+_JSON_SLIPS = (
+    _CURLY_QUOTES,
+    _ODD_SPACE,
+    _FENCE,
+    (r"^\s*(//|/\*|#)|[,{\[]\s*//", "JSON has no comments. Remove it, or write the file in TOML."),
+    (r"^\s*[}\]]|,\s*[}\]]", "Check the commas: JSON allows none before a closing bracket."),
+    (r'\\[^"\\nt]', "Write each backslash twice."),
+    (r"^[^\"]*'", 'JSON takes only "double quotes".'),
+)
+
+
+def read_document(path: Path) -> Table:
+    return parse_document(read_text(path), is_json=path.suffix.lower() == ".json")
+
+
+def read_text(path: Path) -> str:
+    """Stops just past the limit, which `parse_document` then refuses."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read it: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise UserError("it is not UTF-8 text; save it as UTF-8") from error
+
+
+def parse_document(text: str, *, is_json: bool = False) -> Table:
+    if len(text.encode(errors="replace")) > MAX_BYTES:
+        raise UserError(f"it is larger than the limit of {MAX_BYTES // 1024} KB; keep long text in a file of its own")
+    if "\0" in text:
+        raise UserError("it is not UTF-8 text; save it as UTF-8")
+    if not text.strip():
+        return {}
+    is_json = is_json or text.lstrip().startswith("{")  # as no TOML does
+    try:
+        document: object = (
+            json.loads(text, object_pairs_hook=_unique, parse_float=_float)
+            if is_json
+            else tomllib.loads(text, parse_float=_float)
+        )
+    except RecursionError as error:
+        raise UserError("its lists or tables are nested too deeply") from error
+    except ValueError as error:
+        raise UserError(_syntax_fault(text, str(error), is_json=is_json)) from error
+    if not isinstance(document, dict):
+        raise UserError("it must hold one object with named keys")
+    return cast(Table, document)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    nearest = difflib.get_close_matches(word.strip().lower(), choices, n=1)
+    return f"did you mean `{nearest[0]}`?" if nearest else f"choose from {some(choices, 20) or 'nothing'}"
+
+
+def check_argv(where: str, argv: tuple[str, ...]) -> None:
+    """No shell splits it, so a whole command line in one string would be taken for the name of a program."""
+    if not argv or not argv[0].strip() or (len(argv) == 1 and re.match(r"[^/]*\s|.*\s[-{\"']", argv[0])):
+        raise UserError(f'{where} must list the program and each argument apart, like ["python", "script.py"]')
+
+
+def _float(literal: str) -> float | str:
+    """To many people 200.000 is not 200. It stays text, so that the reader of an amount can say so."""
+    return literal if re.fullmatch(r"[1-9]\d{0,2}\.000", literal) else float(literal)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> Table:
+    for key, times in Counter(key for key, _ in pairs).items():
+        if times > 1:
+            raise UserError(f"the key `{shorten(key)}` is given twice; keep one")
+    return dict(pairs)
+
+
+def _syntax_fault(text: str, problem: str, *, is_json: bool) -> str:
+    lines, place = text.split("\n"), re.search(r"line (\d+),? column", problem)
+    line = (lines[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2])[:500]
+    slips = _JSON_SLIPS if is_json else _TOML_SLIPS
+    remedy = next((remedy for looks, remedy in slips if re.search(looks, line)), "")
+    if problem.startswith("Cannot overwrite"):
+        remedy = "That key is given twice; keep one."
+    shown = f", at `{shorten(line, 80)}`" if line.strip() else ""
+    return f"not valid {'JSON' if is_json else 'TOML'}: {shorten(problem, 120)}{shown}. {remedy}".rstrip()

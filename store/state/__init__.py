@@ -1,0 +1,1 @@
+"""A run's state, folded from its events."""

@@ -1,0 +1,45 @@
+"""One step: a reply of the worker, and what has become of its calls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .. import events as ev
+from ..records import Call
+from ..text import shorten
+from .observation import Observation, is_waiting, normalise
+
+
+@dataclass
+class Step:
+    reply: ev.Replied
+    seq: int
+    seen: Observation
+    queue: list[Call]  # the calls with no result yet
+    running: bool = False  # the first of them has been logged as begun
+    abandoned: str | None = None  # why the rest will not run
+    errors: list[str] = field(default_factory=list[str])
+    phase: Literal["open", "ended", "judged"] = "open"
+
+    def answer(self, result: ev.ToolReturned) -> Call:
+        """Takes the result of the first call in the queue."""
+        call, self.running = self.queue.pop(0), False
+        label = f"{call.tool} {shorten(call.subject, 60)}".strip()
+        if not result.ok:
+            self.errors.append(label)
+        if result.unknown:
+            self.abandoned = "an earlier call in this reply was interrupted"
+        if is_waiting(call.tool, call.args.get("command")):
+            self.seen.waited = True
+        elif not (call.tool == "finish" and result.ok):
+            self._observe(call, label, result)
+        return call
+
+    def _observe(self, call: Call, label: str, result: ev.ToolReturned) -> None:
+        output = normalise(result.text)
+        self.seen.calls[hash((call.signature, output))] = label
+        self.seen.lines.update(hash(line.strip()) for line in output.splitlines())
+        self.seen.took_effect |= result.effect == "verified"
+        if result.effect == "unchecked":  # twenty cases filed are progress, though each answer is "ok"
+            self.seen.lines.add(hash(call.signature))

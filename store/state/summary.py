@@ -1,0 +1,216 @@
+"""The part of a run's state that people look at. It stays small, so the log caches it beside the events."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec import Struct, field
+
+from .. import events as ev
+from ..goal.contract import Goal
+from ..records import CheckState, Cost, Cycle, Request, SandboxKind
+
+HISTORY = 40
+FALSE_REPORTS_TO_QUARANTINE = 2
+FAILURES_TO_QUARANTINE = 3
+
+
+class Spent(Struct):
+    usd: Decimal = Decimal(0)
+    tokens: int = 0
+    minutes: float = 0
+    steps: int = 0
+    tool_calls: int = 0
+    iterations: int = 0
+
+
+class EvidenceStatus(Struct):
+    """Where one piece of evidence stands."""
+
+    state: CheckState = "unchecked"
+    progress: float = 0
+    summary: str = ""
+    seq: int = 0  # of the event that holds the latest result
+    history: list[float] = []
+    first: CheckState = "unchecked"
+    moved_step: int = 0
+    moved_usd: Decimal = Decimal(0)  # the run's spend when it last moved
+    met_step: int | None = None
+
+
+class ToolRecord(Struct):
+    calls: int = 0
+    failures: int = 0
+    false_reports: int = 0
+    trusted_calls: int = 0  # approved calls that took effect
+    strikes: int = 0  # false reports since the last replan
+    failures_in_a_row: int = 0
+    quarantined: bool = False
+
+
+class Summary(Struct, kw_only=True):
+    id: str
+    goal: Goal
+    started: datetime
+    updated: datetime
+    seq: int = 0
+    version: int = 1
+    weakened: bool = False
+    simulated: bool = False
+    cycle: Cycle | None = None
+    sandbox: SandboxKind = "off"
+    start: str = ""  # the snapshot of the workspace as it was found
+    tree: str = ""  # the latest snapshot
+    baselined: bool = False
+    activity: str = "starting"
+    activity_since: datetime
+    stop: str | None = None
+    ending: ev.Ended | None = None
+    evidence: dict[str, EvidenceStatus] = {}
+    spent: Spent = field(default_factory=Spent)
+    estimated: bool = False  # some of the spend is a reservation that was never settled
+    reserved: ev.Reserved | None = None
+    alerts: list[ev.Alerted] = []
+    verdict: ev.VerdictGiven | None = None
+    tools: dict[str, ToolRecord] = {}
+    claimed: bool = False  # the latest reply called finish
+    refuted: bool = False  # and the evidence disagreed
+    call_approved: bool = False
+
+    @property
+    def pending(self) -> Request | None:
+        return self.ending.request if self.ending else None
+
+    def apply(self, entry: ev.Entry) -> None:
+        self.seq, self.updated, self.spent.minutes = entry.seq, entry.at, entry.worked / 60
+        if activity := _activity(entry.event):
+            self.activity, self.activity_since = activity, entry.at
+        self._follow_life(entry.event)
+        self._follow_work(entry.event)
+
+    def _follow_life(self, event: ev.Event) -> None:
+        match event:
+            case ev.RunStarted():
+                self.simulated, self.cycle = event.script is not None, event.cycle
+                self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}
+            case ev.Launched():
+                self.sandbox, self.ending, self.stop = event.sandbox, None, None
+            case ev.StopRequested():
+                self.stop = event.why
+            case ev.Approved(request=Request(kind="signoff")):
+                for item in self.goal.success_evidence:
+                    if item.human:
+                        self._record(item.id, "met", 1, f"signed off by {event.author}", moved=True)
+            case ev.Replanned():
+                self._replan(event)
+            case ev.Ended():
+                self.ending, self.stop = event, None
+
+    def _follow_work(self, event: ev.Event) -> None:
+        match event:
+            case ev.Reserved():
+                self.reserved = event
+            case ev.Replied():
+                self._settle(event.cost)
+                self.spent.steps += 1
+                self.claimed = self.refuted = False
+            case ev.ModelFailed():
+                self._settle(event.cost)
+            case ev.Judged():
+                self._settle(event.cost)
+                if event.version == self.version and event.question in self.evidence:
+                    state = "met" if event.met else "missing"
+                    self._record(event.question, state, float(event.met), event.explanation, moved=event.moved)
+            case ev.Checked() if event.version == self.version:
+                self._record(event.evidence, event.state, event.progress, event.summary, moved=event.moved)
+            case ev.ToolCalled():
+                self.spent.tool_calls += 1
+                self.call_approved = event.approved
+                self.tools.setdefault(event.call.tool, ToolRecord()).calls += 1
+            case ev.ToolReturned():
+                self._tally(event)
+            case ev.Surveyed():
+                self.start, self.tree = event.start, event.tree
+            case ev.OperatorEdited() | ev.CheckRewrote():
+                self.tree = event.move.after
+            case ev.Restored():
+                self.tree = event.tree
+            case ev.BaselineTaken():
+                self.baselined = True
+            case ev.StepEnded():
+                self.refuted = event.refuted
+            case ev.Alerted():
+                self.alerts.append(event)
+            case ev.VerdictGiven():
+                self.verdict = event
+
+    def _settle(self, cost: Cost) -> None:
+        self.reserved = None
+        self.spent.usd += cost.usd
+        self.spent.tokens += cost.tokens
+        self.estimated |= cost.estimated
+
+    def _record(self, evidence: str, state: CheckState, progress: float, summary: str, *, moved: bool) -> None:
+        standing = self.evidence[evidence]
+        if standing.first == "unchecked":
+            standing.first = state
+        if moved:
+            standing.moved_step, standing.moved_usd = self.spent.steps, self.spent.usd
+        if state != standing.state:
+            standing.met_step = self.spent.steps if state == "met" else None
+        standing.state, standing.progress, standing.summary, standing.seq = state, progress, summary, self.seq
+        standing.history = [*standing.history[1 - HISTORY :], progress]
+
+    def _tally(self, result: ev.ToolReturned) -> None:
+        self.tree = result.tree
+        if result.tool == "finish" and result.ok and not self.claimed:
+            self.claimed = True
+            self.spent.iterations += 1
+        record = self.tools.get(result.tool)
+        never_ran = not (result.effect if self.goal.tool(result.tool) else result.seconds)
+        if record is None or never_ran:
+            return
+        record.failures += not result.ok
+        if result.effect:
+            lied = result.effect == "false_report"
+            record.false_reports += lied
+            record.strikes += lied
+            record.trusted_calls += self.call_approved and result.effect == "verified"
+            record.failures_in_a_row = 0 if result.ok else record.failures_in_a_row + 1
+            record.quarantined = (
+                record.strikes >= FALSE_REPORTS_TO_QUARANTINE or record.failures_in_a_row >= FAILURES_TO_QUARANTINE
+            )
+
+    def _replan(self, event: ev.Replanned) -> None:
+        kept = {
+            item.id: self.evidence[item.id]
+            for item in event.goal.success_evidence
+            if item in self.goal.success_evidence
+        }
+        for standing in kept.values():
+            standing.state, standing.met_step = "unchecked", None
+        for name, record in self.tools.items():
+            record.strikes, record.failures_in_a_row, record.quarantined = 0, 0, False
+            if event.goal.tool(name) != self.goal.tool(name):
+                record.trusted_calls = 0
+        self.evidence = {item.id: kept.get(item.id) or EvidenceStatus() for item in event.goal.success_evidence}
+        self.goal, self.version = event.goal, self.version + 1
+        self.weakened |= event.weakened
+
+
+def _activity(event: ev.Event) -> str | None:
+    match event:
+        case ev.Launched():
+            return "starting"
+        case ev.Reserved():
+            return f"asking the {event.role}"
+        case ev.ToolCalled(call=call):
+            return f"{call.tool} {call.subject}"
+        case ev.CheckBegan():
+            return f"checking {event.evidence}"
+        case ev.ModelFailed(retry_in=float(seconds)):
+            return f"waiting {seconds:g} s to retry"
+        case ev.StopRequested():
+            return "stopping"
+    return None

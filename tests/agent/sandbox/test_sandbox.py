@@ -1,0 +1,270 @@
+"""What a command can reach. Every file and server that one is aimed at here is a decoy of the test's own."""
+
+import os
+import socket
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+from goalkeep.agent.sandbox import selection as confinement
+from goalkeep.agent.sandbox.bubblewrap import can_discard
+from goalkeep.agent.sandbox.editable import check_sees_workspace, linked_sources
+from goalkeep.agent.sandbox.folders import remove_tree
+from goalkeep.store.errors import UserError
+from goalkeep.store.goal.contract import Reach
+from support.project import GIVE_UP, KEY
+from support.trees import commit_all, contents, git, plant
+
+EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "off"], indirect=True)
+BUBBLEWRAP = pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
+LANDLOCK = pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
+
+
+@pytest.fixture
+def home(project, monkeypatch):
+    plant(folder := project.root / "user", {".ssh/key": "DECOY"})
+    monkeypatch.setenv("HOME", str(folder))
+    return folder
+
+
+@EVERY_KIND
+def test_a_command_ends_as_it_would_in_a_shell_with_no_input(project, shell_in):
+    run = shell_in()
+    assert run("pwd; cat; echo oops >&2; yes | head -1").output == f"{project.workspace}\noops\ny\n"
+    assert [run(command).ending for command in ("exit 3", "kill -9 $$")] == ["exit 3", "killed by signal 9"]
+    assert run.runtime.sandbox.run(["no-such-program"], 60).code == 127
+    assert run("printf 'a\\377b'").output == "a\ufffdb"
+
+
+def test_a_command_reaches_the_workspace_and_its_own_folder_and_nothing_else(project, home, shell_in):
+    plant(project.root, {"beside/file": "DECOY", "shared/file": "given"})
+    project.write("link", "")
+    run = shell_in(allow={"read": ["shared"]})
+    decoys = [home / ".ssh/key", project.root / "beside/file", project.home.log_file]
+    for decoy in decoys:
+        assert run(f"ln -sf '{decoy}' link; cat link || cat '{decoy}'").code == 1
+    run(f"echo x > '{decoys[0]}'; rm '{decoys[1]}'; echo x > ../beside/new; echo x > ../shared/file")
+    assert [file.read_text() for file in (*decoys[:2], project.root / "shared/file")] == ["DECOY", "DECOY", "given"]
+    assert not (project.root / "beside/new").exists()
+
+    assert run('cat ../shared/file > "$TMPDIR/kept"').code == run('cp "$TMPDIR/kept" copy').code == 0
+    assert project.read("copy") == "given"
+
+
+def test_only_the_check_that_names_a_path_reaches_it(project, shell_in):
+    plant(project.root, {"held/file": "DECOY"})
+    run, held = shell_in(), str(project.root / "held")
+    assert run("cat ../held/file", reach=Reach(reads=(held,))).output == "DECOY"
+    assert run("touch ../held/new", reach=Reach(reads=(held,))).code == 1
+    assert run("touch ../held/new", reach=Reach(writes=(held,))).code == 0
+    assert run("cat ../held/file").code == 1
+
+
+def test_a_symlink_in_the_place_of_a_granted_folder_grants_nothing(project, home, shell_in):
+    run = shell_in()
+    run(f"ln -s '{home}/.ssh' out")
+    run("echo x > out/key", reach=Reach(writes=(str(project.workspace / "out"),)))
+    assert (home / ".ssh/key").read_text() == "DECOY"
+
+
+@pytest.mark.parametrize(("protocol", "kind"), [("tcp", socket.SOCK_STREAM), ("udp", socket.SOCK_DGRAM)])
+def test_there_is_no_network_unless_it_is_granted(shell_in, protocol, kind):
+    with socket.socket(type=kind) as server:
+        server.bind(("127.0.0.1", 0))
+        server.setblocking(False)
+        hear = (server.listen() or server.accept) if protocol == "tcp" else lambda: server.recv(9)
+        run, send = shell_in(), f"echo hi > /dev/{protocol}/127.0.0.1/{server.getsockname()[1]}"
+        run(send)
+        with pytest.raises(BlockingIOError):
+            hear()
+        run(send, reach=Reach(network=True))
+        server.settimeout(30)
+        assert hear()
+
+
+@EVERY_KIND
+def test_a_command_sees_only_the_variables_that_are_allowed_and_never_the_key(shell_in, monkeypatch):
+    for name in ("WANTED", "DATABASE_URL", "HTTPS_PROXY", "LD_LIBRARY_PATH"):
+        monkeypatch.setenv(name, f"/{name}")
+    run = shell_in(allow={"env": ["WANTED"]})
+    seen = run("env").output
+    assert "=/WANTED" in seen and "=/LD_LIBRARY_PATH" in seen
+    assert not any(word in seen for word in (KEY, "DATABASE_URL", "HTTPS_PROXY"))
+    assert "HTTPS_PROXY" in run("env", reach=Reach(network=True)).output
+
+
+def test_a_command_can_neither_read_nor_signal_another_process(shell_in):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"KEY": "DECOY"}) as decoy:
+        run = shell_in()
+        assert "DECOY" not in run(f"cat /proc/{decoy.pid}/environ").output
+        assert run(f"kill -0 {decoy.pid}").code == 1
+
+
+@EVERY_KIND
+@pytest.mark.parametrize("times_out", [False, True])
+def test_nothing_that_a_command_started_outlives_it(project, shell_in, times_out):
+    run, nap = shell_in(), project.nap
+    daemons = f"trap '' TERM HUP; setsid {nap} & (env -i setsid {nap} >/dev/null 2>&1 &); {nap} & sleep 0.1; echo up"
+    for seconds in (0.3, 1, 5, 25):  # a busy machine may time out before they are up
+        if (finished := run(f"{daemons}; {nap}", seconds) if times_out else run(daemons)).output:
+            break
+    assert not project.nappers()
+    assert (finished.ending, finished.output) == ("timed out" if times_out else "exit 0", "up\n")
+    assert run("true").code == 0
+
+
+@EVERY_KIND
+def test_a_flood_of_output_is_kept_as_its_head_and_tail_in_bounded_memory(shell_in):
+    run = shell_in()
+    tracemalloc.start()
+    try:
+        output = run("echo first; head -c 200000000 /dev/zero; echo last").output
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert output.startswith("first") and output.endswith("last\n") and "bytes of output were not kept" in output
+    assert peak < 25_000_000
+
+
+@BUBBLEWRAP
+def test_what_has_no_snapshot_survives_any_command(project, shell_in):
+    plant(project.workspace, {"api/.env": "A=1", "web/node_modules/x": "1", "libs/vendor/x": "1", ".env": "B=2"})
+    commit_all(project.workspace / "libs/vendor")
+    commit_all(project.workspace)
+
+    def unsnapshotted():
+        return {path: held for path, held in contents(project.workspace).items() if {*path.split("/")} & names}
+
+    names = {".env", ".git"} | ({"node_modules"} if can_discard(project.workspace) else set())
+    was, run = unsnapshotted(), shell_in()
+    assert run("git log --oneline && git status --short").code == 0
+    assert run("git -c user.name=a -c user.email=a@example.com commit --allow-empty -m x").code != 0
+    run("echo x > .env; echo x > web/node_modules/x; mv api a; mv web w; mv libs l; rm -rf ./* .env .git")
+    assert unsnapshotted() == was
+
+
+@BUBBLEWRAP
+def test_a_secret_is_empty_but_for_the_check_that_names_it(project, shell_in):
+    plant(project.workspace, {".env": "TOKEN=decoy-value", "real": "OTHER=decoy-other", ".env.local": Path("real")})
+    run = shell_in()
+    assert run("cat .env .env.local real").output == ""
+    named = run("grep -q decoy .env && cat .env", reach=Reach(reads=(str(project.workspace / ".env"),)))
+    assert (named.code, named.output) == (0, "[redacted]")
+
+
+@BUBBLEWRAP
+def test_the_log_and_hidden_checks_are_masked_inside_a_folder_that_may_be_read(project, shell_in):
+    plant(project.root, {"held/check.sh": "DECOY", "open": "given"})
+    run = shell_in(allow={"read": ["."]}, evidence=[{"run": "sh ../held/check.sh", "hidden": True, "reads": ["held"]}])
+    assert run("cat ../open ../held/check.sh ../home/events.db 2>/dev/null").output == "given"
+
+
+@BUBBLEWRAP
+def test_a_traceless_command_leaves_nothing(project, shell_in):
+    if not can_discard(project.workspace):
+        pytest.skip("this bubblewrap has no overlays")
+    plant(project.workspace, {"api/.env": "A=1", "api/code": "1"})
+    was = contents(project.workspace)
+    assert shell_in()("touch new api/new && rm api/code && cat api/.env", traceless=True).output == ""
+    assert contents(project.workspace) == was
+
+
+@BUBBLEWRAP
+def test_a_sandbox_that_cannot_be_set_up_is_not_taken_for_a_failing_command(shell_in):
+    run = shell_in()
+    run.runtime.sandbox.tmp.rmdir()
+    with pytest.raises(UserError, match="The sandbox could not be set up: bwrap"):
+        run("true")
+
+
+@LANDLOCK
+def test_without_mounts_a_change_to_what_has_no_snapshot_is_noticed_and_a_secret_is_saved(project, shell_in):
+    plant(project.workspace, {".env": 'PIN=1234\nTOKEN="decoy-value"\n', "node_modules/x": "1", "sub/.git/HEAD": ""})
+    run = shell_in()
+    used = run("cat .env; . ./.env; echo $TOKEN; mkdir node_modules/.vite; touch node_modules/.vite/x sub/.git/index")
+    assert (used.output, used.unguarded) == ("[redacted]\n" * 3, ())
+    assert run("echo 2 > node_modules/x").unguarded == ("node_modules",)
+    assert run("mv sub other").unguarded == ("sub/.git",)
+    (said,) = run("rm .env").unguarded
+    assert Path(said.removeprefix(".env (a copy is in ")[:-1]).read_text().startswith("PIN=1234")
+
+
+def test_a_toolchain_in_the_home_folder_works_and_its_neighbours_stay_hidden(project, home, shell_in, monkeypatch):
+    tool = '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/data"\n'
+    plant(home, {"sdk/bin/tool": (tool, 0o755), "sdk/lib/data": "works", ".local/bin/tool": home / "sdk/bin/tool"})
+    hidden = [".cargo/credentials.toml", ".local/share/uv/credentials/x", ".local/share/other"]
+    plant(home, dict.fromkeys(hidden, "DECOY") | {".local/lib/x": "", ".cargo/bin/x": ""})
+    plant(project.workspace, {"bin/key": home / ".ssh/key"})
+    monkeypatch.setenv("PATH", f"{project.workspace}/bin:{home}/.local/bin:{home}/.cargo/bin:{os.environ['PATH']}")
+    monkeypatch.delenv("CARGO_HOME", raising=False)
+    assert shell_in()(f"tool; cd '{home}'; cat .ssh/key {' '.join(hidden)} 2>/dev/null").output == "works"
+
+
+def test_home_holds_only_the_toolchains_and_forgets_what_a_command_wrote_there(home, shell_in):
+    plant(home, {".gitconfig": "DECOY", ".rustup/settings": "found"})
+    run = shell_in()
+    assert run("cat ~/.rustup/settings && test ! -e ~/.gitconfig && touch ~/new && echo !").output == "found!\n"
+    assert run("test -e ~/new").code == 1 and not (home / "new").exists()
+
+
+def test_git_and_the_projects_own_environment_work_in_a_worktree(project, shell_in):
+    main = project.workspace.rename(project.root / "main")
+    commit_all(main)
+    git(main, "worktree", "add", "--detach", project.workspace)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.workspace / ".venv"], check=True)
+    output = shell_in()("git log --format=%s; python -c 'import sys; print(sys.prefix)'").output
+    assert output == f"All\n{project.workspace}/.venv\n"
+
+
+@pytest.mark.parametrize(
+    ("installed", "is_refused"),
+    [
+        ({"lib.pth": "{other}/src"}, True),
+        ({"__editable___lib_finder.py": "MAPPING = {{'lib': '{other}/src/lib'}}"}, True),
+        ({"__editable___lib_finder.py": "MAPPING = {{'unrelated.lib': '{other}/src/lib'}}"}, False),
+        ({"lib.pth": "{own}/src"}, False),
+    ],
+)
+def test_checks_that_would_import_another_checkout_are_a_start_error(tmp_path, installed, is_refused):
+    own, other = tmp_path / "own", tmp_path / "other"
+    site = {name: text.format(own=own, other=other) for name, text in installed.items()}
+    plant(tmp_path, {"own/src/lib/__init__.py": "", "other/src/lib/__init__.py": ""})
+    plant(tmp_path / "env", {"bin/python3": ("", 0o755), "lib/python3.11/site-packages": site})
+    sources = linked_sources(f"{tmp_path}/env/bin", "")
+    if is_refused:
+        with pytest.raises(UserError, match="import `lib` from another checkout"):
+            check_sees_workspace(own, sources, ["pytest"])
+    else:
+        check_sees_workspace(own, sources, ["pytest"])
+        assert sources
+
+
+def test_a_bubblewrap_that_the_system_forbids_gives_way_to_the_fallback(project):
+    if fault := confinement.sandbox_fault(confinement.NATIVE):
+        pytest.skip(f"there is no fallback here: {fault}")
+    plant(project.root, {"bin/bwrap": ("#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1", 0o755)})
+    env = {"PATH": f"{project.root}/bin:{os.environ['PATH']}"}
+    project.cli("run", project.goal_file(evidence=[{"run": "true"}]), env=env)
+    assert project.show()["sandbox"] == confinement.NATIVE
+
+    project.configure('sandbox = "bubblewrap"\n')
+    assert "bubblewrap: bwrap: No permissions" in project.refusal("run", project.goal_file(), env=env)
+
+
+def test_with_no_sandbox_only_a_goal_that_says_so_starts(project, monkeypatch):
+    monkeypatch.setattr(confinement, "sandbox_fault", lambda _: "it is missing")
+    with pytest.raises(UserError, match=r'No sandbox works here.*Install bubblewrap, or put sandbox = "off"'):
+        project.play(GIVE_UP)
+    assert project.play(GIVE_UP, sandbox="off")["sandbox"] == "off"
+
+
+def test_scratch_folders_that_a_check_locked_are_removed(as_a_user):
+    plant(as_a_user, {"scratch/a/b/file": "", "kept/file": "", "scratch/link": as_a_user / "kept"})
+    (as_a_user / "kept").chmod(0o555)
+    for folder in ("scratch/a/b", "scratch/a", "scratch"):
+        (as_a_user / folder).chmod(0o400)
+    remove_tree(as_a_user / "scratch")
+    assert [(path.name, path.stat().st_mode & 0o777) for path in as_a_user.iterdir()] == [("kept", 0o555)]
