@@ -1,4 +1,4 @@
-"""What a tool is."""
+"""The interface of a tool, and the parts that the built-in tools share."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..runtime import Runtime
 
 
 class ToolError(Exception):
-    """An error result that the worker can mend."""
+    """Becomes an error result, which tells the worker what to do differently."""
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,15 @@ class Outcome:
     ok: bool
     text: str
     effect: Effect | None = None
-    unknown: bool = False
-    refusal: str | None = None  # one that cannot be approved
+    unknown: bool = False  # the call was cut off, so what it did is not known
+    refusal: str | None = None  # why the call was refused, where no approval could allow it
     unguarded: tuple[str, ...] = ()
     escalation: Escalated | None = None
 
 
 @dataclass(frozen=True)
 class Hold:
-    """The call runs only if a person approves it."""
+    """A call that is held back until a person approves it."""
 
     kind: Literal["approval", "refusal"]
     summary: str
@@ -44,11 +44,11 @@ class Hold:
 class Tool(Protocol):
     @property
     def definition(self) -> Json:
-        """As the API takes it."""
+        """The name, description and schema that the model is sent."""
         ...
 
     def gate(self, runtime: Runtime, args: Json, *, approved: bool) -> Hold | Outcome | None:
-        """Before anything is done: a hold, the outcome if there is no need to run, or None to go ahead."""
+        """Decides whether the call runs: None if it does, a Hold to ask first, or the Outcome in its place."""
         ...
 
     def run(self, runtime: Runtime, args: Json) -> Outcome: ...
@@ -83,12 +83,13 @@ class BuiltIn(Generic[A]):
         return self.action(runtime, self._parse(args))
 
     def _parse(self, args: Json) -> A:
-        """Models send null for an argument that they leave out, and "5" for 5. Both mean only one thing."""
+        """Checks the arguments. Null counts as left out and "5" as 5, since models send both."""
         given = {name: value for name, value in args.items() if value is not None}
         try:
             return msgspec.convert(given, self.arguments, strict=False)
         except msgspec.ValidationError as error:
-            names = [field.name + "?" * (not field.required) for field in msgspec.structs.fields(self.arguments)]
+            fields = msgspec.structs.fields(self.arguments)
+            names = [field.name if field.required else f"{field.name}?" for field in fields]
             raise bad_arguments(self.name, str(error), names) from error
 
 
@@ -100,7 +101,7 @@ def bad_arguments(tool: str, fault: str, names: list[str]) -> ToolError:
 
 @contextmanager
 def time_limit(runtime: Runtime, seconds: float, doing: str) -> Generator[None]:
-    """For work in the runner's own process, which a stop or the `minutes` cap also ends."""
+    """Ends work in the runner's own process after `seconds`, on a stop, or at the `minutes` cap."""
     seconds = min(seconds, max(runtime.seconds_left, 1))
     try:
         with runtime.interrupts.allowed(seconds):

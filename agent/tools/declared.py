@@ -1,4 +1,4 @@
-"""Tools that a goal declares. The effect decides the result, whatever the tool reports."""
+"""Tools that a goal declares. A tool's effect check decides its result, whatever the tool itself reports."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ..sandbox.process import Finished
 from .base import Hold, Outcome, ToolError, bad_arguments
 from .shell import check_word
 
-_VERDICTS: dict[Effect, str] = {
+_EFFECT_IN_WORDS: dict[Effect, str] = {
     "verified": "Its effect is verified.",
     "already": "Its effect already holds, so it was not run again.",
     "unchecked": "It reported success; there is no effect check.",
@@ -34,9 +34,7 @@ _NO_SCRIPT = re.compile(
 )
 
 
-class _Look(NamedTuple):
-    """What the effect check found."""
-
+class _EffectCheck(NamedTuple):
     holds: bool | None  # None if there is no check, or it cannot tell
     report: str = ""
 
@@ -63,19 +61,21 @@ class Declared:
         record = state.tools.get(spec.name) or ToolRecord()
         if record.quarantined:
             raise ToolError(
-                f"`{spec.name}` is in quarantine until a replan: {_tally(record)}. Use another route, or escalate."
+                f"`{spec.name}` is in quarantine until a replan: {_failures(record)}. Use another route, or escalate."
             )
         if waiting := [name for name in spec.requires if not holds(state, name)]:
             raise ToolError(f"`{spec.name}` is held back until this evidence is met: {some(waiting)}.")
-        effect = self._look(runtime, args).holds
+        effect = self._check_effect(runtime, args).holds
         if effect:
-            return Outcome(True, f"{self._label(args)}: {_VERDICTS['already']}", effect="already")
-        if approved or not (why := self._why_ask(state, args, record, effect)):
+            return Outcome(True, f"{self._label(args)}: {_EFFECT_IN_WORDS['already']}", effect="already")
+        if approved or not (why := self._why_approval_is_needed(state, args, record, effect)):
             return None
         command = shlex.join(_filled(spec.argv, args))
         return Hold("approval", f"Run {self._label(args)}", f"`{spec.name}` {why}. {spec.description}", command)
 
-    def _why_ask(self, state: RunState, args: Json, record: ToolRecord, effect: bool | None) -> str | None:
+    def _why_approval_is_needed(
+        self, state: RunState, args: Json, record: ToolRecord, effect: bool | None
+    ) -> str | None:
         spec = self.spec
         outcome_known = state.attempted.get(Call("", spec.name, args).signature)  # None if it has never run
         if outcome_known is not None and effect is None and (spec.effect or not outcome_known):
@@ -85,12 +85,12 @@ class Declared:
 
     def run(self, runtime: Runtime, args: Json) -> Outcome:
         finished = self._run(runtime, self.spec.argv, args, traceless=False)
-        look = self._look(runtime, args)
-        effect = self._classify(finished, look.holds)
+        checked = self._check_effect(runtime, args)
+        effect = self._classify(finished, checked.holds)
         record = runtime.state.tools[self.spec.name]
-        before = f" Before this call: {_tally(record)}." if record.failures else ""
+        before = f" Before this call: {_failures(record)}." if record.failures else ""
         report = f"Its own report ({finished.ending}):\n{finished.output.rstrip() or '(nothing)'}"
-        text = f"{self._label(args)}: {_VERDICTS[effect]}{before}\n{report}{look.report}"
+        text = f"{self._label(args)}: {_EFFECT_IN_WORDS[effect]}{before}\n{report}{checked.report}"
         return Outcome(effect in ("verified", "unchecked"), text, effect=effect, unguarded=finished.unguarded)
 
     def _classify(self, finished: Finished, effect_holds: bool | None) -> Effect:
@@ -100,19 +100,20 @@ class Declared:
             return "unknown"
         return "unchecked" if finished.code == 0 else "failed"
 
-    def _look(self, runtime: Runtime, args: Json) -> _Look:
+    def _check_effect(self, runtime: Runtime, args: Json) -> _EffectCheck:
         if not self.spec.effect:
-            return _Look(None)
+            return _EffectCheck(None)
         finished = self._run(runtime, self.spec.effect, args, traceless=True)
         if finished.code == 0:
-            return _Look(True)
+            return _EffectCheck(True)
         said = finished.output.rstrip()[-1_000:]
         never_ran = finished.code in (126, 127) or _NO_SCRIPT.search(said)
         cannot_tell = never_ran or finished.code is None or finished.was_killed
-        return _Look(None if cannot_tell else False, f"\nThe effect check ({finished.ending}):\n{said}" if said else "")
+        report = f"\nThe effect check ({finished.ending}):\n{said}" if said else ""
+        return _EffectCheck(None if cannot_tell else False, report)
 
     def _run(self, runtime: Runtime, argv: tuple[str, ...], args: Json, *, traceless: bool) -> Finished:
-        """The `minutes` cap does not cut it short: a half-made payment is worse than a late ending."""
+        """Runs a command to its own timeout, even past the `minutes` cap: a half-made payment is worse."""
         scratch = runtime.sandbox.fresh_scratch()
         return runtime.sandbox.run(
             _filled(argv, args), self.spec.timeout, reach=self.spec, scratch=scratch, traceless=traceless
@@ -139,7 +140,7 @@ class Declared:
 
 
 def _filled(argv: tuple[str, ...], args: Json) -> list[str]:
-    """In one pass, so that a value which looks like a placeholder stays text."""
+    """Puts the arguments in, in one pass, so that a value which looks like a placeholder stays text."""
     return [PLACEHOLDER.sub(lambda found: _as_word(args[found[1]]), word) for word in argv]
 
 
@@ -149,5 +150,5 @@ def _as_word(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _tally(record: ToolRecord) -> str:
+def _failures(record: ToolRecord) -> str:
     return f"{count(record.failures, 'failure')}, with {count(record.false_reports, 'false report')} of success"

@@ -1,7 +1,5 @@
 """`edit`. It works on bytes, so all that it does not replace stays as it was, whatever the file's encoding."""
 
-from __future__ import annotations
-
 import re
 
 from ..runtime import Runtime

@@ -1,7 +1,5 @@
 """What the file tools reach: the workspace and the run's temporary folder, and nothing else."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -31,7 +29,7 @@ def locate(runtime: Runtime, name: str) -> Path | None:
 
 
 def writable(runtime: Runtime, name: str) -> Path | Outcome:
-    """The path, or a refusal for a write that no snapshot could undo. Policy judges all others by their effect."""
+    """The path to write, or a refusal if no snapshot could undo the write. Policy judges other writes afterwards."""
     path, root, layout = locate(runtime, name), runtime.workspace.root, runtime.workspace.layout
     sealed = layout.dependencies + layout.bulk + layout.repositories
     if path is None:
@@ -44,7 +42,7 @@ def writable(runtime: Runtime, name: str) -> Path | Outcome:
 
 
 def regular_file(path: Path, name: str) -> Path:
-    """Opening a pipe or a device could block for ever."""
+    """The path, if it is a regular file. Opening a pipe or a device could block for ever."""
     if not path.exists():
         raise ToolError(f"{shorten(name, 200)} does not exist.")
     if not path.is_file():

@@ -1,7 +1,5 @@
 """`read`: a page of a file at a time, however large the file or long its lines."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,7 +13,7 @@ from ..workspace.path_classes import is_secret
 from .base import Arguments, BuiltIn, Outcome, ToolError, time_limit
 from .paths import as_error_results, locate, regular_file
 
-PAGE_CHARACTERS = 11_000  # with its last line, a page is still a result that is not cut
+PAGE_CHARACTERS = 11_000  # a little under the size at which a tool's result is cut
 LISTED_NAMES = 300
 READ_SECONDS = 30
 
@@ -46,7 +44,8 @@ def read(runtime: Runtime, args: Read) -> Outcome:
 
 def _listing(folder: Path) -> str:
     entries = (entry for entry in folder.iterdir() if entry.is_dir() or not is_secret(entry.name))
-    return some(sorted(entry.name + "/" * entry.is_dir() for entry in entries), LISTED_NAMES) or "The folder is empty."
+    names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
+    return some(names, LISTED_NAMES) or "The folder is empty."
 
 
 def _page(file: TextIO, args: Read) -> str:

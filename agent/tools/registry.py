@@ -1,16 +1,16 @@
 """The tools that a goal offers."""
 
-from __future__ import annotations
-
 from ...store.goal.contract import Goal
 from .base import Tool
 from .declared import Declared
 from .edit import EDIT
+from .escalate import ESCALATE
 from .fetch import FETCH
+from .finish import FINISH
 from .read import READ
 from .search import SEARCH
-from .shell import SHELL_TOOL, WAIT
-from .signals import ESCALATE, FINISH
+from .shell import SHELL_TOOL
+from .wait import WAIT
 from .write import WRITE
 
 BUILT_IN = (READ, SEARCH, WRITE, EDIT, SHELL_TOOL, WAIT, FETCH, FINISH, ESCALATE)

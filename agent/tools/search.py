@@ -1,6 +1,4 @@
-"""`search`."""
-
-from __future__ import annotations
+"""`search`: finds the lines of the workspace that match a regular expression."""
 
 import re
 from itertools import islice
@@ -48,7 +46,7 @@ def search(runtime: Runtime, args: Search) -> Outcome:
 
 
 def _alternatives(glob: str) -> list[str]:
-    """Gitignore patterns have no braces, but models write them, and would be told that nothing matches."""
+    """Expands `{a,b}`. Gitignore patterns have no braces, but models write them."""
     if braces := _BRACES.search(glob):
         before, after = glob[: braces.start()], glob[braces.end() :]
         return [whole for choice in braces[1].split(",") for whole in _alternatives(before + choice.strip() + after)]

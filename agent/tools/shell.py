@@ -1,8 +1,5 @@
-"""`shell` and `wait`."""
+"""`shell`: runs a command in the sandbox."""
 
-from __future__ import annotations
-
-import time
 from typing import Annotated
 
 from msgspec import Meta
@@ -11,11 +8,10 @@ from ...store.goal.contract import Reach
 from ...store.text import shorten
 from ..runtime import Runtime
 from ..sandbox.sandbox import NO_REACH, SHELL
-from .base import Arguments, BuiltIn, Hold, Outcome, ToolError
+from .base import Arguments, BuiltIn, Hold, Outcome
 
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
 LONGEST_WORD = 100_000  # bytes; the kernel refuses an argument not much longer
-POLL_SECONDS = 1
 
 
 class Shell(Arguments, frozen=True):
@@ -35,16 +31,6 @@ class Shell(Arguments, frozen=True):
         check_word(self.command, "`command`")
 
 
-class Wait(Arguments, frozen=True):
-    """Wait for `seconds`, or less if the shell command `until`, which is tried every second, exits 0."""
-
-    seconds: Seconds
-    until: str = ""
-
-    def __post_init__(self) -> None:
-        check_word(self.until, "`until`")
-
-
 def check_word(word: str, what: str) -> None:
     """Raises ValueError for text that cannot be an argument of a program."""
     if "\0" in word:
@@ -56,7 +42,7 @@ def check_word(word: str, what: str) -> None:
 def shell(runtime: Runtime, args: Shell) -> Outcome:
     dependencies = tuple(str(runtime.workspace.root / name) for name in runtime.workspace.layout.dependencies)
     reach = Reach(network=True, writes=dependencies) if args.network else NO_REACH
-    return _run(runtime, args.command, args.timeout, reach)
+    return run_command(runtime, args.command, args.timeout, reach)
 
 
 def hold_for_network(_: Runtime, args: Shell) -> Hold | None:
@@ -64,24 +50,7 @@ def hold_for_network(_: Runtime, args: Shell) -> Hold | None:
     return Hold("approval", f"Run with network: {shorten(args.command)}", why, args.command) if args.network else None
 
 
-def wait(runtime: Runtime, args: Wait) -> Outcome:
-    seconds = min(args.seconds, max(runtime.seconds_left, 0))
-    if not args.until.strip():
-        runtime.interrupts.pause(seconds)
-        return Outcome(True, f"Waited {round(seconds, 1):g} s.")
-    if "shell" not in runtime.state.goal.allow.tools:
-        raise ToolError("`until` runs a command, and this goal allows none. Wait for a number of seconds.")
-    deadline = time.monotonic() + seconds
-    while True:
-        outcome = _run(runtime, args.until, max(deadline - time.monotonic(), POLL_SECONDS), NO_REACH)
-        if outcome.ok or outcome.unguarded:
-            return outcome
-        if time.monotonic() >= deadline:
-            return Outcome(False, f"Still not so after {round(seconds, 1):g} s. The last try:\n{outcome.text}")
-        runtime.interrupts.pause(min(POLL_SECONDS, deadline - time.monotonic()))
-
-
-def _run(runtime: Runtime, command: str, seconds: float, reach: Reach) -> Outcome:
+def run_command(runtime: Runtime, command: str, seconds: float, reach: Reach = NO_REACH) -> Outcome:
     seconds = min(seconds, max(runtime.seconds_left, 1))
     finished = runtime.sandbox.run([*SHELL, command], seconds, reach=reach)
     ending = f"timed out after {round(seconds, 1):g} s" if finished.code is None else finished.ending
@@ -89,4 +58,4 @@ def _run(runtime: Runtime, command: str, seconds: float, reach: Reach) -> Outcom
     return Outcome(finished.code == 0, text, unguarded=finished.unguarded)
 
 
-SHELL_TOOL, WAIT = BuiltIn("shell", Shell, shell, hold_for_network), BuiltIn("wait", Wait, wait)
+SHELL_TOOL = BuiltIn("shell", Shell, shell, hold_for_network)

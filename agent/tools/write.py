@@ -1,6 +1,4 @@
-"""`write`."""
-
-from __future__ import annotations
+"""`write`: creates a file, or replaces all of it."""
 
 from codecs import BOM_UTF8
 from pathlib import Path
