@@ -27,8 +27,8 @@ from ..demo.scripted import (
     list_demos,
     start_demo,
 )
+from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
-from ..handover.page import first_screen
 from .common import Exit, example, json_option, on_a_terminal, open_console, open_log, say, show, show_json
 from .following import follow_to_the_end
 

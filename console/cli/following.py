@@ -13,8 +13,8 @@ from ...store.log.tail import follow
 from ...store.text import count, some
 from ..format.event_lines import event_line, is_bookkeeping
 from ..format.labels import budget_use
+from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
-from ..handover.page import first_screen
 from .common import exit_as, say, show, show_json
 
 

@@ -13,8 +13,9 @@ from ...store.log.watches import Watch, list_watches
 from ...store.parsing.amounts import dollars
 from ...store.text import count, shorten
 from ..format.labels import cost_note, evidence_count, status_label
+from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
-from ..handover.page import first_screen, markdown
+from ..handover.page import markdown
 from .common import example, json_option, open_log, open_run, run_argument, say, show, show_json
 from .following import progress_line
 

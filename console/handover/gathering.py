@@ -5,26 +5,18 @@ from __future__ import annotations
 import msgspec
 from msgspec import Struct
 
-from ...agent.control.answers import cap_raising_command
 from ...agent.control.history import changed_files
 from ...agent.control.launch import crash_report
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.runs import Run
-from ...store.parsing.amounts import dollars
-from ...store.records import FileChange, Json, Request
-from .trail import Trail, read_trail
-
-
-class NextCommand(Struct):
-    """A command that goes on from here. It works as it stands: a note in it is a real one, for a person to improve."""
-
-    command: str
-    purpose: str
+from ...store.records import FileChange, Json
+from .next_commands import NextCommand, next_commands
+from .story import Story, read_story
 
 
 class Handover(Struct):
-    trail: Trail
+    story: Story
     changed: tuple[FileChange, ...] | None  # None if the snapshots are lost
     risks: tuple[str, ...]
     crash: str  # the last line that a dead runner printed
@@ -32,84 +24,14 @@ class Handover(Struct):
 
     def as_json(self, run: Run) -> Json:
         fields = msgspec.to_builtins(self)
-        return {"run": run.as_json(), **fields.pop("trail"), **fields}
+        return {"run": run.as_json(), **fields.pop("story"), **fields}
 
 
 def gather(log: Log, run: Run) -> Handover:
-    trail, ending = read_trail(log.read(run.id), run.summary), run.summary.ending
+    story, ending = read_story(log, run.summary), run.summary.ending
     try:
         changed = changed_files(log, run.summary)
     except UserError:
         changed = None
     crash = crash_report(log.home, run.id) if run.status == "crashed" else ""
-    return Handover(trail, changed, ending.risks if ending else (), crash, _ways_on(run, trail, bool(changed)))
-
-
-def _ways_on(run: Run, trail: Trail, has_changes: bool) -> list[NextCommand]:
-    if run.status == "running":
-        return [_way(run, "wait", "Wait for its ending"), _way(run, "stop", "Stop it")]
-    if run.status == "success":
-        ways = [_way(run, "diff", "Review the change"), _way(run, "rewind --to 0", "Or put the files back")]
-        return ways if has_changes else []
-    if run.summary.pending:
-        return _answers(run, run.summary.pending)
-    best = trail.best
-    back = [_way(run, f"rewind --to {best.step}", "If you like, first go back to the best attempt")]
-    return (back if best.progress > best.progress_now else []) + _continuations(run)
-
-
-def _answers(run: Run, request: Request) -> list[NextCommand]:
-    grant, refuse, note = {
-        "approval": ("Run it once, and go on", "Or refuse", "Go on without it"),
-        "refusal": ("Allow it, and go on", "Or refuse", "Find a way that is allowed"),
-        "signoff": ("Sign it off", "Or send it back", "Read the goal again and improve it"),
-    }[request.kind]
-    if request.in_place:
-        grant, refuse = "Keep the change, and go on", "Or undo it"
-    return [
-        *([_way(run, "diff", "Read the change")] if request.kind == "signoff" else []),
-        _way(run, f"approve --request {request.id}", grant),
-        _way(
-            run, f'deny --request {request.id} --note "{note}"', f"{refuse}, in your own words; with no note it stops"
-        ),
-    ]
-
-
-def _continuations(run: Run) -> list[NextCommand]:
-    if command := cap_raising_command(run):
-        return [NextCommand(command, "Raise the cap, and go on")]
-
-    def resume(note: str, purpose: str) -> NextCommand:
-        return _way(run, f'resume --note "{note}"', f"{purpose}, in your own words")
-
-    def replan(reason: str, purpose: str) -> NextCommand:
-        return _way(run, f'replan --reason "{reason}"', f"{purpose}, in $EDITOR")
-
-    ending = run.summary.ending
-    match ending and (ending.reason or ending.status):
-        case "question":
-            return [resume("Use your own judgement", "Answer it")]
-        case "replan":
-            return [replan("As the worker proposed", "Change the goal"), resume("Keep to the goal", "Or decline")]
-        case "impossible":
-            return [replan("It was blocked", "Change the goal"), resume("Look for another way", "Or give a hint")]
-        case "stuck":
-            return [resume("Try another approach", "Give a hint"), replan("It was stuck", "Or change the goal")]
-        case "escalate_at":
-            return [resume("Find a way round that", "Steer it"), replan("I have seen it", "Or change the goal")]
-        case "refusal":
-            return [resume("Find a way that is allowed", "Steer it")]
-        case "daily_usd" if cycle := run.summary.cycle:
-            caps = f"The watch has {dollars(cycle.daily_usd)} a day, which only a new watch with --daily-usd raises"
-            return [_way(run, "resume", f"Go on tomorrow. {caps}")]
-        case "daily_usd":
-            return [_way(run, "resume", "Go on tomorrow, or once daily_usd in config.toml is raised")]
-        case "provider" | "environment" | "start":
-            return [_way(run, "resume", "Go on, once that is put right")]
-        case _:
-            return [_way(run, "resume", "Go on from there")]
-
-
-def _way(run: Run, words: str, purpose: str) -> NextCommand:
-    verb, _, options = words.partition(" ")
-    return NextCommand(f"goalkeep {verb} {run.id} {options}".strip(), purpose)
+    return Handover(story, changed, ending.risks if ending else (), crash, next_commands(run, story, bool(changed)))

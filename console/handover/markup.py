@@ -20,12 +20,13 @@ def prose(text: str, limit: int = 600) -> str:
 
 def code(text: str) -> str:
     line = inert_line(text) or " "
-    fence, pad = _fence(line, 1), " " * ("`" in line)
+    fence, pad = _fence(line, 1), " " if "`" in line else ""
     return f"{fence}{pad}{line}{pad}{fence}"
 
 
 def block(text: str, most_lines: int, *, tail: bool = False, longest_line: int = 240) -> str:
-    lines = [line[:longest_line] + "…" * (len(line) > longest_line) for line in inert(text).strip("\n").split("\n")]
+    lines = inert(text).strip("\n").split("\n")
+    lines = [f"{line[:longest_line]}…" if len(line) > longest_line else line for line in lines]
     more = [f"[{count(len(lines) - most_lines, 'more line')}]"] if len(lines) > most_lines else []
     return whole_block("\n".join([*more, *lines[-most_lines:]] if tail else [*lines[:most_lines], *more]))
 
@@ -33,6 +34,15 @@ def block(text: str, most_lines: int, *, tail: bool = False, longest_line: int =
 def whole_block(text: str) -> str:
     fence = _fence(text, 3)
     return f"{fence}\n{inert(text).strip(chr(10))}\n{fence}"
+
+
+def short_block(text: str) -> str:
+    lines = min(text.strip("\n").count("\n") + 1, 12)
+    return block(text, lines, longest_line=max(1_000 // lines, 160))
+
+
+def is_long(text: str) -> bool:
+    return short_block(text) != whole_block(text)
 
 
 def bullets(items: Sequence[str], most: int, *, latest: bool = False) -> str:
@@ -45,6 +55,10 @@ def bullets(items: Sequence[str], most: int, *, latest: bool = False) -> str:
 
 def titled(title: str, body: str) -> str:
     return body and f"{title}\n{body}"
+
+
+def paragraphs(*parts: object) -> str:
+    return "\n\n".join(str(part) for part in parts if part)
 
 
 def _fence(text: str, shortest: int) -> str:

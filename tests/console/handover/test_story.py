@@ -8,7 +8,7 @@ from support.project import FINISH, GIVE_UP, GREP, MEND, shell
 LINT = {"id": "lint", "run": "echo line $((6 * 7)) is too long; false"}
 
 
-def test_the_trail_has_what_was_asked_done_and_attempted(project, read):
+def test_the_story_has_what_was_asked_done_and_attempted(project, read):
     replies = shell("ls nowhere"), shell("echo sent", network=True), shell("ls nowhere"), MEND, FINISH, GIVE_UP
     run = project.play(*replies, evidence=[GREP, LINT], constraints=["Keep the API"])
     answers.approve(project.log, run["id"], note="Go ahead")

@@ -1,20 +1,22 @@
-"""Reads a run's events into its trail: what was asked, done and attempted, and the exact point it has come to."""
+"""A run's story, read from its events: what was asked, done and attempted, and the exact point it has come to."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from statistics import fmean
 
 from msgspec import Struct, field
 
 from ...agent.prompts.goal_text import describe
 from ...store import events as ev
-from ...store.goal.contract import Goal
+from ...store.log.database import Log
 from ...store.records import ESCALATE_AT, REVIEW, Call
+from ...store.state.run import RunState, begin
 from ...store.state.summary import Summary
 from ...store.text import clip, shorten, some
 
 LAST_CALLS = 5
 OUTPUT_LIMIT = 3_000
+_EFFECTS = {"verified": "took effect", "unchecked": "reported success", "false_report": "reported success falsely"}
 
 
 class Version(Struct):
@@ -52,10 +54,12 @@ class Best(Struct):
     progress_now: float = 0
 
 
-class Trail(Struct):
+class Story(Struct, rename={"outside_effects": "actions"}):
+    """Each field is a key of the handover's JSON."""
+
     asked: list[Version] = []
     progress: list[Moment] = []  # each time that evidence came nearer
-    actions: list[Moment] = []  # calls that may have acted outside the workspace, where no rewind reaches
+    outside_effects: list[Moment] = []  # calls that may have acted outside the workspace, where no rewind reaches
     unknown: list[Moment] = []  # calls that were cut off
     operator: list[Moment] = []  # a person's answers, edits and rewinds
     attempted: list[Attempt] = []
@@ -68,55 +72,58 @@ class Trail(Struct):
     best: Best = field(default_factory=Best)
 
 
-def read_trail(entries: Iterable[ev.Entry], summary: Summary) -> Trail:
-    reader = _Reader(summary)
-    for entry in entries:
+def read_story(log: Log, summary: Summary) -> Story:
+    reader = None
+    for entry in log.read(summary.id):
         if entry.seq > summary.seq:  # a live run goes on meanwhile
             break
+        reader = reader or _Reader(begin(entry, RunState))
         reader.read(entry)
-    return reader.finish()
+    return reader.finish() if reader else Story()
 
 
 class _Reader:
-    def __init__(self, summary: Summary) -> None:
-        self._summary, self._trail = summary, Trail()
-        self._goal = summary.goal
+    """Notes what each event adds to the story. All that is known of the present comes from the run's own fold."""
+
+    def __init__(self, state: RunState) -> None:
+        self._state, self._story = state, Story()
         self._step = 0
-        self._running: ev.ToolCalled | None = None
         self._attempts: dict[str, Attempt] = {}
-        self._results: dict[str, ev.Checked | ev.Judged] = {}
-        self._nearest: dict[str, float] = {}
 
     def read(self, entry: ev.Entry) -> None:
         self._step = entry.step
-        self._trail.stopped_at = _whereabouts(entry) or self._trail.stopped_at
-        self._follow_operator(entry.event, entry.version)
+        self._story.stopped_at = _whereabouts(entry) or self._story.stopped_at
+        self._follow_goal(entry.event, entry.version)
+        self._follow_operator(entry.event)
         self._follow_worker(entry.event)
         self._follow_evidence(entry.event)
+        self._state.apply(entry)  # last, so that the methods above see the state before the event
 
-    def finish(self) -> Trail:
-        trail, tree = self._trail, self._summary.tree
-        if self._running:
-            trail.last_calls.append(self._now(f"{_label(self._running.call)} → no result"))
-        del trail.last_calls[:-LAST_CALLS]
-        trail.attempted = list(self._attempts.values())
-        trail.best.progress_now = self._score()
-        for name, result in self._results.items():
-            if name in self._summary.evidence and result.tree != tree:
-                trail.stale.append(name)
-            if isinstance(result, ev.Checked) and result.state != "met" and result.output.strip():
-                trail.check_output[name] = clip(result.output.strip(), OUTPUT_LIMIT)
-            if isinstance(result, ev.Judged) and name == REVIEW and not result.met and result.tree == tree:
-                trail.veto = result.explanation
-        return trail
+    def finish(self) -> Story:
+        story, state = self._story, self._state
+        if call := self._running():
+            story.last_calls.append(self._now(f"{_label(call)} → no result"))
+        del story.last_calls[:-LAST_CALLS]
+        story.attempted = list(self._attempts.values())
+        story.best.progress_now = self._score()
+        for name, (met, _, result) in state.findings.items():
+            if name in state.evidence and result.tree != state.tree:
+                story.stale.append(name)
+            if isinstance(result, ev.Checked) and not met and result.output.strip():
+                story.check_output[name] = clip(result.output.strip(), OUTPUT_LIMIT)
+            if isinstance(result, ev.Judged) and name == REVIEW and not met and result.tree == state.tree:
+                story.veto = result.explanation
+        return story
 
-    def _follow_operator(self, event: ev.Event, version: int) -> None:
+    def _follow_goal(self, event: ev.Event, version: int) -> None:
+        if isinstance(event, ev.RunStarted | ev.Replanned):
+            self._story.asked.append(_version(version, event))
+            old, new = self._state.goal, event.goal
+            if (old.success_evidence, old.done_condition) != (new.success_evidence, new.done_condition):
+                self._story.best = Best(self._step)
+
+    def _follow_operator(self, event: ev.Event) -> None:
         match event:
-            case ev.RunStarted() | ev.Replanned():
-                self._trail.asked.append(_version(version, event))
-                if _measure(event.goal) != _measure(self._goal):
-                    self._trail.best, self._nearest, self._results = Best(self._step), {}, {}
-                self._goal = event.goal
             case ev.Approved() | ev.Denied():
                 verb = "approved" if isinstance(event, ev.Approved) else "denied"
                 self._by_operator(f"{event.author} {verb}: {event.request.summary}", event.note)
@@ -130,55 +137,55 @@ class _Reader:
     def _follow_worker(self, event: ev.Event) -> None:
         match event:
             case ev.Replied() if event.text:
-                self._trail.worker_said = self._now(clip(event.text, OUTPUT_LIMIT))
+                self._story.worker_said = self._now(clip(event.text, OUTPUT_LIMIT))
             case ev.ToolCalled(call=call):
-                self._running = event
                 if event.approved:
-                    del self._trail.last_calls[-1:]  # it was listed as held
+                    del self._story.last_calls[-1:]  # it was listed as held
                 if call.tool == "finish":
-                    self._trail.worker_said = self._now(clip(str(call.args.get("summary", "")), OUTPUT_LIMIT))
-            case ev.ToolReturned() if self._running:
-                self._returned(self._running, event)
-                self._running = None
+                    self._story.worker_said = self._now(clip(str(call.args.get("summary", "")), OUTPUT_LIMIT))
+            case ev.ToolReturned() if call := self._running():
+                self._returned(call, event)
             case ev.Escalated(request=request) if request and request.call:
-                self._trail.last_calls.append(self._now(f"{_label(request.call)} → held for you"))
+                self._story.last_calls.append(self._now(f"{_label(request.call)} → held for you"))
             case ev.StepEnded(refuted=True):
                 self._attempt("a claim that it was done", "refuted by the evidence")
 
     def _follow_evidence(self, event: ev.Event) -> None:
         match event:
             case ev.Checked():
-                self._result(event.evidence, event, event.summary)
+                self._note_progress(event.evidence, event.progress, event.summary, first=event.progress)
             case ev.Judged(question=question) if question != ESCALATE_AT:
-                self._result(question, event, event.explanation)
+                self._note_progress(question, float(event.met), event.explanation, first=0)
                 if not event.met:
                     self._attempt(f"the evaluator on {question.lstrip('@')}", f"no: {event.explanation}")
-            case ev.BaselineTaken() | ev.StepEnded() if self._score() > self._trail.best.progress:
-                self._trail.best = Best(self._step, self._score())
+            case ev.BaselineTaken() | ev.StepEnded() if self._score() > self._story.best.progress:
+                self._story.best = Best(self._step, self._score())
 
-    def _returned(self, called: ev.ToolCalled, result: ev.ToolReturned) -> None:
-        trail, what = self._trail, _label(called.call)
+    def _running(self) -> Call | None:
+        step = self._state.step
+        return step.queue[0] if step and step.running else None
+
+    def _returned(self, call: Call, result: ev.ToolReturned) -> None:
+        story, what = self._story, _label(call)
         outcome = "outcome unknown" if result.unknown else "ok" if result.ok else "failed"
-        trail.last_calls.append(self._now(f"{what} → {outcome}"))
+        story.last_calls.append(self._now(f"{what} → {outcome}"))
         if result.unknown:
-            trail.unknown.append(self._now(what))
+            story.unknown.append(self._now(what))
         elif not result.ok:
             self._attempt(what, _gist(result))
-        tool = self._goal.tool(result.tool)
+        tool = self._state.goal.tool(result.tool)
         may_act_outside = tool and (tool.effect or tool.irreversible or tool.writes or tool.network)
-        if called.approved or (may_act_outside and result.effect not in (None, "already")):
-            trail.actions.append(self._now(f"{what} → {_EFFECTS.get(result.effect or '', outcome)}"))
+        if self._state.call_approved or (may_act_outside and result.effect not in (None, "already")):
+            story.outside_effects.append(self._now(f"{what} → {_EFFECTS.get(result.effect or '', outcome)}"))
 
-    def _result(self, name: str, result: ev.Checked | ev.Judged, summary: str) -> None:
-        self._results[name], progress = result, _progress(result)
-        before = self._nearest.setdefault(name, progress if isinstance(result, ev.Checked) else 0)
-        if progress > before and name != REVIEW:
-            self._nearest[name] = progress
-            self._trail.progress.append(self._now(f"{name}{' met' * (progress == 1)}: {shorten(summary, 160)}"))
+    def _note_progress(self, name: str, progress: float, summary: str, *, first: float) -> None:
+        """`first` is what a first result is compared with."""
+        if progress > self._state.best.get(name, first) and name != REVIEW:
+            label = f"{name} met" if progress == 1 else name
+            self._story.progress.append(self._now(f"{label}: {shorten(summary, 160)}"))
 
     def _score(self) -> float:
-        found = [self._results.get(item.id) for item in self._goal.required]
-        return sum(_progress(result) for result in found if result) / len(found)
+        return fmean(self._state.evidence[item.id].progress for item in self._state.goal.required)
 
     def _attempt(self, what: str, outcome: str) -> None:
         earlier = self._attempts.pop(what, None)
@@ -186,13 +193,10 @@ class _Reader:
         self._attempts[what] = Attempt(what, shorten(outcome, 160), first_step, self._step, times)
 
     def _by_operator(self, what: str, note: str = "") -> None:
-        self._trail.operator.append(self._now(f"{what} · “{note}”" if note else what))
+        self._story.operator.append(self._now(f"{what} · “{note}”" if note else what))
 
     def _now(self, what: str) -> Moment:
         return Moment(self._step, what)
-
-
-_EFFECTS = {"verified": "took effect", "unchecked": "reported success", "false_report": "reported success falsely"}
 
 
 def _whereabouts(entry: ev.Entry) -> str | None:
@@ -218,22 +222,13 @@ def _whereabouts(entry: ev.Entry) -> str | None:
 
 def _version(number: int, event: ev.RunStarted | ev.Replanned) -> Version:
     goal = event.goal
-    evidence = {
-        item.id: describe(item, reveal=True) + " (hidden)" * item.hidden + " (optional)" * (item not in goal.required)
-        for item in goal.success_evidence
-    }
+    evidence = {item.id: describe(item, reveal=True) for item in goal.success_evidence}
+    for item in goal.success_evidence:
+        evidence[item.id] += (" (hidden)" if item.hidden else "") + ("" if item in goal.required else " (optional)")
     contract = number, goal.objective, goal.constraints, goal.escalate_at, evidence
     if isinstance(event, ev.RunStarted):
         return Version(*contract)
     return Version(*contract, event.author, event.reason, event.diff, event.weakenings)
-
-
-def _measure(goal: Goal) -> object:
-    return goal.success_evidence, goal.done_condition
-
-
-def _progress(result: ev.Checked | ev.Judged) -> float:
-    return result.progress if isinstance(result, ev.Checked) else float(result.met)
 
 
 def _label(call: Call) -> str:
@@ -241,6 +236,6 @@ def _label(call: Call) -> str:
 
 
 def _gist(result: ev.ToolReturned) -> str:
-    """A command says last how it failed, and anything else first."""
+    """The line that says why a call failed: the end of a command's output, or the start of any other result."""
     lines = result.text.strip().splitlines() or [""]
     return " ".join(lines[-2:]) if result.tool == "shell" and not lines[0].startswith("Refused.") else lines[0]

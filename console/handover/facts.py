@@ -1,0 +1,44 @@
+"""The list on a handover's first screen: where the evidence stands, then a line for each fact that applies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...store.log.runs import Run
+from ...store.text import count, some
+from ..format.event_lines import files_line
+from ..format.labels import EVIDENCE_GLYPHS, budget_use, cost_note
+from ..format.text import duration
+from .gathering import Handover
+from .markup import bullets, prose
+from .story import Story
+
+
+def evidence_lines(run: Run, story: Story) -> str:
+    required = {item.id for item in run.summary.goal.required}
+    lines = [f"✘ the review of the diff objects · {prose(story.veto, 300)}"] if story.veto else []
+    for name, status in sorted(run.summary.evidence.items(), key=lambda row: row[1].state == "met"):
+        notes = "" if name in required else " (optional)"
+        notes += " (before the latest change)" if name in story.stale else ""
+        summary = f" · {prose(status.summary, 160)}" if status.summary and status.state != "unchecked" else ""
+        lines.append(f"{EVIDENCE_GLYPHS[status.state]} {prose(name)}: {status.state}{notes}{summary}")
+    return bullets(lines, 8)
+
+
+def facts(run: Run, handover: Handover) -> Iterator[str]:
+    summary, spent, story = run.summary, run.spent, handover.story
+    changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
+    yield f"Changed: {prose(changed) or 'nothing'}"
+    if run.status == "success" and story.stale:
+        yield "The files were rewound after this success, so they are no longer those that passed."
+    if story.outside_effects:
+        yield f"Beyond the files: {prose(some([action.what for action in reversed(story.outside_effects)], 2))}"
+    if story.unknown:
+        yield f"Cut off, outcome unknown: {prose(some([f'{c.what} (step {c.step})' for c in story.unknown[::-1]], 2))}"
+    if quarantined := [name for name, record in summary.tools.items() if record.quarantined]:
+        yield f"Quarantined until a replan: {prose(some(quarantined))}"
+    if summary.version > 1:
+        yield f"Goal version {summary.version}{', weakened by a replan' if summary.weakened else ''}"
+    (usd, cap), note = budget_use(run)["usd"], cost_note(run)
+    cost = f"{usd} of {cap}{f' ({note})' if note else ''}"
+    yield f"Spent: {cost}, {count(spent.steps, 'step')}, {duration(spent.minutes * 60)} · sandbox: {summary.sandbox}"

@@ -1,0 +1,127 @@
+"""The first screen of a handover, which is enough to decide what to do next."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ...store import events as ev
+from ...store.log.runs import Run
+from ...store.records import Request
+from .facts import evidence_lines, facts
+from .gathering import Handover
+from .markup import bullets, is_long, paragraphs, prose, short_block, titled
+from .story import Attempt, Best, Story
+
+RISKS = 6
+_GIT_HEADER = re.compile(r"^diff --git .*\nindex .*\n--- .*\n(?=\+\+\+ )", re.MULTILINE)
+_HEADLINES = {
+    "approval": "needs your approval",
+    "refusal": "tried something that is not allowed",
+    "stuck": "is stuck",
+    "question": "has a question for you",
+    "replan": "proposes a change to the goal",
+    "escalate_at": "came to a point where you asked to be called",
+    "signoff": "needs your sign-off",
+    "provider": "got no answer from the model",
+    "environment": "hit a fault on this machine",
+    "start": "could not start",
+    "success": "succeeded",
+    "impossible": "gave up",
+    "stopped": "was stopped",
+    "crashed": "crashed",
+    "running": "is running",
+}
+
+
+def first_screen(run: Run, handover: Handover) -> str:
+    ending = run.summary.ending
+    cause = (ending and ending.reason) or run.status
+    headline = f"reached its {cause} cap" if run.status == "budget" else _HEADLINES[cause]
+    # Each command has a line to itself, since an interactive zsh takes a trailing comment for arguments.
+    commands = "\n".join(f"    # {each.purpose}\n    {each.command}" for each in handover.next)
+    return paragraphs(
+        f"# Run {run.id} {headline}" + (f" · {ending.stamp}" if ending else ""),
+        f"Goal: {prose(run.summary.goal.objective, 300)}",
+        *(_lead(run, ending, handover.story) if ending else [_lead_with_no_ending(run, handover)]),
+        "\n".join([evidence_lines(run, handover.story), *(f"- {fact}" for fact in facts(run, handover))]),
+        titled("Residual risk:", bullets([*map(prose, handover.risks)], RISKS)),
+        commands and f"Next:\n\n{commands}",
+    )
+
+
+def _lead(run: Run, ending: ev.Ended, story: Story) -> Iterator[str]:
+    """The opening paragraphs: why the run ended, and what it asks of the reader."""
+    message = prose(ending.message)
+    match ending.status, ending.reason:
+        case _ if is_workers_own(ending):
+            yield titled("In the worker's own words:", _excerpt(run, ending.message))
+        case "success", _:
+            alone = "No check turned met, so this rests on the evaluator alone."
+            yield f"{message} {alone}" if ending.stamp == "JUDGED" else message
+        case "budget", _:
+            best = f" {_best(story.best)}" if run.spent.steps else ""
+            yield f"{message} It ended {prose(story.stopped_at)}.{best}"
+        case "stopped", _:
+            yield f"{message} It was {prose(story.stopped_at)}."
+        case _, "escalate_at":
+            yield f"You asked to be called if: {prose('; '.join(run.summary.goal.escalate_at), 300)}"
+            yield f"The evaluator says: {message}"
+        case _, "stuck":
+            yield f"Stopped by the rule on {message}"
+            yield from (f"The latest failure, {attempt_line(attempt)}" for attempt in _latest_failure(run, story))
+        case _:
+            yield message
+    if ending.stamp == "CLAIMED":
+        yield "The worker's last act was to claim success, and the evidence refuted it."
+    if ending.request and ending.request.kind != "signoff":
+        yield _excerpt(run, request_gist(ending.request))
+    if said := last_words(run, story):
+        yield f"The worker says, unverified: {prose(said, 300)}"
+
+
+def _lead_with_no_ending(run: Run, handover: Handover) -> str:
+    where = prose(handover.story.stopped_at)
+    if run.status == "running":
+        return f"It is {where}."
+    crash = f" The last thing that it printed: {prose(handover.crash, 300)}" if handover.crash else ""
+    return f"The runner died {where}. Nothing that was logged is lost, and a resume runs no call twice.{crash}"
+
+
+def is_workers_own(ending: ev.Ended) -> bool:
+    return ending.reason in ("question", "replan") or (ending.status == "impossible" and ending.reason is None)
+
+
+def last_words(run: Run, story: Story) -> str:
+    """What the worker said in the last step, where that explains a request or sums up the work."""
+    ending, said = run.summary.ending, story.worker_said
+    wanted = ending is not None and (ending.status == "success" or ending.reason == "stuck" or ending.request)
+    return said.what if wanted and said and said.step == run.spent.steps else ""
+
+
+def _latest_failure(run: Run, story: Story) -> list[Attempt]:
+    return [] if run.summary.refuted else [a for a in story.attempted[-1:] if a.last_step >= run.spent.steps - 2]
+
+
+def _best(best: Best) -> str:
+    when = f"at step {best.step}" if best.step else "at the start"
+    if best.progress > best.progress_now:
+        return f"The evidence was nearest {when}: {best.progress:.0%}, against {best.progress_now:.0%} now."
+    if best.step and best.progress:
+        return f"The files hold its best attempt, reached {when}."
+    return "No attempt came nearer than the start."
+
+
+def request_gist(request: Request) -> str:
+    return _GIT_HEADER.sub("", request.detail) if request.change else request.detail
+
+
+def _excerpt(run: Run, text: str) -> str:
+    more = f"That is not all of it: `goalkeep handover {run.id}` has the rest." if is_long(text) else ""
+    return paragraphs(short_block(text), more)
+
+
+def attempt_line(attempt: Attempt) -> str:
+    often = f"steps {attempt.first_step}–{attempt.last_step}, {attempt.times} times"
+    when = often if attempt.times > 1 else f"step {attempt.last_step}"
+    return f"{when}: {prose(attempt.what)} → {prose(attempt.outcome)}"

@@ -1,0 +1,88 @@
+"""The commands that a handover offers for going on."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from ...agent.control.answers import cap_raising_command
+from ...store.log.runs import Run
+from ...store.parsing.amounts import dollars
+from ...store.records import Request
+from .story import Story
+
+
+class NextCommand(Struct):
+    """A command that works as it is printed. A note in it is a real one, which a person may improve."""
+
+    command: str
+    purpose: str
+
+
+def next_commands(run: Run, story: Story, has_changes: bool) -> list[NextCommand]:
+    if run.status == "running":
+        return [_command(run, "wait", "Wait for its ending"), _command(run, "stop", "Stop it")]
+    if run.status == "success":
+        commands = [_command(run, "diff", "Review the change"), _command(run, "rewind --to 0", "Or put the files back")]
+        return commands if has_changes else []
+    if run.summary.pending:
+        return _answers(run, run.summary.pending)
+    best = story.best
+    back = [_command(run, f"rewind --to {best.step}", "If you like, first go back to the best attempt")]
+    return (back if best.progress > best.progress_now else []) + _continuations(run)
+
+
+def _answers(run: Run, request: Request) -> list[NextCommand]:
+    grant, refuse, note = {
+        "approval": ("Run it once, and go on", "Or refuse", "Go on without it"),
+        "refusal": ("Allow it, and go on", "Or refuse", "Find a way that is allowed"),
+        "signoff": ("Sign it off", "Or send it back", "Read the goal again and improve it"),
+    }[request.kind]
+    if request.in_place:
+        grant, refuse = "Keep the change, and go on", "Or undo it"
+    return [
+        *([_command(run, "diff", "Read the change")] if request.kind == "signoff" else []),
+        _command(run, f"approve --request {request.id}", grant),
+        _command(
+            run, f'deny --request {request.id} --note "{note}"', f"{refuse}, in your own words; with no note it stops"
+        ),
+    ]
+
+
+def _continuations(run: Run) -> list[NextCommand]:
+    if command := cap_raising_command(run):
+        return [NextCommand(command, "Raise the cap, and go on")]
+
+    def resume(note: str, purpose: str) -> NextCommand:
+        return _command(run, f'resume --note "{note}"', f"{purpose}, in your own words")
+
+    def replan(reason: str, purpose: str) -> NextCommand:
+        return _command(run, f'replan --reason "{reason}"', f"{purpose}, in $EDITOR")
+
+    ending = run.summary.ending
+    match ending and (ending.reason or ending.status):
+        case "question":
+            return [resume("Use your own judgement", "Answer it")]
+        case "replan":
+            return [replan("As the worker proposed", "Change the goal"), resume("Keep to the goal", "Or decline")]
+        case "impossible":
+            return [replan("It was blocked", "Change the goal"), resume("Look for another way", "Or give a hint")]
+        case "stuck":
+            return [resume("Try another approach", "Give a hint"), replan("It was stuck", "Or change the goal")]
+        case "escalate_at":
+            return [resume("Find a way round that", "Steer it"), replan("I have seen it", "Or change the goal")]
+        case "refusal":
+            return [resume("Find a way that is allowed", "Steer it")]
+        case "daily_usd" if cycle := run.summary.cycle:
+            caps = f"The watch has {dollars(cycle.daily_usd)} a day, which only a new watch with --daily-usd raises"
+            return [_command(run, "resume", f"Go on tomorrow. {caps}")]
+        case "daily_usd":
+            return [_command(run, "resume", "Go on tomorrow, or once daily_usd in config.toml is raised")]
+        case "provider" | "environment" | "start":
+            return [_command(run, "resume", "Go on, once that is put right")]
+        case _:
+            return [_command(run, "resume", "Go on from there")]
+
+
+def _command(run: Run, words: str, purpose: str) -> NextCommand:
+    verb, _, options = words.partition(" ")
+    return NextCommand(f"goalkeep {verb} {run.id} {options}".strip(), purpose)
