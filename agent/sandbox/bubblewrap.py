@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import shutil
-import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ...store.errors import UserError
 from ...store.text import shorten
 from ..interrupts import Interrupts, TimedOut
-from .process import Capture, Finished, kill_tree
+from .confined import Confined
+from .process import Finished
 from .toolchains import SYSTEM
 from .view import View
 
 _ISOLATION = ["--unshare-all", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc"]
-# The first process inside. When it ends the kernel ends the rest, and only then does bwrap return. Its `printf` tells
-# a command that failed from a sandbox that never stood, and fails if the runner died before bwrap could follow it.
-_INIT = ["/bin/sh", "-c", 'printf + && (exec "$@"); exit $?', "sh"]
 
 Mount = tuple[Path, tuple[str, ...]]  # a target, and the words that come before it
 
@@ -31,36 +26,25 @@ class Bubblewrap:
         self._empty_file = empty_file
 
     def run(self, view: View, argv: list[str], env: dict[str, str], seconds: float, interrupts: Interrupts) -> Finished:
+        code = None
+        with self.start(view, argv, env) as process, suppress(TimedOut), interrupts.allowed(seconds):
+            code = process.wait()
+        return Finished(code, process.output)
+
+    def start(
+        self, view: View, argv: list[str], env: dict[str, str], *, stdin: str = "", ports: Collection[int] = ()
+    ) -> Confined:
+        """Starts a program and returns at once. The caller gets a listener on each of these ports of its loopback."""
         # bwrap itself is not confined, and must load no library that the worker could have written.
         loader = [word for name in env if name.startswith("LD_") for word in ("--setenv", name, env[name])]
+        own_env = {name: value for name, value in env.items() if not name.startswith("LD_")}
         mounts = sorted(self._mounts(view), key=lambda mount: len(mount[0].parts))  # a folder before its contents
-        command = [
-            *(_program(), *_ISOLATION, *["--share-net"] * view.network, *loader, "--dev", "/dev"),
+        bwrap = [
+            *(_program(), *_ISOLATION, *(["--share-net"] if view.network else []), *loader, "--dev", "/dev"),
             *(word for target, how in mounts for word in (*how, str(target))),
-            *("--remount-ro", "/", "--chdir", str(view.workspace), *_INIT, *argv),
+            *("--remount-ro", "/", "--chdir", str(view.workspace)),
         ]
-        capture = Capture()
-        with subprocess.Popen(
-            command,
-            cwd="/",
-            env={name: value for name, value in env.items() if not name.startswith("LD_")},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        ) as process:
-            assert process.stdout
-            try:
-                with suppress(TimedOut), interrupts.allowed(seconds):
-                    capture.read(process.stdout.fileno())
-                    process.wait()
-            finally:
-                if (code := process.returncode) is None:
-                    _end(process)
-        output = capture.text()
-        if code is not None and not output.startswith("+"):
-            raise UserError(f"The sandbox could not be set up: {shorten(output, 300)}")
-        return Finished(code, output[1:])
+        return Confined(bwrap, argv, own_env, stdin, ports)
 
     def _mounts(self, view: View) -> Iterator[Mount]:
         root = view.workspace
@@ -86,16 +70,6 @@ def fault() -> str | None:
 def can_discard(folder: Path) -> bool:
     """Older builds have no overlays, and some file systems cannot lie under one."""
     return _fault_with("--overlay-src", str(folder), "--tmp-overlay", "/tmp") is None
-
-
-def _end(bwrap: subprocess.Popen[bytes]) -> None:
-    """To kill the first process inside is the quick way. A sandbox still being set up may have none yet."""
-    with suppress(OSError, subprocess.TimeoutExpired):
-        for first in Path(f"/proc/{bwrap.pid}/task/{bwrap.pid}/children").read_text().split():
-            os.kill(int(first), signal.SIGKILL)
-            bwrap.wait(0.5)
-    if bwrap.returncode is None:
-        kill_tree(bwrap.pid)
 
 
 def _pinned(view: View) -> set[Path]:

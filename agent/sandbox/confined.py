@@ -1,0 +1,129 @@
+"""A program that runs under bubblewrap: starting it, reading what it prints, and ending it with all that it started."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Self
+
+from ...store.errors import UserError
+from ...store.text import shorten
+from .listeners import open_listeners
+from .process import Capture, kill_tree
+
+# The first process inside. When it ends the kernel ends the rest, and only then does bwrap return. Its `printf` tells
+# a command that failed from a sandbox that was never set up, and fails if the runner died before bwrap could follow it.
+_INIT = ["/bin/sh", "-c", 'printf + && (exec "$@"); exit $?', "sh"]
+
+
+class Confined:
+    """Starts at once, and dies with the thread that started it. Close it, or use it in a `with`.
+
+    `listeners` has a listening socket for each of `ports`, on the sandbox's own loopback, from before the program runs.
+    """
+
+    def __init__(
+        self, bwrap: list[str], argv: list[str], env: dict[str, str], stdin: str = "", ports: Collection[int] = ()
+    ) -> None:
+        self.listeners: dict[int, socket.socket] = {}
+        self._capture = Capture()
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs, theirs.dup() as theirs_again, _input_file(stdin) as input_file:
+                # bwrap reports its first process on one descriptor, and holds the program back until the other speaks.
+                info, block = theirs.fileno(), theirs_again.fileno()
+                self._bwrap = subprocess.Popen(
+                    [*bwrap, *(["--info-fd", str(info), "--block-fd", str(block)] if ports else []), *_INIT, *argv],
+                    cwd="/",
+                    env=env,
+                    stdin=input_file,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    pass_fds=(info, block) if ports else (),
+                    start_new_session=True,
+                )
+            if ports:
+                self._listen_then_release(ours, ports)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def pid(self) -> int:
+        """bwrap's own id. Every process in the sandbox is its descendant."""
+        return self._bwrap.pid
+
+    @property
+    def output(self) -> str:
+        """The start and the end of what `wait` has read so far."""
+        return self._capture.text().removeprefix("+")
+
+    def wait(self) -> int:
+        """Reads the output until the program ends, and returns its exit code. Another thread may call it.
+
+        A program that prints much is held up while nobody waits for it.
+        """
+        assert self._bwrap.stdout
+        self._capture.read(self._bwrap.stdout.fileno())
+        code = self._bwrap.wait()
+        if 0 <= code < 128 and not self._capture.text().startswith("+"):
+            raise UserError(f"The sandbox could not be set up: {shorten(self.output, 300)}")
+        return code
+
+    def kill(self) -> None:
+        """Ends every process in the sandbox, also stopped ones, and returns once they are gone."""
+        if self._bwrap.poll() is not None:
+            return
+        # Killing the first process inside is the quick way, but a sandbox that is being set up may have none yet.
+        with suppress(OSError, subprocess.TimeoutExpired):
+            for first in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+                os.kill(int(first), signal.SIGKILL)
+                self._bwrap.send_signal(signal.SIGCONT)
+                self._bwrap.wait(0.5)
+        if self._bwrap.returncode is None:
+            kill_tree(self.pid)
+            self._bwrap.wait()
+
+    def close(self) -> None:
+        """Kills it and frees its descriptors. If another thread waits for it, `kill` and join that thread first."""
+        self.kill()
+        for resource in filter(None, (self._bwrap.stdout, *self.listeners.values())):
+            resource.close()
+
+    def _listen_then_release(self, channel: socket.socket, ports: Collection[int]) -> None:
+        try:
+            self.listeners = open_listeners(_first_process(channel), ports)
+            channel.sendall(b"+")
+        except (UserError, OSError, ValueError) as error:
+            self.kill()  # before the channel closes, which would release the program
+            with self:
+                self.wait()  # if bwrap itself failed, that is the cause to raise
+            raise UserError(f"The sandbox could not be set up. {error}") from error
+
+
+def _input_file(text: str) -> IO[bytes]:
+    """A file and not a pipe, so that a program that never reads it cannot hold the runner up."""
+    if not text:
+        return Path(os.devnull).open("rb")
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
+    file.write(text.encode(errors="replace"))
+    file.seek(0)
+    return file
+
+
+def _first_process(channel: socket.socket) -> int:
+    """Reads bwrap's report, which is one flat JSON object."""
+    report = b""
+    while b"}" not in report and (chunk := channel.recv(4096)):
+        report += chunk
+    return json.loads(report)["child-pid"]

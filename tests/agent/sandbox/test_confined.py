@@ -1,0 +1,61 @@
+"""A program that is started under bubblewrap and left running, and the ports on which the runner answers it."""
+
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from goalkeep.agent.sandbox.bubblewrap import Bubblewrap
+from goalkeep.agent.sandbox.selection import sandbox_fault
+from goalkeep.agent.sandbox.view import View
+from goalkeep.store.errors import UserError
+from support.project import eventually
+
+
+@pytest.fixture
+def start(tmp_path):
+    if fault := sandbox_fault("bubblewrap"):
+        pytest.skip(f"bubblewrap does not work here: {fault}")
+
+    def started(script, tmp=tmp_path, network=False, **options):
+        view = View(tmp_path, tmp, tmp_path / "user", network=network)
+        return Bubblewrap(tmp_path / "empty").start(view, ["/bin/bash", "-c", script], {}, **options)
+
+    return started
+
+
+def test_a_program_gets_its_input_shows_its_output_as_it_goes_and_is_killed_even_while_frozen(start):
+    with start("wc -c; sleep 100 & sleep 100", stdin="é" * 100_000) as process, ThreadPoolExecutor() as pool:
+        code = pool.submit(process.wait)
+        eventually(lambda: process.output == "200000\n")
+        family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+        for member in family:
+            member.suspend()
+        process.kill()
+        assert code.result(30) != 0
+        assert not any(member.is_running() for member in family)
+
+
+def test_the_runner_answers_ports_of_the_sandboxs_own_loopback_and_takes_none_of_this_machines(start):
+    with socket.create_server(("127.0.0.1", 0)) as outside:
+        ports = (80, outside.getsockname()[1])
+        script = "".join(f"cat < /dev/tcp/localhost/{port}; " for port in ports) + "ls /proc/self/fd | wc -l"
+        with start(script, ports=ports) as process:
+            for port in ports:
+                process.listeners[port].settimeout(30)
+                with process.listeners[port].accept()[0] as connection:
+                    connection.sendall(b"%d\n" % port)
+            assert process.wait() == 0
+        assert process.output.split() == [*map(str, ports), "4"]  # its three streams, and the listing's own
+
+
+def test_a_program_does_not_run_without_its_ports(start, tmp_path):
+    with pytest.raises(UserError, match="shares this machine's network"):
+        start("touch ran", network=True, ports=[8080])
+    with (
+        pytest.raises(UserError, match="could not be set up"),
+        start("touch ran", tmp_path / "gone", ports=[80]) as run,
+    ):
+        run.wait()
+    assert not (tmp_path / "ran").exists()
