@@ -100,7 +100,7 @@ def _is_telling(run: object) -> bool:
     if not isinstance(run, Run):
         return False
     assert run.status == "running", "the demo ended before there was anything to show"
-    moved = any(standing.moved_step for standing in run.summary.evidence.values())
+    moved = any(status.moved_step for status in run.summary.evidence.values())
     return moved and run.summary.reserved is not None and run.summary.spent.steps >= 3
 
 

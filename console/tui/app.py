@@ -17,10 +17,10 @@ from ...store.home import Home
 from ...store.log.tail import async_rings
 from ...store.text import shorten
 from ..format.text import inert, inert_line
-from .board import Board, Brief, Rank, Scout
 from .dashboard import Dashboard
-from .desk import FAULTS, Desk
 from .dialogs.confirm import Done
+from .log_pool import FAULTS, LogPool
+from .run_index import Group, RunIndex, RunRow, RunTable
 from .themes import DARK, LIGHT, chosen_theme, remember_theme
 
 RETRY_SECONDS = 0.5
@@ -40,10 +40,10 @@ class Console(App[None], inherit_bindings=False):
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme, self.animation_level = chosen_theme(home).name, "none"
-        self.desk, self._scout, self._select = Desk(home), Scout(), select
-        self.dashboard = Dashboard(self.desk, readonly=readonly)
+        self.pool, self._index, self._select = LogPool(home), RunIndex(), select
+        self.dashboard = Dashboard(self.pool, readonly=readonly)
         self._looking = asyncio.Lock()
-        self._announced: list[Brief] = []  # the window's title names the first
+        self._announced: list[RunRow] = []  # the window's title names the first
 
     def get_default_screen(self) -> Dashboard:
         return self.dashboard
@@ -55,30 +55,30 @@ class Console(App[None], inherit_bindings=False):
         waiting = self.set_timer(SLOW_TO_OPEN, self._say_waiting)
         await self.look(self._select)
         waiting.stop()
-        if self._select and self.dashboard.board.count(Rank.LIVE) <= 1:  # a narrow screen would hide any others
+        if self._select and self.dashboard.table.count(Group.LIVE) <= 1:  # a narrow screen would hide any others
             await self.dashboard.open(self._select)
         while True:
             with suppress(OSError, RuntimeError):  # with no doorbell to watch, this loop polls
-                async for _ in async_rings(self.desk.home):
+                async for _ in async_rings(self.pool.home):
                     began = time.thread_time()
                     await self.look()
                     await asyncio.sleep(time.thread_time() - began)  # a flood of events leaves time for keys
-                    if self.dashboard.board.unreadable:
+                    if self.dashboard.table.unreadable:
                         break  # the doorbell may be another by now
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _say_waiting(self) -> None:
-        problem = f"Waiting for the event log {self.desk.home.log_file}, which may be locked by another program."
-        await self.dashboard.show(Board(problem=problem, unreadable=True))
+        problem = f"Waiting for the event log {self.pool.home.log_file}, which may be locked by another program."
+        await self.dashboard.show(RunTable(problem=problem, unreadable=True))
 
     async def look(self, select: str | None = None) -> None:
         async with self._looking:
             try:
-                board, news = await self.desk.read(self._scout.look)
+                table, news = await self.pool.read(self._index.look)
             except FAULTS as error:
-                board, news = self.dashboard.board._replace(problem=str(error), unreadable=True), []
-            await self.dashboard.show(board, select)
-            self._announce(news, board)
+                table, news = self.dashboard.table._replace(problem=str(error), unreadable=True), []
+            await self.dashboard.show(table, select)
+            self._announce(news, table)
 
     async def on_done(self, done: Done) -> None:
         if done.text:
@@ -86,18 +86,18 @@ class Console(App[None], inherit_bindings=False):
         if done.select:
             self.run_worker(self.look(done.select))
 
-    def _announce(self, news: list[Brief], board: Board) -> None:
-        news.sort(key=lambda item: item.rank)
+    def _announce(self, news: list[RunRow], table: RunTable) -> None:
+        news.sort(key=lambda item: item.group)
         for item in news[:MOST_TOASTS]:
             severity = "information" if item.glyph in "✔■" else "warning"
             self.notify(shorten(item.objective, 80), title=_headline(item), severity=severity)
         if news:
             self.bell()
         # What has been answered drops out, and so does an ending once there is fresher news.
-        standing = [item for item in self._announced if item in board.briefs and not (news and item.rank == Rank.OVER)]
-        self._set_title(sorted([*news, *standing], key=lambda item: item.rank))
+        status = [item for item in self._announced if item in table.rows and not (news and item.group == Group.OVER)]
+        self._set_title(sorted([*news, *status], key=lambda item: item.group))
 
-    def _set_title(self, announced: list[Brief]) -> None:
+    def _set_title(self, announced: list[RunRow]) -> None:
         """The title that the window had comes back when there is nothing more to say."""
         if announced[:1] != self._announced[:1] and self._driver:
             self._driver.write(_RESTORE_TITLE if self._announced else "")
@@ -115,7 +115,7 @@ class Console(App[None], inherit_bindings=False):
     async def action_switch_theme(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name
         if not self.dashboard.readonly:
-            await asyncio.to_thread(remember_theme, self.desk.home, self.theme)
+            await asyncio.to_thread(remember_theme, self.pool.home, self.theme)
 
     async def action_quit(self) -> None:
         self._set_title([])
@@ -128,17 +128,17 @@ def run_console(home: Home, *, select: str | None = None, readonly: bool = False
     console.run()
     if console.return_code:
         sys.exit(console.return_code)
-    if words := farewell(console.dashboard.board):
+    if words := farewell(console.dashboard.table):
         print(words, file=sys.stderr)
 
 
-def farewell(board: Board) -> str:
-    live = [item.id for item in board.briefs if item.rank == Rank.LIVE]
+def farewell(table: RunTable) -> str:
+    live = [item.id for item in table.rows if item.group == Group.LIVE]
     if not live:
         return ""
     going_on = f"{live[0]} goes on" if len(live) == 1 else f"{', '.join(live)} go on"
     return f"{going_on} without the console. `goalkeep` opens it again, and `goalkeep halt` stops everything."
 
 
-def _headline(item: Brief) -> str:
+def _headline(item: RunRow) -> str:
     return f"{item.glyph} {item.id} {item.word}" + (f": {item.reason}" if item.reason else "")

@@ -11,18 +11,18 @@ from textual.screen import Screen
 
 from ...store.log.runs import Run
 from ...store.text import count
-from .actions import ACTIONS, Action
-from .board import Board, Brief, Rank, Subject, read_subject
-from .desk import FAULTS, Desk
-from .guides import footer_hints, help_dialog, palette
-from .ink import MUTED, WARNING, line
-from .panes.filter_bar import FilterBar
+from .help import footer_hints, help_dialog, palette
+from .keys import KEYS, Key
+from .log_pool import FAULTS, LogPool
 from .panes.overview import Overview
-from .panes.runs import BriefList, RunList
+from .panes.runs import RunList, RunRowList
 from .panes.top_bar import TopBar
 from .panes.welcome import SMALLEST, TooSmall, Welcome
-from .scene import Drafts, Scene
+from .run_index import Group, RunRow, RunTable, Subject, read_subject
+from .selection import Drafts, Selection
+from .styled import MUTED, WARNING, line
 from .tabs.pane import TabPane
+from .widgets.filter_bar import FilterBar
 from .widgets.frame import Frame
 from .widgets.hints import Hints
 from .widgets.scroller import Scroller
@@ -34,19 +34,19 @@ TALL = 30  # rows
 class Dashboard(Screen[None], inherit_bindings=False):
     app: App[None]
     # With priority, a key has taken effect before the next is routed, so a burst of typing lands where it should.
-    BINDINGS = [Binding(action.keys, f"act('{name}')", priority=True) for name, action in ACTIONS.items()]
+    BINDINGS = [Binding(action.keys, f"act('{name}')", priority=True) for name, action in KEYS.items()]
     AUTO_FOCUS = ""
 
-    def __init__(self, desk: Desk, *, readonly: bool) -> None:
+    def __init__(self, pool: LogPool, *, readonly: bool) -> None:
         super().__init__(classes="loading in-runs")
-        self.desk, self.readonly = desk, readonly
-        self.board = Board()
+        self.pool, self.readonly = pool, readonly
+        self.table = RunTable()
         self.subject: Subject | None = None
-        self.runs, self.overview, self.tabs = RunList(), Overview(desk), TabPane(desk)
+        self.runs, self.overview, self.tabs = RunList(), Overview(pool), TabPane(pool)
         self._top_bar, self._welcome, self._footer = TopBar(readonly=readonly), Welcome(), Hints(id="footer")
-        self._runs_frame, self._filter = Frame(self.runs, id="runs"), FilterBar()
+        self._runs_frame, self._filter = Frame(self.runs, id="runs"), FilterBar("")
         self._drafts: Drafts = {}
-        self._shown: Brief | None = None  # the row from which `subject` was read
+        self._shown: RunRow | None = None  # the row from which `subject` was read
         self._pane: Scroller = self.runs
         self._zoomed: bool | None = None  # None leaves it to the screen's size
 
@@ -59,33 +59,33 @@ class Dashboard(Screen[None], inherit_bindings=False):
         yield TooSmall()
 
     @property
-    def scene(self) -> Scene:
-        return Scene(self.desk, self.board, self.subject, self.tabs.step, self._drafts, self.readonly)
+    def selection(self) -> Selection:
+        return Selection(self.pool, self.table, self.subject, self.tabs.step, self._drafts, self.readonly)
 
     # Keeping up with the log
 
-    async def show(self, board: Board, select: str | None = None) -> None:
+    async def show(self, table: RunTable, select: str | None = None) -> None:
         if self._shown and self.subject is None:  # it could not be read: try again
             self._shown = None
-        elif board == self.board and not select and not self.has_class("loading"):
+        elif table == self.table and not select and not self.has_class("loading"):
             return
-        self.board = board
-        self._top_bar.show(board)
-        self.runs.show(board.briefs)
+        self.table = table
+        self._top_bar.show(table)
+        self.runs.show(table.rows)
         if select:
             self.runs.select(select)
         await self._show_selected()
-        self._welcome.unreadable = board.unreadable
+        self._welcome.unreadable = table.unreadable
         self._welcome.redraw()
-        self.set_class(not board.briefs, "empty").remove_class("loading")
-        if self.focused is None and board.briefs:
+        self.set_class(not table.rows, "empty").remove_class("loading")
+        if self.focused is None and table.rows:
             self._enter(self._pane)
 
     def on_mount(self) -> None:
         self.set_interval(1, self._tick)
 
     def _tick(self) -> None:
-        if self._shown and self._shown.rank == Rank.LIVE:
+        if self._shown and self._shown.group == Group.LIVE:
             self.overview.tick()
 
     async def _show_selected(self) -> None:
@@ -93,20 +93,20 @@ class Dashboard(Screen[None], inherit_bindings=False):
         while (row := self.runs.current) != self._shown:
             subject = None
             with suppress(*FAULTS):  # the next look at the log says what is wrong with it
-                subject = await self.desk.read(read_subject, row.id) if row else None
+                subject = await self.pool.read(read_subject, row.id) if row else None
             if self.runs.selected == (row and row.id):
                 self._shown, self.subject = row, subject
         if self.subject:
             self.overview.show(self.subject)
-            self.tabs.show(self.subject, self.board.briefs)
+            self.tabs.show(self.subject, self.table.rows)
         self.set_class(self.subject is None, "unselected")
-        self._footer.show(*footer_hints(self.scene))
+        self._footer.show(*footer_hints(self.selection))
 
     def on_scroller_moved(self) -> None:
         runs = self.runs
-        needle = (f" /{runs.needle}", WARNING) if runs.needle else ""
+        filter_text = (f" /{runs.filter_text}", WARNING) if runs.filter_text else ""
         place = f"{runs.cursor + 1:,} of {len(runs.items):,}" if runs.items else ""
-        self._runs_frame.label(line(("Runs", "bold"), needle), line((place, MUTED)))
+        self._runs_frame.label(line(("Runs", "bold"), filter_text), line((place, MUTED)))
         if runs.selected != (self._shown and self._shown.id):
             self.run_worker(self._show_selected, group="select", exclusive=True)
 
@@ -152,18 +152,18 @@ class Dashboard(Screen[None], inherit_bindings=False):
         return self.focused is not self._filter
 
     async def action_act(self, name: str) -> None:
-        action = ACTIONS[name]
+        action = KEYS[name]
         if self.has_class("tiny") and name != "quit":
             return  # a dialog could not show what it asks about
         await self._show_selected()  # the cursor may have moved with the key before
-        if why := action.why_not(self.scene):
+        if why := action.why_not(self.selection):
             self.notify(why, title=f"Cannot {name}" if action.changes else "", severity="warning")
         elif isinstance(action.does, str):
             await self.run_action(action.does)
         elif self.is_active:
-            await self.app.push_screen(action.does(self.scene))
+            await self.app.push_screen(action.does(self.selection))
 
-    def on_brief_list_opened(self, message: BriefList.Opened) -> None:
+    def on_run_row_list_opened(self, message: RunRowList.Opened) -> None:
         self.run_worker(self.open(message.name))
 
     async def open(self, name: str) -> None:
@@ -198,13 +198,14 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self.tabs.timeline.toggle_bookkeeping()
 
     def action_filter(self) -> None:
-        if self._pane is not self.tabs.timeline:
+        if self._pane is self.tabs.timeline:
+            self._filter.open(self.tabs.timeline, "events by any text in them")
+        elif self.table.rows:
             self._enter(self.runs)
-        if self.board.briefs:
-            self._filter.open(self.tabs.timeline if self._pane is self.tabs.timeline else self.runs)
+            self._filter.open(self.runs, "runs by id, status or goal")
 
     def action_back(self) -> None:
-        if self._pane is self.tabs.timeline and self.tabs.timeline.needle:
+        if self._pane is self.tabs.timeline and self.tabs.timeline.filter_text:
             self.tabs.timeline.search("")
         elif self._zoomed:
             self.action_zoom()
@@ -222,10 +223,10 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self.app.push_screen(help_dialog())
 
     async def action_palette(self) -> None:
-        await self.app.push_screen(palette(self.scene), self._picked)
+        await self.app.push_screen(palette(self.selection), self._picked)
 
-    async def _picked(self, choice: Action | Brief | None) -> None:
-        if isinstance(choice, Action):
+    async def _picked(self, choice: Key | RunRow | None) -> None:
+        if isinstance(choice, Key):
             await self.action_act(choice.name)
         elif choice:
             await self.open(choice.id)

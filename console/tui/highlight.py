@@ -12,7 +12,7 @@ from pygments.token import Token
 from textual.content import Content
 
 from ..format.text import inert
-from .ink import BAD, FAINT, GOOD, LIVE, MUTED, WARNING, Passage, line
+from .styled import BAD, FAINT, GOOD, LIVE, MUTED, WARNING, Paragraph, line
 
 LEXED_CHARACTERS = 60_000  # of a patch; the rest has the colours of its added and removed lines only
 _LONGEST_LEXED_LINE = 400
@@ -32,51 +32,51 @@ _FILE = re.compile(r'diff --git "?a/(.*?)"? "?b/.*')
 _UNTELLING = ("index ", "--- ", "+++ ")
 
 
-def code(text: str, filename: str) -> list[Passage]:
+def code(text: str, filename: str) -> list[Paragraph]:
     lexer = _lexer(filename)
-    return [Passage(_lexed(row, lexer)) for row in inert(text).rstrip("\n").split("\n")]
+    return [Paragraph(_lexed(row, lexer)) for row in inert(text).rstrip("\n").split("\n")]
 
 
-def patch(text: str, filename: str = "") -> list[Passage]:
+def patch(text: str, filename: str = "") -> list[Paragraph]:
     """Git's patch, or a plain diff of `filename`. Whatever else is in the text stays as it is."""
     parts = re.split(r"^(?=diff --git )", inert(text).rstrip("\n"), flags=re.MULTILINE)
-    passages: list[Passage] = []
+    paragraphs: list[Paragraph] = []
     length = 0
     for part in filter(None, parts):
         length += len(part)
-        passages += _file(part.split("\n"), filename, lexed=length <= LEXED_CHARACTERS)
-    return passages
+        paragraphs += _file(part.split("\n"), filename, lexed=length <= LEXED_CHARACTERS)
+    return paragraphs
 
 
-def _file(rows: list[str], filename: str, *, lexed: bool) -> Iterator[Passage]:
+def _file(rows: list[str], filename: str, *, lexed: bool) -> Iterator[Paragraph]:
     start = next((number for number, row in enumerate(rows) if _HUNK.match(row)), len(rows))
     head, body = rows[:start], rows[start:]
     if head and (named := _FILE.match(head[0])):
         filename, head = named[1], head[1:]
         added, removed = (sum(row.startswith(sign) for row in body) for sign in "+-")
         title = line((filename, "bold"), (f"  +{added}", GOOD), (f" −{removed}", BAD))
-        yield Passage(title, line(" "), exact=True, fill="on $panel")
+        yield Paragraph(title, line(" "), exact=True, fill="on $panel")
     if "GIT binary patch" in head:
         head = [*head[: head.index("GIT binary patch")], "a binary file"]
     shown = (row for row in head if not (filename and row.startswith(_UNTELLING)))
-    yield from (Passage(line((row, MUTED if filename else "")), exact=True) for row in shown)
+    yield from (Paragraph(line((row, MUTED if filename else "")), exact=True) for row in shown)
     yield from _hunks(body, _lexer(filename) if lexed and body else None)
 
 
-def _hunks(rows: list[str], lexer: Lexer | None) -> Iterator[Passage]:
+def _hunks(rows: list[str], lexer: Lexer | None) -> Iterator[Paragraph]:
     old = new = 0
     for row in rows:
         if hunk := _HUNK.match(row):
             old, new = int(hunk[1]), int(hunk[2])
-            yield Passage(line((hunk[3], MUTED)), line(("   ⋯   ", FAINT)), exact=True)
+            yield Paragraph(line((hunk[3], MUTED)), line(("   ⋯   ", FAINT)), exact=True)
         elif row.startswith(("+", "-", " ")):
             sign = row[0]
             style, fill = _SIGNS.get(sign, ("", ""))
             gutter = line((f"{old if sign == '-' else new:>4} ", MUTED), (f"{sign} ", style))
-            yield Passage(_lexed(row[1:], lexer), gutter, exact=True, fill=fill)
+            yield Paragraph(_lexed(row[1:], lexer), gutter, exact=True, fill=fill)
             old, new = old + (sign != "+"), new + (sign != "-")
         else:
-            yield Passage(line((row, MUTED)), exact=True)
+            yield Paragraph(line((row, MUTED)), exact=True)
 
 
 def _lexer(filename: str) -> Lexer | None:

@@ -1,4 +1,4 @@
-"""A handover's Markdown as passages. It knows headings, lists and code, and so can make no link."""
+"""A handover's Markdown as paragraphs. It knows headings, lists and code, and so can make no link."""
 
 from __future__ import annotations
 
@@ -9,23 +9,23 @@ from markdown_it.token import Token
 from textual.content import Content
 
 from ..format.text import inert
-from .ink import BAD, BLANK, FAINT, GOOD, HEADING, LIVE, MUTED, Passage, line
+from .styled import BAD, BLANK, FAINT, GOOD, HEADING, LIVE, MUTED, Paragraph, line
 
 _PARSER = MarkdownIt("zero").enable(["heading", "list", "fence", "code", "backticks", "escape", "newline"])
 _RULE = line(("│ ", FAINT))
 _MARKS = {"✔": GOOD, "✘": BAD, "+": GOOD, "-": BAD, "#": MUTED}
 
 
-def passages(markdown: str) -> list[Passage]:
+def paragraphs(markdown: str) -> list[Paragraph]:
     return list(_blocks(_PARSER.parse(inert(markdown))))[1:]
 
 
-def _blocks(tokens: list[Token]) -> Iterator[Passage]:
+def _blocks(tokens: list[Token]) -> Iterator[Paragraph]:
     lead, style, previous_end = BLANK, "", -1
     for token in tokens:
         if token.level == 0 and token.map:
             if token.map[0] > previous_end:
-                yield Passage()
+                yield Paragraph()
             previous_end = token.map[1] - (token.type == "bullet_list_open")  # a list owns the empty line after it
         match token.type:
             case "heading_open":
@@ -33,12 +33,12 @@ def _blocks(tokens: list[Token]) -> Iterator[Passage]:
             case "list_item_open":
                 lead = line(("• ", MUTED))
             case "inline":
-                yield Passage(_inline(token).stylize_before(style), lead)
+                yield Paragraph(_inline(token).stylize_before(style), lead)
                 lead, style = BLANK, ""
             case "fence" | "code_block":
                 usual = "" if token.type == "fence" else LIVE
                 for row in token.content.rstrip("\n").split("\n"):
-                    yield Passage(line((row, _MARKS.get(row[:1], usual))), _RULE, exact=True)
+                    yield Paragraph(line((row, _MARKS.get(row[:1], usual))), _RULE, exact=True)
 
 
 def _inline(token: Token) -> Content:

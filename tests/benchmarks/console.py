@@ -27,7 +27,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from goalkeep.store import events as ev
 from goalkeep.store.home import Home
 from goalkeep.store.log.database import Log
-from support.stage import SUCCESS, Stage, checked, step
+from support.fake_runs import SUCCESS, FakeRuns, checked, step
 
 OPENINGS = 11
 APPENDS = 300
@@ -95,21 +95,21 @@ def p99(samples):
     return statistics.quantiles(samples, n=100, method="inclusive")[98]
 
 
-def new_stage(folder):
-    return Stage(Log(Home.at(folder)), folder)
+def new_fakes(folder):
+    return FakeRuns(Log(Home.at(folder)), folder)
 
 
-def a_long_run(stage):
-    run = stage.run(checked(0.5))
-    stage.pad(run, 1_000_000 // len(step()) + 1)
-    stage.add(run, *step(said="the-very-last"))
+def a_long_run(fakes):
+    run = fakes.run(checked(0.5))
+    fakes.pad(run, 1_000_000 // len(step()) + 1)
+    fakes.add(run, *step(said="the-very-last"))
     return run
 
 
-def many_runs(stage):
+def many_runs(fakes):
     for number in range(1_000):
         work = [event for done in range(1, 11) for event in (*step(), checked(done / 10, moved=True))]
-        stage.run(*work, *step(said="the-very-last"), SUCCESS, objective=f"Mend part {number} of the parser")
+        fakes.run(*work, *step(said="the-very-last"), SUCCESS, objective=f"Mend part {number} of the parser")
 
 
 def opening(empty, long, many):
@@ -121,8 +121,8 @@ def opening(empty, long, many):
     }
     samples = {name: [] for name in logs}
     for _ in range(OPENINGS):
-        for name, (stage, text) in logs.items():
-            with closing(Terminal(stage.log.home)) as terminal:
+        for name, (fakes, text) in logs.items():
+            with closing(Terminal(fakes.log.home)) as terminal:
                 terminal.until(text)
                 seconds, cpu = time.monotonic() - terminal.began, terminal.cpu_seconds()
                 time.sleep(0.5)
@@ -137,8 +137,8 @@ def opening(empty, long, many):
         report("  peak memory", peak, "MB", 60)
 
 
-def idle(what, stage):
-    with closing(Terminal(stage.log.home)) as terminal:
+def idle(what, fakes):
+    with closing(Terminal(fakes.log.home)) as terminal:
         terminal.until("Timeline")
         time.sleep(3)
         before = terminal.cpu_seconds()
@@ -146,24 +146,24 @@ def idle(what, stage):
         report(f"Idle, {what}", 100 * (terminal.cpu_seconds() - before) / IDLE_SECONDS, "%", 1)
 
 
-def latency(terminal, stage, run):
+def latency(terminal, fakes, run):
     delays = []
     for number in range(APPENDS):
-        stage.add(run, ev.Refused(f"mark{number}x"))
+        fakes.add(run, ev.Refused(f"mark{number}x"))
         delays.append(1000 * terminal.until(f"mark{number}x"))
         time.sleep(0.02 + number % 7 / 100)
     report("From a commit to the screen, median", statistics.median(delays), "ms")
     report("  p99", p99(delays), "ms", 100)
 
 
-def flood(terminal, stage, run):
+def flood(terminal, fakes, run):
     """`k` leaves the tail and `G` follows it again; the timeline's frame shows each."""
-    over, began, first = threading.Event(), time.monotonic(), stage.log.last(run).seq
+    over, began, first = threading.Event(), time.monotonic(), fakes.log.last(run).seq
 
     def write():
         sent = 0
         while not over.is_set():
-            stage.add(run, *(events := [*step(), checked(0.5), *step()]))
+            fakes.add(run, *(events := [*step(), checked(0.5), *step()]))
             sent += len(events)
             time.sleep(max(began + sent / FLOOD_RATE - time.monotonic(), 0))
 
@@ -179,7 +179,7 @@ def flood(terminal, stage, run):
     finally:
         over.set()
         writer.join()
-    report("A flood of events, a second", (stage.log.last(run).seq - first) / (time.monotonic() - began), "")
+    report("A flood of events, a second", (fakes.log.last(run).seq - first) / (time.monotonic() - began), "")
     report("  from a key to the screen, median", statistics.median(delays), "ms")
     report("  p99", p99(delays), "ms", 200)
     report("  peak memory", terminal.peak_megabytes(), "MB")
@@ -187,7 +187,7 @@ def flood(terminal, stage, run):
 
 def main(parts):
     with tempfile.TemporaryDirectory() as folder:
-        empty, long, many = (new_stage(Path(folder) / name) for name in ("empty", "long", "many"))
+        empty, long, many = (new_fakes(Path(folder) / name) for name in ("empty", "long", "many"))
         run = a_long_run(long)
         many_runs(many)
         if "open" in parts:

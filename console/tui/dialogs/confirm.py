@@ -11,8 +11,8 @@ from textual.binding import Binding
 from textual.message import Message
 
 from ....store.log.database import Log
-from ..desk import FAULTS, Desk
-from ..ink import MUTED, WARNING
+from ..log_pool import FAULTS, LogPool
+from ..styled import MUTED, WARNING
 from ..widgets.field import Field
 from ..widgets.hints import Hint
 from .dialog import Body, TextDialog
@@ -34,15 +34,21 @@ class Note(NamedTuple):
 
 
 class Confirm(TextDialog[bool]):
-    """It does the deed itself and closes once that is true. If the deed fails it stays, and so does the note."""
+    """Runs `on_confirm` at a yes, and closes once it has succeeded. If it fails, the dialog and its note stay."""
 
     BINDINGS = [Binding("y", "confirm"), Binding("n,enter", "close")]
 
     def __init__(
-        self, desk: Desk, title: str, body: Body, verb: str, deed: Callable[[Log, str], Done], note: Note | None = None
+        self,
+        pool: LogPool,
+        title: str,
+        body: Body,
+        verb: str,
+        on_confirm: Callable[[Log, str], Done],
+        note: Note | None = None,
     ) -> None:
         super().__init__(title, body, classes="question")
-        self._desk, self._verb, self._deed, self._note = desk, verb, deed, note
+        self._pool, self._verb, self._on_confirm, self._note = pool, verb, on_confirm, note
         self._field = Field(note.prompt, note.value) if note else None
         self._busy = False
 
@@ -95,7 +101,7 @@ class Confirm(TextDialog[bool]):
     async def _carry_out(self, note: str) -> None:
         app = self.app
         try:
-            done = await self._desk.change(self._deed, note)
+            done = await self._pool.change(self._on_confirm, note)
         except FAULTS as error:
             done = Done(str(error), failed=True)
         self._busy = False

@@ -11,14 +11,14 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.screen import ModalScreen
 
-from ..desk import FAULTS
-from ..ink import BAD, MUTED, WARNING, Passage, line, prose
+from ..log_pool import FAULTS
+from ..styled import BAD, MUTED, WARNING, Paragraph, line, prose
 from ..widgets.frame import Frame
 from ..widgets.hints import Hint, Hints
 from ..widgets.scroller import Pager
 
 T = TypeVar("T")
-Body = Sequence[Passage] | Awaitable[Sequence[Passage]]
+Body = Sequence[Paragraph] | Awaitable[Sequence[Paragraph]]
 
 
 class Dialog(ModalScreen[T]):
@@ -47,7 +47,7 @@ class Dialog(ModalScreen[T]):
 
     def say(self, text: str, style: str = BAD) -> None:
         self.remark.display = bool(text)
-        self.remark.show_passages(prose(text, style))
+        self.remark.show_paragraphs(prose(text, style))
 
     def action_close(self) -> None:
         if self.is_active:
@@ -70,12 +70,12 @@ class TextDialog(Dialog[T]):
         self.is_shown, self.filled_at = False, 0.0
 
     def on_mount(self) -> None:
-        self.text.show_passages(prose("Loading…", MUTED))
+        self.text.show_paragraphs(prose("Loading…", MUTED))
         self.run_worker(self._fill())
 
     async def _fill(self) -> None:
         try:
-            self.text.show_passages(await self._body if isawaitable(self._body) else self._body)
+            self.text.show_paragraphs(await self._body if isawaitable(self._body) else self._body)
             self.filled_at = time.monotonic()
             self.call_after_refresh(self._drawn)
         except FAULTS as error:

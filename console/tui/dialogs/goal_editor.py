@@ -9,8 +9,7 @@ import click
 from rich.text import Text
 from textual.app import App, ComposeResult, SuspendNotSupported
 from textual.binding import Binding
-from textual.widgets import TextArea
-from textual.widgets.text_area import Selection
+from textual.widgets import TextArea, text_area
 
 from ....agent.control import answers
 from ....store.goal.contract import Goal
@@ -18,9 +17,9 @@ from ....store.goal.file import dump_goal, parse_goal
 from ....store.log.database import Log
 from ....store.log.runs import Run, get_run
 from ...format.text import inert_in_place
-from ..desk import FAULTS
-from ..ink import WARNING
-from ..scene import Scene
+from ..log_pool import FAULTS
+from ..selection import Selection
+from ..styled import WARNING
 from ..widgets.hints import Hint
 from .dialog import Dialog
 from .replan import review, spent_cap
@@ -39,10 +38,10 @@ class GoalText(TextArea):
 class GoalEditor(Dialog[None]):
     BINDINGS = [Binding("ctrl+s", "review"), Binding("ctrl+o", "edit_outside")]
 
-    def __init__(self, scene: Scene) -> None:
-        run = scene.run
+    def __init__(self, selection: Selection) -> None:
+        run = selection.run
         super().__init__(f"Edit the goal of run {run.id}, version {run.summary.version}", classes="editor")
-        self._desk, self._run, self._drafts = scene.desk, run, scene.drafts
+        self._pool, self._run, self._drafts = selection.pool, run, selection.drafts
         self._key, self._original = (run.id, run.summary.version), dump_goal(run.summary.goal)
         self._area = GoalText(self._drafts.get(self._key, self._original), show_line_numbers=True, compact=True)
         self._area.cursor_blink = False
@@ -71,20 +70,20 @@ class GoalEditor(Dialog[None]):
         """So that typing a number raises the cap."""
         rows = self._area.text.split("\n")
         row = next(n for n in range(rows.index("[budget]"), len(rows)) if rows[n].startswith(f"{cap} = "))
-        self._area.selection = Selection((row, len(f"{cap} = ")), (row, len(rows[row])))
+        self._area.selection = text_area.Selection((row, len(f"{cap} = ")), (row, len(rows[row])))
         self.call_after_refresh(self._area.scroll_cursor_visible, center=True)
         self.say(f"The {cap} cap is spent. Type a larger one.", WARNING)
 
     async def action_review(self) -> None:
         try:
-            goal = await self._desk.read(_validated, self._run, self._area.text)
+            goal = await self._pool.read(_validated, self._run, self._area.text)
         except FAULTS as error:
             self.say(str(error))
             if place := re.search(r"\bline (\d+)", str(error)):
                 self._area.move_cursor((int(place[1]) - 1, 0))
             return
         self.say("")
-        self.app.push_screen(review(self._desk, self._run, goal), self._reviewed)
+        self.app.push_screen(review(self._pool, self._run, goal), self._reviewed)
 
     def _reviewed(self, replanned: bool | None) -> None:
         if replanned:

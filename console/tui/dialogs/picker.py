@@ -11,8 +11,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from ..desk import FAULTS
-from ..ink import KEY, MUTED, fit, line, spread
+from ..log_pool import FAULTS
+from ..styled import KEY, MUTED, fit, line, spread
 from ..widgets.field import Field
 from ..widgets.hints import Hint
 from ..widgets.scroller import Listing

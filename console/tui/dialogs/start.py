@@ -15,9 +15,9 @@ from ....store.parsing.documents import read_document
 from ....store.text import shorten
 from ...demo.scripted import WATCHABLE_PAUSE, Demo, list_demos, start_demo
 from ...format.text import duration
-from ..desk import Desk
-from ..ink import MUTED, WARNING, Passage, prose
-from ..scene import Scene
+from ..log_pool import LogPool
+from ..selection import Selection
+from ..styled import MUTED, WARNING, Paragraph, prose
 from .confirm import Confirm, Done
 from .picker import Choice, Picker
 
@@ -26,10 +26,10 @@ _WHERE_GOALS_ARE = ("*.toml", "*goal*.json", "goals/*.toml", "goals/*.json")
 
 
 class Starter(Picker[Path | Demo]):
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, selection: Selection) -> None:
         prompt = "Type to narrow it down, or the path of a goal file"
-        super().__init__("Start a run", prompt, scene.desk.read(_choices), _typed_path)
-        self._desk, self._about = scene.desk, ""
+        super().__init__("Start a run", prompt, selection.pool.read(_choices), _typed_path)
+        self._pool, self._about = selection.pool, ""
 
     def on_scroller_moved(self) -> None:
         """A narrow list cuts what a demo is about."""
@@ -40,7 +40,7 @@ class Starter(Picker[Path | Demo]):
 
     def chosen(self, value: Path | Demo) -> None:
         self.dismiss()
-        self.app.push_screen(_from_file(self._desk, value) if isinstance(value, Path) else _demo(self._desk, value))
+        self.app.push_screen(_from_file(self._pool, value) if isinstance(value, Path) else _demo(self._pool, value))
 
 
 def _choices(_log: Log) -> list[Choice[Path | Demo]]:
@@ -63,36 +63,36 @@ def _typed_path(text: str) -> Choice[Path | Demo]:
     return Choice(Path(text), text, "the goal file at this path", "file")
 
 
-def _demo(desk: Desk, demo: Demo) -> Confirm:
-    def deed(log: Log, _note: str) -> Done:
+def _demo(pool: LogPool, demo: Demo) -> Confirm:
+    def on_confirm(log: Log, _note: str) -> Done:
         return Done(select=start_demo(log, demo, WATCHABLE_PAUSE))
 
     text = (
         "A scripted worker plays it in a scratch copy, with real tools and checks. It needs no key and costs nothing."
     )
-    body = [*prose(demo.promise.about, "bold"), Passage(), *prose(text)]
-    return Confirm(desk, f"Start the demo {demo.name}?", body, "start", deed)
+    body = [*prose(demo.promise.about, "bold"), Paragraph(), *prose(text)]
+    return Confirm(pool, f"Start the demo {demo.name}?", body, "start", on_confirm)
 
 
-def _from_file(desk: Desk, path: Path) -> Confirm:
+def _from_file(pool: LogPool, path: Path) -> Confirm:
     shown: list[tuple[Goal, Path]] = []  # the run gets the goal that was shown, even if the file changes meanwhile
 
-    def read(_log: Log) -> list[Passage]:
+    def read(_log: Log) -> list[Paragraph]:
         file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
         file = file / "goal.toml" if file.is_dir() else file
         shown.append((goal := load_goal(file, Path.cwd()), file))
         return _terms(goal)
 
-    def deed(log: Log, _note: str) -> Done:
+    def on_confirm(log: Log, _note: str) -> Done:
         goal, file = shown[0]
         run = start_run(log, goal, goal_file=file)
         confirm_start(log, run, START_PATIENCE)
         return Done(select=run)
 
-    return Confirm(desk, f"Start {shorten(path.name, 40)}?", desk.read(read), "start, and spend real money", deed)
+    return Confirm(pool, f"Start {shorten(path.name, 40)}?", pool.read(read), "start, and spend real money", on_confirm)
 
 
-def _terms(goal: Goal) -> list[Passage]:
+def _terms(goal: Goal) -> list[Paragraph]:
     budget = goal.budget
     terms = {
         "Evidence": "\n".join(f"{item.id}: {shorten(item.subject, 120)}" for item in goal.success_evidence),
@@ -102,7 +102,7 @@ def _terms(goal: Goal) -> list[Passage]:
     }
     return [
         *prose(goal.objective, "bold"),
-        Passage(),
+        Paragraph(),
         *(row for name, text in terms.items() for row in prose(text, lead=(f"{name:<11}", MUTED))),
         *(prose("Its commands run with no sandbox.", WARNING) if goal.sandbox == "off" else []),
     ]

@@ -8,7 +8,7 @@ from ....agent.metering.budget import is_near, shares_used
 from ....store.goal.contract import Cap
 from ....store.log.runs import Run
 from ...format.labels import budget_use
-from ..ink import BAD, HEADING, LIVE, MUTED, WARNING, bar, line
+from ..styled import BAD, HEADING, LIVE, MUTED, WARNING, bar, line
 from ..widgets.canvas import Canvas
 
 _LABELS: dict[Cap, str] = {

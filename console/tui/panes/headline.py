@@ -15,8 +15,8 @@ from ....store.parsing.amounts import dollars
 from ....store.text import count, shorten
 from ...format.labels import schedule, status_label, watch_label
 from ...format.text import duration
-from ..board import Subject
-from ..ink import DOT, MUTED, WARNING, Part, Passage, clamp, dotted, line, spread, status_style
+from ..run_index import Subject
+from ..styled import DOT, MUTED, WARNING, Paragraph, Part, clamp, dotted, line, spread, status_style
 from ..widgets.canvas import Canvas
 
 LONG_SILENCE = 120  # seconds on one activity, after which its clock stands out
@@ -43,7 +43,7 @@ class Headline(Canvas):
 
 @lru_cache(maxsize=2)  # it is painted every second, beside the clock
 def _objective(text: str, width: int, most_rows: int) -> list[Content]:
-    return clamp(Passage(line((shorten(text, _LONGEST), "bold"))), width, most_rows)
+    return clamp(Paragraph(line((shorten(text, _LONGEST), "bold"))), width, most_rows)
 
 
 def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
@@ -66,7 +66,7 @@ def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
     warnings = list(_warnings(run))
     for warning in warnings:
         yield from clamp(
-            Passage(line((shorten(warning, _LONGEST), WARNING)), line(("▲ ", WARNING))),
+            Paragraph(line((shorten(warning, _LONGEST), WARNING)), line(("▲ ", WARNING))),
             width,
             most_rows if len(warnings) > 1 else 2,
         )
@@ -100,11 +100,11 @@ def _of_watch(watch: Watch, width: int) -> Iterator[Content]:
     yield from _status(watch_label(watch), width, doing, (tick.why if tick and watch.pid else "", WARNING))
     limit = f"at most {count(plan.cycles, 'cycle')}" if plan.cycles else ""
     terms = dotted(schedule(plan), limit, f"at most {dollars(plan.daily_usd)} a day").stylize_before(MUTED)
-    yield from clamp(Passage(terms, line("  ")), width, 2)
+    yield from clamp(Paragraph(terms, line("  ")), width, 2)
 
 
 def _status(label: tuple[str, str], width: int, *parts: Part) -> list[Content]:
-    return clamp(Passage(dotted(_word(label), *parts), _lead(label)), width, 2)
+    return clamp(Paragraph(dotted(_word(label), *parts), _lead(label)), width, 2)
 
 
 def _lead(label: tuple[str, str]) -> Content:

@@ -10,9 +10,9 @@ from textual.content import Content
 
 from ....store.log.runs import Run
 from ...format.labels import cost_note
-from ..board import Subject
-from ..desk import Desk
-from ..ink import MUTED, WARNING, dotted, line
+from ..log_pool import LogPool
+from ..run_index import Subject
+from ..styled import MUTED, WARNING, dotted, line
 from ..widgets.frame import Frame
 from .budget import BudgetBars
 from .evidence import EvidenceList
@@ -22,9 +22,9 @@ _LONGEST_PATH = 50
 
 
 class Overview(Frame):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, pool: LogPool) -> None:
         super().__init__()
-        self.headline, self.evidence, self._budget = Headline(), EvidenceList(desk), BudgetBars()
+        self.headline, self.evidence, self._budget = Headline(), EvidenceList(pool), BudgetBars()
         self._gauges = Horizontal(self.evidence, self._budget, id="gauges")
 
     def compose(self) -> ComposeResult:

@@ -9,12 +9,12 @@ from textual.content import Content
 from textual.message import Message
 
 from ....store.parsing.amounts import dollars
-from ..board import Brief, Rank
-from ..ink import MUTED, WARNING, dotted, fit, line, spread, status_style
+from ..run_index import Group, RunRow
+from ..styled import MUTED, WARNING, dotted, fit, line, spread, status_style
 from ..widgets.scroller import Listing
 
 
-class BriefList(Listing[Brief]):
+class RunRowList(Listing[RunRow]):
     class Opened(Message):
         def __init__(self, name: str) -> None:
             super().__init__()
@@ -34,59 +34,56 @@ class BriefList(Listing[Brief]):
         if self.selected:
             self.post_message(self.Opened(self.selected))
 
-    def show_keeping(self, briefs: Sequence[Brief], name: str | None) -> None:
+    def show_keeping(self, rows: Sequence[RunRow], name: str | None) -> None:
         """The cursor stays on a run that moves up or down the list, so that a key never reaches another."""
-        self.show_items(briefs, next((index for index, item in enumerate(briefs) if item.id == name), None))
+        self.show_items(rows, next((index for index, item in enumerate(rows) if item.id == name), None))
 
 
-class RunList(BriefList):
+class RunList(RunRowList):
     """A watch's idle cycles are folded into its row. A filter looks among them too."""
 
-    needle = ""
-    total = 0
-    _briefs: Sequence[Brief] = ()
+    _rows: Sequence[RunRow] = ()
     _idle: Counter[str | None] = Counter()
 
-    def show(self, briefs: Sequence[Brief]) -> None:
-        if briefs is not self._briefs:
-            self._briefs, self._idle = briefs, Counter(item.watch for item in briefs if item.idle)
+    def show(self, rows: Sequence[RunRow]) -> None:
+        if rows is not self._rows:
+            self._rows, self._idle = rows, Counter(item.watch for item in rows if item.idle)
             self._arrange(self.selected)
 
-    def search(self, needle: str) -> None:
-        self.needle, self.cursor, selected = needle, 0, self.selected
+    def search(self, filter_text: str) -> None:
+        self.filter_text, self.cursor, selected = filter_text, 0, self.selected
         self._arrange(selected)
 
     def select(self, name: str) -> None:
-        self.needle = ""
+        self.filter_text = ""
         self._arrange(name)
 
     def _arrange(self, selected: str | None) -> None:
-        words = self.needle.casefold().split()
+        words = self.filter_text.casefold().split()
         if words:
-            shown = [item for item in self._briefs if all(word in _searchable(item) for word in words)]
+            shown = [item for item in self._rows if all(word in _searchable(item) for word in words)]
         else:
-            shown = [item for item in self._briefs if not item.idle or item.id == selected]
-        self.total = len(self._briefs)
+            shown = [item for item in self._rows if not item.idle or item.id == selected]
         self.empty = "No run matches. Esc clears the filter." if words else ""
         self.show_keeping(shown, selected)
 
     def paint_item(self, index: int, width: int) -> list[Content]:
         item = self.items[index]
-        objective = (item.objective, MUTED if item.rank == Rank.OVER else "")
-        reason, figures = line((item.reason * (item.rank == Rank.NEEDS_YOU), WARNING)), self._figures(item)
+        objective = (item.objective, MUTED if item.group == Group.OVER else "")
+        reason, figures = line((item.reason * (item.group == Group.NEEDS_YOU), WARNING)), self._figures(item)
         if self.item_height == 1:
             return [spread(line(fit(status(item), 21), objective), line(reason, "  ", figures), width)]
         first = dotted(status(item), reason)
         has_room = first.cell_length + figures.cell_length < width
         return [spread(first, figures if has_room else "", width), fit(line("  ", objective), width)]
 
-    def _figures(self, item: Brief) -> Content:
+    def _figures(self, item: RunRow) -> Content:
         if item.usd is None:
             return line((f"{self._idle[item.id]:,} idle" if self._idle[item.id] else "", MUTED))
         return line(("▲ " * item.alerted, WARNING), (f"{item.met} {dollars(item.usd):>6}", MUTED))
 
 
-class CycleList(BriefList):
+class CycleList(RunRowList):
     empty = "It has run no cycle yet."
 
     def paint_item(self, index: int, width: int) -> list[Content]:
@@ -96,10 +93,10 @@ class CycleList(BriefList):
         return [spread(line(when, fit(status(item), 21), outcome), f"{item.met} {dollars(item.usd or 0):>6}", width)]
 
 
-def status(item: Brief) -> Content:
+def status(item: RunRow) -> Content:
     style = status_style(item.glyph)
     return line((item.glyph, f"bold {style}"), " ", (item.id, "bold"), " ", (item.word, style))
 
 
-def _searchable(item: Brief) -> str:
+def _searchable(item: RunRow) -> str:
     return f"{item.id} {item.word} {item.reason} {item.objective} {item.watch or ''}".casefold()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from textual.content import Content
 
-from ..ink import BLANK, KEY, LIVE, MUTED, Passage, fit, line
+from ..styled import BLANK, KEY, LIVE, MUTED, Paragraph, fit, line
 from ..widgets.canvas import Canvas
 
 SMALLEST = 60, 18  # columns and rows
@@ -35,7 +35,7 @@ class TooSmall(Canvas):
     def paint(self, width: int, height: int) -> list[Content]:
         (columns, rows), now = SMALLEST, self.app.size
         text = f"The terminal is too small: {now.width}×{now.height}, and goalkeep needs {columns}×{rows}. q quits."
-        return _centred(Passage(line(text)).rows(width), width, height)
+        return _centred(Paragraph(line(text)).rows(width), width, height)
 
 
 def _centred(rows: list[Content], width: int, height: int) -> list[Content]:

@@ -16,7 +16,7 @@ from ....store.parsing.amounts import dollars
 from ....store.text import shorten
 from ...format.labels import cost_note
 from ...format.text import tokens
-from ..ink import LIVE, MUTED, WARNING, bar, dotted, line
+from ..styled import LIVE, MUTED, WARNING, bar, dotted, line
 from ..widgets.scroller import Listing
 from .tab import Tab
 
@@ -65,7 +65,7 @@ class CostTab(Listing[StepCost], Tab):
         self.show_items([])
 
     async def load(self, run: Run) -> None:
-        self._ledger = await self.desk.read(_extended, run.id, self._ledger)
+        self._ledger = await self.pool.read(_extended, run.id, self._ledger)
         self.empty = "No model has been called, so nothing is spent."
         at_the_end = self.cursor >= len(self.items) - 1
         self.show_items(self._ledger.steps, len(self._ledger.steps) if at_the_end else None)

@@ -12,7 +12,7 @@ from ....store.log.runs import Run
 from ...format.event_lines import files_line
 from ..dialogs.picker import Choice, Picker
 from ..highlight import patch
-from ..ink import KEY, MUTED, WARNING, Passage, dotted, line, prose
+from ..styled import KEY, MUTED, WARNING, Paragraph, dotted, line, prose
 from ..widgets.scroller import Pager
 from .tab import Tab
 
@@ -43,18 +43,18 @@ class DiffTab(Pager, Tab):
 
     def clear(self) -> None:
         self._loaded, self._text = None, ""
-        self.show_passages([])
+        self.show_paragraphs([])
 
     async def load(self, run: Run) -> None:
         if (files := (run.summary.start, run.summary.tree)) != self._loaded:
-            self._text, passages = await self.desk.read(_read_diff, run, self.step)
+            self._text, paragraphs = await self.pool.read(_read_diff, run, self.step)
             self._loaded = files
             self.empty = f"Step {self.step} changed no file." if self.step else "No file has changed."
-            self.show_passages(passages)
+            self.show_paragraphs(paragraphs)
 
     def action_open(self) -> None:
         if run := self.run:
-            steps = Picker[int]("Show the diff of", "Type to narrow it down", self.desk.read(_read_steps, run))
+            steps = Picker[int]("Show the diff of", "Type to narrow it down", self.pool.read(_read_steps, run))
             self.app.push_screen(steps, lambda step: None if step is None else self.show_step(step or None))
 
     def remark(self) -> Content:
@@ -62,7 +62,7 @@ class DiffTab(Pager, Tab):
         return dotted(scope, line(("Enter", KEY), (" picks a step", MUTED)))
 
 
-def _read_diff(log: Log, run: Run, step: int | None) -> tuple[str, list[Passage]]:
+def _read_diff(log: Log, run: Run, step: int | None) -> tuple[str, list[Paragraph]]:
     found = history.diff(log, run.summary, step, LIMIT)
     text = found.decode(errors="replace")
     cut = prose(f"The rest is left out here. `goalkeep diff {run.id}` prints it all.", WARNING)

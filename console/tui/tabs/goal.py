@@ -11,7 +11,7 @@ from ....store.goal.file import dump_goal
 from ....store.log.database import Log
 from ....store.log.runs import Run
 from ..highlight import code, patch
-from ..ink import HEADING, MUTED, WARNING, Passage, dotted, heading, line, prose
+from ..styled import HEADING, MUTED, WARNING, Paragraph, dotted, heading, line, prose
 from ..widgets.scroller import Pager
 from .tab import Tab
 
@@ -27,34 +27,34 @@ class GoalTab(Pager, Tab):
 
     def clear(self) -> None:
         self._version = 0
-        self.show_passages([])
+        self.show_paragraphs([])
 
     async def load(self, run: Run) -> None:
         if run.summary.version != self._version:
-            passages = await self.desk.read(_read_versions, run)
+            paragraphs = await self.pool.read(_read_versions, run)
             self._version = run.summary.version
-            self.show_passages(passages)
+            self.show_paragraphs(paragraphs)
 
     def remark(self) -> Content:
         return line((f"version {self._version}" if self._version else "", MUTED))
 
 
-def _read_versions(log: Log, run: Run) -> list[Passage]:
+def _read_versions(log: Log, run: Run) -> list[Paragraph]:
     replans = reversed(list(log.read(run.id, only=[ev.Replanned])))
     return [
-        *(passage for entry in replans for passage in _replan(entry)),
+        *(paragraph for entry in replans for paragraph in _replan(entry)),
         heading(f"Version {run.summary.version}, in force"),
         *code(dump_goal(run.summary.goal), "goal.toml"),
     ]
 
 
-def _replan(entry: ev.Entry) -> Iterator[Passage]:
+def _replan(entry: ev.Entry) -> Iterator[Paragraph]:
     event = entry.event
     assert isinstance(event, ev.Replanned)
     when = f"by {event.author} at step {entry.step}, {entry.at.astimezone():%b %d %H:%M}"
-    yield Passage(dotted((f"Version {entry.version - 1} → {entry.version}", HEADING), (when, MUTED)))
+    yield Paragraph(dotted((f"Version {entry.version - 1} → {entry.version}", HEADING), (when, MUTED)))
     yield from prose(event.reason, lead=("Reason: ", MUTED))
     for weakening in event.weakenings:
         yield from prose(f"weakened: {weakening}", WARNING, ("▲ ", WARNING))
     yield from patch(event.diff, "goal.toml")
-    yield Passage()
+    yield Paragraph()

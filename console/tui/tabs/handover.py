@@ -6,7 +6,7 @@ from ....store.log.database import Log
 from ....store.log.runs import Run
 from ...handover.gathering import gather
 from ...handover.page import markdown
-from ..ink import Passage
+from ..styled import Paragraph
 from ..widgets.scroller import Pager
 from .tab import Tab
 
@@ -22,15 +22,15 @@ class HandoverTab(Pager, Tab):
 
     def clear(self) -> None:
         self._text = ""
-        self.show_passages([])
+        self.show_paragraphs([])
 
     async def load(self, run: Run) -> None:
-        self._text, passages = await self.desk.read(_read_handover, run)
-        self.show_passages(passages)
+        self._text, paragraphs = await self.pool.read(_read_handover, run)
+        self.show_paragraphs(paragraphs)
 
 
-def _read_handover(log: Log, run: Run) -> tuple[str, list[Passage]]:
-    from ..markdown import passages  # its parser is slow to import, and most visits never need it
+def _read_handover(log: Log, run: Run) -> tuple[str, list[Paragraph]]:
+    from ..markdown import paragraphs  # its parser is slow to import, and most visits never need it
 
     text = markdown(run, gather(log, run))
-    return text, passages(text)
+    return text, paragraphs(text)

@@ -1,4 +1,4 @@
-"""A stretch of a run's timeline, read from the log a page at a time."""
+"""A page of a run's timeline, read from the log a page at a time."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from ....store.errors import LogError
 from ....store.log.database import Log
 from ....store.log.rows import COLUMNS, Row
 from ...format.event_lines import event_cost, event_line, is_bookkeeping
-from ..ink import BAD, GOOD, HEADING, LIVE, MUTED, WARNING
+from ..styled import BAD, GOOD, HEADING, LIVE, MUTED, WARNING
 
 PAGE = 100
 
 
-class Sieve(NamedTuple):
-    needle: str = ""
+class EventFilter(NamedTuple):
+    filter_text: str = ""
     bookkeeping: bool = False
 
 
@@ -31,38 +31,38 @@ class EventRow(NamedTuple):
     text_style: str = BAD
 
 
-class Stretch(NamedTuple):
-    """All the rows that pass the sieve from event `first` to event `last`."""
+class Page(NamedTuple):
+    """All the rows that pass the event_filter from event `first` to event `last`."""
 
     rows: list[EventRow]
     first: int
     last: int
 
 
-def read_stretch(log: Log, run: str, first: int, last: int, sieve: Sieve, *, backwards: bool) -> Stretch:
+def read_page(log: Log, run: str, first: int, last: int, event_filter: EventFilter, *, backwards: bool) -> Page:
     """As much of the range as makes a page, from its start or from its end."""
     sql = f"""select {COLUMNS} from events where run = ? and seq between ? and ?
               and instr(lower(kind || data), lower(?)) order by seq {"desc" if backwards else "asc"} limit {PAGE}"""
-    needle = json.dumps(sieve.needle, ensure_ascii=False)[1:-1]
+    filter_text = json.dumps(event_filter.filter_text, ensure_ascii=False)[1:-1]
     rows: list[EventRow] = []
     low, high = first, last
     while len(rows) < PAGE and low <= high:
-        found = [Row(*row) for row in log.query(sql, run, low, high, needle)]
-        rows += filter(None, (_sifted(row, sieve) for row in found))
+        found = [Row(*row) for row in log.query(sql, run, low, high, filter_text)]
+        rows += filter(None, (_event_row(row, event_filter) for row in found))
         if len(found) < PAGE:
             low, high = (low, low - 1) if backwards else (high + 1, high)
         else:
             low, high = (low, found[-1].seq - 1) if backwards else (found[-1].seq + 1, high)
-    return Stretch(rows[::-1], high + 1, last) if backwards else Stretch(rows, first, low - 1)
+    return Page(rows[::-1], high + 1, last) if backwards else Page(rows, first, low - 1)
 
 
-def _sifted(row: Row, sieve: Sieve) -> EventRow | None:
+def _event_row(row: Row, event_filter: EventFilter) -> EventRow | None:
     try:
         entry = row.entry()
     except LogError as error:
         return EventRow(row.seq, row.step, "", "damaged", str(error))
     event = entry.event
-    if is_bookkeeping(event) and not sieve.bookkeeping:
+    if is_bookkeeping(event) and not event_filter.bookkeeping:
         return None
     clock = f"{entry.at.astimezone():%H:%M:%S}"
     return EventRow(row.seq, row.step, clock, *event_line(event, with_cost=False), event_cost(event), *_styles(event))

@@ -11,10 +11,10 @@ from textual.reactive import var
 from ....store.log.runs import Run
 from ....store.text import count
 from ...format.labels import status_label
-from ..board import Brief, Subject
-from ..desk import Desk
-from ..ink import MUTED, clickable, dotted, line, status_style
+from ..log_pool import LogPool
 from ..panes.runs import CycleList
+from ..run_index import RunRow, Subject
+from ..styled import MUTED, clickable, dotted, line, status_style
 from ..widgets.frame import Frame
 from ..widgets.scroller import Scroller
 from .cost import CostTab
@@ -29,16 +29,16 @@ from .tools import ToolsTab
 class TabPane(Frame):
     zoomed = var(False, init=False)
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, pool: LogPool) -> None:
         super().__init__()
-        self.timeline, self.diff, self.cycles = Timeline(desk), DiffTab(desk), CycleList()
+        self.timeline, self.diff, self.cycles = Timeline(pool), DiffTab(pool), CycleList()
         self.tabs: list[Tab] = [
             self.timeline,
             self.diff,
-            CostTab(desk),
-            ToolsTab(desk),
-            GoalTab(desk),
-            HandoverTab(desk),
+            CostTab(pool),
+            ToolsTab(pool),
+            GoalTab(pool),
+            HandoverTab(pool),
         ]
         self.tab: Tab = self.timeline
         self._subject: Subject | None = None
@@ -59,10 +59,10 @@ class TabPane(Frame):
         views = [view for view in (self.tab, self.timeline) if run and view.run and view.run.id == run.id]
         return next((view.step for view in views if view.step is not None), None)
 
-    def show(self, subject: Subject, briefs: Sequence[Brief]) -> None:
+    def show(self, subject: Subject, rows: Sequence[RunRow]) -> None:
         self._subject = subject
         if not isinstance(subject, Run):
-            self.cycles.show_keeping([item for item in briefs if item.watch == subject.id], self.cycles.selected)
+            self.cycles.show_keeping([item for item in rows if item.watch == subject.id], self.cycles.selected)
         self._present()
 
     def turn_to(self, title: str) -> None:

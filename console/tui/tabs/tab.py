@@ -8,8 +8,8 @@ import time
 from textual.content import Content
 
 from ....store.log.runs import Run
-from ..desk import FAULTS, Desk
-from ..ink import BAD, BLANK, line
+from ..log_pool import FAULTS, LogPool
+from ..styled import BAD, BLANK, line
 from ..widgets.scroller import Scroller
 
 
@@ -23,9 +23,9 @@ class Tab(Scroller):
     _fault = ""
     _stale = _busy = False
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, pool: LogPool) -> None:
         super().__init__()
-        self.desk = desk
+        self.pool = pool
 
     def clear(self) -> None:
         """Forgets the run before."""

@@ -8,9 +8,9 @@ from textual.content import Content
 
 from ....store.log.runs import Run
 from ..dialogs.details import event_details
-from ..ink import MUTED, WARNING, clickable, dotted, fit, line, spread
+from ..styled import MUTED, WARNING, clickable, dotted, fit, line, spread
 from ..widgets.scroller import Listing
-from .paging import PAGE, EventRow, Sieve, Stretch, read_stretch
+from .paging import PAGE, EventFilter, EventRow, Page, read_page
 from .tab import Tab
 
 WINDOW = 6 * PAGE
@@ -23,7 +23,7 @@ class Timeline(Listing[EventRow], Tab):
     rest = 0
     quiet_cursor = True
 
-    sieve = Sieve()
+    _bookkeeping = False
     _first, _last = 1, 0  # the events that the window covers
     _left_at: int | None = None  # the run's last event when the cursor left the tail
 
@@ -36,19 +36,15 @@ class Timeline(Listing[EventRow], Tab):
         return self.current and self.current.step
 
     @property
-    def needle(self) -> str:
-        return self.sieve.needle
-
-    @property
     def copyable(self) -> str:
         return self.current.text if self.current else ""
 
-    def search(self, needle: str) -> None:
-        self.sieve = self.sieve._replace(needle=needle)
+    def search(self, filter_text: str) -> None:
+        self.filter_text = filter_text
         self.restart()
 
     def toggle_bookkeeping(self) -> None:
-        self.sieve = self.sieve._replace(bookkeeping=not self.sieve.bookkeeping)
+        self._bookkeeping = not self._bookkeeping
         self.restart()
 
     def clear(self) -> None:
@@ -74,7 +70,7 @@ class Timeline(Listing[EventRow], Tab):
 
     def action_open(self) -> None:
         if self.run and self.current:
-            self.app.push_screen(event_details(self.desk, self.run.id, self.current.seq))
+            self.app.push_screen(event_details(self.pool, self.run.id, self.current.seq))
 
     @property
     def _head(self) -> int:
@@ -88,22 +84,23 @@ class Timeline(Listing[EventRow], Tab):
             first, last, backwards = 1, self._first - 1, True
         else:
             return
-        stretch = await self.desk.read(read_stretch, run.id, first, last, self.sieve, backwards=backwards)
+        wanted = EventFilter(self.filter_text, self._bookkeeping)
+        page = await self.pool.read(read_page, run.id, first, last, wanted, backwards=backwards)
         self.empty = "No event matches. Esc clears the filter."
-        self._take(stretch)
+        self._take(page)
         self.reload()
 
-    def _take(self, stretch: Stretch) -> None:
-        if stretch.last + 1 == self._first:
-            rows, shift, self._first = [*stretch.rows, *self.items], len(stretch.rows), stretch.first
+    def _take(self, page: Page) -> None:
+        if page.last + 1 == self._first:
+            rows, shift, self._first = [*page.rows, *self.items], len(page.rows), page.first
             if len(rows) > WINDOW:
                 rows, self._last = rows[:WINDOW], rows[WINDOW].seq - 1
-        elif stretch.first == self._last + 1:
-            rows, shift, self._last = [*self.items, *stretch.rows], 0, stretch.last
+        elif page.first == self._last + 1:
+            rows, shift, self._last = [*self.items, *page.rows], 0, page.last
             if len(rows) > WINDOW:
                 rows, shift, self._first = rows[-WINDOW:], WINDOW - len(rows), rows[-WINDOW].seq
         elif self.is_following:  # the tail has outrun the window
-            (rows, self._first, self._last), shift = stretch, 0
+            (rows, self._first, self._last), shift = page, 0
         else:
             return
         self.top += shift
@@ -113,8 +110,8 @@ class Timeline(Listing[EventRow], Tab):
         new = 0 if self._left_at is None else self._head - self._left_at
         is_live = self.run is not None and self.run.status == "running"
         return dotted(
-            (f"/{self.needle}", WARNING) if self.needle else None,
-            ("with bookkeeping", MUTED) if self.sieve.bookkeeping else None,
+            (f"/{self.filter_text}", WARNING) if self.filter_text else None,
+            ("with bookkeeping", MUTED) if self._bookkeeping else None,
             clickable((f"+{new:,} new, G follows", f"bold {WARNING}"), "screen.follow") if new else None,
             ("following", MUTED) if self.is_following and is_live else None,
             (f"{self.current.seq:,} of {self._head:,}", MUTED) if self.current and not self.is_following else None,

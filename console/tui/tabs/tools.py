@@ -11,7 +11,7 @@ from ....store.goal.contract import DeclaredTool
 from ....store.log.runs import Run
 from ....store.state.summary import Summary, ToolRecord
 from ....store.text import count
-from ..ink import BAD, GOOD, MUTED, WARNING, Part, Passage, fit, line
+from ..styled import BAD, GOOD, MUTED, WARNING, Paragraph, Part, fit, line
 from ..widgets.scroller import Pager
 from .tab import Tab
 
@@ -22,21 +22,23 @@ class ToolsTab(Pager, Tab):
     title = "Tools"
 
     def clear(self) -> None:
-        self.show_passages([])
+        self.show_paragraphs([])
 
     async def load(self, run: Run) -> None:
-        self.show_passages(list(_table(run.summary)))
+        self.show_paragraphs(list(_table(run.summary)))
 
 
-def _table(summary: Summary) -> Iterator[Passage]:
+def _table(summary: Summary) -> Iterator[Paragraph]:
     goal = summary.goal
     columns = f"{'tool':<{_NAME}} calls  failed" + "  false reports  state" * bool(goal.tools)
-    yield Passage(line((columns, f"bold {MUTED}")))
+    yield Paragraph(line((columns, f"bold {MUTED}")))
     for tool in goal.tools:
         record = summary.tools.get(tool.name) or ToolRecord()
         yield _row(tool.name, record, str(record.false_reports), _state(tool, record, summary))
-        yield from (Passage(line(text), line((f"  {name:<10}", MUTED))) for name, text in _terms(tool, record, summary))
-        yield Passage()
+        yield from (
+            Paragraph(line(text), line((f"  {name:<10}", MUTED))) for name, text in _terms(tool, record, summary)
+        )
+        yield Paragraph()
     offered = [*goal.allow.tools, *(["fetch"] if goal.allow.domains else []), "finish", "escalate"]
     for name in dict.fromkeys([*offered, *summary.tools]):
         if goal.tool(name) is None:
@@ -44,7 +46,7 @@ def _table(summary: Summary) -> Iterator[Passage]:
             yield _row(name, summary.tools.get(name) or ToolRecord(), "", (note, MUTED))
 
 
-def _row(name: str, record: ToolRecord, false_reports: str, state: Part) -> Passage:
+def _row(name: str, record: ToolRecord, false_reports: str, state: Part) -> Paragraph:
     quiet = "" if record.calls else MUTED
     figures = line(
         fit((name, "bold" if record.calls else MUTED), _NAME),
@@ -52,7 +54,7 @@ def _row(name: str, record: ToolRecord, false_reports: str, state: Part) -> Pass
         (f" {record.failures:>7}", BAD if record.failures else MUTED),
         (f" {false_reports:>14}  ", BAD if record.false_reports else MUTED),
     )
-    return Passage(line(state), figures)
+    return Paragraph(line(state), figures)
 
 
 def _state(tool: DeclaredTool, record: ToolRecord, summary: Summary) -> Part:

@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.widget import Widget
 
-from ..ink import BLANK, fit
+from ..styled import BLANK, fit
 
 
 class Canvas(Widget):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from textual.containers import Vertical
 from textual.content import Content
 
-from ..ink import BLANK
+from ..styled import BLANK
 
 
 class Frame(Vertical):

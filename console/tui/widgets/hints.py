@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from ..ink import BLANK, KEY, clickable, line
+from ..styled import BLANK, KEY, clickable, line
 from .canvas import Canvas
 
 

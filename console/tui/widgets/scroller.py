@@ -10,7 +10,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 
-from ..ink import FAINT, LIVE, MUTED, Passage, fit, line, prose
+from ..styled import FAINT, LIVE, MUTED, Paragraph, fit, line, prose
 from .canvas import Canvas
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class Scroller(Canvas, can_focus=True):
         self.post_message(self.Moved())
 
     def paint_empty(self, width: int) -> list[Content]:
-        return [row for passage in prose(self.empty, MUTED, " ") for row in passage.rows(width - 1)]
+        return [row for paragraph in prose(self.empty, MUTED, " ") for row in paragraph.rows(width - 1)]
 
     def with_scroll_bar(self, rows: list[Content], total: int, width: int) -> list[Content]:
         if total <= self.room:
@@ -81,18 +81,18 @@ class Scroller(Canvas, can_focus=True):
 
 
 class Pager(Scroller):
-    """Passages, wrapped to its width."""
+    """Paragraphs, wrapped to its width."""
 
-    passages: Sequence[Passage] = ()
+    paragraphs: Sequence[Paragraph] = ()
     _wrapped: tuple[int, list[Content]] = (-1, [])
 
-    def show_passages(self, passages: Sequence[Passage]) -> None:
-        self.passages, self._wrapped = passages, (-1, [])
+    def show_paragraphs(self, paragraphs: Sequence[Paragraph]) -> None:
+        self.paragraphs, self._wrapped = paragraphs, (-1, [])
         self.moved()
 
     @property
     def copyable(self) -> str:
-        return "\n".join((passage.lead + passage.text).plain for passage in self.passages)
+        return "\n".join((paragraph.lead + paragraph.text).plain for paragraph in self.paragraphs)
 
     @property
     def rows_below(self) -> int:
@@ -115,7 +115,7 @@ class Pager(Scroller):
 
     def _rows(self, width: int) -> list[Content]:
         if self._wrapped[0] != width:
-            self._wrapped = width, [row for passage in self.passages for row in passage.rows(width - MARGIN)]
+            self._wrapped = width, [row for paragraph in self.paragraphs for row in paragraph.rows(width - MARGIN)]
         return self._wrapped[1]
 
 
@@ -129,6 +129,11 @@ class Listing(Scroller, Generic[T]):
     item_height = 1
     heading_height = 0
     quiet_cursor = False  # the cursor shows only while the listing has the focus
+    filter_text = ""
+
+    def search(self, filter_text: str) -> None:
+        """Shows only the items that match, in a listing that can be filtered."""
+        raise NotImplementedError
 
     def paint_item(self, index: int, width: int) -> list[Content]:
         raise NotImplementedError

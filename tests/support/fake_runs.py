@@ -50,7 +50,7 @@ SUCCESS = ev.Ended("success", "REAL", "The checks passed.")
 STOPPED = ev.Ended("stopped", "HANDED OFF", "Stopped by the operator.")
 
 
-class Stage:
+class FakeRuns:
     def __init__(self, log, root):
         self.log, self.root = log, root
         self._made, self._locks = 0, {}

@@ -26,7 +26,7 @@ _SPARKS = "▁▂▃▄▅▆▇"
 _STATUS_STYLES = {"●": LIVE, "↻": LIVE, "✔": GOOD, "!": WARNING, "✘": BAD}
 
 
-class Passage(NamedTuple):
+class Paragraph(NamedTuple):
     """A line that may take several rows. They hang under the first, clear of its `lead`."""
 
     text: Content = BLANK
@@ -52,17 +52,17 @@ def dotted(*parts: Part | None) -> Content:
     return line(DOT).join(filter(None, (_content(part) for part in parts if part)))
 
 
-def prose(text: str, style: str = "", lead: Part = "") -> list[Passage]:
+def prose(text: str, style: str = "", lead: Part = "") -> list[Paragraph]:
     leads = line(lead), Content.blank(line(lead).cell_length)
-    return [Passage(line((row, style)), leads[bool(number)]) for number, row in enumerate(inert(text).split("\n"))]
+    return [Paragraph(line((row, style)), leads[bool(number)]) for number, row in enumerate(inert(text).split("\n"))]
 
 
-def verbatim(text: str, style: str = "") -> list[Passage]:
-    return [Passage(line((row, style)), exact=True) for row in inert(text).rstrip("\n").split("\n")]
+def verbatim(text: str, style: str = "") -> list[Paragraph]:
+    return [Paragraph(line((row, style)), exact=True) for row in inert(text).rstrip("\n").split("\n")]
 
 
-def heading(text: str) -> Passage:
-    return Passage(line((text, HEADING)))
+def heading(text: str) -> Paragraph:
+    return Paragraph(line((text, HEADING)))
 
 
 def fit(content: Part, width: int) -> Content:
@@ -76,12 +76,12 @@ def spread(left: Part, right: Part, width: int) -> Content:
     return fit(left, width - end.cell_length - 1) + " " + end if end else fit(left, width)
 
 
-def clamp(passage: Passage, width: int, most: int) -> list[Content]:
+def clamp(paragraph: Paragraph, width: int, most: int) -> list[Content]:
     """At most so many rows, with an ellipsis if there was more."""
-    rows = passage._replace(text=passage.text[: width * (most + 1)]).rows(width)
+    rows = paragraph._replace(text=paragraph.text[: width * (most + 1)]).rows(width)
     if len(rows) <= most:
         return rows
-    return [*rows[: most - 1], fit(rows[most - 1].rstrip() + " " + rows[most][passage.lead.cell_length :], width)]
+    return [*rows[: most - 1], fit(rows[most - 1].rstrip() + " " + rows[most][paragraph.lead.cell_length :], width)]
 
 
 def bar(share: float, width: int, style: str, reserved: float = 0) -> Content:

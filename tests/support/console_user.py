@@ -13,7 +13,7 @@ from goalkeep.console.tui.dialogs.dialog import TextDialog
 WIDE, SMALL = (130, 36), (80, 24)
 
 
-class Seat:
+class ConsoleUser:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
         self.written = []  # to the terminal, beside the screen: the window's title and the clipboard
@@ -77,11 +77,11 @@ class Seat:
 
 
 @asynccontextmanager
-async def seated(home, size=WIDE, **options):
+async def open_console(home, size=WIDE, **options):
     console = Console(home, **options)
     console.bells = []
     console.bell = lambda: console.bells.append("rung")
     async with console.run_test(size=size, notifications=True) as pilot:
-        seat = Seat(pilot)
-        await seat.until(lambda: not console.dashboard.has_class("loading"), "the first look at the log")
-        yield seat
+        user = ConsoleUser(pilot)
+        await user.until(lambda: not console.dashboard.has_class("loading"), "the first look at the log")
+        yield user

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from ...store.log.runs import Run
 from ...store.records import Request
-from .board import Board, Subject
-from .desk import Desk
+from .log_pool import LogPool
+from .run_index import RunTable, Subject
 
 Drafts = dict[tuple[str, int], str]  # edited goals that are not in force, by run and version
 
 
-class Scene(NamedTuple):
-    desk: Desk
-    board: Board
+class Selection(NamedTuple):
+    pool: LogPool
+    table: RunTable
     subject: Subject | None
     step: int | None
     drafts: Drafts

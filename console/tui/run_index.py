@@ -19,17 +19,17 @@ from ..format.labels import evidence_count, status_label, watch_label
 Subject = Run | Watch
 
 
-class Rank(IntEnum):
+class Group(IntEnum):
     NEEDS_YOU = 0
     LIVE = 1
     OVER = 2
 
 
-class Brief(NamedTuple):
+class RunRow(NamedTuple):
     """A row of the list. It is far smaller than a summary, so that a thousand runs weigh little."""
 
     id: str
-    rank: Rank
+    group: Group
     at: datetime  # when it started if it is live, or else when it last moved
     seq: int
     glyph: str
@@ -47,52 +47,52 @@ class Brief(NamedTuple):
         return names_a_watch(self.id)
 
 
-class Board(NamedTuple):
-    briefs: tuple[Brief, ...] = ()  # those that need a person, then the live, then the rest; the newest first
+class RunTable(NamedTuple):
+    rows: tuple[RunRow, ...] = ()  # those that need a person, then the live, then the rest; the newest first
     today: Decimal = Decimal(0)
     daily_cap: Decimal | None = None
     halted: bool = False
     problem: str = ""
     unreadable: bool = False  # the problem is the log itself, and the rest is as it was last seen
 
-    def count(self, rank: Rank, *, watches: bool = False) -> int:
-        return sum(item.rank == rank and item.is_watch == watches for item in self.briefs)
+    def count(self, group: Group, *, watches: bool = False) -> int:
+        return sum(item.group == group and item.is_watch == watches for item in self.rows)
 
 
-class Scout:
+class RunIndex:
     """Remembers what it has seen of one log. One thread at a time may call `look`."""
 
     def __init__(self) -> None:
         self._file = self._seen = self._forgotten = 0
-        self._briefs: dict[str, Brief] = {}
-        self._ordered: tuple[Brief, ...] = ()
+        self._rows: dict[str, RunRow] = {}
+        self._ordered: tuple[RunRow, ...] = ()
         self._faults: dict[str, str] = {}
 
-    def look(self, log: Log) -> tuple[Board, list[Brief]]:
-        """The board, and the runs that have ended or come to need a person since the last look."""
+    def look(self, log: Log) -> tuple[RunTable, list[RunRow]]:
+        """The table, and the runs that have ended or come to need a person since the last look."""
         if is_history := log.file_id != self._file:
-            self._seen, self._briefs, self._ordered, self._faults = 0, {}, (), {}
+            self._seen, self._rows, self._ordered, self._faults = 0, {}, (), {}
         newest = newest_event(log)
-        moved = [item for item in self._read(log, newest) if item != self._briefs.get(item.id)]
-        news = [item for item in moved if not is_history and _is_news(item, self._briefs.get(item.id))]
-        self._briefs.update((item.id, item) for item in moved)
+        moved = [item for item in self._read(log, newest) if item != self._rows.get(item.id)]
+        news = [item for item in moved if not is_history and _is_news(item, self._rows.get(item.id))]
+        self._rows.update((item.id, item) for item in moved)
         self._file, self._seen = log.file_id, max(newest, self._seen)
         if self._drop_forgotten(log) or moved:
-            self._ordered = tuple(sorted(self._briefs.values(), key=lambda item: (item.rank, -item.at.timestamp())))
+            self._ordered = tuple(sorted(self._rows.values(), key=lambda item: (item.group, -item.at.timestamp())))
         cap, problem = _settings(log)
         problem = next(iter(self._faults.values()), problem)
-        return Board(self._ordered, log.spent_today(), cap, is_halted(log), problem), news
+        return RunTable(self._ordered, log.spent_today(), cap, is_halted(log), problem), news
 
-    def _read(self, log: Log, newest: int) -> Iterator[Brief]:
+    def _read(self, log: Log, newest: int) -> Iterator[RunRow]:
         # A process that dies appends nothing, so the live are always looked at.
-        names = {item.id for item in self._ordered if item.rank == Rank.LIVE or item.word == "died"}
+        names = {item.id for item in self._ordered if item.group == Group.LIVE or item.word == "died"}
         if newest > self._seen:
             sql = """select id from runs where last_event > ?1
                      union all select run from events indexed by watches where kind = 'watch_started' and id > ?1"""
             names.update(name for (name,) in log.query(sql, self._seen))
         for name in names:
             try:
-                yield _brief(log, read_subject(log, name))
+                yield _row(log, read_subject(log, name))
                 self._faults.pop(name, None)
             except LogError as error:
                 if not isinstance(error.__cause__, ValueError | KeyError):  # the whole log is at fault, not this run
@@ -104,7 +104,7 @@ class Scout:
     def _drop_forgotten(self, log: Log) -> bool:
         gone = log.query("select rowid, run from forgotten where rowid > ? order by rowid", self._forgotten)
         for self._forgotten, name in gone:
-            self._briefs.pop(name, None)
+            self._rows.pop(name, None)
             self._faults.pop(name, None)
         return bool(gone)
 
@@ -113,39 +113,41 @@ def read_subject(log: Log, name: str) -> Subject:
     return get_watch(log, name) if names_a_watch(name) else get_run(log, name)
 
 
-def _brief(log: Log, subject: Subject) -> Brief:
+def _row(log: Log, subject: Subject) -> RunRow:
     return _of_run(subject) if isinstance(subject, Run) else _of_watch(log, subject)
 
 
-def _of_run(run: Run) -> Brief:
+def _of_run(run: Run) -> RunRow:
     summary = run.summary
-    rank = {"needs_human": Rank.NEEDS_YOU, "crashed": Rank.NEEDS_YOU, "running": Rank.LIVE}.get(run.status, Rank.OVER)
-    return Brief(
+    group = {"needs_human": Group.NEEDS_YOU, "crashed": Group.NEEDS_YOU, "running": Group.LIVE}.get(
+        run.status, Group.OVER
+    )
+    return RunRow(
         run.id,
-        rank,
-        summary.started if rank == Rank.LIVE else summary.updated,
+        group,
+        summary.started if group == Group.LIVE else summary.updated,
         summary.seq,
         *status_label(run),
         objective=shorten(summary.goal.objective, 200),
         reason=(summary.ending and summary.ending.reason) or "",
         met=evidence_count(run),
         usd=run.spent.usd,
-        alerted=rank == Rank.LIVE and any(alert.step >= summary.spent.steps - 2 for alert in summary.alerts),
+        alerted=group == Group.LIVE and any(alert.step >= summary.spent.steps - 2 for alert in summary.alerts),
         watch=summary.cycle and summary.cycle.watch,
         idle=run.is_idle_cycle,
     )
 
 
-def _of_watch(log: Log, watch: Watch) -> Brief:
-    rank = Rank.LIVE if watch.pid else Rank.OVER if isinstance(watch.latest, ev.WatchEnded) else Rank.NEEDS_YOU
+def _of_watch(log: Log, watch: Watch) -> RunRow:
+    group = Group.LIVE if watch.pid else Group.OVER if isinstance(watch.latest, ev.WatchEnded) else Group.NEEDS_YOU
     first = log.rows(watch.id, limit=1)[0].entry()
     last = log.last(watch.id) or first
     at = first.at if watch.pid else last.at
-    return Brief(watch.id, rank, at, last.seq, *watch_label(watch), shorten(watch.started.goal.objective, 200))
+    return RunRow(watch.id, group, at, last.seq, *watch_label(watch), shorten(watch.started.goal.objective, 200))
 
 
-def _is_news(now: Brief, before: Brief | None) -> bool:
-    if now.rank == Rank.LIVE or now.idle:
+def _is_news(now: RunRow, before: RunRow | None) -> bool:
+    if now.group == Group.LIVE or now.idle:
         return False
     if before is None or (before.word, before.reason) != (now.word, now.reason):
         return True

@@ -20,7 +20,7 @@ SPARE_CONNECTIONS = 2
 FAULTS = (UserError, OSError)  # what the console reports and survives
 
 
-class Desk:
+class LogPool:
     """Runs each job in a thread and on a connection of its own, so that a slow one holds up no other."""
 
     def __init__(self, home: Home) -> None:

@@ -1,4 +1,4 @@
-"""The question that each changing key asks, and the deed that a yes does. The deeds are the commands' own."""
+"""The dialogs of the keys that control a run. A yes calls the function that the matching command calls."""
 
 from __future__ import annotations
 
@@ -9,63 +9,67 @@ from ....store.log.runs import Run
 from ....store.log.watches import Watch
 from ....store.records import Request
 from ....store.text import count, shorten, some
-from ..board import Rank
 from ..highlight import patch
-from ..ink import MUTED, WARNING, Passage, line, prose, verbatim
-from ..scene import Scene
+from ..run_index import Group
+from ..selection import Selection
+from ..styled import MUTED, WARNING, Paragraph, line, prose, verbatim
 from .confirm import Confirm, Done, Note
 
-GAP = Passage()
+GAP = Paragraph()
 _LISTED_FILES = 200
 
 
-def stop(scene: Scene) -> Confirm:
-    if isinstance(scene.subject, Watch):
-        return _end_watch(scene, scene.subject)
-    run = scene.run
+def stop(selection: Selection) -> Confirm:
+    if isinstance(selection.subject, Watch):
+        return _end_watch(selection, selection.subject)
+    run = selection.run
 
-    def deed(log: Log, _note: str) -> Done:
+    def on_confirm(log: Log, _note: str) -> Done:
         status = stopping.stop(log, run.id).status
         return Done("" if status == "stopped" else f"Run {run.id} had already ended: {status}.")
 
     body = [*_about(run), *prose("Its commands are ended at once. The files stay as they are, and r resumes it.")]
-    return Confirm(scene.desk, f"Stop run {run.id}?", body, "stop it", deed)
+    return Confirm(selection.pool, f"Stop run {run.id}?", body, "stop it", on_confirm)
 
 
-def _end_watch(scene: Scene, watch: Watch) -> Confirm:
-    def deed(log: Log, _note: str) -> Done:
+def _end_watch(selection: Selection, watch: Watch) -> Confirm:
+    def on_confirm(log: Log, _note: str) -> Done:
         stopping.stop_watch(log, watch)
         return Done()
 
     objective = prose(shorten(watch.started.goal.objective, 200), "bold")
     body = [*objective, GAP, *prose("It starts no more cycles, and a cycle that is running is stopped.")]
-    return Confirm(scene.desk, f"End watch {watch.id}?", body, "end it", deed)
+    return Confirm(selection.pool, f"End watch {watch.id}?", body, "end it", on_confirm)
 
 
-def approve(scene: Scene) -> Confirm:
-    run, request = scene.run, scene.request
+def approve(selection: Selection) -> Confirm:
+    run, request = selection.run, selection.request
 
-    def deed(log: Log, note: str) -> Done:
+    def on_confirm(log: Log, note: str) -> Done:
         answers.approve(log, run.id, request_id=request.id, note=note)
         return Done(f"Approved. Run {run.id} goes on.")
 
     verb = {"approval": "approve, once", "refusal": "allow it", "signoff": "sign it off"}[request.kind]
     note = Note("A note for the worker (optional)", enter_confirms=False)
-    return Confirm(scene.desk, f"Approve for run {run.id}?", scene.desk.read(_asked, run, request), verb, deed, note)
+    return Confirm(
+        selection.pool, f"Approve for run {run.id}?", selection.pool.read(_asked, run, request), verb, on_confirm, note
+    )
 
 
-def deny(scene: Scene) -> Confirm:
-    run, request = scene.run, scene.request
+def deny(selection: Selection) -> Confirm:
+    run, request = selection.run, selection.request
 
-    def deed(log: Log, note: str) -> Done:
+    def on_confirm(log: Log, note: str) -> Done:
         answers.deny(log, run.id, request_id=request.id, note=note)
         return Done(f"Denied. Run {run.id} goes on under your note." if note.strip() else "")
 
     note = Note("What to do instead. With no note, the run is stopped")
-    return Confirm(scene.desk, f"Deny for run {run.id}?", scene.desk.read(_asked, run, request), "deny", deed, note)
+    return Confirm(
+        selection.pool, f"Deny for run {run.id}?", selection.pool.read(_asked, run, request), "deny", on_confirm, note
+    )
 
 
-def _asked(_log: Log, run: Run, request: Request) -> list[Passage]:
+def _asked(_log: Log, run: Run, request: Request) -> list[Paragraph]:
     """Why it asks, and all of what it asks: nothing is cut, and a command is shown character for character."""
     why = run.summary.ending.message if run.summary.ending else ""
     if request.call:
@@ -81,10 +85,10 @@ def _asked(_log: Log, run: Run, request: Request) -> list[Passage]:
     ]
 
 
-def resume(scene: Scene) -> Confirm:
-    run, ending = scene.run, scene.run.summary.ending
+def resume(selection: Selection) -> Confirm:
+    run, ending = selection.run, selection.run.summary.ending
 
-    def deed(log: Log, note: str) -> Done:
+    def on_confirm(log: Log, note: str) -> Done:
         answers.resume(log, run.id, note=note)
         return Done(f"Run {run.id} goes on.")
 
@@ -92,15 +96,15 @@ def resume(scene: Scene) -> Confirm:
     why = ending.message if ending else "The runner died. A call that was cut off is not run again."
     body = [*_about(run), *(prose("The worker asks:", MUTED) if asks else []), *prose(why)]
     note = Note("Your answer" if asks else "A hint for the worker (optional)", first=True)
-    return Confirm(scene.desk, f"Resume run {run.id}?", body, "resume", deed, note)
+    return Confirm(selection.pool, f"Resume run {run.id}?", body, "resume", on_confirm, note)
 
 
-def rewind(scene: Scene) -> Confirm:
-    run = scene.run
-    step = min(run.summary.spent.steps if scene.step is None else scene.step, run.summary.spent.steps)
+def rewind(selection: Selection) -> Confirm:
+    run = selection.run
+    step = min(run.summary.spent.steps if selection.step is None else selection.step, run.summary.spent.steps)
     when = f"after step {step}" if step else "at the start"
 
-    def plan(log: Log) -> list[Passage]:
+    def plan(log: Log) -> list[Paragraph]:
         paths, kept = history.plan_rewind(log, run.id, step)
         if not paths:
             raise UserError(f"The files are already as they were {when}. Choose an earlier step in the timeline.")
@@ -112,50 +116,50 @@ def rewind(scene: Scene) -> Confirm:
             *(prose(f"Left alone, because you edited them since: {some(kept)}", WARNING) if kept else []),
         ]
 
-    def deed(log: Log, _note: str) -> Done:
+    def on_confirm(log: Log, _note: str) -> Done:
         paths, kept = history.rewind(log, run.id, step)
         return Done(f"Restored {some(paths) or 'nothing'}." + (f" Left alone: {some(kept)}." if kept else ""))
 
     title = f"Rewind run {run.id} to {f'step {step}' if step else 'the start'}?"
-    return Confirm(scene.desk, title, scene.desk.change(plan), "rewind", deed)
+    return Confirm(selection.pool, title, selection.pool.change(plan), "rewind", on_confirm)
 
 
-def forget(scene: Scene) -> Confirm:
-    run = scene.run
+def forget(selection: Selection) -> Confirm:
+    run = selection.run
 
-    def deed(log: Log, _note: str) -> Done:
+    def on_confirm(log: Log, _note: str) -> Done:
         history.forget(log, run.id)
         return Done(f"Forgot run {run.id}.")
 
     text = "Its events and snapshots are deleted for good, so it cannot be resumed or rewound. Your files stay."
-    return Confirm(scene.desk, f"Forget run {run.id}?", [*_about(run), *prose(text)], "forget it", deed)
+    return Confirm(selection.pool, f"Forget run {run.id}?", [*_about(run), *prose(text)], "forget it", on_confirm)
 
 
-def halt(scene: Scene) -> Confirm:
-    if scene.board.halted:
-        return _lift_halt(scene)
+def halt(selection: Selection) -> Confirm:
+    if selection.table.halted:
+        return _lift_halt(selection)
 
-    def deed(log: Log, _note: str) -> Done:
+    def on_confirm(log: Log, _note: str) -> Done:
         stopped = stopping.halt(log, answers.author())
         return Done(f"Halted: stopped {count(len(stopped), 'run')}. Nothing starts until H lifts it.")
 
-    live = [item for item in scene.board.briefs if item.rank == Rank.LIVE]
+    live = [item for item in selection.table.rows if item.group == Group.LIVE]
     body = [
         *prose("Every run and watch is stopped, and none can start until the halt is lifted."),
         *([GAP] if live else []),
-        *(Passage(line((shorten(item.objective, 60), MUTED)), line((f"{item.id}  ", "bold"))) for item in live),
+        *(Paragraph(line((shorten(item.objective, 60), MUTED)), line((f"{item.id}  ", "bold"))) for item in live),
     ]
-    return Confirm(scene.desk, "Halt everything?", body, "halt", deed)
+    return Confirm(selection.pool, "Halt everything?", body, "halt", on_confirm)
 
 
-def _lift_halt(scene: Scene) -> Confirm:
-    def deed(log: Log, _note: str) -> Done:
+def _lift_halt(selection: Selection) -> Confirm:
+    def on_confirm(log: Log, _note: str) -> Done:
         stopping.lift_halt(log, answers.author())
         return Done("Runs can start again.")
 
     body = prose("Runs can then start again. Those that were stopped wait for you to resume them.")
-    return Confirm(scene.desk, "Lift the halt?", body, "lift it", deed)
+    return Confirm(selection.pool, "Lift the halt?", body, "lift it", on_confirm)
 
 
-def _about(run: Run) -> list[Passage]:
+def _about(run: Run) -> list[Paragraph]:
     return [*prose(shorten(run.summary.goal.objective, 200), "bold"), GAP]
