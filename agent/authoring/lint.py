@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...store.goal.contract import Evidence, Goal
 from ...store.parsing.amounts import dollars
 from ...store.parsing.documents import Table
+from ...store.parsing.shell import commands
 from ...store.text import shorten, some
 from ..workspace.path_classes import TEST_FILES
 from ..workspace.policy import Policy
@@ -36,7 +35,6 @@ _OPEN_ENDED = re.compile(
     re.IGNORECASE,
 )
 _ONLY_LOOKS = frozenset({"cat", "grep", "egrep", "rg", "test", "[", "ls", "head", "tail", "wc", "jq", "echo", "true"})
-_RUNS = re.compile(r"[;&|]+|(ba)?sh|python[\d.]*|pytest|node|ruby|perl")
 _SCRIPT = re.compile(r"[\w./-]{1,200}\.(py|sh|bash|js|mjs|ts|rb|pl)")
 
 
@@ -149,10 +147,14 @@ def _authorable(goal: Goal) -> Iterator[Weakness]:
 
 
 def _scripts(item: Evidence) -> list[str]:
-    words = _words(item)
-    if "cd" in words:  # its paths are then not from the root
+    """The scripts that a check runs, as paths from the workspace."""
+    found = commands(item.command or "")
+    if any(command.name == "cd" for command in found):
         return []
-    return [word for before, word in pairwise([";", *words]) if _RUNS.fullmatch(before) and _SCRIPT.fullmatch(word)]
+    words = [command.program for command in found]
+    words += [source.text for command in found for source in command.sources if source.kind == "file"]
+    words += [word for command in found if command.name == "pytest" for word in command.operands[:1]]
+    return list(filter(_SCRIPT.fullmatch, words))
 
 
 def _names_tests(pattern: str) -> bool:
@@ -164,15 +166,5 @@ def _only_looks(item: Evidence) -> bool:
     """Whether it does no more than read files in the workspace."""
     if item.reads or item.network or "GOALKEEP_TRAIL" in item.subject:
         return False
-    words = [word for word in _words(item) if word != "!"]
-    programs = [word for before, word in pairwise([";", *words]) if not before.strip(";&|")]
+    programs = [command.program for command in commands(item.command or "")]
     return _ONLY_LOOKS.issuperset(programs) and not re.search(r"\$\(|`", item.command or "")
-
-
-def _words(item: Evidence) -> list[str]:
-    lexer = shlex.shlex(item.command or "", posix=True, punctuation_chars=";&|")
-    lexer.whitespace_split = True
-    try:
-        return list(lexer)
-    except ValueError:  # an open quote, which the baseline will show
-        return [item.subject]

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...store.errors import UserError
 from ...store.goal.contract import DeclaredTool, Goal
 from ...store.home import Home
-from ..workspace.policy.scripts import INTERPRETER
+from ...store.parsing.shell import Command, Source
 
 _SCRIPT = re.compile(r"[^-{][^{]*\.\w+")  # a file's name, and no option or placeholder
 
@@ -43,7 +43,8 @@ def _check_tool(tool: DeclaredTool, workspace: Path, search_path: str) -> None:
             raise UserError(
                 f"The tool `{tool.name}` runs `{program}`, which was not found. Install it, or mend its {key}."
             )
-        if arguments and INTERPRETER.fullmatch(Path(program).name) and _SCRIPT.fullmatch(arguments[0]):
+        is_interpreted = arguments and Source("file", arguments[0]) in Command(program, arguments).sources
+        if is_interpreted and _SCRIPT.fullmatch(arguments[0]):
             script = (workspace / arguments[0]).resolve()
             may_be_written = key == "argv" and script.is_relative_to(workspace)  # by the worker; its effect may not
             if not script.exists() and not may_be_written:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
-from pathspec import GitIgnoreSpec
 
 from ...store import events as ev
 from ...store.errors import UserError
+from ...store.parsing.patterns import PathPatterns
 from ...store.state.run import RunState
 from ...store.text import shorten, some
 from ..evidence.checks import REWRITING
@@ -98,7 +98,7 @@ def _about_patterns(runtime: Runtime) -> Iterator[str]:
     paths = [*files, *workspace.latest.secrets, *(f"{name}/" for name in (*layout.dependencies, *layout.bulk))]
 
     def is_idle(*patterns: str) -> bool:
-        return not any(GitIgnoreSpec.from_lines(patterns).match_files(paths))
+        return not any(map(PathPatterns(patterns).matches, paths))
 
     for item in goal.checks:
         if item.paths and is_idle(*item.paths):

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from ...store.errors import UserError
+from ...store.parsing import shell
 
 Sources = dict[Path, set[str]]  # a folder or module, and the top-level names that are imported from it
 
@@ -29,7 +30,7 @@ def linked_sources(path: str, python_path: str) -> Sources:
 def check_sees_workspace(workspace: Path, sources: Sources, commands: list[str]) -> None:
     """Refuses checks that would test another checkout's copy of this workspace's own package."""
     # `python -m` puts the workspace first on the path, so a package at its top is always the one imported.
-    shadowed = all(re.search(r"python[\d.]* -m ", command) for command in commands)
+    shadowed = all(map(_runs_a_module, commands))
     own = _modules(workspace / "src") | (set[str]() if shadowed else _modules(workspace))
     if any(own & names for source, names in sources.items() if source.resolve().is_relative_to(workspace)):
         return
@@ -39,6 +40,10 @@ def check_sees_workspace(workspace: Path, sources: Sources, commands: list[str])
                 f"The checks would import `{shared[0]}` from another checkout, {source}, and never see this workspace. "
                 "Give this one its own environment: `uv sync`, or a `.venv` with `pip install -e .`."
             )
+
+
+def _runs_a_module(script: str) -> bool:
+    return any(source.kind == "module" for command in shell.commands(script) for source in command.sources)
 
 
 def _on_the_path(entries: list[str]) -> Sources:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Protocol
 
 import watchfiles
-from pathspec import PathSpec
 
 from ...store.errors import UserError
+from ...store.parsing.patterns import PathPatterns
 
 POLL_SECONDS = 0.1
 QUIET_SECONDS = 0.5  # a checkout or a "save all" is one change
@@ -49,12 +49,12 @@ class WatchedFiles:
     def __init__(self, workspace: str, patterns: Sequence[str], besides: Sequence[str] = ()) -> None:
         self.root = Path(workspace)
         self._besides = {self.root / path for path in besides}
-        self._spec = PathSpec.from_lines("gitignore", patterns)  # the last that matches decides, so `!` can except
+        self._patterns = PathPatterns(patterns)
         self._filter = watchfiles.DefaultFilter()
 
     def __contains__(self, path: Path) -> bool:
         is_watched = self._is_in_sight(path) and path not in self._besides
-        return is_watched and self._spec.match_file(path.relative_to(self.root))
+        return is_watched and self._patterns.matches(str(path.relative_to(self.root)))
 
     def under(self, folder: Path) -> Iterator[Path]:
         for parent, folders, files in os.walk(folder):

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
+from ...store.parsing.patterns import PathPatterns
 from ...store.text import shorten
 from .workspace import Workspace
 
@@ -17,11 +16,11 @@ LARGEST_SEARCHED = 32 << 20
 
 def grep(workspace: Workspace, pattern: re.Pattern[str], globs: Sequence[str]) -> Iterator[str]:
     """A `path:line: text` for each line on which a match starts."""
-    wanted = GitIgnoreSpec.from_lines(globs or ["**"])
+    wanted = PathPatterns(globs or ["**"])
     secrets = {os.path.realpath(workspace.root / name) for name in workspace.latest.secrets}  # one may be a symlink
     for name, node in workspace.snapshots.files(workspace.latest.tree):
         path = workspace.root / name
-        if wanted.match_file(name) and not node.is_link and ".git" not in name.split("/") and str(path) not in secrets:
+        if wanted.matches(name) and not node.is_link and ".git" not in name.split("/") and str(path) not in secrets:
             yield from (f"{name}:{number}: {shorten(line, 200)}" for number, line in _matching_lines(path, pattern))
 
 

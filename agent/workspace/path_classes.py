@@ -49,6 +49,8 @@ RUNNER_CONFIGURATION = Names("""
     package.json .npmrc vitest.config.* vitest.workspace.* vitest.setup.* vite.config.* jest.config.* jest.setup.*
     .mocharc* babel.config.* .babelrc* tsconfig*.json playwright.config.*
     Cargo.toml .cargo/config* rust-toolchain* .config/nextest.toml go.mod go.work pom.xml build.gradle*
+    CMakeLists.txt CMakePresets.json CTestConfig.cmake CTestCustom.cmake meson.build settings.gradle* Rakefile .rspec
+    phpunit.xml* deno.json* bunfig.toml pnpm-workspace.yaml .pnpmfile.cjs .yarnrc*
     ruff.toml .ruff.toml .flake8 .pylintrc pylintrc mypy.ini .mypy.ini pyrightconfig.json
     .eslintrc* .eslintignore eslint.config.* biome.json* clippy.toml .clippy.toml .golangci.* .coveragerc .nycrc* .c8rc*
     sitecustomize* usercustomize* /*.dist-info/ /*.egg-info/entry_points.txt goalkeep_canary*

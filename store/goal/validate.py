@@ -12,6 +12,7 @@ import msgspec
 from ..errors import UserError
 from ..parsing.documents import Table, check_argv, suggestion
 from ..parsing.patterns import check_patterns
+from ..parsing.shell import Command, command_of
 from ..text import shorten
 from .contract import BUILT_IN_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold
 
@@ -38,8 +39,6 @@ _SCHEMA_NOTES = (
     "minContains",
     "maxContains",
 )
-_INTERPRETER = re.compile(r"(.*/)?((ba|da|z|k|fi|a)?sh|python[\d.]*|node|perl|ruby)")
-_CODE_FLAG = re.compile(r"-[A-Za-z]*[ce]|--eval|--command")
 
 
 def check_sizes(goal: Goal) -> None:
@@ -197,12 +196,11 @@ def _check_parameter(where: str, name: str, schema: Table) -> None:
 
 
 def _code_in(argv: tuple[str, ...]) -> list[str]:
-    """The words that are run and not just passed: the program, and an interpreter's script."""
-    code = [argv[0]]
+    """The words that are run and not just passed: the program, and what any interpreter is given to run."""
+    started = command_of(argv) or Command(argv[0], ())
+    code = [argv[0], started.program, *(source.text for source in started.sources)]
     for position, word in enumerate(argv):
-        if _INTERPRETER.fullmatch(word):
-            rest = argv[position + 1 :]
-            flag = next((n for n, later in enumerate(rest) if _CODE_FLAG.fullmatch(later)), -1)
-            code += [later for later in rest[flag + 1 :] if not later.startswith("-")][:1]
-            break
+        # Further on, an interpreter's name may be only an argument, as in `asdf install python {version}`.
+        is_started = not {"exec", "run", "--"}.isdisjoint(argv[:position])
+        code += [text for kind, text in Command(word, argv[position + 1 :]).sources if is_started or kind != "file"]
     return code

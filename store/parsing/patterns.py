@@ -2,17 +2,52 @@
 
 from __future__ import annotations
 
+import os
 import re
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import product
+from typing import TYPE_CHECKING
 
 from ..errors import UserError
 from ..text import shorten
 
+if TYPE_CHECKING:
+    from pathspec import Pattern
+
+MOST_MIXED_PARTS = 6  # parts of one pattern whose brackets are each read both ways
+
+
+class PathPatterns:
+    """Patterns as in `.gitignore`, of which the last that matches a path decides.
+
+    Brackets are read both as a character class and as themselves, since `app/[lang]/` is a common kind of folder.
+    """
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._last_first = [reading for pattern in patterns for reading in _readings(pattern)][::-1]
+
+    def matches(self, path: str) -> bool:
+        path = path.replace("\n", "\0")  # pathspec's wildcards stop at a line break, and git's do not
+        return next((bool(pattern.include) for pattern in self._last_first if pattern.match_file(path)), False)
+
 
 def rooted(patterns: Iterable[str], workspace: str) -> tuple[str, ...]:
-    """A pattern marks the workspace's root with a slash, where a shell's user writes ./ or the whole path."""
+    """Replaces a leading ./ or the workspace's whole path with the slash that marks the root in a pattern."""
     root = re.compile(rf"^(!?)(?:\.|{re.escape(workspace)})(?:/+|$)(.*)")
-    return tuple(root.sub(lambda found: f"{found[1]}/{found[2] or '**'}", pattern.strip()) for pattern in patterns)
+    from_root = (root.sub(lambda found: f"{found[1]}/{found[2] or '**'}", pattern.strip()) for pattern in patterns)
+    return tuple(_with_real_names_escaped(pattern, workspace) for pattern in from_root)
+
+
+def _with_real_names_escaped(pattern: str, workspace: str) -> str:
+    """Where a pattern starts with a path that exists, its braces, backslashes and leading ! or # are plain text."""
+    parts = pattern.split("/")
+    real = 0
+    while real < len(parts) and os.path.lexists("/".join([workspace, *parts[: real + 1]])):
+        real += 1
+    special = r"^[!#]|[\\,]"  # an escaped comma is enough to make its braces plain
+    return "/".join([*([re.sub(special, r"\\\g<0>", "/".join(parts[:real]))] if real else []), *parts[real:]])
 
 
 def check_patterns(where: str, patterns: Iterable[str]) -> None:
@@ -22,17 +57,26 @@ def check_patterns(where: str, patterns: Iterable[str]) -> None:
 
 
 def _remedy(pattern: str) -> str | None:
-    from pathspec import GitIgnoreSpec
-
+    pattern = re.sub(r"\\[\\,]", "_", pattern)
     if re.search(r"(^|/)\.\.?(/|$)|^~/", pattern):
         return "a pattern names paths inside the workspace, from its root"
     if re.search(r"\\\w|\w\\\*\*?(\.|\\|$)", pattern):
         return "separate folders with /, not a backslash"
     if re.search(r"\{[^{}]*,[^{}]*\}|\*[^,]*,[^,]*\*", pattern):
         return "braces and commas are not expanded, so give each pattern by itself"
-    try:
-        if any(line.include is not None for line in GitIgnoreSpec.from_lines([pattern]).patterns):
-            return None
-    except (ValueError, re.error):
-        pass
-    return "write a gitignore pattern such as src/**/*.py"
+    return None if _readings(pattern) else "write a gitignore pattern such as src/**/*.py"
+
+
+def _readings(pattern: str) -> list[Pattern]:
+    """The valid ways to read a pattern."""
+    from pathspec import PathSpec
+
+    parts = pattern.split("/")
+    literal = [re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", part) for part in parts]
+    choices = [dict.fromkeys(pair) for pair in zip(parts, literal, strict=True)]
+    is_small = sum(len(choice) > 1 for choice in choices) <= MOST_MIXED_PARTS
+    readings: list[Pattern] = []
+    for chosen in product(*choices) if is_small else (parts, literal):
+        with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):  # as for [user-id] and [[...a]]
+            readings += PathSpec.from_lines("gitignore", ["/".join(chosen)]).patterns
+    return [reading for reading in readings if reading.include is not None]

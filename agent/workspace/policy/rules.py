@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from pathspec import GitIgnoreSpec
-
 from ....store.goal.contract import Goal
+from ....store.parsing.patterns import PathPatterns
 from ..path_classes import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, folders_of, is_secret
 
 GIT = "git's own data"
@@ -19,15 +18,15 @@ class Policy:
         """`guarded` holds the other paths that the checks depend on, each with the reason."""
         self.goal = goal
         self._guarded = guarded
-        self._writable = GitIgnoreSpec.from_lines(goal.allow.write)
-        self._added = GitIgnoreSpec.from_lines(goal.protect.add)
-        self._lifted = GitIgnoreSpec.from_lines(goal.protect.lifted)
+        self._writable = PathPatterns(goal.allow.write)
+        self._added = PathPatterns(goal.protect.add)
+        self._lifted = PathPatterns(goal.protect.lifted)
 
     def may_write(self, path: str) -> bool:
-        return _matches(self._writable, path)
+        return self._writable.matches(path)
 
     def is_lifted(self, path: str) -> bool:
-        return _matches(self._lifted, path)
+        return self._lifted.matches(path)
 
     def is_held_test(self, path: str) -> bool:
         return TEST_FILES.match_file(path) and not self.is_lifted(path)
@@ -39,7 +38,7 @@ class Policy:
             return GIT
         if is_secret(parts[-1]):  # a symlink, whose target every later command would find masked
             return "a secret's name"
-        if _matches(self._added, path):
+        if self._added.matches(path):
             return "protected by the goal"
         if self.is_lifted(path):
             return None
@@ -57,10 +56,6 @@ class Policy:
         if reason == TEST_FILE and only_adds():
             reason = None
         return reason or (None if by_check or self.may_write(path) else "outside allow.write")
-
-
-def _matches(patterns: GitIgnoreSpec, path: str) -> bool:
-    return patterns.match_file(path.replace("\n", "\0"))  # its wildcards stop at a line break, and git's do not
 
 
 def keeps_every_line(old: Iterable[bytes], new: Iterable[bytes]) -> bool:

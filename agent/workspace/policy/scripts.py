@@ -6,31 +6,25 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import dropwhile, groupby, pairwise
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from ....store.goal.contract import Goal
+from ....store.parsing.shell import SHELLS, Command, commands
 
 Reader = Callable[[str], str | None]  # the starting text of a workspace file
 
-INTERPRETER = re.compile(
-    r"(ba|da|z|k)?sh|python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|perl|ruby|php|Rscript|source|\."
-)
-_PREAMBLE = re.compile(
-    r"\w+=.*|-.*|[\d.]+[sm]?|[!{]|if|then|else|do|env|time|timeout|nice|exec|npx|uv|poetry|pdm|pipenv|coverage|run"
-)
-_OPTION_OF_A_WRAPPER = re.compile(r"--(with|group|extra|python|project|package)\s+\S+")
 # A script that a check only reaches through another may be the program under test, unless it looks like a harness.
 _HARNESS = re.compile(r"\.(ba)?sh$|test|check|verif|lint|bench|valid", re.IGNORECASE)
 
 
 def guarded_paths(goal: Goal, goal_file: str | None, read: Reader) -> dict[str, str]:
-    commands = [item.command for item in goal.checks if item.command]
-    commands += [shlex.join(argv) for tool in goal.tools for argv in (tool.argv, tool.effect) if argv]
+    """Each such path, with the reason for protecting it."""
+    scripts = [item.command for item in goal.checks if item.command]
+    scripts += [shlex.join(argv) for tool in goal.tools for argv in (tool.argv, tool.effect) if argv]
     finder = _Finder(goal.workspace, read)
-    for command in commands:
-        finder.follow(command, direct=True)
+    for script in scripts:
+        finder.follow(script, direct=True)
     if goal_file:
         finder.found[os.path.relpath(goal_file, goal.workspace)] = "the goal file"
     return finder.found
@@ -47,22 +41,19 @@ class _Finder:
         if script in self._followed:
             return
         self._followed.add(script)
-        for program, *arguments in _commands(script):
-            name = program.rpartition("/")[2]
-            operands = [word for word in arguments if not word.startswith("-")]
-            if name == "cd" and operands:
-                folder = f"{folder}/{operands[0]}"
-            elif name == "make":
-                self._made(arguments, folder)
-            elif name in ("npm", "pnpm", "yarn"):
+        for command in commands(script):
+            if command.name == "cd" and command.operands:
+                folder = f"{folder}/{command.operands[0]}"
+            elif command.name == "make":
+                self._follow_make(command.arguments, folder)
+            elif command.runs("npm|pnpm|yarn"):
                 manifest = self._read(self._path("package.json", folder)) or "{}"
-                self.follow(_package_scripts(manifest, operands), direct=False, folder=folder)
-            elif INTERPRETER.fullmatch(name) and operands:
-                self._interpreted(arguments, operands, direct, folder)
-            if "/" in program or program.endswith(".py"):  # as in `uv run check.py`
-                self._executed(program, direct, folder)
+                self.follow(_package_scripts(manifest, command.operands), direct=False, folder=folder)
+            self._follow_interpreter(command, direct, folder)
+            if "/" in command.program or command.program.endswith(".py"):  # as in `uv run check.py`
+                self._follow_file(command.program, direct, folder)
 
-    def _made(self, arguments: list[str], folder: str) -> None:
+    def _follow_make(self, arguments: Sequence[str], folder: str) -> None:
         after = dict(pairwise(arguments))
         folder, named = f"{folder}/{after.get('-C', '.')}", after.get("-f")
         targets = [word for word in arguments if re.fullmatch(r"[A-Za-z][^=]*", word)]
@@ -72,22 +63,23 @@ class _Finder:
                 self.found[path] = "configuration of the checks"
                 self.follow(_recipes(makefile, targets), direct=False, folder=folder)
 
-    def _interpreted(self, arguments: list[str], operands: list[str], direct: bool, folder: str) -> None:
-        flags = arguments[: arguments.index(operands[0])]
-        if "-m" in flags:
-            self._module(operands[0].replace(".", "/"), direct, folder)
-        elif any(re.fullmatch(r"-[a-z]*c", flag) for flag in flags):
-            self.follow(operands[0], direct=direct, folder=folder)
-        else:
-            any(self._executed(operand, direct, folder) for operand in operands[: len(flags) + 1])
+    def _follow_interpreter(self, command: Command, direct: bool, folder: str) -> None:
+        for kind, text in command.sources:
+            if kind == "file":
+                self._follow_file(text, direct, folder)
+            elif kind == "module":
+                self._follow_module(text.replace(".", "/"), direct, folder)
+            elif command.runs(SHELLS):
+                self.follow(text, direct=direct, folder=folder)
 
-    def _module(self, module: str, direct: bool, folder: str) -> None:
-        if not any(self._executed(path, direct, folder) for path in (f"{module}.py", f"{module}/__main__.py")):
+    def _follow_module(self, module: str, direct: bool, folder: str) -> None:
+        if not any(self._follow_file(path, direct, folder) for path in (f"{module}.py", f"{module}/__main__.py")):
             shadows = (f"{module}.py", f"{module}/__init__.py", f"{module}/__main__.py")
             if module in ("ruff", "mypy", "flake8", "pylint", "coverage", "doctest", "tox", "nox", "black", "pyright"):
                 self.found |= dict.fromkeys(shadows, "a module that would shadow a check's runner")
 
-    def _executed(self, word: str, direct: bool, folder: str) -> bool:
+    def _follow_file(self, word: str, direct: bool, folder: str) -> bool:
+        """Returns whether there is such a file."""
         path = self._path(word, folder)
         text = self._read(path)
         if text is not None and (direct or _HARNESS.search(path)):
@@ -98,18 +90,6 @@ class _Finder:
 
     def _path(self, word: str, folder: str) -> str:
         return os.path.relpath(word if word.startswith("/") else f"{self._workspace}/{folder}/{word}", self._workspace)
-
-
-def _commands(script: str) -> Iterator[list[str]]:
-    """Each simple command in shell text, from its program on."""
-    script = _OPTION_OF_A_WRAPPER.sub("", script)
-    for line in [script] if "\n" not in script else script.replace("\\\n", " ").splitlines():
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()")
-        lexer.whitespace_split = True
-        with suppress(ValueError):  # an open quote: the shell will say so itself
-            for is_operator, words in groupby(list(lexer), key=lambda word: not word.strip(";&|()")):
-                if not is_operator and (command := list(dropwhile(_PREAMBLE.fullmatch, words))):
-                    yield command
 
 
 def _recipes(makefile: str, targets: list[str]) -> str:

@@ -25,7 +25,7 @@ def objection(path, *, existed=True, only_adds=False, by_check=False, **fields):
         *("conftest.py", "tests/deep/conftest.py", "pytest.ini", "pyproject.toml", "Makefile", "web/package.json"),
         *("Cargo.toml", ".cargo/config.toml", "vitest.config.mts", "src/sitecustomize.py", "pytest.py"),
         *("pytest/__main__.py", "pytest", "x.dist-info/entry_points.txt", ".git/config", "sub/.git", ".venv"),
-        *("node_modules/x/index.js", "odd\nfolder/conftest.py", ".envrc"),
+        *("node_modules/x/index.js", "odd\nfolder/conftest.py", ".envrc", "lib/CMakeLists.txt"),
     ],
 )
 def test_configuration_is_protected_whether_it_is_new_or_old(path):
