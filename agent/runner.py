@@ -58,10 +58,10 @@ def _unable(state: RunState, cause: str) -> ev.Ended:
 
 def perform(runtime: Runtime, action: act.Action) -> None:
     journal, state, workspace = runtime.journal, runtime.state, runtime.workspace
+    journal.decided_at = state.seq
     match action:
         case act.Append():
-            with journal.unchanged_since(state.seq):
-                journal.append(*action.events)
+            journal.append_if_current(*action.events)
         case act.Survey():
             survey_workspace(runtime)
         case act.TakeBaseline():
@@ -92,8 +92,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         case act.Succeed():
             succeed(runtime, action.message)
         case act.End():
-            with journal.unchanged_since(state.seq):
-                journal.append(ended(state, action.status, action.message, action.reason, action.request))
+            journal.append_if_current(ended(state, action.status, action.message, action.reason, action.request))
         case _:
             assert_never(action)
 

@@ -15,6 +15,7 @@ from .records import (
     CheckState,
     Cost,
     Cycle,
+    EarlierAttempt,
     Effect,
     Ending,
     FileChange,
@@ -42,6 +43,9 @@ class RunStarted(Record, frozen=True):
     script: Json | None = None  # a demo's scripted models
     cycle: Cycle | None = None
     printed_to: tuple[str, ...] = ()  # files in the workspace that take goalkeep's own output
+    batch: str | None = None  # the `queue` command that made it
+    after: str | None = None  # the run whose result it starts from
+    earlier: EarlierAttempt | None = None  # the run that this one retries
 
 
 class Launched(Record, frozen=True):
@@ -78,6 +82,13 @@ class Resumed(Record, frozen=True):
 
     author: str
     note: str = ""
+
+
+class Messaged(Record, frozen=True):
+    """A person sent the worker a message. It changes no goal."""
+
+    author: str
+    text: str
 
 
 class Replanned(Record, frozen=True):
@@ -352,6 +363,13 @@ class HaltSet(Record, frozen=True):
     author: str
 
 
+class TotalCapSet(Record, frozen=True):
+    """The runs of one `queue` command may cost this much together."""
+
+    usd: Decimal
+    author: str
+
+
 class WatchStarted(Record, frozen=True):
     """A goal is frozen for a loop that starts a cycle every so many seconds, or when matching files change."""
 
@@ -382,13 +400,15 @@ class WatchEnded(Record, frozen=True):
 
 
 Event = (
-    RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Replanned | OperatorEdited
+    RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Messaged | Replanned | OperatorEdited
     | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | CapReached
     | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended
-    | HaltSet | WatchStarted | WatchTicked | WatchEnded
+    | HaltSet | TotalCapSet | WatchStarted | WatchTicked | WatchEnded
 )  # fmt: skip
+
+FirstEvent = RunStarted | WatchStarted | HaltSet | TotalCapSet
 
 KIND_OF: dict[type[Event], str] = {
     cls: re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower() for cls in get_args(Event)

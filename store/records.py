@@ -24,7 +24,7 @@ Stamp = Literal["REAL", "JUDGED", "CLAIMED", "HANDED OFF"]
 CheckState = Literal["met", "missing", "error", "unchecked"]
 TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]
 Effect = Literal["verified", "already", "unchecked", "false_report", "failed", "unknown"]
-Purpose = Literal["undo", "approval", "wrap_up", "rewind", "trial", "put_back"]
+Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "trial", "put_back"]
 
 # The evaluator's two questions that are not evidence.
 REVIEW = "@review"
@@ -97,6 +97,14 @@ class Layout(Record, frozen=True):
     caches: tuple[str, ...] = ()
     bulk: tuple[str, ...] = ()
     repositories: tuple[str, ...] = ()
+
+
+class EarlierAttempt(Record, frozen=True):
+    """What the worker of a retry is shown of the run before it."""
+
+    run: str
+    why: str  # it did not do
+    patch: str
 
 
 class Cycle(Record, frozen=True):

@@ -9,11 +9,19 @@ from typing import Literal
 from msgspec import Struct
 
 from .errors import UserError
-from .goal.contract import Goal
-from .parsing.amounts import Usd
+from .goal.contract import BUILT_IN_AGENT, Goal
+from .parsing.amounts import Count, Usd
 from .parsing.convert import build
 from .parsing.documents import check_argv, parse_document
 from .prices import BUILT_IN_PRICES, Price
+
+
+class AgentProgram(Struct, frozen=True):
+    """How to start an outside agent that goalkeep does not know."""
+
+    argv: tuple[str, ...]
+    reads: tuple[str, ...] = ()
+    env: dict[str, str] = {}
 
 
 class Settings(Struct, frozen=True):
@@ -21,6 +29,9 @@ class Settings(Struct, frozen=True):
     daily_usd: Usd | None = None
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = "auto"
     notify: tuple[str, ...] = ()
+    parallel: Count = 2
+    agent: str = BUILT_IN_AGENT
+    agents: dict[str, AgentProgram] = {}
     prices: dict[str, Price] = {}
 
     def prices_for(self, goal: Goal) -> dict[str, Price]:

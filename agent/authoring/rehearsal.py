@@ -76,7 +76,7 @@ def _take_baseline(runtime: Runtime) -> None:
 def _gather(runtime: Runtime) -> Rehearsal:
     state = runtime.state
     results = {result.evidence: result for result in _events(runtime, ev.Checked)}
-    tests = {item.id: state.baselines.get(item.tests, {}) for item in state.goal.checks if item.tests}
+    tests = {item.id: state.checks.baselines.get(item.tests, {}) for item in state.goal.checks if item.tests}
     return Rehearsal(state.sandbox, [*results.values()], tests, next(_events(runtime, ev.BaselineTaken)))
 
 

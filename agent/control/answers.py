@@ -177,7 +177,7 @@ def _first_to_answer(log: Log, seen: Run) -> Generator[Lock]:
 
     with ExitStack() as stack:
         try:
-            lock = stack.enter_context(holding(log, seen.summary.goal.workspace))
+            lock = stack.enter_context(holding(log, seen.summary.lock_name))
         finally:
             check_unchanged()  # also when the lock is not to be had: the winner's runner may hold it
         yield lock

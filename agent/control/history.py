@@ -15,7 +15,8 @@ from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.runs import Run, get_run, list_runs
 from ...store.records import FileChange, Move
-from ...store.state.run import Checkpoint, RunState, fold
+from ...store.state.files import Checkpoint
+from ...store.state.run import RunState, fold
 from ...store.state.summary import Summary
 from ..sandbox.folders import remove_tree
 from ..workspace.snapshots import EMPTY_TREE, Change, Snapshots
@@ -51,7 +52,7 @@ def plan_rewind(log: Log, run_id: str, step: int) -> Rewind:
     with _rewinding(log, run_id, step) as (journal, checkpoint):
         workspace, state = Workspace(journal), journal.state
         now = workspace.snapshot()
-        if state.checking or (state.step and state.step.running):
+        if state.checks.checking or (state.step and state.step.running):
             state.tree = now  # as recovery will find: the changes are the interrupted call's
         changes, kept = workspace.way_back(checkpoint, now)
     return Rewind([change.path for change in changes], kept)
@@ -72,7 +73,7 @@ def forget(log: Log, run_id: str) -> None:
     with _at_rest(log, get_run(log, run_id), "forget") as journal:
         state, home = journal.state, log.home
         workspace = state.goal.workspace
-        if state.restoring or state.trial_swap:  # a crash left the real files in the snapshots only
+        if state.files.restoring or state.files.trial_swap:  # a crash left the real files in the snapshots only
             with suppress(UserError, OSError):
                 _settled(journal)
         log.forget(run_id)
@@ -99,7 +100,7 @@ def check_at_rest(log: Log, run: Run, verb: str) -> None:
 @contextmanager
 def _at_rest(log: Log, run: Run, verb: str) -> Generator[Journal]:
     check_at_rest(log, run, verb)
-    with holding(log, run.summary.goal.workspace):
+    with holding(log, run.summary.lock_name):
         yield Journal(log, get_run(log, run.id).id)  # it may have been forgotten while we waited
 
 
@@ -136,11 +137,11 @@ def _settled(journal: Journal) -> Workspace:
 
 
 def _checkpoint(state: RunState, step: int) -> Checkpoint:
-    if not state.checkpoints:
+    if not state.files.checkpoints:
         raise UserError(f"Run {state.id} ended before its first snapshot, so it changed nothing.")
     if not 0 <= step <= state.spent.steps:
         raise UserError(f"Run {state.id} has no step {step}. Choose from 0, the start, to {state.spent.steps}.")
-    return state.checkpoints[max(known for known in state.checkpoints if known <= step)]
+    return state.files.checkpoints[max(known for known in state.files.checkpoints if known <= step)]
 
 
 def _snapshots(log: Log, summary: Summary) -> Snapshots:
@@ -159,7 +160,7 @@ def _one_step(log: Log, summary: Summary, step: int) -> tuple[Move, list[Move]]:
     after = _checkpoint(state, step)
     # Not the checkpoint of the step before, since a rewind may have come between them.
     before = fold(takewhile(lambda entry: entry.step < step, log.read(summary.id))).checkpoint if step else after
-    return Move(before.tree, after.tree), state.operator_edits[before.edits : after.edits]
+    return Move(before.tree, after.tree), state.files.operator_edits[before.edits : after.edits]
 
 
 def _changes(snapshots: Snapshots, move: Move, edits: Sequence[Move]) -> list[Change]:

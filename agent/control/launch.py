@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import secrets
 import shutil
 import subprocess
 import sys
@@ -45,8 +44,8 @@ def start_run(
     is_sample = script is not None or Path(goal.workspace).is_relative_to(log.home.demos)
     env = freeze_environment(first_on_path=Path(sys.executable).parent if is_sample else None)
     check_paths(log.home, goal, env["PATH"])
-    with holding(log, goal.workspace) as lock:
-        run = new_id(log)
+    run = log.new_id()
+    with holding(log, run if goal.branch else goal.workspace) as lock:
         started = ev.RunStarted(goal, env, goal_file and str(goal_file.resolve()), script, cycle, printed_to)
         pass_to_runner(log, lock, run, [started, launched])
     return run
@@ -109,10 +108,3 @@ def crash_report(home: Home, run: str) -> str:
         return f"The disk that holds {home.state} is full: free some space. What was logged is safe."
     output = home.run_folder(run) / "runner.log"
     return output.read_text(errors="replace").strip().rpartition("\n")[2] if output.exists() else ""
-
-
-def new_id(log: Log, prefix: str = "") -> str:
-    while True:
-        name = prefix + secrets.token_hex(3)
-        if not log.query("select 1 from events where run = ?1 union select 1 from forgotten where run = ?1", name):
-            return name

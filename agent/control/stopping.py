@@ -91,14 +91,14 @@ def _see_stopped(log: Log, run_id: str, why: str) -> Run:
         _kill(pid)
         gone()  # its last thread frees the lock a moment after it shows as dead
     if get_run(log, run_id).status == "crashed":
-        _end_crashed(log, run_id, summary.goal.workspace, why)
+        _end_crashed(log, run_id, summary.lock_name, why)
     return get_run(log, run_id)
 
 
-def _end_crashed(log: Log, run_id: str, workspace: str, why: str) -> None:
+def _end_crashed(log: Log, run_id: str, lock_name: str, why: str) -> None:
     from .locking import holding
 
-    with holding(log, workspace):
+    with holding(log, lock_name):
         if get_run(log, run_id).status == "crashed":
             end_without_runner(log, run_id, why)
 

@@ -27,7 +27,7 @@ class Excerpt(NamedTuple):
 
 def evaluator_input(workspace: Workspace, state: RunState) -> str:
     diff = diff_excerpt(workspace, state)
-    checks = [finding.event for finding in state.findings.values() if isinstance(finding.event, ev.Checked)]
+    checks = [finding.event for finding in state.checks.findings.values() if isinstance(finding.event, ev.Checked)]
     said = state.step.reply.text if state.step else ""
     transcript = [*digest(state), *([f"The worker's last words: {clip(said, 1_500)}"] if said else [])]
     parts = {
@@ -80,4 +80,8 @@ def _allowed(workspace: Workspace, state: RunState) -> list[str]:
 def _from_the_operator(state: RunState) -> list[str]:
     lifted = state.goal.protect.lifted
     parts = [f"The goal lets the worker rewrite: {', '.join(lifted)}."] if lifted else []
-    return parts + ([f"The operator's latest notes:\n{clip(bullets(state.notes[-5:]), 2_000)}"] if state.notes else [])
+    return parts + (
+        [f"The operator's latest notes:\n{clip(bullets(state.operator.notes[-5:]), 2_000)}"]
+        if state.operator.notes
+        else []
+    )

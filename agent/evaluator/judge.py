@@ -59,7 +59,7 @@ def judge(runtime: Runtime, question: str) -> None:
         return
     reply, cost = answered
     answer = read_answer(reply, goal.confidence_floor)
-    moved = answer.met and question in state.evidence and state.best.get(question, 0) < 1
+    moved = answer.met and question in state.evidence and state.checks.best.get(question, 0) < 1
     runtime.journal.append(
         ev.Judged(question, answer.met, answer.confidence, answer.explanation, tree, version, cost, moved)
     )

@@ -32,11 +32,10 @@ CHECKERS: dict[EvidenceKind, Callable[[Probe], Result]] = {
 
 def run_check(runtime: Runtime, item: Evidence) -> None:
     journal, state = runtime.journal, runtime.state
-    decided_at, version = state.seq, state.version
+    version = state.version
     if runtime.workspace.notice_edits():
         return
-    with journal.unchanged_since(decided_at):
-        journal.append(ev.CheckBegan(item.id))
+    journal.append_if_current(ev.CheckBegan(item.id))
     probe, began, began_ns = Probe(runtime, item), time.monotonic(), time.time_ns()
     try:
         result = CHECKERS[item.kind](probe)
@@ -48,7 +47,7 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
     seconds = round(time.monotonic() - began, 3)
 
     events = _side_effects(runtime, item.id, probe.unguarded, began_ns)
-    if [type(event) for event in events] == [ev.CheckRewrote] and not state.rewrites[item.id]:
+    if [type(event) for event in events] == [ev.CheckRewrote] and not state.checks.rewrites[item.id]:
         journal.append(*events)  # its result was for other files, so it runs once more
         return
     result, tree = _overruled(result, state.tree, events)
@@ -97,8 +96,8 @@ def _checked(state: RunState, item: Evidence, result: Result, tree: str, version
     is_met = result.state == "met"
     progress = 1.0 if is_met else min(result.progress, 0.999)
     failure = result.failure and hashlib.sha256(f"{item.id} {result.failure}".encode(errors="replace")).hexdigest()[:16]
-    best = state.best.get(item.id)
-    moved = best is not None and (progress > best or (bool(failure) and failure not in state.failures_seen))
+    best = state.checks.best.get(item.id)
+    moved = best is not None and (progress > best or (bool(failure) and failure not in state.checks.failures_seen))
     return ev.Checked(
         evidence=item.id,
         state=result.state,

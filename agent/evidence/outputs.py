@@ -65,7 +65,7 @@ def _footprint(runtime: Runtime, evidence: str, changes: list[Change], now: str,
         ignored=by_git,
         builds=set(filter(BUILD_OUTPUT.match_file, by_git)),
         known_output={path for path in paths if REPORTS.match_file(path) or is_within(path, known)},
-        is_second_rewrite=state.rewrites[evidence] > 0,
+        is_second_rewrite=state.checks.rewrites[evidence] > 0,
     )
 
 

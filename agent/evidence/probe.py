@@ -84,7 +84,8 @@ class Probe:
         path = runtime.journal.log.home.run_folder(runtime.state.id) / "trail.jsonl"
         with path.open("a" if runtime.trail_written else "w", encoding="utf-8") as file:
             file.writelines(
-                json.dumps(call, ensure_ascii=False) + "\n" for call in runtime.state.trail[runtime.trail_written :]
+                json.dumps(call, ensure_ascii=False) + "\n"
+                for call in runtime.state.worker.trail[runtime.trail_written :]
             )
-        runtime.trail_written = len(runtime.state.trail)
+        runtime.trail_written = len(runtime.state.worker.trail)
         return path

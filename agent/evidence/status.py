@@ -5,7 +5,8 @@ from __future__ import annotations
 from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.records import REVIEW, Stamp
-from ...store.state.run import Finding, RunState
+from ...store.state.checks import Finding
+from ...store.state.run import RunState
 from .suites.compare import BROKEN, excuses, without
 
 SLOW_SECONDS = 5
@@ -15,10 +16,10 @@ ALREADY_MET = "already met; nothing done"
 
 def current(state: RunState, key: str) -> Finding | None:
     """The latest result, unless files, the world outside or (for the evaluator) the worker's claim have moved on."""
-    finding = state.findings.get(key)
-    if finding is None or finding.event.tree != state.tree or finding.seq < state.stale_before:
+    finding = state.checks.findings.get(key)
+    if finding is None or finding.event.tree != state.tree or finding.seq < state.checks.stale_before:
         return None
-    return None if isinstance(finding.event, ev.Judged) and finding.seq < state.claim_seq else finding
+    return None if isinstance(finding.event, ev.Judged) and finding.seq < state.last.claimed else finding
 
 
 def holds(state: RunState, key: str) -> bool:
@@ -43,17 +44,17 @@ def unmet(state: RunState) -> list[str]:
 
 def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Evidence]:
     """A slow check waits for its share of the time unless `thorough`. If `closing`, only this step's results count."""
-    since = max(state.step.seq, state.claim_seq) if closing and state.step else 0
+    since = max(state.step.seq, state.last.claimed) if closing and state.step else 0
     due: list[Evidence] = []
     for item in state.goal.checks:
-        latest = state.findings.get(item.id)
-        if latest and (state.rewrites[item.id] > 1 or (current(state, item.id) and latest.seq > since)):
+        latest = state.checks.findings.get(item.id)
+        if latest and (state.checks.rewrites[item.id] > 1 or (current(state, item.id) and latest.seq > since)):
             continue
         seconds = latest.event.seconds if latest and isinstance(latest.event, ev.Checked) else 0
         if (
             thorough
             or seconds <= SLOW_SECONDS
-            or state.check_seconds + seconds <= state.spent.minutes * 60 * CHECKING_SHARE
+            or state.checks.check_seconds + seconds <= state.spent.minutes * 60 * CHECKING_SHARE
         ):
             due.append(item)
     return due
@@ -84,7 +85,7 @@ def success(state: RunState, closing: bool) -> str | None:
 
 def owed(state: RunState, item: Evidence) -> list[str]:
     """The tests that failed at the baseline and have to pass. Unlike a check's first result, they outlast a replan."""
-    baseline = without(state.baselines.get(item.tests or "", {}), excuses(item.may_fail).search)
+    baseline = without(state.checks.baselines.get(item.tests or "", {}), excuses(item.may_fail).search)
     return [test for test, outcome in baseline.items() if outcome in BROKEN]
 
 
@@ -92,4 +93,4 @@ def success_stamp(state: RunState) -> Stamp:
     required = state.goal.required
     turned = any(item.is_code and (state.evidence[item.id].first != "met" or owed(state, item)) for item in required)
     by_code_alone = all(item.is_code for item in required) or not state.spent.steps
-    return "REAL" if turned or by_code_alone or state.signed == state.tree else "JUDGED"
+    return "REAL" if turned or by_code_alone or state.operator.signed == state.tree else "JUDGED"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.records import Call, Ending, Move, Purpose, Request
-from ...store.state.run import Checkpoint
+from ...store.state.files import Checkpoint
 
 
 class Append:

@@ -75,7 +75,7 @@ def _about_each_check(runtime: Runtime) -> Iterator[str]:
     """A check that holds less than its author will think."""
     state, workspace = runtime.state, runtime.workspace
     for item in state.goal.checks:
-        tests, finding = state.baselines.get(item.tests or ""), state.findings.get(item.id)
+        tests, finding = state.checks.baselines.get(item.tests or ""), state.checks.findings.get(item.id)
         result = finding.event if finding and isinstance(finding.event, ev.Checked) else None
         if item.tests and not tests and not names_its_tests(item.tests, workspace.root):
             yield f"`{item.id}` named no test, and cannot be met until it does. {HOW_TO_NAME}."

@@ -10,7 +10,7 @@ from ..evidence import status
 from ..metering.budget import reached_cap, why_fresh_conversation
 from ..prompts.briefing import briefing
 from . import actions as act
-from . import monitor
+from . import monitor, wrap_up
 from .actions import Action, Append
 
 
@@ -27,19 +27,21 @@ def decide(state: RunState) -> Action:
 
 def recover(state: RunState) -> Action | None:
     """Finishes what was logged as begun, and carries out a person's answer about files. Nothing is run again."""
-    if state.restoring:
-        return act.FinishRestore(state.restoring)
-    if state.trial_swap:
-        return act.Restore("put_back", Move(state.trial_swap.after, state.trial_swap.before))
+    if state.files.restoring:
+        return act.FinishRestore(state.files.restoring)
+    if state.files.trial_swap:
+        return act.Restore("put_back", Move(state.files.trial_swap.after, state.files.trial_swap.before))
     if lost := state.reserved:
         cost = Cost(lost.usd, lost.tokens, estimated=True)
         return Append(ev.ModelFailed(lost.role, "The runner died during the call.", cost))
     if state.step and state.step.running:
         return act.RecoverCall(state.step.queue[0])
-    if state.checking:
-        return act.RecoverCheck(state.checking)
-    if state.answer and (change := state.answer.request.change):
-        approved = isinstance(state.answer, ev.Approved)
+    if state.checks.checking:
+        return act.RecoverCheck(state.checks.checking)
+    if state.stop and state.is_trying_earlier_files:
+        return wrap_up.return_to_later_files(state)
+    if state.operator.answer and (change := state.operator.answer.request.change):
+        approved = isinstance(state.operator.answer, ev.Approved)
         return act.Restore("approval", change) if approved else act.Restore("undo", Move(change.after, change.before))
     return None
 
@@ -47,22 +49,22 @@ def recover(state: RunState) -> Action | None:
 def _begin(state: RunState) -> Action | None:
     if state.baselined:
         return None
-    if state.escalation:
-        return _end_for(state.escalation)
-    if state.layout is None:
+    if state.operator.escalation:
+        return _end_for(state.operator.escalation)
+    if state.files.layout is None:
         return act.Survey()
     due = status.due_checks(state, thorough=True, closing=False)
     return act.RunCheck(due[0]) if due else act.TakeBaseline()
 
 
 def _run_calls(state: RunState) -> Action | None:
-    step, escalation = state.step, state.escalation
+    step, escalation = state.step, state.operator.escalation
     if not step or not step.queue:
         return None
     call = step.queue[0]
     if escalation and escalation.request and escalation.request.call == call:
         return None  # it waits for a person, and the rest with it
-    approved = isinstance(state.answer, ev.Approved) and state.answer.request.call == call
+    approved = isinstance(state.operator.answer, ev.Approved) and state.operator.answer.request.call == call
     if not approved and (why := _why_not_run(state, step)):
         return Append(ev.ToolReturned(call.id, call.tool, False, f"Not run: {why}.", state.tree))
     tool = state.goal.tool(call.tool)
@@ -73,7 +75,7 @@ def _run_calls(state: RunState) -> Action | None:
 
 
 def _why_not_run(state: RunState, step: Step) -> str | None:
-    if step.abandoned or state.escalation:
+    if step.abandoned or state.operator.escalation:
         return step.abandoned or "the run was handed to a person first"
     spent, budget = state.spent, state.goal.budget
     if spent.tool_calls >= budget.tool_calls or spent.minutes >= budget.minutes:
@@ -83,33 +85,35 @@ def _why_not_run(state: RunState, step: Step) -> str | None:
 
 def _conclude(state: RunState, cap: str | None) -> Action | None:
     """After a step: gather the evidence, give the verdict, and end the run if there is cause."""
-    closing = state.is_deciding or cap is not None or state.signed == state.tree
-    if action := _gather_evidence(state, closing):
+    wrapping_up = wrap_up.is_due(state, cap)
+    closing = state.claim_open or cap is not None or wrapping_up or state.operator.signed == state.tree
+    if action := _gather_evidence(state, closing, cap):
         return action
-    success = None if state.escalation or state.redirected else status.success(state, closing)
+    success = status.success(state, closing) if wrap_up.may_succeed(state) else None
     if state.step and (action := _monitor(state, state.step, ending_anyway=bool(success or cap))):
         return action
-    if state.escalation:
-        return _end_for(state.escalation)
     if success:
         return act.Succeed(success)
+    if state.is_trying_earlier_files:
+        return wrap_up.return_to_later_files(state)
+    if wrapping_up and (earlier := wrap_up.earlier_files(state)):
+        return act.FallBack(earlier)
+    if state.operator.escalation:
+        return _end_for(state.operator.escalation)
     return act.End("budget", f"The `{cap}` cap is reached.", cap) if cap else None
 
 
-def _gather_evidence(state: RunState, closing: bool) -> Action | None:
+def _gather_evidence(state: RunState, closing: bool, cap: str | None) -> Action | None:
     """When `closing`, the run may end on the result. Only then, or as the checks turn met, is no effort spared."""
     thorough = closing or state.turned_met
     if checks := status.due_checks(state, thorough=thorough, closing=closing):
         return act.RunCheck(checks[0])
-    if state.escalation or not state.spent.steps:
+    if not state.spent.steps or not wrap_up.may_succeed(state):
         return None
-    if thorough and "evaluator" not in state.unaffordable and (due := status.due_questions(state, closing=closing)):
-        return _judge(state, due[0])
-    met, wrap_up = status.is_met(state), state.wrap_up
-    if closing and not met and wrap_up and not wrap_up.restored and wrap_up.good.tree != state.tree:
-        return act.FallBack(wrap_up.good)
-    if not closing and met and (wrap_up.good.tree != state.tree if wrap_up else state.turned_met):
+    if not cap and wrap_up.is_newly_met(state):
         return Append(ev.GoalMet(state.tree))
+    if thorough and "evaluator" not in state.worker.unaffordable:
+        return next((_judge(state, question) for question in status.due_questions(state, closing=closing)), None)
     return None
 
 
@@ -120,13 +124,13 @@ def _monitor(state: RunState, step: Step, *, ending_anyway: bool) -> Action | No
         return None
     if alerts := monitor.new_alerts(state):
         return Append(*alerts)
-    if not ending_anyway and not state.escalation and monitor.must_ask_escalate_at(state, step):
+    if not ending_anyway and not state.operator.escalation and monitor.must_ask_escalate_at(state, step):
         return _judge(state, ESCALATE_AT)
     return Append(*monitor.judge_step(state, step, ending_anyway=ending_anyway))
 
 
 def _judge(state: RunState, question: str) -> Action:
-    return act.Judge(question) if state.retry_in is None else act.BackOff(state.retry_in)
+    return act.Judge(question) if state.worker.retry_in is None else act.BackOff(state.worker.retry_in)
 
 
 def _end_for(escalation: ev.Escalated) -> Action:
@@ -140,4 +144,4 @@ def _go_on(state: RunState) -> Action:
         return act.OpenConversation(why)
     if not state.briefed and (text := briefing(state)):
         return Append(ev.Told(text))
-    return act.AskWorker() if state.retry_in is None else act.BackOff(state.retry_in)
+    return act.AskWorker() if state.worker.retry_in is None else act.BackOff(state.worker.retry_in)

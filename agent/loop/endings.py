@@ -23,17 +23,15 @@ def ended(
 
 def succeed(runtime: Runtime, message: str) -> None:
     state = runtime.state
-    decided_at = state.seq
     if runtime.workspace.notice_edits():
         return  # the evidence must hold on the files as they are now
     risks = tuple(residual_risks(runtime)) if state.spent.steps else ()
-    if state.goal.needs_signoff and state.signed != state.tree and state.spent.steps:
+    if state.goal.needs_signoff and state.operator.signed != state.tree and state.spent.steps:
         request = _signoff(runtime)
         ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request, risks)
     else:
         ending = ev.Ended("success", success_stamp(state), message, risks=risks)
-    with runtime.journal.unchanged_since(decided_at):
-        runtime.journal.append(ending)
+    runtime.journal.append_if_current(ending)
 
 
 def _signoff(runtime: Runtime) -> Request:
@@ -41,7 +39,7 @@ def _signoff(runtime: Runtime) -> Request:
     asked = [item.human for item in state.goal.required if item.human]
     summary = f"Sign off: {'; '.join(asked)}" if asked else "Sign off the work: only the evaluator has vouched for it"
     results = bullets(
-        result_text(state, finding.event) for key, finding in state.findings.items() if key in state.evidence
+        result_text(state, finding.event) for key, finding in state.checks.findings.items() if key in state.evidence
     )
     patch = runtime.workspace.snapshots.patch(state.start, state.tree, SIGNOFF_DIFF_LIMIT + 1)
     diff = patch[:SIGNOFF_DIFF_LIMIT].decode(errors="replace")

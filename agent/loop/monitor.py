@@ -26,10 +26,10 @@ def must_ask_escalate_at(state: RunState, step: Step) -> bool:
 
 def judge_step(state: RunState, step: Step, *, ending_anyway: bool) -> list[ev.Event]:
     """The verdict, with the escalation that it calls for. A success or a cap on the same step names the ending."""
-    escalation = None if ending_anyway or state.escalation else _escalation(state, step)
+    escalation = None if ending_anyway or state.operator.escalation else _escalation(state, step)
     met = tuple(name for name, standing in state.evidence.items() if standing.state == "met")
     missing = tuple(item.id for item in state.goal.required if item.id not in met)
-    if cause := escalation or state.escalation:
+    if cause := escalation or state.operator.escalation:
         verdict, why = "escalate", shorten(cause.message, 300)
     elif ending_anyway and unmet(state):
         verdict, why = "escalate", f"the `{reached_cap(state)}` cap is reached"
@@ -71,7 +71,7 @@ def _trouble(state: RunState, step: Step) -> str | None:
 
 
 def _symptoms(state: RunState) -> list[Symptom]:
-    return state.streaks.symptoms(state.goal.stuck)
+    return state.worker.streaks.symptoms(state.goal.stuck)
 
 
 def _alerted(state: RunState) -> bool:
@@ -79,5 +79,5 @@ def _alerted(state: RunState) -> bool:
 
 
 def _escalate_at_answer(state: RunState, step: Step) -> ev.Judged | None:
-    finding = state.findings.get(ESCALATE_AT)
+    finding = state.checks.findings.get(ESCALATE_AT)
     return finding.event if finding and finding.seq > step.seq and isinstance(finding.event, ev.Judged) else None

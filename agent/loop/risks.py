@@ -59,7 +59,7 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
         for path in test_files[:MOST_FILES_READ]
         for literal in _literals(snapshots.lines(snapshots.find(state.start, path)))
     }
-    holds_tests = {file_of(test) for tests in state.baselines.values() for test in tests}
+    holds_tests = {file_of(test) for tests in state.checks.baselines.values() for test in tests}
     found = defaultdict[str, list[str]](list)
     for change in code[:MOST_FILES_READ]:
         old, new = (snapshots.lines(node) or [] for node in (change.old, change.new))
@@ -101,7 +101,7 @@ def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
     state = runtime.state
     answers = [entry.event for entry in runtime.journal.log.read(state.id, only=[ev.Judged])]
     refused = {a.question for a in answers if isinstance(a, ev.Judged) and a.tree == state.tree and not a.met}
-    relented = [key for key, finding in state.findings.items() if finding.met and key in refused - {ESCALATE_AT}]
+    relented = [key for key, finding in state.checks.findings.items() if finding.met and key in refused - {ESCALATE_AT}]
     if relented:
         names = ["the review" if key == REVIEW else key for key in relented]
         yield f"The evaluator said no, and later yes, to these same files: {some(names)}."
@@ -112,16 +112,16 @@ def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
 
 
 def _about_the_run(state: RunState) -> Iterator[str]:
-    results = [finding.event for finding in state.findings.values() if isinstance(finding.event, ev.Checked)]
+    results = [finding.event for finding in state.checks.findings.values() if isinstance(finding.event, ev.Checked)]
     yield from (f"{result.evidence}: {result.caveat}." for result in results if result.caveat)
-    if unmet := [key for key, finding in state.findings.items() if key in state.evidence and not finding.met]:
+    if unmet := [key for key, finding in state.checks.findings.items() if key in state.evidence and not finding.met]:
         yield f"Evidence outside the done condition is not met: {some(unmet)}."
-    if results and state.tree == state.start and not state.attempted:
+    if results and state.tree == state.start and not state.worker.attempted:
         yield "No file changed, so any check that turned met did so by itself."
-    if state.flaky:
-        yield f"Flaky tests failed and then passed on the same files: {some(sorted(state.flaky))}."
-    if state.refuted_claims > 1:
-        yield f"The pass followed {count(state.refuted_claims, 'refuted claim')}, so it may be fitted to the checks."
+    if state.checks.flaky:
+        yield f"Flaky tests failed and then passed on the same files: {some(sorted(state.checks.flaky))}."
+    if (refuted := state.checks.refuted_claims) > 1:
+        yield f"The pass followed {count(refuted, 'refuted claim')}, so it may be fitted to the checks."
     if state.weakened:
         yield "A replan weakened the goal."
     if state.sandbox == "off":

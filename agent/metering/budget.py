@@ -37,7 +37,9 @@ def is_near(used: float, limit: float = 1) -> bool:
 def reached_cap(state: RunState) -> str | None:
     """The cap under which the worker can take no further step."""
     used = shares_used(state)
-    if cap := next((cap for cap in _COUNTED if used[cap] >= 1), None) or next(iter(state.unaffordable.values()), None):
+    if cap := next((cap for cap in _COUNTED if used[cap] >= 1), None) or next(
+        iter(state.worker.unaffordable.values()), None
+    ):
         return cap
     plan = plan_worker_call(state, None)
     return plan.cap if isinstance(plan, ev.CapReached) else None
@@ -62,7 +64,7 @@ def why_fresh_conversation(state: RunState) -> str | None:
 def plan_worker_call(state: RunState, daily_room: Decimal | None) -> ev.Reserved | ev.CapReached:
     talk = state.conversation
     size = talk.known_tokens + talk.new_bytes if talk and not why_fresh_conversation(state) else 0
-    wanted = MAX_TOKENS["worker"] * 2 ** min(state.cut_replies, 2)
+    wanted = MAX_TOKENS["worker"] * 2 ** min(state.worker.cut_replies, 2)
     return _plan(state, "worker", worker_model(state), size, wanted, daily_room, _final_evaluation(state))
 
 
@@ -114,9 +116,9 @@ def _final_evaluation(state: RunState) -> tuple[Decimal, int]:
     questions = goal.review + sum(item.judge is not None for item in goal.required)
     contract = sum(map(len, [goal.objective, *goal.constraints, *(item.subject for item in goal.success_evidence)]))
     results = 1_300 * len(goal.checks)
-    notes = min(2_000, sum(map(len, state.notes)))
-    transcript = min(4_000, 400 * (len(state.recent) + 2))
-    diff = min(EVALUATOR_DIFF_BYTES, 50 * state.changed_lines + 500)
+    notes = min(2_000, sum(map(len, state.operator.notes)))
+    transcript = min(4_000, 400 * (len(state.worker.recent) + 2))
+    diff = min(EVALUATOR_DIFF_BYTES, 50 * state.files.changed_lines + 500)
     prompt = math.ceil((_EVALUATOR_PREAMBLE_BYTES + contract + results + notes + transcript + diff) * _MARGIN)
     reply = USEFUL_TOKENS["evaluator"]
     return questions * worst_case(state.prices[goal.models.evaluator], prompt, reply), questions * (prompt + reply)

@@ -23,10 +23,9 @@ Plan = Callable[[Decimal | None], ev.Reserved | ev.CapReached]  # given the room
 def call_model(runtime: Runtime, plan: Plan, prompt: Callable[[int], Prompt]) -> tuple[Reply, Cost] | None:
     """The reply and its cost, for the caller to log at once. Any other outcome is logged here."""
     journal, state = runtime.journal, runtime.state
-    decided_at = state.seq
     with runtime.interrupts.allowed(LONGEST_CALL["worker"]):
         model = runtime.model.result()
-    with journal.unchanged_since(decided_at):
+    with journal.if_current():
         reserved = plan(_daily_room(runtime))
         journal.append(reserved)
     if isinstance(reserved, ev.CapReached):
@@ -66,12 +65,12 @@ def _failure(runtime: Runtime, reserved: ev.Reserved, error: ModelError) -> list
     runtime.journal.catch_up()  # a replan may have raised `minutes` during the call
     state, role = runtime.state, reserved.role
     cost = kept(reserved) if error.billed else FREE
-    wait = 2.0**state.failures if error.retry_after is None else error.retry_after
+    wait = 2.0**state.worker.failures if error.retry_after is None else error.retry_after
     if runtime.seconds_left <= 0:
         return [ev.ModelFailed(role, error.message, cost), ev.CapReached(role, "minutes")]
     if error.kind == "too_long" and role == "worker" and state.conversation and state.conversation.replies:
         return [ev.ModelFailed(role, error.message, cost, too_long=True)]
-    if error.kind == "transient" and state.failures < MAX_RETRIES and wait <= LONGEST_BACK_OFF:
+    if error.kind == "transient" and state.worker.failures < MAX_RETRIES and wait <= LONGEST_BACK_OFF:
         return [ev.ModelFailed(role, error.message, cost, retry_in=wait)]
-    tries = f" That was try {state.failures + 1}." if state.failures else ""
+    tries = f" That was try {state.worker.failures + 1}." if state.worker.failures else ""
     return [ev.ModelFailed(role, error.message, cost), ev.Escalated("provider", f"{error.message.rstrip('.')}.{tries}")]

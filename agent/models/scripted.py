@@ -53,7 +53,7 @@ class Scripted:
         return Reply(content, stop_reason, self._usage(prompt, content))
 
     def _turn(self) -> list[Json]:
-        step, turns, recent = self._state.spent.steps, self._script.turns, self._state.recent
+        step, turns, recent = self._state.spent.steps, self._script.turns, self._state.worker.recent
         turn = turns[min(step, len(turns) - 1)]
         if turn.if_failed and recent and not recent[-1].ok:
             turn = turn.if_failed

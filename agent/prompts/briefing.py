@@ -12,8 +12,8 @@ from ...store.records import ESCALATE_AT
 from ...store.state.run import RunState
 from ...store.state.stuck import RULES
 from ...store.state.summary import Spent
-from ...store.text import clip, count, some
-from ..evidence.status import unmet
+from ...store.text import clip, some
+from ..evidence.status import is_met, unmet
 from ..metering.budget import NEAR_PARTS, reached_cap
 from .goal_text import bullets, digest, result_text
 
@@ -35,14 +35,14 @@ def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[s
     told_below = unmet(state) if _is_refuted(state) else []
     results = [
         result_text(state, finding.event, 0 if finding.met or key in told_below else 2_000)
-        for key, finding in state.findings.items()
+        for key, finding in state.checks.findings.items()
         if key in state.evidence
     ]
     parts: list[str] = [
         f"Files: {some(shallow_first, 80) or 'none'}",
         f"Budget for the whole run: {_budget(state)}.",
         *(_story_so_far(state, why, changed, diff) if state.spent.steps else []),
-        _titled("The operator has said, and it still holds:", state.notes),
+        _titled("The operator has said, and it still holds:", state.operator.notes),
         "\n".join(["The evidence so far:", *results]) if results else "",
         briefing(state) or ("Go on from there." if state.spent.steps else "Begin."),
     ]
@@ -51,7 +51,7 @@ def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[s
 
 def briefing(state: RunState) -> str:
     """The news since the worker was last told anything. Empty if there is none."""
-    parts = [*(_news(event, state) for event in state.news), _evidence(state), _nudge(state)]
+    parts = [*(_news(event, state) for event in state.worker.news), _evidence(state), _nudge(state)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -79,9 +79,10 @@ def _news(event: ev.Event, state: RunState) -> str:
         case ev.Alerted():
             seen = f"You seem to be stuck ({event.rule}): {event.message}."
             return f"{seen} {RULES[event.rule].advice} If this goes on, the run is handed to a person."
-        case ev.GoalMet() if state.wrap_up:
-            steps = count(state.wrap_up.last_step - state.spent.steps, "step")
-            return f"The evidence is met. You have at most {steps} to tidy up; then call `finish`."
+        case ev.GoalMet() if is_met(state):
+            return "The evidence is met. Go on until all that the objective asks is done; then call `finish`."
+        case ev.Messaged():
+            return f"The operator says: {event.text}"
         case ev.Approved(request=request):
             applied = " It is now applied." if request.change else ""
             return _noted(f"The operator approved: {request.summary}.{applied}", event.note)
@@ -95,28 +96,28 @@ def _news(event: ev.Event, state: RunState) -> str:
             return f"The operator replanned the goal: {event.reason}\nThe budget is now: {_budget(state)}."
         case ev.OperatorEdited():
             return f"The operator edited {some([file.path for file in event.files])}. Keep their changes."
-        case ev.Restored(paths=paths) if paths:
+        case ev.Restored(paths=paths) if paths and (event.purpose == "rewind" or state.files.gone_back):
             return f"These files were put back to an earlier state: {some(paths, 20)}. Read them before you edit."
     return ""
 
 
 def _evidence(state: RunState) -> str:
     if _is_refuted(state):
-        missing = [result_text(state, state.findings[key].event, OUTPUT_LIMIT) for key in unmet(state)]
+        missing = [result_text(state, state.checks.findings[key].event, OUTPUT_LIMIT) for key in unmet(state)]
         return "\n\n".join(["The goal is not met yet. Put this right next:", *missing])
-    moved = {event.evidence for event in state.news if isinstance(event, ev.Checked)}
-    moved |= {event.question for event in state.news if isinstance(event, ev.Judged)} - {ESCALATE_AT}
-    latest = [result_text(state, finding.event) for key, finding in state.findings.items() if key in moved]
+    moved = {event.evidence for event in state.worker.news if isinstance(event, ev.Checked)}
+    moved |= {event.question for event in state.worker.news if isinstance(event, ev.Judged)} - {ESCALATE_AT}
+    latest = [result_text(state, finding.event) for key, finding in state.checks.findings.items() if key in moved]
     return "\n".join(["The evidence now:", *latest]) if latest else ""
 
 
 def _is_refuted(state: RunState) -> bool:
-    return state.is_deciding and bool(unmet(state))
+    return state.claim_open and bool(unmet(state))
 
 
 def _nudge(state: RunState) -> str:
     """A run ends when the next call cannot be reserved, which may be well before a cap is spent. So it looks ahead."""
-    if state.wrap_up or not state.step:
+    if not state.step:
         return ""
     budget, spent, last = state.goal.budget, state.spent, state.step.reply.cost
     soon = Spent(

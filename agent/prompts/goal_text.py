@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from ...store import events as ev
 from ...store.goal.contract import Evidence, Goal
 from ...store.records import REVIEW
-from ...store.state.run import PastCall, RunState
+from ...store.state.run import RunState
+from ...store.state.worker import PastCall
 from ...store.text import clip, shorten
 
 
@@ -62,7 +63,7 @@ def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: i
 
 def digest(state: RunState) -> list[str]:
     """A line for each of the latest calls."""
-    return [f"step {past.step}: {_past_call(past)}" for past in state.recent]
+    return [f"step {past.step}: {_past_call(past)}" for past in state.worker.recent]
 
 
 def _past_call(past: PastCall) -> str:

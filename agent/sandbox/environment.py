@@ -63,7 +63,7 @@ def command_environment(state: RunState, tmp: str, *, network: bool) -> dict[str
         **state.env,
         **_UNATTENDED,
         **({} if network else _OFFLINE),
-        "PATH": search_path(state.env, state.goal.workspace, state.layout or Layout()),
+        "PATH": search_path(state.env, state.goal.workspace, state.files.layout or Layout()),
         "TMPDIR": tmp,
         "XDG_CACHE_HOME": f"{tmp}/.cache",
         "XDG_CONFIG_HOME": f"{tmp}/.config",

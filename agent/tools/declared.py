@@ -77,7 +77,7 @@ class Declared:
         self, state: RunState, args: Json, record: ToolRecord, effect: bool | None
     ) -> str | None:
         spec = self.spec
-        outcome_known = state.attempted.get(Call("", spec.name, args).signature)  # None if it has never run
+        outcome_known = state.worker.attempted.get(Call("", spec.name, args).signature)  # None if it has never run
         if outcome_known is not None and effect is None and (spec.effect or not outcome_known):
             return "was already run, and whether it took effect cannot be told"
         trusted = spec.trust_after is not None and record.trusted_calls >= spec.trust_after

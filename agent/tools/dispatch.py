@@ -26,7 +26,6 @@ _UNKNOWN = (
 
 def run_call(runtime: Runtime, call: Call, *, approved: bool) -> None:
     journal, state = runtime.journal, runtime.state
-    decided_at = state.seq
     if runtime.workspace.notice_edits():
         return
     tools = tools_for(state.goal)
@@ -37,8 +36,9 @@ def run_call(runtime: Runtime, call: Call, *, approved: bool) -> None:
         gate = tool.gate(runtime, call.args, approved=approved)
     except ToolError as error:
         gate = Outcome(False, str(error))
-    with journal.unchanged_since(decided_at):
-        journal.append(*_hold(runtime, call, gate) if isinstance(gate, Hold) else [ev.ToolCalled(call, approved)])
+    journal.append_if_current(
+        *_hold(runtime, call, gate) if isinstance(gate, Hold) else [ev.ToolCalled(call, approved)]
+    )
     if not isinstance(gate, Hold):
         began = time.monotonic()
         outcome = gate or _attempt(runtime, tools[call.tool], call)

@@ -10,7 +10,7 @@ from ...store.log.database import Log
 from ...store.log.locks import Holder, Lock, wait_until
 from ...store.log.watches import get_watch
 from ...store.parsing.patterns import check_patterns
-from ..control.launch import crash_report, new_id, prepare_launch, spawn
+from ..control.launch import crash_report, prepare_launch, spawn
 
 
 def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
@@ -22,7 +22,7 @@ def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
         )
     check_patterns("--on-change", plan.on_change)
     prepare_launch(log, plan.goal, simulated=False)
-    watch = new_id(log, "w")
+    watch = log.new_id("w")
     lock = Lock(log.home.lock_file(watch))
     lock.acquire(patience=1)
     try:

@@ -18,14 +18,14 @@ _RECOVERABLE = (*_USABLE, "max_tokens", "schema_enforcement_failed", "model_cont
 
 def open_conversation(runtime: Runtime, why: str) -> None:
     state, snapshots = runtime.state, runtime.workspace.snapshots
-    decided_at = state.seq
     system = system_prompt(state.goal, str(runtime.sandbox.tmp_as_seen))
     tools = tuple(tool.definition for tool in tools_for(state.goal).values())
     changed = [change.path for change in snapshots.changes(state.start, state.tree)]
     diff = snapshots.patch(state.start, state.tree, DIFF_LIMIT).decode(errors="replace") if changed else ""
     first_message = opening(state, why, snapshots.paths(state.tree), changed, diff)
-    with runtime.journal.unchanged_since(decided_at):
-        runtime.journal.append(ev.ConversationOpened(worker_model(state), system, tools, why), ev.Told(first_message))
+    runtime.journal.append_if_current(
+        ev.ConversationOpened(worker_model(state), system, tools, why), ev.Told(first_message)
+    )
 
 
 def ask_worker(runtime: Runtime) -> None:

@@ -26,7 +26,7 @@ class Ruling(NamedTuple):
 
 def refuse(state: RunState, reason: str, request: Request | None = None, *, stop: bool = False) -> list[ev.Event]:
     events: list[ev.Event] = [ev.Refused(reason, request.detail if request and request.change else "")]
-    if stop or state.goal.on_refusal == "stop" or state.refusals + 1 >= REFUSALS_TO_STOP:
+    if stop or state.goal.on_refusal == "stop" or state.files.refusals + 1 >= REFUSALS_TO_STOP:
         events.append(ev.Escalated("refusal", reason, request))
     return events
 

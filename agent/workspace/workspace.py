@@ -11,7 +11,7 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.journal import Journal
 from ...store.records import Layout, Move, Purpose
-from ...store.state.run import Checkpoint
+from ...store.state.files import Checkpoint
 from ...store.text import some
 from .policy.rules import Policy, keeps_every_line
 from .policy.scripts import guarded_paths
@@ -45,7 +45,7 @@ class Workspace:
 
     @property
     def layout(self) -> Layout:
-        return self._state.layout or Layout()
+        return self._state.files.layout or Layout()
 
     @property
     def policy(self) -> Policy:
@@ -58,7 +58,7 @@ class Workspace:
     @property
     def original(self) -> str:
         """The starting files with the changes that a person made or allowed."""
-        start, accepted = self._state.start, self._state.accepted
+        start, accepted = self._state.start, self._state.files.accepted
         _, moves, tree = self._original if self._original.start == start else (start, 0, start)
         for move in accepted[moves:]:
             tree = self.snapshots.patched(tree, self.changes(move))
@@ -136,7 +136,7 @@ class Workspace:
 
     def way_back(self, checkpoint: Checkpoint, now: str) -> tuple[list[Change], list[str]]:
         """The changes that lead from `now` back to a checkpoint, and the paths left alone as the operator's."""
-        edits = [*self._state.operator_edits[checkpoint.edits :], Move(self._state.tree, now)]
+        edits = [*self._state.files.operator_edits[checkpoint.edits :], Move(self._state.tree, now)]
         theirs = {change.path for move in edits for change in self.changes(move)}
         changes = self.changes(Move(now, checkpoint.tree))
         return [c for c in changes if c.path not in theirs], [c.path for c in changes if c.path in theirs]
@@ -177,7 +177,7 @@ class Workspace:
 
     def _check_settles(self, edited: list[str]) -> None:
         """The runner looks again after every edit, so beside a program that never stops writing it would never act."""
-        if self._state.edits_in_step >= (PAID_LOOKS_TO_SETTLE if self._state.judged_in_step else LOOKS_TO_SETTLE):
+        if self._state.files.edits_in_step >= (PAID_LOOKS_TO_SETTLE if self._state.judged_in_step else LOOKS_TO_SETTLE):
             raise UserError(f"Another program changes {some(edited)} all the time. End it, or have it write elsewhere.")
 
     def _linked_to(self, policy: Policy) -> dict[str, str]:

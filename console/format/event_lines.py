@@ -79,6 +79,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "denied", _noted(f"by {event.author}: {event.request.summary}", event.note)
         case ev.Resumed():
             return "resumed", _noted(f"by {event.author}", event.note)
+        case ev.Messaged():
+            return "message", f"from {event.author}: {event.text}"
         case ev.Replanned():
             return "replan", f"by {event.author}{', weakened' * event.weakened}: {event.reason}"
         case ev.OperatorEdited():
@@ -129,7 +131,7 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.BaselineTaken():
             return "baseline", _noted(f"{count(event.protected_count, 'file')} protected", " ".join(event.notes))
         case ev.GoalMet():
-            return "met", "the evidence holds; the worker may tidy up"
+            return "met", "these files meet the evidence; the worker goes on"
         case ev.StepEnded():
             return "step", "ended with its claim refuted" if event.refuted else "ended"
         case ev.Alerted():
@@ -142,6 +144,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "ended", f"{event.status}, {event.stamp} · {event.message}"
         case ev.HaltSet():
             return "halt", f"turned {'on' if event.on else 'off'} by {event.author}"
+        case ev.TotalCapSet():
+            return "cap", f"{dollars(event.usd)} in all, set by {event.author}"
         case ev.WatchStarted():
             return "watch", event.goal.objective
         case ev.WatchTicked():

@@ -10,8 +10,8 @@ from ...agent.prompts.goal_text import describe
 from ...store import events as ev
 from ...store.log.database import Log
 from ...store.records import ESCALATE_AT, REVIEW, Call
-from ...store.state.run import RunState, begin
-from ...store.state.summary import Summary
+from ...store.state.run import RunState
+from ...store.state.summary import Summary, begin
 from ...store.text import clip, shorten, some
 
 LAST_CALLS = 5
@@ -106,7 +106,7 @@ class _Reader:
         del story.last_calls[:-LAST_CALLS]
         story.attempted = list(self._attempts.values())
         story.best.progress_now = self._score()
-        for name, (met, _, result) in state.findings.items():
+        for name, (met, _, result) in state.checks.findings.items():
             if name in state.evidence and result.tree != state.tree:
                 story.stale.append(name)
             if isinstance(result, ev.Checked) and not met and result.output.strip():
@@ -180,7 +180,7 @@ class _Reader:
 
     def _note_progress(self, name: str, progress: float, summary: str, *, first: float) -> None:
         """`first` is what a first result is compared with."""
-        if progress > self._state.best.get(name, first) and name != REVIEW:
+        if progress > self._state.checks.best.get(name, first) and name != REVIEW:
             label = f"{name} met" if progress == 1 else name
             self._story.progress.append(self._now(f"{label}: {shorten(summary, 160)}"))
 

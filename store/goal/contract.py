@@ -7,21 +7,14 @@ from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct, field
 
-from ..parsing.amounts import (
-    Count,
-    Minutes,
-    Number,
-    Seconds,
-    Share,
-    Usd,
-    parse_count,
-)
+from ..parsing.amounts import Count, Minutes, Number, Seconds, Share, Usd, parse_count
 
 EvidenceKind = Literal["tests", "run", "metric", "file", "absent", "judge", "human"]
 Cap = Literal["usd", "tokens", "minutes", "steps", "tool_calls", "iterations"]
 
 EVIDENCE_KINDS: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
 CAPS: tuple[Cap, ...] = get_args(Cap)
+BUILT_IN_AGENT = "builtin"
 DEFAULT_TOOLS = ("read", "search", "write", "edit", "shell", "wait")
 BUILT_IN_TOOLS = (*DEFAULT_TOOLS, "fetch", "finish", "escalate")
 
@@ -102,6 +95,7 @@ class Allow(Struct, frozen=True):
     read: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     domains: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
 
 
 class Protect(Struct, frozen=True):
@@ -113,6 +107,7 @@ class Models(Struct, frozen=True):
     worker: str = "claude-sonnet-5-6"
     evaluator: str = "claude-haiku-5-5"
     step_up: str | None = None
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None  # how hard the worker thinks
 
 
 class Threshold(Struct, frozen=True):
@@ -137,8 +132,11 @@ class Goal(Struct, frozen=True, kw_only=True):
     escalate_at: tuple[str, ...] = ()
     done_condition: tuple[str, ...] = ()  # the required ids; empty means all
     workspace: str = ""
+    branch: bool = False
+    agent: str = BUILT_IN_AGENT
+    setup: str | None = None
     sandbox: Literal["auto", "off"] = "auto"
-    on_refusal: Literal["stop", "undo"] = "stop"
+    on_refusal: Literal["stop", "undo", "signoff"] = "stop"  # a goal on a branch defaults to "signoff"
     review: bool = True
     trust_judge: bool = False
     confidence_floor: Share = 0.8

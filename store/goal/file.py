@@ -17,7 +17,7 @@ from ..parsing.convert import build
 from ..parsing.documents import Table, parse_document, read_document
 from ..parsing.patterns import rooted
 from ..text import shorten
-from .contract import Evidence, Goal, Models, Protect, Reach
+from .contract import BUILT_IN_AGENT, Evidence, Goal, Protect, Reach
 from .validate import check_goal, check_kind, check_sizes
 
 _EVERYTHING = ("all", "all success_evidence observed")
@@ -47,6 +47,7 @@ def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
     """A valid goal with every id filled in and every path absolute, so that it means the same from anywhere."""
     goal = build(_spelt_out(document), Goal)
     check_sizes(goal)
+    goal = _with_branch_defaults(goal, document)
     root = _resolved(folder, goal.workspace) if goal.workspace else workspace.resolve()
     allow, protect, models = goal.allow, goal.protect, goal.models
     goal = replace(
@@ -64,10 +65,16 @@ def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
             allow,
             write=rooted(allow.write, str(root)),
             read=_absolute(allow.read, folder, root),
+            hosts=tuple(dict.fromkeys(host.strip().lower() for host in allow.hosts)),
             domains=tuple(domain.strip().lower() for domain in allow.domains),
         ),
         protect=Protect(rooted(protect.add, str(root)), rooted(protect.lifted, str(root))),
-        models=Models(models.worker.strip(), models.evaluator.strip(), (models.step_up or "").strip() or None),
+        models=replace(
+            models,
+            worker=models.worker.strip(),
+            evaluator=models.evaluator.strip(),
+            step_up=(models.step_up or "").strip() or None,
+        ),
     )
     check_goal(goal)
     return goal
@@ -77,6 +84,8 @@ def dump_goal(goal: Goal) -> str:
     """The goal as TOML, with its budget in full and other defaults left out."""
     defaults = _plain(Goal(objective="", success_evidence=()))
     document = _without(_plain(goal), defaults)
+    if goal.branch:
+        document["on_refusal"] = goal.on_refusal  # its default is another there
     document["budget"] = _plain(goal.budget)
     return tomli_w.dumps(document, multiline_strings=True)
 
@@ -95,6 +104,14 @@ def _spelt_out(document: Table) -> Table:
     if condition == ["all"] or (isinstance(condition, str) and condition.strip().lower() in _EVERYTHING):
         del document["done_condition"]
     return document
+
+
+def _with_branch_defaults(goal: Goal, written: Table) -> Goal:
+    """An outside agent always works on a branch, and a run on a branch goes on to one sign-off."""
+    agent = goal.agent.strip() or BUILT_IN_AGENT
+    branch = goal.branch or agent != BUILT_IN_AGENT
+    on_refusal = "signoff" if branch and written.get("on_refusal") is None else goal.on_refusal
+    return replace(goal, agent=agent, branch=branch, on_refusal=on_refusal, setup=(goal.setup or "").strip() or None)
 
 
 def _trimmed(sentences: tuple[str, ...]) -> tuple[str, ...]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import secrets
 import sqlite3
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from decimal import ROUND_CEILING, Decimal
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -15,13 +16,12 @@ from sqlite_utils import Database
 from .. import events as ev
 from ..errors import LogError
 from ..home import Home
-from ..state.run import begin
-from ..state.summary import Summary
+from ..state.summary import Summary, begin
 from . import schema
 from .locks import Lock
 from .rows import COLUMNS, Row, encode, unreadable
+from .spend import record_spend, spent_today
 
-NANO = 10**9
 PAGE = 500
 WRITE_PATIENCE = 30
 
@@ -75,26 +75,36 @@ class Log:
         rows = self.query("select summary from runs where id = ?", run)
         return decode_summary(rows[0][0]) if rows else None
 
-    def append(self, run: str, *events: ev.Event, worked: float | None = None) -> None:
-        """Appends all the events or none. `run` is a run's id, a watch's, or the name of the halt switch."""
+    def append(self, run: str, *events: ev.Event, worked: float = 0, state: Summary | None = None) -> None:
+        """Appends all the events or none. `run` is the id of a run, a watch or a batch, or the halt switch's name.
+
+        A caller that has the run's up-to-date `state` passes it, and the events are applied to that.
+        """
         with self.transaction():
             head = self.query("select seq, hash, worked from events where run = ? order by seq desc limit 1", run)
             seq, chain, worked_before = head[0] if head else (0, "", 0.0)
-            worked = round(max(worked or 0.0, worked_before), 3)
-            summary = self.summary(run)
-            if not head and not isinstance(events[0], ev.RunStarted | ev.WatchStarted | ev.HaltSet):
+            if not head and not isinstance(events[0], ev.FirstEvent):
                 raise LogError(f"Run {run} is no longer in the log.")
+            if state and state.seq != seq:
+                raise LogError(f"An event of run {run} could not be logged. `goalkeep resume {run}` goes on.")
+            state, worked = state or self.summary(run), round(max(worked, worked_before), 3)
             for seq, event in enumerate(events, seq + 1):  # noqa: B020
-                row = _row(run, seq, worked, event, summary)
+                row = _row(run, seq, worked, event, state)
                 chain = row.chained_to(chain)
                 self.query(f"insert into events ({COLUMNS}, hash) values (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, chain)
-                entry = row.entry()
-                summary = begin(entry, Summary) if isinstance(event, ev.RunStarted) else summary
-                if summary:
-                    summary.apply(entry)
-                    self._account(entry, summary)
-            if summary:
-                self._cache(summary, chain)
+                entry = row.entry()  # as every reader will find it, with its secrets redacted
+                if state := begin(entry, Summary) if isinstance(event, ev.RunStarted) else state:
+                    state.apply(entry)
+                    record_spend(self.query, entry, state)
+            if state:
+                self._cache(state, chain)
+
+    def new_id(self, prefix: str = "") -> str:
+        """An id that nothing in the log has, or had before it was forgotten."""
+        sql = "select 1 from events where run = ?1 union select 1 from forgotten where run = ?1"
+        while self.query(sql, name := prefix + secrets.token_hex(3)):
+            pass
+        return name
 
     def forget(self, run: str) -> None:
         """Deletes a run's events. Its rows in `spend` stay, so the daily cap still counts them."""
@@ -105,9 +115,7 @@ class Log:
             self.query("delete from runs where id = ?", run)
 
     def spent_today(self, watch: str | None = None) -> Decimal:
-        """Settled and reserved spend since local midnight, over all runs or over one watch's."""
-        sql = "select coalesce(sum(nano_usd), 0) from spend where day = ? and (? is null or watch = ?)"
-        return Decimal(self.query(sql, _day(datetime.now(UTC)), watch, watch)[0][0]) / NANO
+        return spent_today(self.query, watch)
 
     @contextmanager
     def transaction(self, patience: float = WRITE_PATIENCE) -> Generator[None]:
@@ -153,26 +161,14 @@ class Log:
             message = f"The event log {self.home.log_file} cannot be used: {error}. {_remedy(error)}"
             raise LogError(message.strip()) from error
 
-    def _cache(self, summary: Summary, chain: str) -> None:
+    def _cache(self, state: Summary, chain: str) -> None:
+        summary = Summary(**{name: getattr(state, name) for name in Summary.__struct_fields__})
         (newest,) = self.query("select max(id) from events")[0]
         self.query(
             """insert into runs values (?, ?, ?, ?, ?) on conflict (id)
                do update set last_event = excluded.last_event, hash = excluded.hash, summary = excluded.summary""",
             *(summary.id, newest, newest, chain, msgspec.json.encode(summary).decode()),
         )
-
-    def _account(self, entry: ev.Entry, summary: Summary) -> None:
-        if summary.simulated:
-            return
-        match entry.event:
-            case ev.Reserved(usd=usd):
-                watch = summary.cycle.watch if summary.cycle else None
-                self.query(
-                    "insert into spend values (?, ?, ?, ?, ?)", entry.run, entry.seq, _day(entry.at), watch, _nano(usd)
-                )
-            case ev.Replied(cost=cost) | ev.Judged(cost=cost) | ev.ModelFailed(cost=cost):
-                sql = "update spend set nano_usd = ? where run = ? and seq = (select max(seq) from spend where run = ?)"
-                self.query(sql, _nano(cost.usd), entry.run, entry.run)
 
 
 def decode_summary(text: str) -> Summary:
@@ -183,19 +179,9 @@ def decode_summary(text: str) -> Summary:
 
 
 def _row(run: str, seq: int, worked: float, event: ev.Event, before: Summary | None) -> Row:
-    version, step = (before.version, before.spent.steps) if before else (1, 0)
-    version += isinstance(event, ev.Replanned)
-    step += isinstance(event, ev.Replied) or (isinstance(event, ev.Reserved) and event.role == "worker")
+    version, step = before.position_of(event) if before else (1, 0)
     at = datetime.now(UTC).isoformat(timespec="microseconds")
     return Row(run, seq, at, ev.KIND_OF[type(event)], version, step, worked, encode(event))
-
-
-def _day(at: datetime) -> str:
-    return at.astimezone().date().isoformat()
-
-
-def _nano(usd: Decimal) -> int:
-    return int((usd * NANO).to_integral_value(ROUND_CEILING))
 
 
 def _remedy(error: Exception) -> str:

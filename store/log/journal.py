@@ -19,6 +19,7 @@ class Journal:
     def __init__(self, log: Log, run: str) -> None:
         self.log = log
         self.state: RunState = fold(log.read(run))
+        self.decided_at = self.state.seq  # the state from which the present action was decided
         self._zero: float | None = None
 
     def start_clock(self) -> None:
@@ -36,15 +37,21 @@ class Journal:
         return self.state.seq > before
 
     def append(self, *events: Event) -> None:
-        """Records what has happened, whatever else has."""
-        self.log.append(self.state.id, *events, worked=self.worked)
-        self.catch_up()
-
-    @contextmanager
-    def unchanged_since(self, seq: int) -> Generator[None]:
-        """A transaction that goes ahead only if `seq` is still the run's last event."""
+        """Logs the events, even if someone else has appended meanwhile."""
         with self.log.transaction():
             self.catch_up()
-            if self.state.seq != seq:
+            self.log.append(self.state.id, *events, worked=self.worked, state=self.state)
+
+    def append_if_current(self, *events: Event) -> None:
+        """Logs the events, or raises Overtaken if the run has changed since they were decided on."""
+        with self.if_current():
+            self.append(*events)
+
+    @contextmanager
+    def if_current(self) -> Generator[None]:
+        """A transaction that goes ahead only if `decided_at` is still the run's last event."""
+        with self.log.transaction():
+            self.catch_up()
+            if self.state.seq != self.decided_at:
                 raise Overtaken
             yield

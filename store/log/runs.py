@@ -16,7 +16,7 @@ from ..text import some
 from .database import Log, decode_summary
 from .locks import Lock
 
-Status = Ending | Literal["running", "crashed"]
+Status = Ending | Literal["queued", "running", "crashed"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Run:
     def status(self) -> Status:
         if self.summary.ending:
             return self.summary.ending.status
+        if self.summary.queued:
+            return "queued"
         return "running" if self.runner_pid else "crashed"
 
     @property
@@ -63,6 +65,7 @@ class Run:
             "weakened": summary.weakened,
             "runner_pid": self.runner_pid if self.status == "running" else None,
             "sandbox": summary.sandbox,
+            "agent": summary.goal.agent,
             "workspace": summary.goal.workspace,
             "started": summary.started.isoformat(),
             "simulated": summary.simulated,
@@ -80,7 +83,7 @@ class Run:
 
 def runner_of(log: Log, summary: Summary) -> int | None:
     """The process that holds the workspace for this run."""
-    holder = Lock(log.home.lock_file(summary.goal.workspace)).holder()
+    holder = Lock(log.home.lock_file(summary.lock_name)).holder()
     return holder.pid if holder and holder.run == summary.id else None
 
 
@@ -123,7 +126,7 @@ def newest_event(log: Log) -> int:
 
 
 def _observed(log: Log, summary: Summary) -> Run:
-    if summary.ending:
+    if summary.ending or summary.queued:
         return Run(summary, None)
     if pid := runner_of(log, summary):
         return Run(summary, pid)

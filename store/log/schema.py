@@ -58,6 +58,17 @@ def create_tables(db: Database) -> None:
         db.conn.execute(statement)
 
 
+@migrations(name="format_2")
+def add_the_queue(db: Database) -> None:
+    """Only adds. A runner or a watch of format 1 may still be writing to the tables that it knows."""
+    for statement in (
+        "create table batched (run text primary key, batch text not null)",
+        "create index batched_by_batch on batched (batch)",
+        "create index runs_not_ended on runs (first_event) where json_extract(summary, '$.ending') is null",
+    ):
+        db.conn.execute(statement)
+
+
 def is_current(db: Database) -> bool:
     """Whether there is nothing to migrate. Raises if a newer goalkeep has migrated the log further."""
     applied = {migration.name for migration in migrations.applied(db)}

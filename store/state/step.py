@@ -9,6 +9,7 @@ from .. import events as ev
 from ..records import Call
 from ..text import shorten
 from .observation import Observation, is_waiting, normalise
+from .summary import Summary
 
 
 @dataclass
@@ -21,6 +22,25 @@ class Step:
     abandoned: str | None = None  # why the rest will not run
     errors: list[str] = field(default_factory=list[str])
     phase: Literal["open", "ended", "judged"] = "open"
+
+    def apply(self, event: ev.Event, run: Summary) -> None:
+        match event:
+            case ev.ToolCalled():
+                self.running = True
+            case ev.Refused():
+                self.abandoned = "this call or an earlier one in the same reply was refused"
+            case ev.Denied():
+                self.abandoned = "the operator denied this call or an earlier one in the same reply"
+            case ev.Resumed() if run.pending:
+                self.abandoned = "the operator did not approve it"
+            case ev.Replanned():
+                self.abandoned = "the goal was replanned"
+            case ev.Checked(moved=True) | ev.Judged(moved=True) if event.version == run.version:
+                self.seen.evidence_moved = True
+            case ev.StepEnded():
+                self.phase = "ended"
+            case ev.VerdictGiven():
+                self.phase = "judged"
 
     def answer(self, result: ev.ToolReturned) -> Call:
         """Takes the result of the first call in the queue."""

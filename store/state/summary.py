@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import datetime
 from decimal import Decimal
+from typing import TypeVar
 
 from msgspec import Struct, field
 
@@ -59,6 +60,9 @@ class Summary(Struct, kw_only=True):
     weakened: bool = False
     simulated: bool = False
     cycle: Cycle | None = None
+    batch: str | None = None  # the `queue` command that made it
+    after: str | None = None  # the run whose result it starts from
+    queued: bool = False  # it waits for its turn
     sandbox: SandboxKind = "off"
     start: str = ""  # the snapshot of the workspace as it was found
     tree: str = ""  # the latest snapshot
@@ -82,6 +86,16 @@ class Summary(Struct, kw_only=True):
     def pending(self) -> Request | None:
         return self.ending.request if self.ending else None
 
+    @property
+    def lock_name(self) -> str:
+        """Names the lock that its runner holds. Runs in place take turns at their folder."""
+        return self.id if self.goal.branch else self.goal.workspace
+
+    def position_of(self, event: ev.Event) -> tuple[int, int]:
+        """The goal version and the step to which the run's next event belongs."""
+        begins_step = isinstance(event, ev.Replied) or (isinstance(event, ev.Reserved) and event.role == "worker")
+        return self.version + isinstance(event, ev.Replanned), self.spent.steps + begins_step
+
     def apply(self, entry: ev.Entry) -> None:
         self.seq, self.updated, self.spent.minutes = entry.seq, entry.at, entry.worked / 60
         if activity := _activity(entry.event):
@@ -93,9 +107,10 @@ class Summary(Struct, kw_only=True):
         match event:
             case ev.RunStarted():
                 self.simulated, self.cycle = event.script is not None, event.cycle
+                self.batch, self.after, self.queued = event.batch, event.after, event.batch is not None
                 self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}
             case ev.Launched():
-                self.sandbox, self.ending, self.stop = event.sandbox, None, None
+                self.sandbox, self.ending, self.stop, self.queued = event.sandbox, None, None, False
             case ev.StopRequested():
                 self.stop = event.why
             case ev.Approved(request=Request(kind="signoff")):
@@ -105,7 +120,7 @@ class Summary(Struct, kw_only=True):
             case ev.Replanned():
                 self._replan(event)
             case ev.Ended():
-                self.ending, self.stop = event, None
+                self.ending, self.stop, self.queued = event, None, False
 
     def _follow_work(self, event: ev.Event) -> None:
         match event:
@@ -152,15 +167,15 @@ class Summary(Struct, kw_only=True):
         self.estimated |= cost.estimated
 
     def _record(self, evidence: str, state: CheckState, progress: float, summary: str, *, moved: bool) -> None:
-        standing = self.evidence[evidence]
-        if standing.first == "unchecked":
-            standing.first = state
+        status = self.evidence[evidence]
+        if status.first == "unchecked":
+            status.first = state
         if moved:
-            standing.moved_step, standing.moved_usd = self.spent.steps, self.spent.usd
-        if state != standing.state:
-            standing.met_step = self.spent.steps if state == "met" else None
-        standing.state, standing.progress, standing.summary, standing.seq = state, progress, summary, self.seq
-        standing.history = [*standing.history[1 - HISTORY :], progress]
+            status.moved_step, status.moved_usd = self.spent.steps, self.spent.usd
+        if state != status.state:
+            status.met_step = self.spent.steps if state == "met" else None
+        status.state, status.progress, status.summary, status.seq = state, progress, summary, self.seq
+        status.history = [*status.history[1 - HISTORY :], progress]
 
     def _tally(self, result: ev.ToolReturned) -> None:
         self.tree = result.tree
@@ -188,8 +203,8 @@ class Summary(Struct, kw_only=True):
             for item in event.goal.success_evidence
             if item in self.goal.success_evidence
         }
-        for standing in kept.values():
-            standing.state, standing.met_step = "unchecked", None
+        for status in kept.values():
+            status.state, status.met_step = "unchecked", None
         for name, record in self.tools.items():
             record.strikes, record.failures_in_a_row, record.quarantined = 0, 0, False
             if event.goal.tool(name) != self.goal.tool(name):
@@ -197,6 +212,15 @@ class Summary(Struct, kw_only=True):
         self.evidence = {item.id: kept.get(item.id) or EvidenceStatus() for item in event.goal.success_evidence}
         self.goal, self.version = event.goal, self.version + 1
         self.weakened |= event.weakened
+
+
+S = TypeVar("S", bound=Summary)
+
+
+def begin(entry: ev.Entry, shape: type[S]) -> S:
+    """The state before a run's first event is applied."""
+    assert isinstance(entry.event, ev.RunStarted)
+    return shape(id=entry.run, goal=entry.event.goal, started=entry.at, updated=entry.at, activity_since=entry.at)
 
 
 def _activity(event: ev.Event) -> str | None:

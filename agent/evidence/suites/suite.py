@@ -21,7 +21,7 @@ class Suite:
 
     @property
     def baseline(self) -> Tests:
-        return self.state.baselines.get(self.item.subject, {})
+        return self.state.checks.baselines.get(self.item.subject, {})
 
     @property
     def starting_code(self) -> str:
@@ -45,7 +45,7 @@ class Suite:
         report = self.run()
         if not self.state.baselined:
             self._take_as_baseline(report)
-        elif self.item.subject not in self.state.baselines:  # a replan brought the command in
+        elif self.item.subject not in self.state.checks.baselines:  # a replan brought the command in
             self._take_as_baseline(self._on_the_starting_code(report))
         elif self.compare(report).lacking and self._allowed():  # a person may have let those tests go
             again = self._on_the_starting_code(report)
@@ -94,7 +94,7 @@ class Suite:
         return bool(is_new) or self.workspace.policy.is_lifted(file)
 
     def _take_as_baseline(self, report: Report) -> None:
-        if self.state.baselines.get(self.item.subject) != report.tests:
+        if self.state.checks.baselines.get(self.item.subject) != report.tests:
             self.probe.runtime.journal.append(ev.TestsBaselined(self.item.subject, report.tests))
 
     def _on_the_starting_code(self, present: Report) -> Report:
@@ -107,7 +107,7 @@ class Suite:
         return [change for change in changes if self.workspace.policy.protection(change.path, existed=True)]
 
     def _last_outcomes(self) -> Tests:
-        latest = self.state.findings.get(self.item.id)
+        latest = self.state.checks.findings.get(self.item.id)
         return self.baseline | (latest.event.tests if latest and isinstance(latest.event, ev.Checked) else {})
 
     def _dodged(self, report: Report) -> list[str]:

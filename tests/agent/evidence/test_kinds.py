@@ -187,9 +187,9 @@ def test_nothing_of_a_hidden_check_reaches_either_model(project):
 
 def test_a_slow_check_waits_for_its_share_of_the_time_unless_there_is_a_claim(project):
     state = fold(project.log.read(project.play(GIVE_UP)["id"]))
-    finding = state.findings["doubles"]
-    state.findings["doubles"] = finding._replace(event=replace(finding.event, seconds=30, tree="an earlier one"))
-    state.check_seconds, state.spent.minutes = 30, 4.9
+    finding = state.checks.findings["doubles"]
+    state.checks.findings["doubles"] = finding._replace(event=replace(finding.event, seconds=30, tree="an earlier one"))
+    state.checks.check_seconds, state.spent.minutes = 30, 4.9
     assert not due_checks(state, thorough=False, closing=False)
     assert due_checks(state, thorough=True, closing=True)
     state.spent.minutes = 5.1

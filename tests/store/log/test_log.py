@@ -88,7 +88,7 @@ def test_events_appended_together_are_all_kept_or_none(log):
 def test_an_append_on_condition_gives_way_to_one_that_came_first(log):
     journal = Journal(log, "abc123")
     log.append("abc123", ev.StopRequested("Enough."))
-    with pytest.raises(Overtaken), journal.unchanged_since(3):
+    with pytest.raises(Overtaken), journal.if_current():
         journal.append(ev.Told("too late"))
     assert (journal.state.seq, journal.state.stop) == (4, "Enough.")
 

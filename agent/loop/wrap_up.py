@@ -1,0 +1,53 @@
+"""Ending a run whose worker met the evidence and never claimed success.
+
+Met evidence is not a finished job, so the worker goes on. When it can go no further, the last files that met the
+evidence are put back, checked and reviewed. The run ends on them, or else the later files return.
+"""
+
+from __future__ import annotations
+
+from ...store.records import Move
+from ...store.state.files import Checkpoint
+from ...store.state.run import RunState
+from ..evidence import status
+from .actions import Restore
+
+IDLE_STEPS = 10  # with no new state that meets the evidence
+
+
+def is_due(state: RunState, cap: str | None) -> bool:
+    """Whether the last state that met the evidence is to be reviewed now. A claim is judged on its own files."""
+    if state.is_trying_earlier_files:
+        return True
+    if state.met.latest is None or state.claim_open or not may_succeed(state):
+        return False
+    is_idle = state.spent.steps >= state.met.step + IDLE_STEPS
+    return cap is not None or (state.goal.review and (is_idle or state.operator.escalation is not None))
+
+
+def may_succeed(state: RunState) -> bool:
+    """False while a direction is unread, or the run is calling for a person. A stuck rule's stop leaves it a chance."""
+    escalation = state.operator.escalation
+    has_a_chance = state.goal.review and state.met.latest is not None
+    return not state.unread and (escalation is None or (escalation.reason == "stuck" and has_a_chance))
+
+
+def is_newly_met(state: RunState) -> bool:
+    """Whether to remember the present files. The evaluator is asked about the first such state, and the last."""
+    met = state.met
+    if state.claim_open or state.files.gone_back or state.operator.escalation or state.tree in met.refused:
+        return False
+    if (met.latest and met.latest.tree == state.tree) or not status.checks_hold(state) or status.unmet(state):
+        return False
+    return bool(met.seen) or (state.turned_met and status.is_met(state))
+
+
+def earlier_files(state: RunState) -> Checkpoint | None:
+    """The state to go back to, unless the files are in it already."""
+    earlier = state.met.latest
+    return earlier if earlier and earlier.tree != state.tree and not state.files.gone_back else None
+
+
+def return_to_later_files(state: RunState) -> Restore:
+    assert state.files.gone_back
+    return Restore("go_on", Move(state.files.gone_back.after, state.files.gone_back.before))

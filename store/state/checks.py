@@ -1,0 +1,83 @@
+"""The part of a run's state that follows the evidence: the latest answer of each check and of the evaluator."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .. import events as ev
+from ..records import TestOutcome
+from .summary import Summary
+
+
+class Finding(NamedTuple):
+    """The latest answer to one check or question."""
+
+    met: bool
+    seq: int
+    event: ev.Checked | ev.Judged
+
+
+@dataclass
+class ChecksState:
+    findings: dict[str, Finding] = field(default_factory=dict[str, Finding])
+    baselines: dict[str, dict[str, TestOutcome]] = field(default_factory=dict[str, dict[str, TestOutcome]])
+    best: dict[str, float] = field(default_factory=dict[str, float])  # the most progress that each has shown
+    failures_seen: set[str] = field(default_factory=set[str])
+    flaky: set[str] = field(default_factory=set[str])
+    rewrites: Counter[str] = field(default_factory=Counter[str])  # how often each check changed files in this step
+    checking: str | None = None
+    check_seconds: float = 0
+    stale_before: int = 0  # the seq at which the world outside the workspace may last have changed
+    refuted_claims: int = 0
+
+    def is_news(self, result: ev.Checked | ev.Judged) -> bool:
+        """Whether a result that is not yet applied shows progress, or a failure where there was none."""
+        key, met, _ = _outcome(result)
+        previous = self.findings.get(key)
+        return result.moved or (not met and (previous.met if previous else isinstance(result, ev.Judged)))
+
+    def apply(self, event: ev.Event, run: Summary) -> None:
+        match event:
+            case ev.Launched() | ev.Replied():
+                self.rewrites.clear()
+            case ev.Replanned():
+                self.findings, self.best = {}, {}
+                self.rewrites.clear()
+            case ev.Approved():  # what a check saw outside the workspace may have changed during the wait
+                self.findings = {key: f for key, f in self.findings.items() if isinstance(f.event, ev.Judged)}
+            case ev.Resumed() | ev.ToolReturned(effect=str()):
+                self.stale_before = run.seq
+            case ev.CheckBegan():
+                self.checking = event.evidence
+            case ev.CheckRewrote():
+                self.checking = None
+                self.rewrites[event.evidence] += 1
+            case ev.CheckInterrupted():
+                self.checking = None
+            case ev.TestsBaselined():
+                self.baselines[event.command] = event.tests
+            case ev.Checked():
+                self.checking = None
+                self.check_seconds += event.seconds
+                self.failures_seen.add(event.failure)
+                self.flaky.update(event.flaky)
+                self._record(event, run)
+            case ev.Judged():
+                self._record(event, run)
+            case ev.StepEnded():
+                self.refuted_claims += event.refuted
+
+    def _record(self, result: ev.Checked | ev.Judged, run: Summary) -> None:
+        if result.version == run.version:
+            key, met, progress = _outcome(result)
+            self.findings[key] = Finding(met, run.seq, result)
+            self.best[key] = max(progress, self.best.get(key, 0))
+
+
+def _outcome(result: ev.Checked | ev.Judged) -> tuple[str, bool, float]:
+    """What was asked, whether it is met, and its progress."""
+    if isinstance(result, ev.Checked):
+        return result.evidence, result.state == "met", result.progress
+    return result.question, result.met, float(result.met)

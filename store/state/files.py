@@ -1,0 +1,84 @@
+"""The part of a run's state that follows its files: who changed them, and the states to go back to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .. import events as ev
+from ..records import Layout, Move
+from .milestones import Milestones
+from .summary import Summary
+
+
+class Checkpoint(NamedTuple):
+    """A workspace state to go back to, and how many of the operator's edits it already holds."""
+
+    tree: str
+    edits: int
+
+
+@dataclass
+class FilesState:
+    layout: Layout | None = None
+    checkpoints: dict[int, Checkpoint] = field(default_factory=dict[int, Checkpoint])  # by step
+    operator_edits: list[Move] = field(default_factory=list[Move])
+    edits_in_step: int = 0
+    accepted: list[Move] = field(default_factory=list[Move])  # changes that a person made or allowed
+    restoring: ev.Restoring | None = None  # begun, and not finished
+    trial_swap: Move | None = None  # other files stand in for the worker's, for a trial run of the tests
+    gone_back: Move | None = None  # from the worker's latest files to an earlier state that met the evidence
+    changed_lines: int = 0
+    refusals: int = 0
+
+    def checkpoint(self, tree: str) -> Checkpoint:
+        return Checkpoint(tree, len(self.operator_edits))
+
+    def apply(self, event: ev.Event, run: Summary, last: Milestones) -> None:
+        match event:
+            case ev.Launched():
+                self.refusals = 0
+            case ev.Replied():
+                self.edits_in_step, self.gone_back = 0, None
+            case ev.Ended():
+                self.edits_in_step = 0
+            case ev.Refused():
+                self.refusals += 1
+            case ev.Surveyed():
+                self.layout = event.layout
+                self.checkpoints[0] = Checkpoint(event.start, 0)
+            case ev.ToolReturned():
+                self.changed_lines += sum(file.added + file.removed + 8 for file in event.files)
+                self.accepted += [event.sanctioned] if event.sanctioned else []
+            case ev.OperatorEdited():
+                self.operator_edits.append(event.move)
+                self.edits_in_step += 1
+                self.accepted.append(event.move)
+            case ev.CheckRewrote() if not run.baselined:
+                self.accepted.append(event.move)
+            case ev.Restoring():
+                self.restoring = event
+                self.trial_swap = event.move if event.purpose == "trial" else self.trial_swap
+            case ev.Restored() if self.restoring:
+                self._finish_restore(self.restoring)
+        # After a rewind or a wrap-up, the step's checkpoint is the way forward again, so it must stay as it is.
+        if _is_part_of_a_step(event) and max(last.rewound, last.went_back) <= last.replied:
+            self.checkpoints[run.spent.steps] = self.checkpoint(run.tree)
+
+    def _finish_restore(self, intent: ev.Restoring) -> None:
+        self.restoring = None
+        match intent.purpose:
+            case "put_back":
+                self.trial_swap = None
+            case "wrap_up":
+                self.gone_back = intent.move
+            case "go_on" | "rewind":
+                self.gone_back = None
+            case "approval":
+                self.accepted.append(intent.move)
+
+
+def _is_part_of_a_step(event: ev.Event) -> bool:
+    if isinstance(event, ev.Restored):
+        return event.purpose in ("approval", "undo")
+    return isinstance(event, ev.ToolReturned | ev.StepEnded)

@@ -1,0 +1,46 @@
+"""The part of a run's state that remembers files which met the evidence while the worker went on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .. import events as ev
+from ..records import REVIEW
+from .files import Checkpoint
+from .summary import Summary
+
+
+@dataclass
+class MetStates:
+    latest: Checkpoint | None = None  # the one that the run could end on
+    step: int = 0  # at which a state was last new, or a message last came
+    seen: set[str] = field(default_factory=set[str])
+    refused: set[str] = field(default_factory=set[str])  # these are not offered again
+
+    def apply(self, event: ev.Event, run: Summary, now: Checkpoint) -> None:
+        match event:
+            case ev.GoalMet():
+                self.latest = now
+                if now.tree not in self.seen:
+                    self.seen.add(now.tree)
+                    self.step = run.spent.steps
+            case ev.Messaged():
+                self.step = run.spent.steps
+            case ev.Replanned():
+                self.latest, self.seen, self.refused = None, set(), set()
+            case ev.Restored(purpose="rewind"):
+                self.latest = None
+            case ev.Judged(met=False) if self._vetoes(event, run):
+                self.refuse(event.tree)
+            case ev.Restoring(purpose="go_on"):
+                self.refuse(now.tree)
+
+    def refuse(self, tree: str) -> None:
+        self.refused.update([tree, self.latest.tree] if self.latest else [tree])
+        self.latest = None
+
+    def _vetoes(self, answer: ev.Judged, run: Summary) -> bool:
+        is_required = any(item.id == answer.question for item in run.goal.required)
+        return answer.question == REVIEW or (
+            is_required and self.latest is not None and self.latest.tree == answer.tree
+        )

@@ -1,0 +1,43 @@
+"""When things last happened in a run. To ask whether one has happened since another, compare their seqs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .. import events as ev
+
+
+@dataclass
+class Milestones:
+    """Each is the seq of an event, or 0 for never."""
+
+    launched: int = 0
+    ended: int = 0
+    replied: int = 0
+    claimed: int = 0  # by `finish`, or by a reply with no call
+    news: int = 0  # something happened that the worker should hear of
+    told: int = 0
+    read: int = 0  # the latest briefing that the worker has replied to
+    directed: int = 0  # a person said what the worker should do
+    rewound: int = 0
+    went_back: int = 0  # to a state that met the evidence
+    turned_met: int = 0  # the required checks came to pass
+
+    def apply(self, event: ev.Event, seq: int) -> None:
+        match event:
+            case ev.Launched():
+                self.launched = seq
+            case ev.Ended():
+                self.ended = seq
+            case ev.Told():
+                self.told = seq
+            case ev.Replied():
+                self.replied, self.read = seq, self.told
+                if not event.calls and event.stop_reason in ("end_turn", "stop_sequence"):
+                    self.claimed = seq
+            case ev.ToolReturned(tool="finish", ok=True):
+                self.claimed = seq
+            case ev.Restored(purpose="rewind"):
+                self.rewound = seq
+            case ev.Restored(purpose="wrap_up"):
+                self.went_back = seq

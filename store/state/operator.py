@@ -1,0 +1,58 @@
+"""The part of a run's state that follows the operator: what they are to be asked, and what they have said."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .. import events as ev
+from ..text import shorten
+from .summary import Summary
+
+
+@dataclass
+class OperatorState:
+    notes: list[str] = field(default_factory=list[str])  # all their words, which every conversation is given
+    escalation: ev.Escalated | None = None  # why the run is about to call for them
+    answer: ev.Approved | ev.Denied | None = None  # not yet carried out
+    signed: str | None = None  # the snapshot that they signed off
+
+    def apply(self, event: ev.Event, run: Summary) -> None:
+        if isinstance(event, ev.Approved | ev.Denied | ev.Resumed) and event.note:
+            asked = f" (in answer to: {shorten(run.ending.message, 300)})" if run.ending else ""
+            self.notes.append(event.note + asked)
+        match event:
+            case ev.Messaged():
+                self.notes.append(event.text)
+            case ev.Approved() if event.request.kind == "signoff":
+                self.signed = run.tree
+            case ev.Approved():
+                self.answer = event
+            case ev.Denied():
+                self.answer = event if event.request.in_place else None
+            case ev.Replanned():
+                self._lapse()
+            case ev.ToolCalled() | ev.ToolReturned() | ev.Restored(purpose="approval" | "undo"):
+                self.answer = None
+            case ev.Escalated() if self._takes_precedence(event):
+                self.escalation = event
+            case ev.Ended(status="stopped"):
+                self._withdraw_approved_call()
+            case ev.Ended():
+                self.escalation = None
+
+    def _takes_precedence(self, later: ev.Escalated) -> bool:
+        """The first cause stands, unless it is a stuck rule, or a forbidden change is still in the files."""
+        if self.escalation is None or self.escalation.reason == "stuck":
+            return True
+        return later.request is not None and later.request.in_place
+
+    def _lapse(self) -> None:
+        """A replan voids a sign-off and a held call. A question or a refused change still waits for its answer."""
+        self.signed = None
+        if self.escalation and self.escalation.request and self.escalation.request.call:
+            self.escalation = None
+        self._withdraw_approved_call()
+
+    def _withdraw_approved_call(self) -> None:
+        if self.answer and self.answer.request.call:
+            self.answer = None

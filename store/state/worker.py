@@ -1,0 +1,62 @@
+"""The part of a run's state that follows the worker: what it has done, and what it has yet to be told."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .. import events as ev
+from ..records import Call, Json, Role
+from .stuck import Streaks
+
+RECENT_CALLS = 40
+
+
+class PastCall(NamedTuple):
+    step: int
+    call: Call
+    ok: bool
+    text: str
+
+
+@dataclass
+class WorkerState:
+    news: list[ev.Event] = field(default_factory=list[ev.Event])  # what the worker has yet to be told
+    failures: int = 0  # model calls in a row that gave no reply
+    retry_in: float | None = None
+    cut_replies: int = 0
+    unaffordable: dict[Role, str] = field(default_factory=dict[Role, str])  # the cap that leaves a role no room
+    recent: deque[PastCall] = field(default_factory=lambda: deque[PastCall](maxlen=RECENT_CALLS))
+    trail: list[Json] = field(default_factory=list[Json])  # every call, as checks read it in GOALKEEP_TRAIL
+    attempted: dict[str, bool] = field(default_factory=dict[str, bool])  # declared tools' calls: is the outcome known?
+    streaks: Streaks = field(default_factory=Streaks)
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.Launched():
+                self.failures, self.retry_in = 0, None
+                self.streaks, self.unaffordable = Streaks(), {}
+            case ev.Replanned():
+                self.streaks, self.unaffordable = Streaks(), {}
+            case ev.ConversationOpened():
+                self.streaks.forget_output()
+            case ev.Told():
+                self.news = []
+            case ev.Replied():
+                self.failures = 0
+                self.cut_replies += event.stop_reason == "max_tokens"
+            case ev.Judged():
+                self.failures = 0
+            case ev.ModelFailed():
+                self.failures, self.retry_in = self.failures + 1, event.retry_in
+            case ev.BackedOff():
+                self.retry_in = None
+            case ev.CapReached():
+                self.unaffordable[event.role] = event.cap
+
+    def note_call(self, step: int, call: Call, result: ev.ToolReturned) -> None:
+        self.recent.append(PastCall(step, call, result.ok, result.text))
+        self.trail.append({"tool": call.tool, "args": call.args, "ok": result.ok})
+        if result.effect:
+            self.attempted[call.signature] = result.effect != "unknown"
