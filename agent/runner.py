@@ -126,7 +126,8 @@ def main(home: Home, run_id: str) -> None:
     runtime = Runtime(journal)
     runtime.interrupts.watch(home, run_id, after=journal.state.seq)
     _ = runtime.model  # starts loading it
-    run(runtime)
+    with runtime.workspace.snapshots.in_use():
+        run(runtime)
     notify(journal.log, run_id)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Sequence
+import subprocess
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -34,10 +35,11 @@ class Rewind(NamedTuple):
 def diff(log: Log, summary: Summary, step: int | None = None, limit: int = -1) -> bytes:
     """The patch of the whole run or of one step. With a limit in bytes it is for reading, not for `git apply`."""
     snapshots = _snapshots(log, summary)
-    with _snapshots_needed(summary):
+    with _snapshots_needed(summary), snapshots.in_use():
         move, edits = _whole_run(log, summary) if step is None else _one_step(log, summary, step)
         changes = _changes(snapshots, move, edits)
-        return snapshots.patch(move.before, snapshots.patched(move.before, changes), limit) if changes else b""
+        patch = snapshots.patch(move.before, snapshots.patched(move.before, changes), limit) if changes else b""
+        return snapshots.with_sha256_ids(patch) if b"\nGIT binary patch\n" in patch and _uses_sha256(summary) else patch
 
 
 def changed_files(log: Log, summary: Summary) -> tuple[FileChange, ...]:
@@ -78,13 +80,9 @@ def forget(log: Log, run_id: str) -> None:
                 _settled(journal)
         log.forget(run_id)
         remove_tree(home.run_folder(run_id))
-        others = [run.id for run in list_runs(log) if run.summary.goal.workspace == workspace]
-        if others:
-            _snapshots(log, state).keep_only(tree for other in others for tree in _snapshot_ids(log, other))
-        else:
-            remove_tree(home.snapshots(workspace))
-            if state.simulated and Path(workspace).parent.parent == home.demos:
-                remove_tree(Path(workspace).parent)
+        _snapshots(log, state).prune(lambda: _snapshots_of_runs(log, workspace))
+        if state.simulated and Path(workspace).parent.parent == home.demos and not home.snapshots(workspace).exists():
+            remove_tree(Path(workspace).parent)
 
 
 def check_at_rest(log: Log, run: Run, verb: str) -> None:
@@ -148,6 +146,11 @@ def _snapshots(log: Log, summary: Summary) -> Snapshots:
     return Snapshots(log.home.snapshots(summary.goal.workspace))
 
 
+def _uses_sha256(summary: Summary) -> bool:
+    asked = ["git", "-C", summary.goal.workspace, "rev-parse", "--show-object-format"]
+    return subprocess.run(asked, capture_output=True).stdout.strip() == b"sha256"
+
+
 def _whole_run(log: Log, summary: Summary) -> tuple[Move, list[Move]]:
     """Its first and last state, and the operator's edits in between."""
     events = (entry.event for entry in log.read(summary.id, only=[ev.OperatorEdited]))
@@ -178,11 +181,10 @@ def _changes(snapshots: Snapshots, move: Move, edits: Sequence[Move]) -> list[Ch
     ]
 
 
-def _snapshot_ids(log: Log, run_id: str) -> set[str]:
-    """Every snapshot that a run's events name."""
-    found: set[str] = set()
-    after = 0
-    while rows := log.rows(run_id, after):
-        found.update(tree for row in rows for tree in _SNAPSHOT_ID.findall(row.data))
-        after = rows[-1].seq
-    return found
+def _snapshots_of_runs(log: Log, workspace: str) -> Iterator[str]:
+    """Every snapshot that an event of the workspace's runs names."""
+    for run in list_runs(log):
+        after = 0
+        while run.summary.goal.workspace == workspace and (rows := log.rows(run.id, after)):
+            yield from {tree for row in rows for tree in _SNAPSHOT_ID.findall(row.data)}
+            after = rows[-1].seq

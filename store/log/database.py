@@ -113,6 +113,16 @@ class Log:
             self.query("insert into forgotten values (?, ?)", run, datetime.now(UTC).isoformat())
             self.query("delete from events where run = ?", run)
             self.query("delete from runs where id = ?", run)
+        with suppress(LogError), self._locked(WRITE_PATIENCE):  # on a full disk the pages are only used again
+            self._shrink()
+
+    def _shrink(self) -> None:
+        """Gives free pages back to the disk. The first time rewrites the file, and later times move only those."""
+        if self.query("pragma auto_vacuum") == [(0,)]:
+            self.query("pragma auto_vacuum = incremental")
+            self.query("vacuum")
+        self.query("pragma incremental_vacuum")
+        self.query("pragma wal_checkpoint(truncate)")
 
     def spent_today(self, watch: str | None = None) -> Decimal:
         return spent_today(self.query, watch)

@@ -1,4 +1,4 @@
-"""Git's loose objects, written here and not by git: a step starts no process, and a crash leaves no lock behind."""
+"""Reads and writes git's loose objects without git, so a step starts no process and a crash leaves no lock behind."""
 
 from __future__ import annotations
 
@@ -19,15 +19,17 @@ _SYNCS_AT_ONCE = 16  # the file system then commits them together
 
 
 class Objects:
-    """An object gets its name only once it is whole on the disk, since it may be the only copy of a person's file."""
+    """A folder of objects, which many processes may write at once.
+
+    An object is a draft until it is whole on the disk, since it may be the only copy of a person's file.
+    """
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._drafts: set[str] | None = None  # those of the open batch
-        self._writer = secrets.token_hex(4)  # a console that makes a diff writes here beside the runner
+        self._writer = secrets.token_hex(4)  # keeps its drafts apart from those of other processes
 
     def create(self) -> None:
-        shutil.rmtree(f"{self._folder}/drafts", ignore_errors=True)  # what a crash left
         os.makedirs(f"{self._folder}/drafts", exist_ok=True)
 
     def holds(self, sha: str) -> bool:
@@ -46,7 +48,7 @@ class Objects:
             return sha if self.holds(sha) else self._write(_as_blob(file))
 
     def read(self, sha: str) -> Iterator[bytes]:
-        """An object's content, never all in memory."""
+        """An object's content, a chunk at a time."""
         inflater, in_header = zlib.decompressobj(), True
         try:
             with open(self._path(sha), "rb") as file:
@@ -62,7 +64,7 @@ class Objects:
 
     @contextmanager
     def batch(self) -> Generator[None]:
-        """What is put inside can be read, and survives a power cut, once the outermost batch has ended."""
+        """Saves all that is put inside together. It can be read, and survives a power cut, once the batch ends."""
         if self._drafts is not None:
             yield
             return
@@ -79,11 +81,20 @@ class Objects:
             self._drafts = None
 
     def keep_only(self, wanted: Collection[str]) -> None:
+        """Deletes every other object, and the drafts that crashes left. No other process may be using the folder."""
+        shutil.rmtree(f"{self._folder}/drafts", ignore_errors=True)
         self.create()
         for fan in (name for name in os.listdir(self._folder) if len(name) == 2):
             for rest in os.listdir(f"{self._folder}/{fan}"):
                 if fan + rest not in wanted:
                     os.unlink(self._path(fan + rest))
+
+    def sha256_id(self, sha: str) -> str:
+        """The id that an object would have in a repository that uses SHA-256."""
+        digest = hashlib.sha256(b"blob %d\0" % sum(map(len, self.read(sha))))
+        for chunk in self.read(sha):
+            digest.update(chunk)
+        return digest.hexdigest()
 
     def _write(self, chunks: Iterable[bytes]) -> str:
         digest, deflater = hashlib.sha1(), zlib.compressobj(1)

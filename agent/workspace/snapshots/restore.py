@@ -25,14 +25,14 @@ def restore(root: Path, snapshots: Snapshots, changes: list[Change]) -> list[Cha
     done = [change for change in in_order if _make(root, snapshots, change)]
     emptied = {folder for change in done if change.new is None for folder in folders_of(change.path)}
     for folder in sorted(emptied, reverse=True):  # only now, so that one which was filled again keeps its mode
-        if all(_is_folder(root / above) for above in folders_of(folder)):
+        if all(is_folder(root / above) for above in folders_of(folder)):
             with suppress(OSError):
                 (root / folder).rmdir()
     return done
 
 
 def write_atomically(path: Path, chunks: Iterable[bytes], mode: int | None) -> None:
-    """Readers see the old file or the new one, also after a power cut. With no mode, the umask decides."""
+    """Writes so that readers see the old file or the new, also after a power cut. With no mode, the umask decides."""
     with _draft_of(path) as draft:
         _fill(draft, chunks, mode, like=path)
         draft.replace(path)
@@ -40,12 +40,12 @@ def write_atomically(path: Path, chunks: Iterable[bytes], mode: int | None) -> N
 
 def _make(root: Path, snapshots: Snapshots, change: Change) -> bool:
     path, folders = root / change.path, [root / folder for folder in folders_of(change.path)]
-    if any(os.path.lexists(folder) and not _is_folder(folder) for folder in folders):
+    if any(os.path.lexists(folder) and not is_folder(folder) for folder in folders):
         return change.new is None  # a file or symlink stands where its folder was, and is not to be followed
     if (found := _on_disk(path)) != change.old:
         return found == change.new
     with ExitStack() as stack:
-        for folder in filter(_is_folder, [root, *folders]):
+        for folder in filter(is_folder, [root, *folders]):
             stack.enter_context(_writable(folder))
         if change.new:
             return _replace(path, snapshots, change.old, change.new)
@@ -54,7 +54,7 @@ def _make(root: Path, snapshots: Snapshots, change: Change) -> bool:
 
 
 def _replace(path: Path, snapshots: Snapshots, old: Node | None, new: Node) -> bool:
-    if _is_folder(path) and not _clear_away(path):
+    if is_folder(path) and not _clear_away(path):
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
     with _draft_of(path) as draft:
@@ -89,13 +89,14 @@ def _clear_away(folder: Path) -> bool:
     return not folder.exists()
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
+    """Whether it is a folder itself, and no link to one."""
     return path.is_dir() and not path.is_symlink()
 
 
 @contextmanager
 def _writable(folder: Path) -> Generator[None]:
-    """Taking a folder's write permission away must not make a change to it stick."""
+    """Lends a folder write permission, so that a command cannot make its change stick by taking that away."""
     if os.access(folder, os.W_OK) or (status := folder.stat()).st_uid != os.geteuid():
         yield
         return
@@ -109,7 +110,7 @@ def _writable(folder: Path) -> Generator[None]:
 
 @contextmanager
 def _draft_of(path: Path) -> Generator[Path]:
-    draft = path.with_name(DRAFT + "-" * (path.name == DRAFT))
+    draft = path.with_name(f"{DRAFT}-" if path.name == DRAFT else DRAFT)
     draft.unlink(missing_ok=True)
     try:
         yield draft

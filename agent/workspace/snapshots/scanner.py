@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import stat
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ....store.errors import UserError
 from ....store.records import Layout
-from ..path_classes import CACHE_FILES, CACHE_FOLDERS, is_secret
+from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of, is_secret
 from .limits import check_count, check_depth, check_size
+from .overlay import is_opaque, is_whiteout
 from .trees import EMPTY_TREE, Node, Snapshots
 
 _SECOND_NS = 1_000_000_000
@@ -24,7 +26,11 @@ class Scan:
     tree: str = EMPTY_TREE
     files: int = 0
     secrets: list[str] = field(default_factory=list[str])
-    bytecode: list[str] = field(default_factory=list[str])
+    left_out: list[str] = field(default_factory=list[str])  # the topmost paths that are there and not in the tree
+
+    @property
+    def bytecode(self) -> list[str]:
+        return [path for path in self.left_out if path.rpartition("/")[2] == "__pycache__"]
 
 
 class _Folder(NamedTuple):
@@ -35,7 +41,16 @@ class _Folder(NamedTuple):
     sha: str
 
 
+_Listing = list[os.DirEntry[str]]
 _UNSEEN = _Folder({}, {}, EMPTY_TREE)
+
+
+class Scope(NamedTuple):
+    """Which paths a snapshot holds. Those of `start` stay in view even where the layout leaves their folder out."""
+
+    layout: Layout
+    start: str = EMPTY_TREE
+    git_is_read_only: bool = True
 
 
 class Scanner:
@@ -45,50 +60,60 @@ class Scanner:
         self._root, self._snapshots = root, snapshots
         self._known: dict[str, _Folder] = {}
 
-    def scan(self, layout: Layout, start: str = EMPTY_TREE, *, git_is_read_only: bool = True) -> Scan:
-        """What the `start` snapshot holds stays in view even where the layout leaves its surroundings out."""
-        walk = _Walk(self._root, self._snapshots, self._known, layout, start, git_is_read_only)
+    def scan(self, layout: Layout, start: str = EMPTY_TREE, git_is_read_only: bool = True) -> Scan:
+        walk = _Walk(self._root, self._snapshots, self._known, Scope(layout, start, git_is_read_only))
+        scan = self._run(walk)
+        self._known = walk.seen  # only now, since a scan that failed has stored nothing
+        return scan
+
+    def scan_paths(self, scope: Scope, tree: str, paths: Collection[str]) -> Scan:
+        """Looks at these paths alone, and takes all others to be as they are in `tree`."""
+        return self._run(_PathsWalk(self._root, self._snapshots, scope, tree, paths))
+
+    def scan_layer(self, scope: Scope, tree: str, layer: str) -> Scan:
+        """The snapshot of an overlay that has the folder `layer` on top of the files of `tree`."""
+        return self._run(_LayerWalk(layer, self._snapshots, scope, tree))
+
+    def _run(self, walk: _Walk) -> Scan:
         try:
             with self._snapshots.objects.batch():
                 walk.scan.tree = walk.folder("")
                 os.stat(self._root)  # if it was deleted meanwhile, the walk saw only a part
         except OSError as error:
-            raise UserError(self._explain(error)) from error
-        self._known = walk.seen  # only now, since a scan that failed has stored nothing
+            raise UserError(self._explain(error, walk.root)) from error
         return walk.scan
 
-    def _explain(self, error: OSError) -> str:
+    def _explain(self, error: OSError, walked: str) -> str:
         if not os.path.isdir(self._root):
             return f"The workspace {self._root} is gone. Put it back, or `goalkeep forget` the run."
-        if str(error.filename).startswith(f"{self._root}/"):
+        if str(error.filename).startswith(f"{walked}/"):
             return f"No snapshot can be taken of {error.filename}: {error.strerror}. Make it readable, or move it out."
         return f"No snapshot can be saved in {self._snapshots.folder}: {error.strerror}."
 
 
 class _Walk:
-    def __init__(
-        self, root: str, snapshots: Snapshots, known: dict[str, _Folder], layout: Layout, start: str, seal_git: bool
-    ) -> None:
-        self.scan = Scan()
+    def __init__(self, root: str, snapshots: Snapshots, known: dict[str, _Folder], scope: Scope) -> None:
+        self.root, self.scan, layout = root, Scan(), scope.layout
         self.seen: dict[str, _Folder] = {}
-        self._root, self._snapshots, self._known, self._start = root, snapshots, known, start
+        self._snapshots, self._known, self._start = snapshots, known, scope.start
         self._repositories = set(layout.repositories)
         self._left_out = {*layout.dependencies, *layout.caches, *layout.bulk}
-        self._left_out |= self._repositories if seal_git else set()
+        self._left_out |= self._repositories if scope.git_is_read_only else set()
         self._began = time.time_ns()
 
     def folder(self, prefix: str, held: dict[str, Node] | None = None) -> str:
-        """With `held`, the folder is one that is left out but for those entries of the starting snapshot."""
+        """Stores a folder and gives its id. With `held`, it is left out except for those entries of the start."""
         check_depth(prefix)
-        known = self._known.get(prefix, _UNSEEN)
-        entries: dict[str, Node] = {}
+        known, listing = self._known.get(prefix, _UNSEEN), self._listing(prefix)
+        entries = self._unvisited(prefix, listing)
         stamps: dict[str, int] = {}
-        for entry in self._listing(prefix, held):
+        for entry in self._in_scope(prefix, listing, held):
             name = entry.name
             try:
                 if entry.is_dir(follow_symlinks=False):
                     node = self._subfolder(name, prefix + name, held)
                 elif not self._is_kept(entry, prefix + name):
+                    self.scan.left_out.append(prefix + name)
                     continue
                 else:
                     status = entry.stat(follow_symlinks=False)
@@ -109,29 +134,34 @@ class _Walk:
         self.seen[prefix] = known
         return known.sha
 
-    def _listing(self, prefix: str, held: dict[str, Node] | None) -> list[os.DirEntry[str]]:
-        wanted = _GIT_CONTROLS if prefix[:-1] in self._repositories else held
-        with os.scandir(f"{self._root}/{prefix}") as listing:
-            found = list(listing) if wanted is None else [entry for entry in listing if entry.name in wanted]
-        self.scan.files += sum(not entry.is_dir(follow_symlinks=False) for entry in found)
+    def _listing(self, prefix: str) -> _Listing:
+        with os.scandir(f"{self.root}/{prefix}") as listing:
+            return list(listing)
+
+    def _unvisited(self, prefix: str, listing: _Listing) -> dict[str, Node]:
+        """The folder's entries that are known without a look."""
+        return {}
+
+    def _in_scope(self, prefix: str, listing: _Listing, held: dict[str, Node] | None) -> _Listing:
+        if (wanted := _GIT_CONTROLS if prefix[:-1] in self._repositories else held) is not None:
+            self.scan.left_out += [prefix + entry.name for entry in listing if entry.name not in wanted]
+            listing = [entry for entry in listing if entry.name in wanted]
+        self.scan.files += sum(not entry.is_dir(follow_symlinks=False) for entry in listing)
         check_count(self.scan.files)
-        return found
+        return listing
 
     def _subfolder(self, name: str, path: str, held: dict[str, Node] | None) -> Node | None:
-        if name == "__pycache__":
-            self.scan.bytecode.append(path)
-        if name in CACHE_FOLDERS:
-            return None
-        if held is not None or path in self._left_out:
-            was = None if path in self._repositories else self._snapshots.lookup(self._start, path)
-            if was is None:
+        if name in CACHE_FOLDERS or held is not None or path in self._left_out:
+            never_held = name in CACHE_FOLDERS or path in self._repositories
+            if never_held or (was := self._snapshots.lookup(self._start, path)) is None:
+                self.scan.left_out.append(path)
                 return None
             held = self._snapshots.entries(was.sha) if was.is_folder else None
         sha = self.folder(path + "/", held)
         return Node(stat.S_IFDIR, sha) if sha != EMPTY_TREE else None
 
     def _is_kept(self, entry: os.DirEntry[str], path: str) -> bool:
-        """A symlink always is: it holds nothing but a path, and where that leads is a matter for the policy."""
+        """Whether a file goes into the snapshot. A symlink always does, since the policy must see where it leads."""
         if entry.name[0] == ".":
             if is_secret(entry.name):
                 self.scan.secrets.append(path)
@@ -149,6 +179,37 @@ class _Walk:
         return None  # a socket, pipe or device has no content to keep
 
     def _is_settled(self, status: os.stat_result) -> bool:
-        """A file changed within its file system's last tick could change again and keep its stamp."""
+        """Whether its stamp can be trusted. Within the file system's last tick, it could change and keep its stamp."""
         tick = _CLOCK_TICK_NS if status.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS
         return status.st_ctime_ns < self._began - tick
+
+
+class _PathsWalk(_Walk):
+    def __init__(self, root: str, snapshots: Snapshots, scope: Scope, tree: str, paths: Collection[str]) -> None:
+        super().__init__(root, snapshots, {}, scope)
+        self._tree, self._wanted = tree, {part for path in paths for part in (*folders_of(path), path)}
+
+    def _listing(self, prefix: str) -> _Listing:
+        return [entry for entry in super()._listing(prefix) if prefix + entry.name in self._wanted]
+
+    def _unvisited(self, prefix: str, listing: _Listing) -> dict[str, Node]:
+        known = self._snapshots.listing(self._tree, prefix)
+        return {name: node for name, node in known.items() if prefix + name not in self._wanted}
+
+
+class _LayerWalk(_Walk):
+    def __init__(self, layer: str, snapshots: Snapshots, scope: Scope, tree: str) -> None:
+        super().__init__(layer, snapshots, {}, scope)
+        self._tree, self._opaque = tree, tuple[str, ...]()
+
+    def _unvisited(self, prefix: str, listing: _Listing) -> dict[str, Node]:
+        if prefix.startswith(self._opaque):
+            return {}
+        if is_opaque(f"{self.root}/{prefix}"):
+            self._opaque += (prefix,)
+            return {}
+        covered = {entry.name for entry in listing}
+        return {name: node for name, node in self._snapshots.listing(self._tree, prefix).items() if name not in covered}
+
+    def _is_kept(self, entry: os.DirEntry[str], path: str) -> bool:
+        return super()._is_kept(entry, path) and not (entry.name in CACHE_FOLDERS and is_whiteout(entry.path))

@@ -1,4 +1,4 @@
-"""Sorts a workspace's paths into classes, at moments when the worker has had no hand in them."""
+"""Finds a workspace's dependency folders, caches, ignored bulk and repositories, which no snapshot holds."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class _Survey:
         self.repositories: list[str] = []
 
     def folder(self, path: str) -> _Weight:
-        """It stops as soon as the folder proves to be bulk or past the limit, so neither is walked to its end."""
+        """Weighs a folder. It stops as soon as the folder proves to be bulk or past the limit."""
         prefix = path and f"{path}/"
         check_depth(prefix)
         size = files = policed = 0
@@ -99,6 +99,7 @@ def _is_dependency(path: str) -> bool:
 
 
 def ignored(root: Path, snapshots: Snapshots, paths: list[str]) -> list[str]:
+    """Those of the paths that the workspace's .gitignore files list. A folder that is not there needs a last slash."""
     if not paths:
         return []
     git = snapshots.git("check-ignore", "--no-index", "--stdin", "-z", work_tree=root)

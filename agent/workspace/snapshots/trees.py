@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import os
 import re
+import secrets
+import shutil
 import stat
 import subprocess
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +24,7 @@ from .objects import Objects
 LARGEST_TEXT = 4 << 20  # a larger file is compared as a whole, not by its lines
 EMPTY_TREE = hashlib.sha1(b"tree 0\0").hexdigest()
 _TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
+_INDEX_LINE = re.compile(rb"^index (\w{40})\.\.(\w{40})", re.MULTILINE)
 
 
 class Node(NamedTuple):
@@ -47,6 +52,8 @@ class Change(NamedTuple):
 
 
 class Snapshots:
+    """The store of one project, which all its runs share."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.objects = Objects(f"{folder}/objects")
@@ -55,10 +62,26 @@ class Snapshots:
     def create(self) -> None:
         self.objects.create()
         (self.folder / "refs").mkdir(exist_ok=True)
-        (self.folder / "HEAD").write_text("ref: refs/heads/none\n")
+        draft = self.folder / f"HEAD-{secrets.token_hex(4)}"  # another run's git must never find HEAD empty
+        draft.write_text("ref: refs/heads/none\n")
+        draft.replace(self.folder / "HEAD")
+
+    @contextmanager
+    def in_use(self) -> Generator[None]:
+        """Keeps `prune` away, for a process that stores or needs snapshots which no event names yet."""
+        with self._locked(fcntl.LOCK_SH):
+            yield
+
+    def prune(self, needed: Callable[[], Iterable[str]]) -> None:
+        """Deletes all but the needed snapshots, or the store if none is. A store that is in use is left for later."""
+        with suppress(BlockingIOError), self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB):
+            if trees := [tree for tree in needed() if self.objects.holds(tree)]:
+                self.objects.keep_only(self._reachable(trees))
+            else:
+                shutil.rmtree(self.folder, ignore_errors=True)
 
     def put_tree(self, entries: dict[str, Node]) -> str:
-        in_git_order = sorted((os.fsencode(name) + b"/" * node.is_folder, node) for name, node in entries.items())
+        in_git_order = sorted((os.fsencode(f"{name}/" if n.is_folder else name), n) for name, n in entries.items())
         rows = (b"%o %s\0%s" % (node.mode, name.rstrip(b"/"), bytes.fromhex(node.sha)) for name, node in in_git_order)
         return self.objects.put(b"".join(rows), "tree")
 
@@ -79,6 +102,11 @@ class Snapshots:
     def holds_folder(self, tree: str, path: str) -> bool:
         node = self.lookup(tree, path)
         return node is not None and node.is_folder
+
+    def listing(self, tree: str, prefix: str) -> dict[str, Node]:
+        """The entries of a folder, given as the prefix of their paths. One that is not there has none."""
+        node = self.lookup(tree, prefix[:-1]) if prefix else Node(stat.S_IFDIR, tree)
+        return self.entries(node.sha) if node and node.is_folder else {}
 
     def paths(self, tree: str) -> list[str]:
         return [path for path, _ in self.files(tree)]
@@ -122,7 +150,7 @@ class Snapshots:
 
     def patch(self, before: str, after: str, limit: int = -1) -> bytes:
         """A patch that `git apply` takes. With a limit it is for reading: cut there, and without binary data."""
-        options = ["-p", "--no-renames", *["--binary"] * (limit < 0)]
+        options = ["-p", "--no-renames", *(["--binary"] if limit < 0 else [])]
         with self.git("-c", "core.bigFileThreshold=32m", "diff-tree", *options, before, after) as git:
             assert git.stdout
             patch = git.stdout.read(limit)
@@ -130,6 +158,19 @@ class Snapshots:
         if git.returncode > 0:
             raise UserError(f"git could not compare the snapshots in {self.folder}; they may be damaged.")
         return patch
+
+    def excerpt(self, before: str, after: str, limit: int) -> str:
+        """A patch for reading, which says so if it is cut at `limit` bytes."""
+        patch = self.patch(before, after, limit + 1)
+        return patch[:limit].decode(errors="replace") + ("\n[the diff is cut here]" if len(patch) > limit else "")
+
+    def with_sha256_ids(self, patch: bytes) -> bytes:
+        """A patch for a repository that uses SHA-256, where git checks each binary file against such an id."""
+
+        def convert(sha: bytes) -> bytes:
+            return self.objects.sha256_id(sha.decode()).encode() if sha.strip(b"0") else b"0" * 64
+
+        return _INDEX_LINE.sub(lambda line: b"index %s..%s" % (convert(line[1]), convert(line[2])), patch)
 
     def git(self, *arguments: str, work_tree: Path | None = None) -> subprocess.Popen[bytes]:
         """Git on this store, with none of the user's configuration."""
@@ -141,15 +182,22 @@ class Snapshots:
             command, cwd=work_tree or self.folder, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
         )
 
-    def keep_only(self, trees: Iterable[str]) -> None:
+    @contextmanager
+    def _locked(self, mode: int) -> Generator[None]:
+        self.folder.parent.mkdir(exist_ok=True)
+        with self.folder.with_suffix(".lock").open("a") as lock:  # beside the store, which it must outlast
+            fcntl.flock(lock, mode)
+            yield
+
+    def _reachable(self, trees: list[str]) -> set[str]:
         reachable: set[str] = set()
-        waiting = [Node(stat.S_IFDIR, tree) for tree in trees if self.objects.holds(tree)]
+        waiting = [Node(stat.S_IFDIR, tree) for tree in trees]
         while waiting:
             node = waiting.pop()
             if node.is_folder and node.sha not in reachable:
                 waiting += self.entries(node.sha).values()
             reachable.add(node.sha)
-        self.objects.keep_only(reachable)
+        return reachable
 
     def _patched(self, tree: str, changes: Iterable[Change]) -> str:
         entries = dict(self.entries(tree))

@@ -245,7 +245,7 @@ def test_letting_go_of_one_snapshot_keeps_all_of_another(tmp_path):
     dropped = folder.snapshots.find(first, "own").sha
     plant(folder.root, {"own": "3"})
     was, second = contents(folder.root), folder.snapshot()
-    folder.snapshots.keep_only([second])
+    folder.snapshots.prune(lambda: [second])
     replace_all(folder.root, {})
     folder.go(EMPTY_TREE, second)
     assert contents(folder.root) == was and not folder.snapshots.objects.holds(dropped)
