@@ -13,6 +13,7 @@ from contextlib import suppress
 from ..store.errors import UserError
 from ..store.log.database import Log
 from ..store.log.runs import get_run
+from ..store.providers import is_private
 from .sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30
@@ -25,9 +26,11 @@ def notify(log: Log, run: str) -> None:
         argv = home.settings().notify
         if not argv:
             return
-        env = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
+        ended = get_run(log, run)
+        models = ended.summary.goal.models.named
+        env = {name: value for name, value in os.environ.items() if not is_private(name, models)}
         with tempfile.TemporaryFile("w+") as report, (home.run_folder(run) / "notify.log").open("a") as output:
-            print(json.dumps(get_run(log, run).as_json()), file=report, flush=True)
+            print(json.dumps(ended.as_json()), file=report, flush=True)
             report.seek(0)
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *argv],

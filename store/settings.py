@@ -37,17 +37,14 @@ class Settings(Struct, frozen=True):
     def prices_for(self, goal: Goal) -> dict[str, Price]:
         """The price of each model that the goal names."""
         table = BUILT_IN_PRICES | self.prices
-        models = [
-            model for model in (goal.models.worker, goal.models.evaluator, goal.models.step_up) if model is not None
-        ]
-        for model in models:
+        for model in goal.models.named:
             if model not in table:
                 nearest = "".join(f" (`{name}`?)" for name in difflib.get_close_matches(model, table, n=1))
                 raise UserError(
                     f"The model `{model}` has no price, so no budget could hold. Check its name{nearest}, or add "
                     f'[prices."{model}"] with input and output, in dollars per million tokens, to config.toml.'
                 )
-        return {model: table[model] for model in models}
+        return {model: table[model] for model in goal.models.named}
 
 
 @lru_cache(maxsize=1)  # a runner reads the file before every action

@@ -109,6 +109,11 @@ class Models(Struct, frozen=True):
     step_up: str | None = None
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None  # how hard the worker thinks
 
+    @property
+    def named(self) -> list[str]:
+        """Every model that the run may call."""
+        return [model for model in (self.worker, self.evaluator, self.step_up) if model is not None]
+
 
 class Threshold(Struct, frozen=True):
     alert: Count

@@ -13,6 +13,7 @@ from ..errors import UserError
 from ..parsing.documents import Table, check_argv, suggestion
 from ..parsing.patterns import check_patterns
 from ..parsing.shell import Command, command_of
+from ..providers import is_private
 from ..text import shorten
 from .contract import BUILT_IN_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold
 
@@ -103,7 +104,7 @@ def _check_permissions(goal: Goal) -> None:
     check_patterns("protect.add", goal.protect.add)
     check_patterns("protect.except", goal.protect.lifted)
     for name in goal.allow.env:
-        if name.upper().startswith("ANTHROPIC_"):
+        if is_private(name, goal.models.named):
             raise UserError(f"allow.env: commands never see {name}; remove it")
         if not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise UserError("allow.env: give only the name of each variable, like DATABASE_URL, and export its value")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple, cast
@@ -12,9 +11,9 @@ import msgspec
 
 from ..errors import LogError
 from ..events import EVENT_OF, Entry, Event
+from ..providers import all_keys
 
 COLUMNS = "run, seq, at, kind, version, step, worked, data"
-_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _SHORTEST_CREDENTIAL = 16  # a placeholder such as "none" would mangle ordinary text
 _encoder = msgspec.json.Encoder(decimal_format="number")
 
@@ -49,7 +48,7 @@ def unreadable(what: str, error: Exception) -> LogError:
 
 def encode(event: Event) -> str:
     """JSON with valid text and no credential. The conversation is built from it, so the model sees the same."""
-    keys = [key for name in _CREDENTIALS if len(key := os.environ.get(name, "")) >= _SHORTEST_CREDENTIAL]
+    keys = [key for key in all_keys() if len(key) >= _SHORTEST_CREDENTIAL]
     return _encoder.encode(_cleaned(msgspec.to_builtins(event, builtin_types=(Decimal,)), keys)).decode()
 
 
