@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from ...store import events as ev
 from ...store.goal.contract import Evidence, EvidenceKind
-from ...store.records import Move
 from ...store.state.run import RunState
 from ...store.text import clip, some
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
-from ..workspace.refusals import rule_on
+from ..workspace.settlement import Author, settle
 from .kinds import check_absent, check_file, check_metric, check_run
 from .outputs import snapshot_without_output
 from .probe import Probe, Result
@@ -42,11 +41,11 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
     except TimedOut:
         result = probe.timed_out()
     except Stopped:
-        journal.append(*_side_effects(runtime, item.id, probe.unguarded, began_ns), ev.CheckInterrupted(item.id))
+        journal.append(*_side_effects(runtime, item.id, began_ns), ev.CheckInterrupted(item.id))
         return
     seconds = round(time.monotonic() - began, 3)
 
-    events = _side_effects(runtime, item.id, probe.unguarded, began_ns)
+    events = _side_effects(runtime, item.id, began_ns)
     if [type(event) for event in events] == [ev.CheckRewrote] and not state.checks.rewrites[item.id]:
         journal.append(*events)  # its result was for other files, so it runs once more
         return
@@ -62,20 +61,12 @@ def recover_check(runtime: Runtime, evidence: str) -> None:
     runtime.journal.append(*_side_effects(runtime, evidence), ev.CheckInterrupted(evidence))
 
 
-def _side_effects(
-    runtime: Runtime, evidence: str, unguarded: Sequence[str] = (), began_ns: int | None = None
-) -> list[ev.Event]:
-    """What changed during the check stays, unless it is protected. After a crash, when it began is not known."""
-    workspace, state, after_crash = runtime.workspace, runtime.state, began_ns is None
-    after = workspace.snapshot() if began_ns is None else snapshot_without_output(runtime, evidence, began_ns)
-    move = Move(state.tree, after)
-    changes = workspace.changes(move)
-    events: list[ev.Event] = [ev.CheckRewrote(evidence, move, workspace.snapshots.describe(changes))] if changes else []
-    if state.baselined:
-        events += rule_on(
-            workspace, state, changes, after, culprit=evidence, unguarded=unguarded, after_crash=after_crash
-        ).events
-    return events
+def _side_effects(runtime: Runtime, evidence: str, began_ns: int | None = None) -> list[ev.Event]:
+    """Settles what changed during the check. After a crash, when it began is not known."""
+    workspace, author = runtime.workspace, Author(f"The check `{evidence}`", is_check=True, crashed=began_ns is None)
+    settled = settle(workspace, author, snapshot_without_output(runtime, evidence, began_ns) if began_ns else None)
+    files = workspace.snapshots.describe(workspace.changes(settled.move))
+    return [*([ev.CheckRewrote(evidence, settled.move, files)] if files else []), *settled.events]
 
 
 def _overruled(result: Result, tree: str, side_effects: list[ev.Event]) -> tuple[Result, str]:

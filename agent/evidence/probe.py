@@ -41,7 +41,6 @@ class Probe:
 
     def __init__(self, runtime: Runtime, item: Evidence) -> None:
         self.runtime, self.item = runtime, item
-        self.unguarded: list[str] = []
 
     def run(
         self, command: str, scratch: Path | None = None, env: Mapping[str, str] = {}, *, traceless: bool = False
@@ -50,7 +49,7 @@ class Probe:
         for folder in runtime.workspace.latest.bytecode:  # it is not policed, so it could say anything
             shutil.rmtree(runtime.workspace.root / folder, ignore_errors=True)
         trail = self._write_trail()
-        finished = runtime.sandbox.run(
+        return runtime.sandbox.run(
             [*SHELL, command],
             item.timeout,
             reach=replace(item, reads=(*item.reads, str(trail))),
@@ -58,8 +57,6 @@ class Probe:
             env={"GOALKEEP_TRAIL": str(trail), **env},
             traceless=traceless or item.hidden,
         )
-        self.unguarded += finished.unguarded
-        return finished
 
     def timed_out(self, output: str = "") -> Result:
         return Result("error", f"{TIMED_OUT} after {self.item.timeout:g} s", output=output)
@@ -79,7 +76,7 @@ class Probe:
         return None
 
     def _write_trail(self) -> Path:
-        """Adds only the calls since the last check, so a check's time does not grow with the log."""
+        """Brings the file of the worker's calls up to date. It only appends, so its cost does not grow."""
         runtime = self.runtime
         path = runtime.journal.log.home.run_folder(runtime.state.id) / "trail.jsonl"
         with path.open("a" if runtime.trail_written else "w", encoding="utf-8") as file:

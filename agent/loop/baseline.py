@@ -20,7 +20,6 @@ from ..evidence.suites.check import HOW_TO_NAME
 from ..evidence.suites.compare import excuses
 from ..evidence.suites.reports import names_its_tests
 from ..runtime import Runtime
-from ..sandbox.bubblewrap import can_discard
 from ..sandbox.editable import check_sees_workspace
 from ..workspace.snapshots.survey import survey, topmost
 
@@ -111,16 +110,15 @@ def _about_patterns(runtime: Runtime) -> Iterator[str]:
 
 
 def _about_confinement(runtime: Runtime) -> Iterator[str]:
-    state, workspace = runtime.state, runtime.workspace
-    is_bubblewrap = state.sandbox == "bubblewrap"
-    if state.sandbox == "off":
+    state, workspace, can = runtime.state, runtime.workspace, runtime.sandbox.can
+    if not can.confines:
         yield "The sandbox is off: commands can reach all that you can."
-    if not is_bubblewrap and workspace.latest.secrets:
+    if not can.mounts and workspace.latest.secrets:
         yield f"Without bubblewrap, {some(workspace.latest.secrets)} cannot be masked: commands can read it."
-    if state.sandbox in ("landlock", "seatbelt") and workspace.layout.repositories:
+    if can.confines and not can.mounts and workspace.layout.repositories:
         yield "Without bubblewrap, .git cannot be made read-only: only its hooks and config are guarded."
     hides_a_command = any(item.hidden and item.command for item in state.goal.checks)
-    if hides_a_command and not (is_bubblewrap and can_discard(workspace.root)):
+    if hides_a_command and not runtime.sandbox.has_overlays(workspace.root):
         yield "What a hidden check writes in the workspace cannot be thrown away here, so the worker could read it."
     if workspace.layout.bulk:
         yield f"Not snapshotted, and not to be changed: {some(workspace.layout.bulk)}."

@@ -20,7 +20,6 @@ _READ = 1 << 16
 class Finished:
     code: int | None  # None if it timed out
     output: str
-    unguarded: tuple[str, ...] = ()  # what it changed that the sandbox could not guard
 
     @property
     def was_killed(self) -> bool:

@@ -11,6 +11,7 @@ from ...store.goal.contract import Reach
 from ...store.home import Home
 from ...store.records import Layout
 from ...store.state.run import RunState
+from ..capabilities import Capabilities, capabilities
 from ..interrupts import Interrupts
 from ..workspace.path_classes import is_secret
 from ..workspace.workspace import Workspace
@@ -35,7 +36,14 @@ class Sandbox:
         self._toolchains: dict[Layout, tuple[list[Path], list[Path]]] = {}
         self.tmp = self._folder / "tmp"  # the worker's own, for the whole run
         self.tmp.mkdir(parents=True, exist_ok=True)
-        self.unguarded: tuple[str, ...] = ()  # of the latest command, also if it was stopped
+
+    @property
+    def can(self) -> Capabilities:
+        return capabilities(self._state.sandbox)
+
+    def has_overlays(self, folder: Path) -> bool:
+        """Whether a command can write in this folder and leave it as it was."""
+        return self.can.mounts and can_discard(folder)
 
     @property
     def tmp_as_seen(self) -> Path:
@@ -72,25 +80,20 @@ class Sandbox:
         try:
             finished = self._confinement.run(view, argv, variables, seconds, self._interrupts)
         finally:
-            self.unguarded = tuple(tripwire.tripped())
+            self._workspace.unguarded += tripwire.tripped()
         for secret in to_redact:
             finished.output = finished.output.replace(secret, "[redacted]")
-        finished.unguarded = self.unguarded
         return finished
-
-    @property
-    def _has_mounts(self) -> bool:
-        return self._state.sandbox == "bubblewrap"
 
     @cached_property
     def _confinement(self) -> Bubblewrap | Supervised:
-        if not self._has_mounts:
-            return Supervised(None if self._state.sandbox == "off" else self._folder / "home")
+        if not self.can.mounts:
+            return Supervised(self._folder / "home" if self.can.confines else None)
         (empty := self._folder / "empty").touch()
         return Bubblewrap(empty)
 
     def _as_seen(self, tmp: Path) -> Path:
-        return Path("/tmp") if self._has_mounts else tmp
+        return Path("/tmp") if self.can.mounts else tmp
 
     def _view(self, reach: Reach, scratch: Path | None, secrets: list[Path], *, traceless: bool) -> View:
         goal, root = self._state.goal, self._workspace.root
@@ -98,11 +101,11 @@ class Sandbox:
         tools, their_secrets = self._tools(view.home)
         view.read += tools
         view.grant(goal, reach, self._workspace.layout)
-        if self._has_mounts:
+        if self.can.mounts:
             held_out = [Path(path) for item in goal.checks if item.hidden for path in item.reads]
             held_out = [path for path in held_out if not path.is_relative_to(root)]
             view.mask([*secrets, *their_secrets, *held_out, self._home.state, self._home.config], reach)
-        view.discarded = [p for p in [*view.discarded, *[root] * traceless] if self._has_mounts and can_discard(p)]
+        view.discarded = [p for p in [*view.discarded, *[root] * traceless] if self.has_overlays(p)]
         view.write += [scratch] if scratch else []
         return view
 
@@ -118,7 +121,7 @@ class Sandbox:
 
     def _tripwire(self, view: View, secrets: list[Path]) -> Tripwire:
         layout, root = self._workspace.layout, view.workspace
-        if self._has_mounts:
+        if self.can.mounts:
             watched, places = [root / name for name in layout.dependencies if root / name not in view.discarded], []
             watched = [path for path in watched if not path.is_symlink()]  # its target is mounted read-only
         else:

@@ -1,4 +1,4 @@
-"""What has no snapshot and cannot be guarded by the sandbox in force, so that a change can only be noticed."""
+"""Notices changes to the paths that no snapshot holds and that the sandbox cannot guard."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _HARMLESS = {"localhost", "127.0.0.1", "development", "production"}  # to hide t
 
 class Tripwire:
     def __init__(self, root: Path, contents: list[Path], places: list[Path], secrets: list[Path], safe: Path) -> None:
-        """It watches all that is under `contents`, and that `places` stay where they are. `safe` gets the secrets."""
+        """Watches all under `contents`, and that `places` stay where they are. It copies the secrets to `safe`."""
         self._root, self._contents, self._places = root, contents, places
         self._copies = {path: _keep_copy(path, safe) for path in secrets if path in contents and _is_text(path)}
         self._before = self._look()

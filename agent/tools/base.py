@@ -27,7 +27,6 @@ class Outcome:
     effect: Effect | None = None
     unknown: bool = False  # the call was cut off, so what it did is not known
     refusal: str | None = None  # why the call was refused, where no approval could allow it
-    unguarded: tuple[str, ...] = ()
     escalation: Escalated | None = None
 
 

@@ -91,7 +91,7 @@ class Declared:
         before = f" Before this call: {_failures(record)}." if record.failures else ""
         report = f"Its own report ({finished.ending}):\n{finished.output.rstrip() or '(nothing)'}"
         text = f"{self._label(args)}: {_EFFECT_IN_WORDS[effect]}{before}\n{report}{checked.report}"
-        return Outcome(effect in ("verified", "unchecked"), text, effect=effect, unguarded=finished.unguarded)
+        return Outcome(effect in ("verified", "unchecked"), text, effect=effect)
 
     def _classify(self, finished: Finished, effect_holds: bool | None) -> Effect:
         if effect_holds is not None:

@@ -1,19 +1,20 @@
-"""The way of one tool call: gate, log the intent, run, snapshot, apply policy, log the result."""
+"""Runs one tool call: asks its gate, logs the intent, runs it, settles its changes and logs the result."""
 
 from __future__ import annotations
 
 import json
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...store import events as ev
 from ...store.parsing.documents import suggestion
-from ...store.records import Call, Move, Request
+from ...store.records import Call, Request
 from ...store.text import clip
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
-from ..workspace.refusals import refuse, request_id, rule_on
-from ..workspace.snapshots import Change
+from ..workspace.refusals import refuse, request_id
+from ..workspace.settlement import Author, settle
 from ..workspace.snapshots.restore import write_atomically
 from .base import Hold, Outcome, Tool, ToolError
 from .registry import tools_for
@@ -50,7 +51,7 @@ def recover_call(runtime: Runtime, call: Call) -> None:
     _record(runtime, call, outcome, seconds=0, after_crash=True)
 
 
-def _hold(runtime: Runtime, call: Call, hold: Hold) -> list[ev.Event]:
+def _hold(runtime: Runtime, call: Call, hold: Hold) -> Sequence[ev.Event]:
     exact = hold.detail or json.dumps(call.args, indent=2, ensure_ascii=False)
     request = Request(request_id(), hold.kind, hold.summary, exact, call=call)
     if hold.kind == "approval":
@@ -59,7 +60,6 @@ def _hold(runtime: Runtime, call: Call, hold: Hold) -> list[ev.Event]:
 
 
 def _attempt(runtime: Runtime, tool: Tool, call: Call) -> Outcome:
-    runtime.sandbox.unguarded = ()
     try:
         return tool.run(runtime, call.args)
     except ToolError as error:
@@ -67,43 +67,30 @@ def _attempt(runtime: Runtime, tool: Tool, call: Call) -> Outcome:
     except TimedOut:
         return Outcome(False, "The call took too long and was ended.")
     except Stopped:
-        unguarded = runtime.sandbox.unguarded
-        return Outcome(False, _UNKNOWN.format(why="the run was stopped"), unknown=True, unguarded=unguarded)
+        return Outcome(False, _UNKNOWN.format(why="the run was stopped"), unknown=True)
 
 
 def _record(runtime: Runtime, call: Call, outcome: Outcome, *, seconds: float, after_crash: bool = False) -> None:
-    state, workspace = runtime.state, runtime.workspace
-    declared = state.goal.tool(call.tool)
-    granted = [Path(path) for path in declared.writes] if declared else []
-    may_install = not after_crash and (state.call_approved or any(p.is_relative_to(workspace.root) for p in granted))
-    known_secrets = set(workspace.latest.secrets)
-    after = workspace.snapshot_with_installed() if may_install else workspace.snapshot()
-    covered, policed = list[Change](), list[Change]()
-    for change in workspace.changes(Move(state.tree, after)):
-        (covered if _is_granted(workspace.root, change.path, granted) else policed).append(change)
-    made = [] if after_crash else workspace.forbidden_secrets(besides=known_secrets)
-    unguarded = [*outcome.unguarded, *(path for path in made if not _is_granted(workspace.root, path, granted))]
-    ruling = rule_on(workspace, state, policed, after, culprit=call, unguarded=unguarded, after_crash=after_crash)
-    refusal = ruling.reason or outcome.refusal
-    text = _paged(runtime, outcome.text)
+    state, declared = runtime.state, runtime.state.goal.tool(call.tool)
+    granted = tuple(map(Path, declared.writes)) if declared else ()
+    is_trusted = state.call_approved or any(path.is_relative_to(runtime.workspace.root) for path in granted)
+    author = Author(f"`{call.tool}`", granted=granted, may_install=is_trusted and not after_crash, crashed=after_crash)
+    settled = settle(runtime.workspace, author)
+    refusal, text = settled.refusal or outcome.refusal, _paged(runtime, outcome.text)
     result = ev.ToolReturned(
         call.id,
         call.tool,
         outcome.ok and not refusal,
         f"Refused. {refusal}\n{text}".strip() if refusal else text,
-        after,
-        workspace.snapshots.describe(covered + ruling.allowed),
+        settled.move.after,
+        settled.allowed,
         seconds,
         effect="unknown" if declared and outcome.unknown else outcome.effect,
         unknown=outcome.unknown,
-        sanctioned=Move(state.tree, workspace.snapshots.patched(state.tree, covered)) if covered else None,
+        sanctioned=settled.sanctioned,
     )
-    consequences = ruling.events or (refuse(state, refusal) if refusal else [])
+    consequences = settled.events or (refuse(state, refusal) if refusal else ())
     runtime.journal.append(result, *consequences, *([outcome.escalation] if outcome.escalation else []))
-
-
-def _is_granted(root: Path, path: str, granted: list[Path]) -> bool:
-    return any((root / path).is_relative_to(given) for given in granted)
 
 
 def _paged(runtime: Runtime, text: str) -> str:

@@ -55,7 +55,7 @@ def run_command(runtime: Runtime, command: str, seconds: float, reach: Reach = N
     finished = runtime.sandbox.run([*SHELL, command], seconds, reach=reach)
     ending = f"timed out after {round(seconds, 1):g} s" if finished.code is None else finished.ending
     text = f"{finished.output.rstrip()}\n[{ending}]".lstrip("\n")
-    return Outcome(finished.code == 0, text, unguarded=finished.unguarded)
+    return Outcome(finished.code == 0, text)
 
 
 SHELL_TOOL = BuiltIn("shell", Shell, shell, hold_for_network)

@@ -29,7 +29,7 @@ def wait(runtime: Runtime, args: Wait) -> Outcome:
     deadline = time.monotonic() + seconds
     while True:
         outcome = run_command(runtime, args.until, max(deadline - time.monotonic(), POLL_SECONDS))
-        if outcome.ok or outcome.unguarded:
+        if outcome.ok or runtime.workspace.unguarded:
             return outcome
         if time.monotonic() >= deadline:
             return Outcome(False, f"Still not so after {round(seconds, 1):g} s. The last try:\n{outcome.text}")

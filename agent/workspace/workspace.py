@@ -1,4 +1,4 @@
-"""A run's workspace: its snapshots, who changed what, and going back, all through the log."""
+"""A run's files: takes their snapshots, logs the operator's edits, and restores earlier states."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ...store.log.journal import Journal
 from ...store.records import Layout, Move, Purpose
 from ...store.state.files import Checkpoint
 from ...store.text import some
+from ..capabilities import capabilities
 from .policy.rules import Policy, keeps_every_line
 from .policy.scripts import guarded_paths
 from .snapshots import EMPTY_TREE, Change, Snapshots
@@ -34,31 +35,32 @@ class _Original(NamedTuple):
 
 class Workspace:
     def __init__(self, journal: Journal) -> None:
-        self._journal, self._state = journal, journal.state
-        self.root = Path(self._state.goal.workspace)
+        self._journal, self.state = journal, journal.state
+        self.root = Path(self.state.goal.workspace)
         self.snapshots = Snapshots(journal.log.home.snapshots(str(self.root)))
         self.outputs_file = journal.log.home.outputs_file(str(self.root))
         self.latest = Scan()
+        self.unguarded: list[str] = []  # what commands changed beyond the snapshots' reach, until that is settled
         self._scanner = Scanner(str(self.root), self.snapshots)
         self._policy: Policy | None = None
         self._original = _Original("", 0, "")
 
     @property
     def layout(self) -> Layout:
-        return self._state.files.layout or Layout()
+        return self.state.files.layout or Layout()
 
     @property
     def policy(self) -> Policy:
-        goal = self._state.goal
+        goal = self.state.goal
         if self._policy is None or self._policy.goal is not goal:
-            guarded = guarded_paths(goal, self._state.goal_file, self._original_text)
+            guarded = guarded_paths(goal, self.state.goal_file, self._original_text)
             self._policy = Policy(goal, self._linked_to(Policy(goal, guarded)) | guarded)
         return self._policy
 
     @property
     def original(self) -> str:
         """The starting files with the changes that a person made or allowed."""
-        start, accepted = self._state.start, self._state.files.accepted
+        start, accepted = self.state.start, self.state.files.accepted
         _, moves, tree = self._original if self._original.start == start else (start, 0, start)
         for move in accepted[moves:]:
             tree = self.snapshots.patched(tree, self.changes(move))
@@ -69,33 +71,33 @@ class Workspace:
         return self.snapshots.changes(move.before, move.after)
 
     def snapshot(self, layout: Layout | None = None) -> str:
-        start, sealed = self._state.start or EMPTY_TREE, self._state.sandbox == "bubblewrap"
+        start, sealed = self.state.start or EMPTY_TREE, capabilities(self.state.sandbox).mounts
         self.latest = self._scanner.scan(layout or self.layout, start, git_is_read_only=sealed)
         return self.latest.tree
 
     def snapshot_with_installed(self) -> str:
         """A snapshot after a trusted change, which may have made folders that are not to be policed."""
-        before, tree = self._state.tree, self.snapshot()
+        before, tree = self.state.tree, self.snapshot()
         if tree == before:
             return tree
         changes = self.changes(Move(before, tree))
         return self.adopt(with_installed(self.layout, self.root, self.snapshots, before, changes))
 
     def adopt(self, layout: Layout, freed: Sequence[Change] = ()) -> str:
-        """The latest snapshot on a new footing. Of the files that the start had, only the `freed` ones are let go."""
+        """Logs a new layout, and takes a snapshot under it. Of the starting files, only the `freed` ones leave."""
         if layout == self.layout and not freed:
             return self.latest.tree
         dropped = [Change(change.path, change.old, None) for change in freed]
-        start, before = (self.snapshots.patched(old, dropped) for old in (self._state.start, self._state.tree))
+        start, before = (self.snapshots.patched(old, dropped) for old in (self.state.start, self.state.tree))
         self._journal.append(ev.Surveyed(layout, start, before))
         return self.snapshot()
 
     def notice_edits(self) -> bool:
         """Logs whatever has changed since the last snapshot as the operator's."""
         after = self.snapshot_with_installed()
-        if after == self._state.tree:
+        if after == self.state.tree:
             return False
-        move = Move(self._state.tree, after)
+        move = Move(self.state.tree, after)
         changes = self.changes(move)
         self._journal.append(ev.OperatorEdited(move, self.snapshots.describe(changes)))
         self._check_settles([change.path for change in changes])
@@ -125,7 +127,7 @@ class Workspace:
         done = restore(self.root, self.snapshots, wanted)
         paths = tuple(change.path for change in done)
         skipped = tuple(sorted({change.path for change in wanted}.difference(paths)))
-        restored = ev.Restored(intent.purpose, self.snapshots.patched(self._state.tree, done), paths, skipped)
+        restored = ev.Restored(intent.purpose, self.snapshots.patched(self.state.tree, done), paths, skipped)
         # Skipped, and not because a person has edited it since: the forbidden change is still there.
         blocked = [c.path for c in wanted if c.path in skipped and self.snapshots.find(now, c.path) == c.old]
         events: list[ev.Event] = [restored]
@@ -136,14 +138,14 @@ class Workspace:
 
     def way_back(self, checkpoint: Checkpoint, now: str) -> tuple[list[Change], list[str]]:
         """The changes that lead from `now` back to a checkpoint, and the paths left alone as the operator's."""
-        edits = [*self._state.files.operator_edits[checkpoint.edits :], Move(self._state.tree, now)]
+        edits = [*self.state.files.operator_edits[checkpoint.edits :], Move(self.state.tree, now)]
         theirs = {change.path for move in edits for change in self.changes(move)}
         changes = self.changes(Move(now, checkpoint.tree))
         return [c for c in changes if c.path not in theirs], [c.path for c in changes if c.path in theirs]
 
     def roll_back(self, purpose: Purpose, checkpoint: Checkpoint) -> ev.Restored:
         self.notice_edits()
-        now = self._state.tree
+        now = self.state.tree
         changes, _ = self.way_back(checkpoint, now)
         return self.restore(purpose, Move(now, self.snapshots.patched(now, changes)))
 
@@ -164,7 +166,7 @@ class Workspace:
 
     def _standing_in(self, changes: list[Change], run: Callable[[], T]) -> tuple[T, list[Change]]:
         """Also gives the changes that lead from the real files to what was written over their stand-ins."""
-        real, written = self._state.tree, list[Change]()
+        real, written = self.state.tree, list[Change]()
         swap = self.restore("trial", Move(real, self.snapshots.patched(real, changes)))
         try:
             result, swapped = run(), set(swap.paths)
@@ -176,12 +178,12 @@ class Workspace:
         return result, written
 
     def _check_settles(self, edited: list[str]) -> None:
-        """The runner looks again after every edit, so beside a program that never stops writing it would never act."""
-        if self._state.files.edits_in_step >= (PAID_LOOKS_TO_SETTLE if self._state.judged_in_step else LOOKS_TO_SETTLE):
+        """Raises beside a program that never stops writing, where the runner would look again and again."""
+        if self.state.files.edits_in_step >= (PAID_LOOKS_TO_SETTLE if self.state.judged_in_step else LOOKS_TO_SETTLE):
             raise UserError(f"Another program changes {some(edited)} all the time. End it, or have it write elsewhere.")
 
     def _linked_to(self, policy: Policy) -> dict[str, str]:
-        """A script or configuration that is a symlink could be changed through its target."""
+        """The targets of protected symlinks, through which a script or configuration could be changed."""
         targets: dict[str, str] = {}
         for path, node in self.snapshots.files(self.original):
             if node.is_link and policy.protection(path, existed=False):

@@ -185,10 +185,11 @@ def test_without_mounts_a_change_to_what_has_no_snapshot_is_noticed_and_a_secret
     plant(project.workspace, {".env": 'PIN=1234\nTOKEN="decoy-value"\n', "node_modules/x": "1", "sub/.git/HEAD": ""})
     run = shell_in()
     used = run("cat .env; . ./.env; echo $TOKEN; mkdir node_modules/.vite; touch node_modules/.vite/x sub/.git/index")
-    assert (used.output, used.unguarded) == ("[redacted]\n" * 3, ())
-    assert run("echo 2 > node_modules/x").unguarded == ("node_modules",)
-    assert run("mv sub other").unguarded == ("sub/.git",)
-    (said,) = run("rm .env").unguarded
+    assert (used.output, run.runtime.workspace.unguarded) == ("[redacted]\n" * 3, [])
+    for command in ("echo 2 > node_modules/x", "mv sub other", "rm .env"):
+        run(command)
+    *moved, said = run.runtime.workspace.unguarded
+    assert moved == ["node_modules", "sub/.git"]
     assert Path(said.removeprefix(".env (a copy is in ")[:-1]).read_text().startswith("PIN=1234")
 
 
