@@ -28,6 +28,7 @@ from .records import (
     Role,
     SandboxKind,
     Stamp,
+    StartingPoint,
     TestOutcome,
 )
 
@@ -46,6 +47,7 @@ class RunStarted(Record, frozen=True):
     batch: str | None = None  # the `queue` command that made it
     after: str | None = None  # the run whose result it starts from
     earlier: EarlierAttempt | None = None  # the run that this one retries
+    starting_point: StartingPoint | None = None  # of a run on a branch
 
 
 class Launched(Record, frozen=True):
@@ -191,6 +193,29 @@ class CapReached(Record, frozen=True):
 
 
 # The tools and the files
+
+
+class Copied(Record, frozen=True):
+    """A run on a branch has its private copy. Paths are from the top of the repository."""
+
+    point: StartingPoint  # with `after`, it holds the earlier run's result
+    branch: str  # the name that the result will have
+    layout: Layout
+    secrets: tuple[str, ...]  # the copy has an empty file for each
+    borrowed: tuple[str, ...]  # these are the checkout's own
+    mounted: bool  # commands see the copy at the checkout's path
+
+
+class BranchWritten(Record, frozen=True):
+    """The run's change is one commit on a branch. `left_out` lists the first fifty changed files that stayed off it."""
+
+    branch: str
+    commit: str
+    parent: str
+    tree: str  # the snapshot that it was made from
+    left_out: tuple[str, ...] = ()
+    left_out_count: int = 0
+    later: bool = False  # it is not the result, and keeps the files that the run went back from
 
 
 class Surveyed(Record, frozen=True):
@@ -402,7 +427,7 @@ class WatchEnded(Record, frozen=True):
 Event = (
     RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Messaged | Replanned | OperatorEdited
     | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | CapReached
-    | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
+    | Copied | BranchWritten | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended
     | HaltSet | TotalCapSet | WatchStarted | WatchTicked | WatchEnded

@@ -55,6 +55,10 @@ class Home:
     def run_folder(self, run: str) -> Path:
         return self.state / "runs" / run
 
+    def copy_of(self, run: str) -> Path:
+        """The private copy of a run on a branch."""
+        return self.run_folder(run) / "copy"
+
     def snapshots(self, workspace: str) -> Path:
         return self.state / "snapshots" / _key(workspace)
 

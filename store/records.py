@@ -107,6 +107,16 @@ class EarlierAttempt(Record, frozen=True):
     patch: str
 
 
+class StartingPoint(Record, frozen=True):
+    """A checkout as it was when a command was typed. Each run on a branch makes its private copy from one."""
+
+    id: str  # names its ref
+    checkout: str  # the top of the user's repository
+    head: str
+    commit: str  # `head`, or a commit on it that holds the uncommitted work
+    tree: str  # the snapshot of its files
+
+
 class Cycle(Record, frozen=True):
     """Marks a run as one cycle of a watch."""
 

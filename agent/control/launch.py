@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from ...store import events as ev
@@ -19,6 +20,7 @@ from ...store.log.locks import Holder, Lock, wait_until
 from ...store.log.runs import get_run
 from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
+from ..branches.start import capture_start
 from ..models.loading import require_credentials
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import choose_sandbox
@@ -45,8 +47,10 @@ def start_run(
     env = freeze_environment(first_on_path=Path(sys.executable).parent if is_sample else None)
     check_paths(log.home, goal, env["PATH"])
     run = log.new_id()
-    with holding(log, run if goal.branch else goal.workspace) as lock:
-        started = ev.RunStarted(goal, env, goal_file and str(goal_file.resolve()), script, cycle, printed_to)
+    start = capture_start(log.home, goal.workspace, printed_to) if goal.branch else nullcontext()
+    with holding(log, run if goal.branch else goal.workspace) as lock, start as point:
+        file = goal_file and str(goal_file.resolve())
+        started = ev.RunStarted(goal, env, file, script, cycle, printed_to, starting_point=point)
         pass_to_runner(log, lock, run, [started, launched])
     return run
 

@@ -20,6 +20,11 @@ def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
             "This goal cannot be watched: no code check says when there is work, so every cycle would cost money. "
             "Add required `tests`, `run`, `metric`, `file` or `absent` evidence."
         )
+    if plan.goal.branch:
+        raise UserError(
+            "A goal on a branch cannot be watched: the fix would not reach your checkout, which would then fail again "
+            "at every tick. Remove `branch` and `agent` from the goal, or use `goalkeep queue`."
+        )
     check_patterns("--on-change", plan.on_change)
     prepare_launch(log, plan.goal, simulated=False)
     watch = log.new_id("w")

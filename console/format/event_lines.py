@@ -102,6 +102,10 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "retry", "the pause is over"
         case ev.CapReached():
             return "cap", f"too little is left of {event.cap} for the {event.role}"
+        case ev.Copied():
+            return "copy", f"of {event.point.checkout} at {event.point.head[:7]}"
+        case ev.BranchWritten():
+            return "branch", _noted(event.branch, f"without {some(event.left_out)}" if event.left_out else "")
         case ev.Surveyed():
             skipped = [*event.layout.dependencies, *event.layout.caches, *event.layout.bulk]
             return "snapshot", f"leaves out {some(skipped)}" if skipped else "of the whole workspace"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -14,6 +14,7 @@ from ..records import Ending, Json
 from ..state.summary import Spent, Summary
 from ..text import some
 from .database import Log, decode_summary
+from .landings import Landings
 from .locks import Lock
 
 Status = Ending | Literal["queued", "running", "crashed"]
@@ -23,6 +24,8 @@ Status = Ending | Literal["queued", "running", "crashed"]
 class Run:
     summary: Summary
     runner_pid: int | None
+    copy_folder: Path | None = None  # where a run on a branch keeps its copy, while it has one
+    landings: Landings | None = field(default=None, compare=False)  # shared by the runs of one list
 
     @property
     def id(self) -> str:
@@ -35,6 +38,19 @@ class Run:
         if self.summary.queued:
             return "queued"
         return "running" if self.runner_pid else "crashed"
+
+    @property
+    def branch(self) -> str | None:
+        return self.summary.result.branch if self.summary.result else None
+
+    @property
+    def copy(self) -> Path | None:
+        return self.copy_folder if self.copy_folder and self.status != "success" and self.copy_folder.is_dir() else None
+
+    @property
+    def landed(self) -> bool:
+        """Asks git, once for all the runs of a repository in one list."""
+        return (self.landings or Landings([self.summary])).has_landed(self.summary)
 
     @property
     def is_idle_cycle(self) -> bool:
@@ -67,6 +83,9 @@ class Run:
             "sandbox": summary.sandbox,
             "agent": summary.goal.agent,
             "workspace": summary.goal.workspace,
+            "branch": self.branch,
+            "copy": str(copy) if (copy := self.copy) else None,
+            "landed": self.landed,
             "started": summary.started.isoformat(),
             "simulated": summary.simulated,
             "watch": summary.cycle and summary.cycle.watch,
@@ -91,7 +110,7 @@ def get_run(log: Log, run: str) -> Run:
     summary = log.summary(run)
     if summary is None:
         raise UserError(f"There is no run {run}. `goalkeep ls` lists them.")
-    return _observed(log, summary)
+    return _observed(log, summary, Landings([summary]))
 
 
 def find_run(log: Log, name: str) -> Run:
@@ -109,26 +128,29 @@ def find_run(log: Log, name: str) -> Run:
 
 def newest_run_around(log: Log, folder: Path) -> str | None:
     """The id of the newest run whose workspace holds this folder."""
-    known = [str(path) for path in (folder, *folder.parents) if log.home.snapshots(str(path)).exists()]
+    around = [str(path) for path in (folder, *folder.parents)]
+    while around and not log.home.snapshots(around[-1]).exists():  # a run's snapshots are its folder's, or above it
+        around.pop()
     sql = "select id from runs where json_extract(summary, '$.goal.workspace') = ? order by first_event desc limit 1"
-    return next((row[0] for workspace in known for row in log.query(sql, workspace)), None)
+    return next((row[0] for workspace in around for row in log.query(sql, workspace)), None)
 
 
 def list_runs(log: Log, changed_after: int = 0) -> list[Run]:
     """Newest first. `changed_after` is an earlier `newest_event`, for only the runs that have moved since."""
     sql = "select summary, first_event from runs where last_event > ?"
     rows = sorted(log.query(sql, changed_after), key=lambda row: -row[1])
-    return [_observed(log, decode_summary(text)) for text, _ in rows]
+    summaries = [decode_summary(text) for text, _ in rows]
+    landings = Landings(summaries)
+    return [_observed(log, summary, landings) for summary in summaries]
 
 
 def newest_event(log: Log) -> int:
     return log.query("select coalesce(max(id), 0) from events")[0][0]
 
 
-def _observed(log: Log, summary: Summary) -> Run:
-    if summary.ending or summary.queued:
-        return Run(summary, None)
-    if pid := runner_of(log, summary):
-        return Run(summary, pid)
-    # The runner may have ended the run and gone between the two reads.
-    return Run(log.summary(summary.id) or summary, runner_of(log, summary))
+def _observed(log: Log, summary: Summary, landings: Landings) -> Run:
+    pid = None
+    if not summary.ending and not summary.queued and not (pid := runner_of(log, summary)):
+        # The runner may have ended the run and gone between the two reads.
+        summary, pid = log.summary(summary.id) or summary, runner_of(log, summary)
+    return Run(summary, pid, log.home.copy_of(summary.id) if summary.starting_point else None, landings)

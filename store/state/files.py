@@ -20,6 +20,7 @@ class Checkpoint(NamedTuple):
 
 @dataclass
 class FilesState:
+    copied: ev.Copied | None = None
     layout: Layout | None = None
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict[int, Checkpoint])  # by step
     operator_edits: list[Move] = field(default_factory=list[Move])
@@ -44,6 +45,8 @@ class FilesState:
                 self.edits_in_step = 0
             case ev.Refused():
                 self.refusals += 1
+            case ev.Copied():
+                self.copied = event
             case ev.Surveyed():
                 self.layout = event.layout
                 self.checkpoints[0] = Checkpoint(event.start, 0)

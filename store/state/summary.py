@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from .. import events as ev
 from ..goal.contract import Goal
-from ..records import CheckState, Cost, Cycle, Request, SandboxKind
+from ..records import CheckState, Cost, Cycle, Request, SandboxKind, StartingPoint
 
 HISTORY = 40
 FALSE_REPORTS_TO_QUARANTINE = 2
@@ -63,6 +63,9 @@ class Summary(Struct, kw_only=True):
     batch: str | None = None  # the `queue` command that made it
     after: str | None = None  # the run whose result it starts from
     queued: bool = False  # it waits for its turn
+    starting_point: StartingPoint | None = None  # of a run on a branch
+    result: ev.BranchWritten | None = None
+    later_branch: str | None = None  # has the files that the run went back from
     sandbox: SandboxKind = "off"
     start: str = ""  # the snapshot of the workspace as it was found
     tree: str = ""  # the latest snapshot
@@ -91,6 +94,11 @@ class Summary(Struct, kw_only=True):
         """Names the lock that its runner holds. Runs in place take turns at their folder."""
         return self.id if self.goal.branch else self.goal.workspace
 
+    @property
+    def project(self) -> str:
+        """The folder whose runs share their snapshots."""
+        return self.starting_point.checkout if self.starting_point else self.goal.workspace
+
     def position_of(self, event: ev.Event) -> tuple[int, int]:
         """The goal version and the step to which the run's next event belongs."""
         begins_step = isinstance(event, ev.Replied) or (isinstance(event, ev.Reserved) and event.role == "worker")
@@ -108,6 +116,7 @@ class Summary(Struct, kw_only=True):
             case ev.RunStarted():
                 self.simulated, self.cycle = event.script is not None, event.cycle
                 self.batch, self.after, self.queued = event.batch, event.after, event.batch is not None
+                self.starting_point = event.starting_point
                 self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}
             case ev.Launched():
                 self.sandbox, self.ending, self.stop, self.queued = event.sandbox, None, None, False
@@ -119,6 +128,10 @@ class Summary(Struct, kw_only=True):
                         self._record(item.id, "met", 1, f"signed off by {event.author}", moved=True)
             case ev.Replanned():
                 self._replan(event)
+            case ev.BranchWritten(later=True):
+                self.later_branch = event.branch
+            case ev.BranchWritten():
+                self.result = event
             case ev.Ended():
                 self.ending, self.stop, self.queued = event, None, False
 

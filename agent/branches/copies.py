@@ -1,0 +1,122 @@
+"""Makes a private copy of the repository from a start."""
+
+from __future__ import annotations
+
+import os
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...store import events as ev
+from ...store.errors import UserError
+from ...store.git import complaint
+from ...store.records import Layout, StartingPoint
+from ..sandbox.folders import remove_tree
+from ..workspace.snapshots import Node, Snapshots
+from ..workspace.snapshots.survey import topmost
+from .manifest import MANIFEST, Manifest, read_manifest
+from .own_repository import link_objects
+from .relocation import Relocation
+
+# Each clones the files where the disk can, and copies them where it cannot.
+_CLONE = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+
+
+def make_copy(
+    snapshots: Snapshots, point: StartingPoint, copy: Path, branch: str, *, mounted: bool, overlays: bool
+) -> ev.Copied:
+    """`mounted` says that commands will see it at the checkout's path. One that is cut short is simply made again."""
+    checkout, manifest = Path(point.checkout), read_manifest(snapshots, point.tree)
+    layout, relocation = manifest.layout, None if mounted else Relocation(checkout, copy)
+    dependencies = [name for name in layout.dependencies if not snapshots.find(point.tree, name)]  # not the symlinks
+    borrowed = (*layout.bulk, *(dependencies if overlays else ()))
+    remove_tree(copy)
+    try:
+        _write_files(snapshots, point.tree, manifest, copy, relocation)
+        link_objects(copy, checkout, objects_link(copy))
+        for name in (name for name in layout.caches if (checkout / name).is_dir()):
+            (copy / name).mkdir(exist_ok=True)
+        for name in borrowed:
+            _stand_in(checkout, copy, name, mounted=mounted)
+        for name in (name for name in dependencies if not overlays and (checkout / name).is_dir()):
+            _clone(checkout / name, copy / name, relocation)
+        _set_folders(manifest, copy)
+    except BaseException:
+        remove_tree(copy)  # on a full disk, this gives the room back
+        raise
+    return ev.Copied(point, branch, _with_submodules_sealed(layout), manifest.secrets, borrowed, mounted)
+
+
+def objects_link(copy: Path) -> Path:
+    return copy.with_name("objects")
+
+
+def layout_inside(copied: ev.Copied, workspace: str) -> Layout:
+    """The part of the repository's layout that lies in the workspace, with paths from there."""
+    layout, folder = copied.layout, Path(workspace).relative_to(copied.point.checkout)
+
+    def inside(paths: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(str(Path(path).relative_to(folder)) for path in paths if folder in Path(path).parents)
+
+    return Layout(*map(inside, (layout.dependencies, layout.caches, layout.bulk, layout.repositories)))
+
+
+def _with_submodules_sealed(layout: Layout) -> Layout:
+    """A branch cannot hold a change to another repository, so its files are read-only, as bulk is."""
+    nested = [name.removesuffix("/.git") for name in layout.repositories if name != ".git"]
+    return replace(layout, bulk=topmost([*layout.bulk, *nested]), repositories=(".git",))
+
+
+def _write_files(snapshots: Snapshots, tree: str, manifest: Manifest, copy: Path, moved: Relocation | None) -> None:
+    files = [(name, node) for name, node in snapshots.files(tree) if name != MANIFEST]
+    for folder in sorted({*manifest.folders, *(name.rpartition("/")[0] for name, _ in files)}):
+        if not (folder and snapshots.find(tree, folder)):  # a file may have been put in where the folder was
+            os.makedirs(f"{copy}/{folder}", exist_ok=True)
+    for name, node in files:
+        path = f"{copy}/{name}"
+        if node.is_link:
+            target = snapshots.link_target(node)
+            os.symlink(moved.link_target(Path(path), target) if moved else target, path)
+        else:
+            _write_file(snapshots, node, path)
+        if (time := manifest.times.get(name)) is not None:
+            os.utime(path, ns=(time, time), follow_symlinks=False)
+
+
+def _write_file(snapshots: Snapshots, node: Node, path: str) -> None:
+    with open(path, "xb") as file:
+        file.writelines(snapshots.objects.read(node.sha))
+        os.fchmod(file.fileno(), stat.S_IMODE(node.mode))
+
+
+def _set_folders(manifest: Manifest, copy: Path) -> None:
+    """Comes last, since filling a folder changes its time and needs leave to write in it."""
+    for name, mode in manifest.folders.items():
+        if not os.path.islink(path := f"{copy}/{name}") and os.path.isdir(path):
+            os.chmod(path, mode)
+            os.utime(path, ns=(manifest.times[name],) * 2)
+
+
+def _stand_in(checkout: Path, copy: Path, name: str, *, mounted: bool) -> None:
+    """Makes a place to mount one of the checkout's folders or files at. With no mounts, it is a link to that one."""
+    (copy / name).parent.mkdir(parents=True, exist_ok=True)
+    if not mounted:
+        (copy / name).symlink_to(checkout / name)
+        with open(copy / ".git/info/exclude", "ab") as excludes:  # a pattern such as `data/` matches no symlink
+            excludes.write(os.fsencode(f"/{name}\n"))
+    elif (checkout / name).is_file():
+        (copy / name).touch()
+    else:
+        (copy / name).mkdir(exist_ok=True)
+
+
+def _clone(source: Path, target: Path, relocation: Relocation | None) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    done = subprocess.run([*_CLONE, source, target], stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise UserError(f"{source} could not be copied for the run: {complaint(done)}")
+    if relocation:
+        relocation.apply(target)

@@ -1,0 +1,86 @@
+"""The message of a run's commit, which is fit to be a pull request's text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ...store import events as ev
+from ...store.goal.contract import Evidence
+from ...store.log.landings import BRANCH_PREFIX, TRAILER
+from ...store.state.summary import Summary
+from ...store.text import count, shorten
+
+_MEANINGS = {
+    "REAL": "checks that the worker could not change were met",
+    "JUDGED": "this rests on a model's or a person's judgement",
+    "CLAIMED": "the worker claimed success, and the evidence refuted it",
+    "HANDED OFF": "the work is not finished",
+}
+_LOOKS_LIKE_TRAILER = re.compile(rf"^([ \t]*{TRAILER}):", re.MULTILINE)
+_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def commit_message(run: Summary, ending: ev.Ended) -> str:
+    paragraphs = [
+        *_objective(run),
+        _list("Constraints:", [shorten(constraint, 500) for constraint in run.goal.constraints]),
+        _list("Evidence:", [_evidence(run, item) for item in run.goal.success_evidence]),
+        _list("Residual risk:", [shorten(risk, 500) for risk in ending.risks if not _names_hidden_check(run, risk)]),
+        f"goalkeep run {run.id} {_outcome(run, ending)}.\nStamp: {ending.stamp} ({_MEANINGS[ending.stamp]}).",
+    ]
+    trailer = [f"{TRAILER}: {run.id}"] if ending.status == "success" else []
+    return _joined(paragraphs, trailer)
+
+
+def interim_message(run: Summary, note: str) -> str:
+    """For files that no ending has judged."""
+    return _joined([*_objective(run), f"goalkeep run {run.id}: {note}"], [])
+
+
+def branch_name(run: Summary) -> str:
+    return "-".join(filter(None, [BRANCH_PREFIX + run.id, slug(run.goal.objective)]))
+
+
+def slug(objective: str) -> str:
+    """A few words of the objective that are safe in a branch's name. It may be empty."""
+    words = "-".join(re.findall(r"[a-z0-9]+", objective.partition("\n")[0].lower()))
+    return words if len(words) <= 40 else words[:41].rpartition("-")[0] or words[:40]
+
+
+def _objective(run: Summary) -> Iterator[str]:
+    subject, _, rest = run.goal.objective.partition("\n")
+    yield from (subject.strip(), rest.strip("\n"))
+
+
+def _evidence(run: Summary, item: Evidence) -> str:
+    """Later workers can read the message, so it gives only a hidden check's id and state."""
+    status = run.evidence[item.id]
+    line = f"{item.id}: {status.state}" + ("" if item in run.goal.required else " (optional)")
+    if item.hidden:
+        return line
+    subject = f"`{shorten(item.subject, 200)}`" if item.is_code else shorten(item.subject, 200)
+    found = f"\n  {shorten(status.summary, 300)}" if status.summary and status.state != "unchecked" else ""
+    return line + ("" if item.subject == run.goal.objective else f", {subject}") + found
+
+
+def _names_hidden_check(run: Summary, risk: str) -> bool:
+    """The names of flaky tests do not say which check they came from."""
+    hidden = [item.id for item in run.goal.success_evidence if item.hidden]
+    return bool(hidden) and risk.startswith(("Flaky", *(f"{name}: " for name in hidden)))
+
+
+def _outcome(run: Summary, ending: ev.Ended) -> str:
+    """The ending's own message is left out, since it may quote a hidden check."""
+    verb = "succeeded" if ending.status == "success" else f"ended as {ending.status}"
+    return f"{verb}{f' ({ending.reason})' if ending.reason else ''} after {count(run.spent.steps, 'step')}"
+
+
+def _list(title: str, items: list[str]) -> str:
+    return "\n".join([title, *(f"- {item}" for item in items)]) if items else ""
+
+
+def _joined(paragraphs: list[str], trailer: list[str]) -> str:
+    """A trailer that is quoted in the text must not mark another run as landed."""
+    body = _LOOKS_LIKE_TRAILER.sub(r"\1", _CONTROL.sub("", "\n\n".join(filter(None, paragraphs))))
+    return "\n\n".join([body, *trailer]) + "\n"

@@ -1,0 +1,67 @@
+"""The files of a private copy's own `.git`. It borrows the checkout's objects, and has its HEAD, index and refs."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ...store.git import Git
+from ...store.log.landings import BRANCH_PREFIX
+
+# Nothing else is taken from the user's configuration, which may hold credentials and name programs.
+_COPIED_SETTINGS = r"^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)|user\.(name|email))$"
+# The copied index then still describes the copied files, and `git status` need not read them all.
+_OWN_SETTINGS = {"core.repositoryformatversion": "1", "core.checkstat": "minimal", "core.trustctime": "false"}
+
+
+def repository_files(git: Git, head: str, index: bytes) -> dict[str, bytes]:
+    """By their path inside `.git`."""
+    branch = git.ask("symbolic-ref", "--quiet", "HEAD")
+    files = {
+        "HEAD": f"ref: {branch}\n" if branch else f"{head}\n",
+        "config": _config(git),
+        "packed-refs": _refs(git, branch, head),
+    }
+    copied = {"index": index, "shallow": _read(git.path("shallow")), "info/exclude": _excludes(git)}
+    return {name: os.fsencode(text) for name, text in files.items()} | {n: data for n, data in copied.items() if data}
+
+
+def link_objects(copy: Path, checkout: Path, link: Path) -> None:
+    """Lends the checkout's objects to the copy through `link`, since in the sandbox the copy covers their own path."""
+    link.unlink(missing_ok=True)
+    link.symlink_to(Git(checkout).path("objects"))
+    for folder in ("refs", "objects/info"):
+        (copy / ".git" / folder).mkdir(parents=True, exist_ok=True)
+    (copy / ".git/objects/info/alternates").write_bytes(os.fsencode(link) + b"\n")
+
+
+def _config(git: Git) -> str:
+    listed = (git.ask("config", "-z", "--get-regexp", _COPIED_SETTINGS) or "").split("\0")[:-1]
+    settings = {key: value or "true" for key, _, value in (row.partition("\n") for row in listed)}
+    settings |= {**_OWN_SETTINGS, "extensions.objectformat": git.text("rev-parse", "--show-object-format")}
+    return "".join(_setting(key, value) for key, value in settings.items())
+
+
+def _setting(key: str, value: str) -> str:
+    section, _, name = key.partition(".")
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'[{section}]\n\t{name} = "{escaped}"\n'
+
+
+def _refs(git: Git, branch: str | None, head: str) -> str:
+    """Branches and tags, for `git describe` and `git diff main`. Other runs' results are left out."""
+    listed = git.text("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags", "refs/remotes")
+    rows = (row.partition(" ") for row in listed.split("\n") if row)
+    refs = {name: target for name, _, target in rows if not name.startswith(f"refs/heads/{BRANCH_PREFIX}")}
+    refs |= {branch: head} if branch else {}
+    return "".join(f"{target} {name}\n" for name, target in refs.items())
+
+
+def _excludes(git: Git) -> bytes:
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    own = git.ask("config", "--path", "core.excludesFile") or default
+    return b"\n".join(_read(file) for file in (git.folder / own, git.path("info/exclude"))) + b"\n"
+
+
+def _read(file: Path) -> bytes:
+    return file.read_bytes() if os.path.isfile(file) else b""  # noqa: PTH113 (Path's raises if it may not look)

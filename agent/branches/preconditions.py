@@ -1,0 +1,49 @@
+"""Refuses a checkout in which no branch could be written, and says what to type."""
+
+from __future__ import annotations
+
+from ...store.errors import UserError
+from ...store.git import Git
+from ...store.home import Home
+from ...store.log.landings import BRANCH_PREFIX
+from ...store.text import some
+
+
+def check_can_branch(git: Git, home: Home) -> str:
+    """Returns the commit that HEAD is at."""
+    if home.state.is_relative_to(git.folder):
+        raise UserError(
+            f"The repository {git.folder} holds goalkeep's own log ({home.state}), so it cannot be copied. "
+            "Give the project a repository of its own with `git init`, or move the log with GOALKEEP_HOME."
+        )
+    if not (head := git.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")):
+        raise UserError(
+            f"A run on a branch starts from a commit, and {git.folder} has none yet. "
+            "Make one with `git add -A && git commit -m Start`."
+        )
+    _check_identity(git)
+    _check_at_rest(git)
+    if git.ask("show-ref", "--verify", f"refs/heads/{(name := BRANCH_PREFIX.rstrip('/'))}"):
+        raise UserError(
+            f"git cannot make branches under {BRANCH_PREFIX} while there is a branch called `{name}`. "
+            f"Rename it: `git branch -m {name} {name}-work`."
+        )
+    return head
+
+
+def _check_identity(git: Git) -> None:
+    if not all(git.ask("var", name) for name in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")):
+        raise UserError(
+            "A run on a branch commits in your name, and git does not know it. "
+            'Type `git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
+        )
+
+
+def _check_at_rest(git: Git) -> None:
+    if command := git.unfinished_operation():
+        raise UserError(
+            f"A {command} is in progress in {git.folder}, so its files are no place to start from. "
+            f"Finish it with `git {command} --continue`, or drop it with `git {command} --abort`."
+        )
+    if conflicts := sorted({row.partition("\t")[2] for row in git.fields("ls-files", "--unmerged", "-z")}):
+        raise UserError(f"{some(conflicts)} has a conflict in {git.folder}. Resolve it, and `git add` the file.")

@@ -1,0 +1,54 @@
+"""Puts a commit on one of a run's branches, without ever overwriting what the user has made of that branch.
+
+Each branch has a twin under refs/goalkeep/, which is written in the same transaction. The twin keeps the commit from
+`git gc`, and a branch that differs from its twin has been moved by someone else.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from itertools import count
+
+from ...store.errors import UserError
+from ...store.git import Git
+
+
+def write_branch(git: Git, run: str, name: str, commit: str) -> str:
+    """Returns the branch's name, which is `name`, or `name-2` and so on if the user has taken that one over."""
+    tips, busy = _tips(git, f"refs/heads/{name}*", _twin(run, "")), _checked_out(git)
+    for branch in (name if number == 1 else f"{name}-{number}" for number in count(1)):
+        tip, twin = tips.get(f"refs/heads/{branch}"), _twin(run, branch)
+        if tip == commit:
+            return branch
+        if tip in (None, tips.get(twin)) and f"refs/heads/{branch}" not in busy:
+            # With the old value given, git refuses if the branch has moved since it was read.
+            updates = f"update refs/heads/{branch} {commit} {tip or '0' * len(commit)}\nupdate {twin} {commit}\n"
+            git.run("update-ref", "-m", f"goalkeep: run {run}", "--stdin", stdin=updates.encode())
+            return branch
+    raise AssertionError
+
+
+def release_results(git: Git, run: str) -> None:
+    """Deletes the run's refs under refs/goalkeep/, if the checkout is still there. Its branches stay."""
+    with suppress(UserError):
+        git.run(
+            "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in _tips(git, _twin(run, ""))).encode()
+        )
+
+
+def _twin(run: str, branch: str) -> str:
+    return f"refs/goalkeep/runs/{run}/{branch.rpartition('/')[2]}"
+
+
+def _tips(git: Git, *patterns: str) -> dict[str, str]:
+    rows = git.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns).splitlines()
+    return {name: tip for name, _, tip in (row.partition(" ") for row in rows)}
+
+
+def _checked_out(git: Git) -> set[str]:
+    """The branches of all worktrees, including one that is being rebased, where HEAD is detached meanwhile."""
+    rows = git.text("worktree", "list", "--porcelain").split("\n")
+    common = git.path("objects").parent
+    notes = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
+    branches = {row.removeprefix("branch ") for row in rows if row.startswith("branch ")}
+    return branches | {note.read_text(errors="replace").strip() for note in notes}

@@ -1,0 +1,103 @@
+"""Runs git in a user's checkout: with their configuration, identity and filters, and with no hook."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from .errors import UserError
+from .text import shorten
+
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",  # even plumbing runs `reference-transaction` and `post-index-change`
+    "core.fsmonitor=false",
+    "core.splitIndex=false",  # a scratch index would otherwise leave its other half in the repository
+    "index.sparse=false",
+    "log.showSignature=false",
+)
+# A goalkeep that is started by a hook or an alias inherits these, and they would lead git to another place.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+_UNFINISHED = {
+    "rebase-merge": "rebase",
+    "rebase-apply/applying": "am",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+class Git:
+    def __init__(self, folder: Path | str, env: Mapping[str, str] = {}) -> None:
+        self.folder, self._env = Path(folder), env
+
+    def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """Runs a command and leaves its exit code to the caller."""
+        if not self.folder.is_dir():
+            raise UserError(f"The checkout {self.folder} is gone. Put it back to go on.")
+        env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        env |= {"LANGUAGE": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self._env}
+        command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+        try:
+            return subprocess.run(command, cwd=self.folder, env=env, input=stdin, capture_output=True)
+        except OSError as error:
+            raise UserError(f"git cannot be run in {self.folder}: {error.strerror}.") from error
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """A command's output. A failure is raised, in git's words."""
+        done = self.attempt(*arguments, stdin=stdin)
+        if done.returncode:
+            raise UserError(f"`git {arguments[0]}` failed in {self.folder}: {complaint(done)}")
+        return done.stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def fields(self, *arguments: str, stdin: bytes = b"") -> list[str]:
+        """The output of a command that was given `-z`."""
+        return split_fields(self.run(*arguments, stdin=stdin))
+
+    def ask(self, *arguments: str) -> str | None:
+        """The output of a command that fails when it has no answer, as `config` and `rev-parse --verify` do."""
+        done = self.attempt(*arguments)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def with_env(self, **variables: str) -> Git:
+        return Git(self.folder, {**self._env, **variables})
+
+    def path(self, name: str) -> Path:
+        """Where a file of the repository is, such as `index` or `objects`. A worktree keeps them in two folders."""
+        return (self.folder / self.text("rev-parse", "--git-path", name)).resolve()
+
+    def unfinished_operation(self) -> str | None:
+        """The git command that has stopped half way, such as `rebase`."""
+        own = Path(self.text("rev-parse", "--absolute-git-dir"))
+        return next((command for marker, command in _UNFINISHED.items() if (own / marker).exists()), None)
+
+
+def find_checkout(folder: Path | str) -> Path:
+    """The top of the checkout that holds a folder."""
+    done = Git(folder).attempt("rev-parse", "--show-toplevel")
+    if b"not a git repository (or any" in done.stderr:
+        raise UserError(
+            f"A run on a branch needs a git repository, and {folder} is in none. "
+            "Make one with `git init && git add -A && git commit -m Start`."
+        )
+    if done.returncode:
+        raise UserError(f"git cannot use the repository around {folder}: {complaint(done)}")
+    return Path(os.fsdecode(done.stdout).removesuffix("\n")).resolve()
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return shorten(done.stderr.decode(errors="replace"), 500).removeprefix("fatal: ") or f"exit {done.returncode}"
+
+
+def join_fields(fields: Iterable[str]) -> bytes:
+    """Input for a command that is given `-z`."""
+    return b"".join(os.fsencode(field) + b"\0" for field in fields)
+
+
+def split_fields(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]

@@ -1,0 +1,42 @@
+"""Which runs have landed. It is read from git and not logged, so a merge by hand counts and a reset takes it back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ..errors import UserError
+from ..git import Git
+from ..state.summary import Summary
+
+TRAILER = "Goalkeep-Run"
+BRANCH_PREFIX = "goalkeep/"
+_NAMED_RUN = re.compile(rf"^[ \t]*{TRAILER}: (\w+)\s*$", re.MULTILINE)  # `git merge --squash` indents the line
+
+
+class Landings:
+    """Answers for a group of runs with one git call for each repository, made when it is first needed."""
+
+    def __init__(self, runs: Iterable[Summary]) -> None:
+        newest_first = sorted(runs, key=lambda run: run.started, reverse=True)
+        # No run's commit can be an ancestor of the oldest start, so history before that is not searched.
+        self._oldest_start = {point.checkout: point.head for run in newest_first if (point := run.starting_point)}
+        self._landed: dict[str, set[str]] = {}
+
+    def has_landed(self, run: Summary) -> bool:
+        if not (run.starting_point and run.result and run.ending and run.ending.status == "success"):
+            return False
+        checkout = run.starting_point.checkout
+        if checkout not in self._landed:
+            branches = (f"--exclude={BRANCH_PREFIX}*", "--branches")
+            self._landed[checkout] = runs_named_in(Git(checkout), *branches, f"^{self._oldest_start[checkout]}")
+        return run.id in self._landed[checkout]
+
+
+def runs_named_in(git: Git, *revisions: str) -> set[str]:
+    """The ids in the trailers of these commits and their ancestors. A checkout that is gone has none."""
+    with suppress(UserError):
+        messages = git.text("log", "--ignore-missing", f"--grep={TRAILER}: ", "--format=%B", *revisions, "--")
+        return set(_NAMED_RUN.findall(messages))
+    return set()

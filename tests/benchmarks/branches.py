@@ -1,0 +1,96 @@
+"""What a run on a branch costs in a large repository, each figure beside its baseline in the same run.
+
+usage: python tests/benchmarks/branches.py [FILES]
+
+The repository has FILES source files (20,000 unless given), and as many dependency files.
+"""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from support.api import Handler, call, in_turn
+from support.project import BIN, GIVE_UP, Project
+from support.repository import Repository
+
+ROUNDS = 3
+STEPS = 12
+
+
+def fill(project, files):
+    chance = random.Random(files)
+    for number in range(files):
+        path = f"package{number // 500}/module{number // 20 % 25}/file{number}.js"
+        for top in ("src", "node_modules"):
+            project.write(f"{top}/{path}", chance.randbytes(1000).hex("\n", 20))
+
+
+def timed(action):
+    began = time.perf_counter()
+    action()
+    return (time.perf_counter() - began) * 1000
+
+
+def drive(project, *answers):
+    """Runs the installed command. Gives the milliseconds to its first request, and from each reply to the next."""
+    asked, answered = [], []
+
+    class Timed(Handler):
+        def do_POST(self):
+            asked.append(time.perf_counter())
+            super().do_POST()
+            answered.append(time.perf_counter())
+
+    project.api.RequestHandlerClass, project.api.worker = Timed, in_turn(*answers, GIVE_UP)
+    project.api.requests["worker"].clear()
+    goal, began = project.goal_file(evidence=[{"run": "false"}], branch=True), time.perf_counter()
+    subprocess.run(
+        [BIN / "goalkeep", "run", goal], cwd=project.workspace, stdin=subprocess.DEVNULL, capture_output=True
+    )
+    assert len(asked) == len(answers) + 1, project.show()["message"]
+    return (asked[0] - began) * 1000, [(ask - reply) * 1000 for reply, ask in zip(answered, asked[1:], strict=False)]
+
+
+def megabytes(folder, *left_out):
+    options = [f"--exclude={name}" for name in left_out]
+    return int(subprocess.check_output(["du", "-sk", *options, folder]).split()[0]) / 1024
+
+
+def report(figure, value, baseline_name, baseline, unit="ms"):
+    print(f"{figure:<42}{value:>9.1f} {unit}   {baseline_name:<18}{baseline:>9.1f} {unit}   {value / baseline:.2f}×")
+
+
+def main(files):
+    with tempfile.TemporaryDirectory() as root, closing(Project(Path(root))) as project:
+        os.environ.update(project.env)
+        fill(project, files)
+        repo = Repository(project)
+        repo.git("gc", "-q")
+        print(f"The first run, which saves every file, starts in {drive(project)[0]:.0f} ms.")
+
+        def add_worktree(number):
+            return timed(lambda: repo.git("worktree", "add", "--detach", project.root / f"worktree{number}"))
+
+        starts = [(drive(project)[0], add_worktree(number)) for number in range(ROUNDS)]
+        ours, worktree = map(median, zip(*starts, strict=True))
+        report("a later run's start to its first request", ours, "git worktree add", worktree)
+
+        before = megabytes(project.home.state)
+        _, steps = drive(project, *(call("write", path="src/new.js", content=f"{n}\n") for n in range(STEPS)))
+        repo.git("update-index", "--refresh")
+        status = median(timed(lambda: repo.git("status", "--short")) for _ in range(STEPS))
+        report("an editing step with a trivial check", median(steps), "git status", status)
+        sources = megabytes(project.workspace, ".git", "node_modules")
+        report("disk for one more run", megabytes(project.home.state) - before, "the source files", sources, "MB")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 20_000)
