@@ -29,7 +29,9 @@ from .records import (
     SandboxKind,
     Stamp,
     StartingPoint,
+    TestChanges,
     TestOutcome,
+    Wanted,
 )
 
 # What a person does
@@ -317,6 +319,7 @@ class Checked(Record, frozen=True):
     tests: dict[str, TestOutcome] = {}
     flaky: tuple[str, ...] = ()
     caveat: str = ""
+    test_changes: TestChanges = TestChanges()  # what a sign-off would say of this check
 
 
 class BaselineTaken(Record, frozen=True):
@@ -365,6 +368,7 @@ class Escalated(Record, frozen=True):
     reason: Cause
     message: str
     request: Request | None = None
+    wanted: Wanted | None = None
 
 
 class Ended(Record, frozen=True):
@@ -376,6 +380,7 @@ class Ended(Record, frozen=True):
     reason: str | None = None
     request: Request | None = None
     risks: tuple[str, ...] = ()
+    wanted: Wanted | None = None
 
 
 # Outside any run

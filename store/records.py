@@ -77,6 +77,55 @@ class Move(Record, frozen=True):
     after: str
 
 
+class Patch(Record, frozen=True):
+    """Some of a run's changes, for a person to read."""
+
+    files: tuple[FileChange, ...] = ()
+    diff: str = ""
+    cut: bool = False  # the diff leaves out some lines
+
+
+class TestChanges(Record, frozen=True):
+    """How the tests differ from those at the start. Each id is of a function, without its parameters."""
+
+    gone: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    outdated: tuple[str, ...] = ()  # starting tests that, as they were written, fail on the new code
+    new: tuple[str, ...] = ()
+
+    @property
+    def need_signoff(self) -> bool:
+        return bool(self.gone or self.skipped or self.outdated)
+
+    @property
+    def groups(self) -> list[tuple[str, tuple[str, ...]]]:
+        """Each list that is not empty, with its title."""
+        titled = {
+            "Tests that are gone": self.gone,
+            "Tests that are now skipped": self.skipped,
+            "Starting tests that fail on the new code, as they were written": self.outdated,
+            "New tests": self.new,
+        }
+        return [(title, tests) for title, tests in titled.items() if tests]
+
+
+class Signoff(Record, frozen=True):
+    """What a person is asked to sign."""
+
+    questions: tuple[str, ...] = ()
+    protected: Patch = Patch()  # the changes to tests, manifests and configuration
+    tests: TestChanges = TestChanges()
+    rest: Patch = Patch()
+    results: tuple[str, ...] = ()  # a line for each piece of evidence
+
+
+class Wanted(Record, frozen=True):
+    """The permissions that a worker asks for."""
+
+    unprotect: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+
+
 class Request(Record, frozen=True):
     """What `approve` would grant: a held call, a refused change, or a sign-off on one workspace state."""
 
@@ -88,6 +137,7 @@ class Request(Record, frozen=True):
     change: Move | None = None
     tree: str = ""
     in_place: bool = False  # the change was found after a crash, so it has not been undone
+    signoff: Signoff | None = None  # `detail` has the same as text
 
 
 class Layout(Record, frozen=True):

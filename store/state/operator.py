@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .. import events as ev
+from ..records import Signoff
 from ..text import shorten
 from .summary import Summary
 
@@ -15,6 +16,7 @@ class OperatorState:
     escalation: ev.Escalated | None = None  # why the run is about to call for them
     answer: ev.Approved | ev.Denied | None = None  # not yet carried out
     signed: str | None = None  # the snapshot that they signed off
+    signed_tests: frozenset[str] = frozenset()  # the tests, without parameters, that it let go or be skipped
 
     def apply(self, event: ev.Event, run: Summary) -> None:
         if isinstance(event, ev.Approved | ev.Denied | ev.Resumed) and event.note:
@@ -24,7 +26,8 @@ class OperatorState:
             case ev.Messaged():
                 self.notes.append(event.text)
             case ev.Approved() if event.request.kind == "signoff":
-                self.signed = run.tree
+                tests = (event.request.signoff or Signoff()).tests
+                self.signed, self.signed_tests = run.tree, frozenset(tests.gone + tests.skipped)
             case ev.Approved():
                 self.answer = event
             case ev.Denied():
@@ -48,7 +51,7 @@ class OperatorState:
 
     def _lapse(self) -> None:
         """A replan voids a sign-off and a held call. A question or a refused change still waits for its answer."""
-        self.signed = None
+        self.signed, self.signed_tests = None, frozenset()
         if self.escalation and self.escalation.request and self.escalation.request.call:
             self.escalation = None
         self._withdraw_approved_call()
