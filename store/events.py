@@ -159,6 +159,24 @@ class Replied(Record, frozen=True):
     def text(self) -> str:
         return "\n".join(block["text"] for block in self.content if block["type"] == "text")
 
+    @property
+    def narration(self) -> str:
+        """The text, or else the summary of the model's thinking, which is where newer models say what they do."""
+        thoughts = [block.get("thinking") for block in self.content if block["type"] == "thinking"]
+        return self.text or "\n".join(map(str, filter(None, thoughts))).strip()
+
+    @property
+    def flaw(self) -> str:
+        """Why the reply is not usable. Empty if it is, or if it is whole and says nothing."""
+        if self.usable:
+            return ""
+        if self.stop_reason == "max_tokens":
+            return "cut off at max_tokens"
+        if any(block["type"] == "tool_use" for block in self.content):
+            is_malformed = self.stop_reason == "tool_use"
+            return "a malformed tool call" if is_malformed else f"a tool call with the stop reason `{self.stop_reason}`"
+        return "" if self.stop_reason in ("end_turn", "stop_sequence") else f"the stop reason `{self.stop_reason}`"
+
 
 class Judged(Record, frozen=True):
     """The evaluator answered one question: an evidence id, `@review` or `@escalate_at`."""
@@ -182,9 +200,21 @@ class ModelFailed(Record, frozen=True):
     retry_in: float | None = None
     too_long: bool = False
 
+    @property
+    def lost_a_reply(self) -> bool:
+        """Whether more than the prompt may have been billed."""
+        return self.cost.estimated or self.cost.usage.output > 0
+
 
 class BackedOff(Record, frozen=True):
     """The pause before a retry is over."""
+
+
+class RoomAwaited(Record, frozen=True):
+    """A call waits for other runs' calls to end, which hold the room that it needs under a shared cap."""
+
+    role: Role
+    cap: str
 
 
 class CapReached(Record, frozen=True):
@@ -192,6 +222,7 @@ class CapReached(Record, frozen=True):
 
     role: Role
     cap: str
+    why: str = ""  # what is left, and what the call could take
 
 
 # The tools and the files
@@ -431,7 +462,7 @@ class WatchEnded(Record, frozen=True):
 
 Event = (
     RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Messaged | Replanned | OperatorEdited
-    | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | CapReached
+    | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | RoomAwaited | CapReached
     | Copied | BranchWritten | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended

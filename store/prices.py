@@ -60,12 +60,13 @@ def _price(rates: str, **tier: int) -> Price:
     return Price(input_rate, output_rate, write_rate, read_rate, **tier)
 
 
-# Input, output, cache write, cache read. Sources disagree on Sonnet 5.5 and 5.6's cache read, so the dearer one stands.
+# The rates are for input, output, cache write and cache read.
 BUILT_IN_PRICES = {
     model: price
     for models, price in {
         "claude-opus-5-6 claude-opus-5-5": _price("4 20 5 0.20"),
-        "claude-sonnet-5-6 claude-sonnet-5-5 claude-sonnet-5": _price("2 10 2.5 0.20"),
+        "claude-sonnet-5-6 claude-sonnet-5-5": _price("2 10 2.5 0.10"),
+        "claude-sonnet-5": _price("2 10 2.5 0.20"),
         "claude-haiku-5-5": _price("0.10 0.50 0.125 0.01", long_prompt=100_000, long_factor=5),
         "claude-fable-5-2 claude-mythos-5-2": _price("8 40 10 0.20"),
         "claude-fable-5-1": _price("10 50 12.5 0.25"),

@@ -21,7 +21,7 @@ from ...store.log.runs import get_run
 from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
 from ..branches.start import capture_start
-from ..models.loading import require_credentials
+from ..models.access import require_access
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import choose_sandbox
 from .goal_paths import check_paths
@@ -77,7 +77,7 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool) -> ev.Launched:
         raise UserError("git is not installed, and goalkeep makes its diffs with it.")
     prices = settings.prices_for(goal)
     if not simulated:
-        require_credentials()
+        require_access(goal.models.named)
     return ev.Launched(choose_sandbox(goal, settings), prices)
 
 

@@ -63,7 +63,7 @@ def diff_excerpt(workspace: Workspace, state: RunState) -> Excerpt:
 
 
 def fair_share(sizes: list[int], room: int) -> int:
-    """The most that any one may take, if all are to fit."""
+    """The largest size to which each can be cut so that all of them fit in `room`."""
     for taken, size in enumerate(sorted(sizes)):
         if size > room // (len(sizes) - taken):
             return room // (len(sizes) - taken)
@@ -72,16 +72,14 @@ def fair_share(sizes: list[int], room: int) -> int:
 
 
 def _allowed(workspace: Workspace, state: RunState) -> list[str]:
-    """The files that stand just as a person left or approved them, which are not to be held against the worker."""
+    """The files that are just as a person left or approved them. The worker is not to be blamed for these."""
     since = {change.path for change in workspace.changes(Move(workspace.original, state.tree))}
     return [c.path for c in workspace.changes(Move(state.start, workspace.original)) if c.path not in since]
 
 
 def _from_the_operator(state: RunState) -> list[str]:
-    lifted = state.goal.protect.lifted
+    lifted, notes = state.goal.protect.lifted, state.operator.notes[-5:]
     parts = [f"The goal lets the worker rewrite: {', '.join(lifted)}."] if lifted else []
-    return parts + (
-        [f"The operator's latest notes:\n{clip(bullets(state.operator.notes[-5:]), 2_000)}"]
-        if state.operator.notes
-        else []
-    )
+    if notes:
+        parts.append(f"The operator's latest notes:\n{clip(bullets(notes), 2_000)}")
+    return parts

@@ -7,7 +7,7 @@ from ...store.records import ESCALATE_AT, Cost, Move
 from ...store.state.run import RunState
 from ...store.state.step import Step
 from ..evidence import status
-from ..metering.budget import reached_cap, why_fresh_conversation
+from ..metering.budget import cap_message, reached_cap, why_fresh_conversation
 from ..prompts.briefing import briefing
 from . import actions as act
 from . import monitor, wrap_up
@@ -100,7 +100,7 @@ def _conclude(state: RunState, cap: str | None) -> Action | None:
         return act.FallBack(earlier)
     if state.operator.escalation:
         return _end_for(state.operator.escalation)
-    return act.End("budget", f"The `{cap}` cap is reached.", cap) if cap else None
+    return act.End("budget", cap_message(state), cap) if cap else None
 
 
 def _gather_evidence(state: RunState, closing: bool, cap: str | None) -> Action | None:

@@ -60,8 +60,8 @@ def _doubt(state: RunState) -> str | None:
 
 def _trouble(state: RunState, step: Step) -> str | None:
     """An error to retry or report, if there was one."""
-    if not step.reply.usable:
-        return f"the reply could not be used ({step.reply.stop_reason})"
+    if step.reply.flaw:
+        return f"the reply could not be used ({step.reply.flaw})"
     if step.seen.silent:
         return "the reply made no tool call"
     if step.errors:

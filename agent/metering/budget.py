@@ -1,27 +1,30 @@
-"""The caps: which is reached, what the next call would be, and how much of it can be reserved."""
+"""A run's own caps: how much of each is used, which is reached, and what the next request may take."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 
-from msgspec.structs import replace
+import msgspec
 
 from ...store import events as ev
 from ...store.goal.contract import CAPS, Cap
-from ...store.prices import Price, Usage
 from ...store.records import Role
 from ...store.state.run import RunState
 from ...store.state.summary import Spent, Summary
+from .reservations import Quote, Room, reserve
 
 MAX_TOKENS: dict[Role, int] = {"worker": 16_000, "evaluator": 2_000}
-USEFUL_TOKENS: dict[Role, int] = {"worker": 1_000, "evaluator": 500}
+MOST_DOUBLINGS = 2  # of max_tokens, after replies that were cut
 NEAR_PARTS = 5  # a cap is near in its last fifth
 CONTEXT_TOKENS = 160_000  # past this a fresh conversation is cheaper, and fits every model
 EVALUATOR_DIFF_BYTES = 60_000
-_EVALUATOR_PREAMBLE_BYTES = 1_800
-_MARGIN = Decimal("1.1")  # on the prompt's size; and on the reply's price, which a pinned region raises unasked
+_EVALUATOR_PREAMBLE_BYTES = 2_000
+_STORY_BYTES = 6_000  # a typical first message of a later conversation, which tells the story so far
 _COUNTED: tuple[Cap, ...] = ("iterations", "tool_calls", "steps", "minutes")
+
+SharedRoom = Mapping[str, Decimal]  # the dollars left under each cap that the run shares with others
 
 
 def shares_used(summary: Summary, spent: Spent | None = None) -> dict[Cap, float]:
@@ -36,13 +39,34 @@ def is_near(used: float, limit: float = 1) -> bool:
 
 def reached_cap(state: RunState) -> str | None:
     """The cap under which the worker can take no further step."""
+    reached = _cap_reached(state)
+    return reached.cap if reached else None
+
+
+def cap_message(state: RunState) -> str:
+    """Which cap is reached, and why it is if some of it is unspent."""
+    reached = _cap_reached(state)
+    assert reached
+    return f"The `{reached.cap}` cap is reached. {reached.why}".strip()
+
+
+def _cap_reached(state: RunState) -> ev.CapReached | None:
     used = shares_used(state)
-    if cap := next((cap for cap in _COUNTED if used[cap] >= 1), None) or next(
-        iter(state.worker.unaffordable.values()), None
-    ):
-        return cap
-    plan = plan_worker_call(state, None)
-    return plan.cap if isinstance(plan, ev.CapReached) else None
+    if cap := next((cap for cap in _COUNTED if used[cap] >= 1), None):
+        return ev.CapReached("worker", cap)
+    if logged := next(iter(state.worker.unaffordable.values()), None):
+        return logged
+    # A conversation that is about to be replaced says nothing of the next prompt, which is judged once it is written.
+    quote = replace(worker_quote(state), prompt_size=0) if why_fresh_conversation(state) else worker_quote(state)
+    planned = reserve(quote, room_for(state, "worker"))
+    return planned if isinstance(planned, ev.CapReached) else None
+
+
+def room_for(state: RunState, role: Role, shared: SharedRoom | None = None) -> Room:
+    budget, spent = state.goal.budget, state.spent
+    usd = {"usd": budget.usd - spent.usd, **(shared or {})}
+    tokens = budget.tokens - spent.tokens if budget.tokens else None
+    return Room(usd, tokens, *_final_evaluation(state)) if role == "worker" else Room(usd, tokens)
 
 
 def worker_model(state: RunState) -> str:
@@ -50,64 +74,45 @@ def worker_model(state: RunState) -> str:
     return models.step_up if models.step_up and state.alerts else models.worker
 
 
-def why_fresh_conversation(state: RunState) -> str | None:
+def worker_quote(state: RunState) -> Quote:
+    """For the next request in the worker's conversation."""
+    model, size = worker_model(state), state.conversation.prompt_size if state.conversation else 0
+    return Quote("worker", model, state.prices[model], size, _wanted_tokens("worker", state.worker.cut_replies))
+
+
+def evaluator_quote(state: RunState, prompt_size: int) -> Quote:
+    model = state.goal.models.evaluator
+    return Quote(
+        "evaluator", model, state.prices[model], prompt_size, _wanted_tokens("evaluator", state.worker.lost_replies)
+    )
+
+
+def _wanted_tokens(role: Role, cut_replies: int) -> int:
+    return MAX_TOKENS[role] * 2 ** min(cut_replies, MOST_DOUBLINGS)
+
+
+def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) -> str | None:
+    """Why the worker's next request must open a new conversation, if it must."""
     talk, goal = state.conversation, state.goal
     if talk is None:
         return "the run began"
     if talk.too_long or (talk.replies > 1 and talk.known_tokens > CONTEXT_TOKENS):
         return "the context grew too long"
-    if talk.goal is not goal and replace(talk.goal, budget=goal.budget, stuck=goal.stuck) != goal:
+    if talk.goal is not goal and msgspec.structs.replace(talk.goal, budget=goal.budget, stuck=goal.stuck) != goal:
         return "the goal was replanned"
-    return "a stronger model takes over" if talk.opening.model != worker_model(state) else None
+    if talk.opening.model != worker_model(state):
+        return "a stronger model takes over"
+    if talk.replies and _fits_only_at(state, talk.opening_bytes + _STORY_BYTES, shared):
+        return "the history no longer fits the budget"
+    return None
 
 
-def plan_worker_call(state: RunState, daily_room: Decimal | None) -> ev.Reserved | ev.CapReached:
-    talk = state.conversation
-    size = talk.known_tokens + talk.new_bytes if talk and not why_fresh_conversation(state) else 0
-    wanted = MAX_TOKENS["worker"] * 2 ** min(state.worker.cut_replies, 2)
-    return _plan(state, "worker", worker_model(state), size, wanted, daily_room, _final_evaluation(state))
-
-
-def plan_evaluator_call(state: RunState, size: int, daily_room: Decimal | None) -> ev.Reserved | ev.CapReached:
-    return _plan(
-        state, "evaluator", state.goal.models.evaluator, size, MAX_TOKENS["evaluator"], daily_room, (Decimal(0), 0)
-    )
-
-
-def _plan(
-    state: RunState,
-    role: Role,
-    model: str,
-    size: int,
-    wanted: int,
-    daily_room: Decimal | None,
-    kept_back: tuple[Decimal, int],
-) -> ev.Reserved | ev.CapReached:
-    """`size` is the prompt's known tokens, plus a token for each byte not yet counted."""
-    budget, price, prompt = state.goal.budget, state.prices[model], math.ceil(size * _MARGIN)
-    rooms = {"usd": budget.usd - state.spent.usd, "daily_usd": daily_room}
-    fits = {
-        cap: _affordable(price, prompt, room - kept_back[0], wanted) for cap, room in rooms.items() if room is not None
-    }
-    if budget.tokens:
-        fits["tokens"] = budget.tokens - state.spent.tokens - kept_back[1] - prompt
-    if cap := next((cap for cap, tokens in fits.items() if tokens < USEFUL_TOKENS[role]), None):
-        return ev.CapReached(role, cap)
-    max_tokens = min(wanted, *fits.values())
-    return ev.Reserved(role, model, worst_case(price, prompt, max_tokens), prompt + max_tokens, max_tokens)
-
-
-def worst_case(price: Price, prompt: int, max_tokens: int) -> Decimal:
-    """The prompt at the dearest rate that it could be billed at, and the longest reply."""
-    reply = Usage(output=math.ceil(max_tokens * _MARGIN))
-    return max(price.of(replace(reply, **{rate: prompt})) for rate in ("input", "cache_write", "cache_read"))
-
-
-def _affordable(price: Price, prompt: int, usd: Decimal, wanted: int) -> int:
-    fixed, whole = worst_case(price, prompt, 0), worst_case(price, prompt, wanted)
-    if fixed > usd or whole <= usd:
-        return wanted if whole <= usd else 0
-    return int(wanted * (usd - fixed) / (whole - fixed)) - 1  # one less, for the rounding in worst_case
+def _fits_only_at(state: RunState, shorter_size: int, shared: SharedRoom | None) -> bool:
+    """Whether the caps have no room for the worker's next request, but would have for one with a shorter prompt."""
+    quote, room = worker_quote(state), room_for(state, "worker", shared)
+    if isinstance(reserve(quote, room), ev.Reserved):
+        return False
+    return isinstance(reserve(replace(quote, prompt_size=shorter_size), room), ev.Reserved)
 
 
 def _final_evaluation(state: RunState) -> tuple[Decimal, int]:
@@ -119,6 +124,5 @@ def _final_evaluation(state: RunState) -> tuple[Decimal, int]:
     notes = min(2_000, sum(map(len, state.operator.notes)))
     transcript = min(4_000, 400 * (len(state.worker.recent) + 2))
     diff = min(EVALUATOR_DIFF_BYTES, 50 * state.files.changed_lines + 500)
-    prompt = math.ceil((_EVALUATOR_PREAMBLE_BYTES + contract + results + notes + transcript + diff) * _MARGIN)
-    reply = USEFUL_TOKENS["evaluator"]
-    return questions * worst_case(state.prices[goal.models.evaluator], prompt, reply), questions * (prompt + reply)
+    quote = evaluator_quote(state, _EVALUATOR_PREAMBLE_BYTES + contract + results + notes + transcript + diff)
+    return questions * quote.worst_case(quote.least_tokens), questions * (quote.prompt_tokens + quote.least_tokens)

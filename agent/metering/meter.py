@@ -1,76 +1,99 @@
-"""One paid call of either model: reserve, send, settle."""
+"""The meter. Every paid request goes through it, one at a time: reserve its worst case, send it, settle its cost."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
-from decimal import Decimal
+from typing import Protocol, TypeVar
 
 from ...store import events as ev
 from ...store.records import Cost, Role
 from ..interrupts import Stopped, TimedOut
-from ..models.base import ModelError, Prompt, Reply
+from ..models.base import Model, ModelError, Reported
 from ..runtime import Runtime
+from .budget import room_for
+from .reservations import FREE, Quote, reserve, settle
+from .retries import after_failure
+from .shared_caps import room_now, room_once_calls_end
 
-MAX_RETRIES = 6
-LONGEST_BACK_OFF = 300
 LONGEST_CALL: dict[Role, float] = {"worker": 1800, "evaluator": 120}
 LAST_EVALUATION_SECONDS = 20  # what the evaluator still gets once the `minutes` cap is reached
-FREE = Cost(Decimal(0), 0)
-
-Plan = Callable[[Decimal | None], ev.Reserved | ev.CapReached]  # given the room under the daily caps
+POLL_SECONDS = 0.05
 
 
-def call_model(runtime: Runtime, plan: Plan, prompt: Callable[[int], Prompt]) -> tuple[Reply, Cost] | None:
-    """The reply and its cost, for the caller to log at once. Any other outcome is logged here."""
-    journal, state = runtime.journal, runtime.state
-    with runtime.interrupts.allowed(LONGEST_CALL["worker"]):
-        model = runtime.model.result()
-    with journal.if_current():
-        reserved = plan(_daily_room(runtime))
-        journal.append(reserved)
+class Billable(Protocol):
+    @property
+    def usage(self) -> Reported: ...
+
+
+R = TypeVar("R", bound=Billable)
+
+
+def send_metered(runtime: Runtime, quote: Quote, send: Callable[[int], R]) -> tuple[R, Cost] | None:
+    """Makes one attempt. `send` gets the limit on the reply's tokens, and raises ModelError if no whole reply comes.
+
+    Returns the reply and its cost, which the caller logs at once in the event that settles the reservation.
+    A cap or a failure is logged here, with the retry or the escalation that follows from it, and gives None.
+    """
+    reserved = _reserve(runtime, quote)
     if isinstance(reserved, ev.CapReached):
         return None
-
-    least = LAST_EVALUATION_SECONDS if reserved.role == "evaluator" else 0
+    cost_if_stopped = FREE
     try:
-        with runtime.interrupts.allowed(min(LONGEST_CALL[reserved.role], max(runtime.seconds_left, least))):
-            reply = model.reply(prompt(reserved.max_tokens))
+        with runtime.interrupts.allowed(min(LONGEST_CALL[quote.role], _seconds_left(runtime, quote.role))):
+            cost_if_stopped = settle(quote, reserved.max_tokens, Reported())
+            reply = send(reserved.max_tokens)
     except Stopped:
-        journal.append(ev.ModelFailed(reserved.role, "The run was stopped during the call.", kept(reserved)))
+        runtime.journal.append(ev.ModelFailed(quote.role, "The run was stopped during the call.", cost_if_stopped))
     except TimedOut:
-        journal.append(
-            *_failure(runtime, reserved, ModelError("The reply did not end in time.", "transient", billed=True))
-        )
+        _log_failure(runtime, quote, reserved, ModelError("The reply did not end in time.", "transient", Reported()))
     except ModelError as error:
-        journal.append(*_failure(runtime, reserved, error))
+        _log_failure(runtime, quote, reserved, error)
     else:
-        usage = reply.usage
-        return reply, Cost(state.prices[reserved.model].of(usage), usage.total, usage) if usage else kept(reserved)
+        return reply, settle(quote, reserved.max_tokens, reply.usage)
     return None
 
 
-def kept(reserved: ev.Reserved) -> Cost:
-    """What was generated is billed and cannot be counted, so the whole reservation stands."""
-    return Cost(reserved.usd, reserved.tokens, estimated=True)
+def ready_model(runtime: Runtime) -> Model:
+    """Waits for the run's clients to be built, so that a fault in that is met before anything is reserved."""
+    with runtime.interrupts.allowed(LONGEST_CALL["worker"]):
+        return runtime.model.result()
 
 
-def _daily_room(runtime: Runtime) -> Decimal | None:
-    log, cycle, daily = runtime.journal.log, runtime.state.cycle, runtime.settings.daily_usd
-    rooms = [] if daily is None else [daily - log.spent_today()]
-    rooms += [cycle.daily_usd - log.spent_today(cycle.watch)] if cycle else []
-    return None if runtime.state.simulated else min(rooms, default=None)
+def _reserve(runtime: Runtime, quote: Quote) -> ev.Reserved | ev.CapReached:
+    """Logs the reservation in the transaction that reads the shared caps, so no two runs can take the same room."""
+    journal, deadline = runtime.journal, time.monotonic() + _seconds_left(runtime, quote.role)
+    while True:
+        with journal.if_current():
+            planned = _plan(runtime, quote, deadline)
+            journal.append(planned)
+        if not isinstance(planned, ev.RoomAwaited):
+            return planned
+        journal.decided_at = runtime.state.seq
+        while isinstance(_plan(runtime, quote, deadline), ev.RoomAwaited):
+            runtime.interrupts.pause(POLL_SECONDS)
 
 
-def _failure(runtime: Runtime, reserved: ev.Reserved, error: ModelError) -> list[ev.Event]:
+def _plan(runtime: Runtime, quote: Quote, deadline: float) -> ev.Reserved | ev.CapReached | ev.RoomAwaited:
+    """A request that only the calls of other live runs would refuse or shorten waits for those calls to end."""
+    state, left = runtime.state, room_now(runtime)
+    now = reserve(quote, room_for(state, quote.role, left))
+    if not left or (isinstance(now, ev.Reserved) and now.max_tokens == quote.wanted_tokens):
+        return now
+    later = reserve(quote, room_for(state, quote.role, room_once_calls_end(runtime)))
+    if later == now or isinstance(later, ev.CapReached):
+        return later
+    if time.monotonic() >= deadline:
+        return ev.CapReached(quote.role, "minutes")
+    return ev.RoomAwaited(quote.role, min(left, key=left.__getitem__))
+
+
+def _seconds_left(runtime: Runtime, role: Role) -> float:
+    return max(runtime.seconds_left, LAST_EVALUATION_SECONDS if role == "evaluator" else 0)
+
+
+def _log_failure(runtime: Runtime, quote: Quote, reserved: ev.Reserved, error: ModelError) -> None:
     runtime.journal.catch_up()  # a replan may have raised `minutes` during the call
-    state, role = runtime.state, reserved.role
-    cost = kept(reserved) if error.billed else FREE
-    wait = 2.0**state.worker.failures if error.retry_after is None else error.retry_after
-    if runtime.seconds_left <= 0:
-        return [ev.ModelFailed(role, error.message, cost), ev.CapReached(role, "minutes")]
-    if error.kind == "too_long" and role == "worker" and state.conversation and state.conversation.replies:
-        return [ev.ModelFailed(role, error.message, cost, too_long=True)]
-    if error.kind == "transient" and state.worker.failures < MAX_RETRIES and wait <= LONGEST_BACK_OFF:
-        return [ev.ModelFailed(role, error.message, cost, retry_in=wait)]
-    tries = f" That was try {state.worker.failures + 1}." if state.worker.failures else ""
-    return [ev.ModelFailed(role, error.message, cost), ev.Escalated("provider", f"{error.message.rstrip('.')}.{tries}")]
+    cost = FREE if error.billed is None else settle(quote, reserved.max_tokens, error.billed)
+    failure = ev.ModelFailed(quote.role, error.message, cost)
+    runtime.journal.append(*after_failure(runtime.state, failure, error, runtime.seconds_left))

@@ -2,114 +2,70 @@
 
 from __future__ import annotations
 
-import re
-from decimal import Decimal
-from typing import Any, cast
+import os
+from contextlib import closing
 
 import anthropic
 import httpx2
 import msgspec
-from anthropic.lib.streaming import MessageStream
-from anthropic.types import Message, RawMessageStreamEvent
 
-from ...store.prices import Usage
-from ...store.records import Json
-from ...store.text import shorten
+from ...store.providers import ANTHROPIC, read_key
 from .base import ModelError, Prompt, Reply
-
-_SPEND_LIMITS = (anthropic.EnforcedSpendLimitReachedError, anthropic.ContractSpendLimitReachedError)
-# A fresh conversation cures each of these, and any complaint about one of the old one's messages.
-_TOO_LONG = re.compile(
-    r"too long|context (size|window|length|limit)|exceed_context|bound to a different conversation|messages\.\d+"
-)
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.ProxyError)
+from .messages import read_reply, request_body
+from .transport import CONNECT_SECONDS, RequestBody, idle_limit, read_events, status_error
 
 
 class Claude:
     def __init__(self) -> None:
-        self._client: anthropic.Anthropic | None = None
+        self._client, self._was_cut_short = _new_client(), False
 
     def reply(self, prompt: Prompt) -> Reply:
-        # A call that a signal cuts short may leave its connection in any state, so only a clean one is used again.
-        client, self._client = self._client, None
-        try:
-            client = client or anthropic.Anthropic(max_retries=0)
-            reply = _stream(client, prompt)
-        except anthropic.APIStatusError as error:
-            raise _refused(error) from error
-        except anthropic.APIConnectionError as error:
-            sent = not isinstance(error.__cause__, _NEVER_SENT)
-            raise ModelError(f"The connection failed: {error.__cause__ or error}", "transient", billed=sent) from error
-        except anthropic.AnthropicError as error:
-            raise ModelError(str(error), "fatal", billed=isinstance(error, anthropic.APIError)) from error
-        except (ValueError, RuntimeError, AssertionError, LookupError, httpx2.HTTPError) as error:
-            raise ModelError(f"The reply was broken: {shorten(str(error), 200)}", "transient", billed=True) from error
-        self._client = client
+        idle_seconds = idle_limit(prompt.max_tokens)
+        with closing(self._send(prompt, idle_seconds)) as response:
+            reply = read_reply(read_events(response.iter_bytes(), idle_seconds))
+        self._was_cut_short = False
         return reply
 
+    def _send(self, prompt: Prompt, idle_seconds: float) -> httpx2.Response:
+        # `messages.stream` would copy the whole history at every step, which by step 500 takes longer than all else.
+        body = RequestBody(msgspec.json.encode(request_body(prompt)))
+        try:
+            if self._was_cut_short:  # a signal can leave a client's connections in any state
+                self._client = _new_client()
+            self._was_cut_short = True
+            return self._client.post(
+                "/v1/messages",
+                content=body,
+                options={"headers": body.headers, "timeout": httpx2.Timeout(idle_seconds, connect=CONNECT_SECONDS)},
+                cast_to=object,
+                stream=True,
+                stream_cls=anthropic.Stream[object],
+            ).response
+        except anthropic.APIStatusError as error:
+            raise status_error(error.status_code, error.response.headers, error.body) from error
+        except anthropic.APIConnectionError as error:
+            raise body.failure(error.__cause__ or error) from error
+        except anthropic.AnthropicError as error:  # the credentials of a profile could not be had
+            raise ModelError(str(error), "fatal") from error
+        except Exception as error:  # the SDK lets through those of a proxy, and of a header that cannot be encoded
+            raise body.failure(error) from error
 
-def has_credentials() -> bool:
+
+def connect() -> Claude:
+    return Claude()
+
+
+def has_profile() -> bool:
+    """Whether the SDK finds credentials with no key in the environment."""
     try:
-        client = anthropic.Anthropic()
+        return _new_client().credentials is not None
     except anthropic.AnthropicError:
         return False
-    return bool(client.api_key or client.auth_token or client.credentials)
 
 
-def _stream(client: anthropic.Anthropic, prompt: Prompt) -> Reply:
-    # `messages.stream` would copy the whole history at every step, which by step 500 takes longer than all else.
-    events = client.post(
-        "/v1/messages",
-        content=msgspec.json.encode(_body(prompt)),
-        cast_to=Message,
-        stream=True,
-        stream_cls=anthropic.Stream[RawMessageStreamEvent],
+def _new_client() -> anthropic.Anthropic:
+    api_key, auth_token = (read_key(name) or None for name in ANTHROPIC.key_variables)
+    base_url = ANTHROPIC.base_url if ANTHROPIC.url_variable in os.environ else None  # or else a profile may name one
+    return anthropic.Anthropic(
+        api_key=api_key, auth_token=None if api_key else auth_token, base_url=base_url, max_retries=0
     )
-    with MessageStream[None](events, anthropic.not_given) as stream:
-        message = stream.get_final_message()
-    if message.stop_reason is None:
-        raise ModelError("The reply was cut off in mid-stream.", "transient", billed=True)
-    content = [cast(Json, block.to_dict(mode="json", warnings=False)) for block in message.content]
-    detail = getattr(message.stop_details, "category", None)
-    return Reply(content, message.stop_reason, _usage(message.usage), str(detail or ""))
-
-
-def _body(prompt: Prompt) -> Json:
-    body: Json = {"model": prompt.model, "max_tokens": prompt.max_tokens, "stream": True}
-    body |= {"system": prompt.system, "messages": prompt.messages}
-    if prompt.tools:
-        body |= {"tools": prompt.tools, "cache_control": {"type": "ephemeral"}}
-    if prompt.answer_schema:
-        effort = {} if prompt.model.startswith("claude-haiku-4") else {"effort": "low"}
-        body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.answer_schema}, **effort}
-    return body
-
-
-def _usage(reported: Any) -> Usage | None:
-    if reported is None or not (reported.input_tokens or reported.output_tokens):
-        return None
-    hour = getattr(reported.cache_creation, "ephemeral_1h_input_tokens", 0) or 0
-    fast = 2 if getattr(reported, "speed", None) == "fast" else 1
-    return Usage(
-        input=reported.input_tokens or 0,
-        output=reported.output_tokens or 0,
-        cache_write=max((reported.cache_creation_input_tokens or 0) - hour, 0),
-        cache_write_1h=hour,
-        cache_read=reported.cache_read_input_tokens or 0,
-        surcharge=fast * Decimal("1.1" if reported.inference_geo == "us" else 1),
-    )
-
-
-def _refused(error: anthropic.APIStatusError) -> ModelError:
-    status = error.status_code
-    said = f"{error.type or status}: {shorten(error.api_message or error.message, 400)}"
-    if status == 200:  # an error event in mid-stream
-        return ModelError(f"The reply broke off with {said}", "transient", billed=True)
-    message = f"The API answered {status} {said}"
-    if status == 413 or (status == 400 and _TOO_LONG.search(said)):
-        return ModelError(message, "too_long")
-    retryable = status in (408, 409, 429) or status >= 500
-    if not retryable or isinstance(error, _SPEND_LIMITS) or error.response.headers.get("x-should-retry") == "false":
-        return ModelError(message, "fatal")
-    wait = error.response.headers.get("retry-after", "")
-    return ModelError(message, "transient", retry_after=float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None)

@@ -1,28 +1,28 @@
-"""Gets a run's model ready without holding up its first checks."""
+"""Gets a run's models ready without holding up its first checks."""
 
 from __future__ import annotations
 
 import gc
-import os
+import importlib
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
 
 from ...store.errors import UserError
+from ...store.providers import Provider, provider_of
 from ...store.state.run import RunState
-from .base import Model
+from .base import Model, ModelError, Prompt, Reply
 from .scripted import Scripted
 
 
 def load_model(state: RunState) -> Future[Model]:
-    """Importing the SDK takes as long as many a baseline, so the two overlap."""
+    """Builds the clients in a thread: importing the SDK takes as long as many a baseline, so the two overlap."""
     model = Future[Model]()
 
     def load() -> None:
         gc.disable()  # the SDK's thousands of classes are no garbage, and searching them takes a seventh of its import
         try:
-            from .claude import Claude
-
-            model.set_result(Claude())
+            model.set_result(Clients(state.goal.models.named))
         except Exception as error:
             model.set_exception(error)
         gc.freeze()
@@ -35,15 +35,28 @@ def load_model(state: RunState) -> Future[Model]:
     return model
 
 
-def find_credentials() -> str | None:
-    """Where the SDK will get its credentials."""
-    if variable := next((name for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN") if os.environ.get(name)), None):
-        return variable
-    from .claude import has_credentials
+class Clients:
+    """Sends each prompt to the provider of its model. The clients are built first, while a fault costs nothing."""
 
-    return "the SDK's active profile" if has_credentials() else None
+    def __init__(self, models: Iterable[str]) -> None:
+        self._clients = {provider: _connect(provider) for provider in set(map(provider_of, models))}
+
+    def reply(self, prompt: Prompt) -> Reply:
+        provider = provider_of(prompt.model)
+        if provider not in self._clients:  # a replan has brought in another provider
+            try:
+                self._clients[provider] = _connect(provider)
+            except UserError as error:
+                raise ModelError(str(error), "fatal") from error
+        return self._clients[provider].reply(prompt)
 
 
-def require_credentials() -> None:
-    if not find_credentials():
-        raise UserError("There is no API key. Set ANTHROPIC_API_KEY, or try `goalkeep demo`, which needs none.")
+def _connect(provider: Provider) -> Model:
+    module = importlib.import_module(f".{provider.module}", __package__)
+    try:
+        return module.connect()
+    except Exception as error:
+        raise UserError(
+            f"No request can be sent to the model: {str(error).rstrip('.')}. "
+            f"Check {provider.url_variable} and the variables for a proxy and for certificates."
+        ) from error

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ...store.prices import Usage
 from ...store.records import Json
 from ...store.state.run import RunState
-from .base import Prompt, Reply
+from .base import Prompt, Reply, Reported
 
 
 class Turn(Struct, frozen=True, omit_defaults=True):
@@ -32,7 +32,7 @@ class Judgement(Struct, frozen=True):
 
 
 class Script(Struct, frozen=True):
-    """A turn for each step; the last one repeats."""
+    """The worker's turn for each step, of which the last repeats, and the evaluator's answers."""
 
     turns: tuple[Turn, ...]
     judgements: tuple[Judgement, ...] = ()
@@ -40,7 +40,7 @@ class Script(Struct, frozen=True):
 
 
 class Scripted:
-    """It finds its place from the run's state, so a resumed demo goes on where it was."""
+    """Plays both models from a script. It finds its place from the run's state, so a resumed demo goes on."""
 
     def __init__(self, state: RunState) -> None:
         self._state = state
@@ -50,7 +50,7 @@ class Scripted:
         time.sleep(self._script.pause)
         content = self._judgement(prompt.question) if prompt.question else self._turn()
         stop_reason = "tool_use" if content[-1]["type"] == "tool_use" else "end_turn"
-        return Reply(content, stop_reason, self._usage(prompt, content))
+        return Reply(content, stop_reason, Reported.in_full(self._usage(prompt, content)))
 
     def _turn(self) -> list[Json]:
         step, turns, recent = self._state.spent.steps, self._script.turns, self._state.worker.recent

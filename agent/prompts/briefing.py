@@ -20,13 +20,6 @@ from .goal_text import bullets, digest, result_text
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
 _NO_CALL = "You made no tool call. Go on working, call `finish` if you are done, or `escalate` if you are blocked."
-_AFTER_STOP_REASON = {
-    "max_tokens": "Your reply was cut off at max_tokens, so none of its calls ran. Do it in smaller pieces.",
-    "pause_turn": "Go on.",
-    "compaction": "Go on.",
-    "end_turn": _NO_CALL,
-    "stop_sequence": _NO_CALL,
-}
 
 
 def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[str], diff: str) -> str:
@@ -72,10 +65,11 @@ def _story_so_far(state: RunState, why: str, changed: Sequence[str], diff: str) 
 
 def _news(event: ev.Event, state: RunState) -> str:
     match event:
-        case ev.Replied(stop_reason=reason):
-            return _AFTER_STOP_REASON.get(
-                reason, f"Your reply could not be used ({reason}), so nothing ran. Try again."
-            )
+        case ev.Replied() if event.flaw:
+            advice = "Do it in smaller pieces." if event.stop_reason == "max_tokens" else "Try again."
+            return f"Your reply could not be used ({event.flaw}), so none of its calls ran. {advice}"
+        case ev.Replied():
+            return "Go on." if event.stop_reason in ("pause_turn", "compaction") else _NO_CALL
         case ev.Alerted():
             seen = f"You seem to be stuck ({event.rule}): {event.message}."
             return f"{seen} {RULES[event.rule].advice} If this goes on, the run is handed to a person."

@@ -1,19 +1,21 @@
-"""Opens the worker's conversation, and asks it for its next step."""
+"""The built-in worker: opens its conversation, and asks it for its next step."""
 
 from __future__ import annotations
 
 from ...store import events as ev
-from ...store.records import Json
-from ..metering.budget import plan_worker_call, worker_model
-from ..metering.meter import call_model
+from ...store.records import Cost, Json
+from ..metering.budget import why_fresh_conversation, worker_model, worker_quote
+from ..metering.meter import ready_model, send_metered
+from ..metering.shared_caps import room_once_calls_end
 from ..models.base import Prompt, Reply
 from ..prompts.briefing import DIFF_LIMIT, opening
 from ..prompts.system import system_prompt
 from ..runtime import Runtime
 from ..tools.registry import tools_for
 
-_USABLE = ("tool_use", "end_turn", "stop_sequence", "pause_turn", "compaction")
-_RECOVERABLE = (*_USABLE, "max_tokens", "schema_enforcement_failed", "model_context_window_exceeded")
+# The stop reasons of a reply that is whole, and of all those after which the run can go on.
+_WHOLE = ("tool_use", "end_turn", "stop_sequence", "pause_turn", "compaction")
+_RECOVERABLE = (*_WHOLE, "max_tokens", "schema_enforcement_failed", "model_context_window_exceeded")
 
 
 def open_conversation(runtime: Runtime, why: str) -> None:
@@ -31,36 +33,38 @@ def open_conversation(runtime: Runtime, why: str) -> None:
 def ask_worker(runtime: Runtime) -> None:
     state, talk = runtime.state, runtime.state.conversation
     assert talk
-    answer = call_model(
-        runtime,
-        lambda room: plan_worker_call(state, room),
-        lambda max_tokens: Prompt(
-            talk.opening.model, talk.opening.system, talk.messages, max_tokens, talk.opening.tools
-        ),
-    )
-    if answer is None:
+    # `decide` knows only the run's own caps, and one that it shares with others may be tighter.
+    if (shared := room_once_calls_end(runtime)) and (why := why_fresh_conversation(state, shared)):
+        open_conversation(runtime, why)
         return
-    reply, cost = answer
+    model, opened, effort = ready_model(runtime), talk.opening, state.goal.models.effort
+
+    def send(max_tokens: int) -> Reply:
+        return model.reply(Prompt(opened.model, opened.system, talk.messages, max_tokens, opened.tools, effort))
+
+    if answer := send_metered(runtime, worker_quote(state), send):
+        runtime.journal.append(*reply_events(*answer))
+
+
+def reply_events(reply: Reply, cost: Cost) -> list[ev.Event]:
+    """The reply as it is logged, and an escalation if the model stopped for a reason that leaves no way on."""
     content = tuple(block for block in reply.content if block["type"] != "text" or block["text"].strip())
-    events: list[ev.Event] = [ev.Replied(content, reply.stop_reason, _is_usable(reply, content), cost)]
-    if reply.stop_reason not in _RECOVERABLE:
-        detail = f" ({reply.detail})" if reply.detail else ""
-        events.append(
-            ev.Escalated("provider", f"The model stopped with `{reply.stop_reason}`{detail}, so nothing ran.")
-        )
-    runtime.journal.append(*events)
+    replied = ev.Replied(content, reply.stop_reason, _is_usable(reply.stop_reason, content), cost)
+    if reply.stop_reason in _RECOVERABLE:
+        return [replied]
+    return [replied, ev.Escalated("provider", f"The model stopped with {reply.stopped_with}, so nothing ran.")]
 
 
-def _is_usable(reply: Reply, content: tuple[Json, ...]) -> bool:
-    """A call in a reply that stopped for any other reason may look whole and be cut short."""
+def _is_usable(stop_reason: str, content: tuple[Json, ...]) -> bool:
+    """Calls run only after the stop reason `tool_use`. After any other, one may look whole and be cut short."""
     calls = [block for block in content if block["type"] == "tool_use"]
     if calls:
         ids = {call["id"] for call in calls if _is_well_formed(call)}
-        return reply.stop_reason == "tool_use" and len(ids) == len(calls)
-    return reply.stop_reason in _USABLE and any(block["type"] == "text" for block in content)
+        return stop_reason == "tool_use" and len(ids) == len(calls)
+    return stop_reason in _WHOLE and any(block["type"] == "text" for block in content)
 
 
 def _is_well_formed(call: Json) -> bool:
-    """Another server than Anthropic's may send a call that could never be answered."""
+    """Whether a call has an id, a name and arguments. Another server than Anthropic's may leave one out."""
     is_named = all(call.get(key) and isinstance(call[key], str) for key in ("id", "name"))
     return is_named and isinstance(call.get("input"), dict)

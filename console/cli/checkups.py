@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from ...agent.models.loading import find_credentials
+from ...agent.models.access import find_credentials
 from ...agent.sandbox.selection import BEST_FIRST, sandbox_fault
 from ...store.errors import LogError, UserError
 from ...store.home import Home

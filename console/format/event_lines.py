@@ -92,14 +92,16 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.Reserved():
             return "reserve", f"{dollars(event.usd)} for the {event.role}"
         case ev.Replied():
-            said = event.text or f"calls {some([call.tool for call in event.calls]) or 'nothing'}"
-            return "worker", said if event.usable else f"not used ({event.stop_reason})"
+            said = event.narration or f"calls {some([call.tool for call in event.calls]) or 'nothing'}"
+            return "worker", said if event.usable else f"not used ({event.flaw or 'empty'})"
         case ev.Judged():
             return "judge", f"{event.question.lstrip('@')}: {'yes' if event.met else 'no'} · {event.explanation}"
         case ev.ModelFailed():
             return "error", _noted(event.message, "" if event.retry_in is None else f"retry in {event.retry_in:g} s")
         case ev.BackedOff():
             return "retry", "the pause is over"
+        case ev.RoomAwaited():
+            return "cap", f"the {event.role} waits for other runs' calls, which hold the rest of {event.cap}"
         case ev.CapReached():
             return "cap", f"too little is left of {event.cap} for the {event.role}"
         case ev.Copied():

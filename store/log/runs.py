@@ -144,6 +144,14 @@ def list_runs(log: Log, changed_after: int = 0) -> list[Run]:
     return [_observed(log, summary, landings) for summary in summaries]
 
 
+def runs_in_a_call(log: Log) -> list[Summary]:
+    """The runs whose live runner has reserved a model call and has not yet settled it."""
+    sql = """select summary from runs indexed by runs_not_ended
+             where json_extract(summary, '$.ending') is null and json_extract(summary, '$.reserved') is not null"""
+    summaries = [decode_summary(text) for (text,) in log.query(sql)]
+    return [summary for summary in summaries if runner_of(log, summary)]
+
+
 def newest_event(log: Log) -> int:
     return log.query("select coalesce(max(id), 0) from events")[0][0]
 

@@ -17,37 +17,52 @@ class Conversation:
     goal: Goal  # as the system prompt states it
     messages: list[Json] = field(default_factory=list[Json])
     replies: int = 0
-    known_tokens: int = 0  # the last reported prompt and reply
-    new_bytes: int = 0  # added since that report
     too_long: bool = False
-    _sent: int = 0
+    opening_bytes: int = 0  # of the system prompt and the tools
+    known_tokens: int = 0  # in the part of the history that the server has counted
+    _uncounted_bytes: int = 0  # in the rest
+    _sent_messages: int = 0
 
     def __post_init__(self) -> None:
-        self.new_bytes = len(msgspec.json.encode(self.opening))
+        self.opening_bytes = self._uncounted_bytes = _size(self.opening)
+
+    @property
+    def prompt_size(self) -> int:
+        """An upper bound on the next prompt's tokens, since no token is shorter than a byte."""
+        return self.known_tokens + self._uncounted_bytes
 
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.Told():
-                self._say({"type": "text", "text": event.text})
+                self._add_user_block({"type": "text", "text": event.text})
             case ev.ToolReturned():
                 result = {"type": "tool_result", "tool_use_id": event.call_id, "content": event.text}
-                self._say(result if event.ok else result | {"is_error": True})
+                self._add_user_block(result if event.ok else result | {"is_error": True})
             case ev.Reserved(role="worker"):
-                self._sent = len(self.messages)
-            case ev.Replied(cost=cost):
-                self.replies += 1
-                self.too_long = event.stop_reason == "model_context_window_exceeded"
-                if event.usable:
-                    self.messages.append({"role": "assistant", "content": list(event.content)})
-                if not cost.estimated:
-                    self.known_tokens, self.new_bytes = cost.usage.total if event.usable else cost.usage.prompt, 0
-                else:
-                    self.new_bytes += len(msgspec.json.encode(event.content))
+                self._sent_messages = len(self.messages)
+            case ev.Replied():
+                self._add_reply(event)
             case ev.ModelFailed(role="worker", too_long=True):
                 self.too_long = True
 
-    def _say(self, block: Json) -> None:
-        if len(self.messages) == self._sent or self.messages[-1]["role"] != "user":
+    def _add_user_block(self, block: Json) -> None:
+        if len(self.messages) == self._sent_messages or self.messages[-1]["role"] != "user":
             self.messages.append({"role": "user", "content": []})
         self.messages[-1]["content"].append(block)
-        self.new_bytes += len(msgspec.json.encode(block))
+        self._uncounted_bytes += _size(block)
+
+    def _add_reply(self, reply: ev.Replied) -> None:
+        """Each count that the server gave replaces the bytes that it covers. One that it left out replaces nothing."""
+        self.replies += 1
+        self.too_long = reply.stop_reason == "model_context_window_exceeded"
+        usage = reply.cost.usage
+        if usage.prompt:
+            self.known_tokens, self._uncounted_bytes = usage.prompt, 0
+        if reply.usable:
+            self.messages.append({"role": "assistant", "content": list(reply.content)})
+            self.known_tokens += usage.output
+            self._uncounted_bytes += 0 if usage.output else _size(reply.content)
+
+
+def _size(value: object) -> int:
+    return len(msgspec.json.encode(value))

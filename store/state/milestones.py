@@ -33,7 +33,7 @@ class Milestones:
                 self.told = seq
             case ev.Replied():
                 self.replied, self.read = seq, self.told
-                if not event.calls and event.stop_reason in ("end_turn", "stop_sequence"):
+                if not (event.calls or event.flaw) and event.stop_reason in ("end_turn", "stop_sequence"):
                     self.claimed = seq
             case ev.ToolReturned(tool="finish", ok=True):
                 self.claimed = seq

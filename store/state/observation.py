@@ -34,6 +34,7 @@ class Observation:
     waited: bool = False  # a call that waits, like a `finish`, is in neither `calls` nor `lines`
     took_effect: bool = False  # a declared tool verifiably changed something, perhaps outside the workspace
     silent: bool = False
+    flaw: str = ""  # why the reply was dropped, if it was
     refuted: bool = False
     evidence_moved: bool = False
     check_missing: bool = False

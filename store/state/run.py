@@ -131,7 +131,8 @@ class RunState(Summary, kw_only=True):
 
     def _follow_step(self, event: ev.Event) -> None:
         if isinstance(event, ev.Replied):
-            self.step = Step(event, self.seq, Observation(self.tree, self.tree, silent=not event.calls), event.calls)
+            seen = Observation(self.tree, self.tree, silent=not event.calls, flaw=event.flaw)
+            self.step = Step(event, self.seq, seen, event.calls)
         elif step := self.step:
             step.apply(event, self)
             if isinstance(event, ev.ToolReturned):

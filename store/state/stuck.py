@@ -84,11 +84,19 @@ class Thrashing(Rule):
         return self._tally(fruitless, reset=step.evidence_moved)
 
 
+@dataclass
 class Stalling(Rule):
-    seen = "{count} replies in a row made no tool call"
+    seen = "{count} replies in a row {rule.what}"
     advice = "Nobody reads your text. Make a call, or `escalate` if you need a person."
 
+    what: str = ""
+
     def count(self, step: Observation) -> int:
+        latest = f"could not be used ({step.flaw})" if step.flaw else "made no tool call"
+        if not self.streak:
+            self.what = latest
+        elif latest not in self.what:
+            self.what += f" or {latest}"
         return self._tally(step.silent, reset=not step.silent)
 
 

@@ -248,6 +248,8 @@ def _activity(event: ev.Event) -> str | None:
             return f"checking {event.evidence}"
         case ev.ModelFailed(retry_in=float(seconds)):
             return f"waiting {seconds:g} s to retry"
+        case ev.RoomAwaited():
+            return f"waiting for room under {event.cap}"
         case ev.StopRequested():
             return "stopping"
     return None

@@ -24,9 +24,10 @@ class PastCall(NamedTuple):
 class WorkerState:
     news: list[ev.Event] = field(default_factory=list[ev.Event])  # what the worker has yet to be told
     failures: int = 0  # model calls in a row that gave no reply
+    lost_replies: int = 0  # those of the failures in which a reply was paid for
     retry_in: float | None = None
-    cut_replies: int = 0
-    unaffordable: dict[Role, str] = field(default_factory=dict[Role, str])  # the cap that leaves a role no room
+    cut_replies: int = 0  # replies in a row that were cut off at max_tokens
+    unaffordable: dict[Role, ev.CapReached] = field(default_factory=dict[Role, ev.CapReached])
     recent: deque[PastCall] = field(default_factory=lambda: deque[PastCall](maxlen=RECENT_CALLS))
     trail: list[Json] = field(default_factory=list[Json])  # every call, as checks read it in GOALKEEP_TRAIL
     attempted: dict[str, bool] = field(default_factory=dict[str, bool])  # declared tools' calls: is the outcome known?
@@ -35,7 +36,7 @@ class WorkerState:
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.Launched():
-                self.failures, self.retry_in = 0, None
+                self.failures, self.lost_replies, self.retry_in = 0, 0, None
                 self.streaks, self.unaffordable = Streaks(), {}
             case ev.Replanned():
                 self.streaks, self.unaffordable = Streaks(), {}
@@ -44,16 +45,17 @@ class WorkerState:
             case ev.Told():
                 self.news = []
             case ev.Replied():
-                self.failures = 0
-                self.cut_replies += event.stop_reason == "max_tokens"
+                self.failures = self.lost_replies = 0
+                self.cut_replies = self.cut_replies + 1 if event.stop_reason == "max_tokens" else 0
             case ev.Judged():
-                self.failures = 0
+                self.failures = self.lost_replies = 0
             case ev.ModelFailed():
                 self.failures, self.retry_in = self.failures + 1, event.retry_in
+                self.lost_replies += event.lost_a_reply
             case ev.BackedOff():
                 self.retry_in = None
             case ev.CapReached():
-                self.unaffordable[event.role] = event.cap
+                self.unaffordable[event.role] = event
 
     def note_call(self, step: int, call: Call, result: ev.ToolReturned) -> None:
         self.recent.append(PastCall(step, call, result.ok, result.text))

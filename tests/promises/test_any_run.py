@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from goalkeep.agent.control import answers
 from goalkeep.agent.control.launch import start_run
-from goalkeep.agent.models.base import ModelError, Reply
+from goalkeep.agent.models.base import ModelError, Reply, Reported
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.log.audit import audit
@@ -37,7 +37,7 @@ CALLS = [
 STOP_REASONS = ["max_tokens", "refusal", "pause_turn", "end_turn", "model_context_window_exceeded", "something_new"]
 FAULTS = [
     ModelError("Overloaded", "transient", retry_after=0),
-    ModelError("Cut", "transient", billed=True, retry_after=0),
+    ModelError("Cut", "transient", billed=Reported(), retry_after=0),
     ModelError("Too long", "too_long"),
     ModelError("No credit", "fatal"),
 ]
@@ -118,7 +118,7 @@ class World:
         budget = self.goals[-1].budget
         assert self.usd <= budget.usd
         assert self.tokens <= budget.tokens
-        return Usage(**counts)
+        return Reported.in_full(Usage(**counts))
 
     def act(self, action):
         log = self.project.log

@@ -26,12 +26,13 @@ class Answer:
     text: str = ""
     stop_reason: str | None = None
     usage: dict[str, int] = field(default_factory=dict)  # by the keys of RATES; what is left out is worked out
-    thinking: bool = False
+    thinking: str | None = None  # the summary in a thinking block
     status: int = 200
     error: tuple[str, str] = ("api_error", "Something went wrong")
     headers: dict[str, str] = field(default_factory=dict)
     fault: str | None = None  # "cut", "dropped", "error_event", "bad_json" or "pings"
     garbled: dict = field(default_factory=dict)  # overrides keys of each tool_use block
+    rewrite: Callable[[list[dict]], list[dict]] = list  # from the events of a sound stream to those that are sent
     gate: threading.Event | None = None  # the answer waits for it
 
 
@@ -143,7 +144,7 @@ class Handler(BaseHTTPRequestHandler):
             pass
         stop_reason = answer.stop_reason or ("tool_use" if answer.calls else "end_turn")
         events = _events(request["model"], position, answer, usage, "max_tokens" if cut_short else stop_reason)
-        self._stream([_frame(event) for event in events], answer.fault)
+        self._stream([_frame(event) for event in answer.rewrite(list(events))], answer.fault)
 
     def _stream(self, frames, fault):
         overloaded = _frame({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})
@@ -181,14 +182,14 @@ def _events(model, position, answer, usage, stop_reason):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    yield {"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": counts}
+    yield {"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": dict(counts)}
     yield {"type": "message_stop"}
 
 
 def _blocks(position, answer):
-    if answer.thinking:
+    if answer.thinking is not None:
         signed = {"type": "signature_delta", "signature": f"signed-{position}"}
-        yield {"type": "thinking", "thinking": "", "signature": ""}, signed
+        yield {"type": "thinking", "thinking": answer.thinking, "signature": ""}, signed
     if answer.text:
         yield {"type": "text", "text": ""}, {"type": "text_delta", "text": answer.text}
     for number, made in enumerate(answer.calls):

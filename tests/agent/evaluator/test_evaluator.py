@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from goalkeep.agent.control.answers import approve, deny
 from goalkeep.agent.evaluator.input import fair_share
 from goalkeep.agent.evaluator.judge import read_answer
-from goalkeep.agent.models.base import Reply
+from goalkeep.agent.models.base import Reply, Reported
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.api import Answer, in_turn, verdict
@@ -30,24 +30,36 @@ def questions(project):
 
 
 @pytest.mark.parametrize(
-    ("text", "stop_reason", "met"),
+    ("text", "met"),
     [
-        (YES, "end_turn", True),
-        (f"```json\n{YES}\n```", "end_turn", True),
-        (YES, "max_tokens", False),
-        (YES, "refusal", False),
-        (YES.replace("0.8", "0.79"), "end_turn", False),
-        (YES.replace("0.8", "80"), "end_turn", False),
-        (YES.replace("true", '"false"'), "end_turn", False),
-        ('{"met": true}', "end_turn", False),
-        (f"The worker wrote {YES}, but no.", "end_turn", False),
-        ("", "end_turn", False),
+        (YES, True),
+        (f"```json\n{YES}\n```", True),
+        (YES.replace("0.8", "0.79"), False),
+        (YES.replace("0.8", "80"), False),
+        (YES.replace("true", '"false"'), False),
+        ('{"met": true}', False),
+        (f"The worker wrote {YES}, but no.", False),
+        ("", False),
     ],
 )
-def test_only_a_whole_and_confident_yes_is_a_yes(text, stop_reason, met):
-    answer = read_answer(Reply([{"type": "text", "text": text}], stop_reason, None), floor=0.8)
+def test_only_a_readable_and_confident_yes_is_a_yes(text, met):
+    answer = read_answer(Reply([{"type": "text", "text": text}], "end_turn", Reported()), floor=0.8)
     assert answer.met == met
     assert answer.explanation
+
+
+@pytest.mark.parametrize("stop_reason", ["refusal", "max_tokens"])
+def test_an_evaluator_that_refuses_or_is_cut_is_asked_once_more_and_is_not_held_against_the_worker(
+    project, stop_reason
+):
+    no_answer = Answer(text=YES, stop_reason=stop_reason)
+    project.api.evaluator = in_turn(no_answer, no_answer, no_answer, verdict(True))
+    run = project.ended(project.launch(claim(MEND)))
+    assert (run["reason"], run["stamp"], run["spent"]["usd"]) == ("provider", "HANDED OFF", float(project.api.billed))
+    assert f"The evaluator gave no answer: it stopped with `{stop_reason}`" in run["message"]
+    assert [request["max_tokens"] for request in project.api.requests["evaluator"]] == [2_000, 4_000]
+    project.resume()
+    assert (project.ended()["stamp"], len(project.api.requests["worker"])) == ("REAL", 1)
 
 
 def test_it_is_another_model_with_no_tools_and_one_question_a_call(project):
@@ -56,6 +68,7 @@ def test_it_is_another_model_with_no_tools_and_one_question_a_call(project):
     assert questions(project) == ["tidy", "@review"]
     for request in project.api.requests["evaluator"]:
         assert (request["model"], len(request["messages"])) == ("claude-haiku-5-5", 1)
+    assert "does all that the objective asks" in asked(project)
     assert asked(project, 0).endswith("The code is tidy")
     assert all(part in asked(project) for part in ("Keep the name", "+    return number * 2", "doubles: met"))
 

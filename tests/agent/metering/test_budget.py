@@ -83,6 +83,8 @@ def test_a_demo_spends_nothing_of_the_day(project):
     [
         ("claude-sonnet-5-6", Usage(input=1_000_000, output=100_000), "3"),
         ("claude-opus-5-6", Usage(cache_write=1_000_000, cache_write_1h=1_000_000, cache_read=1_000_000), "13.2"),
+        ("claude-sonnet-5-6", Usage(cache_read=1_000_000), "0.10"),
+        ("claude-sonnet-5", Usage(cache_read=1_000_000), "0.20"),
         ("claude-haiku-5-5", Usage(input=100_000), "0.01"),
         ("claude-haiku-5-5", Usage(input=100_000, cache_read=100_000), "0.055"),
         ("claude-sonnet-5-6", Usage(output=100_000, surcharge=Decimal("1.1")), "1.1"),

@@ -4,15 +4,16 @@ import json
 
 import pytest
 
+from goalkeep.console.format.event_lines import event_line
 from goalkeep.store import events as ev
-from support.api import Answer, call, together
+from support.api import RATES, Answer, call, together
 from support.project import BROKEN, FINISH, KEY, LOOK, MEND, shell
 
 AT_ONCE = {"retry-after": "0"}
 
 
 def test_history_is_cached_and_sent_back_unchanged(project):
-    thoughtful = Answer(together(LOOK, shell("echo hello")).calls, text="Let me look.", thinking=True)
+    thoughtful = Answer(together(LOOK, shell("echo hello")).calls, text="Let me look.", thinking="")
     assert project.ended(project.launch(thoughtful, MEND, FINISH))["status"] == "success"
     request = project.api.requests["worker"][-1]
     assert (request["stream"], request["cache_control"]) == (True, {"type": "ephemeral"})
@@ -53,11 +54,13 @@ def test_an_error_that_waiting_cannot_cure_is_handed_over_at_once(project, answe
 
 
 @pytest.mark.parametrize("fault", ["cut", "dropped", "error_event", "bad_json"])
-def test_a_broken_stream_runs_nothing_and_keeps_its_reservation(project, fault):
+def test_a_broken_stream_runs_nothing_and_is_charged_the_longest_reply(project, fault):
     run = project.ended(project.launch(Answer(shell("touch half").calls, fault=fault), MEND, FINISH))
     assert (run["status"], project.has("half")) == ("success", False)
     (failure,) = project.events(ev.ModelFailed)
-    assert (failure.cost.estimated, failure.cost.usd) == (True, project.events(ev.Reserved)[0].usd)
+    reserved = project.events(ev.Reserved)[0]
+    assert failure.cost.estimated
+    assert reserved.max_tokens * RATES["output"] / 10**6 < failure.cost.usd <= reserved.usd
 
 
 def test_a_write_cut_at_max_tokens_never_runs_and_the_worker_is_told_why(project):
@@ -67,6 +70,26 @@ def test_a_write_cut_at_max_tokens_never_runs_and_the_worker_is_told_why(project
     assert project.read("numbers_lib.py") == BROKEN
     assert "cut" in json.dumps(second["messages"][-1])
     assert second["max_tokens"] > first["max_tokens"]
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "cause"),
+    [("end_turn", "a tool call with the stop reason `end_turn`"), ("max_tokens", "cut off at max_tokens")],
+)
+def test_when_no_reply_can_be_used_the_worker_and_the_ending_are_told_the_real_cause(project, stop_reason, cause):
+    run = project.ended(project.launch(Answer(MEND.calls, stop_reason=stop_reason)))
+    assert run["message"] == f"stalling: 3 replies in a row could not be used ({cause})."
+    assert cause in project.api.heard()
+    assert "made no tool call" not in project.api.heard()
+
+
+def test_the_worker_gets_its_effort_and_its_narration_reaches_the_timeline(project):
+    narrated = Answer(together(MEND, FINISH).calls, thinking="The plus should be a star.")
+    project.ended(project.launch(narrated, models={"effort": "high"}))
+    (worker,), (evaluator,) = project.api.requests.values()
+    assert (worker["output_config"], worker["thinking"]["display"]) == ({"effort": "high"}, "summarized")
+    assert (evaluator["output_config"]["effort"], "thinking" in evaluator) == ("low", False)
+    assert "The plus should be a star." in event_line(project.events(ev.Replied)[0])[1]
 
 
 @pytest.mark.parametrize("garbled", [{"id": "twice"}, {"id": ""}, {"id": 7}, {"id": None}, {"name": None}], ids=str)

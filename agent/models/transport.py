@@ -1,0 +1,110 @@
+"""What every provider's HTTP API has in common: a request's body, a stream of events, and errors."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
+
+import httpx2
+
+from ...store.records import Json
+from ...store.text import shorten
+from .base import ModelError, Reported
+
+CONNECT_SECONDS = 5
+IDLE_SECONDS = 300
+SLOWEST_TOKENS_A_SECOND = 50
+
+# A fresh conversation cures each of these, and any complaint about one of the old one's messages.
+_TOO_LONG = re.compile(
+    r"too long|too_large|context[ _](size|window|length|limit)|exceed_context"
+    r"|bound to a different conversation|messages\.\d+"
+)
+_OUT_OF_MONEY = re.compile(r"spend_limit_reached|insufficient_quota")  # these come as 429, like a rate limit
+_PASSING = re.compile(r"overloaded|rate_limit|timeout|api_error|server_error|unavailable")
+
+
+class RequestBody:
+    """A body that knows whether it was asked for. Until then the server has nothing that it could bill."""
+
+    def __init__(self, content: bytes) -> None:
+        self.headers = {"Content-Length": str(len(content))}
+        self._content, self._sent = content, False
+
+    def __iter__(self) -> Iterator[bytes]:
+        self._sent = True
+        yield self._content
+
+    def failure(self, cause: BaseException) -> ModelError:
+        """The error for a connection that failed before any answer."""
+        if isinstance(cause, UnicodeError | httpx2.LocalProtocolError):  # its text would quote the header
+            return ModelError("The request cannot be sent: a key or a header holds a forbidden character.", "fatal")
+        message = f"The connection failed: {shorten(str(cause) or type(cause).__name__, 200)}"
+        return ModelError(message, "transient", billed=Reported() if self._sent else None)
+
+
+def idle_limit(max_tokens: int) -> float:
+    """The seconds for which a stream may bring nothing. A model can work unseen for the whole of its reply."""
+    return max(IDLE_SECONDS, max_tokens / SLOWEST_TOKENS_A_SECOND)
+
+
+def read_events(chunks: Iterable[bytes], idle_seconds: float) -> Iterator[Json]:
+    """The JSON of each server-sent event. Raises TimeoutError once only pings have come for `idle_seconds`."""
+    data, deadline = list[bytes](), time.monotonic() + idle_seconds
+    for line in _lines(chunks):
+        if line.startswith(b"data:"):
+            data.append(line.removeprefix(b"data:"))
+        elif data and not line:
+            payload, data = b"\n".join(data).strip(), []
+            event: Json = json.loads(payload) if payload not in (b"", b"[DONE]") else {"type": "ping"}
+            if event.get("type") != "ping":
+                yield event
+                deadline = time.monotonic() + idle_seconds
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"nothing but pings came for {idle_seconds:g} s")
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from (line.removesuffix(b"\r") for line in lines)
+
+
+def status_error(status: int, headers: Mapping[str, str], body: object) -> ModelError:
+    """The error for a request that was turned away, which costs nothing. `body` is the answer's JSON, or its text."""
+    said = _in_words(body)
+    message = f"The API answered {status} {said}"
+    if status == 413 or (status == 400 and _TOO_LONG.search(said)):
+        return ModelError(message, "too_long")
+    may_pass = status in (408, 409, 429) or status >= 500
+    if not may_pass or _OUT_OF_MONEY.search(str(body)) or headers.get("x-should-retry") == "false":
+        return ModelError(message, "fatal")
+    wait = headers.get("retry-after", "")
+    return ModelError(message, "transient", retry_after=float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None)
+
+
+def stream_error(event: Json, billed: Reported | None) -> ModelError:
+    """The error for an error event in a stream, which has no status to say whether it may pass."""
+    said, kind = _in_words(event), _kind_and_message(event)[0]
+    message = f"The reply broke off with {said}"
+    if (not kind or _PASSING.search(kind)) and not _OUT_OF_MONEY.search(str(event)):
+        return ModelError(message, "transient", billed)
+    return ModelError(message, "too_long" if _TOO_LONG.search(said) else "fatal", billed)
+
+
+def _in_words(body: object) -> str:
+    return shorten(": ".join(filter(None, _kind_and_message(body))), 400)
+
+
+def _kind_and_message(body: Any) -> tuple[str, str]:
+    if not isinstance(body, dict):
+        return "", str(body or "")
+    error = cast(Json, body)
+    if "error" in error:
+        return _kind_and_message(error["error"])
+    kinds = [kind for kind in (error.get("code"), error.get("type")) if isinstance(kind, str) and kind != "error"]
+    return " ".join(dict.fromkeys(kinds)), str(error.get("message") or error)
