@@ -74,9 +74,10 @@ def _around(programs: Path) -> Iterator[Path]:
 
 def _hops(link: Path) -> Iterator[Path]:
     for _ in range(8):  # a chain may be a loop
-        if link.is_symlink():
-            link = Path(os.path.normpath(link.parent / link.readlink()))
-            yield link
+        if not link.is_symlink():
+            return
+        link = Path(os.path.normpath(link.parent / link.readlink()))
+        yield link
 
 
 def _git_folders(workspace: Path) -> list[Path]:

@@ -23,7 +23,7 @@ def heard(project):
 
 def test_the_notifier_hears_the_run_as_json_outside_the_workspace_and_without_the_key(project):
     notify_with(project, HEAR)
-    run = project.play(GIVE_UP, objective="Fix $(it) `now`")
+    run = project.play_in_a_runner(GIVE_UP, objective="Fix $(it) `now`")
     assert heard(project) == run
     assert KEY not in (project.home.config / "env").read_text() and not project.has("heard")
 
@@ -40,11 +40,11 @@ def test_an_ending_written_for_a_dead_runner_is_announced_too(project):
 
 def test_a_notifier_that_hangs_holds_neither_the_run_nor_its_workspace(project):
     notify_with(project, project.nap.split())
-    assert project.play(GIVE_UP)["status"] == "impossible"
+    assert project.play_in_a_runner(GIVE_UP)["status"] == "impossible"
     (notifier,) = eventually(project.nappers)
     project.configure()
     try:
-        assert project.play(MEND, FINISH)["status"] == "success" and notifier.is_running()
+        assert project.play_in_a_runner(MEND, FINISH)["status"] == "success" and notifier.is_running()
     finally:
         notifier.kill()
 
@@ -63,6 +63,6 @@ def test_a_notifier_that_hangs_is_ended_with_its_children(project):
 )
 def test_a_notifier_that_fails_changes_no_ending_and_leaves_a_note(project, argv, noted):
     notify_with(project, argv)
-    run = project.play(MEND, FINISH)
+    run = project.play_in_a_runner(MEND, FINISH)
     assert run["status"] == "success"
     eventually(lambda: noted in (project.home.run_folder(run["id"]) / "notify.log").read_text())

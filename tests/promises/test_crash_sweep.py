@@ -10,8 +10,9 @@ from goalkeep.store.log.audit import audit
 from support.eventful import NOTES, EventfulRun
 from support.in_process import Crash, spawn_no_runners
 from support.project import MENDED, TESTS
+from support.trees import contents
 
-SHARDS = 4  # so that the sweep spreads over the cores
+SHARDS = 3  # so that the sweep spreads over the cores
 OUTSIDE_ANY_RUN = {ev.HaltSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
 INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring)
 BEFORE_A_LAUNCH = (ev.RunStarted, ev.Approved, ev.Denied, ev.Resumed, ev.Replanned)
@@ -32,14 +33,28 @@ def test_the_swept_run_has_every_kind_of_event(project):
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_a_runner_killed_after_any_event_loses_nothing(project, tmp_path_factory, shard):
+    """After a crash the run is played on until it stands exactly where the run with no crash once stood."""
     run, saves = EventfulRun(project), []
-    run.see_through(before_each_runner=lambda: saves.append(Save(run, tmp_path_factory.mktemp("save"))))
+    endings = run.endings(before_each_runner=lambda: saves.append(Save(run, tmp_path_factory.mktemp("save"))))
+    without_a_crash = [position(run, ended) for ended in endings if ended.status != "success"]
     crashes = list(moments(run.entries()))
     assert len(crashes) > 80
-    for crash in crashes[shard::SHARDS]:
+    for number, crash in enumerate(crashes[shard::SHARDS], 1):
         next(save for save in reversed(saves) if save.seq <= crash.seq).put_back()
-        assert run.see_through(crash), f"no runner died at {crash}"
-        assert_nothing_lost(run)
+        if any(run.crashes == number and position(run, ended) in without_a_crash for ended in run.endings(crash)):
+            assert_books_are_right(run)
+        else:
+            assert_nothing_lost(run)
+        assert run.crashes == number, f"no runner died at {crash}"
+
+
+def position(run, ended):
+    """All that the rest of the story depends on: the ending, the goal, the calls that wait, the files and the bank."""
+    project, shown = run.project, ended.as_json()
+    asked, _, answered = calls(project)
+    counts = [shown["spent"][cap] for cap in ("steps", "tool_calls", "iterations")]
+    ending = [shown[key] for key in ("status", "reason", "goal_version")]
+    return ending, counts, len(asked) - len(answered), contents(project.workspace), contents(run.ledger.parent)
 
 
 class Save:
@@ -70,22 +85,32 @@ def moments(entries):
             yield Crash(entry.seq, late=True)
 
 
-def assert_nothing_lost(run):
+def calls(project):
+    """The ids of the calls that were asked for, begun and answered."""
+    return (
+        [call.id for reply in project.events(ev.Replied) for call in reply.calls],
+        [event.call.id for event in project.events(ev.ToolCalled)],
+        [result.call_id for result in project.events(ev.ToolReturned)],
+    )
+
+
+def assert_books_are_right(run):
     project = run.project
     print(*(f"{entry.seq} {entry.event}"[:200] for entry in run.entries()), sep="\n")
     assert audit(project.log)[1] is None
     assert project.api.complaints == []
     assert project.log.summary(run.id).spent.usd >= project.api.billed
+    asked, begun, answered = calls(project)
+    assert answered == asked[: len(answered)]
+    assert len(begun) == len(set(begun))
 
+
+def assert_nothing_lost(run):
+    project = run.project
+    assert_books_are_right(run)
+    asked, _, answered = calls(project)
+    assert answered == asked
     assert run.ledger.read_text() == "paid\n"
     assert not project.has("tally") or project.read("tally") == "once\n"
-    assert [project.read(path) for path in ("numbers_lib.py", "tests/test_numbers.py", "notes.txt")] == [
-        MENDED,
-        TESTS,
-        NOTES,
-    ]
-
-    asked = [call.id for reply in project.events(ev.Replied) for call in reply.calls]
-    begun = [event.call.id for event in project.events(ev.ToolCalled)]
-    assert [result.call_id for result in project.events(ev.ToolReturned)] == asked
-    assert len(begun) == len(set(begun))
+    kept = {"numbers_lib.py": MENDED, "tests/test_numbers.py": TESTS, "notes.txt": NOTES}
+    assert {path: project.read(path) for path in kept} == kept

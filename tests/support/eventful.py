@@ -37,27 +37,31 @@ class EventfulRun:
     """
 
     def __init__(self, project):
-        self.project = project
+        self.project, self.crashes = project, 0
         self.ledger = project.root / "bank" / "ledger"
         self.ledger.parent.mkdir()
         project.write("untidy", "")
         project.api.worker = self._worker
         self.id = start_run(project.log, self._goal(steps=20))
 
-    def see_through(self, crash=None, before_each_runner=lambda: None):
-        """Returns whether a runner crashed."""
-        crashed = False
+    def endings(self, crash=None, before_each_runner=lambda: None):
+        """Plays the run to its success. Yields it after each runner, before the operator carries on."""
         while True:
             before_each_runner()
-            runner = fork_runner(self.project.home, self.id, None if crashed else crash)
+            runner = fork_runner(self.project.home, self.id, crash)
             while runner.wait(0.02) is None:
                 self._stop_a_slow_check()
             assert runner.returncode in (0, -signal.SIGKILL)
-            crashed |= runner.returncode != 0
-            run = get_run(self.project.log, self.id)
+            self.crashes += runner.returncode != 0
+            crash = None if runner.returncode else crash
+            yield (run := get_run(self.project.log, self.id))
             if run.status == "success":
-                return crashed
+                return
             self._carry_on(run)
+
+    def see_through(self):
+        for _ in self.endings():
+            pass
 
     def entries(self):
         return list(self.project.log.read(self.id))

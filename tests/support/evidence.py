@@ -10,9 +10,9 @@ from goalkeep.store import events as ev
 from .api import call, together
 from .project import FINISH
 
-# Without the plugins that happen to be installed beside goalkeep, pytest starts in half the time.
+PYTEST = "python -m pytest -q"
+# For a command that sets its own PYTHONPATH, and so loses quick_pytest.
 LEAN = "-q -p no:asyncio -p no:anyio -p no:hypothesispytest -p no:timeout"
-PYTEST = f"python -m pytest {LEAN}"
 
 
 def need_discarded_writes(project):

@@ -1,4 +1,4 @@
-"""The server behind warm.py. It pays once for the slow imports and for the SDK's first reply, and then only forks."""
+"""The server behind warm.py. It pays once for the slow imports and for a first run, and then only forks."""
 
 import gc
 import os
@@ -8,27 +8,40 @@ import socket
 import sys
 import traceback
 from contextlib import closing
-from unittest import mock
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jsonschema  # noqa: F401
 import pytest
 
 import goalkeep.agent.watch.schedule
 import goalkeep.console.cli.main  # noqa: F401
-from goalkeep.agent.models.base import Prompt
-from goalkeep.agent.models.claude import Claude
 
-from . import in_process, warm  # noqa: F401
-from .api import Api
-from .project import KEY
+from . import in_process, warm
+from .project import FINISH, LOOK, MEND, Project
+from .scripted_runs import play_here
 
 MOST_FILES = 8
+CachedFunction = type(cache(print))
 
 
-def warm_up_the_sdk():
-    with closing(Api()) as api, mock.patch.dict(os.environ, ANTHROPIC_BASE_URL=api.url, ANTHROPIC_API_KEY=KEY):
-        for tools in ([{"name": "finish"}], []):
-            Claude().reply(Prompt("any", "", [{"role": "user", "content": "Hello"}], 1_000, tools))
+def warm_up():
+    """Plays one run, so that every decoder, pattern and class that is made on first use is there to be forked."""
+    with (
+        TemporaryDirectory() as folder,
+        pytest.MonkeyPatch.context() as patch,
+        closing(Project(Path(folder))) as project,
+    ):
+        for name, value in project.env.items():
+            patch.setenv(name, value)
+        in_process.spawn_no_runners(patch)
+        play_here(project, project.launch(LOOK, MEND, FINISH))
+    # What it has learnt of this machine may not be true of the one that a test makes up.
+    for module in [module for name, module in sys.modules.items() if name.startswith("goalkeep.")]:
+        for function in vars(module).values():
+            if isinstance(function, CachedFunction):
+                function.cache_clear()
 
 
 def serve(requests):
@@ -76,7 +89,9 @@ def become(function, arguments, env, cwd, server, *files):
     return 0
 
 
-if __name__ == "__main__":
-    warm_up_the_sdk()
+def main():
+    warm_up()
     gc.freeze()  # a collection in a child would copy every page
+    gc.set_threshold(50_000)
+    gc.enable()
     serve(socket.socket(fileno=0))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import closing, suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 import psutil
+import pytest
 
 from goalkeep.agent.control.answers import resume
 from goalkeep.agent.control.launch import confirm_start, start_run
@@ -22,9 +24,15 @@ from goalkeep.store.log.locks import wait_until
 from goalkeep.store.log.runs import find_run, runner_of
 
 from .api import RATES, Api, call, in_turn
+from .in_process import spawn_no_runners
+from .scripted_runs import play_here
 from .warm import Process, run_command
 
 BIN = Path(sys.executable).parent
+# Each run searches the folders on PATH for toolchains, so it has only those of the programs that tests use.
+PROGRAMS = ("git", "bwrap", "tmux", "make", "cc", "node", "npm", "pnpm", "cargo", "go", "uv")
+FOLDERS = {str(Path(program).parent) for program in map(shutil.which, PROGRAMS) if program} | {"/usr/bin", "/bin"}
+PATH = os.pathsep.join(dict.fromkeys([str(BIN), *(folder for folder in os.get_exec_path() if folder in FOLDERS)]))
 KEY = "sk-ant-test-not-a-real-key-0000"
 MODELS = ("claude-sonnet-5-6", "claude-haiku-5-5", "claude-opus-5-6")
 
@@ -42,7 +50,7 @@ def test_five():
     assert double(5) == 10
 """
 
-# Evidence. GREP takes milliseconds and SUITE about a second, so use SUITE only where the tests matter.
+# Evidence. GREP takes milliseconds and SUITE about half a second, so use SUITE only where the tests matter.
 GREP = {"id": "doubles", "run": "grep -qF 'number * 2' numbers_lib.py"}
 SUITE = {"id": "suite", "tests": "python -m pytest -q"}
 
@@ -76,9 +84,9 @@ def _run_warm(arguments, cwd, env):
 
 
 class Project:
-    """Runs are real either way. `play` scripts the models inside the runner, and
-    `run` goes through the command and the SDK to `api`. Both take answers for the worker, of which the last repeats.
-    Their keywords are the goal's.
+    """Runs are real either way. `play` is the cheap way: it scripts the models, and runs in the test's own process.
+    `run` goes through the command, a runner's process and the SDK to `api`. Both take answers for the worker, of which
+    the last repeats. Their keywords are the goal's.
     """
 
     def __init__(self, root):
@@ -87,7 +95,8 @@ class Project:
         self.home.state.mkdir(mode=0o700)
         self.api = Api()
         self.env = {
-            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "PATH": PATH,
+            "PYTHONPATH": str(Path(__file__).with_name("quick_pytest")),
             "GOALKEEP_HOME": str(self.home.state),
             "ANTHROPIC_API_KEY": KEY,
             "ANTHROPIC_BASE_URL": self.api.url,
@@ -133,9 +142,16 @@ class Project:
         return start_run(self.log, self.goal(**fields), script=script)
 
     def play(self, *answers, **fields):
-        run = self.start_playing(*answers, **fields)
+        with pytest.MonkeyPatch.context() as patch:
+            spawn_no_runners(patch)
+            run = self.start_playing(*answers, **fields)
+        play_here(self, run)
         confirm_start(self.log, run)
-        return self.ended(run)
+        return self.show(run)
+
+    def play_in_a_runner(self, *answers, **fields):
+        """As `play`, for a test about the runner's own process."""
+        return self.ended(self.start_playing(*answers, **fields))
 
     def launch(self, *answers, **fields):
         """As `start`, without the command."""
