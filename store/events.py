@@ -24,6 +24,7 @@ from .records import (
     Move,
     Purpose,
     Record,
+    Relay,
     Request,
     Role,
     SandboxKind,
@@ -149,6 +150,12 @@ class Replied(Record, frozen=True):
     stop_reason: str
     usable: bool
     cost: Cost
+    relay: Relay | None = None  # set for an outside agent
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether it leaves the worker with nothing to do. An outside agent may have a use for a reply with no call."""
+        return not self.calls and not (self.relay and self.usable)
 
     @property
     def calls(self) -> list[Call]:
@@ -223,6 +230,45 @@ class CapReached(Record, frozen=True):
     role: Role
     cap: str
     why: str = ""  # what is left, and what the call could take
+
+
+# An outside agent
+
+
+class AgentStarted(Record, frozen=True):
+    """An outside agent's program is about to start, with the words that no answered request has held."""
+
+    program: str
+    resumable: bool = False  # it keeps a session that its next start can take up
+
+
+class AgentReleased(Record, frozen=True):
+    """The agent is about to get the latest reply, and to go on."""
+
+
+class AgentFrozen(Record, frozen=True):
+    """The agent made a request, and its processes are stopped. `files` has the changes that no call's result has."""
+
+    tree: str
+    files: tuple[FileChange, ...] = ()
+    housekeeping: str = ""  # the request's purpose, if the agent marks it as no step
+
+
+class AgentExited(Record, frozen=True):
+    """The agent's processes are gone. With no `code` they were killed."""
+
+    tree: str
+    files: tuple[FileChange, ...] = ()
+    code: int | None = None
+    output: str = ""  # the end of what it printed
+    claims: bool = False  # it exited 0 after some work, which says that the goal is met
+
+
+class SideCallAnswered(Record, frozen=True):
+    """The model answered an agent's housekeeping request, such as one for a summary of its history. It is no step."""
+
+    purpose: str
+    cost: Cost
 
 
 # The tools and the files
@@ -463,6 +509,7 @@ class WatchEnded(Record, frozen=True):
 Event = (
     RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Messaged | Replanned | OperatorEdited
     | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | RoomAwaited | CapReached
+    | AgentStarted | AgentReleased | AgentFrozen | AgentExited | SideCallAnswered
     | Copied | BranchWritten | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended
@@ -470,6 +517,8 @@ Event = (
 )  # fmt: skip
 
 FirstEvent = RunStarted | WatchStarted | HaltSet | TotalCapSet
+
+Paid = Replied | SideCallAnswered | Judged | ModelFailed  # each settles a reservation
 
 KIND_OF: dict[type[Event], str] = {
     cls: re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower() for cls in get_args(Event)

@@ -49,7 +49,7 @@ class Call(Record, frozen=True):
     @property
     def subject(self) -> str:
         """The argument that tells a person most, on one line."""
-        for name in ("command", "path", "pattern", "url", "summary", "message"):
+        for name in ("command", "path", "pattern", "url", "summary", "message", "input"):
             if isinstance(self.args.get(name), str):
                 return shorten(self.args[name], 200)
         return shorten(" ".join(f"{name}={value}" for name, value in self.args.items()), 200)
@@ -62,6 +62,14 @@ class Cost(Record, frozen=True):
     tokens: int
     usage: Usage = Usage()
     estimated: bool = False
+
+
+class Relay(Record, frozen=True):
+    """What the gateway must know of an outside agent's request, to pass on the ones that follow it."""
+
+    digest: str  # of the prompt, so that a later one which extends it has a known size
+    words_after: str | None = None  # the place in the history at which the runner's latest words were added
+    aside: bool = False  # it was no part of the agent's work, so those words wait for the next one
 
 
 class FileChange(Record, frozen=True):

@@ -17,14 +17,14 @@ WIDTH = 240
 def event_line(event: ev.Event, *, with_cost: bool = True) -> tuple[str, str]:
     """Both parts are inert."""
     label, text = _line(event)
-    if with_cost and isinstance(event, ev.Replied):
+    if with_cost and isinstance(event, ev.Replied | ev.SideCallAnswered):
         text = _noted(event_cost(event), text)
     return inert_line(shorten(label, 24)), inert_line(shorten(text, WIDTH))
 
 
 def event_cost(event: ev.Event) -> str:
     """Empty for an event that cost nothing."""
-    if not isinstance(event, ev.Replied | ev.Judged | ev.ModelFailed) or not event.cost.tokens:
+    if not isinstance(event, ev.Paid) or not event.cost.tokens:
         return ""
     return f"{tokens(event.cost.tokens)} tok {dollars(event.cost.usd)}{' estimated' * event.cost.estimated}"
 
@@ -35,6 +35,8 @@ def is_bookkeeping(event: ev.Event) -> bool:
         return event.verdict in ("continue", "escalate")  # the ending that follows says the same
     if isinstance(event, ev.Restored):
         return event.purpose in ("trial", "put_back")
+    if isinstance(event, ev.AgentReleased | ev.AgentFrozen):
+        return not (isinstance(event, ev.AgentFrozen) and event.files)
     quiet = (
         ev.Reserved
         | ev.BackedOff
@@ -104,6 +106,17 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "cap", f"the {event.role} waits for other runs' calls, which hold the rest of {event.cap}"
         case ev.CapReached():
             return "cap", f"too little is left of {event.cap} for the {event.role}"
+        case ev.AgentStarted():
+            return "agent", f"started {event.program}"
+        case ev.AgentReleased():
+            return "agent", "goes on"
+        case ev.AgentFrozen():
+            return "agent", f"changed {files_line(event.files)}" if event.files else "made a request"
+        case ev.AgentExited():
+            ending = "was ended" if event.code is None else f"exited {event.code}"
+            return "agent", _noted("claims success" if event.claims else ending, files_line(event.files))
+        case ev.SideCallAnswered():
+            return "side call", event.purpose
         case ev.Copied():
             return "copy", f"of {event.point.checkout} at {event.point.head[:7]}"
         case ev.BranchWritten():

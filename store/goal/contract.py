@@ -154,6 +154,10 @@ class Goal(Struct, frozen=True, kw_only=True):
     tools: tuple[DeclaredTool, ...] = ()
 
     @property
+    def has_outside_agent(self) -> bool:
+        return self.agent != BUILT_IN_AGENT
+
+    @property
     def required(self) -> list[Evidence]:
         return [item for item in self.success_evidence if not self.done_condition or item.id in self.done_condition]
 

@@ -25,9 +25,9 @@ def record_spend(query: Query, entry: ev.Entry, run: Summary) -> None:
         case ev.Reserved(usd=usd):
             watch = run.cycle.watch if run.cycle else None
             query("insert into spend values (?, ?, ?, ?, ?)", entry.run, entry.seq, _day(entry.at), watch, _nano(usd))
-        case ev.Replied(cost=cost) | ev.Judged(cost=cost) | ev.ModelFailed(cost=cost):
+        case paid if isinstance(paid, ev.Paid):
             sql = "update spend set nano_usd = ?1 where run = ?2 and seq = (select max(seq) from spend where run = ?2)"
-            query(sql, _nano(cost.usd), entry.run)
+            query(sql, _nano(paid.cost.usd), entry.run)
 
 
 def spent_today(query: Query, watch: str | None = None) -> Decimal:

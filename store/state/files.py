@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import events as ev
-from ..records import Layout, Move
+from ..records import FileChange, Layout, Move
 from .milestones import Milestones
 from .summary import Summary
 
@@ -51,8 +51,10 @@ class FilesState:
                 self.layout = event.layout
                 self.checkpoints[0] = Checkpoint(event.start, 0)
             case ev.ToolReturned():
-                self.changed_lines += sum(file.added + file.removed + 8 for file in event.files)
+                self.changed_lines += _lines(event.files)
                 self.accepted += [event.sanctioned] if event.sanctioned else []
+            case ev.AgentFrozen() | ev.AgentExited():
+                self.changed_lines += _lines(event.files)
             case ev.OperatorEdited():
                 self.operator_edits.append(event.move)
                 self.edits_in_step += 1
@@ -79,6 +81,11 @@ class FilesState:
                 self.gone_back = None
             case "approval":
                 self.accepted.append(intent.move)
+
+
+def _lines(files: tuple[FileChange, ...]) -> int:
+    """About how many lines a diff of these changes has, with its headers and context."""
+    return sum(file.added + file.removed + 8 for file in files)
 
 
 def _is_part_of_a_step(event: ev.Event) -> bool:

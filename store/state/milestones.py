@@ -14,7 +14,7 @@ class Milestones:
     launched: int = 0
     ended: int = 0
     replied: int = 0
-    claimed: int = 0  # by `finish`, or by a reply with no call
+    claimed: int = 0  # by `finish` or a reply with no call, or by an outside agent's exit
     news: int = 0  # something happened that the worker should hear of
     told: int = 0
     read: int = 0  # the latest briefing that the worker has replied to
@@ -32,10 +32,15 @@ class Milestones:
             case ev.Told():
                 self.told = seq
             case ev.Replied():
-                self.replied, self.read = seq, self.told
-                if not (event.calls or event.flaw) and event.stop_reason in ("end_turn", "stop_sequence"):
+                self.replied = seq
+                if not (event.relay and event.relay.aside):
+                    self.read = self.told
+                if not (event.calls or event.flaw or event.relay) and event.stop_reason in (
+                    "end_turn",
+                    "stop_sequence",
+                ):
                     self.claimed = seq
-            case ev.ToolReturned(tool="finish", ok=True):
+            case ev.ToolReturned(tool="finish", ok=True) | ev.AgentExited(claims=True):
                 self.claimed = seq
             case ev.Restored(purpose="rewind"):
                 self.rewound = seq

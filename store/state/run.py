@@ -14,6 +14,7 @@ from .. import events as ev
 from ..goal.contract import Goal
 from ..prices import Price
 from ..records import Json
+from .agent import AgentState
 from .checks import ChecksState
 from .conversation import Conversation
 from .files import Checkpoint, FilesState
@@ -36,6 +37,7 @@ class RunState(Summary, kw_only=True):
     conversation: Conversation | None = None
     step: Step | None = None
     worker: WorkerState = field(default_factory=WorkerState)
+    agent: AgentState = field(default_factory=AgentState)  # stays as it is for the built-in worker
     files: FilesState = field(default_factory=FilesState)
     checks: ChecksState = field(default_factory=ChecksState)
     met: MetStates = field(default_factory=MetStates)
@@ -86,6 +88,8 @@ class RunState(Summary, kw_only=True):
         if self.conversation:
             self.conversation.apply(event)
         self.worker.apply(event)
+        if self.goal.has_outside_agent:
+            self.agent.apply(event, self.seq)
         self.files.apply(event, self, self.last)
         self.checks.apply(event, self)
         self.met.apply(event, self, self.checkpoint)
@@ -111,7 +115,9 @@ class RunState(Summary, kw_only=True):
             case ev.Checked() | ev.Judged():
                 return event.version == self.version and self.checks.is_news(event)
             case ev.Replied():
-                return not event.calls
+                return event.is_silent
+            case ev.Refused():  # the built-in worker reads this in its call's result
+                return self.goal.has_outside_agent
             case ev.GoalMet():
                 return self.met.latest is None
             case ev.Restored():
@@ -131,12 +137,14 @@ class RunState(Summary, kw_only=True):
 
     def _follow_step(self, event: ev.Event) -> None:
         if isinstance(event, ev.Replied):
-            seen = Observation(self.tree, self.tree, silent=not event.calls, flaw=event.flaw)
+            seen = Observation(self.tree, self.tree, silent=event.is_silent, flaw=event.flaw)
             self.step = Step(event, self.seq, seen, event.calls)
         elif step := self.step:
             step.apply(event, self)
             if isinstance(event, ev.ToolReturned):
                 self.worker.note_call(self.spent.steps, step.answer(event), event)
+                if self.goal.has_outside_agent:
+                    self.agent.note_call(self.worker.recent[-1])
             elif isinstance(event, ev.StepEnded):
                 self._observe(step.seen, refuted=event.refuted)
 

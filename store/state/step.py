@@ -52,7 +52,7 @@ class Step:
             self.abandoned = "an earlier call in this reply was interrupted"
         if is_waiting(call.tool, call.args.get("command")):
             self.seen.waited = True
-        elif not (call.tool == "finish" and result.ok):
+        elif not result.unknown and not (call.tool == "finish" and result.ok):
             self._observe(call, label, result)
         return call
 

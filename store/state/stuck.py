@@ -111,7 +111,7 @@ class NoNewInformation(Rule):
 
 class Stagnation(Rule):
     seen = "{count} claims in a row were refuted and no evidence moved"
-    advice = "Do not call `finish` again until you have put right what is missing."
+    advice = "Do not claim success again until you have put right what is missing."
 
     def count(self, step: Observation) -> int:
         return self._tally(step.refuted, reset=step.evidence_moved)

@@ -81,7 +81,7 @@ class Summary(Struct, kw_only=True):
     alerts: list[ev.Alerted] = []
     verdict: ev.VerdictGiven | None = None
     tools: dict[str, ToolRecord] = {}
-    claimed: bool = False  # the latest reply called finish
+    claimed: bool = False  # the latest reply called finish, or an outside agent exited 0 after it
     refuted: bool = False  # and the evidence disagreed
     call_approved: bool = False
 
@@ -143,7 +143,7 @@ class Summary(Struct, kw_only=True):
                 self._settle(event.cost)
                 self.spent.steps += 1
                 self.claimed = self.refuted = False
-            case ev.ModelFailed():
+            case ev.ModelFailed() | ev.SideCallAnswered():
                 self._settle(event.cost)
             case ev.Judged():
                 self._settle(event.cost)
@@ -162,7 +162,10 @@ class Summary(Struct, kw_only=True):
                 self.start, self.tree = event.start, event.tree
             case ev.OperatorEdited() | ev.CheckRewrote():
                 self.tree = event.move.after
-            case ev.Restored():
+            case ev.AgentExited(claims=True):
+                self.tree, self.claimed = event.tree, True
+                self.spent.iterations += 1
+            case ev.Restored() | ev.AgentFrozen() | ev.AgentExited():
                 self.tree = event.tree
             case ev.BaselineTaken():
                 self.baselined = True
@@ -244,6 +247,10 @@ def _activity(event: ev.Event) -> str | None:
             return f"asking the {event.role}"
         case ev.ToolCalled(call=call):
             return f"{call.tool} {call.subject}"
+        case ev.AgentStarted():
+            return "starting the agent"
+        case ev.AgentReleased():
+            return "waiting for the agent"
         case ev.CheckBegan():
             return f"checking {event.evidence}"
         case ev.ModelFailed(retry_in=float(seconds)):

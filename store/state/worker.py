@@ -47,7 +47,7 @@ class WorkerState:
             case ev.Replied():
                 self.failures = self.lost_replies = 0
                 self.cut_replies = self.cut_replies + 1 if event.stop_reason == "max_tokens" else 0
-            case ev.Judged():
+            case ev.Judged() | ev.SideCallAnswered():
                 self.failures = self.lost_replies = 0
             case ev.ModelFailed():
                 self.failures, self.retry_in = self.failures + 1, event.retry_in
