@@ -58,6 +58,7 @@ class Launched(Record, frozen=True):
 
     sandbox: SandboxKind
     prices: dict[str, Price]
+    format: int = 1  # the newest log format that this runner reads
 
 
 class StopRequested(Record, frozen=True):

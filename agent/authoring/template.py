@@ -15,7 +15,7 @@ _NO_CHECK = """\
 
 
 def commented_goal(goal: Goal, other_commands: Sequence[str] = ()) -> str:
-    """For a goal as `draft_goal` and `amended` make it: checks, the objective as `judge` evidence, and a budget."""
+    """For a goal as `draft_goal` makes it: checks, the objective as `judge` evidence, and a budget."""
     budget, lifted = goal.budget, goal.protect.lifted
     evidence = [_evidence(item) for item in goal.success_evidence] + ([] if goal.checks else [_NO_CHECK])
     others = "".join(f"# Also found here: {command}\n" for command in other_commands)
@@ -53,6 +53,7 @@ iterations = {budget.iterations}  # claims to have finished
 
 [allow]
 # write = ["src/"]  # by default, all that is not protected
+{_setting("hosts", goal.allow.hosts, '["packages", "localhost:5432"]', "what commands and checks may connect to")}
 
 # The existing tests, their configuration and this file are protected already.
 [protect]

@@ -1,4 +1,4 @@
-"""Continuing a run: approve, deny, resume and replan. An answer that does not fit raises, and changes nothing."""
+"""What a person says to a run: tell, approve, deny, resume and replan."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from ...store.goal.diff import goal_diff, weakenings
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import Lock
-from ...store.log.runs import Run, get_run
+from ...store.log.runs import Run, get_run, log_format_of_runner
+from ...store.log.schema import LOG_FORMAT
 from ...store.records import Move, Request
 from ...store.text import some
 from ..sandbox.environment import freeze_environment
@@ -26,6 +27,18 @@ from .stopping import end_without_runner
 
 LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation
 _LEAST_RAISE = {"usd": 0.25, "tokens": 50_000}  # less might not be enough to reserve a call
+
+
+def tell(log: Log, run_id: str, text: str) -> None:
+    """Gives the worker a message at its next step."""
+    if not (text := _words(text)):
+        raise UserError("The message is empty.")
+    with log.transaction():  # so that the run cannot end between the look and the event
+        run = get_run(log, run_id)
+        if why := why_not_tell(run):
+            raise UserError(why)
+        _check_runner_is_current(log, run, "a message")
+        log.append(run_id, ev.Messaged(author(), text))
 
 
 def approve(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> Request:
@@ -67,7 +80,7 @@ def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> N
         old = run.summary.goal
         weaker = tuple(weakenings(old, goal))
         event = ev.Replanned(goal, author(), reason, goal_diff(old, goal), bool(weaker), weaker, prices)
-        if run.status == "running":
+        if run.status in ("running", "queued"):
             log.append(run_id, event)
             return
     _relaunch(log, run, event)
@@ -83,11 +96,23 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
         raise UserError(
             f"A replan cannot move the run from {old.workspace} to {goal.workspace}. Start a new run there."
         )
+    if goal.branch != old.branch:
+        raise UserError("A replan cannot move a run onto a branch or off one, and an outside agent needs a branch.")
     if run.status == "running" and goal.sandbox != old.sandbox:
         raise UserError(f"The sandbox of a live run cannot change. `goalkeep stop {run.id}` first.")
+    if goal.allow.hosts or goal.models.effort or goal.on_refusal == "signoff":
+        _check_runner_is_current(log, run, "that goal")
     log.home.settings().prices_for(goal)
     if not run.summary.simulated:
         check_paths(log.home, goal, freeze_environment()["PATH"])
+
+
+def why_not_tell(run: Run) -> str | None:
+    if run.status in ("running", "queued"):
+        return None
+    if run.status == "success":
+        return f"Run {run.id} has succeeded, so neither a message nor `resume --note` reaches it. Start a new run."
+    return f"Run {run.id} has no worker now. `goalkeep resume {run.id} --note TEXT` goes on with your words."
 
 
 def why_not_replan(run: Run) -> str | None:
@@ -99,8 +124,8 @@ def why_not_replan(run: Run) -> str | None:
 
 def why_not_resume(run: Run) -> str | None:
     ending, pending = run.summary.ending, run.summary.pending
-    if run.status == "running":
-        return f"Run {run.id} is already running, so there is nothing to resume."
+    if run.status in ("running", "queued"):
+        return f"Run {run.id} is already {run.status}, so there is nothing to resume."
     if run.status == "success":
         return f"Run {run.id} has succeeded, so there is nothing to resume."
     if pending and (pending.kind == "approval" or pending.in_place):
@@ -116,7 +141,7 @@ def why_not_answer(run: Run, verb: str) -> str | None:
     ending = run.summary.ending
     state = f"{run.status} ({ending.reason})" if ending and ending.reason else run.status
     fits = cap_raising_command(run) or f"goalkeep resume {run.id}"
-    remedy = "" if run.status in ("running", "success") else f" `{fits}` continues it."
+    remedy = "" if run.status in ("running", "queued", "success") else f" `{fits}` continues it."
     return f"Run {run.id} has nothing to {verb}: its status is {state}.{remedy}"
 
 
@@ -135,6 +160,15 @@ def author() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return "operator"
+
+
+def _check_runner_is_current(log: Log, run: Run, what: str) -> None:
+    """A runner that was started before an upgrade cannot read what format 2 added to the log."""
+    if run.status == "running" and log_format_of_runner(log, run.id) < LOG_FORMAT:
+        raise UserError(
+            f"The runner of run {run.id} is an older goalkeep, which cannot read {what}. `goalkeep stop {run.id}` "
+            f"and `goalkeep resume {run.id} --note TEXT` give it a new one."
+        )
 
 
 def _answer_first(run: Run) -> str:

@@ -18,6 +18,7 @@ from ...store.home import Home
 from ...store.log.database import Log
 from ...store.log.locks import Holder, Lock, wait_until
 from ...store.log.runs import get_run
+from ...store.log.schema import LOG_FORMAT
 from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
 from ..branches.start import capture_start
@@ -78,7 +79,7 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool) -> ev.Launched:
     prices = settings.prices_for(goal)
     if not simulated:
         require_access(goal.models.named)
-    return ev.Launched(choose_sandbox(goal, settings), prices)
+    return ev.Launched(choose_sandbox(goal, settings), prices, LOG_FORMAT)
 
 
 def pass_to_runner(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -> None:

@@ -7,6 +7,7 @@ from .base import Arguments, BuiltIn, Outcome, ToolError
 from .shell import Seconds, check_word, run_command
 
 POLL_SECONDS = 1
+LISTEN_SECONDS = 0.1
 
 
 class Wait(Arguments, frozen=True):
@@ -22,8 +23,7 @@ class Wait(Arguments, frozen=True):
 def wait(runtime: Runtime, args: Wait) -> Outcome:
     seconds = min(args.seconds, max(runtime.seconds_left, 0))
     if not args.until.strip():
-        runtime.interrupts.pause(seconds)
-        return Outcome(True, f"Waited {round(seconds, 1):g} s.")
+        return _pause(runtime, seconds) or Outcome(True, f"Waited {round(seconds, 1):g} s.")
     if "shell" not in runtime.state.goal.allow.tools:
         raise ToolError("`until` runs a command, and this goal allows none. Wait for a number of seconds.")
     deadline = time.monotonic() + seconds
@@ -33,7 +33,19 @@ def wait(runtime: Runtime, args: Wait) -> Outcome:
             return outcome
         if time.monotonic() >= deadline:
             return Outcome(False, f"Still not so after {round(seconds, 1):g} s. The last try:\n{outcome.text}")
-        runtime.interrupts.pause(min(POLL_SECONDS, deadline - time.monotonic()))
+        if cut_short := _pause(runtime, min(POLL_SECONDS, deadline - time.monotonic())):
+            return cut_short
+
+
+def _pause(runtime: Runtime, seconds: float) -> Outcome | None:
+    """Lets the time pass. If the operator says something first, it gives the outcome of the wait."""
+    deadline = time.monotonic() + seconds
+    while not runtime.state.unread:
+        if (left := deadline - time.monotonic()) <= 0:
+            return None
+        runtime.interrupts.pause(min(left, LISTEN_SECONDS))
+        runtime.journal.catch_up()
+    return Outcome(True, "The wait was cut short, because the operator has something to tell you.")
 
 
 WAIT = BuiltIn("wait", Wait, wait)

@@ -15,15 +15,25 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.goal.diff import goal_diff, weakenings
-from ...store.goal.file import dump_goal, make_goal
+from ...store.goal.file import as_document, dump_goal, load_replanned_goal, make_goal
 from ...store.log.database import Log
 from ...store.log.runs import Run
-from ...store.parsing.documents import parse_document, read_document
+from ...store.parsing.documents import read_document
 from ..format.text import inert
 from .common import confirm, example, open_run, run_argument, say, yes_option
-from .goal_options import read_goal
+from .goal_options import allow_option, options_of, unprotect_option
 
 request_option = click.option("--request", metavar="ID", help="Only if this is still the pending request.")
+
+
+@click.command(epilog=example('goalkeep tell last "The bug is in the tokenizer"'))
+@run_argument
+@click.argument("text")
+def tell(name: str, text: str) -> None:
+    """Give a live or queued run's worker a message, at its next step. It changes no goal."""
+    log, run = open_run(name)
+    answers.tell(log, run.id, text)
+    say(f"The worker of run {run.id} reads that before it can succeed.")
 
 
 @click.command(epilog=example("goalkeep approve last"))
@@ -69,19 +79,31 @@ def resume(name: str, note: str) -> None:
 )
 @run_argument
 @click.option("--reason", required=True, help="Why the goal changes. It goes into the log and the handover.")
-@click.option("--file", type=click.Path(), help="The new goal. Without it or --budget, the goal opens in $EDITOR.")
+@click.option(
+    "--file", type=click.Path(), help="The new goal. With no option that changes it, the goal opens in $EDITOR."
+)
 @click.option("--budget", "caps", multiple=True, metavar="CAP=AMOUNT", help="Set one cap, such as steps=400.")
+@unprotect_option
+@allow_option
 @yes_option
-def replan(name: str, reason: str, file: str | None, caps: tuple[str, ...], yes: bool) -> None:
+def replan(
+    name: str, reason: str, file: str | None, caps: tuple[str, ...], yes: bool, **given: tuple[str, ...]
+) -> None:
     """Change a run's goal, after showing the diff. A live run takes it up; an ended one goes on."""
+    from ...agent.authoring.drafting import amended
+    from ...agent.authoring.items import find_goal_file
+
     log, run = open_run(name)
     old = run.summary.goal
     if not reason.strip():
         raise UserError("A replan needs a reason.")
     if why := answers.why_not_replan(run):
         raise UserError(why)
-    goal = read_goal(file, Path(old.workspace))[0] if file is not None else old if caps else _edited(log, run)
-    goal = _with_caps(goal, caps)
+    if file is not None:
+        goal = load_replanned_goal(find_goal_file(file), old)
+    else:
+        goal = old if caps or any(given.values()) else _edited(log, run)
+    goal = amended(_with_caps(goal, caps), options_of(given))
     answers.check_replan(log, run, goal)
     say("\n".join([goal_diff(old, goal), *_warnings(run, goal)]))
     confirm(f"Replan run {run.id}?", yes=yes)
@@ -113,7 +135,7 @@ def _edited(log: Log, run: Run) -> Goal:
 def _with_caps(goal: Goal, caps: tuple[str, ...]) -> Goal:
     if not caps:
         return goal
-    document, workspace = parse_document(dump_goal(goal)), Path(goal.workspace)
+    document, workspace = as_document(goal), Path(goal.workspace)
     for setting in caps:
         cap, equals, amount = setting.partition("=")
         if not equals:
@@ -134,4 +156,4 @@ def _going_on(run: Run) -> str:
     return f"Run {run.id} goes on. `goalkeep wait {run.id}` waits for its ending."
 
 
-COMMANDS = [approve, deny, resume, replan]
+COMMANDS = [tell, approve, deny, resume, replan]

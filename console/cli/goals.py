@@ -6,7 +6,7 @@ import signal
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,17 +18,20 @@ from ...store.log.runs import list_runs
 from ...store.parsing.amounts import parse_count, parse_share, parse_usd
 from ..demo.samples import copy_sample, named_sample
 from .common import Amount, example, json_option, open_log, say, show, show_json
-from .goal_options import GOAL_FILE, Amendments, find_goal_file, goal_options
+from .goal_options import goal_options, options_of
 
 if TYPE_CHECKING:
     from ...agent.authoring.rehearsal import Rehearsal
 
+GOAL_FILE = "goal.toml"
 COUNT = Amount("count", parse_count, 10**12)
 
 goal_argument = click.argument("name", metavar="[GOAL]", default=GOAL_FILE, type=click.Path(readable=False))
 
 
 def _goal_file(name: str) -> Path:
+    from ...agent.authoring.items import find_goal_file
+
     return find_goal_file(str(named_sample(name) or name))
 
 
@@ -43,20 +46,20 @@ def _parsed(parse: Callable[[str], Any]) -> Callable[[str], float]:
 @click.argument("objective")
 @goal_options
 @click.option("--force", is_flag=True, help=f"Replace an existing {GOAL_FILE}.")
-def init(objective: str, checks: tuple[str, ...], force: bool, **changes: Unpack[Amendments]) -> None:
+def init(objective: str, checks: tuple[str, ...], force: bool, **given: Any) -> None:
     """Write a commented goal.toml for this project.
 
     With no --check it looks for the project's test command: pytest, uv, cargo, npm, go or make.
     """
     from ...agent.authoring.detection import find_test_commands
-    from ...agent.authoring.drafting import amended, draft_goal
+    from ...agent.authoring.drafting import draft_goal
     from ...agent.authoring.template import commented_goal
 
     file, here = Path(GOAL_FILE), Path.cwd()
     if file.exists() and not force:
         raise UserError(f"{file} exists already. Edit it, or pass --force to replace it.")
     found = [] if checks else find_test_commands(here)
-    goal = amended(draft_goal(objective, checks or found[:1], here), **changes)
+    goal = draft_goal(objective, options_of(given, checks=checks or found[:1]), here)
     file.write_text(commented_goal(goal, found[1:]), encoding="utf-8")
     if goal.checks:
         say(f"Wrote {file}, checked by {' and '.join(f'`{item.subject}`' for item in goal.checks)}.")

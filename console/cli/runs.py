@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Unpack
+from typing import Any
 
 import click
 
@@ -13,7 +13,7 @@ from ...store.log.runs import get_run, runner_of
 from .common import example, json_option, on_a_terminal, open_console, open_log, open_run, run_argument, show, show_json
 from .demo import in_a_copy_if_sample
 from .following import announce, follow_to_the_end, report_ending, show_if_ended
-from .goal_options import Amendments, chosen_goal, goal_options
+from .goal_options import chosen_goal, options_of, run_options
 
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
 
@@ -22,20 +22,18 @@ START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error ca
     epilog=example('goalkeep run "Fix the parser" --check "pytest -q" --usd 0.50', "goalkeep run goal.toml --detach")
 )
 @click.argument("subject", metavar="GOAL|OBJECTIVE", type=click.Path(readable=False))
-@goal_options
+@run_options
 @click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
 @click.option("--detach", is_flag=True, help="Return once the runner has the run.")
 @json_option
 @in_a_copy_if_sample
-def run(
-    subject: str, checks: tuple[str, ...], headless: bool, detach: bool, as_json: bool, **changes: Unpack[Amendments]
-) -> None:
-    """Start a run from a goal file, or from an objective and a check.
+def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any) -> None:
+    """Start a run from a goal file, or from an objective.
 
     Exits 0 on success, 3 if it needs you, 4 at a cap, 5 if the worker gave up and 6 if it was stopped.
     """
-    goal, file = chosen_goal(subject, checks, changes)
     log = open_log()
+    goal, file = chosen_goal(subject, options_of(given, default_agent=log.home.settings().agent))
     run_id = start_run(log, goal, goal_file=file, printed_to=files_printed_to(goal.workspace))
     if not detach and (headless or as_json or not on_a_terminal()):
         follow_to_the_end(log, run_id, as_json=as_json)

@@ -6,7 +6,7 @@ import signal
 import sys
 from decimal import Decimal
 from pathlib import Path
-from typing import NoReturn, Unpack
+from typing import Any, NoReturn
 
 import click
 
@@ -23,7 +23,7 @@ from ..format.labels import status_label
 from ..format.text import duration
 from .common import USD, Amount, Exit, example, exit_as, open_log, say, show
 from .demo import in_a_copy_if_sample
-from .goal_options import Amendments, chosen_goal, goal_options
+from .goal_options import chosen_goal, goal_options, options_of
 
 START_PATIENCE = 5  # seconds for which --detach waits for the first baseline, and so for a start error
 INTERVAL = Amount("interval", parse_seconds, 366 * 86_400)
@@ -50,8 +50,7 @@ def watch(
     cycles: int | None,
     daily_usd: Decimal,
     detach: bool,
-    checks: tuple[str, ...],
-    **changes: Unpack[Amendments],
+    **given: Any,
 ) -> None:
     """Keep a goal met: run it now, and again on a schedule or when files change.
 
@@ -66,7 +65,7 @@ def watch(
         raise UserError(f"There are extra arguments ({some(extra)}). Quote a pattern, or the shell expands it.")
     if bool(every) == bool(on_change):
         raise UserError("Say when a cycle starts with exactly one of --every 15m and --on-change GLOB.")
-    goal, file = chosen_goal(subject, checks, changes)
+    goal, file = chosen_goal(subject, options_of(given))
     patterns, printed_to = rooted(on_change, goal.workspace), files_printed_to(goal.workspace)
     plan = ev.WatchStarted(goal, daily_usd, every, patterns, cycles, file and str(file.resolve()), printed_to)
     log = open_log()

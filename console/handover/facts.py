@@ -31,6 +31,13 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
     yield f"Changed: {prose(changed) or 'nothing'}"
     if run.status == "success" and story.stale:
         yield "The files were rewound after this success, so they are no longer those that passed."
+    if story.unclaimed:
+        yield "The worker never claimed to be done, so it may have meant to do more."
+    if story.put_back:
+        met, last = story.put_back
+        yield f"The files were put back to step {met}, which met the evidence. The work up to step {last} did not."
+    if story.unread and summary.ending:
+        yield "The worker has not read your latest words."
     if story.outside_effects:
         yield f"Beyond the files: {prose(some([action.what for action in reversed(story.outside_effects)], 2))}"
     if story.unknown:

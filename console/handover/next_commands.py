@@ -19,16 +19,21 @@ class NextCommand(Struct):
 
 
 def next_commands(run: Run, story: Story, has_changes: bool) -> list[NextCommand]:
-    if run.status == "running":
+    if run.status in ("running", "queued"):
         return [_command(run, "wait", "Wait for its ending"), _command(run, "stop", "Stop it")]
+    later = [_later_files(run, story.put_back[1])] if story.put_back else []
     if run.status == "success":
         commands = [_command(run, "diff", "Review the change"), _command(run, "rewind --to 0", "Or put the files back")]
-        return commands if has_changes else []
+        return (commands if has_changes else []) + later
     if run.summary.pending:
-        return _answers(run, run.summary.pending)
+        return _answers(run, run.summary.pending) + later
     best = story.best
     back = [_command(run, f"rewind --to {best.step}", "If you like, first go back to the best attempt")]
-    return (back if best.progress > best.progress_now else []) + _continuations(run)
+    return (back if best.step and best.progress > best.progress_now else []) + _continuations(run)
+
+
+def _later_files(run: Run, step: int) -> NextCommand:
+    return _command(run, f"rewind --to {step}", "Or get the worker's later files back")
 
 
 def _answers(run: Run, request: Request) -> list[NextCommand]:

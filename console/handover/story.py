@@ -69,6 +69,9 @@ class Story(Struct, rename={"outside_effects": "actions"}):
     check_output: dict[str, str] = {}  # of the checks that are not met
     stale: list[str] = []  # evidence that was last checked on other files than the latest
     veto: str = ""  # the review's objection to the latest files
+    unclaimed: bool = False  # the evidence was accepted, though the worker never claimed success
+    put_back: tuple[int, int] | None = None  # the files went back to the first step's state, from the second's
+    unread: bool = False  # the worker has not read the latest message or replan
     best: Best = field(default_factory=Best)
 
 
@@ -87,7 +90,7 @@ class _Reader:
 
     def __init__(self, state: RunState) -> None:
         self._state, self._story = state, Story()
-        self._step = 0
+        self._step = self._met_in_step = 0
         self._attempts: dict[str, Attempt] = {}
 
     def read(self, entry: ev.Entry) -> None:
@@ -106,6 +109,13 @@ class _Reader:
         del story.last_calls[:-LAST_CALLS]
         story.attempted = list(self._attempts.values())
         story.best.progress_now = self._score()
+        story.unread = state.unread
+        is_accepted = state.ending is not None and (
+            state.ending.status == "success" or state.ending.reason == "signoff"
+        )
+        story.unclaimed = is_accepted and state.last.claimed < state.last.replied
+        if state.files.gone_back:
+            story.put_back = self._met_in_step, state.spent.steps
         for name, (met, _, result) in state.checks.findings.items():
             if name in state.evidence and result.tree != state.tree:
                 story.stale.append(name)
@@ -129,6 +139,8 @@ class _Reader:
                 self._by_operator(f"{event.author} {verb}: {event.request.summary}", event.note)
             case ev.Resumed():
                 self._by_operator(f"{event.author} resumed it", event.note)
+            case ev.Messaged():
+                self._by_operator(f"{event.author} told the worker", event.text)
             case ev.OperatorEdited():
                 self._by_operator(f"edited outside the run: {some([file.path for file in event.files])}")
             case ev.Restored(purpose="rewind", paths=paths) if paths:
@@ -158,6 +170,8 @@ class _Reader:
                 self._note_progress(question, float(event.met), event.explanation, first=0)
                 if not event.met:
                     self._attempt(f"the evaluator on {question.lstrip('@')}", f"no: {event.explanation}")
+            case ev.GoalMet():
+                self._met_in_step = self._step
             case ev.BaselineTaken() | ev.StepEnded() if self._score() > self._story.best.progress:
                 self._story.best = Best(self._step, self._score())
 

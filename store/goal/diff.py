@@ -48,6 +48,7 @@ def _of_lists(old: Goal, new: Goal) -> Iterator[str]:
         "reading allowed": _only_in(new.allow.read, old.allow.read),
         "tool allowed": _only_in(new.allow.tools, old.allow.tools),
         "variable allowed": _only_in(new.allow.env, old.allow.env),
+        "host allowed": _only_in(new.allow.hosts, old.allow.hosts),
         "domain allowed": _only_in(new.allow.domains, old.allow.domains),
     }
     return (f"{what}: {entry}" for what, entries in lists.items() for entry in entries)
@@ -66,6 +67,8 @@ def _of_switches(old: Goal, new: Goal) -> Iterator[str]:
     switches = {
         "sandbox turned off": new.sandbox == "off" and old.sandbox != "off",
         "refusals no longer stop the run": new.on_refusal == "undo" and old.on_refusal != "undo",
+        "changes to tests go on to a sign-off": new.on_refusal == "signoff" and old.on_refusal != "signoff",
+        "another setup command": new.setup != old.setup,
         "review turned off": old.review and not new.review,
         "the evaluator is trusted alone": new.trust_judge and not old.trust_judge,
         "a sign-off is no longer needed": old.needs_signoff and not new.needs_signoff,

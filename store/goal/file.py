@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Generator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -31,9 +33,26 @@ def load_goal(path: Path, workspace: Path) -> Goal:
 
 def load_goal_as_written(path: Path, workspace: Path) -> tuple[Goal, Table]:
     """The goal, and its document, which alone tells what was stated from what is a default."""
-    try:
+    with naming_the_file(path):
         document = read_document(path)
         return make_goal(document, path.absolute().parent, workspace), document
+
+
+def load_replanned_goal(path: Path, old: Goal) -> Goal:
+    """The goal in a file, for a run under way. Options may have set the run's agent, hosts and setup, so they stay."""
+    with naming_the_file(path):
+        written = read_document(path)
+        kept = written and {"agent": old.agent, "setup": old.setup} | written | {"branch": old.branch}
+        goal = make_goal(kept, path.absolute().parent, Path(old.workspace))
+    sets_hosts = "hosts" in (written.get("allow") or ())
+    return goal if sets_hosts else replace(goal, allow=replace(goal.allow, hosts=old.allow.hosts))
+
+
+@contextmanager
+def naming_the_file(path: Path) -> Generator[None]:
+    """Puts the file's name before any complaint about the goal in it."""
+    try:
+        yield
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
 
@@ -81,13 +100,17 @@ def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
 
 
 def dump_goal(goal: Goal) -> str:
-    """The goal as TOML, with its budget in full and other defaults left out."""
+    return tomli_w.dumps(as_document(goal), multiline_strings=True)
+
+
+def as_document(goal: Goal) -> Table:
+    """The goal as a person would write it: its budget in full, and other defaults left out."""
     defaults = _plain(Goal(objective="", success_evidence=()))
     document = _without(_plain(goal), defaults)
     if goal.branch:
         document["on_refusal"] = goal.on_refusal  # its default is another there
     document["budget"] = _plain(goal.budget)
-    return tomli_w.dumps(document, multiline_strings=True)
+    return document
 
 
 def _spelt_out(document: Table) -> Table:

@@ -9,6 +9,7 @@ from typing import Literal
 
 import msgspec
 
+from .. import events as ev
 from ..errors import UserError
 from ..records import Ending, Json
 from ..state.summary import Spent, Summary
@@ -104,6 +105,12 @@ def runner_of(log: Log, summary: Summary) -> int | None:
     """The process that holds the workspace for this run."""
     holder = Lock(log.home.lock_file(summary.lock_name)).holder()
     return holder.pid if holder and holder.run == summary.id else None
+
+
+def log_format_of_runner(log: Log, run: str) -> int:
+    """The newest format that the run's latest runner reads. It may have been started before an upgrade."""
+    launches = [entry.event for entry in log.read(run, only=[ev.Launched]) if isinstance(entry.event, ev.Launched)]
+    return launches[-1].format
 
 
 def get_run(log: Log, run: str) -> Run:

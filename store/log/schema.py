@@ -6,6 +6,8 @@ from sqlite_utils import Database, Migrations
 
 from ..errors import LogError
 
+LOG_FORMAT = 2
+
 migrations = Migrations("goalkeep")
 
 

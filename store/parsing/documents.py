@@ -50,7 +50,7 @@ def read_document(path: Path) -> Table:
 
 
 def read_text(path: Path) -> str:
-    """Stops just past the limit, which `parse_document` then refuses."""
+    """Stops just past the limit, which `check_text` then refuses."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             return file.read(MAX_BYTES + 1)
@@ -60,11 +60,16 @@ def read_text(path: Path) -> str:
         raise UserError("it is not UTF-8 text; save it as UTF-8") from error
 
 
-def parse_document(text: str, *, is_json: bool = False) -> Table:
+def check_text(text: str) -> None:
+    """Refuses what `read_text` cut at the limit, and what is not text."""
     if len(text.encode(errors="replace")) > MAX_BYTES:
         raise UserError(f"it is larger than the limit of {MAX_BYTES // 1024} KB; keep long text in a file of its own")
     if "\0" in text:
         raise UserError("it is not UTF-8 text; save it as UTF-8")
+
+
+def parse_document(text: str, *, is_json: bool = False) -> Table:
+    check_text(text)
     if not text.strip():
         return {}
     is_json = is_json or text.lstrip().startswith("{")  # as no TOML does

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from goalkeep.agent.authoring.detection import find_test_commands
-from goalkeep.agent.authoring.drafting import amended, draft_goal
+from goalkeep.agent.authoring.drafting import Options, draft_goal
 from goalkeep.agent.authoring.template import commented_goal
 from goalkeep.store.goal.file import load_goal, parse_goal
 
@@ -41,13 +41,8 @@ def test_the_projects_test_command_is_found(project, tmp_path, files, commands):
 def test_init_writes_the_goal_that_a_one_line_run_would_use_and_never_replaces_one_unasked(project):
     flags = ("--usd", "$100", "--timeout", "10m", "--may-fail", "*::test_two", "--unprotect", "./pyproject.toml")
     assert PYTEST in project.cli("init", "double() doubles", *flags).stderr
-    one_line = amended(
-        draft_goal("double() doubles", [PYTEST], project.workspace),
-        usd=100,
-        timeout=600,
-        may_fail=["*::test_two"],
-        unprotect=["./pyproject.toml"],
-    )
+    options = Options([PYTEST], usd=100, timeout=600, may_fail=["*::test_two"], unprotect=["./pyproject.toml"])
+    one_line = draft_goal("double() doubles", options, project.workspace)
     written = load_goal(project.workspace / "goal.toml", project.root)
     assert written == one_line and [item.kind for item in written.required] == ["tests", "judge"]
 
@@ -67,12 +62,12 @@ TEXT = st.text(st.sampled_from("a \"'\\\n\r\t#[]{}=\x1b\x7fé😀"), max_size=12
 @settings(max_examples=60)
 @given(objective=TEXT, check=TEXT)
 def test_any_text_stays_text_in_the_written_goal(tmp_path, objective, check):
-    goal = draft_goal(objective, [check], tmp_path)
+    goal = draft_goal(objective, Options([check]), tmp_path)
     assert parse_goal(commented_goal(goal), tmp_path) == goal
 
 
 def test_every_commented_example_works_when_it_is_uncommented(tmp_path):
-    text = commented_goal(draft_goal("double() doubles", [PYTEST], tmp_path))
+    text = commented_goal(draft_goal("double() doubles", Options([PYTEST]), tmp_path))
     for start in ("escalate_at =", "may_fail =", "new =", "timeout =", "write =", "add =", "except =", '"Keep'):
         assert f"# {start}" in text
         text = text.replace(f"# {start}", start)

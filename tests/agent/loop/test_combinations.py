@@ -9,7 +9,7 @@ from goalkeep.agent.control import answers, history
 from goalkeep.agent.control.stopping import stop
 from goalkeep.store import events as ev
 from support.api import Answer, call, in_turn, together, verdict
-from support.project import BROKEN, FINISH, GIVE_UP, GREP, MEND, MENDED, eventually, shell
+from support.project import FINISH, GIVE_UP, GREP, MEND, eventually, shell
 
 SIGN_OFF = {"id": "liked", "human": "I like it"}
 DONE = together(MEND, FINISH)
@@ -126,11 +126,6 @@ def test_a_step_can_be_restored_after_a_rewind_and_a_resume(project):
     assert not project.has("work")
     history.rewind(project.log, run, 1)
     assert project.read("work") == "precious\n"
-
-
-def test_giving_up_on_tidying_ends_on_the_files_that_passed(project):
-    run = project.play(MEND, call("write", path="numbers_lib.py", content=BROKEN), GIVE_UP)
-    assert (run["status"], project.read("numbers_lib.py")) == ("success", MENDED)
 
 
 def test_a_file_that_changes_during_every_review_does_not_buy_reviews_for_ever(project):

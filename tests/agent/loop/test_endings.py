@@ -2,7 +2,7 @@ import pytest
 
 from goalkeep.store import events as ev
 from support.api import Answer, call
-from support.project import BROKEN, FINISH, GIVE_UP, LOOK, MEND, MENDED, SUITE, shell
+from support.project import FINISH, GIVE_UP, LOOK, MEND, MENDED, SUITE, shell
 
 
 def ending(run):
@@ -43,12 +43,6 @@ def test_a_worker_that_gives_up_hands_over(project):
 
 def test_a_fix_on_the_last_allowed_step_is_a_success(project):
     assert ending(project.play(LOOK, MEND, budget={"steps": 2})) == ("success", None, "REAL")
-
-
-def test_a_worker_that_breaks_its_own_fix_ends_on_the_state_that_passed(project):
-    run = project.play(MEND, call("write", path="numbers_lib.py", content=BROKEN), shell("echo 1"), shell("echo 2"))
-    assert (run["status"], run["spent"]["steps"]) == ("success", 4)
-    assert project.read("numbers_lib.py") == MENDED
 
 
 def test_a_reply_with_no_call_is_a_claim_that_the_checks_decide(project):

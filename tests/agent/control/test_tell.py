@@ -1,0 +1,70 @@
+"""A message to a live run, and the rule that nothing succeeds while a direction is unread."""
+
+import json
+
+import pytest
+
+from goalkeep.agent.control import answers, launch
+from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
+from goalkeep.store.log.runs import find_run
+from support.api import call
+from support.evidence import claim
+from support.project import FINISH, MEND, eventually, shell
+
+
+def during_the_first_call(project, act):
+    """The worker mends and claims at every step."""
+
+    def worker(*_):
+        if len(project.api.requests["worker"]) == 1:
+            act(find_run(project.log, "last").id)
+        return claim(MEND)
+
+    project.api.worker = worker
+
+
+def last_request(project):
+    return json.dumps(project.api.requests["worker"][-1])
+
+
+def test_a_message_cuts_a_wait_short_outlasts_the_conversation_and_is_in_the_handover(project):
+    run = project.start_playing(call("wait", seconds=600), call("escalate", kind="question", message="?"), MEND, FINISH)
+    eventually(lambda: project.events(ev.ToolCalled))
+    assert "empty" in project.refusal("tell", run, " ")
+    project.cli("tell", run, "Mind the sign")
+    assert project.ended()["goal_version"] == 1
+    assert "resume" in project.refusal("tell", run, "Too late")
+    project.cli("replan", run, "--unprotect", "tests/", "--reason", "Go on", "--yes")
+    assert project.ended()["status"] == "success"
+    assert sum("Mind the sign" in told.text for told in project.events(ev.Told)) == 2
+    assert "Mind the sign" in project.cli("handover", run).stdout
+
+
+@pytest.mark.parametrize("how", ["tell", "replan"])
+def test_words_that_come_during_the_call_that_claims_are_read_before_a_success(project, how):
+    def act(run):
+        if how == "tell":
+            answers.tell(project.log, run, "And triple")
+        else:
+            answers.replan(project.log, run, project.goal(objective="And triple"), reason="More", version=1)
+
+    during_the_first_call(project, act)
+    run = project.ended(project.launch())
+    assert (run["status"], run["spent"]["steps"]) == ("success", 2) and "And triple" in last_request(project)
+    assert len(project.api.requests["evaluator"]) == 1
+
+
+def test_at_a_cap_an_unread_message_makes_the_ending_budget(project):
+    during_the_first_call(project, lambda run: answers.tell(project.log, run, "And triple"))
+    assert project.ended(project.launch(budget={"steps": 1}))["reason"] == "steps"
+    assert "has not read" in project.cli("show", "last").stdout
+
+
+def test_a_runner_from_before_an_upgrade_is_sent_nothing_that_it_cannot_read(project, monkeypatch):
+    monkeypatch.setattr(launch, "LOG_FORMAT", 1)
+    run = project.start_playing(shell(project.nap))
+    with pytest.raises(UserError, match="older goalkeep"):
+        answers.tell(project.log, run, "Hello")
+    with pytest.raises(UserError, match="older goalkeep"):
+        answers.replan(project.log, run, project.goal(on_refusal="signoff"), reason="Go on", version=1)
