@@ -87,7 +87,7 @@ def test_a_client_that_cannot_be_built_reserves_nothing(project, monkeypatch):
 
 
 def test_a_request_that_never_left_costs_nothing(project, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-team: a\0b")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-team: a\rb")
     run = project.ended(project.launch(DONE))
     assert (run["reason"], run["spent"]["usd"]) == ("provider", 0)
     assert "header" in run["message"]
