@@ -351,6 +351,21 @@ class Restored(Record, frozen=True):
     skipped: tuple[str, ...] = ()
 
 
+class RegistriesResolved(Record, frozen=True):
+    """What `packages` stands for in this run: hosts, variables for commands, and paths that they may read."""
+
+    hosts: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    paths: tuple[str, ...] = ()
+
+
+class HostRefused(Record, frozen=True):
+    """The proxy turned a command away from this host."""
+
+    host: str
+    why: str
+
+
 # The evidence
 
 
@@ -512,6 +527,7 @@ Event = (
     | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | RoomAwaited | CapReached
     | AgentStarted | AgentReleased | AgentFrozen | AgentExited | SideCallAnswered
     | Copied | BranchWritten | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
+    | RegistriesResolved | HostRefused
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended
     | HaltSet | TotalCapSet | WatchStarted | WatchTicked | WatchEnded

@@ -137,6 +137,10 @@ def _line(event: ev.Event) -> tuple[str, str]:
                 f"{event.purpose}: {some(event.paths) or 'nothing'}",
                 f"kept {some(event.skipped)}" if event.skipped else "",
             )
+        case ev.RegistriesResolved():
+            return "hosts", f"packages come from {some(event.hosts, 10) or 'no host'}"
+        case ev.HostRefused():
+            return "blocked", f"{event.host} {event.why}"
         case ev.CheckBegan():
             return "check", f"{event.evidence} begun"
         case ev.TestsBaselined():

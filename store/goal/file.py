@@ -20,6 +20,7 @@ from ..parsing.documents import Table, parse_document, read_document
 from ..parsing.patterns import rooted
 from ..text import shorten
 from .contract import BUILT_IN_AGENT, Evidence, Goal, Protect, Reach
+from .hosts import normalise_hosts
 from .validate import check_goal, check_kind, check_sizes
 
 _EVERYTHING = ("all", "all success_evidence observed")
@@ -84,7 +85,7 @@ def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
             allow,
             write=rooted(allow.write, str(root)),
             read=_absolute(allow.read, folder, root),
-            hosts=tuple(dict.fromkeys(host.strip().lower() for host in allow.hosts)),
+            hosts=normalise_hosts(allow.hosts),
             domains=tuple(domain.strip().lower() for domain in allow.domains),
         ),
         protect=Protect(rooted(protect.add, str(root)), rooted(protect.lifted, str(root))),

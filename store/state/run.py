@@ -33,6 +33,7 @@ class RunState(Summary, kw_only=True):
     script: Json | None = None
     printed_to: tuple[str, ...] = ()
     prices: dict[str, Price] = {}
+    registries: ev.RegistriesResolved | None = None
 
     conversation: Conversation | None = None
     step: Step | None = None
@@ -132,6 +133,8 @@ class RunState(Summary, kw_only=True):
                 self.printed_to = event.printed_to
             case ev.Launched() | ev.Replanned():
                 self.prices = self.prices | event.prices
+            case ev.RegistriesResolved():
+                self.registries = event
             case ev.ConversationOpened():
                 self.conversation = Conversation(event, self.goal)
 

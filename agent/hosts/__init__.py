@@ -1,0 +1,1 @@
+"""What `allow.hosts` lets a confined command connect to, and the relay and proxy that carry those connections."""

@@ -1,0 +1,94 @@
+"""Accepts the connections that a confined program makes to its listeners, on one thread for as long as it runs."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+MAX_CONNECTIONS = 256  # each takes two of the runner's descriptors, and many systems allow only 1,024
+GRACE_SECONDS = 0.5  # for what a program sent just before it ended
+
+
+class Stream(NamedTuple):
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+
+Handler = Callable[[Stream], Awaitable[None]]
+
+
+class Relay:
+    """Gives each connection to the handler of the listener that it came in on, until it is closed."""
+
+    def __init__(self, handlers: Mapping[socket.socket, Handler]) -> None:
+        self._handlers = handlers
+        self._connections: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.new_event_loop()
+        self._closing = self._loop.create_future()
+        self._thread = threading.Thread(target=self._loop.run_until_complete, args=[self._serve()], daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set_result, None)
+        self._thread.join()
+        self._loop.close()
+
+    async def _serve(self) -> None:
+        for listener in self._handlers:
+            listener.setblocking(False)
+            self._loop.add_reader(listener, self._accept_waiting, listener)
+        await self._closing
+        for listener in self._handlers:
+            self._loop.remove_reader(listener)
+            self._accept_waiting(listener)
+        if self._connections:
+            _, unfinished = await asyncio.wait(self._connections, timeout=GRACE_SECONDS)
+            for connection in unfinished:
+                connection.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+        await asyncio.sleep(0)  # a transport closes its socket on the loop's next turn
+
+    def _accept_waiting(self, listener: socket.socket) -> None:
+        with suppress(OSError):  # none is left
+            while True:
+                client, _ = listener.accept()
+                if len(self._connections) >= MAX_CONNECTIONS:
+                    client.close()
+                    continue
+                connection = self._loop.create_task(_handle(client, self._handlers[listener]))
+                self._connections.add(connection)
+                connection.add_done_callback(self._connections.discard)
+
+
+async def splice(client: Stream, server: Stream) -> None:
+    """Copies both ways until both sides have finished, or either fails."""
+    with closing(server.writer):
+        both_ways = [asyncio.create_task(copy(client, server)), asyncio.create_task(copy(server, client))]
+        try:
+            await asyncio.gather(*both_ways)
+        finally:
+            for way in both_ways:
+                way.cancel()
+
+
+async def copy(source: Stream, target: Stream) -> None:
+    while chunk := await source.reader.read(1 << 16):
+        target.writer.write(chunk)
+        await target.writer.drain()
+    target.writer.write_eof()
+
+
+async def _handle(client: socket.socket, handler: Handler) -> None:
+    with suppress(OSError):  # either side may hang up at any time
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        stream = Stream(*await asyncio.open_connection(sock=client))
+        try:
+            await handler(stream)
+            stream.writer.close()
+            await stream.writer.wait_closed()
+        finally:
+            stream.writer.transport.abort()
