@@ -26,7 +26,7 @@ from .interrupts import Stopped
 from .loop import actions as act
 from .loop.baseline import survey_workspace, take_baseline
 from .loop.decide import decide, recover
-from .loop.endings import ended, succeed
+from .loop.endings import ended, log_ending, succeed
 from .notify import notify
 from .runtime import Runtime
 from .tools.dispatch import recover_call, run_call
@@ -44,7 +44,7 @@ def run(runtime: Runtime) -> None:
         except LogError:
             raise
         except (UserError, OSError) as error:
-            journal.append(_unable(state, str(error)))
+            log_ending(journal, runtime.workspace, _unable(state, str(error)), whatever_happened=True)
 
 
 def _unable(state: RunState, cause: str) -> ev.Ended:
@@ -92,7 +92,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         case act.Succeed():
             succeed(runtime, action.message)
         case act.End():
-            journal.append_if_current(ended(state, action.status, action.message, action.reason, action.request))
+            log_ending(journal, workspace, ended(state, action.status, action.message, action.reason, action.request))
         case _:
             assert_never(action)
 

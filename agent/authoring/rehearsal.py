@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +18,7 @@ from ...store.log.journal import Journal, Overtaken
 from ...store.log.locks import Lock
 from ...store.records import Move, SandboxKind, TestOutcome
 from ...store.text import count, some
+from ..branches.start import passing_start
 from ..control.goal_paths import check_paths
 from ..control.locking import holding
 from ..loop.decide import decide
@@ -43,23 +44,26 @@ def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) 
     home, env = log.home, freeze_environment()
     if not Path(goal.workspace).is_dir():
         raise UserError(f"The workspace {goal.workspace} is not a folder.")
-    if Lock(home.lock_file(goal.workspace)).holder():
+    if not goal.branch and Lock(home.lock_file(goal.workspace)).holder():
         raise UserError(f"A run or a command is busy in {goal.workspace}. Wait for it, or lint with --no-baseline.")
     check_paths(home, goal, env["PATH"])
     settings = home.settings()
     launched = ev.Launched(choose_sandbox(goal, settings), settings.prices_for(goal))
     with (
-        holding(log, goal.workspace),
+        nullcontext() if goal.branch else holding(log, goal.workspace),
         tempfile.TemporaryDirectory(prefix="rehearsal-", dir=home.state) as folder,
         closing(Log(Home(Path(folder), home.config))) as scratch,
+        passing_start(scratch.home, goal.workspace) if goal.branch else nullcontext() as point,
     ):
-        scratch.append(RUN, ev.RunStarted(goal, env, str(goal_file.resolve())), launched)
+        scratch.append(RUN, ev.RunStarted(goal, env, str(goal_file.resolve()), starting_point=point), launched)
         runtime = Runtime(Journal(scratch, RUN))
-        runtime.workspace.outputs_file = home.outputs_file(goal.workspace)  # a run must know what these checks made
+        if not goal.branch:
+            runtime.workspace.outputs_file = home.outputs_file(goal.workspace)  # a run must know what these checks made
         if goal.checks:
             say(f"Running {count(len(goal.checks), 'check')}…")
         _take_baseline(runtime)
-        if changed := runtime.workspace.changes(Move(runtime.state.start, runtime.state.tree)):
+        changed = runtime.workspace.changes(Move(runtime.state.start, runtime.state.tree))
+        if changed and not goal.branch:
             say(f"Changed while the checks ran, and left so: {some([change.path for change in changed])}.")
         return _gather(runtime)
 

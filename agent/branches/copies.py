@@ -15,6 +15,7 @@ from ...store.errors import UserError
 from ...store.git import complaint
 from ...store.records import Layout, StartingPoint
 from ..sandbox.folders import remove_tree
+from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, Location
 from ..workspace.snapshots import Node, Snapshots
 from ..workspace.snapshots.survey import topmost
 from .manifest import MANIFEST, Manifest, read_manifest
@@ -36,7 +37,7 @@ def make_copy(
     remove_tree(copy)
     try:
         _write_files(snapshots, point.tree, manifest, copy, relocation)
-        link_objects(copy, checkout, objects_link(copy))
+        link_objects(copy, checkout, Location(checkout, copy).objects)
         for name in (name for name in layout.caches if (checkout / name).is_dir()):
             (copy / name).mkdir(exist_ok=True)
         for name in borrowed:
@@ -48,10 +49,6 @@ def make_copy(
         remove_tree(copy)  # on a full disk, this gives the room back
         raise
     return ev.Copied(point, branch, _with_submodules_sealed(layout), manifest.secrets, borrowed, mounted)
-
-
-def objects_link(copy: Path) -> Path:
-    return copy.with_name("objects")
 
 
 def layout_inside(copied: ev.Copied, workspace: str) -> Layout:
@@ -118,5 +115,8 @@ def _clone(source: Path, target: Path, relocation: Relocation | None) -> None:
     done = subprocess.run([*_CLONE, source, target], stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         raise UserError(f"{source} could not be copied for the run: {complaint(done)}")
+    for name in BUILD_CACHES_OF_DEPENDENCIES:
+        if (target / name).is_dir() and not (target / name).is_symlink():
+            remove_tree(target / name)
     if relocation:
         relocation.apply(target)

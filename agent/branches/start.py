@@ -50,6 +50,14 @@ def capture_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) ->
             raise
 
 
+@contextmanager
+def passing_start(home: Home, workspace: str) -> Generator[StartingPoint]:
+    """A start for a copy that is thrown away at the end of the block. It leaves no ref behind."""
+    with capture_start(home, workspace) as point:
+        yield point
+    release_start(point)
+
+
 def keep_start(point: StartingPoint) -> StartingPoint:
     """Gives a start that was derived from another a ref of its own."""
     Git(point.checkout).run("update-ref", start_ref(point.id), point.commit)

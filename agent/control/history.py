@@ -10,8 +10,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...store import events as ev
 from ...store.errors import UserError
+from ...store.git import Git
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.runs import Run, get_run, list_runs
@@ -19,6 +22,8 @@ from ...store.records import FileChange, Move
 from ...store.state.files import Checkpoint
 from ...store.state.run import RunState, fold
 from ...store.state.summary import Summary
+from ..branches.refs import release_results
+from ..branches.start import release_start
 from ..sandbox.folders import remove_tree
 from ..workspace.snapshots import EMPTY_TREE, Change, Snapshots
 from ..workspace.workspace import Workspace
@@ -65,30 +70,34 @@ def rewind(log: Log, run_id: str, step: int) -> Rewind:
         workspace = _settled(journal)
         changes, kept = workspace.way_back(checkpoint, workspace.snapshot())
         if not changes:
+            if (result := journal.state.result) and result.tree != journal.state.tree:  # a rewind was killed
+                _update_branch(journal, workspace, step)
             return Rewind([], kept)
         restored = workspace.roll_back("rewind", checkpoint)
+        _update_branch(journal, workspace, step)
     return Rewind(list(restored.paths), [*kept, *restored.skipped])
 
 
 def forget(log: Log, run_id: str) -> None:
-    """Deletes the run's events, and every snapshot that no other run of its workspace needs."""
+    """Deletes the run's events and its copy, and the snapshots and refs that no other run needs. Branches stay."""
     with _at_rest(log, get_run(log, run_id), "forget") as journal:
         state, home = journal.state, log.home
-        workspace = state.goal.workspace
+        workspace = state.project
         if state.files.restoring or state.files.trial_swap:  # a crash left the real files in the snapshots only
             with suppress(UserError, OSError):
                 _settled(journal)
         log.forget(run_id)
         remove_tree(home.run_folder(run_id))
-        _snapshots(log, state).prune(lambda: _snapshots_of_runs(log, workspace))
+        _release_refs(log, state)
+        _snapshots(log, state).prune(lambda: _snapshots_of_runs(log, state.project))
         if state.simulated and Path(workspace).parent.parent == home.demos and not home.snapshots(workspace).exists():
             remove_tree(Path(workspace).parent)
 
 
 def check_at_rest(log: Log, run: Run, verb: str) -> None:
-    """A runner, of this run or another, would be using the same files and snapshots."""
+    """Refuses while a runner, of this run or another, is using the same files."""
     for other in list_runs(log):
-        if other.status == "running" and other.summary.goal.workspace == run.summary.goal.workspace:
+        if other.status == "running" and other.summary.lock_name == run.summary.lock_name:
             where = "" if other.id == run.id else " in the same workspace"
             raise UserError(
                 f"Run {other.id} is live{where}. Wait for it, or `goalkeep stop {other.id}`, and then {verb}."
@@ -105,6 +114,9 @@ def _at_rest(log: Log, run: Run, verb: str) -> Generator[Journal]:
 @contextmanager
 def _rewinding(log: Log, run_id: str, step: int) -> Generator[tuple[Journal, Checkpoint]]:
     run = get_run(log, run_id)
+    if run.summary.starting_point and run.status == "success":
+        kept = f" Its result is the branch {run.branch}." if run.branch else ""
+        raise UserError(f"Run {run.id} has succeeded on a branch, so it keeps no copy and cannot be rewound.{kept}")
     if not Path(run.summary.goal.workspace).is_dir():
         raise UserError(
             f"The workspace {run.summary.goal.workspace} is gone. `goalkeep diff {run.id}` has the changes."
@@ -134,6 +146,21 @@ def _settled(journal: Journal) -> Workspace:
     return runtime.workspace
 
 
+def _update_branch(journal: Journal, workspace: Workspace, step: int) -> None:
+    from ..loop.branching import update_branch
+
+    update_branch(journal, workspace, f"The files were rewound to {f'step {step}' if step else 'the start'}.")
+
+
+def _release_refs(log: Log, forgotten: RunState) -> None:
+    if point := forgotten.starting_point:
+        release_results(Git(point.checkout), forgotten.id)
+        if forgotten.after:
+            release_start(replace(point, id=forgotten.id))
+        if not any(run.summary.starting_point == point for run in list_runs(log)):
+            release_start(point)
+
+
 def _checkpoint(state: RunState, step: int) -> Checkpoint:
     if not state.files.checkpoints:
         raise UserError(f"Run {state.id} ended before its first snapshot, so it changed nothing.")
@@ -143,7 +170,7 @@ def _checkpoint(state: RunState, step: int) -> Checkpoint:
 
 
 def _snapshots(log: Log, summary: Summary) -> Snapshots:
-    return Snapshots(log.home.snapshots(summary.goal.workspace))
+    return Snapshots(log.home.snapshots(summary.project))
 
 
 def _uses_sha256(summary: Summary) -> bool:
@@ -181,10 +208,10 @@ def _changes(snapshots: Snapshots, move: Move, edits: Sequence[Move]) -> list[Ch
     ]
 
 
-def _snapshots_of_runs(log: Log, workspace: str) -> Iterator[str]:
-    """Every snapshot that an event of the workspace's runs names."""
+def _snapshots_of_runs(log: Log, project: str) -> Iterator[str]:
+    """Every snapshot that an event of the project's runs names."""
     for run in list_runs(log):
         after = 0
-        while run.summary.goal.workspace == workspace and (rows := log.rows(run.id, after)):
+        while run.summary.project == project and (rows := log.rows(run.id, after)):
             yield from {tree for row in rows for tree in _SNAPSHOT_ID.findall(row.data)}
             after = rows[-1].seq

@@ -61,17 +61,18 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
 
 def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> None:
     """For a caller that holds the workspace: does what the runner would have done on a stop."""
-    from ..loop.endings import ended
+    from ..loop.endings import ended, log_ending
     from ..notify import notify
     from ..runner import tie_loose_ends
     from ..runtime import Runtime
+    from ..workspace.workspace import Workspace
 
     journal = Journal(log, run_id)
     if first:
         journal.append(*first)
     with suppress(UserError, OSError):  # the workspace may be gone; a resume will try again
         tie_loose_ends(Runtime(journal))
-    journal.append(ended(journal.state, "stopped", why))
+    log_ending(journal, Workspace(journal), ended(journal.state, "stopped", why), whatever_happened=True)
     notify(log, run_id)
 
 

@@ -61,11 +61,12 @@ def check_metric(probe: Probe) -> Result:
 
 
 def check_file(probe: Probe) -> Result:
-    item, root = probe.item, probe.runtime.workspace.root
-    path = root / item.subject
+    item, root, location = probe.item, probe.runtime.workspace.root, probe.runtime.workspace.location
+    named = location.in_copy(Path(os.path.normpath(root / item.subject)))
+    path = location.source(leads_to := location.resolve(root / item.subject))
     if not os.path.exists(path):  # noqa: PTH110 (it is false, where Path's raises, for a folder that cannot be read)
         return Result("missing", f"{item.file} does not exist")
-    if Path(os.path.normpath(path)).is_relative_to(root) and not path.resolve().is_relative_to(root):
+    if named.is_relative_to(root) and not leads_to.is_relative_to(root):
         return Result("missing", f"{item.file} is a link that leads out of the workspace")
     if item.expect:
         readable = path.is_file() and path.stat().st_size <= LARGEST_SEARCHED
@@ -76,7 +77,9 @@ def check_file(probe: Probe) -> Result:
 
 def check_absent(probe: Probe) -> Result:
     item, runtime = probe.item, probe.runtime
-    goal_file = f"{(runtime.state.goal_file or '').removeprefix(f'{runtime.workspace.root}/')}:"  # it holds the pattern
+    goal_file = (
+        f"{(runtime.state.goal_file or '').removeprefix(f'{runtime.state.goal.workspace}/')}:"  # it holds the pattern
+    )
     with runtime.interrupts.allowed(item.timeout):
         lines = grep(runtime.workspace, re.compile(item.subject, re.MULTILINE), item.paths)
         found = [line for line in lines if not line.startswith(goal_file)]

@@ -12,6 +12,8 @@ from ...store.errors import UserError
 from ...store.parsing.patterns import PathPatterns
 from ...store.state.run import RunState
 from ...store.text import shorten, some
+from ..branches.copies import layout_inside
+from ..branches.soundness import check_copy_is_judged
 from ..evidence.checks import REWRITING
 from ..evidence.outputs import with_large_output
 from ..evidence.probe import TIMED_OUT
@@ -21,7 +23,9 @@ from ..evidence.suites.compare import excuses
 from ..evidence.suites.reports import names_its_tests
 from ..runtime import Runtime
 from ..sandbox.editable import check_sees_workspace
+from ..sandbox.linked_packages import check_links_stay_inside
 from ..workspace.snapshots.survey import survey, topmost
+from .branching import make_private_copy
 
 MOST_LISTED = 1000
 _COMPLAINT = re.compile(r"error: (?!usage)(.+)", re.IGNORECASE)
@@ -30,16 +34,29 @@ _COMPLAINT = re.compile(r"error: (?!usage)(.+)", re.IGNORECASE)
 def survey_workspace(runtime: Runtime) -> None:
     workspace, state = runtime.workspace, runtime.state
     workspace.snapshots.create()
-    layout = with_large_output(survey(workspace.root, workspace.snapshots), workspace)
+    if state.starting_point:
+        layout = layout_inside(state.files.copied or make_private_copy(runtime), state.goal.workspace)
+    else:
+        layout = with_large_output(survey(workspace.root, workspace.snapshots), workspace)
     layout = replace(layout, caches=topmost([*layout.caches, *state.printed_to]))
     tree = workspace.snapshot(layout)
     runtime.journal.append(ev.Surveyed(layout, tree, tree))
-    commands = [item.command for item in state.goal.checks if item.command]
     try:
-        if commands:
-            check_sees_workspace(workspace.root, runtime.sandbox.linked_sources(), commands)
+        _check_judges_these_files(runtime)
     except UserError as error:
         runtime.journal.append(ev.Escalated("start", str(error)))
+
+
+def _check_judges_these_files(runtime: Runtime) -> None:
+    """Refuses checks that installed dependencies would lead to the same code in another folder."""
+    workspace, goal, location = runtime.workspace, runtime.state.goal, runtime.workspace.location
+    commands = [item.command for item in goal.checks if item.command]
+    sources = runtime.sandbox.linked_sources() if commands else {}
+    if location.is_private:
+        check_copy_is_judged(goal, location, sources)
+    if commands and not goal.setup:
+        check_sees_workspace(workspace.root_as_seen, sources, commands)
+        check_links_stay_inside(location, workspace.root, workspace.snapshots.paths(runtime.state.tree))
 
 
 def take_baseline(runtime: Runtime) -> None:
@@ -81,7 +98,7 @@ def _about_each_check(runtime: Runtime) -> Iterator[str]:
         elif item.tests and not tests and result and result.state == "missing":
             said = next(iter(_COMPLAINT.findall(result.output)), "")
             yield (
-                f"`{item.id}` found no test in {workspace.root}{f' ({shorten(said, 200)})' if said else ''}. "
+                f"`{item.id}` found no test in {state.goal.workspace}{f' ({shorten(said, 200)})' if said else ''}. "
                 "Unless the worker is to write them all, stop the run and mend the command or the folder."
             )
         if tests and (idle := [pattern for pattern in item.may_fail if not any(map(excuses([pattern]).search, tests))]):

@@ -45,10 +45,10 @@ _PROTECTED = (
 )
 
 
-def system_prompt(goal: Goal, scratch_folder: str) -> str:
+def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
     lifted, domains = goal.protect.lifted, goal.allow.domains
     permissions = [
-        f"Commands run in {goal.workspace}, and paths are relative to it. Scratch files go in {scratch_folder}.",
+        f"Commands run in {folder}, and paths are relative to it. Scratch files go in {scratch_folder}.",
         f"You may write: {', '.join(goal.allow.write) or 'nothing'}.",
         f"You may not change: {'; '.join([*_PROTECTED, *goal.protect.add])}.",
         *([f"Exempt from that: {', '.join(lifted)}."] if lifted else []),

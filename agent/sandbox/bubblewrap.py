@@ -42,24 +42,27 @@ class Bubblewrap:
         bwrap = [
             *(_program(), *_ISOLATION, *(["--share-net"] if view.network else []), *loader, "--dev", "/dev"),
             *(word for target, how in mounts for word in (*how, str(target))),
-            *("--remount-ro", "/", "--chdir", str(view.workspace)),
+            *("--remount-ro", "/", "--chdir", str(view.location.as_seen(view.workspace))),
         ]
         return Confined(bwrap, argv, own_env, stdin, ports)
 
     def _mounts(self, view: View) -> Iterator[Mount]:
-        root = view.workspace
+        def mount(path: Path, option: str, *more: str) -> Mount:
+            return view.location.as_seen(path), (option, str(view.location.source(path)), *more)
+
         yield Path("/tmp"), ("--bind", str(view.tmp))
         yield from _system_mounts()
         if view.home not in (Path("/"), Path("/tmp")):
             yield view.home, ("--tmpfs",)
         resolver = [Path("/etc/resolv.conf").resolve()] if view.network else []
-        yield from ((path, ("--ro-bind-try", str(path))) for path in (*view.read, *resolver))
-        yield root, ("--bind", str(root))
-        yield from ((path, ("--bind-try", str(path))) for path in (*view.write, *_pinned(view)))
-        yield from ((path, ("--overlay-src", str(path), "--tmp-overlay")) for path in view.discarded)
-        yield from ((path, ("--ro-bind-try", str(path))) for path in view.sealed)
+        yield from (mount(path, "--ro-bind-try") for path in (*view.read, *resolver))
+        yield mount(view.workspace, "--bind")
+        yield from (mount(path, "--bind-try") for path in (*view.write, *_pinned(view)))
+        yield from (mount(path, "--overlay-src", "--tmp-overlay") for path in view.discarded)
+        yield from (mount(path, "--ro-bind-try") for path in view.sealed)
         for path in view.masked:
-            yield path, ("--tmpfs",) if path.is_dir() else ("--ro-bind", str(self._empty_file))
+            is_folder = view.location.source(path).is_dir()
+            yield view.location.as_seen(path), ("--tmpfs",) if is_folder else ("--ro-bind", str(self._empty_file))
 
 
 def fault() -> str | None:

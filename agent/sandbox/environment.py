@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ...store.records import Layout
-from ...store.state.run import RunState
+from ..workspace.workspace import Workspace
 
 TOOLCHAIN_PATHS = (
     *("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYTHONPATH", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON_INSTALL_DIR"),
@@ -47,23 +46,31 @@ def freeze_environment(first_on_path: Path | None = None) -> dict[str, str]:
     return {"LANG": "C.UTF-8", **{name: os.environ[name] for name in _FROZEN if name in os.environ}, "PATH": path}
 
 
-def search_path(env: dict[str, str], workspace: str, layout: Layout) -> str:
-    """The project's own tools come first."""
+def project_environment(workspace: Workspace) -> dict[str, str]:
+    """The frozen variables, with the project's own tools first on PATH, the nearest before the hoisted ones."""
+    env, location, dependencies = workspace.state.env, workspace.location, workspace.dependency_folders
     own = [
-        f"{workspace}/{name}/{'.bin' if name == 'node_modules' else 'bin'}"
+        str(folder / name / (".bin" if name == "node_modules" else "bin"))
+        for folder in (workspace.root, *workspace.root.parents)
         for name in (".venv", "venv", "env", "node_modules")
-        if name in layout.dependencies
+        if folder / name in dependencies
     ]
-    return os.pathsep.join([*own, env["PATH"]])
+
+    def as_seen(value: str) -> str:
+        parts = value.split(os.pathsep)
+        return os.pathsep.join(str(location.as_seen(Path(part))) if part.startswith("/") else part for part in parts)
+
+    env = env | {"PATH": os.pathsep.join([*own, env["PATH"]])}
+    return {name: as_seen(value) for name, value in env.items()} if location.is_private else env
 
 
-def command_environment(state: RunState, tmp: str, *, network: bool) -> dict[str, str]:
+def command_environment(workspace: Workspace, tmp: str, *, network: bool) -> dict[str, str]:
+    state = workspace.state
     passed = [*state.goal.allow.env, *(spelling for name in _ONLINE if network for spelling in (name, name.lower()))]
     return {
-        **state.env,
+        **project_environment(workspace),
         **_UNATTENDED,
         **({} if network else _OFFLINE),
-        "PATH": search_path(state.env, state.goal.workspace, state.files.layout or Layout()),
         "TMPDIR": tmp,
         "XDG_CACHE_HOME": f"{tmp}/.cache",
         "XDG_CONFIG_HOME": f"{tmp}/.config",

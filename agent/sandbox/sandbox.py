@@ -17,8 +17,9 @@ from ..workspace.path_classes import is_secret
 from ..workspace.workspace import Workspace
 from .bubblewrap import Bubblewrap, can_discard
 from .editable import Sources, linked_sources
-from .environment import command_environment, search_path
+from .environment import command_environment, project_environment
 from .folders import remove_tree
+from .lent_secrets import lent_secrets
 from .process import Finished
 from .supervised import Supervised
 from .toolchains import outside, toolchain_paths
@@ -57,8 +58,8 @@ class Sandbox:
         return scratch
 
     def linked_sources(self) -> Sources:
-        env = self._state.env
-        path = search_path(env, str(self._workspace.root), self._workspace.layout)
+        env, on_disk = project_environment(self._workspace), self._workspace.location.source
+        path = os.pathsep.join(str(on_disk(Path(folder))) for folder in env["PATH"].split(os.pathsep))
         return linked_sources(path, env.get("PYTHONPATH", ""))
 
     def run(
@@ -74,13 +75,16 @@ class Sandbox:
         """`traceless` throws away what the command writes in the workspace, where the sandbox can."""
         secrets = [self._workspace.root / name for name in self._workspace.latest.secrets]
         view = self._view(reach, scratch, secrets, traceless=traceless)
-        variables = command_environment(self._state, str(self._as_seen(view.tmp)), network=reach.network) | dict(env)
-        to_redact = secrets_to_redact([path for path in secrets if Path(os.path.realpath(path)) not in view.masked])
-        tripwire = self._tripwire(view, secrets)
-        try:
-            finished = self._confinement.run(view, argv, variables, seconds, self._interrupts)
-        finally:
-            self._workspace.unguarded += tripwire.tripped()
+        variables = command_environment(self._workspace, str(self._as_seen(view.tmp)), network=reach.network) | dict(
+            env
+        )
+        with lent_secrets(self._state, view.location, reach):
+            to_redact = secrets_to_redact([path for path in secrets if Path(os.path.realpath(path)) not in view.masked])
+            tripwire = self._tripwire(view, secrets)
+            try:
+                finished = self._confinement.run(view, argv, variables, seconds, self._interrupts)
+            finally:
+                self._workspace.unguarded += tripwire.tripped()
         for secret in to_redact:
             finished.output = finished.output.replace(secret, "[redacted]")
         return finished
@@ -96,25 +100,31 @@ class Sandbox:
         return Path("/tmp") if self.can.mounts else tmp
 
     def _view(self, reach: Reach, scratch: Path | None, secrets: list[Path], *, traceless: bool) -> View:
-        goal, root = self._state.goal, self._workspace.root
-        view = View(root, scratch / "tmp" if scratch else self.tmp, Path(self._state.env.get("HOME") or Path.home()))
+        goal, root, location = self._state.goal, self._workspace.root, self._workspace.location
+        home = Path(self._state.env.get("HOME") or Path.home())
+        view = View(root, scratch / "tmp" if scratch else self.tmp, home, location)
         tools, their_secrets = self._tools(view.home)
         view.read += tools
         view.grant(goal, reach, self._workspace.layout)
+        if location.is_private:
+            location.check_usable(mounts=self.can.mounts)
+            view.show_repository(self._workspace.dependency_folders)
         if self.can.mounts:
-            held_out = [Path(path) for item in goal.checks if item.hidden for path in item.reads]
+            held_out = [location.in_copy(Path(path)) for item in goal.checks if item.hidden for path in item.reads]
             held_out = [path for path in held_out if not path.is_relative_to(root)]
             view.mask([*secrets, *their_secrets, *held_out, self._home.state, self._home.config], reach)
-        view.discarded = [p for p in [*view.discarded, *[root] * traceless] if self.has_overlays(p)]
+        view.discarded = [p for p in [*view.discarded, *[root] * traceless] if self.has_overlays(location.source(p))]
         view.write += [scratch] if scratch else []
         return view
 
     def _tools(self, home: Path) -> tuple[list[Path], list[Path]]:
         """The toolchains and editable installs, and the secrets that lie at the top of those other checkouts."""
-        root, layout = self._workspace.root, self._workspace.layout
+        location, layout = self._workspace.location, self._workspace.layout
         if layout not in self._toolchains:
+            root = location.checkout
+            dependencies = tuple(str(path.relative_to(location.copy)) for path in self._workspace.dependency_folders)
             sources = outside(root, home, [path for path in self.linked_sources() if not path.is_relative_to(root)])
-            found = outside(root, home, toolchain_paths(root, self._state.env, layout.dependencies) + sources)
+            found = outside(root, home, toolchain_paths(root, self._state.env, dependencies) + sources)
             secrets = [p for source in sources for p in source.glob(".env*") if is_secret(p.name) and p.is_file()]
             self._toolchains[layout] = found, secrets
         return self._toolchains[layout]
@@ -127,5 +137,6 @@ class Sandbox:
         else:
             watched = [root / name for name in (*layout.dependencies, *layout.bulk)] + secrets
             places = [root / name for name in layout.repositories]
+        watched = [path for path in watched if path not in view.location.borrowed]  # the operator may change these
         watched = [path for path in watched if not any(given.is_relative_to(path) for given in view.write)]
         return Tripwire(root, watched, places, secrets, self._folder / "secrets")

@@ -9,17 +9,19 @@ from pathlib import Path
 
 from ...store.goal.contract import Goal, Reach
 from ...store.records import Layout
+from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, IN_PLACE, Location
 from ..workspace.path_classes import is_within
 from .toolchains import SYSTEM
 
 
 @dataclass
 class View:
-    """Only bubblewrap can honour `sealed`, `discarded` and `masked`."""
+    """Only bubblewrap can honour `sealed`, `discarded` and `masked`. `location` says where each path is mounted."""
 
     workspace: Path
     tmp: Path
     home: Path
+    location: Location = IN_PLACE
     network: bool = False
     read: list[Path] = field(default_factory=list[Path])
     write: list[Path] = field(default_factory=list[Path])
@@ -31,24 +33,47 @@ class View:
         """Adds what the goal allows every command, and what this one may reach besides."""
         root = self.workspace
         self.network = reach.network
-        self.read += [path for path in map(Path, (*goal.allow.read, *reach.reads)) if not path.is_relative_to(root)]
+        self.read += [path for path in self._in_copy(*goal.allow.read, *reach.reads) if not path.is_relative_to(root)]
         dependencies = [root / name for name in layout.dependencies]
         # In the workspace, the worker may have put a symlink where the goal meant a folder.
         self.write += [
             path
-            for path in map(Path, reach.writes)
+            for path in self._in_copy(*reach.writes)
             if not path.is_relative_to(root) or path in dependencies or os.path.realpath(path) == str(path)
+            if not self.location.is_borrowed(path)
         ]
         bulk = [root / name for name in layout.bulk]
         self.sealed = _real([root / name for name in layout.repositories] + [p for p in bulk if p not in self.write])
         self.discarded = _real(path for path in dependencies if path not in self.write)
 
+    def show_repository(self, dependencies: list[Path]) -> None:
+        """On a branch, adds the rest of the copy, and what the checkout lends it. None of it can be changed."""
+        location = self.location
+        self.read += [location.objects, *([location.copy] if location.copy != self.workspace else [])]
+        self.read += _alternates(location.objects)
+        if not location.mounted:
+            self.read = [location.source(path) for path in (*self.read, *location.borrowed)]
+            return
+        self.discarded = sorted({*self.discarded, *(path for path in dependencies if path in location.borrowed)})
+        self.sealed = sorted({*self.sealed, *(path for path in location.borrowed if path not in self.discarded)})
+        caches = (folder / name for folder in location.borrowed for name in BUILD_CACHES_OF_DEPENDENCIES)
+        self.masked += [path for path in caches if path.parent in dependencies and _real([location.source(path)])]
+
     def mask(self, paths: Iterable[Path], reach: Reach) -> None:
         """Hides those that the command could otherwise read, unless it was given them."""
-        given = {os.path.realpath(path) for path in (*reach.reads, *reach.writes)}
+        given = {os.path.realpath(path) for path in self._in_copy(*reach.reads, *reach.writes)}
         visible = (*map(str, (self.workspace, *self.read, *self.write)), *SYSTEM)
-        wanted = {os.path.realpath(path) for path in paths} - given - set(visible)
+        wanted = {str(self.location.in_copy(Path(os.path.realpath(path)))) for path in paths} - given - set(visible)
         self.masked += _real(Path(path) for path in sorted(wanted) if is_within(path, visible))
+
+    def _in_copy(self, *paths: str) -> list[Path]:
+        return [self.location.in_copy(Path(path)) for path in paths]
+
+
+def _alternates(objects: Path) -> list[Path]:
+    """The object folders that a repository made with `git clone --shared` or `--reference` uses besides its own."""
+    listed = objects / "info/alternates"
+    return [Path(line) for line in listed.read_text().splitlines() if line.startswith("/")] if listed.is_file() else []
 
 
 def _real(paths: Iterable[Path]) -> list[Path]:

@@ -72,7 +72,7 @@ def _attempt(runtime: Runtime, tool: Tool, call: Call) -> Outcome:
 
 def _record(runtime: Runtime, call: Call, outcome: Outcome, *, seconds: float, after_crash: bool = False) -> None:
     state, declared = runtime.state, runtime.state.goal.tool(call.tool)
-    granted = tuple(map(Path, declared.writes)) if declared else ()
+    granted = tuple(runtime.workspace.location.in_copy(Path(path)) for path in declared.writes) if declared else ()
     is_trusted = state.call_approved or any(path.is_relative_to(runtime.workspace.root) for path in granted)
     author = Author(f"`{call.tool}`", granted=granted, may_install=is_trusted and not after_crash, crashed=after_crash)
     settled = settle(runtime.workspace, author)

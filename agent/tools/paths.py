@@ -12,14 +12,20 @@ from .base import Outcome, ToolError
 
 
 def locate(runtime: Runtime, name: str) -> Path | None:
-    """The real path, with every symlink followed, if it is within reach."""
+    """The file on disk, with every symlink followed as a command would follow it, if it is within reach."""
+    path = _resolve(runtime, name)
+    return path and runtime.workspace.location.source(path)
+
+
+def _resolve(runtime: Runtime, name: str) -> Path | None:
+    resolve = runtime.workspace.location.resolve
     root, tmp, tmp_as_seen = runtime.workspace.root, runtime.sandbox.tmp, runtime.sandbox.tmp_as_seen
     if not name:
         raise ToolError("`path` is empty. The workspace's own folder is `.`.")
     in_home = name.partition("/")[0] == "~"  # and not in a new folder of that name
-    path = Path(os.path.realpath(Path(name).expanduser() if in_home else root / name))
+    path = resolve(Path(name).expanduser() if in_home else root / name)
     if path.is_relative_to(root):
-        secrets = [Path(os.path.realpath(root / secret)) for secret in runtime.workspace.latest.secrets]
+        secrets = [resolve(root / secret) for secret in runtime.workspace.latest.secrets]
         if (is_secret(path.name) and not path.is_dir()) or path in secrets:
             raise ToolError(f"{name} holds secrets, and is out of reach.")
         return path
@@ -30,7 +36,7 @@ def locate(runtime: Runtime, name: str) -> Path | None:
 
 def writable(runtime: Runtime, name: str) -> Path | Outcome:
     """The path to write, or a refusal if no snapshot could undo the write. Policy judges other writes afterwards."""
-    path, root, layout = locate(runtime, name), runtime.workspace.root, runtime.workspace.layout
+    path, root, layout = _resolve(runtime, name), runtime.workspace.root, runtime.workspace.layout
     sealed = layout.dependencies + layout.bulk + layout.repositories
     if path is None:
         where = "outside the workspace"

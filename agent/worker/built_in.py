@@ -20,7 +20,7 @@ _RECOVERABLE = (*_WHOLE, "max_tokens", "schema_enforcement_failed", "model_conte
 
 def open_conversation(runtime: Runtime, why: str) -> None:
     state, snapshots = runtime.state, runtime.workspace.snapshots
-    system = system_prompt(state.goal, str(runtime.sandbox.tmp_as_seen))
+    system = system_prompt(state.goal, str(runtime.workspace.root_as_seen), str(runtime.sandbox.tmp_as_seen))
     tools = tuple(tool.definition for tool in tools_for(state.goal).values())
     changed = [change.path for change in snapshots.changes(state.start, state.tree)]
     diff = snapshots.patch(state.start, state.tree, DIFF_LIMIT).decode(errors="replace") if changed else ""

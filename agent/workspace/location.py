@@ -14,6 +14,8 @@ from ...store.errors import UserError
 from ...store.home import Home
 from ...store.state.run import RunState
 
+# Tools keep what they made of the project's own files in these, inside a dependency folder. A copy starts without them.
+BUILD_CACHES_OF_DEPENDENCIES = (".cache", ".vite")
 _MOST_LINKS = 40  # as in the kernel
 
 
@@ -39,6 +41,15 @@ class Location:
     def is_private(self) -> bool:
         return self.copy != self.checkout
 
+    @property
+    def objects(self) -> Path:
+        """The link through which a private copy's repository finds the checkout's objects."""
+        return self.copy.with_name("objects")
+
+    def is_borrowed(self, path: Path) -> bool:
+        own = self.in_copy(path)
+        return not self.borrowed.isdisjoint((own, *own.parents))
+
     def in_copy(self, path: Path) -> Path:
         return _moved(path, self.checkout, self.copy)
 
@@ -51,13 +62,13 @@ class Location:
 
     def source(self, path: Path) -> Path:
         """The file or folder on disk that commands find at this path."""
-        if not self.is_private:
+        if not self.is_private or path == self.objects:
             return path
         if not (own := self.in_copy(path)).is_relative_to(self.copy):
             own = self.in_copy(Path(os.path.realpath(path)))  # a symlink may be another way into the checkout
         if not own.is_relative_to(self.copy):
             return path
-        return own if self.borrowed.isdisjoint((own, *own.parents)) else self.in_checkout(own)
+        return self.in_checkout(own) if self.is_borrowed(own) else own
 
     def resolve(self, path: Path) -> Path:
         """Follows symlinks as a command would, so that none leads from the copy back into the checkout."""
@@ -69,14 +80,22 @@ class Location:
             on_disk = self.source(resolved) if self.in_copy(resolved).is_relative_to(self.copy) else resolved
             if os.path.islink(on_disk) and (links := links + 1) <= _MOST_LINKS:  # noqa: PTH114 (Path's can raise)
                 resolved, rest = resolved.parent, [*on_disk.readlink().parts, *rest]
-        if links > _MOST_LINKS:
-            raise OSError("Too many levels of symbolic links")
         return self.in_copy(resolved)
+
+    def check_usable(self, *, mounts: bool) -> None:
+        """A copy is made either to be mounted or to have a path of its own, and works only in that way."""
+        self.check_checkout()
+        if mounts != self.mounted:
+            made = "for bubblewrap" if self.mounted else "for a sandbox other than bubblewrap"
+            raise UserError(f"The run's copy was made {made}. Put `sandbox` back as it was, and resume the run.")
 
     def check_checkout(self) -> None:
         """Without the checkout's dependencies and git objects, a sound copy would only fail its checks."""
         if self.is_private and not os.path.lexists(self.checkout / ".git"):
             raise UserError(f"The checkout {self.checkout} was moved or deleted. Put it back to go on.")
+
+
+IN_PLACE = Location(Path("/"), Path("/"))  # leaves every path as it is
 
 
 def _moved(path: Path, old: Path, new: Path) -> Path:

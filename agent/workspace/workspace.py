@@ -14,6 +14,7 @@ from ...store.records import Layout, Move, Purpose
 from ...store.state.files import Checkpoint
 from ...store.text import some
 from ..capabilities import capabilities
+from .location import Location
 from .policy.rules import Policy, keeps_every_line
 from .policy.scripts import guarded_paths
 from .snapshots import EMPTY_TREE, Change, Snapshots
@@ -36,14 +37,34 @@ class _Original(NamedTuple):
 class Workspace:
     def __init__(self, journal: Journal) -> None:
         self._journal, self.state = journal, journal.state
-        self.root = Path(self.state.goal.workspace)
-        self.snapshots = Snapshots(journal.log.home.snapshots(str(self.root)))
-        self.outputs_file = journal.log.home.outputs_file(str(self.root))
+        self._home = home = journal.log.home
+        self.root = self.location.in_copy(Path(self.state.goal.workspace))  # on disk, which commands may not see it as
+        self.snapshots = Snapshots(home.snapshots(self.state.project))
+        is_private = self.location.is_private
+        self.outputs_file = (
+            home.run_folder(self.state.id) / "outputs" if is_private else home.outputs_file(str(self.root))
+        )
         self.latest = Scan()
         self.unguarded: list[str] = []  # what commands changed beyond the snapshots' reach, until that is settled
         self._scanner = Scanner(str(self.root), self.snapshots)
         self._policy: Policy | None = None
         self._original = _Original("", 0, "")
+
+    @property
+    def location(self) -> Location:
+        return Location.of(self._home, self.state)
+
+    @property
+    def root_as_seen(self) -> Path:
+        """The folder that commands run in, by the path that they know."""
+        return self.location.as_seen(self.root)
+
+    @property
+    def dependency_folders(self) -> list[Path]:
+        """On a branch, also those elsewhere in the repository."""
+        copied, copy = self.state.files.copied, self.location.copy
+        hoisted = [copy / name for name in copied.layout.dependencies] if copied else []
+        return sorted({*hoisted, *(self.root / name for name in self.layout.dependencies)})
 
     @property
     def layout(self) -> Layout:

@@ -7,6 +7,7 @@ import sys
 import click
 
 from ...agent.control import history
+from ...store.log.runs import get_run
 from ...store.text import shorten, some
 from .common import confirm, example, open_run, run_argument, say, show, yes_option
 
@@ -33,12 +34,15 @@ def diff(name: str, step: int | None) -> None:
 def rewind(name: str, step: int, yes: bool) -> None:
     """Restore the files as they were after a step. Files that you have edited since are left alone."""
     log, run = open_run(name, to_undo=True)
+    folder = run.copy or run.summary.goal.workspace
     if not yes and (paths := history.plan_rewind(log, run.id, step).paths):
         when = f"after step {step}" if step else "at the start"
-        confirm(f"In {run.summary.goal.workspace}, put back {some(paths, 10)} as {when}?", yes=False)
+        confirm(f"In {folder}, put back {some(paths, 10)} as {when}?", yes=False)
     done = history.rewind(log, run.id, step)
     restored = some(done.paths, 10) or "nothing"
-    say(f"Restored {restored} in {run.summary.goal.workspace}.")
+    say(f"Restored {restored} in {folder}.")
+    if done.paths and (branch := get_run(log, run.id).branch):
+        say(f"The branch {branch} has the files as they are now.")
     if done.kept:
         say(f"Left alone, because they were edited outside the run since then: {some(done.kept, 10)}.")
 
@@ -47,7 +51,7 @@ def rewind(name: str, step: int, yes: bool) -> None:
 @run_argument
 @yes_option
 def forget(name: str, yes: bool) -> None:
-    """Delete an ended run's events and snapshots. Its spend still counts for the day."""
+    """Delete an ended run's events, snapshots and copy. Its branch stays, and its spend still counts for the day."""
     log, run = open_run(name, to_undo=True)
     history.check_at_rest(log, run, "forget")
     confirm(f"Forget run {run.id} ({shorten(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)

@@ -89,7 +89,7 @@ def _environment(probe: Probe, scratch: Path) -> dict[str, str]:
     own_options = os.environ.get("PYTEST_ADDOPTS", "") if "PYTEST_ADDOPTS" in state.goal.allow.env else ""
     plan = {
         "reports": str(scratch),
-        "workspace": str(probe.runtime.workspace.root),
+        "workspace": str(probe.runtime.workspace.root_as_seen),
         "fallback": fallback,
         "excused": excuses(probe.item.may_fail).pattern,
     }
@@ -120,7 +120,9 @@ def _gather(report: Report, scratch: Path, probe: Probe) -> None:
     report.exists = bool(noted or junit)
     report.notes = notes = read_notes(noted)
     by_plugin, by_cargo = notes.tests, read_cargo(report.finished.output)
-    by_junit = read_junit(junit, workspace.root, workspace.snapshots.paths(workspace.latest.tree)) if junit else {}
+    by_junit = (
+        read_junit(junit, workspace.root_as_seen, workspace.snapshots.paths(workspace.latest.tree)) if junit else {}
+    )
     covered = set(map(file_of, by_plugin))  # `pytest --junitxml={report}` reports twice
     others = without(by_junit, lambda test: file_of(test) in covered) | (by_cargo or {})
 
