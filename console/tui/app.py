@@ -1,4 +1,4 @@
-"""The console: it tails the log into the dashboard, and calls out when a run needs a person."""
+"""The console's app: it feeds the dashboard from the log, and announces a run that ends or needs a person."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from ...store.text import shorten
 from ..format.text import inert, inert_line
 from .dashboard import Dashboard
 from .dialogs.confirm import Done
+from .keys import key_label
 from .log_pool import FAULTS, LogPool
 from .run_index import Group, RunIndex, RunRow, RunTable
 from .themes import DARK, LIGHT, chosen_theme, remember_theme
@@ -42,7 +43,7 @@ class Console(App[None], inherit_bindings=False):
         self.theme, self.animation_level = chosen_theme(home).name, "none"
         self.pool, self._index, self._select = LogPool(home), RunIndex(), select
         self.dashboard = Dashboard(self.pool, readonly=readonly)
-        self._looking = asyncio.Lock()
+        self._reloading = asyncio.Lock()
         self._announced: list[RunRow] = []  # the window's title names the first
 
     def get_default_screen(self) -> Dashboard:
@@ -53,7 +54,7 @@ class Console(App[None], inherit_bindings=False):
 
     async def _tail(self) -> None:
         waiting = self.set_timer(SLOW_TO_OPEN, self._say_waiting)
-        await self.look(self._select)
+        await self.reload(self._select)
         waiting.stop()
         if self._select and self.dashboard.table.count(Group.LIVE) <= 1:  # a narrow screen would hide any others
             await self.dashboard.open(self._select)
@@ -61,7 +62,7 @@ class Console(App[None], inherit_bindings=False):
             with suppress(OSError, RuntimeError):  # with no doorbell to watch, this loop polls
                 async for _ in async_rings(self.pool.home):
                     began = time.thread_time()
-                    await self.look()
+                    await self.reload()
                     await asyncio.sleep(time.thread_time() - began)  # a flood of events leaves time for keys
                     if self.dashboard.table.unreadable:
                         break  # the doorbell may be another by now
@@ -71,10 +72,10 @@ class Console(App[None], inherit_bindings=False):
         problem = f"Waiting for the event log {self.pool.home.log_file}, which may be locked by another program."
         await self.dashboard.show(RunTable(problem=problem, unreadable=True))
 
-    async def look(self, select: str | None = None) -> None:
-        async with self._looking:
+    async def reload(self, select: str | None = None) -> None:
+        async with self._reloading:
             try:
-                table, news = await self.pool.read(self._index.look)
+                table, news = await self.pool.read(self._index.refresh)
             except FAULTS as error:
                 table, news = self.dashboard.table._replace(problem=str(error), unreadable=True), []
             await self.dashboard.show(table, select)
@@ -84,7 +85,7 @@ class Console(App[None], inherit_bindings=False):
         if done.text:
             self.notify(done.text, severity="error" if done.failed else "information")
         if done.select:
-            self.run_worker(self.look(done.select))
+            self.run_worker(self.reload(done.select))
 
     def _announce(self, news: list[RunRow], table: RunTable) -> None:
         news.sort(key=lambda item: item.group)
@@ -94,11 +95,11 @@ class Console(App[None], inherit_bindings=False):
         if news:
             self.bell()
         # What has been answered drops out, and so does an ending once there is fresher news.
-        status = [item for item in self._announced if item in table.rows and not (news and item.group == Group.OVER)]
-        self._set_title(sorted([*news, *status], key=lambda item: item.group))
+        remaining = [item for item in self._announced if item in table.rows and not (news and item.group == Group.OVER)]
+        self._set_title(sorted([*news, *remaining], key=lambda item: item.group))
 
     def _set_title(self, announced: list[RunRow]) -> None:
-        """The title that the window had comes back when there is nothing more to say."""
+        """Puts the first announcement in the window's title, or restores the title if there is none."""
         if announced[:1] != self._announced[:1] and self._driver:
             self._driver.write(_RESTORE_TITLE if self._announced else "")
             if announced:
@@ -106,8 +107,11 @@ class Console(App[None], inherit_bindings=False):
         self._announced = announced
 
     def notify(self, message: str, *, title: str = "", severity: SeverityLevel = "information", **_: Any) -> None:
-        """A toast holds data too."""
+        """Shows a toast, with its text made inert."""
         super().notify(inert(message), title=inert_line(title), severity=severity, markup=False)
+
+    def get_key_display(self, binding: Binding) -> str:
+        return key_label(binding.key)
 
     def copy_to_clipboard(self, text: str) -> None:
         super().copy_to_clipboard(inert(text))

@@ -1,4 +1,4 @@
-"""The one screen: the runs on the left, and the selected one on the right."""
+"""The main screen: the runs on the left, and the selected one on the right."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from textual.screen import Screen
 
 from ...store.log.runs import Run
 from ...store.text import count
-from .help import footer_hints, help_dialog, palette
-from .keys import KEYS, Key
+from .help import footer_keys, help_dialog, palette
+from .keys import IN_THE_FOOTER, KEYS
 from .log_pool import FAULTS, LogPool
 from .panes.overview import Overview
 from .panes.runs import RunList, RunRowList
@@ -23,8 +23,8 @@ from .selection import Drafts, Selection
 from .styled import MUTED, WARNING, line
 from .tabs.pane import TabPane
 from .widgets.filter_bar import FilterBar
+from .widgets.footer import KeyFooter
 from .widgets.frame import Frame
-from .widgets.hints import Hints
 from .widgets.scroller import Scroller
 
 SIDE_BY_SIDE = 110  # columns
@@ -34,7 +34,14 @@ TALL = 30  # rows
 class Dashboard(Screen[None], inherit_bindings=False):
     app: App[None]
     # With priority, a key has taken effect before the next is routed, so a burst of typing lands where it should.
-    BINDINGS = [Binding(action.keys, f"act('{name}')", priority=True) for name, action in KEYS.items()]
+    # The footer shows the first kind of binding while its key applies. The second kind can say why a key does not.
+    BINDINGS = [
+        *(
+            Binding(KEYS[name].keys, f"offer('{name}')", name, priority=True)
+            for name in (*IN_THE_FOOTER, "help", "quit")
+        ),
+        *(Binding(key.keys, f"press('{name}')", priority=True) for name, key in KEYS.items()),
+    ]
     AUTO_FOCUS = ""
 
     def __init__(self, pool: LogPool, *, readonly: bool) -> None:
@@ -43,9 +50,10 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self.table = RunTable()
         self.subject: Subject | None = None
         self.runs, self.overview, self.tabs = RunList(), Overview(pool), TabPane(pool)
-        self._top_bar, self._welcome, self._footer = TopBar(readonly=readonly), Welcome(), Hints(id="footer")
-        self._runs_frame, self._filter = Frame(self.runs, id="runs"), FilterBar("")
+        self._top_bar, self._welcome = TopBar(readonly=readonly), Welcome()
+        self._runs_frame, self._filter = Frame(self.runs, id="runs"), FilterBar()
         self._drafts: Drafts = {}
+        self._offered: list[str] = []  # the names of the keys in the footer
         self._shown: RunRow | None = None  # the row from which `subject` was read
         self._pane: Scroller = self.runs
         self._zoomed: bool | None = None  # None leaves it to the screen's size
@@ -54,13 +62,15 @@ class Dashboard(Screen[None], inherit_bindings=False):
         yield self._top_bar
         yield Horizontal(self._runs_frame, Vertical(self.overview, self.tabs, id="detail"), id="panes")
         yield self._welcome
-        yield self._footer
+        yield KeyFooter()
         yield self._filter
         yield TooSmall()
 
     @property
     def selection(self) -> Selection:
-        return Selection(self.pool, self.table, self.subject, self.tabs.step, self._drafts, self.readonly)
+        return Selection(
+            self.pool, self.table, self.subject, self.tabs.step, self._drafts, self.readonly, self.app.push_screen
+        )
 
     # Keeping up with the log
 
@@ -75,8 +85,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
         if select:
             self.runs.select(select)
         await self._show_selected()
-        self._welcome.unreadable = table.unreadable
-        self._welcome.redraw()
+        self._welcome.show(unreadable=table.unreadable)
         self.set_class(not table.rows, "empty").remove_class("loading")
         if self.focused is None and table.rows:
             self._enter(self._pane)
@@ -92,7 +101,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
         """Reads the selected run again only if its row has changed."""
         while (row := self.runs.current) != self._shown:
             subject = None
-            with suppress(*FAULTS):  # the next look at the log says what is wrong with it
+            with suppress(*FAULTS):  # the next refresh of the table says what is wrong with it
                 subject = await self.pool.read(read_subject, row.id) if row else None
             if self.runs.selected == (row and row.id):
                 self._shown, self.subject = row, subject
@@ -100,7 +109,12 @@ class Dashboard(Screen[None], inherit_bindings=False):
             self.overview.show(self.subject)
             self.tabs.show(self.subject, self.table.rows)
         self.set_class(self.subject is None, "unselected")
-        self._footer.show(*footer_hints(self.selection))
+        self._update_footer()
+
+    def _update_footer(self) -> None:
+        if (offered := footer_keys(self.selection, self.app.size.width)) != self._offered:
+            self._offered = offered
+            self.refresh_bindings()
 
     def on_scroller_moved(self) -> None:
         runs = self.runs
@@ -114,6 +128,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
 
     def on_resize(self) -> None:
         self._arrange()
+        self._update_footer()
 
     def on_descendant_focus(self) -> None:
         self.set_class(self.focused is self._filter, "filtering")
@@ -149,19 +164,21 @@ class Dashboard(Screen[None], inherit_bindings=False):
     # Actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.focused is not self._filter
+        return self.focused is not self._filter and (action != "offer" or parameters[0] in self._offered)
 
-    async def action_act(self, name: str) -> None:
-        action = KEYS[name]
+    async def action_press(self, name: str) -> None:
+        key = KEYS[name]
         if self.has_class("tiny") and name != "quit":
             return  # a dialog could not show what it asks about
         await self._show_selected()  # the cursor may have moved with the key before
-        if why := action.why_not(self.selection):
-            self.notify(why, title=f"Cannot {name}" if action.changes else "", severity="warning")
-        elif isinstance(action.does, str):
-            await self.run_action(action.does)
+        if why := key.why_not(self.selection):
+            self.notify(why, title=f"Cannot {name}" if key.changes else "", severity="warning")
+        elif isinstance(key.does, str):
+            await self.run_action(key.does)
         elif self.is_active:
-            await self.app.push_screen(action.does(self.selection))
+            await self.app.push_screen(key.does(self.selection))
+
+    action_offer = action_press
 
     def on_run_row_list_opened(self, message: RunRowList.Opened) -> None:
         self.run_worker(self.open(message.name))
@@ -223,10 +240,4 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self.app.push_screen(help_dialog())
 
     async def action_palette(self) -> None:
-        await self.app.push_screen(palette(self.selection), self._picked)
-
-    async def _picked(self, choice: Key | RunRow | None) -> None:
-        if isinstance(choice, Key):
-            await self.action_act(choice.name)
-        elif choice:
-            await self.open(choice.id)
+        await self.app.push_screen(palette(self.selection, self.action_press, self.open))

@@ -1,58 +1,52 @@
-"""The three ways to find an action: the footer, the help and the palette."""
+"""The three ways to find a key: the footer, the help and the palette."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from textual.command import CommandPalette
 
 from .dialogs.dialog import Reader
-from .dialogs.picker import Choice, Picker
-from .keys import CHANGES, IN_A_PANE, KEYS, MOVES, VIEWS, Key
-from .run_index import RunRow
+from .dialogs.picker import Choice, picker
+from .keys import CHANGES, IN_A_PANE, IN_THE_FOOTER, KEYS, MOVES, VIEWS
 from .selection import Selection
-from .styled import KEY, MUTED, WARNING, Paragraph, Part, fit, heading, line
-from .widgets.hints import Hint
-
-_IN_THE_FOOTER = ("approve", "deny", "stop", "resume", "raise cap", "edit goal", "handover", "rewind", "new run")
-_ALSO_IF_THERE_IS_ROOM = ("filter", "zoom", "copy", "halt", "commands")
-_ANSWERS = ("approve", "deny", "raise cap")
+from .styled import KEY, MUTED, Paragraph, Part, fit, heading, line
 
 
-def footer_hints(selection: Selection) -> tuple[list[Hint], list[Hint]]:
-    """What can be done now, and what is always offered."""
-    names = (*_IN_THE_FOOTER, *_ALSO_IF_THERE_IS_ROOM)
-    return [_hint(name) for name in names if not KEYS[name].why_not(selection)], [_hint("help"), _hint("quit")]
-
-
-def _hint(name: str) -> Hint:
-    style = f"bold {WARNING}" if name in _ANSWERS else KEY
-    return Hint(KEYS[name].shown_keys[0], name, f"screen.act('{name}')", style)
+def footer_keys(selection: Selection, width: int) -> list[str]:
+    """The names of the keys that apply now, as many as fit."""
+    names = [name for name in IN_THE_FOOTER if not KEYS[name].why_not(selection)]
+    while names and sum(len(f"k {name}  ") for name in [*names, "help", "quit"]) > width:
+        names.pop()
+    return [*names, "help", "quit"]
 
 
 def help_dialog() -> Reader:
-    return Reader("Keys", list(_help()), classes="question")
+    return Reader("Keys", list(_help())[1:], classes="question")
 
 
 def _help() -> Iterator[Paragraph]:
-    for title, actions in {"Act": CHANGES, "Look": VIEWS, "Move": MOVES}.items():
-        yield from [] if actions is CHANGES else [Paragraph()]
-        yield heading(title)
-        yield from (_key_row(*row) for row in (IN_A_PANE if actions is MOVES else ()))
-        for action in actions:
-            command = f"goalkeep {action.command}" if action.command else ""
-            about = line(f"{action.about:<35}", (command, MUTED)).rstrip()
-            yield _key_row(" ".join(action.shown_keys), action.name, about)
+    for title, keys in {"Act": CHANGES, "Look": VIEWS, "Move": MOVES}.items():
+        yield from (Paragraph(), heading(title))
+        for key in keys:
+            about = line(f"{key.about:<35}", (f"goalkeep {key.command}" if key.command else "", MUTED)).rstrip()
+            yield _key_row(" ".join(key.shown_keys), key.name, about)
+    yield from (_key_row(*row) for row in IN_A_PANE)
 
 
 def _key_row(keys: str, name: str, about: Part) -> Paragraph:
     return Paragraph(line(about), fit((keys, KEY), 9) + fit((name, "bold"), 13))
 
 
-def palette(selection: Selection) -> Picker[Key | RunRow]:
-    choices: list[Choice[Key | RunRow]] = []
-    for action in (*CHANGES, *VIEWS):
-        why = action.why_not(selection)
-        choices.append(Choice(action, action.name, why or action.about, action.shown_keys[0], enabled=not why))
-    choices.sort(key=lambda choice: not choice.enabled)
-    for item in selection.table.rows:
-        choices.append(Choice(item, f"go to {item.id}", f"{item.word} · {item.objective}"))
-    return Picker("Commands", "Type an action, a run's id or words of its goal", choices)
+def palette(selection: Selection, press: Callable[[str], object], open_run: Callable[[str], object]) -> CommandPalette:
+    """Offers the keys that apply, then the others with the reason why they do not, then the runs."""
+    keys = [
+        Choice(key.name, key.why_not(selection) or key.about, partial(press, key.name), key.shown_keys[0])
+        for key in sorted((*CHANGES, *VIEWS), key=lambda key: bool(key.why_not(selection)))
+    ]
+    runs = [
+        Choice(f"go to {row.id}", f"{row.word} · {row.objective}", partial(open_run, row.id))
+        for row in selection.table.rows
+    ]
+    return picker("Type an action, a run's id or words of its goal", keys + runs)

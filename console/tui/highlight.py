@@ -6,39 +6,35 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename  # pyright: ignore[reportUnknownVariableType]
 from pygments.token import Token
 from textual.content import Content
+from textual.highlight import HighlightTheme, highlight
 
 from ..format.text import inert
-from .styled import BAD, FAINT, GOOD, LIVE, MUTED, WARNING, Paragraph, line
+from .styled import BAD, FAINT, GOOD, MUTED, Paragraph, line
 
 LEXED_CHARACTERS = 60_000  # of a patch; the rest has the colours of its added and removed lines only
 _LONGEST_LEXED_LINE = 400
-_STYLES = {
-    Token.Comment: f"italic {MUTED}",
-    Token.Keyword: "$secondary",
-    Token.Operator.Word: "$secondary",
-    Token.Name.Function: LIVE,
-    Token.Name.Class: LIVE,
-    Token.Name.Tag: LIVE,
-    Token.String: GOOD,
-    Token.Number: WARNING,
-}
 _SIGNS = {"+": (GOOD, "on $added"), "-": (BAD, "on $removed")}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@ ?(.*)")
 _FILE = re.compile(r'diff --git "?a/(.*?)"? "?b/.*')
-_UNTELLING = ("index ", "--- ", "+++ ")
+_HIDDEN_HEADERS = ("index ", "--- ", "+++ ")
+
+
+class _Theme(HighlightTheme):
+    """Marks no errors, since a line that is lexed by itself often looks like one."""
+
+    STYLES = {token: style for token, style in HighlightTheme.STYLES.items() if token is not Token.Error}
 
 
 def code(text: str, filename: str) -> list[Paragraph]:
-    lexer = _lexer(filename)
-    return [Paragraph(_lexed(row, lexer)) for row in inert(text).rstrip("\n").split("\n")]
+    language = _language(filename)
+    return [Paragraph(_lexed(row, language)) for row in inert(text).rstrip("\n").split("\n")]
 
 
 def patch(text: str, filename: str = "") -> list[Paragraph]:
-    """Git's patch, or a plain diff of `filename`. Whatever else is in the text stays as it is."""
+    """Colours a git patch, or a plain diff of `filename`. Any other text is shown as it is."""
     parts = re.split(r"^(?=diff --git )", inert(text).rstrip("\n"), flags=re.MULTILINE)
     paragraphs: list[Paragraph] = []
     length = 0
@@ -58,12 +54,12 @@ def _file(rows: list[str], filename: str, *, lexed: bool) -> Iterator[Paragraph]
         yield Paragraph(title, line(" "), exact=True, fill="on $panel")
     if "GIT binary patch" in head:
         head = [*head[: head.index("GIT binary patch")], "a binary file"]
-    shown = (row for row in head if not (filename and row.startswith(_UNTELLING)))
+    shown = (row for row in head if not (filename and row.startswith(_HIDDEN_HEADERS)))
     yield from (Paragraph(line((row, MUTED if filename else "")), exact=True) for row in shown)
-    yield from _hunks(body, _lexer(filename) if lexed and body else None)
+    yield from _hunks(body, _language(filename) if lexed and body else None)
 
 
-def _hunks(rows: list[str], lexer: Lexer | None) -> Iterator[Paragraph]:
+def _hunks(rows: list[str], language: str | None) -> Iterator[Paragraph]:
     old = new = 0
     for row in rows:
         if hunk := _HUNK.match(row):
@@ -73,23 +69,19 @@ def _hunks(rows: list[str], lexer: Lexer | None) -> Iterator[Paragraph]:
             sign = row[0]
             style, fill = _SIGNS.get(sign, ("", ""))
             gutter = line((f"{old if sign == '-' else new:>4} ", MUTED), (f"{sign} ", style))
-            yield Paragraph(_lexed(row[1:], lexer), gutter, exact=True, fill=fill)
+            yield Paragraph(_lexed(row[1:], language), gutter, exact=True, fill=fill)
             old, new = old + (sign != "+"), new + (sign != "-")
         else:
             yield Paragraph(line((row, MUTED)), exact=True)
 
 
-def _lexer(filename: str) -> Lexer | None:
-    found = find_lexer_class_for_filename(PurePath(filename).name) if filename else None
-    return found() if found else None
+def _language(filename: str) -> str | None:
+    lexer = find_lexer_class_for_filename(PurePath(filename).name)
+    return lexer.aliases[0] if lexer and lexer.aliases else None
 
 
-def _lexed(row: str, lexer: Lexer | None) -> Content:
-    """A line at a time, since a hunk may begin anywhere, even inside a string."""
-    plain = line(row)
-    if lexer is None or len(row) > _LONGEST_LEXED_LINE:
-        return plain
-    for start, token, text in lexer.get_tokens_unprocessed(plain.plain + "\n"):
-        if style := next((style for kind, style in _STYLES.items() if token in kind), None):
-            plain = plain.stylize(style, start, start + len(text))
-    return plain
+def _lexed(row: str, language: str | None) -> Content:
+    """Colours one line by itself, since a hunk may begin anywhere, even inside a string."""
+    if language is None or len(row) > _LONGEST_LEXED_LINE:
+        return line(row)
+    return highlight(line(row).plain, language=language, theme=_Theme)

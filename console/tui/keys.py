@@ -1,10 +1,11 @@
-"""Every key of the dashboard. The bindings, the footer, the help and the palette all come from this table."""
+"""Every key of the dashboard. A new key is a row here: the bindings, footer, help and palette all come from these."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from textual.keys import format_key
 from textual.screen import Screen
 
 from ...agent.control import answers
@@ -13,23 +14,10 @@ from ...store.log.runs import Run
 from ...store.log.watches import Watch
 from .dialogs import controls as controls
 from .dialogs.replan import raise_cap, spent_cap
-from .dialogs.start import Starter
+from .dialogs.start import choose_goal
 from .selection import Selection
 
 WhyNot = Callable[[Selection], str | None]
-
-_SHOWN_AS = {
-    "slash": "/",
-    "question_mark": "?",
-    "colon": ":",
-    "left_square_bracket": "[",
-    "right_square_bracket": "]",
-    "escape": "Esc",
-    "tab": "Tab",
-    "shift+tab": "⇧Tab",
-    "left": "←",
-    "right": "→",
-}
 
 
 class Key(NamedTuple):
@@ -38,11 +26,11 @@ class Key(NamedTuple):
     about: str
     does: str | Callable[[Selection], Screen[Any]]  # an action of the dashboard, or the dialog that leads to a change
     obstacle: WhyNot = lambda _: None
-    command: str = ""  # that does the same outside the console
+    command: str = ""  # the command that does the same
 
     @property
     def shown_keys(self) -> list[str]:
-        return [_SHOWN_AS.get(key, key) for key in self.keys.split(",")]
+        return [key_label(key) for key in self.keys.split(",")]
 
     @property
     def changes(self) -> bool:
@@ -50,6 +38,11 @@ class Key(NamedTuple):
 
     def why_not(self, selection: Selection) -> str | None:
         return "The console is read-only." if self.changes and selection.readonly else self.obstacle(selection)
+
+
+def key_label(key: str) -> str:
+    """A key as the footer, the help and the manual write it."""
+    return {"escape": "Esc", "enter": "Enter", "tab": "Tab", "shift+tab": "⇧Tab"}.get(key) or format_key(key)
 
 
 def _for_a_run(why_not: Callable[[Run], str | None] = lambda _: None) -> WhyNot:
@@ -107,7 +100,7 @@ CHANGES = (
     Key("b", "raise cap", "Double the cap that ran out", raise_cap, _for_a_run(_no_cap_spent), "replan"),
     Key("e", "edit goal", "Replan, after seeing the diff", _edit_goal, _for_a_run(answers.why_not_replan), "replan"),
     Key("u", "rewind", "Restore the files to a step", controls.rewind, _for_a_run(_still_live), "rewind"),
-    Key("n", "new run", "Start a goal file or a demo", Starter, _cannot_start, "run"),
+    Key("n", "new run", "Start a goal file or a demo", choose_goal, _cannot_start, "run"),
     Key("X", "forget", "Delete the run from the log", controls.forget, _for_a_run(_still_live), "forget"),
     Key("H", "halt", "Halt everything, or lift the halt", controls.halt, command="halt"),
 )
@@ -136,6 +129,12 @@ MOVES = (
 )
 # fmt: on
 KEYS = {action.name: action for action in (*CHANGES, *VIEWS, *MOVES)}
+
+# The footer offers these in this order, as far as they apply and fit. It always ends with help and quit.
+IN_THE_FOOTER = (
+    "approve", "deny", "stop", "resume", "raise cap", "edit goal", "handover", "rewind", "new run",
+    "filter", "zoom", "copy", "halt", "commands",
+)  # fmt: skip
 
 # Each list and text has these bindings itself, so that they also work in dialogs.
 IN_A_PANE = (

@@ -1,4 +1,4 @@
-"""The console's only way to the log, git and other processes: off the interface's thread."""
+"""Runs the console's work on the log, git and other processes in threads, so that the screen never waits."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
-from ...store.errors import LogError, UserError
+from ...store.errors import UserError
 from ...store.home import Home
+from ...store.log.browsing import CancellableLog
 from ...store.log.database import Log
 
 P = ParamSpec("P")
@@ -25,31 +26,31 @@ class LogPool:
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self._spare: list[_Connection] = []
+        self._spare: list[CancellableLog] = []
 
     async def read(self, job: Callable[Concatenate[Log, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Once nobody waits for it, the job ends at its next query. It never delays quitting."""
-        return await self._run(lambda log: job(log, *args, **kwargs), expendable=True)
+        """Runs a job that only reads. If it is cancelled it ends at its next query, and it never delays quitting."""
+        return await self._run(lambda log: job(log, *args, **kwargs), cancellable=True)
 
     async def change(self, job: Callable[Concatenate[Log, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """The job runs to its end, even if the console quits."""
-        return await self._run(lambda log: job(log, *args, **kwargs), expendable=False)
+        """Runs a job to its end, even if the console quits."""
+        return await self._run(lambda log: job(log, *args, **kwargs), cancellable=False)
 
-    async def _run(self, job: Callable[[Log], T], *, expendable: bool) -> T:
-        result, abandoned = Future[T](), threading.Event()
+    async def _run(self, job: Callable[[Log], T], *, cancellable: bool) -> T:
+        result, cancelled = Future[T](), threading.Event()
         result.set_running_or_notify_cancel()
-        threading.Thread(target=self._work, args=(job, result, abandoned), daemon=expendable).start()
+        threading.Thread(target=self._work, args=(job, result, cancelled), daemon=cancellable).start()
         try:
             return await asyncio.wrap_future(result)
         except asyncio.CancelledError:
-            if expendable:
-                abandoned.set()
+            if cancellable:
+                cancelled.set()
             raise
 
-    def _work(self, job: Callable[[Log], T], result: Future[T], abandoned: threading.Event) -> None:
+    def _work(self, job: Callable[[Log], T], result: Future[T], cancelled: threading.Event) -> None:
         try:
             log = self._connection()
-            log.abandoned = abandoned
+            log.cancelled = cancelled
             value = job(log)
         except FAULTS as error:
             result.set_exception(error)
@@ -60,21 +61,9 @@ class LogPool:
                 self._spare.append(log)
             result.set_result(value)
 
-    def _connection(self) -> _Connection:
+    def _connection(self) -> CancellableLog:
         with suppress(IndexError, FileNotFoundError):
             log = self._spare.pop()
             if log.file_id == self.home.log_file.stat().st_ino:  # or else the log was moved aside
                 return log
-        return _Connection(self.home)
-
-
-class _Connection(Log):
-    def __init__(self, home: Home) -> None:
-        self.abandoned = threading.Event()
-        super().__init__(home)
-        self.query("pragma cache_size = -256")  # KB; the system caches the file anyway
-
-    def query(self, sql: str, *parameters: object) -> list[Any]:
-        if self.abandoned.is_set():
-            raise LogError("Nobody waits for this any more.")
-        return super().query(sql, *parameters)
+        return CancellableLog(self.home)

@@ -1,4 +1,4 @@
-"""A handover's Markdown as paragraphs. It knows headings, lists and code, and so can make no link."""
+"""Turns a handover's Markdown into paragraphs. It parses only headings, lists and code, so no text becomes a link."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Every run and watch in brief, kept up with the log by reading only what has moved."""
+"""A row for every run and watch, kept up to date by reading only what has changed in the log."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.errors import LogError, UserError
+from ...store.log.browsing import changed_since, forgotten_since
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run, newest_event
 from ...store.log.watches import Watch, get_watch, is_halted, names_a_watch
@@ -20,17 +21,19 @@ Subject = Run | Watch
 
 
 class Group(IntEnum):
+    """The sections of the list of runs, from the top."""
+
     NEEDS_YOU = 0
     LIVE = 1
     OVER = 2
 
 
 class RunRow(NamedTuple):
-    """A row of the list. It is far smaller than a summary, so that a thousand runs weigh little."""
+    """What the list shows of a run or watch. It is far smaller than a summary, so a thousand take little memory."""
 
     id: str
     group: Group
-    at: datetime  # when it started if it is live, or else when it last moved
+    at: datetime  # when it started if it is live, or else when it last changed
     seq: int
     glyph: str
     word: str
@@ -39,7 +42,7 @@ class RunRow(NamedTuple):
     met: str = ""
     usd: Decimal | None = None
     alerted: bool = False
-    watch: str | None = None  # that it is a cycle of
+    watch: str | None = None  # the watch that it is a cycle of
     idle: bool = False
 
     @property
@@ -48,7 +51,9 @@ class RunRow(NamedTuple):
 
 
 class RunTable(NamedTuple):
-    rows: tuple[RunRow, ...] = ()  # those that need a person, then the live, then the rest; the newest first
+    """All the rows and the totals over them, at one moment."""
+
+    rows: tuple[RunRow, ...] = ()  # by group, and the newest first
     today: Decimal = Decimal(0)
     daily_cap: Decimal | None = None
     halted: bool = False
@@ -60,7 +65,7 @@ class RunTable(NamedTuple):
 
 
 class RunIndex:
-    """Remembers what it has seen of one log. One thread at a time may call `look`."""
+    """Builds the table of one log, again and again. One thread at a time may call `refresh`."""
 
     def __init__(self) -> None:
         self._file = self._seen = self._forgotten = 0
@@ -68,31 +73,29 @@ class RunIndex:
         self._ordered: tuple[RunRow, ...] = ()
         self._faults: dict[str, str] = {}
 
-    def look(self, log: Log) -> tuple[RunTable, list[RunRow]]:
-        """The table, and the runs that have ended or come to need a person since the last look."""
-        if is_history := log.file_id != self._file:
-            self._seen, self._rows, self._ordered, self._faults = 0, {}, (), {}
+    def refresh(self, log: Log) -> tuple[RunTable, list[RunRow]]:
+        """The table, and the runs that have ended or come to need a person since the last refresh."""
+        if is_new_log := log.file_id != self._file:
+            self._seen, self._forgotten, self._rows, self._ordered, self._faults = 0, 0, {}, (), {}
         newest = newest_event(log)
-        moved = [item for item in self._read(log, newest) if item != self._rows.get(item.id)]
-        news = [item for item in moved if not is_history and _is_news(item, self._rows.get(item.id))]
-        self._rows.update((item.id, item) for item in moved)
+        changed = [item for item in self._read(log, newest) if item != self._rows.get(item.id)]
+        news = [item for item in changed if not is_new_log and _is_news(item, self._rows.get(item.id))]
+        self._rows.update((item.id, item) for item in changed)
         self._file, self._seen = log.file_id, max(newest, self._seen)
-        if self._drop_forgotten(log) or moved:
+        if self._drop_forgotten(log) or changed:
             self._ordered = tuple(sorted(self._rows.values(), key=lambda item: (item.group, -item.at.timestamp())))
         cap, problem = _settings(log)
         problem = next(iter(self._faults.values()), problem)
         return RunTable(self._ordered, log.spent_today(), cap, is_halted(log), problem), news
 
     def _read(self, log: Log, newest: int) -> Iterator[RunRow]:
-        # A process that dies appends nothing, so the live are always looked at.
+        # A process that dies appends nothing, so live runs are always read again.
         names = {item.id for item in self._ordered if item.group == Group.LIVE or item.word == "died"}
         if newest > self._seen:
-            sql = """select id from runs where last_event > ?1
-                     union all select run from events indexed by watches where kind = 'watch_started' and id > ?1"""
-            names.update(name for (name,) in log.query(sql, self._seen))
+            names.update(changed_since(log, self._seen))
         for name in names:
             try:
-                yield _row(log, read_subject(log, name))
+                yield _of_watch(log, get_watch(log, name)) if names_a_watch(name) else _of_run(get_run(log, name))
                 self._faults.pop(name, None)
             except LogError as error:
                 if not isinstance(error.__cause__, ValueError | KeyError):  # the whole log is at fault, not this run
@@ -102,8 +105,9 @@ class RunIndex:
                 continue  # it was forgotten just now
 
     def _drop_forgotten(self, log: Log) -> bool:
-        gone = log.query("select rowid, run from forgotten where rowid > ? order by rowid", self._forgotten)
-        for self._forgotten, name in gone:
+        gone = forgotten_since(log, self._forgotten)
+        self._forgotten += len(gone)
+        for name in gone:
             self._rows.pop(name, None)
             self._faults.pop(name, None)
         return bool(gone)
@@ -111,10 +115,6 @@ class RunIndex:
 
 def read_subject(log: Log, name: str) -> Subject:
     return get_watch(log, name) if names_a_watch(name) else get_run(log, name)
-
-
-def _row(log: Log, subject: Subject) -> RunRow:
-    return _of_run(subject) if isinstance(subject, Run) else _of_watch(log, subject)
 
 
 def _of_run(run: Run) -> RunRow:
@@ -151,7 +151,7 @@ def _is_news(now: RunRow, before: RunRow | None) -> bool:
         return False
     if before is None or (before.word, before.reason) != (now.word, now.reason):
         return True
-    # It may have been answered and have asked again between two looks. A rewind, which is no news, costs nothing.
+    # It may have been answered and have asked again between two refreshes. A rewind, which is no news, costs nothing.
     return before.usd != now.usd
 
 

@@ -1,8 +1,11 @@
-"""What is on the screen at a key press. An action is bound to this, and not to what the log may hold a moment later."""
+"""What is selected at a key press. The key acts on this, and not on what the log may hold a moment later."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from textual.screen import Screen
 
 from ...store.log.runs import Run
 from ...store.records import Request
@@ -19,6 +22,7 @@ class Selection(NamedTuple):
     step: int | None
     drafts: Drafts
     readonly: bool
+    show: Callable[[Screen[Any]], object]  # opens a dialog
 
     @property
     def run(self) -> Run:

@@ -27,7 +27,7 @@ _STATUS_STYLES = {"●": LIVE, "↻": LIVE, "✔": GOOD, "!": WARNING, "✘": BA
 
 
 class Paragraph(NamedTuple):
-    """A line that may take several rows. They hang under the first, clear of its `lead`."""
+    """Text that wraps to several rows. `lead` starts the first row, and the others are indented as far."""
 
     text: Content = BLANK
     lead: Content = BLANK
@@ -48,16 +48,18 @@ def line(*parts: Part) -> Content:
 
 
 def dotted(*parts: Part | None) -> Content:
-    """Those that are not empty, with a dot between each two."""
+    """Joins the parts that are not empty, with dots between them."""
     return line(DOT).join(filter(None, (_content(part) for part in parts if part)))
 
 
 def prose(text: str, style: str = "", lead: Part = "") -> list[Paragraph]:
+    """A paragraph for each line of the text, wrapped between words."""
     leads = line(lead), Content.blank(line(lead).cell_length)
     return [Paragraph(line((row, style)), leads[bool(number)]) for number, row in enumerate(inert(text).split("\n"))]
 
 
 def verbatim(text: str, style: str = "") -> list[Paragraph]:
+    """A paragraph for each line of the text, with every space kept."""
     return [Paragraph(line((row, style)), exact=True) for row in inert(text).rstrip("\n").split("\n")]
 
 
@@ -66,18 +68,18 @@ def heading(text: str) -> Paragraph:
 
 
 def fit(content: Part, width: int) -> Content:
-    """Exactly that wide: padded, or cut with an ellipsis."""
+    """Pads to the width, or cuts to it with an ellipsis."""
     return _content(content).truncate(max(width, 0), ellipsis=True, pad=True)
 
 
 def spread(left: Part, right: Part, width: int) -> Content:
-    """One at each end. The left gives way."""
+    """Puts one part at each end of a row, and cuts the left one if both do not fit."""
     end = _content(right)
     return fit(left, width - end.cell_length - 1) + " " + end if end else fit(left, width)
 
 
 def clamp(paragraph: Paragraph, width: int, most: int) -> list[Content]:
-    """At most so many rows, with an ellipsis if there was more."""
+    """Wraps a paragraph to at most `most` rows, with an ellipsis if there was more."""
     rows = paragraph._replace(text=paragraph.text[: width * (most + 1)]).rows(width)
     if len(rows) <= most:
         return rows
@@ -85,7 +87,7 @@ def clamp(paragraph: Paragraph, width: int, most: int) -> list[Content]:
 
 
 def bar(share: float, width: int, style: str, reserved: float = 0) -> Content:
-    """Any amount shows, and the reserved part differs in shape as well as in colour."""
+    """A progress bar. Any share above zero shows, and the reserved part differs in shape as well as in colour."""
     full = min(max(round(share * width), share > 0), width)
     held = min(max(round(reserved * width), reserved > 0), width - full)
     return line(("━" * full, style), ("╍" * held, WARNING), ("─" * (width - full - held), FAINT))
@@ -100,7 +102,7 @@ def status_style(glyph: str) -> str:
 
 
 def clickable(content: Part, action: str) -> Content:
-    """`action` is a Textual action, and never comes from data."""
+    """Makes a click run a Textual action. The action must never come from data."""
     return _content(content).stylize(Style.from_meta({"@click": action}))
 
 

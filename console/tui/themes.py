@@ -39,7 +39,7 @@ LIGHT = Theme(
 
 
 def chosen_theme(home: Home) -> Theme:
-    """The one last chosen, or else the light one on a terminal that says that its background is white."""
+    """The theme that was last chosen. With none, it is light if the terminal says that its background is white."""
     with suppress(OSError):
         return LIGHT if home.theme_file.read_bytes() == b"light" else DARK
     return LIGHT if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else DARK

@@ -3,9 +3,12 @@
 import asyncio
 import time
 from contextlib import asynccontextmanager
+from unittest import mock
 
 from rich.cells import cell_len
 from textual import events
+from textual._compositor import Compositor
+from textual.keys import _character_to_key
 
 from goalkeep.console.tui.app import Console
 from goalkeep.console.tui.dialogs.dialog import TextDialog
@@ -14,14 +17,18 @@ WIDE, SMALL = (130, 36), (80, 24)
 
 
 class ConsoleUser:
-    def __init__(self, pilot):
+    def __init__(self, pilot, updates):
         self.pilot, self.app = pilot, pilot.app
+        self._updates, self._drawn = updates, (None, [])
         self.written = []  # to the terminal, beside the screen: the window's title and the clipboard
         self.app._driver.write = self.written.append
 
     @property
     def rows(self):
-        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+        frame, rows = self._drawn
+        if frame != (now := (self.app.screen, self._updates.call_count)):
+            self._drawn = _, rows = now, [strip.text for strip in self.app.screen._compositor.render_strips()]
+        return rows
 
     @property
     def screen(self):
@@ -35,10 +42,10 @@ class ConsoleUser:
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, f"waited in vain for {what} on:\n{self.screen}"
-            await asyncio.sleep(0.03)
+            await asyncio.sleep(0.05)
 
     async def see(self, *texts):
-        await self.until(lambda: all(text in self.screen for text in texts), texts)
+        await self.until(lambda: all(map(self.screen.__contains__, texts)), texts)
 
     async def lose(self, text):
         await self.until(lambda: text not in self.screen, f"{text!r} to go")
@@ -47,22 +54,32 @@ class ConsoleUser:
         await self.until(lambda: not self.in_dialog, "the dialog to close")
 
     async def press(self, *keys):
-        """Like a person, it lets a dialog's text be drawn before it presses the next key."""
+        """Like a person, it lets each key take effect, and a dialog's text be drawn, before it presses the next."""
         for key in keys:
-            await self.pilot.press(key)
-            await self.until(self._is_drawn, "the dialog's text")
+            self.burst(key)
+            await self._settle()
+
+    async def type(self, text):
+        self.burst(*text)
+        await self._settle()
+
+    async def _settle(self):
+        """Pilot's own wait sends a message to every widget. Keys only pass through the focused one and its parents."""
+        await _handled_by(self.app)
+        for node in (self.app.focused or self.app.screen).ancestors_with_self:
+            await _handled_by(node)
+        await self.until(self._is_drawn, "the dialog's text")
 
     def _is_drawn(self):
         dialog = self.app.screen
         return not isinstance(dialog, TextDialog) or dialog.is_shown or dialog.remark.display
 
-    async def type(self, text):
-        await self.press(*text)
-
     def burst(self, *keys):
         """All at once, as a slow link delivers them."""
         for key in keys:
-            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+            self.app.post_message(
+                events.Key(_character_to_key(key) if len(key) == 1 else key, key if len(key) == 1 else None)
+            )
 
     def row(self, text):
         return next(row for row in self.rows if text in row)
@@ -76,12 +93,22 @@ class ConsoleUser:
         await self.pilot.click(offset=self.place(text), times=times)
 
 
+async def _handled_by(node):
+    """Waits until a widget has handled the messages that it has now, or has gone."""
+    handled = asyncio.Event()
+    if node.call_later(handled.set):
+        while node.is_running and not handled.is_set():
+            await asyncio.sleep(0.002)
+
+
 @asynccontextmanager
 async def open_console(home, size=WIDE, **options):
     console = Console(home, **options)
     console.bells = []
     console.bell = lambda: console.bells.append("rung")
-    async with console.run_test(size=size, notifications=True) as pilot:
-        user = ConsoleUser(pilot)
-        await user.until(lambda: not console.dashboard.has_class("loading"), "the first look at the log")
-        yield user
+    # Drawing is most of a test's time, so the screen is drawn only when a test looks at it and it has changed.
+    with mock.patch.object(Compositor, "render_update", return_value=None) as updates:
+        async with console.run_test(size=size, notifications=True) as pilot:
+            user = ConsoleUser(pilot, updates)
+            await user.until(lambda: not console.dashboard.has_class("loading"), "the first look at the log")
+            yield user

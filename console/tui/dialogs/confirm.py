@@ -12,9 +12,8 @@ from textual.message import Message
 
 from ....store.log.database import Log
 from ..log_pool import FAULTS, LogPool
-from ..styled import MUTED, WARNING
+from ..styled import MUTED
 from ..widgets.field import Field
-from ..widgets.hints import Hint
 from .dialog import Body, TextDialog
 
 
@@ -26,7 +25,12 @@ class Done(Message):
         self.text, self.select, self.failed = text, select, failed
 
 
+OnConfirm = Callable[[Log, str], Done]  # runs in a thread, and is given the note
+
+
 class Note(NamedTuple):
+    """The line of a dialog in which the operator can write."""
+
     prompt: str
     value: str = ""
     first: bool = False  # the dialog opens in the note
@@ -36,21 +40,19 @@ class Note(NamedTuple):
 class Confirm(TextDialog[bool]):
     """Runs `on_confirm` at a yes, and closes once it has succeeded. If it fails, the dialog and its note stay."""
 
-    BINDINGS = [Binding("y", "confirm"), Binding("n,enter", "close")]
+    BINDINGS = [Binding("enter,escape", "close")]
 
     def __init__(
-        self,
-        pool: LogPool,
-        title: str,
-        body: Body,
-        verb: str,
-        on_confirm: Callable[[Log, str], Done],
-        note: Note | None = None,
+        self, pool: LogPool, title: str, body: Body, verb: str, on_confirm: OnConfirm, note: Note | None = None
     ) -> None:
         super().__init__(title, body, classes="question")
-        self._pool, self._verb, self._on_confirm, self._note = pool, verb, on_confirm, note
-        self._field = Field(note.prompt, note.value) if note else None
-        self._busy = False
+        self._pool, self._on_confirm, self._note, self._busy = pool, on_confirm, note, False
+        self._bindings.bind("y", "confirm", verb)
+        self._bindings.bind("n", "close", "no (the default)")
+        self._field: Field | None = None
+        if note:
+            self._field = Field(note.prompt, note.value, enter=verb if note.enter_confirms else "finish the note")
+            self._bindings.bind("tab", "app.focus_next", "write a note")
 
     def contents(self) -> ComposeResult:
         yield self.text
@@ -60,21 +62,9 @@ class Confirm(TextDialog[bool]):
     def on_mount(self) -> None:
         self.set_focus(self._field if self._note and self._note.first else self.text)
 
-    def offered(self) -> list[Hint]:
-        if self._busy or not self.is_shown:
-            return [Hint("Esc", "close", "screen.close")]
-        if self._note and self.focused is self._field:
-            enter = Hint("Enter", self._verb, "screen.confirm", f"bold {WARNING}")
-            leave = Hint("Enter", "finish the note", "app.focus_next")
-            return [enter if self._note.enter_confirms else leave, Hint("Esc", "cancel", "screen.close")]
-        return [
-            Hint("y", self._verb, "screen.confirm", f"bold {WARNING}"),
-            Hint("n", "no (the default)", "screen.close"),
-            *([Hint("Tab", "write a note", "app.focus_next")] if self._note else []),
-        ]
-
-    def on_descendant_focus(self) -> None:
-        self.hints.show(self.offered())
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Allows a yes only once the text has been drawn, however fast the keys come."""
+        return action != "confirm" or (self.is_shown and not self._busy)
 
     def on_key(self, event: events.Key) -> None:
         """A yes typed ahead is dropped. Stray typing goes into the note, where a later `y` is only a letter."""
@@ -92,10 +82,10 @@ class Confirm(TextDialog[bool]):
             self.set_focus(self.text)
 
     def action_confirm(self) -> None:
-        if self.is_shown and not self._busy:
+        if self.check_action("confirm", ()):
             self._busy = True
             self.say("Working…", MUTED)
-            self.hints.show(self.offered())
+            self.refresh_bindings()
             self.app.run_worker(self._carry_out(self._field.value if self._field else ""))
 
     async def _carry_out(self, note: str) -> None:
@@ -108,7 +98,7 @@ class Confirm(TextDialog[bool]):
         if self.is_attached and self.is_active:
             if done.failed:
                 self.say(done.text)
-                self.hints.show(self.offered())
+                self.refresh_bindings()
                 return
             self.dismiss(True)
         app.post_message(done)

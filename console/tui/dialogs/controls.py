@@ -70,7 +70,7 @@ def deny(selection: Selection) -> Confirm:
 
 
 def _asked(_log: Log, run: Run, request: Request) -> list[Paragraph]:
-    """Why it asks, and all of what it asks: nothing is cut, and a command is shown character for character."""
+    """Shows what the run asks and why. Nothing is cut, and a command is shown character for character."""
     why = run.summary.ending.message if run.summary.ending else ""
     if request.call:
         exact = [row._replace(lead=line(("┃ ", WARNING))) for row in verbatim(request.detail, "bold")]

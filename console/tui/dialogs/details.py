@@ -44,7 +44,7 @@ def _read_event(log: Log, run: str, seq: int) -> list[Paragraph]:
 
 
 def _fields(name: str, value: Any, depth: int = -1) -> Iterator[Paragraph]:
-    """Like an outline, so that text keeps its lines and needs no escapes."""
+    """Shows JSON as an outline, so that text keeps its lines and needs no escapes."""
     lead = line("  " * depth, (f"{name}: ", LIVE))
     if isinstance(value, dict | list) and value:
         pairs = cast(dict[str, Any], value).items() if isinstance(value, dict) else enumerate(cast(list[Any], value), 1)

@@ -13,37 +13,35 @@ from textual.screen import ModalScreen
 
 from ..log_pool import FAULTS
 from ..styled import BAD, MUTED, WARNING, Paragraph, line, prose
+from ..widgets.footer import KeyFooter
 from ..widgets.frame import Frame
-from ..widgets.hints import Hint, Hints
 from ..widgets.scroller import Pager
 
 T = TypeVar("T")
 Body = Sequence[Paragraph] | Awaitable[Sequence[Paragraph]]
 
 
-class Dialog(ModalScreen[T]):
+class Dialog(ModalScreen[T], inherit_bindings=False):
+    """A subclass yields its `contents`. Its footer shows the bindings that have a description."""
+
     app: App[None]
-    BINDINGS = [Binding("escape,ctrl+c", "close")]
+    BINDINGS = [Binding("ctrl+c", "close")]
 
     def __init__(self, title: str, classes: str = "") -> None:
         super().__init__(classes=classes)
         self.heading = line((title, "bold"))
-        self.frame, self.hints, self.remark = Frame(), Hints(), Pager(id="remark")
+        self.frame, self.remark = Frame(), Pager(id="remark")
         self.remark.can_focus = self.remark.display = False
 
     def contents(self) -> ComposeResult:
         raise NotImplementedError
 
-    def offered(self) -> list[Hint]:
-        raise NotImplementedError
-
     def compose(self) -> ComposeResult:
         self.frame.label(self.heading)
-        self.hints.show(self.offered())
         with self.frame:
             yield from self.contents()
             yield self.remark
-            yield self.hints
+            yield KeyFooter()
 
     def say(self, text: str, style: str = BAD) -> None:
         self.remark.display = bool(text)
@@ -55,7 +53,7 @@ class Dialog(ModalScreen[T]):
 
 
 class TextDialog(Dialog[T]):
-    """Its text may still be on its way: the dialog opens at the key press, and never later by itself."""
+    """A dialog with a text that scrolls. It opens at the key press, and fills in the text once that has been read."""
 
     BINDINGS = [
         Binding("down", "scroll_text(1)"),
@@ -68,6 +66,9 @@ class TextDialog(Dialog[T]):
         super().__init__(title, classes)
         self.text, self._body = Pager(id="text"), body
         self.is_shown, self.filled_at = False, 0.0
+
+    def contents(self) -> ComposeResult:
+        yield self.text
 
     def on_mount(self) -> None:
         self.text.show_paragraphs(prose("Loading…", MUTED))
@@ -84,9 +85,8 @@ class TextDialog(Dialog[T]):
             self.say(str(error))
 
     def _drawn(self) -> None:
-        """Only what has been on the screen can be agreed to, however fast the keys come."""
         self.is_shown = True
-        self.hints.show(self.offered())
+        self.refresh_bindings()
 
     def action_scroll_text(self, by: int) -> None:
         self.text.action_move(by)
@@ -98,7 +98,7 @@ class TextDialog(Dialog[T]):
         self.call_after_refresh(self.on_scroller_moved)
 
     def on_scroller_moved(self) -> None:
-        """The text gets the rows that the rest leaves, and the frame says how much of it is out of sight."""
+        """Gives the text the rows that the other parts leave, and says in the frame how many are out of sight."""
         others = [child for child in self.frame.children if child.display and child is not self.text]
         taken = self.frame.gutter.height + sum(max(child.size.height, 1) + 1 for child in others)
         self.text.styles.max_height = max(self.app.size.height - taken, 1)
@@ -107,13 +107,7 @@ class TextDialog(Dialog[T]):
 
 
 class Reader(TextDialog[None]):
-    BINDINGS = [Binding("q,enter,question_mark", "close"), Binding("c", "copy")]
-
-    def contents(self) -> ComposeResult:
-        yield self.text
-
-    def offered(self) -> list[Hint]:
-        return [Hint("Esc", "close", "screen.close"), Hint("c", "copy", "screen.copy")]
+    BINDINGS = [Binding("escape,q,enter,question_mark", "close", "close"), Binding("c", "copy", "copy")]
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.text.copyable)

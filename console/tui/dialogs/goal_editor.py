@@ -20,7 +20,6 @@ from ...format.text import inert_in_place
 from ..log_pool import FAULTS
 from ..selection import Selection
 from ..styled import WARNING
-from ..widgets.hints import Hint
 from .dialog import Dialog
 from .replan import review, spent_cap
 
@@ -36,7 +35,11 @@ class GoalText(TextArea):
 
 
 class GoalEditor(Dialog[None]):
-    BINDINGS = [Binding("ctrl+s", "review"), Binding("ctrl+o", "edit_outside")]
+    BINDINGS = [
+        Binding("ctrl+s", "review", "see the diff"),
+        Binding("ctrl+o", "edit_outside", "open in $EDITOR"),
+        Binding("escape", "close", "close, keeping the draft"),
+    ]
 
     def __init__(self, selection: Selection) -> None:
         run = selection.run
@@ -49,13 +52,6 @@ class GoalEditor(Dialog[None]):
     def contents(self) -> ComposeResult:
         yield self._area
 
-    def offered(self) -> list[Hint]:
-        return [
-            Hint("ctrl+s", "see the diff", "screen.review"),
-            Hint("ctrl+o", "open in $EDITOR", "screen.edit_outside"),
-            Hint("Esc", "close, keeping the draft", "screen.close"),
-        ]
-
     def on_mount(self) -> None:
         self.set_focus(self._area)
         if self._area.text != self._original:
@@ -67,7 +63,7 @@ class GoalEditor(Dialog[None]):
         self._drafts[self._key] = self._area.text
 
     def _select_amount(self, cap: str) -> None:
-        """So that typing a number raises the cap."""
+        """Selects a cap's amount, so that typing a number replaces it."""
         rows = self._area.text.split("\n")
         row = next(n for n in range(rows.index("[budget]"), len(rows)) if rows[n].startswith(f"{cap} = "))
         self._area.selection = text_area.Selection((row, len(f"{cap} = ")), (row, len(rows[row])))

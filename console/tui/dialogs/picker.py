@@ -1,114 +1,66 @@
-"""One choice among many, narrowed down by typing."""
+"""Choosing one of many things by typing, in Textual's command palette."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from inspect import isawaitable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
-from rich.cells import cell_len
-from textual.app import ComposeResult
-from textual.binding import Binding
+from textual.command import CommandPalette, Hit, Hits, Provider
 from textual.content import Content
+from textual.worker import WorkerCancelled
 
 from ..log_pool import FAULTS
-from ..styled import KEY, MUTED, fit, line, spread
-from ..widgets.field import Field
-from ..widgets.hints import Hint
-from ..widgets.scroller import Listing
-from .dialog import Dialog
+from ..styled import KEY, MUTED, fit, line
 
-T = TypeVar("T")
+MOST_SHOWN = 100
 
 
-class Choice(NamedTuple, Generic[T]):
-    value: T
+class Choice(NamedTuple):
     name: str
-    about: str = ""
-    key: str = ""
-    enabled: bool = True
+    about: str
+    on_choose: Callable[[], object]
+    tag: str = ""  # its key, or its kind
 
 
-class Picker(Dialog[T]):
-    """`typed` makes a last choice out of whatever was typed."""
-
-    BINDINGS = [
-        Binding("down,ctrl+n", "move(1)"),
-        Binding("up,ctrl+p", "move(-1)"),
-        Binding("pagedown", "move(10)"),
-        Binding("pageup", "move(-10)"),
-    ]
-
-    def __init__(
-        self,
-        title: str,
-        prompt: str,
-        choices: Sequence[Choice[T]] | Awaitable[Sequence[Choice[T]]],
-        typed: Callable[[str], Choice[T]] | None = None,
-    ) -> None:
-        super().__init__(title, classes="picker")
-        self._coming, self._typed = choices, typed
-        self._choices: Sequence[Choice[T]] = ()
-        self._field, self._list = Field(prompt), _Choices[T](id="choices")
-
-    @property
-    def current(self) -> Choice[T] | None:
-        return self._list.current
-
-    def contents(self) -> ComposeResult:
-        yield self._field
-        yield self._list
-
-    def offered(self) -> list[Hint]:
-        return [
-            Hint("Enter", "choose", "screen.choose"),
-            Hint("↑↓", "move", "screen.move(1)"),
-            Hint("Esc", "close", "screen.close"),
-        ]
-
-    def on_mount(self) -> None:
-        self.set_focus(self._field)
-        self.run_worker(self._fill())
-
-    async def _fill(self) -> None:
-        try:
-            self._choices = await self._coming if isawaitable(self._coming) else self._coming
-        except FAULTS as error:
-            self.say(str(error))
-        self._list.empty = "Nothing matches."
-        self.on_input_changed()
-
-    def on_input_changed(self) -> None:
-        text = self._field.value.strip()
-        words = text.casefold().split()
-        found = [one for one in self._choices if all(word in f"{one.name} {one.about}".casefold() for word in words)]
-        found.sort(key=lambda one: not one.name.casefold().startswith(text.casefold()))
-        self._list.show_items([*found, self._typed(text)] if self._typed and text else found, 0)
-
-    def on_input_submitted(self) -> None:
-        self.action_choose()
-
-    def action_move(self, by: int) -> None:
-        self._list.action_move(by)
-
-    def action_choose(self) -> None:
-        if self.current and self.is_active:
-            self.chosen(self.current.value)
-
-    def chosen(self, value: T) -> None:
-        self.dismiss(value)
+Choices = Sequence[Choice] | Awaitable[Sequence[Choice]]
 
 
-class _Choices(Listing[Choice[T]], can_focus=False):
-    empty = "Loading…"
+def picker(prompt: str, choices: Choices, typed: Callable[[str], Choice] | None = None) -> CommandPalette:
+    """Lists the choices that contain every typed word. `typed` makes a last choice out of the text itself."""
 
-    def action_open(self) -> None:
-        self.call_later(self.run_action, "screen.choose")
+    class Matches(Provider):
+        known: Sequence[Choice] = ()
 
-    def paint_item(self, index: int, width: int) -> list[Content]:
-        choice, shown = self.items[index], self.items[self.top : self.top + self.room]
-        name = fit(
-            (choice.name, "" if choice.enabled else MUTED), min(max(cell_len(one.name) for one in shown), width // 2)
-        )
-        about = choice.about, MUTED if choice.enabled else f"italic {MUTED}"
-        return [spread(line(name, "  ", about), (choice.key, KEY if choice.enabled else MUTED), width)]
+        async def startup(self) -> None:
+            try:
+                self.known = await choices if isawaitable(choices) else choices
+            except FAULTS as error:
+                self.app.notify(str(error), severity="error")
+
+        def discover(self) -> Hits:  # pyright: ignore[reportIncompatibleMethodOverride]
+            return self.search("")
+
+        async def search(self, query: str) -> Hits:
+            words = query.casefold().split()
+            found = [one for one in self.known if all(word in f"{one.name} {one.about}".casefold() for word in words)]
+            found.sort(key=lambda one: not one.name.casefold().startswith(query.casefold()))
+            found = found[:MOST_SHOWN] + ([typed(query)] if typed and query else [])
+            for choice in found:
+                yield Hit(1, _row(choice, found), choice.on_choose)
+
+    return _Palette([Matches], placeholder=prompt)
+
+
+def _row(choice: Choice, among: list[Choice]) -> Content:
+    tags, names = max(len(one.tag) for one in among), max(len(one.name) for one in among)
+    return line(fit((choice.tag, KEY), tags and tags + 2), f"{choice.name:<{min(names, 24)}}  ", (choice.about, MUTED))
+
+
+class _Palette(CommandPalette):
+    async def on_input_submitted(self) -> None:
+        """Waits for the search, so that an Enter that closely follows the typing chooses among its results."""
+        with suppress(WorkerCancelled):
+            for search in [worker for worker in self.workers if worker.node is self]:
+                await search.wait()

@@ -1,4 +1,4 @@
-"""A replan: the diff, whether it weakens the goal, and a reason."""
+"""The dialog that shows a replan's diff, says whether it weakens the goal, and asks for a reason."""
 
 from __future__ import annotations
 

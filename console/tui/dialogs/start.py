@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
+
+from textual.command import CommandPalette
 
 from ....agent.control.launch import confirm_start, start_run
 from ....store.errors import UserError
@@ -19,48 +22,37 @@ from ..log_pool import LogPool
 from ..selection import Selection
 from ..styled import MUTED, WARNING, Paragraph, prose
 from .confirm import Confirm, Done
-from .picker import Choice, Picker
+from .picker import Choice, picker
 
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be shown in the dialog
 _WHERE_GOALS_ARE = ("*.toml", "*goal*.json", "goals/*.toml", "goals/*.json")
 
 
-class Starter(Picker[Path | Demo]):
-    def __init__(self, selection: Selection) -> None:
-        prompt = "Type to narrow it down, or the path of a goal file"
-        super().__init__("Start a run", prompt, selection.pool.read(_choices), _typed_path)
-        self._pool, self._about = selection.pool, ""
+def choose_goal(selection: Selection) -> CommandPalette:
+    """Lists the goal files of this folder and the demos. Choosing one leads to the dialog that starts it."""
+    pool = selection.pool
 
-    def on_scroller_moved(self) -> None:
-        """A narrow list cuts what a demo is about."""
-        about = self.current.about if self.current else ""
-        if about != self._about:
-            self._about = about
-            self.say(about, MUTED)
+    def choice(name: str, about: str, what: Path | Demo) -> Choice:
+        dialog = partial(_from_file, pool, what) if isinstance(what, Path) else partial(_demo, pool, what)
+        return Choice(name, about, lambda: selection.show(dialog()), "file" if isinstance(what, Path) else "demo")
 
-    def chosen(self, value: Path | Demo) -> None:
-        self.dismiss()
-        self.app.push_screen(_from_file(self._pool, value) if isinstance(value, Path) else _demo(self._pool, value))
+    def choices(_log: Log) -> list[Choice]:
+        files = {file: _objective(file) for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))}
+        return [
+            *(choice(str(file), shorten(about), file) for file, about in files.items() if about),
+            *(choice(name, demo.promise.about, demo) for name, demo in list_demos().items()),
+        ]
 
-
-def _choices(_log: Log) -> list[Choice[Path | Demo]]:
-    files = {file: _objective(file) for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))}
-    return [
-        *(Choice[Path | Demo](file, str(file), shorten(about), "file") for file, about in files.items() if about),
-        *(Choice[Path | Demo](demo, name, demo.promise.about, "demo") for name, demo in list_demos().items()),
-    ]
+    prompt = "Type to narrow it down, or the path of a goal file"
+    return picker(prompt, pool.read(choices), lambda text: choice(text, "the goal file at this path", Path(text)))
 
 
 def _objective(file: Path) -> str:
-    """Empty for a file that is no goal. One that is named as a goal and does not parse is listed with its fault."""
+    """A file's objective, or its fault if it is named as a goal and does not parse. Empty for any other file."""
     try:
         return str(read_document(file).get("objective", ""))
     except UserError as error:
         return str(error) if "goal" in str(file) else ""
-
-
-def _typed_path(text: str) -> Choice[Path | Demo]:
-    return Choice(Path(text), text, "the goal file at this path", "file")
 
 
 def _demo(pool: LogPool, demo: Demo) -> Confirm:

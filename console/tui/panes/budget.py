@@ -1,4 +1,4 @@
-"""What has it cost? A bar for each cap."""
+"""The budget pane: a bar for each cap."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _reserved(run: Run) -> dict[Cap, float]:
 
 
 def _outlook(run: Run, shares: dict[Cap, float]) -> tuple[str, str]:
-    """At the pace so far, the cap with the largest share spent is the first to bind."""
+    """Names the cap that ran out, or else the one with the largest share spent, which will run out first."""
     ending = run.summary.ending
     if ending and ending.status == "budget":
         return f"{ending.reason} ran out", BAD

@@ -1,4 +1,4 @@
-"""Is it getting closer? A row for each piece of evidence."""
+"""The evidence pane: a row for each piece, with its state and its recent progress."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ....store.text import count, shorten
 from ...format.labels import EVIDENCE_GLYPHS, evidence_count
 from ..dialogs.details import evidence_details
 from ..log_pool import LogPool
-from ..styled import BAD, BLANK, GOOD, HEADING, MUTED, WARNING, Paragraph, clamp, fit, line, sparkline, spread
+from ..styled import BAD, BLANK, GOOD, HEADING, MUTED, WARNING, Paragraph, clamp, dotted, fit, line, sparkline, spread
 from ..widgets.scroller import Listing
 
 _STYLES = {"met": GOOD, "missing": BAD, "error": WARNING, "unchecked": MUTED}
@@ -61,9 +61,11 @@ class EvidenceList(Listing[Evidence]):
         moved = _movement(item, status, summary)
         moved = moved if start.cell_length + len(moved) <= width else ""
         history = _history(status, width - start.cell_length - len(moved) - 1)
-        said = "optional · " * (item not in summary.goal.required) + shorten(status.summary or item.subject, 200)
+        said = dotted(
+            None if item in summary.goal.required else "optional", shorten(status.summary or item.subject, 200)
+        )
         first = spread(line(start, (history, style)).rstrip(), (moved, MUTED), width)
-        below = clamp(Paragraph(line((said, MUTED)), line("  ")), width, max(self.item_height - 1, 1))
+        below = clamp(Paragraph(said.stylize_before(MUTED), line("  ")), width, max(self.item_height - 1, 1))
         return [first, *below, BLANK, BLANK][: self.item_height]
 
 
@@ -72,6 +74,7 @@ def _history(status: EvidenceStatus, room: int) -> str:
 
 
 def _movement(item: Evidence, status: EvidenceStatus, summary: Summary) -> str:
+    """Says when the evidence was met, or what has been spent since it last came nearer."""
     if status.state == "met":
         return f"at step {status.met_step}" if status.met_step else "from the start"
     if status.state == "unchecked":

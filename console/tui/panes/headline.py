@@ -1,4 +1,4 @@
-"""What a run or a watch is for, what it is doing, and what is the matter."""
+"""The top of the overview: the objective of a run or watch, what it is doing, and its warnings."""
 
 from __future__ import annotations
 
@@ -50,9 +50,9 @@ def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
     summary, ending, label = run.summary, run.summary.ending, status_label(run)
     if ending:
         asked = ending.request.summary if ending.request else ""
-        reason = (ending.reason or "", status_style(label[0]))
+        message = shorten(ending.message, _LONGEST), MUTED if asked else ""
         yield from _status(
-            label, width, reason, shorten(asked, _LONGEST), (shorten(ending.message, _LONGEST), MUTED if asked else "")
+            label, width, (ending.reason or "", status_style(label[0])), shorten(asked, _LONGEST), message
         )
     elif run.status == "crashed":
         yield from _status(
@@ -65,11 +65,8 @@ def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
         yield spread(doing, clock, min(width, doing.cell_length + len(clock[0]) + 1))
     warnings = list(_warnings(run))
     for warning in warnings:
-        yield from clamp(
-            Paragraph(line((shorten(warning, _LONGEST), WARNING)), line(("▲ ", WARNING))),
-            width,
-            most_rows if len(warnings) > 1 else 2,
-        )
+        text = Paragraph(line((shorten(warning, _LONGEST), WARNING)), line(("▲ ", WARNING)))
+        yield from clamp(text, width, most_rows if len(warnings) > 1 else 2)
 
 
 def _warnings(run: Run) -> Iterator[str]:

@@ -43,7 +43,7 @@ class Overview(Frame):
             self.label(dotted((subject.id, "bold"), ("watch", MUTED)), _place(subject.started.goal.workspace))
 
     def tick(self) -> None:
-        """For the clocks."""
+        """Redraws the clocks."""
         self.headline.redraw()
         self._budget.tick()
 

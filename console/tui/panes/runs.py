@@ -35,12 +35,12 @@ class RunRowList(Listing[RunRow]):
             self.post_message(self.Opened(self.selected))
 
     def show_keeping(self, rows: Sequence[RunRow], name: str | None) -> None:
-        """The cursor stays on a run that moves up or down the list, so that a key never reaches another."""
+        """Shows the rows with the cursor on the named run, wherever that has moved, so that no key reaches another."""
         self.show_items(rows, next((index for index, item in enumerate(rows) if item.id == name), None))
 
 
 class RunList(RunRowList):
-    """A watch's idle cycles are folded into its row. A filter looks among them too."""
+    """Lists runs and watches. A watch's idle cycles are only counted on its row, unless a filter finds them."""
 
     _rows: Sequence[RunRow] = ()
     _idle: Counter[str | None] = Counter()
@@ -70,7 +70,7 @@ class RunList(RunRowList):
     def paint_item(self, index: int, width: int) -> list[Content]:
         item = self.items[index]
         objective = (item.objective, MUTED if item.group == Group.OVER else "")
-        reason, figures = line((item.reason * (item.group == Group.NEEDS_YOU), WARNING)), self._figures(item)
+        reason, figures = line((item.reason if item.group == Group.NEEDS_YOU else "", WARNING)), self._figures(item)
         if self.item_height == 1:
             return [spread(line(fit(status(item), 21), objective), line(reason, "  ", figures), width)]
         first = dotted(status(item), reason)
@@ -80,7 +80,7 @@ class RunList(RunRowList):
     def _figures(self, item: RunRow) -> Content:
         if item.usd is None:
             return line((f"{self._idle[item.id]:,} idle" if self._idle[item.id] else "", MUTED))
-        return line(("▲ " * item.alerted, WARNING), (f"{item.met} {dollars(item.usd):>6}", MUTED))
+        return line(("▲ " if item.alerted else "", WARNING), (f"{item.met} {dollars(item.usd):>6}", MUTED))
 
 
 class CycleList(RunRowList):

@@ -30,14 +30,16 @@ class StepCost(NamedTuple):
     did: str = "no reply"
 
 
-class Ledger(NamedTuple):
+class Costs(NamedTuple):
+    """The costs of a run's steps, and the totals over them."""
+
     steps: list[StepCost] = []
     seq: int = 0  # of the last event that it holds
     judging: Decimal = Decimal(0)
     prompt: int = 0
     cached: int = 0
     largest: int = 0
-    bloat: tuple[int, int] = (0, 0)  # the most that a step added to the next prompt, and that step
+    growth: tuple[int, int] = (0, 0)  # the most that a step added to the next prompt, and that step
 
 
 class CostTab(Listing[StepCost], Tab):
@@ -50,7 +52,7 @@ class CostTab(Listing[StepCost], Tab):
     heading_height = 3
     quiet_cursor = True
 
-    _ledger = Ledger()
+    _costs = Costs()
 
     @property
     def step(self) -> int | None:
@@ -61,14 +63,14 @@ class CostTab(Listing[StepCost], Tab):
         return "\n".join("\t".join(map(str, row)) for row in [StepCost._fields, *self.items])
 
     def clear(self) -> None:
-        self._ledger = Ledger()
+        self._costs = Costs()
         self.show_items([])
 
     async def load(self, run: Run) -> None:
-        self._ledger = await self.pool.read(_extended, run.id, self._ledger)
+        self._costs = await self.pool.read(_read_on, run.id, self._costs)
         self.empty = "No model has been called, so nothing is spent."
         at_the_end = self.cursor >= len(self.items) - 1
-        self.show_items(self._ledger.steps, len(self._ledger.steps) if at_the_end else None)
+        self.show_items(self._costs.steps, len(self._costs.steps) if at_the_end else None)
 
     def action_open(self) -> None:
         if self.step:
@@ -78,34 +80,35 @@ class CostTab(Listing[StepCost], Tab):
         return line((cost_note(self.run) if self.run else "", MUTED))
 
     def paint_heading(self, width: int) -> list[Content]:
-        ledger, (added, step) = self._ledger, self._ledger.bloat
+        costs, (added, step) = self._costs, self._costs.growth
         spent = self.run.spent if self.run else None
         totals = dotted(
             spent and (dollars(spent.usd), "bold"),
             spent and f"{tokens(spent.tokens)} tokens",
-            f"{_share(ledger.cached, ledger.prompt)} of prompts from the cache",
-            f"evaluator {dollars(ledger.judging)}",
+            f"{_share(costs.cached, costs.prompt)} of prompts from the cache",
+            f"evaluator {dollars(costs.judging)}",
         )
-        bloat = f"▲ step {step} added the most to the context: {tokens(added)} tokens" if added > 0 else ""
+        grew = f"▲ step {step} added the most to the context: {tokens(added)} tokens" if added > 0 else ""
         columns = f"step {'prompt':>7} {'':{_bar_width(width)}} {'cached':>6} {'reply':>6} {'cost':>8}  did"
-        return [totals, line((bloat, WARNING)), line((columns, f"bold {MUTED}"))]
+        return [totals, line((grew, WARNING)), line((columns, f"bold {MUTED}"))]
 
     def paint_item(self, index: int, width: int) -> list[Content]:
-        row, ledger = self.items[index], self._ledger
-        did = (f"▲ {row.did}", WARNING) if ledger.bloat[0] > 0 and row.step == ledger.bloat[1] else (row.did, MUTED)
+        row, costs = self.items[index], self._costs
+        did = (f"▲ {row.did}", WARNING) if costs.growth[0] > 0 and row.step == costs.growth[1] else (row.did, MUTED)
         return [
             line(
                 (f"{row.step:>4} ", MUTED),
                 f"{tokens(row.prompt):>7} ",
-                bar(row.prompt / max(ledger.largest, 1), _bar_width(width), LIVE),
+                bar(row.prompt / max(costs.largest, 1), _bar_width(width), LIVE),
                 f" {_share(row.cached, row.prompt):>6} {tokens(row.output):>6} {dollars(row.usd):>8}  ",
                 did,
             )
         ]
 
 
-def _extended(log: Log, run: str, ledger: Ledger) -> Ledger:
-    steps, seq, judging = {row.step: row for row in ledger.steps}, ledger.seq, ledger.judging
+def _read_on(log: Log, run: str, costs: Costs) -> Costs:
+    """Adds the model calls that were logged after `costs` was read."""
+    steps, seq, judging = {row.step: row for row in costs.steps}, costs.seq, costs.judging
     for entry in log.read(run, after=seq, only=[ev.Replied, ev.Judged, ev.ModelFailed]):
         event, seq = entry.event, entry.seq
         assert isinstance(event, ev.Replied | ev.Judged | ev.ModelFailed)
@@ -119,7 +122,7 @@ def _extended(log: Log, run: str, ledger: Ledger) -> Ledger:
     rows = list(steps.values())
     growth = ((after.prompt - row.prompt, row.step) for row, after in pairwise(row for row in rows if row.prompt))
     prompts, cached = [row.prompt for row in rows], sum(row.cached for row in rows)
-    return Ledger(rows, seq, judging, sum(prompts), cached, max(prompts, default=0), max(growth, default=(0, 0)))
+    return Costs(rows, seq, judging, sum(prompts), cached, max(prompts, default=0), max(growth, default=(0, 0)))
 
 
 def _bar_width(width: int) -> int:

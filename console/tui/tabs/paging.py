@@ -1,14 +1,14 @@
-"""A page of a run's timeline, read from the log a page at a time."""
+"""Reads a run's timeline from the log, a page at a time."""
 
 from __future__ import annotations
 
-import json
 from typing import NamedTuple
 
 from ....store import events as ev
 from ....store.errors import LogError
+from ....store.log.browsing import search_rows
 from ....store.log.database import Log
-from ....store.log.rows import COLUMNS, Row
+from ....store.log.rows import Row
 from ...format.event_lines import event_cost, event_line, is_bookkeeping
 from ..styled import BAD, GOOD, HEADING, LIVE, MUTED, WARNING
 
@@ -16,8 +16,8 @@ PAGE = 100
 
 
 class EventFilter(NamedTuple):
-    filter_text: str = ""
-    bookkeeping: bool = False
+    text: str
+    with_bookkeeping: bool
 
 
 class EventRow(NamedTuple):
@@ -32,43 +32,39 @@ class EventRow(NamedTuple):
 
 
 class Page(NamedTuple):
-    """All the rows that pass the event_filter from event `first` to event `last`."""
+    """All the rows that pass the filter, from event `first` to event `last`."""
 
     rows: list[EventRow]
     first: int
     last: int
 
 
-def read_page(log: Log, run: str, first: int, last: int, event_filter: EventFilter, *, backwards: bool) -> Page:
-    """As much of the range as makes a page, from its start or from its end."""
-    sql = f"""select {COLUMNS} from events where run = ? and seq between ? and ?
-              and instr(lower(kind || data), lower(?)) order by seq {"desc" if backwards else "asc"} limit {PAGE}"""
-    filter_text = json.dumps(event_filter.filter_text, ensure_ascii=False)[1:-1]
+def read_page(log: Log, run: str, first: int, last: int, wanted: EventFilter, *, backwards: bool) -> Page:
+    """Reads about a page of rows from the start of a range of events, or from its end."""
+    unread = range(last, first - 1, -1) if backwards else range(first, last + 1)
     rows: list[EventRow] = []
-    low, high = first, last
-    while len(rows) < PAGE and low <= high:
-        found = [Row(*row) for row in log.query(sql, run, low, high, filter_text)]
-        rows += filter(None, (_event_row(row, event_filter) for row in found))
-        if len(found) < PAGE:
-            low, high = (low, low - 1) if backwards else (high + 1, high)
-        else:
-            low, high = (low, found[-1].seq - 1) if backwards else (found[-1].seq + 1, high)
-    return Page(rows[::-1], high + 1, last) if backwards else Page(rows, first, low - 1)
+    while unread and len(rows) < PAGE:
+        found = search_rows(log, run, unread, wanted.text, PAGE)
+        rows += filter(None, (_event_row(row, wanted) for row in found))
+        done = len(unread) if len(found) < PAGE else unread.index(found[-1].seq) + 1
+        unread = unread[done:]
+    return Page(rows[::-1], unread.start + 1, last) if backwards else Page(rows, first, unread.start - 1)
 
 
-def _event_row(row: Row, event_filter: EventFilter) -> EventRow | None:
+def _event_row(row: Row, wanted: EventFilter) -> EventRow | None:
     try:
         entry = row.entry()
     except LogError as error:
         return EventRow(row.seq, row.step, "", "damaged", str(error))
     event = entry.event
-    if is_bookkeeping(event) and not event_filter.bookkeeping:
+    if is_bookkeeping(event) and not wanted.with_bookkeeping:
         return None
     clock = f"{entry.at.astimezone():%H:%M:%S}"
     return EventRow(row.seq, row.step, clock, *event_line(event, with_cost=False), event_cost(event), *_styles(event))
 
 
 def _styles(event: ev.Event) -> tuple[str, str]:
+    """The styles of an event's label and of its text."""
     match event:
         case _ if is_bookkeeping(event):
             return MUTED, MUTED

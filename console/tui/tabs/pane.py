@@ -27,19 +27,15 @@ from .tools import ToolsTab
 
 
 class TabPane(Frame):
+    """The titles of the tabs are in its top border, so that they take no row of a small screen."""
+
     zoomed = var(False, init=False)
 
     def __init__(self, pool: LogPool) -> None:
         super().__init__()
         self.timeline, self.diff, self.cycles = Timeline(pool), DiffTab(pool), CycleList()
-        self.tabs: list[Tab] = [
-            self.timeline,
-            self.diff,
-            CostTab(pool),
-            ToolsTab(pool),
-            GoalTab(pool),
-            HandoverTab(pool),
-        ]
+        self.tabs: list[Tab] = [self.timeline, self.diff]
+        self.tabs += [kind(pool) for kind in (CostTab, ToolsTab, GoalTab, HandoverTab)]
         self.tab: Tab = self.timeline
         self._subject: Subject | None = None
 
@@ -96,21 +92,17 @@ class TabPane(Frame):
 
     def _label(self) -> None:
         if self.view is self.cycles:
-            idle = sum(item.idle for item in self.cycles.items)
-            self.label(
-                line(("Cycles", "bold")), line((f"{count(len(self.cycles.items), 'cycle')}, {idle:,} idle", MUTED))
-            )
-            return
-        titles = (
-            clickable(
-                (tab.title, "bold underline $foreground" if tab is self.tab else MUTED), f"screen.tab('{tab.title}')"
-            )
-            for tab in self.tabs
-        )
-        self.label(dotted(*titles), dotted(self._whose(), self.tab.caption))
+            cycles, idle = count(len(self.cycles.items), "cycle"), sum(row.idle for row in self.cycles.items)
+            self.label(line(("Cycles", "bold")), line((f"{cycles}, {idle:,} idle", MUTED)))
+        else:
+            self.label(dotted(*map(self._title, self.tabs)), dotted(self._run_name(), self.tab.caption))
 
-    def _whose(self) -> Content | None:
-        """With the whole screen to itself, it has to name the run."""
+    def _title(self, tab: Tab) -> Content:
+        style = "bold underline $foreground" if tab is self.tab else MUTED
+        return clickable((tab.title, style), f"screen.tab('{tab.title}')")
+
+    def _run_name(self) -> Content | None:
+        """Names the run while the tab has the whole screen, when nothing else does."""
         run = self.tab.run
         if run is None or not self.zoomed:
             return None

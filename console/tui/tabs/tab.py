@@ -7,17 +7,18 @@ import time
 
 from textual.content import Content
 
+from ....store.log.database import Log
 from ....store.log.runs import Run
 from ..log_pool import FAULTS, LogPool
-from ..styled import BAD, BLANK, line
-from ..widgets.scroller import Scroller
+from ..styled import BAD, BLANK, Paragraph, line
+from ..widgets.scroller import Pager, Scroller
 
 
 class Tab(Scroller):
-    """One load runs at a time. Changes that come meanwhile are taken up together by the next."""
+    """A view of the selected run. One load runs at a time, and the next one takes up all the changes since."""
 
     title = ""
-    rest = 4.0  # a load is followed by a pause of so many times its length
+    pause_factor = 4.0  # the pause after a load, as a multiple of the time that the load took
 
     run: Run | None = None
     _fault = ""
@@ -28,13 +29,14 @@ class Tab(Scroller):
         self.pool = pool
 
     def clear(self) -> None:
-        """Forgets the run before."""
+        """Drops what was loaded for the previous run."""
         raise NotImplementedError
 
     async def load(self, run: Run) -> None:
         raise NotImplementedError
 
     def remark(self) -> Content:
+        """What the bottom of the frame says about this tab."""
         return BLANK
 
     @property
@@ -74,5 +76,34 @@ class Tab(Scroller):
                 self.empty = self._fault = str(error)
                 self.moved()
             if self._stale:
-                await asyncio.sleep((time.monotonic() - began) * self.rest)
+                await asyncio.sleep((time.monotonic() - began) * self.pause_factor)
         self._busy = False
+
+
+class TextTab(Pager, Tab):
+    """A tab that shows one text about the run."""
+
+    _source = ""
+    _key: object = None
+
+    def read(self, log: Log, run: Run) -> tuple[str, list[Paragraph]]:
+        """The text to copy and the paragraphs to show. It is called in a thread."""
+        raise NotImplementedError
+
+    def cache_key(self, run: Run) -> object:
+        """The text is read again only when this changes."""
+        return run.summary.seq, run.status
+
+    @property
+    def copyable(self) -> str:
+        return self._source or super().copyable
+
+    def clear(self) -> None:
+        self._source, self._key = "", None
+        self.show_paragraphs([])
+
+    async def load(self, run: Run) -> None:
+        if (key := self.cache_key(run)) != self._key:
+            self._source, paragraphs = await self.pool.read(self.read, run)
+            self._key = key
+            self.show_paragraphs(paragraphs)

@@ -20,7 +20,7 @@ _WIDE = 90  # columns from which there is room for the time of day
 
 class Timeline(Listing[EventRow], Tab):
     title = "Timeline"
-    rest = 0
+    pause_factor = 0
     quiet_cursor = True
 
     _bookkeeping = False
@@ -77,6 +77,7 @@ class Timeline(Listing[EventRow], Tab):
         return self.run.summary.seq if self.run else 0
 
     async def load(self, run: Run) -> None:
+        """Reads the next page if the cursor is near an end of the window."""
         wants_newer = self.is_following or len(self.items) - self.cursor < self.room + NEAR_THE_EDGE
         if wants_newer and self._last < run.summary.seq:
             first, last, backwards = self._last + 1, run.summary.seq, self.is_following
@@ -91,6 +92,7 @@ class Timeline(Listing[EventRow], Tab):
         self.reload()
 
     def _take(self, page: Page) -> None:
+        """Adds a page to the end of the window that it touches, and trims the other end."""
         if page.last + 1 == self._first:
             rows, shift, self._first = [*page.rows, *self.items], len(page.rows), page.first
             if len(rows) > WINDOW:
@@ -118,7 +120,7 @@ class Timeline(Listing[EventRow], Tab):
         )
 
     def with_scroll_bar(self, rows: list[Content], total: int, width: int) -> list[Content]:
-        """A bar for the window alone would mislead."""
+        """Draws the bar only if the window holds the whole run. Otherwise it would mislead."""
         is_whole = self._first == 1 and self._last >= self._head
         return super().with_scroll_bar(rows, total, width) if is_whole else rows
 

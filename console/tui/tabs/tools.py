@@ -8,29 +8,26 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from ....store.goal.contract import DeclaredTool
+from ....store.log.database import Log
 from ....store.log.runs import Run
 from ....store.state.summary import Summary, ToolRecord
 from ....store.text import count
 from ..styled import BAD, GOOD, MUTED, WARNING, Paragraph, Part, fit, line
-from ..widgets.scroller import Pager
-from .tab import Tab
+from .tab import TextTab
 
 _NAME = 24
 
 
-class ToolsTab(Pager, Tab):
+class ToolsTab(TextTab):
     title = "Tools"
 
-    def clear(self) -> None:
-        self.show_paragraphs([])
-
-    async def load(self, run: Run) -> None:
-        self.show_paragraphs(list(_table(run.summary)))
+    def read(self, log: Log, run: Run) -> tuple[str, list[Paragraph]]:
+        return "", list(_table(run.summary))
 
 
 def _table(summary: Summary) -> Iterator[Paragraph]:
     goal = summary.goal
-    columns = f"{'tool':<{_NAME}} calls  failed" + "  false reports  state" * bool(goal.tools)
+    columns = f"{'tool':<{_NAME}} calls  failed" + ("  false reports  state" if goal.tools else "")
     yield Paragraph(line((columns, f"bold {MUTED}")))
     for tool in goal.tools:
         record = summary.tools.get(tool.name) or ToolRecord()
@@ -39,11 +36,9 @@ def _table(summary: Summary) -> Iterator[Paragraph]:
             Paragraph(line(text), line((f"  {name:<10}", MUTED))) for name, text in _terms(tool, record, summary)
         )
         yield Paragraph()
-    offered = [*goal.allow.tools, *(["fetch"] if goal.allow.domains else []), "finish", "escalate"]
-    for name in dict.fromkeys([*offered, *summary.tools]):
+    for name, record in summary.tools.items():
         if goal.tool(name) is None:
-            note = "not offered" if name not in offered else ", ".join(goal.allow.domains) * (name == "fetch")
-            yield _row(name, summary.tools.get(name) or ToolRecord(), "", (note, MUTED))
+            yield _row(name, record, "", (", ".join(goal.allow.domains) if name == "fetch" else "", MUTED))
 
 
 def _row(name: str, record: ToolRecord, false_reports: str, state: Part) -> Paragraph:

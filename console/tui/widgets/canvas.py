@@ -33,7 +33,7 @@ class Canvas(Widget):
         raise NotImplementedError
 
     def natural_height(self, width: int) -> int:
-        """What `height: auto` means for it."""
+        """The height that it takes under `height: auto`."""
         return len(self.paint(width, 0))
 
     def redraw(self) -> None:
@@ -59,5 +59,5 @@ class Canvas(Widget):
 
 @lru_cache(maxsize=160)  # lines that scroll are drawn again and again
 def _strip(content: Content, _spans: tuple[Span, ...], width: int, base: Style) -> Strip:
-    """Contents compare by their text alone, so the spans are part of the key. Each theme has another `base`."""
+    """Renders one line. Contents compare by their text alone, so the spans are part of the cache's key."""
     return Strip(fit(content, width).render_segments(base), width)

@@ -1,4 +1,4 @@
-"""A border with words in it."""
+"""A border with a title and a caption."""
 
 from __future__ import annotations
 
@@ -14,6 +14,6 @@ class Frame(Vertical):
     _labels = BLANK, BLANK
 
     def label(self, title: Content, caption: Content = BLANK) -> None:
-        """Setting a border's words repaints all that is inside it, so it is done only when they change."""
+        """Sets the title and the caption if they have changed. Setting them repaints all that is inside."""
         if not (title.is_same(self._labels[0]) and caption.is_same(self._labels[1])):
             self._labels = self.border_title, self.border_subtitle = title, caption

@@ -188,7 +188,7 @@ class Listing(Scroller, Generic[T]):
         return headings + self.with_scroll_bar(rows, len(self.items), width)
 
     def _marked(self, row: Content, index: int, width: int) -> Content:
-        """The mark shows where colour does not."""
+        """Marks the row under the cursor with a bar as well as a colour, for terminals that have no colour."""
         is_active = self.has_focus or not self.can_focus
         if index != self.cursor or (self.quiet_cursor and not is_active):
             return " " + fit(row, width - 2)

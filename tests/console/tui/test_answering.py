@@ -151,7 +151,8 @@ async def test_resuming_answers_the_workers_question(project, console):
 async def test_an_action_that_fails_keeps_the_dialog_and_the_note(project, console):
     project.play(GIVE_UP)
     async with console() as user:
-        await user.press("r", *"hint")
+        await user.press("r")
+        await user.type("hint")
         project.configure("enabled = false")
         await user.press("enter")
         await user.see("`enabled = false`", "Enter resume", " hint ")
@@ -223,7 +224,9 @@ async def test_a_goal_file_in_the_folder_is_shown_and_then_started(project, cons
 
 async def test_a_path_that_holds_no_goal_says_so_and_starts_nothing(project, console):
     async with console() as user:
-        await user.press("n", *"no/such.toml", "enter")
+        await user.press("n")
+        await user.type("no/such.toml")
+        await user.press("enter")
         await user.see("No such file")
         await user.press("y")
     assert not list_runs(project.log)
@@ -232,7 +235,8 @@ async def test_a_path_that_holds_no_goal_says_so_and_starts_nothing(project, con
 async def test_a_demo_starts_from_the_empty_console(project, console):
     async with console(SMALL) as user:
         await user.see("No runs yet", "start a demo")
-        await user.press("n", *"stuck")
+        await user.press("n")
+        await user.type("stuck")
         await user.see("stuck-loop")
         await user.press("enter")
         await user.see("costs nothing")

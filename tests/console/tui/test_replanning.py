@@ -30,7 +30,9 @@ async def test_edit_the_goal_see_the_diff_give_a_reason_and_watch_the_run_go_on_
     async with console(SMALL) as user:
         await user.press("e")
         await user.see('objective = "Make double() double"')
-        await user.press("end", "left", *" now", "ctrl+s")
+        await user.press("end", "left")
+        await user.type(" now")
+        await user.press("ctrl+s")
         await user.see('- objective = "Make double() double"', '+ objective = "Make double() double now"', "not weaken")
         await user.press("enter")
         await user.see("A replan needs a reason")
@@ -49,7 +51,8 @@ async def test_a_live_run_takes_up_the_new_goal(project, console):
     async with console() as user:
         await user.press("e", "end", "left", "!", "ctrl+s")
         await user.see("to version 2?", "Enter replan")
-        await user.press(*"why", "enter")
+        await user.type("why")
+        await user.press("enter")
         await user.closed()
         await user.see("goal v2", "● running", "double!")
 
@@ -57,13 +60,17 @@ async def test_a_live_run_takes_up_the_new_goal(project, console):
 async def test_a_draft_survives_a_validation_error_a_no_and_closing_the_editor(project, console):
     project.play(GIVE_UP)
     async with console() as user:
-        await user.press("e", *"budjet=1", "enter", "ctrl+s")
+        await user.press("e")
+        await user.type("budjet=1")
+        await user.press("enter", "ctrl+s")
         await user.see("did you mean `budget`", "budjet=1")
         await user.press("escape")
         await user.closed()
         await user.press("e")
         await user.see("your draft from before", "budjet=1")
-        await user.press("ctrl+k", *"review=false", "ctrl+s")
+        await user.press("ctrl+k")
+        await user.type("review=false")
+        await user.press("ctrl+s")
         await user.see("This weakens the goal: review turned off")
         await user.press("escape")
         await user.see("review=false", "ctrl+s")
@@ -106,5 +113,7 @@ async def test_an_editor_that_fails_loses_nothing(fakes, console, editor, script
     fakes.run()
     editor(script)
     async with console() as user:
-        await user.press("e", *"#mine", "ctrl+o")
+        await user.press("e")
+        await user.type("#mine")
+        await user.press("ctrl+o")
         await user.see("The editor failed", "#mineobjective")
