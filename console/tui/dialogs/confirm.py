@@ -16,6 +16,8 @@ from ..styled import MUTED
 from ..widgets.field import Field
 from .dialog import Body, TextDialog
 
+NOTE_PAUSE = 1.0  # seconds
+
 
 class Done(Message):
     """The outcome of a change, for the app to announce."""
@@ -49,6 +51,7 @@ class Confirm(TextDialog[bool]):
         self._pool, self._on_confirm, self._note, self._busy = pool, on_confirm, note, False
         self._bindings.bind("y", "confirm", verb)
         self._bindings.bind("n", "close", "no (the default)")
+        self._held: events.Key | None = None
         self._field: Field | None = None
         if note:
             self._field = Field(note.prompt, note.value, enter=verb if note.enter_confirms else "finish the note")
@@ -67,13 +70,36 @@ class Confirm(TextDialog[bool]):
         return action != "confirm" or (self.is_shown and not self._busy)
 
     def on_key(self, event: events.Key) -> None:
-        """A yes typed ahead is dropped. Stray typing goes into the note, where a later `y` is only a letter."""
+        """Drops a yes that was typed before the text was there, and sends stray typing to the note."""
+        held, self._held = self._held, None
+        if held:
+            self.say("")
         if event.key in ("y", "enter") and event.time < self.filled_at:
             event.stop()
-        elif self._field and self.focused is self.text and event.is_printable and event.key not in tuple("ynjkgG"):
+        elif held and event.key in ("enter", held.key):
             event.stop()
-            self.set_focus(self._field)
-            self._field.insert_text_at_cursor(event.character or "")
+            self._answer(held)
+        elif self._field and not self._busy and event.is_printable:
+            event.stop()
+            if event.key in ("y", "n") and self.focused is self.text and not held:
+                self._hold(event)
+            else:
+                self.set_focus(self._field)
+                self._field.insert_text_at_cursor((held.key if held else "") + (event.character or ""))
+
+    def _hold(self, event: events.Key) -> None:
+        """Takes `y` or `n` for an answer only after a pause, since it may be the first letter of a note."""
+        if self.is_shown or event.key == "n":
+            self._held = event
+            self.say(f"{'Yes' if event.key == 'y' else 'No'}, unless you type on…", MUTED)
+            self.set_timer(NOTE_PAUSE, lambda: self._held is event and self._answer(event))
+
+    def _answer(self, event: events.Key) -> None:
+        self._held = None
+        if event.key == "y":
+            self.action_confirm()
+        else:
+            self.call_later(self.action_close)
 
     def on_input_submitted(self) -> None:
         if self._note and self._note.enter_confirms:

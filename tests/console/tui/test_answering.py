@@ -29,12 +29,14 @@ async def test_approving_shows_the_command_and_why_and_then_runs_it_once(project
     assert project.read("ledger.txt") == "ran\n"
 
 
-async def test_typing_a_sentence_approves_nothing(project, console):
+@pytest.mark.parametrize("note", ["yes, but only this once", "not by any means", " day"])
+async def test_a_note_that_is_typed_with_no_tab_answers_nothing(project, console, note):
     project.play(ONLINE)
     async with console() as user:
         await user.press("a")
         await user.see("y approve")
-        await user.type(" day")
+        await user.type(note)
+        await user.see(f" {note} ", "Enter finish the note")
         await user.press("enter", "enter")
         await user.closed()
     assert not project.events(ev.Approved)
