@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import subprocess
 from collections.abc import Collection, Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 from ...store.text import shorten
 from ..interrupts import Interrupts, TimedOut
 from .confined import Confined
+from .layers import Layer, Stack
 from .process import Finished
 from .toolchains import SYSTEM
 from .view import View
@@ -56,9 +58,10 @@ class Bubblewrap:
             yield view.home, ("--tmpfs",)
         resolver = [Path("/etc/resolv.conf").resolve()] if view.network else []
         yield from (mount(path, "--ro-bind-try") for path in (*view.read, *resolver))
-        yield mount(view.workspace, "--bind")
+        if all(stack.at != view.workspace for stack in view.stacks):
+            yield mount(view.workspace, "--bind")
         yield from (mount(path, "--bind-try") for path in (*view.write, *_pinned(view)))
-        yield from (mount(path, "--overlay-src", "--tmp-overlay") for path in view.discarded)
+        yield from ((view.location.as_seen(stack.at), _overlay(stack)) for stack in view.stacks)
         yield from (mount(path, "--ro-bind-try") for path in view.sealed)
         for path in view.masked:
             is_folder = view.location.source(path).is_dir()
@@ -72,12 +75,24 @@ def fault() -> str | None:
 @cache
 def can_discard(folder: Path) -> bool:
     """Older builds have no overlays, and some file systems cannot lie under one."""
-    return _fault_with("--overlay-src", str(folder), "--tmp-overlay", "/tmp") is None
+    return _fault_with(*_overlay(Stack(folder, (folder,))), "/tmp") is None
+
+
+def can_layer(folder: Path, layer: Layer) -> bool:
+    """Whether writes in a folder can be sent to a layer. They cannot if that lies on an overlay, as in Docker."""
+    status = folder.stat()  # the kernel copies a file into a layer only if the sandbox knows its owner and group
+    is_own = (status.st_uid, status.st_gid) == (os.getuid(), os.getgid())
+    return is_own and _fault_with(*_overlay(Stack(folder, (folder,), layer)), "/tmp") is None
+
+
+def _overlay(stack: Stack) -> tuple[str, ...]:
+    top = ("--overlay", str(stack.writes.files), str(stack.writes.work)) if stack.writes else ("--tmp-overlay",)
+    return (*(word for folder in stack.layers for word in ("--overlay-src", str(folder))), *top)
 
 
 def _pinned(view: View) -> set[Path]:
     """The folders above each guarded path. Renaming one would carry the path out of its guard; a mount cannot be."""
-    guards = {*view.sealed, *view.discarded, *view.masked}
+    guards = {*view.sealed, *(stack.at for stack in view.stacks), *view.masked}
     return {
         folder
         for path in guards

@@ -15,10 +15,12 @@ from ..capabilities import Capabilities, capabilities
 from ..interrupts import Interrupts
 from ..workspace.path_classes import is_secret
 from ..workspace.workspace import Workspace
-from .bubblewrap import Bubblewrap, can_discard
+from .bubblewrap import Bubblewrap, can_discard, can_layer
+from .dependencies import guard
 from .editable import Sources, linked_sources
 from .environment import command_environment, project_environment
 from .folders import remove_tree
+from .layers import Layer, Stack
 from .lent_secrets import lent_secrets
 from .process import Finished
 from .supervised import Supervised
@@ -37,6 +39,7 @@ class Sandbox:
         self._toolchains: dict[Layout, tuple[list[Path], list[Path]]] = {}
         self.tmp = self._folder / "tmp"  # the worker's own, for the whole run
         self.tmp.mkdir(parents=True, exist_ok=True)
+        self.commands_run = 0
 
     @property
     def can(self) -> Capabilities:
@@ -45,6 +48,23 @@ class Sandbox:
     def has_overlays(self, folder: Path) -> bool:
         """Whether a command can write in this folder and leave it as it was."""
         return self.can.mounts and can_discard(folder)
+
+    @cached_property
+    def has_layers(self) -> bool:
+        """Whether what a command writes in the workspace can be kept apart from it, on a layer."""
+        layer = self.layer("probe")
+        try:
+            return self.can.mounts and can_layer(Path(self._state.goal.workspace), layer.create())
+        finally:
+            layer.remove()
+
+    def layer(self, name: str) -> Layer:
+        return Layer(self._folder / "layers" / name)
+
+    def discarding_stack(self) -> Stack | None:
+        """For a command whose writes in the workspace are to be thrown away, where the sandbox can."""
+        root = self._workspace.root
+        return Stack(root, (root,)) if self.has_overlays(root) else None
 
     @property
     def tmp_as_seen(self) -> Path:
@@ -71,10 +91,12 @@ class Sandbox:
         scratch: Path | None = None,
         env: Mapping[str, str] = {},
         traceless: bool = False,
+        stack: Stack | None = None,
     ) -> Finished:
-        """`traceless` throws away what the command writes in the workspace, where the sandbox can."""
+        """Runs a command to its end. It finds `stack` in the workspace's place, if one is given."""
+        self.commands_run += 1
         secrets = [self._workspace.root / name for name in self._workspace.latest.secrets]
-        view = self._view(reach, scratch, secrets, traceless=traceless)
+        view = self._view(reach, scratch, secrets, self.discarding_stack() if traceless else stack)
         variables = command_environment(self._workspace, str(self._as_seen(view.tmp)), network=reach.network) | dict(
             env
         )
@@ -99,7 +121,7 @@ class Sandbox:
     def _as_seen(self, tmp: Path) -> Path:
         return Path("/tmp") if self.can.mounts else tmp
 
-    def _view(self, reach: Reach, scratch: Path | None, secrets: list[Path], *, traceless: bool) -> View:
+    def _view(self, reach: Reach, scratch: Path | None, secrets: list[Path], stack: Stack | None) -> View:
         goal, root, location = self._state.goal, self._workspace.root, self._workspace.location
         home = Path(self._state.env.get("HOME") or Path.home())
         view = View(root, scratch / "tmp" if scratch else self.tmp, home, location)
@@ -113,7 +135,10 @@ class Sandbox:
             held_out = [location.in_copy(Path(path)) for item in goal.checks if item.hidden for path in item.reads]
             held_out = [path for path in held_out if not path.is_relative_to(root)]
             view.mask([*secrets, *their_secrets, *held_out, self._home.state, self._home.config], reach)
-        view.discarded = [p for p in [*view.discarded, *[root] * traceless] if self.has_overlays(location.source(p))]
+            for folder in view.dependencies:
+                guard(view, folder)
+        if stack:
+            view.lay_over_workspace(stack)
         view.write += [scratch] if scratch else []
         return view
 
@@ -132,8 +157,7 @@ class Sandbox:
     def _tripwire(self, view: View, secrets: list[Path]) -> Tripwire:
         layout, root = self._workspace.layout, view.workspace
         if self.can.mounts:
-            watched, places = [root / name for name in layout.dependencies if root / name not in view.discarded], []
-            watched = [path for path in watched if not path.is_symlink()]  # its target is mounted read-only
+            watched, places = list[Path](), list[Path]()
         else:
             watched = [root / name for name in (*layout.dependencies, *layout.bulk)] + secrets
             places = [root / name for name in layout.repositories]

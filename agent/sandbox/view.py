@@ -10,13 +10,14 @@ from pathlib import Path
 from ...store.goal.contract import Goal, Reach
 from ...store.records import Layout
 from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, IN_PLACE, Location
-from ..workspace.path_classes import is_within
+from ..workspace.path_classes import is_secret, is_within
+from .layers import Stack
 from .toolchains import SYSTEM
 
 
 @dataclass
 class View:
-    """Only bubblewrap can honour `sealed`, `discarded` and `masked`. `location` says where each path is mounted."""
+    """Only bubblewrap can honour `sealed`, `stacks` and `masked`. `location` says where each path is mounted."""
 
     workspace: Path
     tmp: Path
@@ -26,8 +27,10 @@ class View:
     read: list[Path] = field(default_factory=list[Path])
     write: list[Path] = field(default_factory=list[Path])
     sealed: list[Path] = field(default_factory=list[Path])  # read-only, though inside the workspace
-    discarded: list[Path] = field(default_factory=list[Path])  # writes seem to work, and are thrown away
+    dependencies: list[Path] = field(default_factory=list[Path])  # each is to be sealed or given a stack
+    stacks: list[Stack] = field(default_factory=list[Stack])
     masked: list[Path] = field(default_factory=list[Path])  # seen as empty
+    _unsnapshotted: set[Path] = field(default_factory=set[Path], init=False)
 
     def grant(self, goal: Goal, reach: Reach, layout: Layout) -> None:
         """Adds what the goal allows every command, and what this one may reach besides."""
@@ -43,8 +46,13 @@ class View:
             if not self.location.is_borrowed(path)
         ]
         bulk = [root / name for name in layout.bulk]
+        self._unsnapshotted = {
+            path
+            for path in self.write
+            if is_secret(path.name) or not {*dependencies, *bulk}.isdisjoint([path, *path.parents])
+        }
         self.sealed = _real([root / name for name in layout.repositories] + [p for p in bulk if p not in self.write])
-        self.discarded = _real(path for path in dependencies if path not in self.write)
+        self.dependencies = _real(path for path in dependencies if path not in self.write)
 
     def show_repository(self, dependencies: list[Path]) -> None:
         """On a branch, adds the rest of the copy, and what the checkout lends it. None of it can be changed."""
@@ -54,10 +62,15 @@ class View:
         if not location.mounted:
             self.read = [location.source(path) for path in (*self.read, *location.borrowed)]
             return
-        self.discarded = sorted({*self.discarded, *(path for path in dependencies if path in location.borrowed)})
-        self.sealed = sorted({*self.sealed, *(path for path in location.borrowed if path not in self.discarded)})
+        self.dependencies = sorted({*self.dependencies, *(path for path in dependencies if path in location.borrowed)})
+        self.sealed = sorted({*self.sealed, *(path for path in location.borrowed if path not in self.dependencies)})
         caches = (folder / name for folder in location.borrowed for name in BUILD_CACHES_OF_DEPENDENCIES)
         self.masked += [path for path in caches if path.parent in dependencies and _real([location.source(path)])]
+
+    def lay_over_workspace(self, stack: Stack) -> None:
+        """Sends the command's writes to a stack, except those to paths that it was granted and no snapshot holds."""
+        self.stacks.append(stack)
+        self.write = [path for path in self.write if not path.is_relative_to(stack.at) or path in self._unsnapshotted]
 
     def mask(self, paths: Iterable[Path], reach: Reach) -> None:
         """Hides those that the command could otherwise read, unless it was given them."""

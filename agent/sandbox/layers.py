@@ -1,0 +1,97 @@
+"""Overlay layers: folders that hold only how a command's view differs from what lies beneath them."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ..workspace.path_classes import folders_of
+from ..workspace.snapshots import Change, Snapshots
+from ..workspace.snapshots.overlay import is_opaque, is_whiteout, make_whiteout, remove_marks
+from ..workspace.snapshots.restore import is_folder, restore
+from ..workspace.snapshots.survey import topmost
+from .folders import remove_tree
+
+
+@dataclass(frozen=True)
+class Layer:
+    folder: Path
+
+    @property
+    def files(self) -> Path:
+        return self.folder / "files"
+
+    @property
+    def work(self) -> Path:
+        """The kernel's own folder, which it needs beside a layer that is written to."""
+        return self.folder / "work"
+
+    def create(self) -> Layer:
+        for folder in (self.files, self.work):
+            folder.mkdir(parents=True, exist_ok=True)
+        return self
+
+    def emptied(self) -> Layer:
+        self.remove()
+        return self.create()
+
+    def remove(self) -> None:
+        remove_tree(self.folder)
+
+    def cover(self, snapshots: Snapshots, changes: list[Change], hidden: Iterable[str]) -> None:
+        """Makes an empty layer show the new side of each change, and none of the `hidden` paths."""
+        shown = [Change(change.path, None, change.new) for change in changes if change.new]
+        restore(self.files, snapshots, shown)
+        files = {change.path for change in shown}
+        for path in topmost(hidden):
+            if files.isdisjoint(folders_of(path)) and not os.path.lexists(self.files / path):
+                (self.files / path).parent.mkdir(parents=True, exist_ok=True)
+                make_whiteout(self.files / path)
+
+
+class Stack(NamedTuple):
+    """Folders laid over each other at a mount point."""
+
+    at: Path
+    layers: tuple[Path, ...]  # the lowest first
+    writes: Layer | None = None  # with none, writes seem to work and are thrown away
+
+
+def merge(source: Path, target: Path, paths: Iterable[str]) -> None:
+    """Moves these paths from a layer into a folder. They are caches, so one that cannot be moved is done without."""
+    for path in paths:
+        above = [target / folder for folder in folders_of(path)]
+        if all(is_folder(folder) or not os.path.lexists(folder) for folder in above):  # no link is followed
+            with suppress(OSError):
+                (target / path).parent.mkdir(parents=True, exist_ok=True)
+                _merge(source / path, target / path)
+
+
+def empty_folders(top: Path) -> list[str]:
+    """Those below `top`, which no snapshot can hold."""
+    found = (Path(folder) for folder, folders, files in os.walk(top) if not folders and not files)
+    return [str(folder.relative_to(top)) for folder in found if folder != top]
+
+
+def remove_path(path: Path) -> None:
+    if is_folder(path):
+        remove_tree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _merge(source: Path, target: Path) -> None:
+    if is_folder(source) and is_folder(target) and not is_opaque(source):
+        for entry in source.iterdir():
+            _merge(entry, target / entry.name)
+        return
+    is_deletion = is_whiteout(source)
+    remove_path(target)
+    if not is_deletion:
+        remove_marks(source)
+        shutil.move(source, target)  # it keeps modification times, which builds go by
