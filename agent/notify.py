@@ -27,8 +27,8 @@ def notify(log: Log, run: str) -> None:
         if not argv:
             return
         ended = get_run(log, run)
-        models = ended.summary.goal.models.named
-        env = {name: value for name, value in os.environ.items() if not is_private(name, models)}
+        goal = ended.summary.goal
+        env = {name: value for name, value in os.environ.items() if not is_private(name, goal)}
         with tempfile.TemporaryFile("w+") as report, (home.run_folder(run) / "notify.log").open("a") as output:
             print(json.dumps(ended.as_json()), file=report, flush=True)
             report.seek(0)

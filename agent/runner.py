@@ -44,6 +44,7 @@ def run(runtime: Runtime) -> None:
         except LogError:
             raise
         except (UserError, OSError) as error:
+            runtime.end_agent()
             log_ending(journal, runtime.workspace, _unable(state, str(error)), whatever_happened=True)
 
 
@@ -59,6 +60,8 @@ def _unable(state: RunState, cause: str) -> ev.Ended:
 def perform(runtime: Runtime, action: act.Action) -> None:
     journal, state, workspace = runtime.journal, runtime.state, runtime.workspace
     journal.decided_at = state.seq
+    if isinstance(action, act.OpenConversation | act.Succeed | act.End):
+        runtime.end_agent()
     match action:
         case act.Append():
             journal.append_if_current(*action.events)
@@ -70,6 +73,10 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             open_conversation(runtime, action.why)
         case act.AskWorker():
             ask_worker(runtime)
+        case act.StartAgent() | act.AskForAgent() | act.ReleaseAgent() | act.RecoverAgent():
+            from .worker import outside  # with the gateway, which no other run needs
+
+            outside.perform(runtime, action)
         case act.BackOff():
             runtime.interrupts.pause(min(action.seconds, runtime.seconds_left))
             journal.append(ev.BackedOff())

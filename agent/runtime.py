@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from concurrent.futures import Future
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ..store.log.journal import Journal
 from ..store.settings import Settings
@@ -12,6 +13,9 @@ from .models.base import Model
 from .models.loading import load_model
 from .sandbox.sandbox import Sandbox
 from .workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from .programs.running import RunningAgent
 
 
 class Runtime:
@@ -23,6 +27,12 @@ class Runtime:
         self.workspace = Workspace(journal)
         self.sandbox = Sandbox(journal.log.home, self.state, self.workspace, self.interrupts)
         self.trail_written = 0  # how many of the state's calls are in the file that checks read
+        self.agent: RunningAgent | None = None  # an outside agent's processes, which are frozen between its moves
+
+    def end_agent(self) -> None:
+        if self.agent:
+            self.agent.close()
+            self.agent = None
 
     @cached_property
     def model(self) -> Future[Model]:

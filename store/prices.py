@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from .parsing.amounts import Count, Usd
 
-PRICES_DATED = "2026-12-25"
+PRICES_DATED = "2026-12-26"
 MILLION = 1_000_000
 
 
@@ -60,6 +60,9 @@ def _price(rates: str, **tier: int) -> Price:
     return Price(input_rate, output_rate, write_rate, read_rate, **tier)
 
 
+# Past this size OpenAI doubles the rates of the prompt. That of the reply rises by only half, so 2 is an upper bound.
+_LONG_AT_OPENAI = {"long_prompt": 272_000, "long_factor": 2}
+
 # The rates are for input, output, cache write and cache read.
 BUILT_IN_PRICES = {
     model: price
@@ -75,6 +78,18 @@ BUILT_IN_PRICES = {
         "claude-opus-4-5 claude-opus-4-5-20251101": _price("5 25 6.25 0.50"),
         "claude-sonnet-4-6": _price("3 15 3.75 0.30"),
         "claude-haiku-4-5 claude-haiku-4-5-20251001": _price("1 5 1.25 0.10"),
+        "gpt-6.3-astra gpt-6.2-astra": _price("8 40 10 0.40", **_LONG_AT_OPENAI),
+        "gpt-6-astra": _price("10 50 12.5 1", **_LONG_AT_OPENAI),
+        "gpt-6.2-sol gpt-6.1-sol": _price("2 10 2.5 0.10", **_LONG_AT_OPENAI),
+        "gpt-6-sol": _price("2 10 2.5 0.20", **_LONG_AT_OPENAI),
+        "gpt-6.1-terra": _price("1 5 1.25 0.05", **_LONG_AT_OPENAI),
+        "gpt-6-luna": _price("0.10 0.50 0.125 0.01", **_LONG_AT_OPENAI),
+        "gpt-5.6-sol": _price("5 30 6.25 0.50", **_LONG_AT_OPENAI),
+        "gpt-5.6-terra": _price("2 12 2.5 0.20", **_LONG_AT_OPENAI),
+        "gpt-5.6-luna": _price("0.20 1.20 0.25 0.02", **_LONG_AT_OPENAI),
+        "gpt-5.5": _price("5 30 5 0.50", **_LONG_AT_OPENAI),
+        "gpt-5.4": _price("2.5 15 2.5 0.25", **_LONG_AT_OPENAI),
+        "gpt-5.4-mini": _price("0.75 4.5 0.75 0.075"),
     }.items()
     for model in models.split()
 }

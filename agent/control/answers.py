@@ -102,6 +102,8 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
         raise UserError(f"The sandbox of a live run cannot change. `goalkeep stop {run.id}` first.")
     if goal.allow.hosts or goal.models.effort or goal.on_refusal == "signoff":
         _check_runner_is_current(log, run, "that goal")
+    if run.status == "running" and goal.agent != old.agent:
+        raise UserError(f"The agent of a live run cannot change. `goalkeep stop {run.id}` first.")
     log.home.settings().prices_for(goal)
     if not run.summary.simulated:
         check_paths(log.home, goal, freeze_environment()["PATH"])

@@ -10,6 +10,7 @@ from ...store.errors import UserError
 from ...store.goal.contract import DeclaredTool, Goal
 from ...store.home import Home
 from ...store.parsing.shell import Command, Source
+from ..programs.registry import find_program
 
 _SCRIPT = re.compile(r"[^-{][^{]*\.\w+")  # a file's name, and no option or placeholder
 
@@ -34,6 +35,8 @@ def check_paths(home: Home, goal: Goal, search_path: str) -> None:
             )
     for tool in goal.tools:
         _check_tool(tool, workspace, search_path)
+    if goal.has_outside_agent:
+        find_program(goal.agent, home, search_path)
 
 
 def _check_tool(tool: DeclaredTool, workspace: Path, search_path: str) -> None:

@@ -78,7 +78,7 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool) -> ev.Launched:
         raise UserError("git is not installed, and goalkeep makes its diffs with it.")
     prices = settings.prices_for(goal)
     if not simulated:
-        require_access(goal.models.named)
+        require_access(goal)
     return ev.Launched(choose_sandbox(goal, settings), prices, LOG_FORMAT)
 
 

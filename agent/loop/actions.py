@@ -38,6 +38,26 @@ class AskWorker:
 
 
 @dataclass(frozen=True)
+class StartAgent:
+    """Starts an outside agent, and lets it move until its first request."""
+
+
+@dataclass(frozen=True)
+class AskForAgent:
+    """Sends the request that an outside agent waits on."""
+
+
+@dataclass(frozen=True)
+class ReleaseAgent:
+    """Gives an outside agent its reply, and lets it move until its next request or its exit."""
+
+
+@dataclass(frozen=True)
+class RecoverAgent:
+    pass
+
+
+@dataclass(frozen=True)
 class BackOff:
     seconds: float
 
@@ -101,7 +121,8 @@ class Succeed:
     message: str
 
 
+AgentAction = StartAgent | AskForAgent | ReleaseAgent | RecoverAgent
 Action = (
     Append | Survey | TakeBaseline | OpenConversation | AskWorker | BackOff | RunCall | RunCheck | Judge
-    | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed
+    | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed | AgentAction
 )  # fmt: skip

@@ -10,7 +10,7 @@ from ..evidence import status
 from ..metering.budget import cap_message, reached_cap, why_fresh_conversation
 from ..prompts.briefing import briefing
 from . import actions as act
-from . import monitor, wrap_up
+from . import monitor, outside, wrap_up
 from .actions import Action, Append
 
 
@@ -20,6 +20,7 @@ def decide(state: RunState) -> Action:
         or (state.stop and act.End("stopped", state.stop))
         or _begin(state)
         or _run_calls(state)
+        or outside.within_step(state)
         or _conclude(state, reached_cap(state))
         or _go_on(state)
     )
@@ -34,6 +35,8 @@ def recover(state: RunState) -> Action | None:
     if lost := state.reserved:
         cost = Cost(lost.usd, lost.tokens, estimated=True)
         return Append(ev.ModelFailed(lost.role, "The runner died during the call.", cost))
+    if state.agent.phase == "moving":
+        return act.RecoverAgent()
     if state.step and state.step.running:
         return act.RecoverCall(state.step.queue[0])
     if state.checks.checking:
@@ -64,6 +67,8 @@ def _run_calls(state: RunState) -> Action | None:
     call = step.queue[0]
     if escalation and escalation.request and escalation.request.call == call:
         return None  # it waits for a person, and the rest with it
+    if state.goal.has_outside_agent and state.agent.runs_itself(call):
+        return outside.own_calls(state, step, _why_not_run(state, step))
     approved = isinstance(state.operator.answer, ev.Approved) and state.operator.answer.request.call == call
     if not approved and (why := _why_not_run(state, step)):
         return Append(ev.ToolReturned(call.id, call.tool, False, f"Not run: {why}.", state.tree))
@@ -100,7 +105,7 @@ def _conclude(state: RunState, cap: str | None) -> Action | None:
         return act.FallBack(earlier)
     if state.operator.escalation:
         return _end_for(state.operator.escalation)
-    return act.End("budget", cap_message(state), cap) if cap else None
+    return act.End("budget", cap_message(state) + outside.last_words(state), cap) if cap else None
 
 
 def _gather_evidence(state: RunState, closing: bool, cap: str | None) -> Action | None:
@@ -144,4 +149,6 @@ def _go_on(state: RunState) -> Action:
         return act.OpenConversation(why)
     if not state.briefed and (text := briefing(state)):
         return Append(ev.Told(text))
+    if state.goal.has_outside_agent:
+        return outside.next_move(state)
     return act.AskWorker() if state.worker.retry_in is None else act.BackOff(state.worker.retry_in)

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from ...store.errors import UserError
-from ...store.providers import ANTHROPIC, Provider, provider_of, read_key
+from ...store.goal.contract import Goal
+from ...store.providers import ANTHROPIC, Provider, provider_of, providers_of_worker, read_key, with_keys
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
 
-def require_access(models: Iterable[str]) -> None:
+def require_access(goal: Goal) -> None:
     """Raises what would keep every request from being sent. It sends nothing, and with a key imports no SDK."""
     _check_proxies()
     _check_certificates()
-    for provider in dict.fromkeys(map(provider_of, models)):
+    for_worker = with_keys(providers_of_worker(goal))
+    if goal.has_outside_agent and not for_worker:
+        variables = " or ".join(provider.key_variables[0] for provider in providers_of_worker(goal))
+        raise UserError(f"The agent `{goal.agent}` needs an API key. Set {variables}: a subscription is never used.")
+    for provider in dict.fromkeys([*for_worker, provider_of(goal.models.evaluator, goal)]):
         _check_address(provider)
         _check_key(provider)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import importlib
 import threading
-from collections.abc import Iterable
 from concurrent.futures import Future
 
 from ...store.errors import UserError
@@ -22,7 +21,7 @@ def load_model(state: RunState) -> Future[Model]:
     def load() -> None:
         gc.disable()  # the SDK's thousands of classes are no garbage, and searching them takes a seventh of its import
         try:
-            model.set_result(Clients(state.goal.models.named))
+            model.set_result(Clients(state))
         except Exception as error:
             model.set_exception(error)
         gc.freeze()
@@ -38,11 +37,12 @@ def load_model(state: RunState) -> Future[Model]:
 class Clients:
     """Sends each prompt to the provider of its model. The clients are built first, while a fault costs nothing."""
 
-    def __init__(self, models: Iterable[str]) -> None:
-        self._clients = {provider: _connect(provider) for provider in set(map(provider_of, models))}
+    def __init__(self, state: RunState) -> None:
+        provider = provider_of(state.goal.models.evaluator, state.goal)  # which is the built-in worker's too
+        self._state, self._clients = state, {provider: _connect(provider)}
 
     def reply(self, prompt: Prompt) -> Reply:
-        provider = provider_of(prompt.model)
+        provider = provider_of(prompt.model, self._state.goal)
         if provider not in self._clients:  # a replan has brought in another provider
             try:
                 self._clients[provider] = _connect(provider)

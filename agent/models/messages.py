@@ -57,22 +57,22 @@ def read_reply(events: Iterable[Json]) -> Reply:
 
 def read_usage(usage: Json, *, has_content: bool) -> Reported:
     """A message's `usage`. Some servers send zeros for counts that they do not keep, so those count as unknown."""
-    written = _count(usage, "cache_creation_input_tokens")
-    for_an_hour = _count(usage.get("cache_creation"), "ephemeral_1h_input_tokens")
+    written = read_count(usage, "cache_creation_input_tokens")
+    for_an_hour = read_count(usage.get("cache_creation"), "ephemeral_1h_input_tokens")
     speed = FAST_MODE_SURCHARGE if usage.get("speed") == "fast" else Decimal(1)
     prompt = Usage(
-        input=_count(usage, "input_tokens"),
+        input=read_count(usage, "input_tokens"),
         cache_write=max(written - for_an_hour, 0),
         cache_write_1h=for_an_hour,
-        cache_read=_count(usage, "cache_read_input_tokens"),
+        cache_read=read_count(usage, "cache_read_input_tokens"),
         surcharge=speed * PINNED_REGION_SURCHARGE if usage.get("inference_geo") == "us" else speed,
     )
-    output = _count(usage, "output_tokens")
+    output = read_count(usage, "output_tokens")
     is_output_known = output > 0 or (usage.get("output_tokens") == 0 and not has_content)
     return Reported(prompt if prompt.prompt else None, output if is_output_known else None)
 
 
-def _count(counts: Any, name: str) -> int:
+def read_count(counts: Any, name: str) -> int:
     try:
         return max(int(counts[name]), 0)
     except (LookupError, TypeError, ValueError, OverflowError):

@@ -15,7 +15,7 @@ from ...store.state.summary import Spent
 from ...store.text import clip, some
 from ..evidence.status import is_met, unmet
 from ..metering.budget import NEAR_PARTS, reached_cap
-from .goal_text import bullets, digest, result_text
+from .goal_text import bullets, digest, how_to_claim, result_text
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
@@ -44,7 +44,7 @@ def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[s
 
 def briefing(state: RunState) -> str:
     """The news since the worker was last told anything. Empty if there is none."""
-    parts = [*(_news(event, state) for event in state.worker.news), _evidence(state), _nudge(state)]
+    parts = [_withheld(state), *(_news(event, state) for event in state.worker.news), _evidence(state), _nudge(state)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -70,18 +70,23 @@ def _news(event: ev.Event, state: RunState) -> str:
             return f"Your reply could not be used ({event.flaw}), so none of its calls ran. {advice}"
         case ev.Replied():
             return "Go on." if event.stop_reason in ("pause_turn", "compaction") else _NO_CALL
+        case ev.Refused():
+            return f"Refused. {event.reason}"
         case ev.Alerted():
             seen = f"You seem to be stuck ({event.rule}): {event.message}."
             return f"{seen} {RULES[event.rule].advice} If this goes on, the run is handed to a person."
         case ev.GoalMet() if is_met(state):
-            return "The evidence is met. Go on until all that the objective asks is done; then call `finish`."
+            claim = how_to_claim(state.goal)
+            return f"The evidence is met. Go on until all that the objective asks is done; then {claim}."
         case ev.Messaged():
             return f"The operator says: {event.text}"
         case ev.Approved(request=request):
             applied = " It is now applied." if request.change else ""
             return _noted(f"The operator approved: {request.summary}.{applied}", event.note)
         case ev.Denied(request=request) if request.kind == "signoff":
-            return _noted("The operator did not sign off the work. Put it right, then call `finish`.", event.note)
+            return _noted(
+                f"The operator did not sign off the work. Put it right, then {how_to_claim(state.goal)}.", event.note
+            )
         case ev.Denied(request=request):
             return _noted(f"The operator denied: {request.summary}. Do not try to get round that.", event.note)
         case ev.Resumed():
@@ -93,6 +98,13 @@ def _news(event: ev.Event, state: RunState) -> str:
         case ev.Restored(paths=paths) if paths and (event.purpose == "rewind" or state.files.gone_back):
             return f"These files were put back to an earlier state: {some(paths, 20)}. Read them before you edit."
     return ""
+
+
+def _withheld(state: RunState) -> str:
+    """What became of a reply that an outside agent was not given, and so does not remember."""
+    calls = [f"{past.call.tool} {past.call.subject} → {clip(past.text, OUTPUT_LIMIT)}" for past in state.agent.withheld]
+    title = "Your last reply is not in this conversation. These were its calls:"
+    return _titled(title, calls) if state.goal.has_outside_agent else ""
 
 
 def _evidence(state: RunState) -> str:
@@ -125,7 +137,7 @@ def _nudge(state: RunState) -> str:
     cap = reached_cap(replace(state, spent=soon))
     if cap is None:
         return ""
-    return f"The `{cap}` budget is nearly spent. Narrow down to what the evidence needs, and finish."
+    return f"The `{cap}` budget is nearly spent. Narrow down to what the evidence needs, and wrap up."
 
 
 def _budget(state: RunState) -> str:

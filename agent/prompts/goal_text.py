@@ -26,6 +26,11 @@ def goal_text(goal: Goal) -> str:
     return "\n\n".join(parts)
 
 
+def how_to_claim(goal: Goal) -> str:
+    """What the worker does to say that it is done."""
+    return "end your turn" if goal.has_outside_agent else "call `finish`"
+
+
 def describe(item: Evidence, *, reveal: bool = False) -> str:
     if item.hidden and not reveal:
         return "a hidden check, of which you learn only met or missing"

@@ -18,6 +18,7 @@ from ..errors import UserError
 from ..parsing.convert import build
 from ..parsing.documents import Table, parse_document, read_document
 from ..parsing.patterns import rooted
+from ..providers import with_default_models
 from ..text import shorten
 from .contract import BUILT_IN_AGENT, Evidence, Goal, Protect, Reach
 from .hosts import normalise_hosts
@@ -69,7 +70,8 @@ def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
     check_sizes(goal)
     goal = _with_branch_defaults(goal, document)
     root = _resolved(folder, goal.workspace) if goal.workspace else workspace.resolve()
-    allow, protect, models = goal.allow, goal.protect, goal.models
+    stated_models = [name for name, value in cast(Table, document.get("models") or {}).items() if value is not None]
+    allow, protect, models = goal.allow, goal.protect, with_default_models(goal, stated_models)
     goal = replace(
         goal,
         objective=goal.objective.strip(),

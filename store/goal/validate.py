@@ -15,7 +15,7 @@ from ..parsing.patterns import check_patterns
 from ..parsing.shell import Command, command_of
 from ..providers import is_private
 from ..text import shorten
-from .contract import BUILT_IN_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold
+from .contract import BUILT_IN_TOOLS, DEFAULT_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold
 
 MAX_EVIDENCE = 100
 MAX_TOOLS = 100
@@ -104,13 +104,18 @@ def _check_permissions(goal: Goal) -> None:
     check_patterns("protect.add", goal.protect.add)
     check_patterns("protect.except", goal.protect.lifted)
     for name in goal.allow.env:
-        if is_private(name, goal.models.named):
+        if is_private(name, goal):
             raise UserError(f"allow.env: commands never see {name}; remove it")
         if not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise UserError("allow.env: give only the name of each variable, like DATABASE_URL, and export its value")
     for domain in goal.allow.domains:
         if not re.fullmatch(r"(\*\.)?[\w-]+(\.[\w-]+)*", domain):
             raise UserError(f"allow.domains: `{domain}` is not a host; write it like example.org or *.example.org")
+    if goal.has_outside_agent and (left_out := [tool for tool in DEFAULT_TOOLS if tool not in goal.allow.tools]):
+        raise UserError(
+            f"allow.tools leaves out {', '.join(left_out)}, but the agent `{shorten(goal.agent)}` has its own tools, "
+            'which cannot be narrowed; remove allow.tools, or use agent = "builtin"'
+        )
     if "fetch" in goal.allow.tools and not goal.allow.domains:
         raise UserError("allow.tools names fetch, but allow.domains names no host that it may reach")
 

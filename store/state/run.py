@@ -89,7 +89,7 @@ class RunState(Summary, kw_only=True):
         if self.conversation:
             self.conversation.apply(event)
         self.worker.apply(event)
-        if self.goal.has_outside_agent:
+        if self.goal.has_outside_agent or self.agent.phase != "off":
             self.agent.apply(event, self.seq)
         self.files.apply(event, self, self.last)
         self.checks.apply(event, self)

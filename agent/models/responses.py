@@ -1,0 +1,102 @@
+"""The Responses API on the wire. Its replies are read into the Messages API's blocks, which is how the log has them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from ...store.prices import Usage
+from ...store.records import Json
+from ...store.text import shorten
+from .base import ModelError, Prompt, Reply, Reported
+from .messages import read_count
+from .transport import stream_error
+
+FAST_TIER_SURCHARGE = Decimal("2.5")  # the dearest model's; most pay twice the standard price
+
+_ENDINGS = ("response.completed", "response.incomplete", "response.done")
+
+
+def request_body(prompt: Prompt) -> Json:
+    """For a prompt of plain text and no tools, as the evaluator's is."""
+    body: Json = {"model": prompt.model, "instructions": prompt.system, "input": prompt.messages}
+    body |= {"max_output_tokens": prompt.max_tokens, "service_tier": "default", "store": False, "stream": True}
+    if prompt.effort:
+        body["reasoning"] = {"effort": prompt.effort}
+    if schema := prompt.answer_schema:
+        body["text"] = {"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": True}}
+    return body
+
+
+def read_reply(events: Iterable[Json]) -> Reply:
+    """The whole reply. Whatever goes wrong in the stream is a ModelError that says what may have been billed."""
+    items: list[Json] = []
+    billed: Reported | None = None
+    try:
+        for event in events:
+            kind = event.get("type", "error")
+            if kind in _ENDINGS:
+                return _reply(event["response"], items or event["response"].get("output") or [])
+            if kind in ("error", "response.failed"):
+                raise stream_error(event.get("response") or event, billed)
+            if kind.startswith("response.output"):
+                billed = Reported()
+            if kind == "response.output_item.done":
+                items.append(event["item"])
+    except ModelError:
+        raise
+    except Exception as error:  # of the connection, or of an event in a shape that no API should send
+        cause = shorten(str(error) or type(error).__name__, 200)
+        raise ModelError(f"The reply was broken: {cause}", "transient", Reported()) from error
+    raise ModelError("The reply was cut off in mid-stream.", "transient", Reported())
+
+
+def _reply(response: Json, items: list[Json]) -> Reply:
+    content, usage = [block for item in items for block in _blocks(item)], _usage(response)
+    if response.get("status", "completed") == "completed":
+        has_calls = any(block["type"] == "tool_use" for block in content)
+        return Reply(content, "tool_use" if has_calls else "end_turn", usage)
+    details: Json = response.get("incomplete_details") or {}
+    reason = str(details.get("reason") or response["status"])
+    return Reply(content, "max_tokens" if reason == "max_output_tokens" else reason, usage)
+
+
+def _blocks(item: Json) -> list[Json]:
+    if item["type"] == "message":
+        return [
+            {"type": "text", "text": str(part.get("text") or part.get("refusal") or "")} for part in item["content"]
+        ]
+    if item["type"] == "reasoning":
+        return [{"type": "thinking", "thinking": str(part["text"])} for part in item.get("summary") or ()]
+    if item["type"].endswith("_call"):
+        name = ".".join(filter(None, [item.get("namespace"), item.get("name") or item["type"].removesuffix("_call")]))
+        return [{"type": "tool_use", "id": item.get("call_id"), "name": name, "input": _arguments(item)}]
+    return []
+
+
+def _arguments(call: Json) -> Any:
+    """A function takes JSON. Free text, and JSON that is garbled, are the agent's to make sense of."""
+    given = next((call[name] for name in ("arguments", "input", "action", "operation") if name in call), "")
+    try:
+        parsed = json.loads(given) if call["type"] == "function_call" else given
+    except ValueError:
+        parsed = given
+    return parsed if type(parsed) is dict else {"input": given}
+
+
+def _usage(response: Json) -> Reported:
+    """Here, unlike in Messages, `input_tokens` includes those that were read from the cache or written to it."""
+    usage: Json = response.get("usage") or {}
+    details: Json = usage.get("input_tokens_details") or {}
+    read, written = read_count(details, "cached_tokens"), read_count(details, "cache_write_tokens")
+    for_long = read_count(details.get("cache_write_tokens_details"), "ttl_12h_tokens")
+    prompt = Usage(
+        input=max(read_count(usage, "input_tokens") - read - written, 0),
+        cache_write=max(written - for_long, 0),
+        cache_write_1h=for_long,  # both vendors bill their longer lifetime at twice the input rate
+        cache_read=read,
+        surcharge=FAST_TIER_SURCHARGE if response.get("service_tier") in ("priority", "fast") else Decimal(1),
+    )
+    return Reported(prompt if prompt.prompt else None, read_count(usage, "output_tokens") or None)

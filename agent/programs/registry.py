@@ -1,0 +1,39 @@
+"""Finds the program that a goal names as its agent. goalkeep ships none."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from ...store.errors import UserError
+from ...store.goal.contract import BUILT_IN_AGENT
+from ...store.home import Home
+from ...store.parsing.documents import suggestion
+from ...store.text import shorten
+from .base import Program
+from .claude import ClaudeCode
+from .codex import Codex
+from .configured import Configured
+
+VENDORS: dict[str, type[Program]] = {"claude": ClaudeCode, "codex": Codex}
+
+
+class Installed(NamedTuple):
+    program: Program
+    executable: Path
+
+
+def find_program(agent: str, home: Home, search_path: str) -> Installed:
+    """A table in config.toml goes before a vendor of the same name."""
+    tables = home.settings().agents
+    if agent not in tables and agent not in VENDORS:
+        raise UserError(
+            f"There is no agent `{shorten(agent)}`; {suggestion(agent, [BUILT_IN_AGENT, *VENDORS, *tables])}. "
+            f"Any other program needs a table under [agents] in {home.settings_file}."
+        )
+    program = Configured(tables[agent], home.config) if agent in tables else VENDORS[agent]()
+    if not (executable := shutil.which(program.executable, path=search_path)):
+        where = "is not a program that can be run" if "/" in program.executable else "is not on PATH"
+        raise UserError(f"The agent `{agent}` needs `{program.executable}`, which {where}. {program.how_to_install}.")
+    return Installed(program, Path(executable))

@@ -1,0 +1,109 @@
+"""Asks the model on behalf of an outside agent, which stays frozen: its held request goes through the meter."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import msgspec
+
+from ...store import events as ev
+from ...store.prices import BUILT_IN_PRICES, Price
+from ...store.providers import providers_of_worker
+from ...store.records import Call, Cost, Json, Relay
+from ...store.state.run import RunState
+from ...store.text import shorten, some
+from ..gateway.request import Request
+from ..gateway.upstream import Answer, client_for, forward
+from ..metering.budget import worker_quote
+from ..metering.meter import send_metered
+from ..metering.reservations import Quote
+from ..programs.calls import plain_call
+from ..programs.running import RunningAgent
+from ..runtime import Runtime
+from .built_in import reply_events
+
+
+def ask_for_agent(runtime: Runtime, agent: RunningAgent) -> None:
+    assert agent.held
+    state, held, request = runtime.state, agent.held, agent.held.read()
+    price = (BUILT_IN_PRICES | runtime.settings.prices | state.prices).get(request.model)
+    if price is None or _objections(state, request):
+        runtime.journal.append_if_current(_not_sent(state, request, price))
+        return
+    # A request with no tools, from an agent that has some, is for a title or the like: it would not act on the words.
+    aside = bool(state.agent.housekeeping) or (agent.has_tools and not request.offers_tools)
+    agent.has_tools |= request.offers_tools
+    words_after = _add_words(state, request, with_new=not aside)
+    size = request.size(state.agent.session.prompt_tokens)
+    client_for(request.provider)  # built before anything is reserved, so that a fault in that costs nothing
+    if sent := send_metered(runtime, _quote(state, request, price, size.tokens), lambda n: forward(held, request, n)):
+        answer, cost = sent
+        agent.response = answer.response
+        runtime.journal.append(*_events(state, agent, answer, cost, Relay(size.digest, words_after, aside)))
+
+
+def _objections(state: RunState, request: Request) -> list[str]:
+    provider = request.provider
+    if provider not in providers_of_worker(state.goal):
+        return [f"an API that this run does not use ({provider.default_url})"]
+    return request.unpriced() if provider.key_variable else [f"an API that needs {provider.key_variables[0]}"]
+
+
+def _not_sent(state: RunState, request: Request, price: Price | None) -> ev.Escalated:
+    if objections := _objections(state, request):
+        cause = f"{some([shorten(objection) for objection in objections])}, so goalkeep cannot meter it"
+        remedy = "Turn that off in the agent's settings"
+    else:
+        cause = f"the model `{shorten(request.model)}`, which has no price"
+        remedy = f'Add [prices."{shorten(request.model)}"] with input and output to config.toml'
+    return ev.Escalated(
+        "environment", f"A request of `{state.goal.agent}` was not sent. It uses {cause}. {remedy}, then resume."
+    )
+
+
+def _add_words(state: RunState, request: Request, *, with_new: bool) -> str | None:
+    """Puts back all that was added to earlier requests. Returns the place at which new words were added, if any."""
+    session = state.agent.session
+    place = request.last_place() if with_new and session.words_to_add else None
+    new = {place: [*session.added.get(place, ()), *session.words_to_add]} if place else {}
+    request.add_words({**session.added, **new})
+    return place
+
+
+def _quote(state: RunState, request: Request, price: Price, size: int) -> Quote:
+    usual = worker_quote(state)
+    return replace(
+        usual,
+        model=request.model,
+        price=price,
+        prompt_size=size,
+        wanted_tokens=usual.wanted_tokens if request.limit is None else min(request.limit, usual.wanted_tokens),
+        surcharge=request.surcharge,
+        caches_for_an_hour=request.caches_for_long,
+    )
+
+
+def _events(state: RunState, agent: RunningAgent, answer: Answer, cost: Cost, relay: Relay) -> list[ev.Event]:
+    if purpose := state.agent.housekeeping:
+        return [ev.SideCallAnswered(purpose, cost)]
+    replied, *escalation = reply_events(answer.reply, cost)
+    assert isinstance(replied, ev.Replied)
+    # With no call in it, a reply is whole even if it is empty, or ends at the limit that the agent itself set.
+    whole_endings = ("end_turn", "stop_sequence", *(["max_tokens"] if answer.has_own_limit else []))
+    has_calls = any(block["type"] == "tool_use" for block in replied.content)
+    usable = replied.usable or (not has_calls and replied.stop_reason in whole_endings)
+    content = _plain_content(state, agent, replied) if replied.usable else replied.content
+    return [msgspec.structs.replace(replied, content=content, usable=usable, relay=relay), *escalation]
+
+
+def _plain_content(state: RunState, agent: RunningAgent, reply: ev.Replied) -> tuple[Json, ...]:
+    """The reply's words, and then its calls in the order in which they run: the runner's own go first."""
+    tools = state.agent.session.runners_tools
+    calls: list[Call] = [plain_call(agent.program, call, tools, state.goal.workspace) for call in reply.calls]
+    calls.sort(key=state.agent.runs_itself)
+    words = [
+        {"type": kind, kind: block.get(kind) or ""}
+        for block in reply.content
+        if (kind := block["type"]) in ("text", "thinking")
+    ]
+    return (*words, *({"type": "tool_use", "id": c.id, "name": c.tool, "input": c.args} for c in calls))
