@@ -80,6 +80,8 @@ def _allowed(workspace: Workspace, state: RunState) -> list[str]:
 def _from_the_operator(state: RunState) -> list[str]:
     lifted, notes = state.goal.protect.lifted, state.operator.notes[-5:]
     parts = [f"The goal lets the worker rewrite: {', '.join(lifted)}."] if lifted else []
+    if state.goal.on_refusal == "signoff":
+        parts.append("The worker may change tests, manifests and configuration, but only where the objective needs it.")
     if notes:
         parts.append(f"The operator's latest notes:\n{clip(bullets(notes), 2_000)}")
     return parts

@@ -103,4 +103,5 @@ def _checked(state: RunState, item: Evidence, result: Result, tree: str, version
         tests=result.tests,
         flaky=result.flaky,
         caveat=result.caveat,
+        test_changes=result.test_changes,
     )

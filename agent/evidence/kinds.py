@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from ...store.state.observation import normalise
-from ...store.text import count, shorten, some
+from ...store.text import count, shorten
 from ..workspace.grep import LARGEST_SEARCHED, grep
 from .probe import Probe, Result
-from .suites.trials import switched_off_tests
+from .suites.starting_tests import with_starting_tests
 
 _NUMBER = r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _LAST_NUMBER = rf"{_NUMBER}|(?i:\b(?:nan|inf|infinity)\b)"  # so that an earlier number is not read in place of a NaN
@@ -20,13 +19,9 @@ _LAST_NUMBER = rf"{_NUMBER}|(?i:\b(?:nan|inf|infinity)\b)"  # so that an earlier
 
 def check_run(probe: Probe) -> Result:
     result = _run(probe)
-    if result.state == "met" and (way_back := switched_off_tests(probe)):
-        pristine = probe.runtime.workspace.trial(way_back, lambda: _run(probe, traceless=True))
-        if pristine.state != "met":
-            files = some([change.path for change in way_back], 3)
-            summary = f"without the lines added to {files}, {pristine.summary}. Put new tests in a new file"
-            return replace(pristine, summary=summary)
-    return result
+    if result.state != "met":
+        return result
+    return with_starting_tests(probe, result, lambda: _run(probe, traceless=True))
 
 
 def _run(probe: Probe, *, traceless: bool = False) -> Result:

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...store.goal.contract import Evidence
-from ...store.records import CheckState, TestOutcome
+from ...store.records import CheckState, TestChanges, TestOutcome
 from ...store.text import shorten
 from ..runtime import Runtime
 from ..sandbox.process import Finished
@@ -34,6 +34,7 @@ class Result:
     flaky: tuple[str, ...] = ()
     caveat: str = ""
     unusable: str | None = None  # why this check could never be met, which at the baseline is a start error
+    test_changes: TestChanges = field(default_factory=TestChanges)
 
 
 class Probe:

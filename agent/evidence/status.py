@@ -93,4 +93,5 @@ def success_stamp(state: RunState) -> Stamp:
     required = state.goal.required
     turned = any(item.is_code and (state.evidence[item.id].first != "met" or owed(state, item)) for item in required)
     by_code_alone = all(item.is_code for item in required) or not state.spent.steps
-    return "REAL" if turned or by_code_alone or state.operator.signed == state.tree else "JUDGED"
+    by_a_person = state.goal.needs_signoff and state.operator.signed == state.tree  # signing only for tests is not that
+    return "REAL" if turned or by_code_alone or by_a_person else "JUDGED"

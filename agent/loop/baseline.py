@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.parsing.patterns import PathPatterns
+from ...store.parsing.matching import PathPatterns
 from ...store.state.run import RunState
 from ...store.text import shorten, some
 from ..branches.copies import layout_inside

@@ -12,31 +12,30 @@ from ...store.log.journal import Journal
 from ...store.records import Ending, Request
 from ...store.state.run import RunState
 from ..evidence.status import success_stamp
-from ..prompts.goal_text import bullets, result_text
 from ..runtime import Runtime
 from ..sandbox.folders import remove_tree
-from ..workspace.refusals import request_id
 from ..workspace.workspace import Workspace
 from .branching import branches_for
 from .risks import residual_risks
-
-SIGNOFF_DIFF_LIMIT = 100_000
+from .signoff import signoff_request
 
 
 def ended(
     state: RunState, status: Ending, message: str, reason: str | None = None, request: Request | None = None
 ) -> ev.Ended:
-    """Any ending but success."""
-    return ev.Ended(status, "CLAIMED" if state.refuted else "HANDED OFF", message, reason, request)
+    """Builds any ending but success."""
+    escalation = state.operator.escalation
+    wanted = escalation.wanted if escalation and escalation.message == message else None
+    return ev.Ended(status, "CLAIMED" if state.refuted else "HANDED OFF", message, reason, request, wanted=wanted)
 
 
 def succeed(runtime: Runtime, message: str) -> None:
+    """Ends the run as a success, or asks for the sign-off if that is all that is left."""
     state = runtime.state
     if runtime.workspace.notice_edits():
         return  # the evidence must hold on the files as they are now
     risks = tuple(residual_risks(runtime)) if state.spent.steps else ()
-    if state.goal.needs_signoff and state.operator.signed != state.tree and state.spent.steps:
-        request = _signoff(runtime)
+    if request := signoff_request(runtime.workspace):
         ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request, risks)
     else:
         ending = ev.Ended("success", success_stamp(state), message, risks=risks)
@@ -62,16 +61,3 @@ def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:
     if ending.status == "success":
         return ended(state, "needs_human", f"The evidence is met. {note}", "environment")
     return replace(ending, message=f"{ending.message} {note}")
-
-
-def _signoff(runtime: Runtime) -> Request:
-    state = runtime.state
-    asked = [item.human for item in state.goal.required if item.human]
-    summary = f"Sign off: {'; '.join(asked)}" if asked else "Sign off the work: only the evaluator has vouched for it"
-    results = bullets(
-        result_text(state, finding.event) for key, finding in state.checks.findings.items() if key in state.evidence
-    )
-    patch = runtime.workspace.snapshots.patch(state.start, state.tree, SIGNOFF_DIFF_LIMIT + 1)
-    diff = patch[:SIGNOFF_DIFF_LIMIT].decode(errors="replace")
-    diff += f"\n[cut here; `goalkeep diff {state.id}` has it all]" if len(patch) > SIGNOFF_DIFF_LIMIT else ""
-    return Request(request_id(), "signoff", summary, f"{results}\n\n{diff}".strip(), tree=state.tree)

@@ -15,6 +15,7 @@ from ..evidence.suites.compare import file_of
 from ..runtime import Runtime
 from ..workspace.path_classes import TEST_FILES
 from ..workspace.snapshots import Change
+from ..workspace.unsigned import unsigned_changes
 from ..workspace.workspace import Workspace
 
 MOST_FILES_READ = 500
@@ -83,15 +84,20 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
 def _about_protection(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
     accepted = {change.path for change in workspace.changes(Move(state.start, workspace.original))}
     policy = workspace.policy
+    unsigned = [change.path for change in unsigned_changes(workspace).by_worker]
     protected = [c.path for c in changes if policy.protection(c.path, existed=c.old is not None)]
+    protected = [path for path in protected if path not in unsigned]
+    is_signed = state.operator.signed == state.tree  # until then, the sign-off itself shows them
     lists = {
+        "Protected files changed, and you signed that off": unsigned if is_signed else [],
+        "Tests are gone or skipped, and you signed that off": sorted(state.operator.signed_tests) if is_signed else [],
         "Protected files changed by you, with your approval or by a declared tool": [
             path for path in protected if path in accepted
         ],
         "Lines were added to existing tests": [p for p in protected if p not in accepted and TEST_FILES.match_file(p)],
         "Files changed that the goal exempts from protection": [c.path for c in changes if policy.is_lifted(c.path)],
         "Changed outside a tool call, though the worker may not change them": [
-            c.path for c in changes if c.path not in accepted and workspace.objection(c)
+            c.path for c in changes if c.path not in accepted and c.path not in unsigned and workspace.objection(c)
         ],
     }
     yield from (f"{what}: {some(paths)}." for what, paths in lists.items() if paths)

@@ -40,8 +40,11 @@ _PROTECTED = (
     "existing tests (you may add lines to them, and add new test files)",
     "test, build and lint configuration, existing or new (conftest.py, pyproject.toml, Makefile, package.json, …)",
     "scripts that the checks run",
-    "dependency folders",
-    "the goal file",
+)
+_SIGNED_OFF = (
+    "Change these only where the objective needs it, never to make a check pass: {protected}. A person must sign off "
+    "each such change, and each test that is gone, renamed or newly skipped, and is shown which of the starting tests "
+    "fail on your code. So make the change and go on, and say why in your summary. Take back any that proves needless."
 )
 
 
@@ -50,12 +53,24 @@ def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
     permissions = [
         f"Commands run in {folder}, and paths are relative to it. Scratch files go in {scratch_folder}.",
         f"You may write: {', '.join(goal.allow.write) or 'nothing'}.",
-        f"You may not change: {'; '.join([*_PROTECTED, *goal.protect.add])}.",
+        *_protections(goal),
         *([f"Exempt from that: {', '.join(lifted)}."] if lifted else []),
         *([f"Commands may also read: {', '.join(goal.allow.read)}."] if goal.allow.read else []),
         "Git is read-only: do not commit, stash or check out. Secrets such as .env are not for you.",
         "Commands have no network and no input, and all that they start ends with them.",
         *([f"`fetch` may reach: {', '.join(domains)}."] if domains else []),
     ]
-    consequence = " and ends the run" if goal.on_refusal == "stop" else ", and the third ends the run"
+    consequence = ", and the third ends the run" if goal.on_refusal == "undo" else " and ends the run"
     return _SYSTEM.format(contract=goal_text(goal), permissions=bullets(permissions), consequence=consequence)
+
+
+def _protections(goal: Goal) -> list[str]:
+    signs_off = goal.on_refusal == "signoff"
+    protected = [*_PROTECTED, *(["lock files, requirements files and what setup runs"] if goal.setup else [])]
+    forbidden = ["the goal file", *goal.protect.add]
+    forbidden += [] if goal.branch else ["dependency folders"]
+    forbidden += ["what your own tools run"] if goal.tools else []
+    forbidden += [".claude/, .codex/, .agents/ and .mcp.json"] if goal.branch or signs_off else []
+    if not signs_off:
+        return [f"You may not change: {'; '.join(protected + forbidden)}."]
+    return [_SIGNED_OFF.format(protected="; ".join(protected)), f"You may not change: {'; '.join(forbidden)}."]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...store.parsing.patterns import PathPatterns
+from ...store.parsing.matching import PathPatterns
 from ...store.text import shorten
 from .workspace import Workspace
 

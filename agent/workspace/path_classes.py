@@ -6,10 +6,13 @@ import re
 
 
 class Names:
-    """Gitignore patterns that use only `*` and `/`, in one regex: pathspec would take seconds over 50,000 paths."""
+    """A fixed list of gitignore patterns that use only `*` and `/`.
+
+    They are joined into one regex, since `PathPatterns` would take seconds over 50,000 paths.
+    """
 
     def __init__(self, patterns: str) -> None:
-        anywhere, at_root = list[str](), list[str]()
+        anywhere, at_root = ["(?!)"], list[str]()  # an empty choice would match every path
         for pattern in patterns.split():
             regex = re.escape(pattern.lstrip("/")).replace(r"\*", "[^/]*")
             (at_root if pattern[0] == "/" else anywhere).append(regex if pattern[-1] == "/" else rf"{regex}(?:/|\Z)")
@@ -57,6 +60,26 @@ RUNNER_CONFIGURATION = Names("""
     /pytest.py /pytest.pyc /pytest.*so /pytest /_pytest.py /_pytest /pluggy.py /pluggy /unittest.py /unittest
 """)
 
+# What says which dependencies there are. The code needs the present ones, whichever tests are run on it.
+MANIFESTS = Names("""
+    pyproject.toml setup.cfg setup.py uv.toml Pipfile environment.y*ml requirements*.txt requirements*.in
+    *-requirements.txt constraints*.txt requirements/*.txt .python-version package.json pnpm-workspace.yaml .npmrc
+    .yarnrc* Cargo.toml go.mod go.work Gemfile composer.json pom.xml build.gradle* CMakeLists.txt meson.build
+""")
+LOCK_FILES = Names("""
+    uv.lock poetry.lock pdm.lock Pipfile.lock pylock*.toml package-lock.json npm-shrinkwrap.json pnpm-lock.yaml
+    yarn.lock bun.lock* deno.lock Cargo.lock go.sum go.work.sum Gemfile.lock composer.lock
+""")
+PACKAGE_PATCHES = Names("/patches/*.patch /.yarn/patches/ /.yarn/plugins/ /.yarn/releases/")
+
+# These can name hooks and servers, which the user's own agent would run outside any sandbox.
+AGENT_SETTINGS = Names(".claude .codex .agents .mcp.json")
+
+
+def is_setup_input(path: str) -> bool:
+    """Whether a change to this file can change what `setup` installs."""
+    return any(names.match_file(path) for names in (MANIFESTS, LOCK_FILES, PACKAGE_PATCHES))
+
 
 def is_secret(name: str) -> bool:
     return name.startswith(".env") and not _EXAMPLE.search(name)
@@ -67,5 +90,5 @@ def is_within(path: str, folders: tuple[str, ...]) -> bool:
 
 
 def folders_of(path: str) -> list[str]:
-    """From the top down: `a` and `a/b` for `a/b/c`."""
+    """The folders above a path, from the top down: `a` and `a/b` for `a/b/c`."""
     return [path[: slash.start()] for slash in re.finditer("/", path)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +16,7 @@ from ...store.state.files import Checkpoint
 from ...store.text import some
 from ..capabilities import capabilities
 from .location import Location
-from .policy.rules import Policy, keeps_every_line
+from .policy.rules import Policy, Protection, keeps_every_line, strictest
 from .policy.scripts import guarded_paths
 from .snapshots import EMPTY_TREE, Change, Snapshots
 from .snapshots.restore import restore
@@ -75,7 +76,7 @@ class Workspace:
         goal = self.state.goal
         if self._policy is None or self._policy.goal is not goal:
             guarded = guarded_paths(goal, self.state.goal_file, self._original_text)
-            self._policy = Policy(goal, self._linked_to(Policy(goal, guarded)) | guarded)
+            self._policy = Policy(goal, self._with_link_targets(guarded))
         return self._policy
 
     @property
@@ -125,13 +126,16 @@ class Workspace:
         return True
 
     def objection(self, change: Change, *, by_check: bool = False) -> str | None:
-        original = self.snapshots.find(self.original, change.path)
+        """Why a change is refused, if it is. Putting a protected file back as it was is not."""
+        path, original = change.path, self.snapshots.find(self.original, change.path)
+        if original == change.new and self.policy.default_protection(path, existed=True):
+            return None
+        only_adds = partial(self.only_adds_lines, Change(path, original, change.new))
+        return self.policy.objection(path, existed=original is not None, only_adds=only_adds, by_check=by_check)
 
-        def only_adds() -> bool:
-            old, new = self.snapshots.lines(original), self.snapshots.lines(change.new)
-            return change.new is not None and old is not None and new is not None and keeps_every_line(old, new)
-
-        return self.policy.objection(change.path, existed=original is not None, only_adds=only_adds, by_check=by_check)
+    def only_adds_lines(self, change: Change) -> bool:
+        old, new = self.snapshots.lines(change.old), self.snapshots.lines(change.new)
+        return change.new is not None and old is not None and new is not None and keeps_every_line(old, new)
 
     def forbidden_secrets(self, *, besides: set[str]) -> list[str]:
         """Files that no snapshot holds because of their name, where the worker may not write."""
@@ -203,13 +207,14 @@ class Workspace:
         if self.state.files.edits_in_step >= (PAID_LOOKS_TO_SETTLE if self.state.judged_in_step else LOOKS_TO_SETTLE):
             raise UserError(f"Another program changes {some(edited)} all the time. End it, or have it write elsewhere.")
 
-    def _linked_to(self, policy: Policy) -> dict[str, str]:
-        """The targets of protected symlinks, through which a script or configuration could be changed."""
-        targets: dict[str, str] = {}
+    def _with_link_targets(self, guarded: dict[str, Protection]) -> dict[str, Protection]:
+        """Adds the targets of protected symlinks, through which a script or configuration could be changed."""
+        policy, targets = Policy(self.state.goal, guarded), dict(guarded)
         for path, node in self.snapshots.files(self.original):
-            if node.is_link and policy.protection(path, existed=False):
-                target = (self.root / path).parent / self.snapshots.link_target(node)
-                targets[os.path.relpath(target, self.root)] = f"where the protected link {path} leads"
+            if node.is_link and (protection := policy.protection(path, existed=False)):
+                target = os.path.relpath((self.root / path).parent / self.snapshots.link_target(node), self.root)
+                linked = protection._replace(reason=f"where the protected link {path} leads")
+                targets[target] = strictest([targets.get(target, linked), linked])
         return targets
 
     def _original_text(self, path: str) -> str | None:

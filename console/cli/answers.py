@@ -16,12 +16,13 @@ from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.goal.diff import goal_diff, weakenings
 from ...store.goal.file import as_document, dump_goal, load_replanned_goal, make_goal
+from ...store.goal.permissions import with_permissions
 from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.parsing.documents import read_document
 from ..format.text import inert
 from .common import confirm, example, open_run, run_argument, say, yes_option
-from .goal_options import allow_option, options_of, unprotect_option
+from .goal_options import allow_option, unprotect_option
 
 request_option = click.option("--request", metavar="ID", help="Only if this is still the pending request.")
 
@@ -87,10 +88,15 @@ def resume(name: str, note: str) -> None:
 @allow_option
 @yes_option
 def replan(
-    name: str, reason: str, file: str | None, caps: tuple[str, ...], yes: bool, **given: tuple[str, ...]
+    name: str,
+    reason: str,
+    file: str | None,
+    caps: tuple[str, ...],
+    yes: bool,
+    unprotect: tuple[str, ...],
+    hosts: tuple[str, ...],
 ) -> None:
     """Change a run's goal, after showing the diff. A live run takes it up; an ended one goes on."""
-    from ...agent.authoring.drafting import amended
     from ...agent.authoring.items import find_goal_file
 
     log, run = open_run(name)
@@ -102,8 +108,8 @@ def replan(
     if file is not None:
         goal = load_replanned_goal(find_goal_file(file), old)
     else:
-        goal = old if caps or any(given.values()) else _edited(log, run)
-    goal = amended(_with_caps(goal, caps), options_of(given))
+        goal = old if caps or unprotect or hosts else _edited(log, run)
+    goal = with_permissions(_with_caps(goal, caps), unprotect, hosts)
     answers.check_replan(log, run, goal)
     say("\n".join([goal_diff(old, goal), *_warnings(run, goal)]))
     confirm(f"Replan run {run.id}?", yes=yes)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from ...store import events as ev
 from ...store.log.runs import Run
-from ...store.records import Request
+from ...store.records import Request, Signoff
+from ...store.text import some
 from .facts import evidence_lines, facts
 from .gathering import Handover
 from .markup import bullets, is_long, paragraphs, prose, short_block, titled
@@ -74,10 +75,21 @@ def _lead(run: Run, ending: ev.Ended, story: Story) -> Iterator[str]:
             yield message
     if ending.stamp == "CLAIMED":
         yield "The worker's last act was to claim success, and the evidence refuted it."
-    if ending.request and ending.request.kind != "signoff":
+    if ending.request and ending.request.signoff:
+        yield from _review(run, ending.request.signoff)
+    elif ending.request and ending.request.kind != "signoff":
         yield _excerpt(run, request_gist(ending.request))
     if said := last_words(run, story):
         yield f"The worker says, unverified: {prose(said, 300)}"
+
+
+def _review(run: Run, signoff: Signoff) -> Iterator[str]:
+    """What a sign-off has to say of tests and protected files. The whole of it is further down the page."""
+    if not (signoff.protected.files or signoff.tests.need_signoff):
+        return
+    yield prose(signoff.questions[-1])
+    yield signoff.protected.diff and _excerpt(run, _GIT_HEADER.sub("", signoff.protected.diff))
+    yield bullets([f"{title}: {prose(some(tests, 3), 300)}" for title, tests in signoff.tests.groups], 4)
 
 
 def _lead_with_no_ending(run: Run, handover: Handover) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec import Struct
 
 from ...agent.control.answers import cap_raising_command
+from ...agent.control.grants import granting_command
 from ...store.log.runs import Run
 from ...store.parsing.amounts import dollars
 from ...store.records import Request
@@ -63,6 +64,9 @@ def _continuations(run: Run) -> list[NextCommand]:
     def replan(reason: str, purpose: str) -> NextCommand:
         return _command(run, f'replan --reason "{reason}"', f"{purpose}, in $EDITOR")
 
+    if command := granting_command(run):
+        grant = NextCommand(command, "Grant what the worker asks for, and go on")
+        return [grant, resume("Find a way without that", "Or decline")]
     ending = run.summary.ending
     match ending and (ending.reason or ending.status):
         case "question":

@@ -47,11 +47,12 @@ class Source(NamedTuple):
 
 
 class Command(NamedTuple):
-    """One simple command, without the variables and wrappers before it and without its redirections."""
+    """One simple command, without its redirections."""
 
     program: str
     arguments: Sequence[str]
     end: int = 0  # where its last word ends in the text, which is where another argument can be put
+    wrappers: Sequence[str] = ()  # the words before the program
 
     @property
     def name(self) -> str:
@@ -91,7 +92,7 @@ def command_of(words: Sequence[str], end: int = 0) -> Command | None:
     for position, word in enumerate(words):
         is_value = position > 0 and _WRAPPER_OPTION_WITH_A_VALUE.fullmatch(words[position - 1])
         if not is_value and not _PREAMBLE.fullmatch(word):
-            return Command(word, words[position + 1 :], end)
+            return Command(word, words[position + 1 :], end, words[:position])
     return None
 
 

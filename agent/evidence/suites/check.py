@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ....store.text import some
+from msgspec.structs import replace
+
+from ....store.records import TestChanges
+from ....store.text import count, some
 from ..probe import Probe, Result
 from .compare import Comparison, Tests, cases, file_of, function_of
+from .new_tests import new_tests_problem
 from .reports import TAMPERED, Report
+from .starting_tests import Outcome, try_starting_tests
 from .suite import Suite
-from .trials import new_tests_problem, pristine_problem
 
 HOW_TO_NAME = (
     "pytest, unittest, vitest and cargo test need nothing more; have another runner write JUnit XML to {report} in "
@@ -24,34 +28,47 @@ def check_tests(probe: Probe) -> Result:
         broken.summary += f" in {some(report.notes.unfinished, 3)}" if report.notes.unfinished else ""
         return broken
     report, flaky = suite.second_chance(report)
-    called = suite.compare(report)
-    problem = _problem(suite, report, called) or pristine_problem(suite) or new_tests_problem(suite, report)
+    compared = suite.compare(report)
+    missing = suite.left_to_signoff(report, compared)
+    compared = compared.excusing(missing)
+    problem = _problem(suite, report, compared)
+    problem, outdated = Outcome(problem) if problem else try_starting_tests(suite, missing)
+    problem = problem or new_tests_problem(suite, report)
+    changes = replace(suite.gone_and_skipped(report, missing), outdated=outdated)
     return Result(
         "missing" if problem else "met",
-        f"{called.passed}/{called.total} pass" + (f"; {problem}" if problem else ""),
-        0 if report.fault else called.passed / max(called.total, 1),
+        "; ".join(filter(None, [f"{compared.passed}/{compared.total} pass", problem or _for_signoff(changes)])),
+        0 if report.fault else compared.passed / max(compared.total, 1),
         report.finished.output,
-        failure=" ".join(sorted({*map(function_of, called.failing), *called.lacking})) or problem or "",
-        tests=_unlike(suite.baseline, report.tests),
+        failure=" ".join(sorted({*map(function_of, compared.failing), *compared.lacking})) or problem or "",
+        tests=_differences(suite.baseline, report.tests),
         flaky=flaky,
         caveat="; ".join(_caveats(suite, report, is_met=not problem)),
         unusable=_unusable(report),
+        test_changes=changes,
     )
 
 
-def _problem(suite: Suite, report: Report, called: Comparison) -> str | None:
+def _problem(suite: Suite, report: Report, compared: Comparison) -> str | None:
     if not report.exists:
         return f"the command wrote no test report ({report.finished.ending})"
-    if objections := suite.objections(report, called):
+    if objections := suite.objections(report, compared):
         return objections
-    if not called.passed:
+    if not compared.passed:
         return "no test passed"
     if report.finished.code != 0 and not report.explains_exit:
         return f"the command failed ({report.finished.ending})"
     return None
 
 
-def _unlike(baseline: Tests, now: Tests) -> Tests:
+def _for_signoff(changes: TestChanges) -> str:
+    lost = changes.gone + changes.skipped
+    parts = [f"gone or skipped: {some(lost, 3)}"] if lost else []
+    parts += [f"{count(len(changes.outdated), 'starting test')} would fail as written"] if changes.outdated else []
+    return "; ".join(parts)
+
+
+def _differences(baseline: Tests, now: Tests) -> Tests:
     gone: Tests = dict.fromkeys(baseline.keys() - now.keys(), "absent")
     return {test: outcome for test, outcome in (gone | now).items() if baseline.get(test) != outcome}
 

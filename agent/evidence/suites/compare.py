@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ....store.records import TestOutcome
 
@@ -31,7 +31,7 @@ def cases(tests: Tests, *outcomes: TestOutcome) -> Counter[str]:
 
 
 def excuses(may_fail: Iterable[str]) -> re.Pattern[str]:
-    """Finds the ids that `may_fail` names: whole, or by a folder, file, class or function. `*` and `?` are wild."""
+    """A regex for the ids that `may_fail` names: whole, or by a folder, file, class or function."""
     escaped = (re.escape(pattern.removeprefix("./").rstrip("/")) for pattern in may_fail)
     either = "|".join(re.sub(r"(\\\*)+", ".*", pattern).replace(r"\?", ".") for pattern in escaped)
     return re.compile(rf"(?:^|::|/)(?:{either})(?:$|::|/|\[)" if either else "(?!)")
@@ -51,6 +51,10 @@ class Comparison:
     def total(self) -> int:
         return self.passed + len(self.failing) + len(self.lacking)
 
+    def excusing(self, missing: Collection[str]) -> Comparison:
+        """The same, with no objection to these tests being gone or skipped."""
+        return replace(self, lacking=[test for test in self.lacking if test not in missing])
+
 
 def compare(
     baseline: Tests,
@@ -60,7 +64,11 @@ def compare(
     unprotected: Collection[str] = (),
     collected: Collection[str] = (),
 ) -> Comparison:
-    """In `unprotected` files names may change if the count holds. `collected` ones loaded, with or without tests."""
+    """Finds the tests that fail now, and those of the baseline that are lacking.
+
+    In `unprotected` files, tests may be renamed so long as their number holds. `collected` are the files that loaded,
+    with or without tests.
+    """
     passed = sum(outcome == "passed" for outcome in now.values())
     present = {*map(file_of, now), *collected}
     baseline, now = (without(tests, excuses(may_fail).search) for tests in (baseline, now))
@@ -74,9 +82,9 @@ def compare(
     lacking |= count(baseline, *RAN, "absent") - count(now, *RAN, "skipped")
     lacking |= count(now, "absent")
     unloaded = {file_of(test) for test, outcome in baseline.items() if outcome == "uncollected"}.difference(unprotected)
-    barren = [file for file in sorted(unloaded - present) if not _holds_any(file, present)]
+    still_empty = [file for file in sorted(unloaded - present) if not _holds_any(file, present)]
     failing = [test for test, outcome in now.items() if outcome in BROKEN]
-    return Comparison(passed, failing, [*lacking.elements(), *barren])
+    return Comparison(passed, failing, [*lacking.elements(), *still_empty])
 
 
 def _holds_any(folder: str, files: set[str]) -> bool:

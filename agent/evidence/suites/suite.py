@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from ....store import events as ev
-from ....store.records import Move
+from ....store.records import Move, TestChanges
 from ....store.text import some
 from ...workspace.path_classes import TEST_FILES
 from ...workspace.snapshots import Change
+from ...workspace.unsigned import Unsigned, approved_changes, unsigned_changes
 from ..probe import Probe
-from .compare import BROKEN, Comparison, Tests, cases, compare, excuses, file_of, function_of
+from .compare import BROKEN, UNPROTECTED, Comparison, Tests, cases, compare, excuses, file_of, function_of
 from .reports import Report, run_tests
 
 
@@ -23,9 +25,13 @@ class Suite:
     def baseline(self) -> Tests:
         return self.state.checks.baselines.get(self.item.subject, {})
 
+    @cached_property
+    def unsigned(self) -> Unsigned:
+        return unsigned_changes(self.workspace)
+
     @property
     def starting_code(self) -> str:
-        """As the baseline left it, so that a formatter in the command finds nothing to do in a trial."""
+        """The snapshot as the baseline left it, so that a formatter in the command finds nothing to do in a trial."""
         tree, snapshots = self.state.start, self.workspace.snapshots
         for entry in self.probe.runtime.journal.log.read(self.state.id, only=[ev.CheckRewrote, ev.BaselineTaken]):
             if not isinstance(entry.event, ev.CheckRewrote):
@@ -34,21 +40,23 @@ class Suite:
         return tree
 
     def run(self, standing_in: Sequence[Change] = ()) -> Report:
-        """With changes it is a trial: they are undone afterwards, and so is all that the command wrote."""
+        """Runs the command. With changes it is a trial, which leaves neither them nor what the command wrote."""
         return self.workspace.trial(list(standing_in), lambda: run_tests(self.probe, traceless=bool(standing_in)))
 
     def way_to(self, tree: str) -> list[Change]:
         return self.workspace.changes(Move(self.state.tree, tree))
 
     def report(self) -> Report:
-        """On the files as they are, once there is a baseline to compare it with."""
+        """Runs the tests on the present files, and makes sure that there is a baseline to compare them with."""
         report = self.run()
         if not self.state.baselined:
             self._take_as_baseline(report)
         elif self.item.subject not in self.state.checks.baselines:  # a replan brought the command in
-            self._take_as_baseline(self._on_the_starting_code(report))
-        elif self.compare(report).lacking and self._allowed():  # a person may have let those tests go
-            again = self._on_the_starting_code(report)
+            allowed = self.workspace.changes(Move(self.state.start, self.workspace.original))
+            protected = [change for change in allowed if self.workspace.policy.protection(change.path, existed=True)]
+            self._take_as_baseline(self._on_the_starting_code(report, protected))
+        elif self.compare(report).lacking and (approved := approved_changes(self.workspace)):
+            again = self._on_the_starting_code(report, approved)  # a person may have let those tests go
             if again.tests and not again.fault:
                 self._take_as_baseline(again)
         return report
@@ -65,7 +73,9 @@ class Suite:
         flaky = tuple(test for test in newly if again.tests.get(test) == "passed" or function_of(test) in mended)
         if not flaky or self.probe.broken(again.finished):
             return report, ()
-        again.tests.update((test, report.tests[test]) for test in failing if test not in flaky)  # these had no chance
+        again.tests.update(
+            (test, report.tests[test]) for test in failing if test not in flaky
+        )  # a retry excuses no other
         return again, flaky
 
     def compare(self, report: Report, baseline: Tests | None = None) -> Comparison:
@@ -78,15 +88,28 @@ class Suite:
             collected=report.collected,
         )
 
-    def objections(self, report: Report, called: Comparison) -> str | None:
+    def objections(self, report: Report, compared: Comparison) -> str | None:
         """What is wrong with the tests, by name."""
         lists = {
-            "failing": called.failing,
-            "missing or newly skipped": called.lacking,
-            "skipped by the code under test": self._dodged(report),
+            "failing": compared.failing,
+            "missing or newly skipped": compared.lacking,
+            "skipped by the code under test": self._skipped_by_source(report),
         }
         found = [f"{what}: {some(list(dict.fromkeys(tests)), 3)}" for what, tests in lists.items() if tests]
         return report.fault or "; ".join(found) or None
+
+    def left_to_signoff(self, report: Report, compared: Comparison) -> set[str]:
+        """The lacking tests that a person will be asked about. Any other refutes the check."""
+        if not compared.lacking or not (self._may_lose_tests() or self._operator_touched_tests()):
+            return set()
+        return set(compared.lacking) - cases(report.tests, "absent").keys()  # these are there, and never ran
+
+    def gone_and_skipped(self, report: Report, missing: set[str]) -> TestChanges:
+        if UNPROTECTED in missing:  # it stands for a number of tests, and a person wants their names
+            by_name = compare(self.baseline, report.tests, may_fail=self.item.may_fail, collected=report.collected)
+            missing = set(by_name.lacking)
+        skipped = missing & (cases(report.tests, "skipped") - cases(self.baseline, "skipped")).keys()
+        return TestChanges(tuple(sorted(missing - skipped)), tuple(sorted(skipped)))
 
     def is_unprotected(self, file: str) -> bool:
         find = self.workspace.snapshots.find
@@ -97,21 +120,25 @@ class Suite:
         if self.state.checks.baselines.get(self.item.subject) != report.tests:
             self.probe.runtime.journal.append(ev.TestsBaselined(self.item.subject, report.tests))
 
-    def _on_the_starting_code(self, present: Report) -> Report:
-        way_back = self.way_to(self.workspace.snapshots.patched(self.starting_code, self._allowed()))
+    def _on_the_starting_code(self, present: Report, changes: list[Change]) -> Report:
+        way_back = self.way_to(self.workspace.snapshots.patched(self.starting_code, changes))
         return self.run(way_back) if way_back else present
 
-    def _allowed(self) -> list[Change]:
-        """The changes to tests and their configuration that a person made or approved."""
-        changes = self.workspace.changes(Move(self.state.start, self.workspace.original))
-        return [change for change in changes if self.workspace.policy.protection(change.path, existed=True)]
+    def _may_lose_tests(self) -> bool:
+        return self.state.goal.on_refusal == "signoff" or bool(self.unsigned.by_worker)
+
+    def _operator_touched_tests(self) -> bool:
+        """Whether the operator has changed a file that holds tests, or that decides which of them run."""
+        paths = {change.path for move in self.state.files.operator_edits for change in self.workspace.changes(move)}
+        is_protected = (self.workspace.policy.protection(path, existed=True) for path in paths)
+        return not paths.isdisjoint(map(file_of, self.baseline)) or any(is_protected)
 
     def _last_outcomes(self) -> Tests:
         latest = self.state.checks.findings.get(self.item.id)
         return self.baseline | (latest.event.tests if latest and isinstance(latest.event, ev.Checked) else {})
 
-    def _dodged(self, report: Report) -> list[str]:
-        """Skips that changed source code raised. The roll call misses those of subtests, and of tests new to it."""
+    def _skipped_by_source(self, report: Report) -> list[str]:
+        """Tests skipped by source code that changed. Names alone miss those of subtests, and of tests new to them."""
         changed = {change.path for change in self.way_to(self.workspace.original)}
         skipped_before, is_excused = cases(self.baseline, "skipped"), excuses(self.item.may_fail).search
         return [

@@ -1,21 +1,39 @@
-"""Which changes to the workspace are forbidden."""
+"""Which changes to the workspace are forbidden, and which of those a sign-off can allow."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from ....store.goal.contract import Goal
-from ....store.parsing.patterns import PathPatterns
-from ..path_classes import DEPENDENCY_FOLDERS, RUNNER_CONFIGURATION, TEST_FILES, folders_of, is_secret
+from ....store.parsing.matching import PathPatterns
+from ..path_classes import (
+    AGENT_SETTINGS,
+    DEPENDENCY_FOLDERS,
+    RUNNER_CONFIGURATION,
+    TEST_FILES,
+    folders_of,
+    is_secret,
+    is_setup_input,
+)
 
 GIT = "git's own data"
 DEPENDENCY = "a dependency folder"
-TEST_FILE = "an existing test file, to which lines may only be added"
+
+
+class Protection(NamedTuple):
+    reason: str
+    signable: bool = False  # under on_refusal = "signoff" a change is kept, and shown to a person at the end
+
+
+TEST_FILE = Protection("an existing test file, to which lines may only be added", signable=True)
+CONFIGURATION = Protection("configuration of the checks", signable=True)
+SETUP_INPUT = Protection("an input of `setup`", signable=True)
 
 
 class Policy:
-    def __init__(self, goal: Goal, guarded: dict[str, str]) -> None:
-        """`guarded` holds the other paths that the checks depend on, each with the reason."""
+    def __init__(self, goal: Goal, guarded: dict[str, Protection]) -> None:
+        """`guarded` holds the paths that are protected for what uses them, and not for their names."""
         self.goal = goal
         self._guarded = guarded
         self._writable = PathPatterns(goal.allow.write)
@@ -28,34 +46,47 @@ class Policy:
     def is_lifted(self, path: str) -> bool:
         return self._lifted.matches(path)
 
-    def is_held_test(self, path: str) -> bool:
+    def is_protected_test(self, path: str) -> bool:
         return TEST_FILES.match_file(path) and not self.is_lifted(path)
 
-    def protection(self, path: str, *, existed: bool) -> str | None:
-        """Why a path is protected, if it is."""
+    def protection(self, path: str, *, existed: bool) -> Protection | None:
         parts = path.split("/")
         if ".git" in parts:
-            return GIT
+            return Protection(GIT)
         if is_secret(parts[-1]):  # a symlink, whose target every later command would find masked
-            return "a secret's name"
+            return Protection("a secret's name")
         if self._added.matches(path):
-            return "protected by the goal"
-        if self.is_lifted(path):
-            return None
+            return Protection("protected by the goal")
         if not DEPENDENCY_FOLDERS.isdisjoint(parts):
-            return DEPENDENCY
-        if guarded := next((name for name in (path, *folders_of(path)) if name in self._guarded), None):
-            return self._guarded[guarded]
+            return None if self.is_lifted(path) else Protection(DEPENDENCY)
+        return self.default_protection(path, existed=existed)
+
+    def default_protection(self, path: str, *, existed: bool) -> Protection | None:
+        """The protection that one of the project's own files has unless the goal lifts it."""
+        goal, parts = self.goal, path.split("/")
+        if self.is_lifted(path) or ".git" in parts or not DEPENDENCY_FOLDERS.isdisjoint(parts):
+            return None
+        if AGENT_SETTINGS.match_file(path) and (goal.branch or goal.on_refusal == "signoff"):
+            return Protection("settings of a coding agent")
+        if guards := [self._guarded[name] for name in (path, *folders_of(path)) if name in self._guarded]:
+            return strictest(guards)
         if RUNNER_CONFIGURATION.match_file(path):
-            return "configuration of the checks"
+            return CONFIGURATION
+        if (goal.setup or (goal.branch and "packages" in goal.allow.hosts)) and is_setup_input(path):
+            return SETUP_INPUT
         return TEST_FILE if existed and TEST_FILES.match_file(path) else None
 
     def objection(self, path: str, *, existed: bool, only_adds: Callable[[], bool], by_check: bool) -> str | None:
-        """Why a change is forbidden, if it is. What changed during a check may be the operator's, so less is."""
-        reason = self.protection(path, existed=existed)
-        if reason == TEST_FILE and only_adds():
-            reason = None
-        return reason or (None if by_check or self.may_write(path) else "outside allow.write")
+        """Why a change is refused, if it is. A check is not held to `allow.write`."""
+        protection = self.protection(path, existed=existed)
+        is_left_to_the_signoff = protection and protection.signable and self.goal.on_refusal == "signoff"
+        if protection and not is_left_to_the_signoff and not (protection == TEST_FILE and only_adds()):
+            return protection.reason
+        return None if by_check or self.may_write(path) else "outside allow.write"
+
+
+def strictest(protections: Iterable[Protection]) -> Protection:
+    return min(protections, key=lambda protection: protection.signable)
 
 
 def keeps_every_line(old: Iterable[bytes], new: Iterable[bytes]) -> bool:

@@ -1,0 +1,43 @@
+"""Granting the paths and hosts that a worker asked for when it escalated. A grant is a replan."""
+
+from __future__ import annotations
+
+import shlex
+
+from ...store.errors import UserError
+from ...store.goal.contract import Goal
+from ...store.goal.permissions import with_permissions
+from ...store.log.database import Log
+from ...store.log.runs import Run, get_run
+from ...store.records import Wanted
+from .answers import replan
+
+REASON = "As the worker asked"
+
+
+def grant(log: Log, run_id: str, *, version: int, reason: str = REASON) -> None:
+    """`version` is that of the goal which the person saw."""
+    replan(log, run_id, granted_goal(get_run(log, run_id)), reason=reason, version=version)
+
+
+def granted_goal(run: Run) -> Goal:
+    if why := why_not_grant(run):
+        raise UserError(why)
+    wanted = _wanted(run)
+    return with_permissions(run.summary.goal, wanted.unprotect, wanted.hosts)
+
+
+def why_not_grant(run: Run) -> str | None:
+    return f"The worker of run {run.id} is not asking for a path or a host." if _wanted(run) == Wanted() else None
+
+
+def granting_command(run: Run) -> str | None:
+    """The command that does what `grant` does, if there is anything to grant."""
+    wanted = _wanted(run)
+    options = [f"--unprotect {shlex.quote(pattern)}" for pattern in wanted.unprotect]
+    options += [f"--allow {shlex.quote(host)}" for host in wanted.hosts]
+    return f'goalkeep replan {run.id} {" ".join(options)} --reason "{REASON}"' if options else None
+
+
+def _wanted(run: Run) -> Wanted:
+    return (run.summary.ending and run.summary.ending.wanted) or Wanted()

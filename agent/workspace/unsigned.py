@@ -1,0 +1,108 @@
+"""Finds the changes to protected files that no person has agreed to.
+
+They are worked out from the files and from who changed them, and from no mode or earlier result, so that no resume or
+replan can lose one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ...store.git import Git
+from .policy.rules import TEST_FILE
+from .snapshots import Change
+from .snapshots.trees import Node
+from .workspace import Workspace
+
+MOST_COMPARED_WITH_GIT = 20
+
+
+@dataclass(frozen=True)
+class Unsigned:
+    """Each change leads from the version that a person last agreed to, to the present one."""
+
+    by_worker: list[Change]  # these always need a sign-off
+    by_operator: list[Change]  # these need one if the evidence depends on them, as when a stash took a test away
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.by_worker + self.by_operator
+
+
+def unsigned_changes(workspace: Workspace) -> Unsigned:
+    state, history = workspace.state, _History(workspace)
+    operator_edits = set(state.files.operator_edits)
+    for move in state.files.accepted:
+        for change in workspace.changes(move):
+            history.add(change, by_operator=move in operator_edits)
+    for change in workspace.snapshots.changes(workspace.original, state.tree):
+        history.note_workers_part(change.path, change.new)
+
+    def to_present(paths: set[str]) -> list[Change]:
+        changes = (history.since_agreed(path, workspace.snapshots.find(state.tree, path)) for path in sorted(paths))
+        return [change for change in changes if needs_signoff(workspace, change)]
+
+    edits = [history.since_agreed(path, history.accepted[path]) for path in sorted(history.unconfirmed)]
+    return Unsigned(to_present(history.workers), to_present(_accidental(workspace, edits) - history.workers))
+
+
+def approved_changes(workspace: Workspace) -> list[Change]:
+    """The changes to protected files that a person approved or a declared tool made, and not the operator's edits."""
+    files, protection = workspace.state.files, workspace.policy.protection
+    moves = [move for move in files.accepted if move not in files.operator_edits]
+    return [change for move in moves for change in workspace.changes(move) if protection(change.path, existed=True)]
+
+
+def needs_signoff(workspace: Workspace, change: Change) -> bool:
+    """Whether a change is to a file that is protected by default, and does more than add lines to a test."""
+    protection = workspace.policy.default_protection(change.path, existed=change.old is not None)
+    if protection is None or change.old == change.new:
+        return False
+    return protection != TEST_FILE or not workspace.only_adds_lines(change)
+
+
+@dataclass
+class _History:
+    """Follows each file through the changes that a person made or allowed."""
+
+    workspace: Workspace
+    accepted: dict[str, Node | None] = field(default_factory=dict[str, Node | None])  # after the latest of them
+    agreed: dict[str, Node | None] = field(default_factory=dict[str, Node | None])
+    workers: set[str] = field(default_factory=set[str])  # paths that hold an unsigned change of the worker's
+    unconfirmed: set[str] = field(default_factory=set[str])  # paths from which the operator has taken something
+
+    def add(self, change: Change, *, by_operator: bool) -> None:
+        path, whole = change.path, self.since_agreed(change.path, change.new)
+        self.note_workers_part(path, change.old)  # saving a file does not sign what the worker had done to it
+        self.accepted[path] = change.new
+        if not needs_signoff(self.workspace, whole):
+            self.workers.discard(path)
+        elif path in self.workers:
+            return
+        elif by_operator and whole.old:
+            self.unconfirmed.add(path)
+            return
+        self.agreed[path] = change.new
+        self.unconfirmed.discard(path)
+
+    def note_workers_part(self, path: str, version: Node | None) -> None:
+        if needs_signoff(self.workspace, Change(path, self._version(self.accepted, path), version)):
+            self.workers.add(path)
+
+    def since_agreed(self, path: str, version: Node | None) -> Change:
+        return Change(path, self._version(self.agreed, path), version)
+
+    def _version(self, versions: dict[str, Node | None], path: str) -> Node | None:
+        return versions[path] if path in versions else self.workspace.snapshots.find(self.workspace.state.start, path)
+
+
+def _accidental(workspace: Workspace, edits: list[Change]) -> set[str]:
+    """The operator's edits that git made, or that only take lines away. One who writes new lines by hand means it."""
+    snapshots, git = workspace.snapshots, Git(workspace.state.goal.workspace)
+    written = [edit for edit in edits if snapshots.line_changes(edit)[0]]
+
+    def is_as_committed(edit: Change) -> bool:
+        return git.attempt("cat-file", "blob", f"HEAD:./{edit.path}").stdout.splitlines() == snapshots.lines(edit.new)
+
+    by_git = len(written) > MOST_COMPARED_WITH_GIT or any(map(is_as_committed, written))
+    return {edit.path for edit in edits if by_git or edit not in written}
