@@ -11,9 +11,9 @@ import threading
 from contextlib import suppress
 
 from ..store.errors import UserError
+from ..store.goal.models import is_private
 from ..store.log.database import Log
 from ..store.log.runs import get_run
-from ..store.providers import is_private
 from .sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30

@@ -23,6 +23,7 @@ from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
 from ..branches.start import capture_start
 from ..models.access import require_access
+from ..programs.registry import require_bubblewrap
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import choose_sandbox
 from .goal_paths import check_paths
@@ -79,6 +80,8 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool) -> ev.Launched:
     prices = settings.prices_for(goal)
     if not simulated:
         require_access(goal)
+    if goal.has_outside_agent:
+        require_bubblewrap(goal, settings)
     return ev.Launched(choose_sandbox(goal, settings), prices, LOG_FORMAT)
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.providers import ANTHROPIC, Provider, provider_of, providers_of_worker, read_key, with_keys
+from ...store.goal.models import provider_of, providers_of_worker, with_keys
+from ...store.providers import ANTHROPIC, Provider, read_key
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 

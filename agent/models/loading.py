@@ -8,7 +8,8 @@ import threading
 from concurrent.futures import Future
 
 from ...store.errors import UserError
-from ...store.providers import Provider, provider_of
+from ...store.goal.models import provider_of
+from ...store.providers import Provider
 from ...store.state.run import RunState
 from .base import Model, ModelError, Prompt, Reply
 from .scripted import Scripted

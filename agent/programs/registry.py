@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...store.errors import UserError
-from ...store.goal.contract import BUILT_IN_AGENT
+from ...store.goal.contract import BUILT_IN_AGENT, Goal
 from ...store.home import Home
 from ...store.parsing.documents import suggestion
+from ...store.settings import Settings
 from ...store.text import shorten
+from ..sandbox.selection import sandbox_fault
 from .base import Program
 from .claude import ClaudeCode
 from .codex import Codex
@@ -37,3 +39,12 @@ def find_program(agent: str, home: Home, search_path: str) -> Installed:
         where = "is not a program that can be run" if "/" in program.executable else "is not on PATH"
         raise UserError(f"The agent `{agent}` needs `{program.executable}`, which {where}. {program.how_to_install}.")
     return Installed(program, Path(executable))
+
+
+def require_bubblewrap(goal: Goal, settings: Settings) -> None:
+    """No other sandbox gives an agent a network of its own, on which the gateway is all that it can reach."""
+    rule = f"The agent `{goal.agent}` runs only under bubblewrap"
+    if goal.sandbox == "off" or settings.sandbox not in ("auto", "bubblewrap"):
+        raise UserError(f"{rule}. Remove `sandbox` from {'the goal' if goal.sandbox == 'off' else 'config.toml'}.")
+    if fault := sandbox_fault("bubblewrap"):
+        raise UserError(f'{rule}, which does not work here: {fault.rstrip(".")}. agent = "builtin" does without it.')

@@ -7,8 +7,8 @@ from dataclasses import replace
 import msgspec
 
 from ...store import events as ev
+from ...store.goal.models import providers_of_worker
 from ...store.prices import BUILT_IN_PRICES, Price
-from ...store.providers import providers_of_worker
 from ...store.records import Call, Cost, Json, Relay
 from ...store.state.run import RunState
 from ...store.text import shorten, some

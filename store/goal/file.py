@@ -18,10 +18,10 @@ from ..errors import UserError
 from ..parsing.convert import build
 from ..parsing.documents import Table, parse_document, read_document
 from ..parsing.patterns import rooted
-from ..providers import with_default_models
 from ..text import shorten
 from .contract import BUILT_IN_AGENT, Evidence, Goal, Protect, Reach
 from .hosts import normalise_hosts
+from .models import with_default_models
 from .validate import check_goal, check_kind, check_sizes
 
 _EVERYTHING = ("all", "all success_evidence observed")

@@ -13,9 +13,9 @@ from ..errors import UserError
 from ..parsing.documents import Table, check_argv, suggestion
 from ..parsing.patterns import check_patterns
 from ..parsing.shell import Command, command_of
-from ..providers import is_private
 from ..text import shorten
 from .contract import BUILT_IN_TOOLS, DEFAULT_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold
+from .models import is_private
 
 MAX_EVIDENCE = 100
 MAX_TOOLS = 100
