@@ -110,7 +110,14 @@ class Replanned(Record, frozen=True):
 
 
 class OperatorEdited(Record, frozen=True):
-    """Files changed while no call or check was running. They are never undone."""
+    """Files changed, and no call or check can have changed them. They are never undone."""
+
+    move: Move
+    files: tuple[FileChange, ...]
+
+
+class AuthorUnknown(Record, frozen=True):
+    """Files changed when either a command or the operator may have written them. No rewind takes them back."""
 
     move: Move
     files: tuple[FileChange, ...]
@@ -299,11 +306,12 @@ class BranchWritten(Record, frozen=True):
 
 
 class Surveyed(Record, frozen=True):
-    """Which paths are dependencies, caches, bulk or repositories, and the snapshots taken on that footing."""
+    """Which paths are dependencies, caches, bulk or repositories, and the snapshots taken under that layout."""
 
     layout: Layout
     start: str
     tree: str
+    commit: str = ""  # at which a run in place found the checkout's HEAD
 
 
 class ToolCalled(Record, frozen=True):
@@ -526,7 +534,7 @@ Event = (
     RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Messaged | Replanned | OperatorEdited
     | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | RoomAwaited | CapReached
     | AgentStarted | AgentReleased | AgentFrozen | AgentExited | SideCallAnswered
-    | Copied | BranchWritten | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
+    | Copied | BranchWritten | AuthorUnknown | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
     | RegistriesResolved | HostRefused
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended

@@ -24,7 +24,7 @@ Stamp = Literal["REAL", "JUDGED", "CLAIMED", "HANDED OFF"]
 CheckState = Literal["met", "missing", "error", "unchecked"]
 TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]
 Effect = Literal["verified", "already", "unchecked", "false_report", "failed", "unknown"]
-Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "trial", "put_back"]
+Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "bring_back", "trial", "put_back"]
 
 # The evaluator's two questions that are not evidence.
 REVIEW = "@review"

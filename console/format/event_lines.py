@@ -87,6 +87,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "replan", f"by {event.author}{', weakened' * event.weakened}: {event.reason}"
         case ev.OperatorEdited():
             return "you", f"edited {files_line(event.files)}"
+        case ev.AuthorUnknown():
+            return "files", f"changed by you or by a command: {files_line(event.files)}"
         case ev.ConversationOpened():
             return "model", f"{event.model}, since {event.why}"
         case ev.Told():

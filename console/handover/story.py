@@ -143,7 +143,10 @@ class _Reader:
                 self._by_operator(f"{event.author} told the worker", event.text)
             case ev.OperatorEdited():
                 self._by_operator(f"edited outside the run: {some([file.path for file in event.files])}")
-            case ev.Restored(purpose="rewind", paths=paths) if paths:
+            case ev.AuthorUnknown():
+                files = some([file.path for file in event.files])
+                self._by_operator(f"perhaps you, and perhaps a command, changed {files}; a rewind leaves that alone")
+            case ev.Restored(purpose="rewind" | "bring_back", paths=paths) if paths:
                 self._by_operator(f"rewound: {some(paths)}")
 
     def _follow_worker(self, event: ev.Event) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import events as ev
-from ..records import TestOutcome
+from ..records import Move, TestOutcome
 from .summary import Summary
 
 
@@ -27,6 +27,7 @@ class ChecksState:
     failures_seen: set[str] = field(default_factory=set[str])
     flaky: set[str] = field(default_factory=set[str])
     rewrites: Counter[str] = field(default_factory=Counter[str])  # how often each check changed files in this step
+    last_rewrite: Move | None = None
     checking: str | None = None
     check_seconds: float = 0
     stale_before: int = 0  # the seq at which the world outside the workspace may last have changed
@@ -52,7 +53,7 @@ class ChecksState:
             case ev.CheckBegan():
                 self.checking = event.evidence
             case ev.CheckRewrote():
-                self.checking = None
+                self.checking, self.last_rewrite = None, event.move
                 self.rewrites[event.evidence] += 1
             case ev.CheckInterrupted():
                 self.checking = None

@@ -22,8 +22,9 @@ class Checkpoint(NamedTuple):
 class FilesState:
     copied: ev.Copied | None = None
     layout: Layout | None = None
+    commit: str = ""
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict[int, Checkpoint])  # by step
-    operator_edits: list[Move] = field(default_factory=list[Move])
+    operator_edits: list[Move] = field(default_factory=list[Move])  # with those that may be theirs
     edits_in_step: int = 0
     accepted: list[Move] = field(default_factory=list[Move])  # changes that a person made or allowed
     restoring: ev.Restoring | None = None  # begun, and not finished
@@ -48,7 +49,7 @@ class FilesState:
             case ev.Copied():
                 self.copied = event
             case ev.Surveyed():
-                self.layout = event.layout
+                self.layout, self.commit = event.layout, self.commit or event.commit
                 self.checkpoints[0] = Checkpoint(event.start, 0)
             case ev.ToolReturned():
                 self.changed_lines += _lines(event.files)
@@ -59,6 +60,8 @@ class FilesState:
                 self.operator_edits.append(event.move)
                 self.edits_in_step += 1
                 self.accepted.append(event.move)
+            case ev.AuthorUnknown():
+                self.operator_edits.append(event.move)
             case ev.CheckRewrote() if not run.baselined:
                 self.accepted.append(event.move)
             case ev.Restoring():
@@ -79,6 +82,9 @@ class FilesState:
                 self.gone_back = intent.move
             case "go_on" | "rewind":
                 self.gone_back = None
+            case "bring_back":
+                self.operator_edits.append(intent.move)
+                self.accepted.append(intent.move)
             case "approval":
                 self.accepted.append(intent.move)
 

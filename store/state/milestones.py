@@ -42,7 +42,7 @@ class Milestones:
                     self.claimed = seq
             case ev.ToolReturned(tool="finish", ok=True) | ev.AgentExited(claims=True):
                 self.claimed = seq
-            case ev.Restored(purpose="rewind"):
+            case ev.Restored(purpose="rewind" | "bring_back"):
                 self.rewound = seq
             case ev.Restored(purpose="wrap_up"):
                 self.went_back = seq
