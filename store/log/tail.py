@@ -6,7 +6,9 @@ commit. A reader asks for everything after what it has seen, so a missed ring co
 
 from __future__ import annotations
 
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import watchfiles
@@ -14,6 +16,9 @@ import watchfiles
 from ..home import Home
 from .database import Log
 from .rows import Row
+
+POLL_SECONDS = 0.1
+_CANNOT_WATCH = (OSError, RuntimeError)  # as when the user has no inotify instance left; readers then poll
 
 
 def _options(step_ms: int, unasked_ms: int) -> dict[str, Any]:
@@ -24,16 +29,26 @@ def _options(step_ms: int, unasked_ms: int) -> dict[str, Any]:
 def rings(home: Home) -> Iterator[None]:
     """Yields at once, after every commit, and now and then unasked, since a runner that exits rings no doorbell."""
     yield
-    for _ in watchfiles.watch(home.doorbell.parent, **_options(step_ms=10, unasked_ms=100)):
+    with suppress(*_CANNOT_WATCH):
+        for _ in watchfiles.watch(home.doorbell.parent, **_options(step_ms=10, unasked_ms=100)):
+            yield
+    while True:
+        time.sleep(POLL_SECONDS)
         yield
 
 
 async def async_rings(home: Home) -> AsyncIterator[None]:
     """The same for the console, which is left open all day and so wakes less often."""
+    import asyncio
+
     yield
-    async for _ in watchfiles.awatch(  # pyright: ignore[reportUnknownMemberType]
-        home.doorbell.parent, **_options(step_ms=25, unasked_ms=3_000)
-    ):
+    with suppress(*_CANNOT_WATCH, ExceptionGroup):
+        async for _ in watchfiles.awatch(  # pyright: ignore[reportUnknownMemberType]
+            home.doorbell.parent, **_options(step_ms=25, unasked_ms=3_000)
+        ):
+            yield
+    while True:
+        await asyncio.sleep(2 * POLL_SECONDS)
         yield
 
 
