@@ -24,6 +24,7 @@ class RunHosts:
         self._journal, self._state = journal, journal.state
         self._refused: deque[ev.HostRefused] = deque(maxlen=10_000)  # filled by the relay's thread
         self._logged: set[str] = set()
+        self.latest_refusals: tuple[str, ...] = ()  # the hosts that `log_refusals` found last
 
     def registries(self) -> ev.RegistriesResolved:
         """Returns what `packages` stands for, which is nothing unless it is allowed. The first call logs it."""
@@ -47,14 +48,14 @@ class RunHosts:
 
         return HostAccess(allowed, self._on_refusal)
 
-    def log_refusals(self) -> tuple[str, ...]:
-        """Returns the hosts that were turned away since the last call, and logs those that are new."""
+    def log_refusals(self) -> None:
+        """Takes the hosts that were turned away since the last call, and logs those that are new."""
         refusals = {refusal.host: refusal for refusal in (self._refused.popleft() for _ in range(len(self._refused)))}
         new = [refusal for host, refusal in refusals.items() if host not in self._logged]
         if new := new[: MOST_LOGGED - len(self._logged)]:
             self._logged.update(refusal.host for refusal in new)
             self._journal.append(*new)
-        return tuple(refusals)
+        self.latest_refusals = tuple(refusals)
 
     def _on_refusal(self, host: Host, why: str) -> None:
         self._refused.append(ev.HostRefused(str(host), why))

@@ -46,7 +46,13 @@ class Bubblewrap:
             *(word for target, how in mounts for word in (*how, str(target))),
             *("--remount-ro", "/", "--chdir", str(view.location.as_seen(view.workspace))),
         ]
-        return Confined(bwrap, argv, own_env, stdin, ports)
+        # The sh inside may drop a name such as npm_config_@scope:registry, so `env` sets those after it.
+        odd = [f"{name}={value}" for name, value in env.items() if not name.isidentifier()]
+        argv = ["/usr/bin/env", *odd, *argv] if odd else argv
+        process = Confined(bwrap, argv, own_env, stdin, [*ports, *(view.hosts.ports if view.hosts else ())])
+        if view.hosts:
+            process.on_close.callback(view.hosts.serve(process.listeners).close)
+        return process
 
     def _mounts(self, view: View) -> Iterator[Mount]:
         def mount(path: Path, option: str, *more: str) -> Mount:

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Self
 
@@ -34,6 +34,7 @@ class Confined:
     ) -> None:
         self.listeners: dict[int, socket.socket] = {}
         self._capture = Capture()
+        self.on_close = ExitStack()  # for whatever serves the listeners
         ours, theirs = socket.socketpair()
         with ours:
             with theirs, theirs.dup() as theirs_again, _input_file(stdin) as input_file:
@@ -97,6 +98,7 @@ class Confined:
     def close(self) -> None:
         """Kills it and frees its descriptors. If another thread waits for it, `kill` and join that thread first."""
         self.kill()
+        self.on_close.close()
         for resource in filter(None, (self._bwrap.stdout, *self.listeners.values())):
             resource.close()
 

@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
+from ...store.goal.hosts import PACKAGES
 from ..workspace.workspace import Workspace
+from .stores import moved_stores
 
+# Commands may read the paths in these.
 TOOLCHAIN_PATHS = (
-    *("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYTHONPATH", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON_INSTALL_DIR"),
-    *("RUSTUP_HOME", "JAVA_HOME", "GOROOT", "GOMODCACHE", "NVM_DIR", "NODE_PATH", "LD_LIBRARY_PATH"),
+    *("VIRTUAL_ENV", "PYENV_ROOT", "PYTHONPATH", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON_INSTALL_DIR"),
+    *("CONDA_PREFIX", "CONDA_EXE", "MAMBA_ROOT_PREFIX", "MAMBA_EXE"),
+    *("NVM_DIR", "NODE_PATH", "COREPACK_HOME", "VOLTA_HOME", "PLAYWRIGHT_BROWSERS_PATH"),
+    *("RUSTUP_HOME", "JAVA_HOME", "GOROOT", "LD_LIBRARY_PATH", "ASDF_DATA_DIR", "DEVELOPER_DIR"),
 )
 CERTIFICATES = (
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "REQUESTS_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT",
-    "CURL_CA_BUNDLE",
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+    *("NODE_EXTRA_CA_CERTS", "PIP_CERT", "GIT_SSL_CAINFO"),
 )
-_FROZEN = (*TOOLCHAIN_PATHS, "HOME", "USER", "LANG", "LC_ALL", "TZ", "CARGO_HOME", "RUSTUP_TOOLCHAIN", "PYENV_VERSION")
+_FROZEN = (
+    *(*TOOLCHAIN_PATHS, "HOME", "USER", "LANG", "LC_ALL", "TZ", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
+    *("CARGO_HOME", "GOPATH", "GOMODCACHE", "PNPM_HOME", "POETRY_VIRTUALENVS_PATH"),
+    *("RUSTUP_TOOLCHAIN", "PYENV_VERSION", "GOTOOLCHAIN", "CGO_ENABLED", "CONDA_DEFAULT_ENV", "CC", "CXX"),
+)
+# A command with the whole network gets these as the user has them.
 _ONLINE = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL"),
-    *("UV_DEFAULT_INDEX", "UV_NATIVE_TLS", "NPM_CONFIG_REGISTRY", "GOPROXY", *CERTIFICATES),
+    *("UV_DEFAULT_INDEX", "UV_NATIVE_TLS", "NPM_CONFIG_REGISTRY", "COREPACK_NPM_REGISTRY", "GOPROXY", *CERTIFICATES),
 )
-_OFFLINE = {"UV_NO_SYNC": "1", "UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "npm_config_offline": "true"}
+_OFFLINE = {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "npm_config_offline": "true"}
 _UNATTENDED = {
     "CI": "1",
     "NO_COLOR": "1",
@@ -33,17 +40,17 @@ _UNATTENDED = {
     "EDITOR": "false",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_CONFIG_GLOBAL": os.devnull,
+    "COREPACK_ENABLE_AUTO_PIN": "0",  # or it would edit package.json
     "PYTHONDONTWRITEBYTECODE": "1",  # two edits within a second can leave bytecode that looks current
     "PYTHONUNBUFFERED": "1",  # so that a command that times out has shown how far it got
 }
 
 
 def freeze_environment(first_on_path: Path | None = None) -> dict[str, str]:
-    """What a run keeps of the shell that started it, so that a resume from any other finds the same tools."""
+    """Returns what a run keeps of the shell that started it, so that a resume from any other has the same tools."""
     folders = [str(first_on_path or ""), *os.get_exec_path()]
     path = os.pathsep.join(dict.fromkeys(folder for folder in folders if folder.startswith("/")))
-    return {"LANG": "C.UTF-8", **{name: os.environ[name] for name in _FROZEN if name in os.environ}, "PATH": path}
+    return {"LANG": "C.UTF-8", **moved_stores(os.environ), **_users_own(_FROZEN), "PATH": path}
 
 
 def project_environment(workspace: Workspace) -> dict[str, str]:
@@ -64,16 +71,22 @@ def project_environment(workspace: Workspace) -> dict[str, str]:
     return {name: as_seen(value) for name, value in env.items()} if location.is_private else env
 
 
-def command_environment(workspace: Workspace, tmp: str, *, network: bool) -> dict[str, str]:
-    state = workspace.state
-    passed = [*state.goal.allow.env, *(spelling for name in _ONLINE if network for spelling in (name, name.lower()))]
-    return {
-        **project_environment(workspace),
-        **_UNATTENDED,
-        **({} if network else _OFFLINE),
-        "TMPDIR": tmp,
-        "XDG_CACHE_HOME": f"{tmp}/.cache",
-        "XDG_CONFIG_HOME": f"{tmp}/.config",
-        "npm_config_cache": f"{tmp}/.cache/npm",
-        **{name: os.environ[name] for name in passed if name in os.environ},
-    }
+def command_environment(workspace: Workspace, added: dict[str, str]) -> dict[str, str]:
+    """Returns all of a command's variables. Those that the goal names have the last word."""
+    return project_environment(workspace) | _UNATTENDED | added | _users_own(workspace.state.goal.allow.env)
+
+
+def online_variables() -> dict[str, str]:
+    return _users_own([*_ONLINE, *map(str.lower, _ONLINE)])
+
+
+def confined_variables(hosts: tuple[str, ...], proxy: dict[str, str]) -> dict[str, str]:
+    """Returns the variables for a command that reaches only these hosts. Tools are told not to try for more."""
+    reaching = proxy | _users_own(CERTIFICATES) if proxy else {}
+    if PACKAGES in hosts:
+        return reaching
+    return (reaching or _OFFLINE) | {"UV_NO_SYNC": "1"}
+
+
+def _users_own(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}

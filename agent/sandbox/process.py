@@ -23,7 +23,7 @@ class Finished:
 
     @property
     def was_killed(self) -> bool:
-        """By a signal, which a shell reports as 128 plus its number."""
+        """Whether a signal ended it, which a shell reports as 128 plus its number."""
         return self.code is not None and (self.code < 0 or 128 < self.code < 160)
 
     @property
@@ -34,13 +34,15 @@ class Finished:
 
 
 class Capture:
+    """Keeps the start and the end of a command's output, in bounded memory."""
+
     def __init__(self) -> None:
         self._head = bytearray()
         self._tail: deque[bytes] = deque()
         self._tail_size = self._dropped = 0
 
     def read(self, pipe: int, until: int | None = None) -> None:
-        """To the pipe's end, or until it is empty and `until` can be read: a stray daemon may hold it open."""
+        """Reads to the pipe's end. A daemon may hold it open, so it also stops once `until` can be read."""
         while until is None or pipe in select.select([pipe, until], [], [])[0]:
             if not (chunk := os.read(pipe, _READ)):
                 return
@@ -71,7 +73,7 @@ def kill_tree(pid: int) -> None:
 
 
 def _kill(processes: list[psutil.Process]) -> bool:
-    """Whether any was still alive."""
+    """Kills them, and says whether any was still alive."""
     alive = list(filter(_is_alive, processes))
     for process in alive:
         with suppress(psutil.Error):

@@ -16,9 +16,10 @@ from ..interrupts import Interrupts
 from ..workspace.path_classes import is_secret
 from ..workspace.workspace import Workspace
 from .bubblewrap import Bubblewrap, can_discard, can_layer
+from .context import CommandContext
 from .dependencies import guard
 from .editable import Sources, linked_sources
-from .environment import command_environment, project_environment
+from .environment import project_environment
 from .folders import remove_tree
 from .layers import Layer, Stack
 from .lent_secrets import lent_secrets
@@ -39,6 +40,7 @@ class Sandbox:
         self._toolchains: dict[Layout, tuple[list[Path], list[Path]]] = {}
         self.tmp = self._folder / "tmp"  # the worker's own, for the whole run
         self.tmp.mkdir(parents=True, exist_ok=True)
+        self.context = CommandContext(workspace, self._folder)
         self.commands_run = 0
 
     @property
@@ -97,9 +99,7 @@ class Sandbox:
         self.commands_run += 1
         secrets = [self._workspace.root / name for name in self._workspace.latest.secrets]
         view = self._view(reach, scratch, secrets, self.discarding_stack() if traceless else stack)
-        variables = command_environment(self._workspace, str(self._as_seen(view.tmp)), network=reach.network) | dict(
-            env
-        )
+        variables = self.context.prepare(view, reach) | dict(env)
         with lent_secrets(self._state, view.location, reach):
             to_redact = secrets_to_redact([path for path in secrets if Path(os.path.realpath(path)) not in view.masked])
             tripwire = self._tripwire(view, secrets)
@@ -107,6 +107,7 @@ class Sandbox:
                 finished = self._confinement.run(view, argv, variables, seconds, self._interrupts)
             finally:
                 self._workspace.unguarded += tripwire.tripped()
+                self.context.hosts.log_refusals()
         for secret in to_redact:
             finished.output = finished.output.replace(secret, "[redacted]")
         return finished
@@ -124,7 +125,7 @@ class Sandbox:
     def _view(self, reach: Reach, scratch: Path | None, secrets: list[Path], stack: Stack | None) -> View:
         goal, root, location = self._state.goal, self._workspace.root, self._workspace.location
         home = Path(self._state.env.get("HOME") or Path.home())
-        view = View(root, scratch / "tmp" if scratch else self.tmp, home, location)
+        view = View(root, scratch / "tmp" if scratch else self.tmp, home, location, tmp_lasts=not scratch)
         tools, their_secrets = self._tools(view.home)
         view.read += tools
         view.grant(goal, reach, self._workspace.layout)

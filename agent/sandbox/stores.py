@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import sys
+import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class UserFolders(NamedTuple):
@@ -30,6 +33,24 @@ def package_stores(env: Mapping[str, str]) -> list[Path]:
     return [cargo / "registry", cargo / "git", *go, poetry_environments(env), pnpm_store(env)]
 
 
+def moved_stores(env: Mapping[str, str]) -> dict[str, str]:
+    """Returns, as variables, where Go's and Poetry's own settings put their stores. Commands cannot read Go's."""
+    user, found = UserFolders.of(env), dict[str, str]()
+    config = user.home / "Library/Application Support" if sys.platform == "darwin" else user.config
+    with suppress(OSError, ValueError):
+        found.update(
+            re.findall(r"^(GOPATH|GOMODCACHE|GOTOOLCHAIN)=(.+)", (config / "go/env").read_text(), re.MULTILINE)
+        )
+    poetry: dict[str, Any] = {}
+    with suppress(OSError, ValueError):
+        poetry = tomllib.loads((config / "pypoetry/config.toml").read_text())
+    cache = env.get("POETRY_CACHE_DIR") or poetry.get("cache-dir")
+    path = poetry.get("virtualenvs", {}).get("path", "{cache-dir}/virtualenvs")
+    if cache or "{cache-dir}" not in path:
+        found["POETRY_VIRTUALENVS_PATH"] = str(Path(path.replace("{cache-dir}", str(cache))).expanduser())
+    return found
+
+
 def cargo_home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CARGO_HOME") or UserFolders.of(env).home / ".cargo")
 
@@ -37,7 +58,7 @@ def cargo_home(env: Mapping[str, str]) -> Path:
 def poetry_environments(env: Mapping[str, str]) -> Path:
     user = UserFolders.of(env)
     cache = (user.home / "Library/Caches" if sys.platform == "darwin" else user.cache) / "pypoetry"
-    return Path(env.get("POETRY_VIRTUALENVS_PATH") or Path(env.get("POETRY_CACHE_DIR") or cache) / "virtualenvs")
+    return Path(env.get("POETRY_VIRTUALENVS_PATH") or cache / "virtualenvs")
 
 
 def pnpm_store(env: Mapping[str, str]) -> Path:

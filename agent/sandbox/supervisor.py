@@ -9,13 +9,16 @@ line with the exit code. If the runner dies the socket closes, and everything en
 from __future__ import annotations
 
 import ctypes
+import fcntl
 import json
 import os
 import select
 import signal
 import socket
+import struct
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -24,26 +27,63 @@ import psutil
 PR_SET_CHILD_SUBREAPER = 36
 CAPABILITY_VERSION = 0x20080522
 FILE_CAPABILITIES = 0b1010  # DAC_OVERRIDE and FOWNER: in a container, root often works on another user's files
+NEW_MOUNTS, NEW_USER, NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
+PRIVATE_RECURSIVELY = 0x44000
+SET_INTERFACE_FLAGS, INTERFACE_UP = 0x8914, 1
 
 
 def confine(allow: dict[str, Any]) -> None:
     import nono_py
 
-    allowed = nono_py.CapabilitySet()
-    for paths, mode in ((allow["read"], nono_py.AccessMode.READ), (allow["write"], nono_py.AccessMode.READ_WRITE)):
+    allowed, writable = nono_py.CapabilitySet(), allow["write"]
+    if allow["namespaces"]:
+        enter_namespaces(own_network=not allow["network"])
+        writable += ["/dev/ptmx", "/dev/pts"]
+    elif not allow["network"]:
+        allowed.block_network()  # loopback too, since Landlock cannot tell one address from another
+    for paths, mode in ((allow["read"], nono_py.AccessMode.READ), (writable, nono_py.AccessMode.READ_WRITE)):
         for path in (Path(path) for path in paths if os.access(path, os.F_OK)):
             (allowed.allow_path if path.is_dir() else allowed.allow_file)(str(path), mode)
-    if not allow["network"]:
-        allowed.block_network()
     if sys.platform == "linux":
         nono_py.apply_seccomp(allowed)  # Landlock alone stops only TCP
         drop_capabilities()
     else:
+        for rule in allow["rules"]:
+            allowed.platform_rule(rule)
         nono_py.apply(allowed)
 
 
+def enter_namespaces(*, own_network: bool) -> None:
+    """Gives this process pseudo-terminals of its own and, if asked, a network that has only a loopback."""
+    libc, user, group = ctypes.CDLL(None, use_errno=True), os.geteuid(), os.getegid()
+    # Root needs no user namespace, and in one would lose its rights over other users' files.
+    if libc.unshare(NEW_MOUNTS | (NEW_NETWORK if own_network else 0) | (NEW_USER if user else 0)):
+        raise OSError(ctypes.get_errno(), "namespaces are not available")
+    if user:
+        for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+            Path("/proc/self", name).write_text(text)
+    if libc.mount(None, b"/", None, PRIVATE_RECURSIVELY, None) or libc.mount(
+        b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666"
+    ):
+        raise OSError(ctypes.get_errno(), "pseudo-terminals cannot be mounted")
+    if own_network:
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", INTERFACE_UP))
+
+
+@cache
+def namespaces_work() -> bool:
+    """Tries them in a child, since a process that fails halfway cannot go back."""
+    if (child := os.fork()) == 0:
+        with suppress(Exception):
+            enter_namespaces(own_network=True)
+            os._exit(0)
+        os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
 def drop_capabilities() -> None:
-    """With them, root could read the runner's environment, and the key in it, through /proc."""
+    """Gives up all but those over files. With the rest, root could read the runner's key through /proc."""
     libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
     libc.capget(header, sets)
     sets[:] = [sets[0] & FILE_CAPABILITIES, sets[1] & FILE_CAPABILITIES, 0, 0, 0, 0]  # effective, permitted, the rest
@@ -70,7 +110,7 @@ def become_command(request: dict[str, Any], output: int) -> NoReturn:
 
 
 def wait_for(child: int, runner: socket.socket, child_signals: int) -> int:
-    """Its exit code, as a shell would give it. The runner sends nothing meanwhile, so news of it is of its death."""
+    """Returns its exit code as a shell would. The runner sends nothing meanwhile, so a readable socket is its death."""
     while runner not in select.select([runner, child_signals], [], [])[0]:
         os.read(child_signals, 4096)
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -81,6 +121,7 @@ def wait_for(child: int, runner: socket.socket, child_signals: int) -> int:
 
 
 def end_all(group: int) -> None:
+    """Kills the command's process group, and then whatever left that group."""
     with suppress(OSError):
         os.killpg(group, signal.SIGKILL)
     with suppress(ChildProcessError):  # none is left
@@ -102,8 +143,9 @@ def main() -> None:
     runner = socket.socket(fileno=0)
     while descriptors := socket.recv_fds(runner, 1, 1)[1]:
         request = json.loads(runner.makefile().readline())
-        if request["allow"]:
+        if allow := request["allow"]:
             __import__("nono_py")  # here, so that no child has to
+            allow["namespaces"] = allow["namespaces"] and namespaces_work()
         if (child := os.fork()) == 0:
             become_command(request, descriptors[0])
         os.close(descriptors[0])

@@ -4,28 +4,37 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from .environment import CERTIFICATES, TOOLCHAIN_PATHS
+from .stores import UserFolders, cargo_home, package_stores
 
 SYSTEM = (
     *("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/nix", "/snap"),
-    *("/System", "/Library", "/private/etc", "/private/var/db", "/private/var/select", "/Applications/Xcode.app"),
+    *("/System", "/Library", "/Applications/Xcode.app"),
+    # Seatbelt must be given both spellings of a path that a symlink leads to.
+    *("/private/etc", "/private/var/db", "/private/var/select"),
+    *(("/var/db", "/var/select") if sys.platform == "darwin" else ()),
 )
+# Patterns for what toolchains keep in the user's folders. None of them covers a file of credentials.
 _IN_HOME = (
-    *(".rustup", ".pyenv", ".local/share/uv/python", ".local/share/uv/tools", ".local/lib", ".tool-versions"),
-    *("go/pkg/mod", ".m2/repository"),
+    *(".rustup", ".pyenv", ".conda/envs", ".local/lib", ".m2/repository"),
+    *(".volta", ".asdf", ".tool-versions", ".yarn/berry/cache", "Library/Caches/ms-playwright"),
 )
-_IN_CARGO_HOME = ("bin", "registry", "git", "config.toml")  # the rest holds its credentials
+_IN_DATA = ("uv/python", "uv/tools", "virtualenvs", "hatch/env", "pypoetry", "pnpm/.tools", "mise/installs")
+# Corepack's versions are named one by one, so that it can download another beside them.
+_IN_CACHE = ("node/corepack/v1/*/*", "node/corepack/lastKnownGood.json", "ms-playwright", "puppeteer", "Cypress")
+_IN_CONFIG = ("git/ignore", "git/attributes", "pypoetry/config.toml")
+_IN_CARGO_HOME = ("bin", "config.toml")  # the rest holds its credentials
 _MARKS_OF_A_ROOT = ("pyvenv.cfg", "conda-meta", "versions", "installs", "libexec", "lib")
 
 
 def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[str, ...]) -> list[Path]:
-    home = Path(env.get("HOME") or Path.home())
-    cargo = Path(env.get("CARGO_HOME") or home / ".cargo")
-    paths = [home / name for name in _IN_HOME] + [cargo / name for name in _IN_CARGO_HOME]
+    home = UserFolders.of(env).home
+    paths = [*_usual_places(env), *package_stores(env)]
     paths += _beyond(workspace, [env.get(name, "") for name in TOOLCHAIN_PATHS])
     paths += [Path(os.environ.get(name, "")) for name in CERTIFICATES]
     paths += [folder / "node_modules" for folder in workspace.parents]
@@ -42,7 +51,7 @@ def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[st
 
 
 def outside(workspace: Path, home: Path, paths: list[Path]) -> list[Path]:
-    """Those that exist beyond the workspace and the system, with their symlinks' targets. Never all of home."""
+    """Keeps the paths that exist outside the workspace and the system, with their links' targets, but never home."""
     found = {
         form for path in paths if path.is_absolute() and os.access(path, os.R_OK) for form in (path, path.resolve())
     }
@@ -51,8 +60,17 @@ def outside(workspace: Path, home: Path, paths: list[Path]) -> list[Path]:
     return sorted(path for path in found - {workspace, *map(Path, SYSTEM)} if covered.isdisjoint(path.parents))
 
 
+def _usual_places(env: dict[str, str]) -> Iterator[Path]:
+    user = UserFolders.of(env)
+    places = (user.home, _IN_HOME), (user.data, _IN_DATA), (user.cache, _IN_CACHE), (user.config, _IN_CONFIG)
+    for folder, patterns in (*places, (cargo_home(env), _IN_CARGO_HOME)):
+        for pattern in patterns:
+            with suppress(OSError):
+                yield from folder.glob(pattern) if "*" in pattern else [folder / pattern]
+
+
 def _beyond(workspace: Path, search_paths: list[str]) -> list[Path]:
-    """Not the folders in the workspace, where a symlink of the worker's would choose what is mounted."""
+    """The folders on these search paths, except in the workspace, where the worker could choose what is mounted."""
     folders = [Path(part) for listed in search_paths for part in listed.split(os.pathsep) if part.startswith("/")]
     return [folder for folder in folders if not folder.is_relative_to(workspace)]
 
@@ -66,7 +84,7 @@ def _around(programs: Path) -> Iterator[Path]:
     yield from (programs, *targets)
     for folder in {programs, *(target.parent for target in targets)}:
         yield from (above for above in folder.parents if above.name == "node_modules")
-        if folder.name in ("bin", "shims") and any(
+        if folder.name in ("bin", "shims", "condabin") and any(
             os.access(folder.parent / mark, os.F_OK) for mark in _MARKS_OF_A_ROOT
         ):
             yield folder.parent
@@ -81,7 +99,7 @@ def _hops(link: Path) -> Iterator[Path]:
 
 
 def _git_folders(workspace: Path) -> list[Path]:
-    """A worktree's or submodule's data lives with the main checkout."""
+    """The git data of a worktree or a submodule, which lies with the main checkout."""
     pointer = workspace / ".git"
     if not pointer.is_file():
         return []

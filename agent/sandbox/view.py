@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...store.goal.contract import Goal, Reach
 from ...store.records import Layout
@@ -13,6 +14,9 @@ from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, IN_PLACE, Locatio
 from ..workspace.path_classes import is_secret, is_within
 from .layers import Stack
 from .toolchains import SYSTEM
+
+if TYPE_CHECKING:
+    from ..hosts.access import HostAccess
 
 
 @dataclass
@@ -23,7 +27,9 @@ class View:
     tmp: Path
     home: Path
     location: Location = IN_PLACE
+    tmp_lasts: bool = False  # it is the worker's, and later commands see it too
     network: bool = False
+    hosts: HostAccess | None = None
     read: list[Path] = field(default_factory=list[Path])
     write: list[Path] = field(default_factory=list[Path])
     sealed: list[Path] = field(default_factory=list[Path])  # read-only, though inside the workspace

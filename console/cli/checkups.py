@@ -12,7 +12,8 @@ from pathlib import Path
 import click
 
 from ...agent.models.access import find_credentials
-from ...agent.sandbox.selection import BEST_FIRST, sandbox_fault
+from ...agent.sandbox.checkup import examine
+from ...agent.sandbox.selection import BEST_FIRST, bubblewrap_remedy, sandbox_fault
 from ...store.errors import LogError, UserError
 from ...store.home import Home
 from ...store.log.audit import audit as audit_log
@@ -20,6 +21,7 @@ from ...store.log.runs import list_runs
 from ...store.log.watches import is_halted
 from ...store.parsing.amounts import dollars
 from ...store.prices import PRICES_DATED
+from ...store.records import SandboxKind
 from ...store.settings import Settings
 from ...store.text import count, some
 from .common import Exit, example, open_log, say, show
@@ -47,10 +49,7 @@ def doctor() -> None:
         "settings": f"{home.settings_file} ({_settings_health(home)})",
         "snapshots of here": snapshots if (snapshots := home.snapshots(str(Path.cwd()))).exists() else "none",
         "credentials": f"from {source}" if (source := find_credentials()) else "none: set ANTHROPIC_API_KEY",
-        **{
-            f"sandbox {kind}": f"does not work: {sandbox_fault(kind)}" if sandbox_fault(kind) else "works"
-            for kind in BEST_FIRST
-        },
+        **{f"sandbox {kind}": f"\n{'':<20}".join(_sandbox_health(kind)) for kind in BEST_FIRST},
         "git": shutil.which("git") or "not found: install it",
         "SQLite": sqlite3.sqlite_version,
         "Python": platform.python_version(),
@@ -59,10 +58,17 @@ def doctor() -> None:
     show("\n".join(f"{name:<20}{finding}" for name, finding in report.items()))
 
 
+def _sandbox_health(kind: SandboxKind) -> list[str]:
+    if not (fault := sandbox_fault(kind)):
+        return ["works", *examine(kind)]
+    return [f"does not work: {fault}", *([bubblewrap_remedy()] if kind == "bubblewrap" else [])]
+
+
 def _log_health() -> str:
     try:
         log = open_log()
-        return f"{count(len(list_runs(log)), 'run')}, {dollars(log.spent_today())} today{', halted' * is_halted(log)}"
+        halted = ", halted" if is_halted(log) else ""
+        return f"{count(len(list_runs(log)), 'run')}, {dollars(log.spent_today())} today{halted}"
     except LogError as error:
         return str(error)
 

@@ -257,7 +257,7 @@ def test_a_bubblewrap_that_the_system_forbids_gives_way_to_the_fallback(project)
 
 def test_with_no_sandbox_only_a_goal_that_says_so_starts(project, monkeypatch):
     monkeypatch.setattr(confinement, "sandbox_fault", lambda _: "it is missing")
-    with pytest.raises(UserError, match=r'No sandbox works here.*Install bubblewrap, or put sandbox = "off"'):
+    with pytest.raises(UserError, match=r'No sandbox works here.*it is missing.*, or put sandbox = "off"'):
         project.play(GIVE_UP)
     assert project.play(GIVE_UP, sandbox="off")["sandbox"] == "off"
 

@@ -1,0 +1,100 @@
+"""Tries ordinary tools in a sandbox that works, and says what that sandbox cannot do on this machine."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from ...store.errors import UserError
+from ...store.records import SandboxKind
+from ...store.text import shorten
+from ..capabilities import capabilities
+from ..interrupts import Interrupts
+from .bubblewrap import Bubblewrap, can_discard
+from .environment import freeze_environment
+from .supervised import Supervised
+from .toolchains import toolchain_paths
+from .view import View
+
+_TOOLS = {
+    "git": "git init -q . && git status --short",
+    "make": "printf 'all:\\n\\t@true\\n' > Makefile && make -s",
+    "python3": "python3 -c 'import multiprocessing; multiprocessing.Lock()'",
+}
+_FEATURES = {
+    "a test cannot serve on loopback, so `pytest -n` with pytest-rerunfailures fails": (
+        'import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname())'
+    ),
+    "a command cannot open a pseudo-terminal": "import os; os.openpty()",
+}
+_LANDLOCK_GAPS = {
+    "has_refer": "before Linux 5.19 a file cannot be moved between folders, so rustc cannot build",
+    "has_truncate": "before Linux 6.2 a command can empty any file of yours",
+    "has_scoping": "before Linux 6.12 a command can signal your other processes",
+}
+
+Attempt = Callable[[str], str | None]  # runs a command, and returns how it failed
+
+
+def examine(kind: SandboxKind) -> Iterator[str]:
+    """Yields a line for each finding."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="goalkeep-"))).resolve()
+        view, env = _view_in(folder), freeze_environment()
+        if capabilities(kind).mounts:
+            backend = Bubblewrap(folder / "empty")
+        else:
+            backend = stack.enter_context(closing(Supervised(folder / "home")))
+
+        def attempt(command: str) -> str | None:
+            finished = backend.run(view, ["/bin/sh", "-c", command], env, 60, Interrupts())
+            last_line = shorten(finished.output.strip().rpartition("\n")[2], 200)
+            return None if finished.code == 0 else last_line or finished.ending
+
+        yield from _tools(attempt)
+        if isinstance(backend, Bubblewrap):
+            yield from _mounts_and_ports(backend, view)
+        else:
+            yield from _limits(attempt)
+
+
+def _view_in(folder: Path) -> View:
+    view = View(folder / "workspace", folder / "tmp", Path.home())
+    view.workspace.mkdir()
+    view.tmp.mkdir()
+    view.read += toolchain_paths(view.workspace, freeze_environment(), ())
+    return view
+
+
+def _tools(attempt: Attempt) -> Iterator[str]:
+    failures = {tool: attempt(command) for tool, command in _TOOLS.items() if shutil.which(tool)}
+    if working := [tool for tool, failure in failures.items() if not failure]:
+        yield f"runs {', '.join(working)}"
+    yield from (f"cannot run {tool}: {failure}" for tool, failure in failures.items() if failure)
+
+
+def _mounts_and_ports(backend: Bubblewrap, view: View) -> Iterator[str]:
+    if can_discard(Path.cwd()):
+        yield "overlays work in this folder"
+    else:
+        yield "no overlays here (they need bubblewrap 0.11), so dependencies are read-only, or copied for a branch"
+    try:
+        backend.start(view, ["/bin/true"], {}, ports=[80]).close()
+        yield "allow.hosts works"
+    except UserError as error:
+        yield f"allow.hosts does not work: {error}"
+
+
+def _limits(attempt: Attempt) -> Iterator[str]:
+    yield "it cannot hide secrets, seal .git or hold to allow.hosts"
+    if not attempt("python3 -c pass"):
+        yield from (limit for limit, code in _FEATURES.items() if attempt(f"python3 -c '{code}'"))
+    if sys.platform == "linux":
+        import nono_py
+
+        abi = nono_py.detect_abi()
+        yield from (f"Landlock {abi.version}: {gap}" for name, gap in _LANDLOCK_GAPS.items() if not getattr(abi, name))
