@@ -64,10 +64,10 @@ def report_ending(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
     exit_as(run)
 
 
-def show_if_ended(log: Log, run_id: str) -> None:
-    """For someone who has just left the console, which takes its screen with it."""
-    if log.summary(run_id) and (run := get_run(log, run_id)).status != "running":
-        show(f"\n{first_screen(run, gather(log, run))}")
+def report_if_ended(log: Log, run_id: str) -> None:
+    """Prints the ending and exits with its code, if the run ended while the console was open."""
+    if log.summary(run_id) and get_run(log, run_id).status != "running":
+        report_ending(log, run_id, as_json=False)
 
 
 def progress_line(entry: ev.Entry) -> str:

@@ -12,7 +12,7 @@ from ...store.log.locks import wait_until
 from ...store.log.runs import get_run, runner_of
 from .common import example, json_option, on_a_terminal, open_console, open_log, open_run, run_argument, show, show_json
 from .demo import in_a_copy_if_sample
-from .following import announce, follow_to_the_end, report_ending, show_if_ended
+from .following import announce, follow_to_the_end, report_ending, report_if_ended
 from .goal_options import chosen_goal, options_of, run_options
 
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
@@ -40,7 +40,7 @@ def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any)
     announce(log, run_id, START_PATIENCE)
     if not detach:
         open_console(select=run_id)
-        show_if_ended(log, run_id)
+        report_if_ended(log, run_id)
     elif as_json:
         show_json(get_run(log, run_id).as_json())
     else:
