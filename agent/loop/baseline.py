@@ -21,6 +21,7 @@ from ..evidence.status import checks_hold, owed
 from ..evidence.suites.check import HOW_TO_NAME
 from ..evidence.suites.compare import excuses
 from ..evidence.suites.reports import names_its_tests
+from ..programs.versions import version_warnings
 from ..runtime import Runtime
 from ..sandbox.editable import check_sees_workspace
 from ..sandbox.linked_packages import check_links_stay_inside
@@ -68,6 +69,7 @@ def take_baseline(runtime: Runtime) -> None:
         *_about_each_check(runtime),
         *_about_patterns(runtime),
         *_about_confinement(runtime),
+        *version_warnings(state, runtime.journal.log.home, runtime.sandbox),
     )
     runtime.journal.append(ev.BaselineTaken(protected[:MOST_LISTED], len(protected), notes))
 

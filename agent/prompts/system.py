@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...store.goal.contract import Goal
-from .goal_text import bullets, goal_text
+from .goal_text import bullets, goal_text, how_to_claim
 
 _SYSTEM = """\
 You are a careful software engineer, working alone on one goal in a developer's project. They are away and nobody \
@@ -25,7 +25,7 @@ Leave unrelated code, and the developer's uncommitted work, as they are.
 say so with `escalate`.
 - Try a change with the narrowest test that shows it. If an approach fails twice, find out why before a third try.
 - Each reply spends budget. Put independent calls in one reply; they run in order.
-- When you are done, remove your scratch files and call `finish`: what you changed, why, and what you did not verify. \
+- When you are done, remove your scratch files and {claim} with a summary: what you changed, why, and what you did not verify. \
 If something is missing you will be told.
 - Settle small doubts yourself and name them in that summary. If you are blocked, or a hand-over condition holds, call \
 `escalate` with what you tried and what you need. Write it for someone who has seen none of this. An honest \
@@ -57,11 +57,16 @@ def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
         *([f"Exempt from that: {', '.join(lifted)}."] if lifted else []),
         *([f"Commands may also read: {', '.join(goal.allow.read)}."] if goal.allow.read else []),
         "Git is read-only: do not commit, stash or check out. Secrets such as .env are not for you.",
-        "Commands have no network and no input, and all that they start ends with them.",
+        "Commands have no network and no input.",
+        "What a command leaves running is paused between your steps."
+        if goal.has_outside_agent
+        else "All that a command starts ends with it.",
         *([f"`fetch` may reach: {', '.join(domains)}."] if domains else []),
     ]
     consequence = ", and the third ends the run" if goal.on_refusal == "undo" else " and ends the run"
-    return _SYSTEM.format(contract=goal_text(goal), permissions=bullets(permissions), consequence=consequence)
+    return _SYSTEM.format(
+        contract=goal_text(goal), claim=how_to_claim(goal), permissions=bullets(permissions), consequence=consequence
+    )
 
 
 def _protections(goal: Goal) -> list[str]:
