@@ -25,8 +25,8 @@ Leave unrelated code, and the developer's uncommitted work, as they are.
 say so with `escalate`.
 - Try a change with the narrowest test that shows it. If an approach fails twice, find out why before a third try.
 - Each reply spends budget. Put independent calls in one reply; they run in order.
-- When you are done, remove your scratch files and {claim} with a summary: what you changed, why, and what you did not verify. \
-If something is missing you will be told.
+- When you are done, remove your scratch files and {claim} with a summary: what you changed, why, and what you did \
+not verify. If something is missing you will be told.
 - Settle small doubts yourself and name them in that summary. If you are blocked, or a hand-over condition holds, call \
 `escalate` with what you tried and what you need. Write it for someone who has seen none of this. An honest \
 hand-over is a good ending; a false claim is not.

@@ -16,6 +16,7 @@ from ..interrupts import Interrupts
 from ..workspace.path_classes import is_secret
 from ..workspace.workspace import Workspace
 from .bubblewrap import Bubblewrap, can_discard, can_layer
+from .confined import Confined
 from .context import CommandContext
 from .dependencies import guard
 from .editable import Sources, linked_sources
@@ -25,7 +26,7 @@ from .layers import Layer, Stack
 from .lent_secrets import lent_secrets
 from .process import Finished
 from .supervised import Supervised
-from .toolchains import outside, toolchain_paths
+from .toolchains import installation, outside, toolchain_paths
 from .unguarded import Tripwire, secrets_to_redact
 from .view import View
 
@@ -111,6 +112,18 @@ class Sandbox:
         for secret in to_redact:
             finished.output = finished.output.replace(secret, "[redacted]")
         return finished
+
+    def start(
+        self, argv: list[str], env: Mapping[str, str], *, stdin: str, port: int, reads: list[Path], own: Path
+    ) -> Confined:
+        """Starts an outside agent with the reach of the worker's commands, a folder of its `own` and a port to call."""
+        assert isinstance(self._confinement, Bubblewrap)
+        program = installation(Path(argv[0]), self._workspace.location.checkout, self._state.env)
+        reach = Reach(reads=tuple(map(str, [*program, *reads])))
+        view = self._view(reach, None, [self._workspace.root / name for name in self._workspace.latest.secrets], None)
+        view.write.append(own)
+        variables = self.context.prepare(view, NO_REACH) | dict(env)
+        return self._confinement.start(view, argv, variables, stdin=stdin, ports=[port])
 
     @cached_property
     def _confinement(self) -> Bubblewrap | Supervised:

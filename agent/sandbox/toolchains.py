@@ -50,6 +50,12 @@ def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[st
     return outside(workspace, home, paths)
 
 
+def installation(program: Path, workspace: Path, env: dict[str, str]) -> list[Path]:
+    """What a program that may not be on PATH needs in order to run. Of any folder but a `bin`, it gets only itself."""
+    found = toolchain_paths(workspace, env | {"PATH": str(program.parent)}, ()) if program.parent.name == "bin" else []
+    return outside(workspace, UserFolders.of(env).home, [program, *_hops(program), *found])
+
+
 def outside(workspace: Path, home: Path, paths: list[Path]) -> list[Path]:
     """Keeps the paths that exist outside the workspace and the system, with their links' targets, but never home."""
     found = {

@@ -96,6 +96,7 @@ def _move(runtime: Runtime, agent: RunningAgent, seconds: float) -> None:
         agent.freeze()
     else:
         runtime.end_agent()
+    runtime.sandbox.context.hosts.log_refusals()
     took, calls = time.monotonic() - began, _open_calls(runtime.state)
     settled = settle(runtime.workspace, Author("The agent"))
     tree, files = settled.move.after, () if calls else settled.allowed

@@ -15,6 +15,7 @@ from ...agent.models.access import find_credentials
 from ...agent.sandbox.checkup import examine
 from ...agent.sandbox.selection import BEST_FIRST, bubblewrap_remedy, sandbox_fault
 from ...store.errors import LogError, UserError
+from ...store.goal.contract import BUILT_IN_AGENT
 from ...store.home import Home
 from ...store.log.audit import audit as audit_log
 from ...store.log.runs import list_runs
@@ -41,9 +42,13 @@ def audit() -> None:
 
 
 @click.command(epilog=example("goalkeep doctor"))
-def doctor() -> None:
+@click.option("--agent", metavar="NAME", help="Try this outside agent against a scripted server instead, at no cost.")
+def doctor(agent: str | None) -> None:
     """Report the paths, settings, credentials, sandboxes and SQLite that goalkeep finds here."""
     home = Home.locate()
+    if agent not in (None, BUILT_IN_AGENT):
+        _try_agent(home, agent)
+        return
     report = {
         "log": f"{home.log_file} ({_log_health()})",
         "settings": f"{home.settings_file} ({_settings_health(home)})",
@@ -56,6 +61,17 @@ def doctor() -> None:
         "prices": f"built-in table of {PRICES_DATED}",
     }
     show("\n".join(f"{name:<20}{finding}" for name, finding in report.items()))
+
+
+def _try_agent(home: Home, agent: str) -> None:
+    from ...agent.authoring.agent_trial import try_agent
+
+    try:
+        works, report = try_agent(home, agent)
+    except UserError as error:
+        works, report = False, str(error)
+    show(report)
+    sys.exit(0 if works else Exit.CRASHED)
 
 
 def _sandbox_health(kind: SandboxKind) -> list[str]:
