@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
+import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,11 +16,13 @@ from typing import NamedTuple
 
 import psutil
 
+from ...store import events as ev
 from ...store.goal.contract import Evidence
-from ...store.goal.hosts import LOCALHOST, PACKAGES, Host, named_hosts
+from ...store.goal.hosts import LOCALHOST, PACKAGES, Host, named_hosts, parse_host
 from ...store.text import shorten, some
 from ..runtime import Runtime
 from ..sandbox.sandbox import SHELL
+from ..sandbox.selection import bubblewrap_remedy
 
 MOST_PATHS = 20
 _WARNING = re.compile(r"^\W*(npm )?warn|\wWarning: ", re.IGNORECASE)
@@ -29,6 +33,7 @@ _NO_NETWORK = re.compile(
     r"Temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|[Nn]etwork is unreachable|Could(n't| not) resolve host"
     r"|dial tcp: lookup |nodename nor servname provided"
 )
+_BY_THE_PROXY = re.compile(r"\b403\b|Forbidden|[Tt]unnel")
 _NO_CONNECTION = re.compile(r"[Cc]onnection refused|ECONNREFUSED|Failed to connect|not permitted|Permission denied")
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1)\W{1,4}(?:\([\d.:]+\), )?(?:port\W{1,2})?(\d{2,5})\b")
 _NO_FILE = re.compile(
@@ -53,6 +58,30 @@ def why_blocked(runtime: Runtime, item: Evidence, output: str) -> str | None:
     return f'{obstacle.cause}. If the job is to do without it, say "{obstacle.words[0]}" in the objective'
 
 
+def reach_notes(runtime: Runtime) -> Iterator[str]:
+    """What a person should know at the start about what commands can reach, where it did not stop the run."""
+    state = runtime.state
+    if hosts := runtime.sandbox.context.hosts.registries().hosts:
+        yield f"`{PACKAGES}` stands for {some([host.removesuffix(':443') for host in hosts], 20)}."
+    if silent := [str(host) for host in named_hosts(state.goal.allow.hosts) if _is_silent(host)]:
+        yield f"Nothing listens on {some(silent)}, which allow.hosts names. Start that server, outside goalkeep."
+    if state.sandbox == "landlock" and runtime.settings.sandbox == "auto" and shutil.which("bwrap"):
+        yield f"The run uses Landlock, since bubblewrap does not work here. {bubblewrap_remedy()}."
+    for item in state.goal.checks:
+        finding = state.checks.findings.get(item.id)
+        output = finding.event.output if finding and isinstance(finding.event, ev.Checked) and not finding.met else ""
+        if obstacle := output and find_obstacle(runtime, item, output):
+            yield f"`{item.id}` may fail only because {obstacle.cause}."
+
+
+def _is_silent(host: Host) -> bool:
+    if host.name != LOCALHOST or not host.port:
+        return False
+    with suppress(OSError), socket.create_connection((LOCALHOST, host.port), timeout=2):
+        return False
+    return True
+
+
 def find_obstacle(runtime: Runtime, item: Evidence, output: str) -> Obstacle | None:
     if not item.command or not runtime.sandbox.can.confines:
         return None
@@ -70,8 +99,10 @@ def find_obstacle(runtime: Runtime, item: Evidence, output: str) -> Obstacle | N
 
 def _network(runtime: Runtime, item: Evidence, lines: list[str]) -> Iterator[Obstacle]:
     allowed, words = runtime.state.goal.allow.hosts, ("network", "offline", "internet", "mock")
-    if refused := runtime.sandbox.context.hosts.latest_refusals:
-        yield Obstacle(f"the proxy turned it away from {some(refused)}. Add that to allow.hosts (--allow)", words)
+    text, refused = "\n".join(lines), runtime.sandbox.context.hosts.latest_refusals
+    # A test may also be refused something that it does not need, such as telemetry, and then says nothing of it.
+    if needed := [host for host in refused if parse_host(host).name in text or _BY_THE_PROXY.search(text)]:
+        yield Obstacle(f"the proxy turned it away from {some(needed)}. Add that to allow.hosts (--allow)", words)
     if ports := _closed_ports(allowed, [item.subject, *lines]):
         cause = f"it connects to {some(ports)}, which the sandbox keeps it from. Add that to allow.hosts (--allow)"
         yield Obstacle(cause, (*words, *(port.rpartition(":")[2] for port in ports)))

@@ -15,6 +15,7 @@ from ...store.text import shorten, some
 from ..branches.copies import layout_inside
 from ..branches.soundness import check_copy_is_judged
 from ..evidence.checks import REWRITING
+from ..evidence.obstacles import reach_notes
 from ..evidence.outputs import with_large_output
 from ..evidence.probe import TIMED_OUT
 from ..evidence.status import checks_hold, owed
@@ -69,6 +70,7 @@ def take_baseline(runtime: Runtime) -> None:
         *_about_each_check(runtime),
         *_about_patterns(runtime),
         *_about_confinement(runtime),
+        *reach_notes(runtime),
         *version_warnings(state, runtime.journal.log.home, runtime.sandbox),
     )
     runtime.journal.append(ev.BaselineTaken(protected[:MOST_LISTED], len(protected), notes))

@@ -40,6 +40,8 @@ def succeed(runtime: Runtime, message: str) -> None:
     else:
         ending = ev.Ended("success", success_stamp(state), message, risks=risks)
     log_ending(runtime.journal, runtime.workspace, ending)
+    if ending.status == "success":
+        runtime.sandbox.context.drop_caches()
 
 
 def log_ending(journal: Journal, workspace: Workspace, ending: ev.Ended, *, whatever_happened: bool = False) -> None:

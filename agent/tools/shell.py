@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from ...store.goal.contract import Reach
-from ...store.text import shorten
+from ...store.text import shorten, some
 from ..runtime import Runtime
 from ..sandbox.sandbox import NO_REACH, SHELL
 from .base import Arguments, BuiltIn, Hold, Outcome
@@ -54,6 +54,8 @@ def run_command(runtime: Runtime, command: str, seconds: float, reach: Reach = N
     seconds = min(seconds, max(runtime.seconds_left, 1))
     finished = runtime.sandbox.run([*SHELL, command], seconds, reach=reach)
     ending = f"timed out after {round(seconds, 1):g} s" if finished.code is None else finished.ending
+    if refused := runtime.sandbox.context.hosts.latest_refusals:
+        ending += f"; the sandbox does not allow {some(refused)}"
     text = f"{finished.output.rstrip()}\n[{ending}]".lstrip("\n")
     return Outcome(finished.code == 0, text)
 

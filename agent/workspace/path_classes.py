@@ -82,7 +82,7 @@ def is_setup_input(path: str) -> bool:
 
 
 def is_secret(name: str) -> bool:
-    return name.startswith(".env") and not _EXAMPLE.search(name)
+    return name[:4].lower() == ".env" and not _EXAMPLE.search(name.lower())  # on macOS, .ENV is .env
 
 
 def is_within(path: str, folders: tuple[str, ...]) -> bool:

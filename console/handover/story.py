@@ -61,6 +61,7 @@ class Story(Struct, rename={"outside_effects": "actions"}):
     progress: list[Moment] = []  # each time that evidence came nearer
     outside_effects: list[Moment] = []  # calls that may have acted outside the workspace, where no rewind reaches
     unknown: list[Moment] = []  # calls that were cut off
+    refused_hosts: list[str] = []  # those that the proxy turned commands away from
     operator: list[Moment] = []  # a person's answers, edits and rewinds
     attempted: list[Attempt] = []
     last_calls: list[Moment] = []
@@ -153,6 +154,8 @@ class _Reader:
         match event:
             case ev.Replied() if event.text:
                 self._story.worker_said = self._now(clip(event.text, OUTPUT_LIMIT))
+            case ev.HostRefused(host=host) if host not in self._story.refused_hosts:
+                self._story.refused_hosts.append(host)
             case ev.ToolCalled(call=call):
                 if event.approved:
                     del self._story.last_calls[-1:]  # it was listed as held

@@ -38,6 +38,8 @@ class Log:
             connection = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
             self._db = Database(connection, execute_plugins=False)
             connection.execute("pragma synchronous = full")
+            # On macOS only this empties the drive's cache, also of the snapshots that an event is about to name.
+            connection.execute("pragma fullfsync = on")
             if not schema.is_current(self._db):
                 with self._locked(WRITE_PATIENCE):
                     home.state.chmod(0o700)
