@@ -23,6 +23,7 @@ from ..store.state.run import RunState
 from .evaluator.judge import judge
 from .evidence.checks import recover_check, run_check
 from .interrupts import Stopped
+from .keep_awake import keep_awake
 from .loop import actions as act
 from .loop.baseline import survey_workspace, take_baseline
 from .loop.decide import decide, recover
@@ -132,6 +133,7 @@ def main(home: Home, run_id: str) -> None:
     journal.start_clock()
     runtime = Runtime(journal)
     runtime.interrupts.watch(home, run_id, after=journal.state.seq)
+    _awake = keep_awake() if journal.state.batch else None
     _ = runtime.model  # starts loading it
     with runtime.workspace.snapshots.in_use():
         run(runtime)

@@ -47,6 +47,7 @@ class RunStarted(Record, frozen=True):
     script: Json | None = None  # a demo's scripted models
     cycle: Cycle | None = None
     printed_to: tuple[str, ...] = ()  # files in the workspace that take goalkeep's own output
+    sandbox: SandboxKind = "off"  # the one that it is expected to get
     batch: str | None = None  # the `queue` command that made it
     after: str | None = None  # the run whose result it starts from
     earlier: EarlierAttempt | None = None  # the run that this one retries

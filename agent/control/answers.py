@@ -6,16 +6,19 @@ import getpass
 import math
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
+from decimal import Decimal
 
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import CAPS, Goal
 from ...store.goal.diff import goal_diff, weakenings
+from ...store.log.batches import total_cap
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import Lock
 from ...store.log.runs import Run, get_run, log_format_of_runner
 from ...store.log.schema import LOG_FORMAT
+from ...store.parsing.amounts import dollars
 from ...store.records import Move, Request
 from ...store.text import some
 from ..sandbox.environment import freeze_environment
@@ -31,7 +34,7 @@ _LEAST_RAISE = {"usd": 0.25, "tokens": 50_000}  # less might not be enough to re
 
 def tell(log: Log, run_id: str, text: str) -> None:
     """Gives the worker a message at its next step."""
-    if not (text := _words(text)):
+    if not (text := checked_note(text)):
         raise UserError("The message is empty.")
     with log.transaction():  # so that the run cannot end between the look and the event
         run = get_run(log, run_id)
@@ -44,14 +47,14 @@ def tell(log: Log, run_id: str, text: str) -> None:
 def approve(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> Request:
     run = get_run(log, run_id)
     request = _pending(run, request_id, "approve")
-    _relaunch(log, run, ev.Approved(request, author(), _words(note)))
+    _relaunch(log, run, ev.Approved(request, author(), checked_note(note)))
     return request
 
 
 def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> Request:
     """With a note the worker goes on under that guidance. Without one the run is stopped."""
     run = get_run(log, run_id)
-    denied = ev.Denied(_pending(run, request_id, "deny"), author(), _words(note))
+    denied = ev.Denied(_pending(run, request_id, "deny"), author(), checked_note(note))
     if denied.note:
         _relaunch(log, run, denied)
     else:
@@ -60,16 +63,32 @@ def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = ""
     return denied.request
 
 
-def resume(log: Log, run_id: str, *, note: str = "") -> None:
+def resume(log: Log, run_id: str, *, note: str = "", total_usd: Decimal | None = None) -> None:
+    """With `total_usd` it also raises the cap over all the runs that were queued with this one."""
     run = get_run(log, run_id)
     if why := why_not_resume(run):
         raise UserError(why)
-    _relaunch(log, run, ev.Resumed(author(), _words(note)))
+    resumed = ev.Resumed(author(), checked_note(note))
+    if total_usd is not None:
+        prepare_launch(log, run.summary.goal, simulated=run.summary.simulated)  # so that a refusal changes nothing
+        raise_total(log, run, total_usd)
+    _relaunch(log, run, resumed)
+
+
+def raise_total(log: Log, run: Run, usd: Decimal) -> None:
+    """Raises the cap over all the runs that were queued with this one."""
+    batch = run.summary.batch
+    cap = total_cap(log, batch) if batch else None
+    if batch is None or cap is None:
+        raise UserError(f"Run {run.id} was not queued with --total-usd, so there is no such cap to raise.")
+    if usd < cap:
+        raise UserError(f"The total cap is {dollars(cap)} already. --total-usd is the new total, and only raises it.")
+    log.append(batch, ev.TotalCapSet(usd, author()))
 
 
 def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> None:
     """`version` is the one that the person saw the diff against."""
-    if not (reason := _words(reason)):
+    if not (reason := checked_note(reason)):
         raise UserError("A replan needs a reason.")
     prices = log.home.settings().prices_for(goal)
     with log.transaction():  # so that a live run cannot end between the look and the event
@@ -173,11 +192,19 @@ def _check_runner_is_current(log: Log, run: Run, what: str) -> None:
         )
 
 
+def _check_may_follow(log: Log, run: Run) -> None:
+    """A run that was stopped in the queue may have nothing to start from yet."""
+    after = run.summary.after
+    if after and not run.summary.start and get_run(log, after).status != "success":
+        raise UserError(f"Run {run.id} starts from the result of run {after}, which has not succeeded yet.")
+
+
 def _answer_first(run: Run) -> str:
     return f"Run {run.id} waits for an answer: `goalkeep approve {run.id}` or `goalkeep deny {run.id}`."
 
 
-def _words(text: str) -> str:
+def checked_note(text: str) -> str:
+    """A person's words for the worker, within their limit."""
     if len(text) > LONGEST_NOTE:
         raise UserError(f"A note or reason holds at most {LONGEST_NOTE:,} characters. Put the rest in a file.")
     return text.strip()
@@ -197,6 +224,7 @@ def _pending(run: Run, request_id: str | None, verb: str) -> Request:
 def _relaunch(log: Log, run: Run, event: ev.Event) -> None:
     goal = event.goal if isinstance(event, ev.Replanned) else run.summary.goal
     launched = prepare_launch(log, goal, simulated=run.summary.simulated)
+    _check_may_follow(log, run)
     with _first_to_answer(log, run) as lock:
         if isinstance(event, ev.Approved):
             _check_not_void(log, run, event.request)

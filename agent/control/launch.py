@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
@@ -30,6 +32,7 @@ from .goal_paths import check_paths
 from .history import forget
 from .locking import holding
 
+RUNNER = "goalkeep.agent.runner"
 FULL_DISK_BYTES = 1 << 20
 
 
@@ -43,18 +46,26 @@ def start_run(
     printed_to: tuple[str, ...] = (),
 ) -> str:
     """Freezes the goal and returns the new run's id once a runner has it. `confirm_start` waits for its baseline."""
+    started, launched = freeze_run(log, goal, goal_file=goal_file, script=script)
+    run = log.new_id()
+    start = capture_start(log.home, goal.workspace, printed_to) if goal.branch else nullcontext()
+    with holding(log, run if goal.branch else goal.workspace) as lock, start as point:
+        started = replace(started, cycle=cycle, printed_to=printed_to, starting_point=point)
+        pass_to_runner(log, lock, run, [started, launched])
+    return run
+
+
+def freeze_run(
+    log: Log, goal: Goal, *, goal_file: Path | None = None, script: Json | None = None
+) -> tuple[ev.RunStarted, ev.Launched]:
+    """Checks that the goal can run here, and gives the events that create its run and launch it. It logs neither."""
     launched = prepare_launch(log, goal, simulated=script is not None)
     # A sample's checks run on goalkeep's own Python, which has pytest.
     is_sample = script is not None or Path(goal.workspace).is_relative_to(log.home.demos)
     env = freeze_environment(first_on_path=Path(sys.executable).parent if is_sample else None)
     check_paths(log.home, goal, env["PATH"])
-    run = log.new_id()
-    start = capture_start(log.home, goal.workspace, printed_to) if goal.branch else nullcontext()
-    with holding(log, run if goal.branch else goal.workspace) as lock, start as point:
-        file = goal_file and str(goal_file.resolve())
-        started = ev.RunStarted(goal, env, file, script, cycle, printed_to, starting_point=point)
-        pass_to_runner(log, lock, run, [started, launched])
-    return run
+    file = goal_file and str(goal_file.resolve())
+    return ev.RunStarted(goal, env, file, script, sandbox=launched.sandbox), launched
 
 
 def confirm_start(log: Log, run: str, patience: float = float("inf")) -> None:
@@ -89,11 +100,11 @@ def pass_to_runner(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -
     """Appends the events that open or reopen a run, and starts a runner that inherits the lock."""
     lock.sign(Holder(run, os.getpid()))
     log.append(run, *events)
-    spawn("goalkeep.agent.runner", log.home, run, lock)
+    spawn(RUNNER, log.home, run, lock)
 
 
 def spawn(module: str, home: Home, name: str, lock: Lock, *arguments: str) -> None:
-    """Starts the detached process for a run or a watch, which inherits the lock."""
+    """Starts the detached process for a run, a watch or a batch, which inherits the lock."""
     folder = home.run_folder(name)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "runner.log").open("wb") as output:

@@ -9,6 +9,7 @@ from ...store.errors import LogError, UserError
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import Lock, wait_until
+from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, list_runs, runner_of
 from ...store.log.watches import HALT, Watch, get_watch, is_halted, list_watches
 
@@ -33,6 +34,7 @@ def halt(log: Log, author: str) -> list[Run]:
     stopped = [_see_stopped(log, run_id, why) for run_id in live]
     if not is_halted(log):
         log.append(HALT, ev.HaltSet(True, author))
+    _see_dispatchers_gone(log)
     for watch in list_watches(log):
         if watch.pid:
             stop_watch(log, watch, why)
@@ -78,8 +80,11 @@ def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> Non
 
 def _ask_to_stop(log: Log, run_id: str, why: str) -> None:
     with suppress(LogError), log.transaction(RUNNER_PATIENCE):  # if the log is stuck, the runner is killed all the same
-        if get_run(log, run_id).status == "running":
+        status = get_run(log, run_id).status
+        if status == "running":
             log.append(run_id, ev.StopRequested(why))
+        elif status == "queued":
+            log.append(run_id, ev.Ended("stopped", "HANDED OFF", why))
 
 
 def _see_stopped(log: Log, run_id: str, why: str) -> Run:
@@ -94,6 +99,13 @@ def _see_stopped(log: Log, run_id: str, why: str) -> Run:
     if get_run(log, run_id).status == "crashed":
         _end_crashed(log, run_id, summary.lock_name, why)
     return get_run(log, run_id)
+
+
+def _see_dispatchers_gone(log: Log) -> None:
+    """Otherwise one that had not looked yet would go on after a quick `halt --off`."""
+    for lock in (Lock(log.home.lock_file(batch)) for batch in Queue(log).batches):
+        if not wait_until(lambda lock=lock: lock.holder() is None, RUNNER_PATIENCE) and (holder := lock.holder()):
+            _kill(holder.pid)
 
 
 def _end_crashed(log: Log, run_id: str, lock_name: str, why: str) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.goal.contract import CAPS
-from ...store.records import ESCALATE_AT
+from ...store.records import ESCALATE_AT, EarlierAttempt
 from ...store.state.run import RunState
 from ...store.state.stuck import RULES
 from ...store.state.summary import Spent
@@ -34,6 +34,7 @@ def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[s
     parts: list[str] = [
         f"Files: {some(shallow_first, 80) or 'none'}",
         f"Budget for the whole run: {_budget(state)}.",
+        *(_earlier_attempt(state.earlier) if state.earlier else []),
         *(_story_so_far(state, why, changed, diff) if state.spent.steps else []),
         _titled("The operator has said, and it still holds:", state.operator.notes),
         "\n".join(["The evidence so far:", *results]) if results else "",
@@ -46,6 +47,12 @@ def briefing(state: RunState) -> str:
     """The news since the worker was last told anything. Empty if there is none."""
     parts = [_withheld(state), *(_news(event, state) for event in state.worker.news), _evidence(state), _nudge(state)]
     return "\n\n".join(filter(None, parts))
+
+
+def _earlier_attempt(earlier: EarlierAttempt) -> Iterator[str]:
+    yield f"An earlier run tried this goal. You start afresh, from today's files. {earlier.why}"
+    if earlier.patch:
+        yield f"This was its patch, which is not applied. Use what is still right in it:\n{earlier.patch}"
 
 
 def _story_so_far(state: RunState, why: str, changed: Sequence[str], diff: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import click
@@ -21,7 +22,7 @@ from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.parsing.documents import read_document
 from ..format.text import inert
-from .common import confirm, example, open_run, run_argument, say, yes_option
+from .common import USD, confirm, example, open_run, run_argument, say, yes_option
 from .goal_options import allow_option, unprotect_option
 
 request_option = click.option("--request", metavar="ID", help="Only if this is still the pending request.")
@@ -62,10 +63,14 @@ def deny(name: str, request: str | None, note: str) -> None:
 @click.command(epilog=example('goalkeep resume last --note "Floats too"'))
 @run_argument
 @click.option("--note", default="", help="The answer to a question, or a hint.")
-def resume(name: str, note: str) -> None:
+@click.option("--total-usd", type=USD, help="Raise the cap over all the runs that were queued with it.")
+def resume(name: str, note: str, total_usd: Decimal | None) -> None:
     """Continue an ended or crashed run under the same goal."""
     log, run = open_run(name)
-    answers.resume(log, run.id, note=note)
+    if total_usd and not note and run.status in ("running", "queued"):
+        answers.raise_total(log, run, total_usd)
+    else:
+        answers.resume(log, run.id, note=note, total_usd=total_usd)
     say(_going_on(run))
     if file := _edited_goal_file(log, run):
         replan = f"goalkeep replan {run.id} --file {shlex.quote(file)} --reason TEXT"

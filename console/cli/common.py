@@ -51,12 +51,12 @@ USD = Amount("usd", parse_usd, 1_000_000)
 SECONDS = Amount("duration", parse_seconds, 86_400)
 
 
-def _complete_run(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+def complete_run(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
     ids = [row[0] for row in open_log().query("select id from runs order by first_event desc limit 200")]
     return [name for name in ("last", *ids) if name.startswith(typed)]
 
 
-run_argument = click.argument("name", metavar="RUN", shell_complete=_complete_run)
+run_argument = click.argument("name", metavar="RUN", shell_complete=complete_run)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
@@ -119,7 +119,9 @@ def confirm(question: str, *, yes: bool) -> None:
 
 
 def exit_as(run: Run) -> NoReturn:
-    sys.exit(Exit.SUCCESS if run.status == "running" else Exit[run.status.upper()])
+    """A command leaves a run queued only when it cannot start without a person."""
+    codes = {"running": Exit.SUCCESS, "queued": Exit.NEEDS_HUMAN}
+    sys.exit(codes[run.status] if run.status in codes else Exit[run.status.upper()])
 
 
 def open_console(*, select: str | None = None, readonly: bool = False) -> None:

@@ -26,6 +26,11 @@ def announce(log: Log, run_id: str, patience: float = float("inf")) -> int:
     simulated = " (simulated)" * run.summary.simulated
     say(f"Run {run.id} in {run.summary.goal.workspace}\nLimits{simulated}: {limits}. Sandbox: {run.summary.sandbox}.")
     confirm_start(log, run_id, patience - 1)
+    return show_baseline(log, run_id)
+
+
+def show_baseline(log: Log, run_id: str) -> int:
+    """Says what the baseline found. Returns its last seq, or 0 if it is not complete."""
     for entry in log.read(run_id, only=[ev.Checked, ev.BaselineTaken]):
         match event := entry.event:
             case ev.Checked():
@@ -59,7 +64,7 @@ def report_ending(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
     run = get_run(log, run_id)
     if as_json:
         show_json(run.as_json())
-    if not as_json or run.status == "crashed":
+    if not as_json or run.status in ("crashed", "queued"):
         (say if as_json else show)(f"\n{first_screen(run, gather(log, run))}")
     exit_as(run)
 

@@ -8,12 +8,12 @@ import sys
 import click
 
 from ...store.errors import UserError
-from . import answers, checkups, demo, goals, history, reports, runs, switches, watch
+from . import answers, checkups, demo, goals, history, queueing, reports, runs, switches, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
 SECTIONS = {
     "Write a goal": (goals,),
-    "Run it": (runs, demo, watch, switches),
+    "Run it": (runs, queueing, demo, watch, switches),
     "Look": (reports, checkups),
     "Answer a run, or go back": (answers, history),
 }

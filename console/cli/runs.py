@@ -8,12 +8,23 @@ import click
 
 from ...agent.control.launch import start_run
 from ...agent.control.redirected_output import files_printed_to
-from ...store.log.locks import wait_until
-from ...store.log.runs import get_run, runner_of
-from .common import example, json_option, on_a_terminal, open_console, open_log, open_run, run_argument, show, show_json
+from ...store.errors import UserError
+from ...store.log.runs import get_run
+from .common import (
+    complete_run,
+    example,
+    json_option,
+    on_a_terminal,
+    open_console,
+    open_log,
+    open_run,
+    show,
+    show_json,
+)
 from .demo import in_a_copy_if_sample
 from .following import announce, follow_to_the_end, report_ending, report_if_ended
 from .goal_options import chosen_goal, options_of, run_options
+from .reports import ls
 
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
 
@@ -47,14 +58,24 @@ def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any)
         show(run_id)
 
 
-@click.command(epilog=example("goalkeep wait last --json"))
-@run_argument
+@click.command(epilog=example("goalkeep wait last --json", "goalkeep wait --all"))
+@click.argument("name", metavar="[RUN]", required=False, shell_complete=complete_run)
+@click.option(
+    "--all", "everything", is_flag=True, help="Wait until nothing is live or able to start, and list the runs."
+)
 @json_option
-def wait(name: str, as_json: bool) -> None:
-    """Wait until a run has no runner, and exit as `run` does."""
-    log, found = open_run(name)
-    wait_until(lambda: runner_of(log, found.summary) is None, float("inf"), 0.03)
-    report_ending(log, found.id, as_json=as_json)
+def wait(name: str | None, everything: bool, as_json: bool) -> None:
+    """Wait until a run has ended, and exit as `run` does. Exits 3 if it is queued and cannot start without you."""
+    from ...agent.control.queueing import wait_for_all, wait_for_run
+
+    if everything == (name is not None):
+        raise UserError("Name one run to wait for, or pass --all.")
+    if name is None:
+        wait_for_all(open_log())
+        click.get_current_context().invoke(ls, as_json=as_json)
+    else:
+        log, found = open_run(name)
+        report_ending(log, wait_for_run(log, found.id).id, as_json=as_json)
 
 
 COMMANDS = [run, wait]

@@ -16,6 +16,8 @@ EVIDENCE_GLYPHS: dict[CheckState, str] = {"met": "✔", "missing": "✘", "error
 def status_label(run: Run) -> tuple[str, str]:
     """A glyph and a word, so that colour is never needed."""
     ending = run.summary.ending
+    if run.status == "queued":
+        return "○", "queued"
     if ending is None:
         return ("●", "running") if run.status == "running" else ("!", "crashed")
     if ending.status == "success":

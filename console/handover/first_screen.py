@@ -32,6 +32,7 @@ _HEADLINES = {
     "stopped": "was stopped",
     "crashed": "crashed",
     "running": "is running",
+    "queued": "is queued",
 }
 
 
@@ -94,6 +95,9 @@ def _review(run: Run, signoff: Signoff) -> Iterator[str]:
 
 def _lead_with_no_ending(run: Run, handover: Handover) -> str:
     where = prose(handover.story.stopped_at)
+    if run.status == "queued":
+        turn = f"once run {run.summary.after} has succeeded and" if run.summary.after else "once"
+        return handover.story.held or f"It starts {turn} a place is free."
     if run.status == "running":
         return f"It is {where}."
     crash = f" The last thing that it printed: {prose(handover.crash, 300)}" if handover.crash else ""

@@ -30,7 +30,7 @@ def next_commands(run: Run, story: Story, has_changes: bool) -> list[NextCommand
         return _answers(run, run.summary.pending) + later
     best = story.best
     back = [_command(run, f"rewind --to {best.step}", "If you like, first go back to the best attempt")]
-    return (back if best.step and best.progress > best.progress_now else []) + _continuations(run)
+    return (back if best.step and best.progress > best.progress_now else []) + _continuations(run, story)
 
 
 def _later_files(run: Run, step: int) -> NextCommand:
@@ -54,7 +54,7 @@ def _answers(run: Run, request: Request) -> list[NextCommand]:
     ]
 
 
-def _continuations(run: Run) -> list[NextCommand]:
+def _continuations(run: Run, story: Story) -> list[NextCommand]:
     if command := cap_raising_command(run):
         return [NextCommand(command, "Raise the cap, and go on")]
 
@@ -86,6 +86,9 @@ def _continuations(run: Run) -> list[NextCommand]:
             return [_command(run, "resume", f"Go on tomorrow. {caps}")]
         case "daily_usd":
             return [_command(run, "resume", "Go on tomorrow, or once daily_usd in config.toml is raised")]
+        case "total_usd" if story.total_usd:
+            doubled = f"{story.total_usd + max(story.total_usd, 0.25):.2f}"
+            return [_command(run, f"resume --total-usd {doubled}", "Raise the cap over its whole queue, and go on")]
         case "provider" | "environment" | "start":
             return [_command(run, "resume", "Go on, once that is put right")]
         case _:

@@ -8,7 +8,9 @@ from msgspec import Struct, field
 
 from ...agent.prompts.goal_text import describe
 from ...store import events as ev
+from ...store.log.batches import total_cap
 from ...store.log.database import Log
+from ...store.log.queue import Queue
 from ...store.records import ESCALATE_AT, REVIEW, Call
 from ...store.state.run import RunState
 from ...store.state.summary import Summary, begin
@@ -73,6 +75,8 @@ class Story(Struct, rename={"outside_effects": "actions"}):
     unclaimed: bool = False  # the evidence was accepted, though the worker never claimed success
     put_back: tuple[int, int] | None = None  # the files went back to the first step's state, from the second's
     unread: bool = False  # the worker has not read the latest message or replan
+    held: str = ""  # what a person must do before this queued run can start
+    total_usd: float | None = None  # the cap over the runs that were queued with it
     best: Best = field(default_factory=Best)
 
 
@@ -83,7 +87,10 @@ def read_story(log: Log, summary: Summary) -> Story:
             break
         reader = reader or _Reader(begin(entry, RunState))
         reader.read(entry)
-    return reader.finish() if reader else Story()
+    story = reader.finish() if reader else Story()
+    story.held = (Queue(log).why_held(summary.id) or "") if summary.queued else ""
+    story.total_usd = float(cap) if summary.batch and (cap := total_cap(log, summary.batch)) else None
+    return story
 
 
 class _Reader:

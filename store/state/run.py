@@ -13,7 +13,7 @@ from msgspec import field
 from .. import events as ev
 from ..goal.contract import Goal
 from ..prices import Price
-from ..records import Json
+from ..records import EarlierAttempt, Json
 from .agent import AgentState
 from .checks import ChecksState
 from .conversation import Conversation
@@ -32,6 +32,7 @@ class RunState(Summary, kw_only=True):
     goal_file: str | None = None
     script: Json | None = None
     printed_to: tuple[str, ...] = ()
+    earlier: EarlierAttempt | None = None
     prices: dict[str, Price] = {}
     registries: ev.RegistriesResolved | None = None
 
@@ -130,7 +131,7 @@ class RunState(Summary, kw_only=True):
         match event:
             case ev.RunStarted():
                 self.env, self.goal_file, self.script = event.env, event.goal_file, event.script
-                self.printed_to = event.printed_to
+                self.printed_to, self.earlier = event.printed_to, event.earlier
             case ev.Launched() | ev.Replanned():
                 self.prices = self.prices | event.prices
             case ev.RegistriesResolved():

@@ -115,6 +115,7 @@ class Summary(Struct, kw_only=True):
         match event:
             case ev.RunStarted():
                 self.simulated, self.cycle = event.script is not None, event.cycle
+                self.sandbox = event.sandbox
                 self.batch, self.after, self.queued = event.batch, event.after, event.batch is not None
                 self.starting_point = event.starting_point
                 self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}

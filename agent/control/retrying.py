@@ -1,0 +1,62 @@
+"""Queues an ended run's goal again, from the checkout as it is now."""
+
+from __future__ import annotations
+
+import dataclasses
+from contextlib import suppress
+from pathlib import Path
+
+from ...store.errors import UserError
+from ...store.log.database import Log
+from ...store.log.journal import Journal
+from ...store.log.runs import Run, get_run
+from ...store.records import ESCALATE_AT, EarlierAttempt
+from ...store.state.run import RunState
+from ...store.text import clip
+from ..authoring.drafting import Options, goal_again
+from ..prompts.goal_text import result_text
+from . import history
+from .answers import checked_note
+from .queueing import Job, enqueue
+
+PATCH_LIMIT = 24_000
+OUTPUT_LIMIT = 1_500
+
+
+def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
+    """Returns the new run's id."""
+    run = get_run(log, run_id)
+    if why := why_not_retry(run):
+        raise UserError(why)
+    state = Journal(log, run_id).state
+    goal = goal_again(state.goal, dataclasses.replace(options, branch=True))
+    earlier = EarlierAttempt(run_id, _why_it_did_not_do(state), _patch(log, state))
+    goal_file = Path(state.goal_file) if state.goal_file else None
+    return enqueue(log, [Job(goal, goal_file, state.script, earlier, checked_note(note))])[0]
+
+
+def why_not_retry(run: Run) -> str | None:
+    if run.status in ("running", "queued"):
+        return f"Run {run.id} is still {run.status}. Wait for it, or `goalkeep stop {run.id}`, and then retry."
+    return None
+
+
+def _why_it_did_not_do(state: RunState) -> str:
+    """Its ending and its unmet evidence. Of a hidden check there is only the id and the state."""
+    ending = state.ending
+    if ending and ending.status == "success":
+        return "It passed its checks, but was not landed. It may conflict with newer changes, or fail beside them."
+    # Only these endings are in words that cannot quote a check.
+    is_safe = ending and (ending.reason in (None, "stuck", "question", "replan") or ending.status == "budget")
+    has_hidden = any(item.hidden for item in state.goal.checks)
+    message = f": {clip(ending.message, 2_000)}" if ending and (is_safe or not has_hidden) else "."
+    outcome = f"It ended as {ending.reason or ending.status}{message}" if ending else "Its runner crashed."
+    findings = [finding for key, finding in state.checks.findings.items() if not finding.met and key != ESCALATE_AT]
+    return "\n".join([outcome, *(result_text(state, finding.event, OUTPUT_LIMIT) for finding in findings)])
+
+
+def _patch(log: Log, state: RunState) -> str:
+    with suppress(UserError):  # its snapshots may be lost, and the goal is still worth another try
+        patch = history.diff(log, state, limit=PATCH_LIMIT)
+        return patch.decode(errors="replace") + ("\n[the patch is cut here]" if len(patch) >= PATCH_LIMIT else "")
+    return ""

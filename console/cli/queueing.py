@@ -1,0 +1,116 @@
+"""Commands that put runs in the queue."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...store.errors import UserError
+from ...store.log.database import Log
+from ...store.log.locks import wait_until
+from ...store.log.queue import Queue
+from ...store.log.runs import Run, get_run
+from ...store.parsing.amounts import dollars
+from ...store.text import count, shorten
+from .common import USD, example, json_option, on_a_terminal, open_log, open_run, run_argument, say, show, show_json
+from .following import show_baseline
+from .goal_options import options_of, run_options
+
+
+@click.command(
+    epilog=example(
+        "goalkeep queue TODO.md --usd 3 --total-usd 20",
+        'goalkeep queue "Upgrade vitest to 2" --agent claude --allow packages',
+    )
+)
+@click.argument("items", metavar="[ITEM]...", nargs=-1, type=click.Path(readable=False))
+@run_options
+@click.option("--like", metavar="GOAL", type=click.Path(), help="Objectives take all else from this goal file.")
+@click.option("--total-usd", type=USD, help="The most that these runs may cost together.")
+@click.option("--after", metavar="RUN", help="Start from this run's result, once it has succeeded.")
+@json_option
+def queue(
+    items: tuple[str, ...], like: str | None, total_usd: Decimal | None, after: str | None, as_json: bool, **given: Any
+) -> None:
+    """Queue a run on a branch for each sentence, goal file or open task of a Markdown list.
+
+    With no item, it takes over the runs that a halt or a reboot left waiting.
+    """
+    from ...agent.authoring.items import find_goal_file, read_items
+    from ...agent.control.queueing import Job, enqueue
+
+    log = open_log()
+    if not items:
+        if like or total_usd or after or any(given.values()):
+            raise UserError("Those options are for new runs. Name a sentence, a goal file or a list of tasks.")
+        _take_over(log, as_json=as_json)
+        return
+    options = options_of(given, branch=True, default_agent=log.home.settings().agent)
+    chosen = read_items(list(items), options, Path.cwd(), find_goal_file(like) if like else None)
+    jobs = [Job(goal, file) for goal, file in chosen]
+    ids = enqueue(log, jobs, total_usd=total_usd, after=open_run(after)[1].id if after else None)
+    _report(log, ids, total_usd, as_json=as_json)
+
+
+@click.command(epilog=example('goalkeep retry a3f9c2 --note "Use the new name"'))
+@run_argument
+@click.option("--note", default="", help="Words for the worker.")
+@run_options
+@json_option
+def retry(name: str, note: str, as_json: bool, **given: Any) -> None:
+    """Queue an ended run's goal afresh, from the checkout as it is now. The worker is shown the earlier patch."""
+    from ...agent.control import retrying
+
+    log, run = open_run(name)
+    _report(log, [retrying.retry(log, run.id, options_of(given), note)], None, as_json=as_json)
+
+
+def _take_over(log: Log, *, as_json: bool) -> None:
+    from ...agent.control.queueing import take_over
+
+    runs = [get_run(log, run) for run in take_over(log)]
+    _list(runs, as_json=as_json)
+    say(f"Took over {count(len(runs), 'waiting run')}." if runs else "No queued run was waiting to be taken over.")
+
+
+def _report(log: Log, ids: list[str], total_usd: Decimal | None, *, as_json: bool) -> None:
+    runs = [get_run(log, run) for run in ids]
+    _list(runs, as_json=as_json)
+    most = sum((run.summary.goal.budget.usd for run in runs), Decimal(0))
+    pace = f", {parallel} at a time" if len(runs) > (parallel := log.home.settings().parallel) else ""
+    say(f"Queued {count(len(runs), 'run')}{pace}, for {dollars(min(most, total_usd or most))} at most.")
+    if on_a_terminal() and not as_json:
+        with suppress(KeyboardInterrupt):
+            _watch_first_baseline(log, ids[0])
+    say("`goalkeep` shows how it goes, and `goalkeep wait --all` waits for the end.")
+
+
+def _list(runs: list[Run], *, as_json: bool) -> None:
+    if as_json:
+        show_json([run.as_json() for run in runs])
+    elif runs:
+        show("\n".join(f"{run.id}  {shorten(run.summary.goal.objective, 70)}" for run in runs))
+
+
+def _watch_first_baseline(log: Log, run_id: str) -> None:
+    """A check that cannot work would end every run of the night, so the user sees one tried before they leave."""
+
+    def is_about_to_start() -> bool:
+        return run_id in (run.id for run in Queue(log).next_to_start(log.home.settings().parallel))
+
+    wait_until(lambda: not is_about_to_start(), float("inf"), 0.05)
+    if get_run(log, run_id).status == "queued":
+        return
+    say(f"Trying the checks of run {run_id}. Ctrl-C stops only this watching.")
+    wait_until(lambda: (run := get_run(log, run_id)).summary.baselined or run.status != "running", float("inf"), 0.05)
+    show_baseline(log, run_id)
+    summary = get_run(log, run_id).summary
+    if summary.ending and not summary.baselined:
+        say(f"Run {run_id} could not start. {summary.ending.message}\nThe others may fail in the same way.")
+
+
+COMMANDS = [queue, retry]
