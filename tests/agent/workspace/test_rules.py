@@ -100,3 +100,32 @@ def test_the_scripts_that_a_check_runs_are_found_but_not_the_program_that_they_t
 def test_a_tools_script_and_the_goal_file_are_guarded():
     tool = DeclaredTool(name="pay", description="Pay", argv=("python", "app.py"), effect=("sh", "other.sh"))
     assert set(guarded_paths(goal(tools=(tool,)), "/project/g.toml", FILES.get)) == {"app.py", "other.sh", "g.toml"}
+
+
+def protections(paths, **fields):
+    """For each path, whether a change is free, left to a sign-off or refused."""
+    made = goal("sh other.sh", **fields)
+    policy = Policy(made, guarded_paths(made, "/project/g.toml", FILES.get))
+    found = (policy.protection(path, existed=True) for path in paths.split())
+    return {"free" if each is None else "signed" if each.signable else "refused" for each in found}
+
+
+def test_a_signoff_covers_the_defaults_but_not_what_a_tool_would_run():
+    assert protections("other.sh package.json Makefile tests/a.py", on_refusal="signoff") == {"signed"}
+    assert protections("g.toml .git/config .env node_modules/a.js", on_refusal="signoff") == {"refused"}
+    tools = (DeclaredTool(name="pay", description="Pay", argv=("npm", "test"), effect=("uv", "run", "make", "other")),)
+    assert protections("check.js package.json .npmrc Makefile other.sh pyproject.toml", tools=tools) == {"refused"}
+
+
+def test_the_settings_of_agents_are_free_only_in_a_plain_run_in_place():
+    paths = ".claude/settings.json web/.codex/config.toml .agents/skills/a.md .mcp.json"
+    assert protections(paths) == {"free"}
+    assert protections(paths, branch=True) == protections(paths, on_refusal="signoff") == {"refused"}
+
+
+def test_a_setup_protects_all_that_decides_what_it_installs():
+    paths = "uv.lock web/pnpm-lock.yaml requirements-dev.txt setup.py data.txt ci/build.sh app.py"
+    assert protections(paths) == {"free"}
+    assert protections(paths, branch=True, setup="pip install -r data.txt && sh ci/build.sh") == {"signed"}
+    assert protections("uv.lock", branch=True, allow=Allow(hosts=("packages",))) == {"signed"}
+    assert protections("src/lib.py verify.txt", branch=True, setup="uv sync") == {"free"}
