@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ...store.errors import UserError
 from ...store.goal.contract import BUILT_IN_AGENT, Evidence, Goal
 from ...store.goal.file import as_document, make_goal, naming_the_file
+from ...store.goal.hosts import normalise_hosts
 from ...store.goal.validate import check_goal
 from ...store.parsing.documents import Table, read_document
 from ...store.parsing.patterns import rooted
@@ -83,13 +84,12 @@ def amended(goal: Goal, options: Options) -> Goal:
         return replace(item, may_fail=(*item.may_fail, *options.may_fail)) if item.tests else item
 
     lifted = (*goal.protect.lifted, *rooted(options.unprotect, goal.workspace))
-    hosts = (*goal.allow.hosts, *(host.strip().lower() for host in options.hosts))
     goal = replace(
         goal,
         success_evidence=tuple(map(amend, goal.success_evidence)),
         budget=goal.budget if options.usd is None else replace(goal.budget, usd=options.usd),
         protect=replace(goal.protect, lifted=lifted),
-        allow=replace(goal.allow, hosts=tuple(dict.fromkeys(hosts))),
+        allow=replace(goal.allow, hosts=normalise_hosts([*goal.allow.hosts, *options.hosts])),
     )
     check_goal(goal)
     return goal

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ..parsing.matching import PathPatterns
 from ..parsing.patterns import rooted
 from .contract import Goal, Protect
+from .hosts import normalise_hosts
 from .validate import check_goal
 
 
@@ -18,7 +19,7 @@ def with_permissions(goal: Goal, unprotect: Sequence[str], hosts: Sequence[str])
     added = [pattern for pattern in goal.protect.add if pattern not in patterns]
     added += [f"!{pattern}" for pattern in patterns if PathPatterns(added).matches(pattern.lstrip("/"))]
     lifted = dict.fromkeys([*goal.protect.lifted, *patterns])
-    allowed = dict.fromkeys([*goal.allow.hosts, *(host.strip().lower() for host in hosts)])
-    goal = replace(goal, protect=Protect(tuple(added), tuple(lifted)), allow=replace(goal.allow, hosts=tuple(allowed)))
+    allowed = normalise_hosts([*goal.allow.hosts, *hosts])
+    goal = replace(goal, protect=Protect(tuple(added), tuple(lifted)), allow=replace(goal.allow, hosts=allowed))
     check_goal(goal)
     return goal
