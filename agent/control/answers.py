@@ -22,6 +22,7 @@ from ...store.parsing.amounts import dollars
 from ...store.records import Move, Request
 from ...store.text import some
 from ..sandbox.environment import freeze_environment
+from ..sandbox.selection import check_holds_to_hosts
 from ..workspace.workspace import Workspace
 from .goal_paths import check_paths
 from .launch import pass_to_runner, prepare_launch
@@ -121,6 +122,8 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
         raise UserError(f"The sandbox of a live run cannot change. `goalkeep stop {run.id}` first.")
     if goal.allow.hosts or goal.models.effort or goal.on_refusal == "signoff":
         _check_runner_is_current(log, run, "that goal")
+    if run.status == "running":
+        check_holds_to_hosts(goal, run.summary.sandbox)
     if run.status == "running" and goal.agent != old.agent:
         raise UserError(f"The agent of a live run cannot change. `goalkeep stop {run.id}` first.")
     log.home.settings().prices_for(goal)
