@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import getpass
-import math
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.goal.contract import CAPS, Goal
+from ...store.goal.contract import Goal
 from ...store.goal.diff import goal_diff, weakenings
 from ...store.log.batches import total_cap
 from ...store.log.database import Log
@@ -24,13 +23,13 @@ from ...store.text import some
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import check_holds_to_hosts
 from ..workspace.workspace import Workspace
+from .caps import cap_raising_command
 from .goal_paths import check_paths
 from .launch import pass_to_runner, prepare_launch
 from .locking import holding
 from .stopping import end_without_runner
 
 LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation
-_LEAST_RAISE = {"usd": 0.25, "tokens": 50_000}  # less might not be enough to reserve a call
 
 
 def tell(log: Log, run_id: str, text: str) -> None:
@@ -167,17 +166,6 @@ def why_not_answer(run: Run, verb: str) -> str | None:
     fits = cap_raising_command(run) or f"goalkeep resume {run.id}"
     remedy = "" if run.status in ("running", "queued", "success") else f" `{fits}` continues it."
     return f"Run {run.id} has nothing to {verb}: its status is {state}.{remedy}"
-
-
-def cap_raising_command(run: Run) -> str | None:
-    """The command that doubles the cap of the goal that ended the run, if one did."""
-    ending = run.summary.ending
-    if ending is None or ending.status != "budget" or ending.reason not in CAPS:
-        return None
-    cap, spent = (float(getattr(amounts, ending.reason)) for amounts in (run.summary.goal.budget, run.spent))
-    used = cap if spent < 1.5 * cap else math.ceil(spent)  # a replan may have set the cap below the spend
-    amount = f"{used + max(used, _LEAST_RAISE.get(ending.reason, 0)):f}".rstrip("0").rstrip(".")
-    return f'goalkeep replan {run.id} --budget {ending.reason}={amount} --reason "It needs more room"'
 
 
 def author() -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...store import events as ev
-from ...store.goal.contract import CAPS, Cap
+from ...store.goal.contract import BUILT_IN_AGENT, CAPS, Cap
 from ...store.log.runs import Run
 from ...store.log.watches import Watch
 from ...store.parsing.amounts import dollars
@@ -27,6 +27,11 @@ def status_label(run: Run) -> tuple[str, str]:
     if ending.status == "stopped":
         return "■", "stopped"
     return "✘", ending.stamp if ending.stamp == "CLAIMED" else ending.status
+
+
+def agent_name(run: Run) -> str:
+    """The outside agent that does the work. Empty for the built-in worker."""
+    return "" if run.summary.goal.agent == BUILT_IN_AGENT else run.summary.goal.agent
 
 
 def watch_label(watch: Watch) -> tuple[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from ...agent.control.answers import cap_raising_command
+from ...agent.control.caps import cap_raising_command
 from ...agent.control.grants import granting_command
 from ...store.log.runs import Run
 from ...store.parsing.amounts import dollars

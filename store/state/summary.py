@@ -62,6 +62,7 @@ class Summary(Struct, kw_only=True):
     cycle: Cycle | None = None
     batch: str | None = None  # the `queue` command that made it
     after: str | None = None  # the run whose result it starts from
+    retry_of: str | None = None  # the run whose goal it tries again
     queued: bool = False  # it waits for its turn
     starting_point: StartingPoint | None = None  # of a run on a branch
     result: ev.BranchWritten | None = None
@@ -117,6 +118,7 @@ class Summary(Struct, kw_only=True):
                 self.simulated, self.cycle = event.script is not None, event.cycle
                 self.sandbox = event.sandbox
                 self.batch, self.after, self.queued = event.batch, event.after, event.batch is not None
+                self.retry_of = event.earlier and event.earlier.run
                 self.starting_point = event.starting_point
                 self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}
             case ev.Launched():
