@@ -42,8 +42,7 @@ def unsigned_changes(workspace: Workspace) -> Unsigned:
         changes = (history.since_agreed(path, workspace.snapshots.find(state.tree, path)) for path in sorted(paths))
         return [change for change in changes if needs_signoff(workspace, change)]
 
-    edits = [history.since_agreed(path, history.accepted[path]) for path in sorted(history.unconfirmed)]
-    return Unsigned(to_present(history.workers), to_present(_accidental(workspace, edits) - history.workers))
+    return Unsigned(to_present(history.workers), to_present(_accidental(history) - history.workers))
 
 
 def approved_changes(workspace: Workspace) -> list[Change]:
@@ -69,7 +68,7 @@ class _History:
     accepted: dict[str, Node | None] = field(default_factory=dict[str, Node | None])  # after the latest of them
     agreed: dict[str, Node | None] = field(default_factory=dict[str, Node | None])
     workers: set[str] = field(default_factory=set[str])  # paths that hold an unsigned change of the worker's
-    unconfirmed: set[str] = field(default_factory=set[str])  # paths from which the operator has taken something
+    replaced: dict[str, Node | None] = field(default_factory=dict[str, Node | None])  # by the operator, unconfirmed
 
     def add(self, change: Change, *, by_operator: bool) -> None:
         path, whole = change.path, self.since_agreed(change.path, change.new)
@@ -80,10 +79,10 @@ class _History:
         elif path in self.workers:
             return
         elif by_operator and whole.old:
-            self.unconfirmed.add(path)
+            self.replaced.setdefault(path, change.old)
             return
         self.agreed[path] = change.new
-        self.unconfirmed.discard(path)
+        self.replaced.pop(path, None)
 
     def note_workers_part(self, path: str, version: Node | None) -> None:
         if needs_signoff(self.workspace, Change(path, self._version(self.accepted, path), version)):
@@ -96,13 +95,17 @@ class _History:
         return versions[path] if path in versions else self.workspace.snapshots.find(self.workspace.state.start, path)
 
 
-def _accidental(workspace: Workspace, edits: list[Change]) -> set[str]:
+def _accidental(history: _History) -> set[str]:
     """The operator's edits that git made, or that only take lines away. One who writes new lines by hand means it."""
-    snapshots, git = workspace.snapshots, Git(workspace.state.goal.workspace)
-    written = [edit for edit in edits if snapshots.line_changes(edit)[0]]
-
-    def is_as_committed(edit: Change) -> bool:
-        return git.attempt("cat-file", "blob", f"HEAD:./{edit.path}").stdout.splitlines() == snapshots.lines(edit.new)
-
-    by_git = len(written) > MOST_COMPARED_WITH_GIT or any(map(is_as_committed, written))
+    edits = [Change(path, old, history.accepted[path]) for path, old in history.replaced.items()]
+    written = [edit for edit in edits if history.workspace.snapshots.line_changes(edit)[0]]
+    by_git = len(written) > MOST_COMPARED_WITH_GIT or any(_is_by_git(history.workspace, edit) for edit in written)
     return {edit.path for edit in edits if by_git or edit not in written}
+
+
+def _is_by_git(workspace: Workspace, edit: Change) -> bool:
+    """Whether HEAD has the new version, or git has put the old one away in a stash or on another branch."""
+    git, lines = Git(workspace.state.goal.workspace), workspace.snapshots.lines
+    committed = git.attempt("cat-file", "blob", f"HEAD:./{edit.path}").stdout.splitlines()
+    is_put_away = edit.old and committed != lines(edit.old) and git.ask("cat-file", "-e", edit.old.sha) is not None
+    return committed == lines(edit.new) or bool(is_put_away)
