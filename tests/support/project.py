@@ -75,9 +75,9 @@ def _run_cold(arguments, cwd, env):
     return subprocess.run([BIN / "goalkeep", *arguments], cwd=cwd, env=env, **options)
 
 
-def _run_warm(arguments, cwd, env):
+def run_warm(arguments, cwd, env, stdin=None):
     with Path(os.devnull).open() as nothing, TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
-        code = Process(run_command, arguments, env=env, cwd=cwd, files=(nothing, stdout, stderr)).wait()
+        code = Process(run_command, arguments, env=env, cwd=cwd, files=(stdin or nothing, stdout, stderr)).wait()
         stdout.seek(0)
         stderr.seek(0)
         return subprocess.CompletedProcess(arguments, code, stdout.read(), stderr.read())
@@ -100,6 +100,7 @@ class Project:
             "GOALKEEP_HOME": str(self.home.state),
             "ANTHROPIC_API_KEY": KEY,
             "ANTHROPIC_BASE_URL": self.api.url,
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={self.root}/no-bus",  # so that no run keeps this machine awake
             "NO_PROXY": "127.0.0.1,localhost",
         }
         self.configure()
@@ -187,7 +188,7 @@ class Project:
         With `cold` it is the installed script, in a new interpreter, and so are the runners that it starts.
         """
         variables = {name: value for name, value in (os.environ | self.env | dict(env)).items() if value is not None}
-        done = (_run_cold if cold else _run_warm)([*map(str, arguments)], cwd or self.workspace, variables)
+        done = (_run_cold if cold else run_warm)([*map(str, arguments)], cwd or self.workspace, variables)
         assert code in (None, done.returncode), f"exit {done.returncode}:\n{done.stdout[-1500:]}{done.stderr[-2500:]}"
         return done
 

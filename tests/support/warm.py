@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
+
 from goalkeep.agent.control import launch
 
 # With the collector off, the imports take a fifth less time.
@@ -48,6 +50,9 @@ class Process:
             self._reports.close()
         return self.returncode
 
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
     def _number(self):
         return int(self._reports.recv(16, socket.MSG_WAITALL))
 
@@ -60,10 +65,11 @@ def warm_runners(patch):
 def _spawn(argv, *, cwd, stdout, stderr, pass_fds, **_):
     module, *arguments = map(str, argv[argv.index("-m") + 1 :])
     with Path(os.devnull).open() as nothing:
-        return Process(run_module, module, arguments, cwd=cwd, files=(nothing, stdout, stderr, *pass_fds))
+        return Process(run_module, module, arguments, os.getpid(), cwd=cwd, files=(nothing, stdout, stderr, *pass_fds))
 
 
-def run_module(module, arguments):
+def run_module(module, arguments, parent):
+    os.getppid = lambda: parent if psutil.pid_exists(parent) else 1  # its real parent is the server's
     sys.argv[1:] = arguments
     sys.modules.pop(module, None)
     runpy.run_module(module, run_name="__main__")

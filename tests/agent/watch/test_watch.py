@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from click.testing import CliRunner
@@ -15,15 +16,19 @@ from goalkeep.store.log.runs import list_runs
 from goalkeep.store.log.watches import list_watches
 from support.api import in_turn
 from support.project import BIN, BROKEN, FINISH, GIVE_UP, GREP, MEND, MENDED, eventually, shell
+from support.warm import Process, run_command
 
 
 def watch(project, *flags, **fields):
     return project.cli("watch", project.goal_file(**fields), *flags, "--detach").stdout.strip()
 
 
+@contextmanager
 def foreground(project, *flags, **fields):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a suite run in the background would pass on "ignore"
-    return subprocess.Popen([BIN / "goalkeep", "watch", project.goal_file(**fields), *flags], cwd=project.workspace)
+    """The command's process, which has exited by the end of the block."""
+    command = Process(run_command, ["watch", project.goal_file(**fields), *flags], cwd=project.workspace)
+    yield command
+    command.wait()
 
 
 def latest(project):
@@ -50,7 +55,7 @@ def statuses(project):
 def test_only_a_cycle_with_work_to_do_costs_money(project):
     project.api.worker = in_turn(MEND, FINISH)
     goal = project.goal_file(evidence=[GREP, "double() is readable"])
-    said = project.cli("watch", goal, "--every", "0.2s", "--cycles", "2", cold=True).stderr
+    said = project.cli("watch", goal, "--every", "0.2s", "--cycles", "2").stderr
     idle, working = list_runs(project.log)
     assert (idle.spent.usd, working.spent.usd) == (0, project.api.billed) and project.api.billed
     assert "Cycle 2: ✔ REAL, $0.00: already met" in said
@@ -94,7 +99,7 @@ def test_the_daily_cap_pauses_the_watch_and_forgetting_the_run_lets_it_go_on(pro
 
 def test_the_last_cycles_ending_is_the_exit_code(project):
     project.api.worker = in_turn(GIVE_UP)
-    project.cli("watch", project.goal_file(), "--every", "1h", "--cycles", "1", code=5, cold=True)
+    project.cli("watch", project.goal_file(), "--every", "1h", "--cycles", "1", code=5)
 
 
 def test_a_due_cycle_waits_for_the_switch_and_for_another_run(project):
@@ -129,7 +134,8 @@ def test_ending_a_watch_stops_its_cycle(project, way):
 
 
 def test_a_closed_terminal_ends_the_schedule_and_leaves_the_cycle_to_finish(project):
-    with foreground(project, "--every", "1s", evidence=[{"run": project.nap}]) as command:
+    goal = project.goal_file(evidence=[{"run": project.nap}])
+    with subprocess.Popen([BIN / "goalkeep", "watch", goal, "--every", "1s"], cwd=project.workspace) as command:
         eventually(project.nappers)
         command.send_signal(signal.SIGHUP)
     assert "is gone" in ending(project) and statuses(project) == ["running"]
@@ -144,7 +150,7 @@ def test_a_watch_ends_when_its_workspace_is_gone(project):
 
 def test_a_check_that_is_not_found_is_a_start_error_and_leaves_no_watch_running(project):
     goal = project.goal_file(evidence=[{"run": "no-such-program"}])
-    assert "no-such-program" in project.refusal("watch", goal, "--every", "1s", cold=True)
+    assert "no-such-program" in project.refusal("watch", goal, "--every", "1s")
     assert not list_runs(project.log) and not list_watches(project.log)[0].pid
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import tomllib
+from pathlib import Path
 
 from goalkeep.console.demo.samples import SAMPLES, SITE_ADDRESS, named_sample
 from goalkeep.console.demo.scripted import SHOWCASE, list_demos
@@ -28,7 +29,8 @@ def test_demo_with_no_name_and_no_terminal_reports_four_endings_and_exits_0(proj
 
 def test_where_no_sandbox_works_a_demo_still_runs_and_a_real_model_does_not(project):
     plant(project.root, {"bin/bwrap": ("#!/bin/sh\nexit 1", 0o755)})
-    plant(project.root, {"site/sitecustomize.py": "import sys; sys.modules['nono_py'] = None"})
+    quick_pytest = Path(project.env["PYTHONPATH"], "sitecustomize.py").read_text()
+    plant(project.root, {"site/sitecustomize.py": f"{quick_pytest}sys.modules['nono_py'] = None"})
     env = {"PATH": f"{project.root}/bin:{project.env['PATH']}", "PYTHONPATH": str(project.root / "site")}
     done = project.cli("demo", "reproduce-bug", "--json", env=env, cold=True)
     assert json.loads(done.stdout)["sandbox"] == "off" and "The sandbox is off" in done.stderr

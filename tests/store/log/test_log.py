@@ -18,9 +18,9 @@ from goalkeep.store.log.tail import follow
 WRITER = """
 import sys
 from goalkeep.store import events as ev
-from goalkeep.store.log import Log
-from goalkeep.store.settings import Home
-from goalkeep.store.watches import HALT
+from goalkeep.store.log.database import Log
+from goalkeep.store.home import Home
+from goalkeep.store.log.watches import HALT
 log = Log(Home.locate())
 for _ in range(25):
     log.append(HALT, ev.HaltSet(False, sys.argv[1]))

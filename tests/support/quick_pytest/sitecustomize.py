@@ -7,26 +7,19 @@ import atexit
 import gc
 import sys
 
-UNWANTED = ["asyncio", "anyio", "hypothesispytest", "timeout"]
 
+def hide_installed_plugins():
+    from importlib import metadata
 
-def leave_out_plugins():
-    from _pytest import config
-
-    unwanted = UNWANTED if "-n" in sys.orig_argv else [*UNWANTED, "xdist", "xdist.looponfail"]
-    get_config = config.get_config
-
-    def get_lean_config(*arguments, **options):
-        made = get_config(*arguments, **options)
-        for name in unwanted:
-            made.pluginmanager.set_blocked(name)
-        return made
-
-    config.get_config = get_lean_config
+    elsewhere = [folder for folder in sys.path if not folder.endswith("site-packages")]
+    visible = list(metadata.distributions(path=elsewhere))
+    if "-n" in sys.orig_argv:
+        visible.append(metadata.distribution("pytest-xdist"))
+    metadata.distributions = lambda: visible
 
 
 if any(word.rpartition("/")[2] == "pytest" for word in sys.orig_argv[1:3]):
     gc.disable()
     gc.collect = lambda *_: 0
     atexit.register(gc.freeze)
-    leave_out_plugins()
+    hide_installed_plugins()
