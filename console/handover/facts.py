@@ -10,8 +10,10 @@ from ..format.event_lines import files_line
 from ..format.labels import EVIDENCE_GLYPHS, budget_use, cost_note
 from ..format.text import duration
 from .gathering import Handover
-from .markup import bullets, prose
+from .markup import bullets, code, prose
 from .story import Story
+
+NAMED_FILES = 5
 
 
 def evidence_lines(run: Run, story: Story) -> str:
@@ -29,6 +31,7 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
     summary, spent, story = run.summary, run.spent, handover.story
     changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
     yield f"Changed: {prose(changed) or 'nothing'}"
+    yield from _about_the_branch(run)
     if run.status == "success" and story.stale:
         yield "The files were rewound after this success, so they are no longer those that passed."
     if story.unclaimed:
@@ -36,6 +39,8 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
     if story.put_back:
         met, last = story.put_back
         yield f"The files were put back to step {met}, which met the evidence. The work up to step {last} did not."
+    if story.put_back and summary.later_branch:
+        yield f"The later files are on the branch {code(summary.later_branch)}."
     if story.unread and summary.ending:
         yield "The worker has not read your latest words."
     if story.outside_effects:
@@ -49,3 +54,11 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
     (usd, cap), note = budget_use(run)["usd"], cost_note(run)
     cost = f"{usd} of {cap}{f' ({note})' if note else ''}"
     yield f"Spent: {cost}, {count(spent.steps, 'step')}, {duration(spent.minutes * 60)} · sandbox: {summary.sandbox}"
+
+
+def _about_the_branch(run: Run) -> Iterator[str]:
+    if result := run.summary.result:
+        yield f"Branch: {code(result.branch)}{', landed' if run.landed else ''}"
+    if result and result.left_out:
+        more = f" and {rest:,} more" if (rest := result.left_out_count - NAMED_FILES) > 0 else ""
+        yield f"Not on the branch, being secret or ignored: {prose(', '.join(result.left_out[:NAMED_FILES]))}{more}"

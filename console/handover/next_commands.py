@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+
 from msgspec import Struct
 
 from ...agent.control.caps import cap_raising_command
@@ -24,8 +26,7 @@ def next_commands(run: Run, story: Story, has_changes: bool) -> list[NextCommand
         return [_command(run, "wait", "Wait for its ending"), _command(run, "stop", "Stop it")]
     later = [_later_files(run, story.put_back[1])] if story.put_back else []
     if run.status == "success":
-        commands = [_command(run, "diff", "Review the change"), _command(run, "rewind --to 0", "Or put the files back")]
-        return (commands if has_changes else []) + later
+        return ([_command(run, "diff", "Review the change"), *_after_review(run)] if has_changes else []) + later
     if run.summary.pending:
         return _answers(run, run.summary.pending) + later
     best = story.best
@@ -33,7 +34,16 @@ def next_commands(run: Run, story: Story, has_changes: bool) -> list[NextCommand
     return (back if best.step and best.progress > best.progress_now else []) + _continuations(run, story)
 
 
+def _after_review(run: Run) -> list[NextCommand]:
+    if not run.summary.starting_point:
+        return [_command(run, "rewind --to 0", "Or put the files back")]
+    return [] if run.landed else [_command(run, "land", "Check it on today's files, and commit it")]
+
+
 def _later_files(run: Run, step: int) -> NextCommand:
+    if run.status == "success" and run.branch and (later := run.summary.later_branch):
+        compare = shlex.join(["git", "-C", run.summary.project, "diff", run.branch, later])
+        return NextCommand(compare, "Or see what the worker did later")
     return _command(run, f"rewind --to {step}", "Or get the worker's later files back")
 
 
