@@ -1,0 +1,87 @@
+"""Starts that are refused, and runs on a branch that meet a stop, a crash, a full disk or a missing checkout."""
+
+import errno
+import os
+from pathlib import Path
+
+import pytest
+
+from goalkeep.agent.branches import copies
+from goalkeep.agent.branches.start import capture_start
+from goalkeep.agent.control.history import diff, forget
+from goalkeep.agent.control.stopping import stop
+from goalkeep.store.errors import UserError
+from support.api import call
+from support.project import FINISH, GIVE_UP, MEND, MENDED, eventually, shell
+from support.repository import Repository
+
+
+def test_each_start_error_says_what_to_type(project, monkeypatch):
+    def refusal():
+        with pytest.raises(UserError) as raised, capture_start(project.home, str(project.workspace)):
+            pass
+        return str(raised.value)
+
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    assert "git init" in refusal()
+    repo = Repository(project)
+    repo.git("switch", "-qc", "side")
+    project.write("numbers_lib.py", "theirs\n")
+    repo.commit("Theirs")
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "--no-ff", "--no-commit", "side")
+    assert "git merge --abort" in refusal()
+    repo.git("merge", "--abort")
+    repo.git("-c", "sequence.editor=echo break >", "rebase", "-i", "side")
+    assert "git rebase --continue" in refusal()
+    repo.git("rebase", "--abort")
+    repo.git("branch", "goalkeep")
+    assert "git branch -m" in refusal()
+    repo.git("config", "user.name", "")
+    assert "git config --global user.name" in refusal()
+    repo.git("checkout", "--orphan", "fresh")
+    assert "git commit" in refusal()
+    assert repo.git("for-each-ref", "refs/goalkeep") == ""
+
+
+def test_a_missing_checkout_holds_a_success_until_it_is_back(project, repo):
+    moved = project.root / "moved"
+
+    def move_then_claim(position, _request):
+        if position == 1:
+            project.workspace.rename(moved)
+        return [MEND, FINISH][min(position, 1)]
+
+    project.api.worker = move_then_claim
+    run = project.ended(project.launch(branch=True))
+    assert (run["reason"], run["branch"]) == ("environment", None) and str(project.workspace) in run["message"]
+    assert b"number * 2" in diff(project.log, project.log.summary(run["id"]))
+    moved.rename(project.workspace)
+    project.resume()
+    run = project.ended()
+    assert run["stamp"] == "REAL" and repo.on_branch(run, "numbers_lib.py") == MENDED
+
+
+def test_a_full_disk_gives_the_room_back_and_says_so(project, repo, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(copies, "_set_folders", no_room)
+    with pytest.raises(UserError, match="copy could not be made .* No space left"):
+        project.play(GIVE_UP, branch=True)
+    assert not list(project.home.state.glob("runs/*/copy"))
+
+
+def test_a_killed_runner_still_leaves_a_branch_and_forget_spares_its_neighbours(project, repo):
+    idle = project.play(call("escalate", kind="question", message="Which way?"), branch=True)
+    live = project.start_playing(MEND, shell(project.nap), branch=True, evidence=[{"run": "false"}])
+    eventually(project.nappers)
+    forget(project.log, idle["id"])
+    assert not Path(idle["copy"]).exists() and len(repo.git("for-each-ref", "refs/goalkeep").splitlines()) == 1
+
+    os.kill(project.show(live)["runner_pid"], 9)
+    eventually(lambda: project.show(live)["status"] == "crashed")
+    stop(project.log, live)
+    assert repo.on_branch(project.show(live), "numbers_lib.py") == MENDED
+    forget(project.log, live)
+    assert not project.home.snapshots(str(project.workspace)).exists()
