@@ -14,6 +14,7 @@ class Repository:
         self.git("init", "-q", "-b", "main")
         self.git("config", "user.name", "Ada")
         self.git("config", "user.email", "ada@example.invalid")
+        self.git("config", "gc.auto", "0")
         project.write(".gitignore", IGNORED)
         self.commit("Start")
 
