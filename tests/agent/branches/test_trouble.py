@@ -67,7 +67,7 @@ def test_a_full_disk_gives_the_room_back_and_says_so(project, repo, monkeypatch)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(copies, "_set_folders", no_room)
-    with pytest.raises(UserError, match="copy could not be made .* No space left"):
+    with pytest.raises(UserError, match=r"copy could not be made .* No space left"):
         project.play(GIVE_UP, branch=True)
     assert not list(project.home.state.glob("runs/*/copy"))
 
