@@ -45,6 +45,8 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
         yield "The worker has not read your latest words."
     if story.outside_effects:
         yield f"Beyond the files: {prose(some([action.what for action in reversed(story.outside_effects)], 2))}"
+    if story.refused_hosts:
+        yield f"Hosts that commands were refused: {prose(some(story.refused_hosts), 400)}"
     if story.unknown:
         yield f"Cut off, outcome unknown: {prose(some([f'{c.what} (step {c.step})' for c in story.unknown[::-1]], 2))}"
     if quarantined := [name for name, record in summary.tools.items() if record.quarantined]:
