@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from .errors import UserError
 from .text import shorten
@@ -35,15 +37,22 @@ class Git:
 
     def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         """Runs a command and leaves its exit code to the caller."""
-        if not self.folder.is_dir():
-            raise UserError(f"The checkout {self.folder} is gone. Put it back to go on.")
-        env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-        env |= {"LANGUAGE": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self._env}
-        command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
-        try:
+        with self._starting(arguments) as (command, env):
             return subprocess.run(command, cwd=self.folder, env=env, input=stdin, capture_output=True)
-        except OSError as error:
-            raise UserError(f"git cannot be run in {self.folder}: {error.strerror}.") from error
+
+    def start_detached(self, *arguments: str, output: IO[bytes], pass_fds: Sequence[int]) -> subprocess.Popen[bytes]:
+        """Starts a command in a session of its own, where no signal to this process or its terminal reaches it."""
+        with self._starting(arguments) as (command, env):
+            return subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=pass_fds,
+                start_new_session=True,
+            )
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         """A command's output. A failure is raised, in git's words."""
@@ -75,6 +84,18 @@ class Git:
         """The git command that has stopped half way, such as `rebase`."""
         own = Path(self.text("rev-parse", "--absolute-git-dir"))
         return next((command for marker, command in _UNFINISHED.items() if (own / marker).exists()), None)
+
+    @contextmanager
+    def _starting(self, arguments: Sequence[str]) -> Generator[tuple[list[str], dict[str, str]]]:
+        """Gives the command line and the environment, and explains a failure to start git."""
+        if not self.folder.is_dir():
+            raise UserError(f"The checkout {self.folder} is gone. Put it back to go on.")
+        env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        env |= {"LANGUAGE": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self._env}
+        try:
+            yield ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments], env
+        except OSError as error:
+            raise UserError(f"git cannot be run in {self.folder}: {error.strerror}.") from error
 
 
 def find_checkout(folder: Path | str) -> Path:

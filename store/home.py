@@ -59,6 +59,10 @@ class Home:
         """The private copy of a run on a branch."""
         return self.run_folder(run) / "copy"
 
+    def landing_folder(self, checkout: str) -> Path:
+        """Holds the copy in which `land` runs checks."""
+        return self.state / "landings" / _key(checkout)
+
     def snapshots(self, workspace: str) -> Path:
         return self.state / "snapshots" / _key(workspace)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.journal import Journal
+from ...store.log.landings import why_left_out
 from ...store.log.runs import Run, get_run
 from ...store.records import ESCALATE_AT, EarlierAttempt
 from ...store.state.run import RunState
@@ -30,7 +31,7 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
         raise UserError(why)
     state = Journal(log, run_id).state
     goal = goal_again(state.goal, dataclasses.replace(options, branch=True))
-    earlier = EarlierAttempt(run_id, _why_it_did_not_do(state), _patch(log, state))
+    earlier = EarlierAttempt(run_id, _why_it_did_not_do(log, state), _patch(log, state))
     goal_file = Path(state.goal_file) if state.goal_file else None
     return enqueue(log, [Job(goal, goal_file, state.script, earlier, checked_note(note))])[0]
 
@@ -41,11 +42,12 @@ def why_not_retry(run: Run) -> str | None:
     return None
 
 
-def _why_it_did_not_do(state: RunState) -> str:
+def _why_it_did_not_do(log: Log, state: RunState) -> str:
     """Its ending and its unmet evidence. Of a hidden check there is only the id and the state."""
     ending = state.ending
     if ending and ending.status == "success":
-        return "It passed its checks, but was not landed. It may conflict with newer changes, or fail beside them."
+        cause = why_left_out(log.home, state.id) or "It may conflict with newer changes, or fail beside them."
+        return f"It passed its checks, but was not landed. {cause}"
     # Only these endings are in words that cannot quote a check.
     is_safe = ending and (ending.reason in (None, "stuck", "question", "replan") or ending.status == "budget")
     has_hidden = any(item.hidden for item in state.goal.checks)

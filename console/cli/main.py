@@ -8,13 +8,14 @@ import sys
 import click
 
 from ...store.errors import UserError
-from . import answers, checkups, demo, goals, history, queueing, reports, runs, switches, watch
+from . import answers, checkups, demo, goals, history, landing, queueing, reports, runs, switches, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
 SECTIONS = {
     "Write a goal": (goals,),
     "Run it": (runs, queueing, demo, watch, switches),
     "Look": (reports, checkups),
+    "Take the result": (landing,),
     "Answer a run, or go back": (answers, history),
 }
 

@@ -8,10 +8,12 @@ from contextlib import suppress
 
 from ..errors import UserError
 from ..git import Git
+from ..home import Home
 from ..state.summary import Summary
 
 TRAILER = "Goalkeep-Run"
 BRANCH_PREFIX = "goalkeep/"
+_LEFT_OUT = "left-out.txt"
 _NAMED_RUN = re.compile(rf"^[ \t]*{TRAILER}: (\w+)\s*$", re.MULTILINE)  # `git merge --squash` indents the line
 
 
@@ -32,6 +34,19 @@ class Landings:
             branches = (f"--exclude={BRANCH_PREFIX}*", "--branches")
             self._landed[checkout] = runs_named_in(Git(checkout), *branches, f"^{self._oldest_start[checkout]}")
         return run.id in self._landed[checkout]
+
+
+def note_left_out(home: Home, run: str, cause: str) -> None:
+    """Keeps the cause for a retry to show its worker. Only a hint is lost if it cannot be written."""
+    with suppress(OSError):
+        (home.run_folder(run) / _LEFT_OUT).write_text(cause, encoding="utf-8", errors="replace")
+
+
+def why_left_out(home: Home, run: str) -> str | None:
+    """Why `land` last left the run out. Of a hidden check it gives only the id."""
+    with suppress(OSError):
+        return (home.run_folder(run) / _LEFT_OUT).read_text(encoding="utf-8", errors="replace")
+    return None
 
 
 def runs_named_in(git: Git, *revisions: str) -> set[str]:

@@ -1,0 +1,100 @@
+"""The user's checkout during a landing: whether it is ready, what is in the way, and whether it has changed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ...store.errors import UserError
+from ...store.git import Git
+from ...store.log.locks import wait_until
+from ...store.text import some
+
+LOCK_PATIENCE = 2  # seconds; an editor's `git status` holds the index for a moment
+
+
+class Checkout(NamedTuple):
+    """All that a landing's checks depend on, except ignored files."""
+
+    branch: str
+    head: str
+    modified: set[str]  # tracked paths with changes that are not committed, staged or not
+    digests: dict[str, str]  # of those, and of untracked files
+
+
+def read_checkout(git: Git, own_output: Collection[str] = ()) -> Checkout:
+    """Raises if git could not fast-forward here. `own_output` are files that goalkeep is printing to."""
+    if command := git.unfinished_operation():
+        raise UserError(
+            f"A {command} is in progress in {git.folder}. "
+            f"Finish it with `git {command} --continue`, or drop it with `git {command} --abort`, and land again."
+        )
+    if not (branch := git.ask("symbolic-ref", "--quiet", "HEAD")):
+        raise UserError(f"HEAD is detached in {git.folder}. Choose the branch to land on with `git switch`.")
+    if not (head := git.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")):
+        raise UserError(f"The current branch of {git.folder} has no commit, so there is nothing to land on.")
+    _check_unlocked(git, branch)
+    rows = git.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+    if conflicts := [row[3:] for row in rows if "U" in row[:2] or row[:2] in ("AA", "DD")]:
+        raise UserError(f"{some(conflicts)} has a conflict in {git.folder}. Resolve it, and `git add` the file.")
+    modified = {row[3:] for row in rows if not row.startswith("??")}
+    digests = {row[3:]: _digest(git.folder / row[3:]) for row in rows if row[3:] not in own_output}
+    return Checkout(branch.removeprefix("refs/heads/"), head, modified, digests)
+
+
+def what_changed(before: Checkout, now: Checkout) -> str | None:
+    if now.branch != before.branch:
+        return f"HEAD changed from {before.branch} to {now.branch}"
+    if now.head != before.head:
+        return f"HEAD changed from {before.head[:7]} to {now.head[:7]}"
+    paths = sorted({path for path, _ in before.digests.items() ^ now.digests.items()})
+    return f"{some(paths)} changed" if paths else None
+
+
+def check_nothing_in_the_way(git: Git, checkout: Checkout, run: str, changes: Mapping[str, str]) -> None:
+    """Refuses changes, given as git's letter for each path, that would write over anything that is not committed."""
+    if modified := [path for path in changes if path in checkout.modified]:
+        raise UserError(
+            f"Run {run} would write {some(modified)}, where you have uncommitted changes. "
+            "Commit or stash them, and land again."
+        )
+    present = {found for path in changes for found in _files_in_place_of(git.folder, path)}
+    tracked = git.fields("ls-tree", "-r", "-z", "--name-only", checkout.head) if present else []
+    if untracked := sorted(present.difference(tracked)):
+        raise UserError(
+            f"Run {run} would write over {some(untracked)}, which is untracked or ignored. "
+            "Commit it or move it away, and land again."
+        )
+
+
+def _files_in_place_of(top: Path, path: str) -> Iterator[str]:
+    """What writing a file there would replace: that file, a file where it needs a folder, or a folder's files."""
+    for part in map(str, [*reversed(PurePosixPath(path).parents[:-1]), path]):
+        if not os.path.lexists(top / part):
+            return
+        if (top / part).is_symlink() or not (top / part).is_dir():
+            yield part
+            return
+    inside = (file for file in (top / path).rglob("*") if file.is_symlink() or not file.is_dir())
+    yield from (str(file.relative_to(top)) for file in inside)
+
+
+def _check_unlocked(git: Git, branch: str) -> None:
+    for lock in (git.path(name).with_name(f"{PurePosixPath(name).name}.lock") for name in ("index", "HEAD", branch)):
+        if not wait_until(lambda lock=lock: not lock.exists(), LOCK_PATIENCE, interval=0.05):
+            raise UserError(f"Another git command holds {lock}. Wait for it, or delete that file if none is running.")
+
+
+def _digest(path: Path) -> str:
+    try:
+        mode = path.lstat().st_mode
+        if not stat.S_ISREG(mode):
+            return str(path.readlink()) if stat.S_ISLNK(mode) else "no file"
+        with path.open("rb") as file:
+            return f"{mode:o} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+    except OSError as error:
+        return str(error.strerror)

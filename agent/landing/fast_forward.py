@@ -1,0 +1,70 @@
+"""The one step of a landing that changes the user's checkout."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import tempfile
+from collections.abc import Sequence
+
+from ...store.errors import UserError
+from ...store.git import Git
+from ...store.text import shorten, some
+from .merging import changed_paths
+
+SPARE_BYTES = 1 << 20
+BLOCK_BYTES = 4096
+# Each flag overrides a setting that the user may have. With the defaults, git also overwrites ignored files.
+_FLAGS = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--quiet")
+_NO_MAINTENANCE = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")  # it would go on holding the locks it inherits
+
+
+def fast_forward(git: Git, head: str, tip: str, run_ids: Sequence[str], lock_fd: int) -> None:
+    """Moves the current branch and the files to `tip`, or raises and says what state they are in.
+
+    Git runs in a session of its own, holds the workspace's lock, and prints to a file. So it finishes even if this
+    process is killed.
+    """
+    changes = changed_paths(git, head, tip)
+    _check_room(git, tip, [path for path, letter in changes.items() if letter != "D"])
+    before = _status(git)
+    git = git.with_env(GIT_REFLOG_ACTION=f"goalkeep land {' '.join(run_ids)}")
+    with tempfile.TemporaryFile() as output:
+        if git.start_detached(*_NO_MAINTENANCE, "merge", *_FLAGS, tip, output=output, pass_fds=[lock_fd]).wait() == 0:
+            return
+        output.seek(0)
+        said = shorten(output.read().decode(errors="replace"), 500).rstrip(".") or "it was killed"
+    # With these words git refuses before it writes anything, so a file that differs now is the user's own doing.
+    touched = {} if "would be overwritten" in said else dict(_status(git).items() - before.items())
+    raise UserError(
+        f"git could not fast-forward: {said}.{_way_on(tip, {p: touched[p] for p in changes if p in touched})}"
+    )
+
+
+def _check_room(git: Git, tip: str, written: list[str]) -> None:
+    """On a full disk git would stop with some of the files written."""
+    rows = (row.partition("\t") for row in git.fields("ls-tree", "-r", "-z", "--long", tip))
+    sizes = {path: about.split()[-1] for about, _, path in rows}
+    index = git.path("index")
+    needed = sum(int(sizes[path]) + BLOCK_BYTES for path in written) + (index.stat().st_size if index.exists() else 0)
+    for folder in (git.folder, index.parent):
+        if shutil.disk_usage(folder).free < needed + SPARE_BYTES:
+            raise UserError(f"The disk that holds {folder} is too full for the files. Free some space.")
+
+
+def _status(git: Git) -> dict[str, str]:
+    rows = git.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+    return {row[3:]: row[:2] for row in rows}
+
+
+def _way_on(tip: str, touched: dict[str, str]) -> str:
+    """How to finish a fast-forward that stopped half way. `touched` has the status of each file that git got to."""
+    if not touched:
+        return ""
+    unstaged = [path for path, status in touched.items() if status[1] != " "]
+    restore = ["git", "--literal-pathspecs", "restore", "--source", tip[:12], "--staged", "--worktree", "--", *unstaged]
+    finish = " && ".join([*([shlex.join(restore)] if unstaged else []), f"git merge --ff-only {tip[:12]}"])
+    return (
+        f" It had already written {some(sorted(touched))}, which held no uncommitted work of yours. "
+        f"Once the cause is put right, this finishes the landing: `{finish}`"
+    )

@@ -1,0 +1,149 @@
+"""Runs the required checks of several runs again, on the checkout's present files with their changes put in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...store.git import Git
+from ...store.goal.contract import Evidence, Goal
+from ...store.log.database import Log
+from ...store.records import StartingPoint
+from ...store.state.run import RunState, fold
+from ...store.text import count, some
+from ..branches.start import capture_start, release_start, with_files
+from ..evidence.suites.compare import Tests
+from ..workspace.path_classes import is_setup_input
+from ..workspace.snapshots import Snapshots
+from .expectations import Expectations, RunTests, tests_of
+from .merging import changed_paths, files_between
+from .scratch_runs import Outcome, ScratchRun, goal_with_only, scratch_run
+from .train import Check, Verdict
+
+
+@contextmanager
+def rechecking(log: Log, git: Git, own_output: Sequence[str], say: Callable[[str], None]) -> Generator[Check]:
+    """Gives the check for a merge train. The checkout's files are captured once, when they are first needed."""
+    with ExitStack() as stack:
+
+        @cache
+        def rechecker() -> _Rechecker:
+            present = stack.enter_context(capture_start(log.home, str(git.folder), own_output))
+            release_start(present)  # so that a kill leaves no ref; `git gc` spares objects that are this new
+            return _Rechecker(log, present)
+
+        def check(run_ids: Sequence[str], commit: str) -> Verdict:
+            before = f", with {count(len(run_ids) - 1, 'run')} before it" if len(run_ids) > 1 else ""
+            say(f"Checking {run_ids[-1]}{before}…")
+            return rechecker().check(run_ids, commit)
+
+        yield check
+
+
+class _Rechecker:
+    def __init__(self, log: Log, present: StartingPoint) -> None:
+        self._log, self._present = log, present
+        self._runs: dict[str, tuple[RunState, RunTests]] = {}
+        self._in_checkout: dict[Hashable, Tests] = {}  # what each test command gives with none of the runs
+
+    def check(self, run_ids: Sequence[str], commit: str) -> Verdict:
+        runs, notes = [self._load(run_id) for run_id in run_ids], list[str]()
+        git, snapshots = Git(self._present.checkout), Snapshots(self._log.home.snapshots(self._present.checkout))
+        merged = with_files(snapshots, self._present, files_between(git, snapshots, self._present.head, commit))
+        for run, goal in _distinct_checks([run for run, _ in runs]):
+            together = [tests for other, tests in runs if other.goal.workspace == goal.workspace]
+            if failure := self._check_goal(run, goal, together, merged, notes):
+                return Verdict(failure if run.id == run_ids[-1] else f"It breaks run {run.id}. {failure}")
+        return Verdict(None, [*dict.fromkeys(notes), *_advice_to_install(git, runs[-1][0])])
+
+    def _check_goal(
+        self, run: RunState, goal: Goal, together: list[RunTests], merged: StartingPoint, notes: list[str]
+    ) -> str | None:
+        if not Path(goal.workspace).is_dir():
+            return f"The workspace {goal.workspace} is gone."
+        suites = [item for item in goal.checks if item.tests]
+        expected = {item.id: Expectations(item, together, self._without_them(run, goal, item)) for item in suites}
+        goal = goal_with_only(goal, [_excusing(item, expected.get(item.id)) for item in goal.checks])
+        with scratch_run(self._log.home, run, goal, merged) as scratch:
+            failures = (_failure(scratch, item, expected.get(item.id), notes) for item in goal.checks)
+            failure = _without_hidden_text(goal, scratch.fault) or next(filter(None, failures), None)
+            if not failure and (rewritten := scratch.rewritten):
+                notes.append(f"The checks rewrote {some(rewritten)} in their copy, and that has not landed.")
+        return failure
+
+    def _without_them(self, run: RunState, goal: Goal, item: Evidence) -> Tests:
+        key = _identity(run, goal, replace(item, may_fail=()))
+        if key not in self._in_checkout:
+            with scratch_run(self._log.home, run, goal_with_only(goal, [item]), self._present) as scratch:
+                self._in_checkout[key] = scratch.outcome(item).tests
+        return self._in_checkout[key]
+
+    def _load(self, run_id: str) -> tuple[RunState, RunTests]:
+        if run_id not in self._runs:
+            state = fold(self._log.read(run_id))
+            self._runs[run_id] = state, tests_of(self._log, state)
+        return self._runs[run_id]
+
+
+def _distinct_checks(runs: list[RunState]) -> Iterator[tuple[RunState, Goal]]:
+    """Each run's goal, newcomer first, with the required checks that no run before it has in the same form."""
+    seen: set[Hashable] = set()
+    for run in reversed(runs):
+        goal = _with_shared_setup(run.goal, runs)
+        checks = {_identity(run, goal, item): item for item in goal.required if item.is_code}
+        if fresh := [item for key, item in checks.items() if key not in seen]:
+            yield run, goal_with_only(goal, fresh)
+        seen.update(checks)
+
+
+def _identity(run: RunState, goal: Goal, item: Evidence) -> Hashable:
+    """All that a check's result depends on, besides the files."""
+    surroundings = goal.workspace, goal.sandbox, goal.setup, goal.allow.read, goal.allow.env, goal.allow.hosts
+    return replace(item, id="", new=0), surroundings, frozenset(run.env.items()), run.id if run.goal.tools else None
+
+
+def _with_shared_setup(goal: Goal, runs: list[RunState]) -> Goal:
+    """A run with no `setup` borrows another's, since that one may have changed the dependencies that both need."""
+    others = (run.goal for run in runs if run.goal.setup and run.goal.workspace == goal.workspace)
+    if goal.setup or (other := next(others, None)) is None:
+        return goal
+    hosts = tuple(dict.fromkeys([*goal.allow.hosts, *other.allow.hosts]))
+    return replace(goal, setup=other.setup, allow=replace(goal.allow, hosts=hosts))
+
+
+def _advice_to_install(git: Git, run: RunState) -> list[str]:
+    """`setup` installed into the copy only, so the user's own dependency folders are now behind."""
+    changed = changed_paths(git, run.result.parent, run.result.commit) if run.result and run.goal.setup else {}
+    manifests = [path for path in changed if is_setup_input(path)]
+    return [f"It changed {some(manifests, 3)}, so install the dependencies: `{run.goal.setup}`."] if manifests else []
+
+
+def _excusing(item: Evidence, expected: Expectations | None) -> Evidence:
+    """Tests that fail anyway go under `may_fail`, so that the check puts its exit code down to them."""
+    return replace(item, may_fail=(*item.may_fail, *sorted(expected.failing_anyway))) if expected else item
+
+
+def _failure(scratch: ScratchRun, item: Evidence, expected: Expectations | None, notes: list[str]) -> str | None:
+    outcome = scratch.outcome(item)
+    problem = _problem(outcome, expected)
+    if problem and "failed" in outcome.tests.values() and not _problem(scratch.run_again(item), expected):
+        notes.append(f"The check `{item.id}` is flaky: it failed once, and then passed.")
+        return None
+    if problem is None:
+        return None
+    return f"The hidden check `{item.id}` fails." if item.hidden else f"The check `{item.id}` fails ({problem})."
+
+
+def _problem(outcome: Outcome, expected: Expectations | None) -> str | None:
+    objections = expected.objections(outcome.tests) if expected and outcome.tests else None
+    return objections if outcome.met else objections or outcome.summary or "not met"
+
+
+def _without_hidden_text(goal: Goal, fault: str | None) -> str | None:
+    """A retry's worker is shown the cause, so one that could quote a hidden check is withheld."""
+    hidden = next((item.id for item in goal.checks if item.hidden and f"`{item.id}`" in (fault or "")), None)
+    return f"The hidden check `{hidden}` cannot be used." if hidden else fault

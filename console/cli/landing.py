@@ -1,0 +1,49 @@
+"""The command that lands runs."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from ...agent.control import landing
+from ...store.text import shorten
+from ..format.event_lines import files_line
+from .common import Exit, complete_run, confirm, example, json_option, open_run, say, show, show_json, yes_option
+
+
+@click.command(epilog=example("goalkeep land a3f9c2 7c4c05"))
+@click.argument("names", metavar="RUN...", nargs=-1, required=True, shell_complete=complete_run)
+@yes_option
+@json_option
+def land(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
+    """Check runs again, together and on today's files, and commit those that hold on your current branch."""
+    opened = [open_run(name, to_undo=True) for name in names]
+    log, run_ids = opened[0][0], [run.id for _, run in opened]
+    if not yes:
+        _ask(landing.preview_landing(log, run_ids), opened[0][1].summary.project)
+    try:
+        landings = landing.land(log, run_ids, say)
+    except KeyboardInterrupt:
+        say("Interrupted. Your checkout is as it was, unless the checks were over: `goalkeep ls` shows what landed.")
+        sys.exit(Exit.STOPPED)
+    if as_json:
+        show_json([run._asdict() for run in landings])
+    else:
+        show(
+            "\n".join(
+                f"{run.id}  {'landed  ' if run.landed else 'left out'}  {run.why or ''}".rstrip() for run in landings
+            )
+        )
+    sys.exit(Exit.SUCCESS if all(run.landed for run in landings) else Exit.NEEDS_HUMAN)
+
+
+def _ask(previews: list[landing.Preview], checkout: str) -> None:
+    if all(preview.why for preview in previews):
+        return  # nothing would be changed
+    for preview in previews:
+        say(f"{preview.id}  {shorten(preview.subject, 70)}\n        {preview.why or files_line(preview.files, 10)}")
+    confirm(f"Check these again, and commit those that hold in {checkout}?", yes=False)
+
+
+COMMANDS = [land]

@@ -1,0 +1,54 @@
+"""Which tests may fail or be missing when a run lands."""
+
+from goalkeep.agent.control.answers import approve
+from goalkeep.agent.control.landing import land
+from goalkeep.agent.landing.expectations import Expectations, RunTests
+from goalkeep.store.goal.contract import Evidence
+
+SUITE = {"id": "suite", "tests": "sh runner.sh {report}"}
+FEATURE = "touch feature; echo 'test -e feature' > tests/test_feature.sh"
+
+
+def why_not(project, *runs):
+    *_, last = land(project.log, runs)
+    return None if last.landed else last.why
+
+
+def test_a_test_that_fails_anyway_holds_nothing_back_unless_the_run_had_it_passing(project, repo, succeed):
+    run = succeed(FEATURE, evidence=[SUITE | {"new": 1}])
+    project.write("tests/test_unfinished.sh", "false\n")
+    project.write("tests/test_base.sh", "false\n")
+    why = why_not(project, run)
+    assert "failing: tests/test_base.sh" in why and "unfinished" not in why
+    repo.git("restore", "tests/test_base.sh")
+    assert why_not(project, run) is None
+
+
+def test_a_test_that_the_user_has_added_since_must_still_run_and_pass(project, repo, succeed):
+    run = succeed(FEATURE, evidence=[SUITE])
+    project.write("tests/test_mine.sh", "test ! -e feature\n")
+    assert "failing: tests/test_mine.sh" in why_not(project, run)
+    project.write("tests/test_mine.sh", "test ! -e feature || exit 77\n")
+    assert "missing or skipped: tests/test_mine.sh" in why_not(project, run)
+
+
+def test_a_test_may_be_missing_if_the_user_took_it_away_or_signed_that_off(project, repo, succeed):
+    project.write("tests/test_old.sh", "true\n")
+    repo.commit("Another test")
+    removing, adding = succeed("rm tests/test_old.sh", evidence=[SUITE]), succeed(FEATURE, evidence=[SUITE])
+    approve(project.log, removing)
+    assert project.ended(removing)["status"] == "success"
+    repo.git("mv", "tests/test_base.sh", "tests/test_renamed.sh")
+    repo.commit("Rename")
+    assert [run.landed for run in land(project.log, [removing, adding])] == [True, True]
+
+
+def test_a_file_that_does_not_load_in_the_checkout_has_not_been_taken_away():
+    passing = {"a.py::one": "passed", "b.py::two": "passed"}
+    run = RunTests({"t": {"a.py::one": "passed"}}, {"t": passing})
+    expected = Expectations(Evidence(tests="t"), [run], {"a.py": "uncollected", "wip.py": "uncollected"})
+    assert expected.failing_anyway == {"wip.py"}
+    assert expected.objections(passing | {"wip.py": "uncollected"}) is None
+    assert expected.objections({"b.py::two": "passed"}) == "missing or skipped: a.py::one"
+    assert expected.objections({"a.py::one": "passed"}) == "missing or skipped: b.py::two"
+    assert expected.objections({"a.py::one": "passed", "renamed.py::two": "passed"}) is None

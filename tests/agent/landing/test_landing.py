@@ -1,0 +1,153 @@
+"""What lands, what is left out, and what becomes of the user's branch and files."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from goalkeep.agent.authoring.drafting import Options
+from goalkeep.agent.control.landing import land, preview_landing
+from goalkeep.agent.control.queueing import Job, enqueue
+from goalkeep.agent.control.retrying import retry
+from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
+from goalkeep.store.log.landings import why_left_out
+from support.project import FINISH, GIVE_UP, MEND, eventually, shell
+
+
+def landed(project, *runs):
+    return [run.landed for run in land(project.log, runs)]
+
+
+def test_each_run_is_a_commit_and_other_work_is_spared(project, repo, succeed):
+    odd_files = r"printf x > $'caf\351 \n:(x'; echo : > run.sh; chmod +x run.sh; ln -s run.sh link; rm runner.sh"
+    first = succeed(odd_files, "test -x run.sh -a -L link -a ! -e runner.sh", objective="Add odd files")
+    second = succeed("sed -i 's/line 2$/two/' lines.txt", "grep -qx two *.txt", objective="Spell two")
+    idle = succeed("true")
+    repo.git("branch", "-D", project.show(second)["branch"])
+    repo.git("mv", "lines.txt", "moved.txt")
+    repo.commit("Later")
+    project.write("numbers_lib.py", "unsaved\n")
+    project.write("staged.md", "staged\n")
+    project.write("untracked.md", "untracked\n")
+    repo.git("add", "staged.md")
+    for setting in ("merge.autoStash=true", "merge.ff=false", "branch.main.mergeOptions=--squash"):
+        repo.git("config", *setting.split("="))
+    for hook in ("post-merge", "post-checkout", "post-index-change", "reference-transaction"):
+        project.write(f".git/hooks/{hook}", f"#!/bin/sh\ntouch '{project.root}/hook-ran'\n")
+        (project.workspace / ".git/hooks" / hook).chmod(0o755)
+    status, refs = repo.git("status", "--short"), repo.git("for-each-ref", "refs/goalkeep")
+
+    report = json.loads(project.cli("land", first, second, idle, first, "--yes", "--json").stdout)
+    assert report == [
+        {"id": first, "landed": True, "why": None},
+        {"id": second, "landed": True, "why": None},
+        {"id": idle, "landed": True, "why": "It changed nothing."},
+    ]
+    assert repo.git("log", "--format=%s").splitlines() == ["Spell two", "Add odd files", "Later", "Start"]
+    assert repo.git("log", "-1", "--format=%B", "HEAD~") == repo.git(
+        "log", "-1", "--format=%B", project.show(first)["branch"]
+    )
+    assert (repo.git("status", "--short"), repo.git("for-each-ref", "refs/goalkeep")) == (status, refs)
+    assert "\ntwo\n" in project.read("moved.txt") and project.show(second)["landed"]
+    assert not (project.root / "hook-ran").exists() and not any((project.home.state / "landings").iterdir())
+
+    head = repo.git("rev-parse", "HEAD")
+    assert (land(project.log, [second])[0].why, repo.git("rev-parse", "HEAD")) == ("It had landed before.", head)
+    repo.git("reset", "--keep", "HEAD~")
+    assert (landed(project, second), repo.git("log", "-1", "--format=%s")) == ([True], "Spell two\n")
+
+
+def test_a_run_that_conflicts_fails_or_breaks_another_is_left_out_and_the_rest_land(project, repo, succeed):
+    first = succeed("sed -i 's/line 2$/two/' lines.txt", "test ! -e rival")
+    clashing = succeed("sed -i 's/line 2$/deux/' lines.txt")
+    breaking = succeed("touch rival")
+    secret = {"id": "held-out", "run": "echo SEVEN; grep -qx 'line 2' lines.txt", "hidden": True}
+    failing = succeed("touch other", evidence=[secret])
+    last = succeed("touch last")
+
+    done = project.cli("land", first, clashing, breaking, failing, last, "--yes", "--json", code=3)
+    report = {run["id"]: run["why"] for run in json.loads(done.stdout) if not run["landed"]}
+    assert list(report) == [clashing, breaking, failing]
+    assert "conflicts" in report[clashing] and "lines.txt" in report[clashing]
+    assert report[breaking].startswith(f"It breaks run {first}. The check `own` fails")
+    assert why_left_out(project.home, failing) == "The hidden check `held-out` fails."
+    assert all(f"`goalkeep retry {run}`" in why for run, why in report.items())
+    assert repo.git("diff", "--name-only", "HEAD~2").split() == ["last", "lines.txt"]
+    assert repo.git("status", "--short") == ""
+
+
+def test_the_checks_see_uncommitted_and_ignored_files_and_git_s_conversions(project, repo, succeed):
+    project.write(".gitattributes", "*.bat text eol=crlf\n")
+    repo.commit("Attributes")
+    run = succeed(r"printf 'go\r\n' > go.bat", r"test ! -e veto.local && grep -qP '\r$' go.bat")
+    project.write("veto.local", "")
+    assert landed(project, run) == [False]
+    (project.workspace / "veto.local").unlink()
+    assert (landed(project, run), project.read("go.bat")) == ([True], "go\r\n")
+
+
+def test_only_the_runs_own_change_lands_and_not_the_uncommitted_work_that_it_began_with(project, repo, succeed):
+    project.write("draft.md", "mine\n")
+    run = succeed("touch new", "test -e draft.md")
+    assert landed(project, run) == [True]
+    assert (repo.changed_by("HEAD"), repo.git("status", "--short")) == ({"new": "A"}, "?? draft.md\n")
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("lines.txt", "uncommitted changes"),
+        ("new/file.txt", "untracked or ignored"),
+        ("new", "untracked or ignored"),
+        ("new/file.txt/inside.local", "untracked or ignored"),
+    ],
+)
+def test_a_file_in_the_way_is_named_and_nothing_is_done(project, repo, succeed, path, words):
+    harmless, run = succeed("touch harmless"), succeed("mkdir new; touch new/file.txt; echo more >> lines.txt")
+    project.write(path, "mine\n")
+    before = repo.state()
+    with pytest.raises(UserError, match=f"Run {run} would write.* {path}, .*{words}"):
+        land(project.log, [harmless, run])
+    assert repo.state() == before
+
+
+def test_only_successes_on_a_branch_land_and_only_with_consent(project, repo, succeed):
+    run = succeed("echo more >> lines.txt", objective="Add a line\n\nAt the end")
+    gave_up = project.play(MEND, GIVE_UP, branch=True, evidence=[{"run": "false"}])["id"]
+    before = repo.state()
+    assert f"Run {gave_up} cannot land: its status is impossible" in project.refusal("land", run, gave_up, "--yes")
+    assert "lines.txt +1 −0" in project.refusal("land", run)
+    assert preview_landing(project.log, [run])[0][:2] == (run, "Add a line")
+    assert repo.state() == before
+    in_place = project.play(MEND, FINISH)["id"]
+    with pytest.raises(UserError, match=f"Run {in_place} worked in place"):
+        land(project.log, [in_place])
+
+
+def test_git_before_2_38_merges_too(project, repo, succeed, monkeypatch):
+    runs = [succeed(f"sed -i 's/line {number}$/{word}/' lines.txt") for number, word in ((2, "a"), (9, "b"), (2, "c"))]
+    old_git = project.root / "old" / "git"
+    old_git.parent.mkdir()
+    old_git.write_text(f'#!/bin/sh\ncase "$*" in *merge-tree*) exit 129;; esac\nexec {shutil.which("git")} "$@"\n')
+    old_git.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{old_git.parent}:{os.environ['PATH']}")
+    report = land(project.log, runs)
+    assert [run.landed for run in report] == [True, True, False] and "lines.txt" in report[2].why
+    assert {"a", "b"} < set(project.read("lines.txt").splitlines())
+
+
+def test_a_run_lands_only_after_the_run_that_it_builds_on_and_a_retry_is_told_why_one_did_not(project, repo, succeed):
+    first = succeed("touch first")
+    script = {"turns": [{"calls": shell("touch second").calls}, {"calls": FINISH.calls}]}
+    goal = project.goal(evidence=[{"run": "test -e first -a -e second"}], branch=True)
+    (second,) = enqueue(project.log, [Job(goal, None, script)], after=first)
+    eventually(lambda: project.show(second)["status"] == "success")
+
+    (early,) = land(project.log, [second])
+    assert not early.landed and f"builds on run {first}" in early.why
+    again = retry(project.log, second, Options())
+    assert f"builds on run {first}" in project.events(ev.RunStarted, run=again)[0].earlier.why
+    assert landed(project, first, second) == [True, True]
+    assert repo.changed_by("HEAD") == {"second": "A"}
