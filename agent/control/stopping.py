@@ -10,7 +10,7 @@ from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import Lock, wait_until
 from ...store.log.queue import Queue
-from ...store.log.runs import Run, get_run, list_runs, runner_of
+from ...store.log.runs import Run, get_run, list_runs, look_up_run, runner_of
 from ...store.log.watches import HALT, Watch, get_watch, is_halted, list_watches
 
 RUNNER_PATIENCE = 2
@@ -55,8 +55,9 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
         _kill(watch.pid)
     ticks = [entry.event for entry in log.read(watch.id, only=[ev.WatchTicked])]
     tick = next((tick for tick in reversed(ticks) if isinstance(tick, ev.WatchTicked) and tick.run), None)
-    if tick and tick.run and log.summary(tick.run):
-        stop(log, tick.run, why)
+    cycle = look_up_run(log, tick.run) if tick and tick.run else None
+    if cycle and not cycle.summary.ending:  # an ended one may be forgotten at any moment
+        stop(log, cycle.id, why)
     if not isinstance(get_watch(log, watch.id).latest, ev.WatchEnded):
         log.append(watch.id, ev.WatchEnded(why, tick.cycles if tick else 0))
 

@@ -19,7 +19,7 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.home import Home
 from ...store.log.database import Log
-from ...store.log.runs import Run, get_run
+from ...store.log.runs import look_up_run
 from ...store.log.watches import get_watch, is_halted
 from ...store.records import Cycle
 from ...store.text import count
@@ -88,7 +88,7 @@ class Schedule:
     def _see_succeed(self, run_id: str) -> datetime:
         """Returns the time at which the run succeeded or was forgotten."""
         self._tick("running")
-        while run := self._find(run_id):
+        while run := look_up_run(self._log, run_id):
             ending = run.summary.ending
             if run.status == "running":
                 self._tick("running")
@@ -115,7 +115,7 @@ class Schedule:
 
     def _obey(self) -> None:
         if why := self._why_stop():
-            if self._run and (run := self._find(self._run)) and run.status == "running":
+            if self._run and (run := look_up_run(self._log, self._run)) and run.status == "running":
                 stop(self._log, run.id, why)
             raise _Over(why)
         if self._follower and os.getppid() != self._follower:
@@ -138,9 +138,6 @@ class Schedule:
         if tick != self._last_tick:
             self._log.append(self._id, tick)
             self._last_tick = tick
-
-    def _find(self, run_id: str) -> Run | None:
-        return get_run(self._log, run_id) if self._log.summary(run_id) else None
 
     def _stale_goal(self) -> str:
         if self._goal_file is None or self._read_goal_file() == self._goal_text:

@@ -15,7 +15,7 @@ import click
 from ...store.errors import UserError
 from ...store.home import Home
 from ...store.log.database import Log
-from ...store.log.runs import Run, find_run, newest_run_around
+from ...store.log.runs import Run, find_run, newest_ids, newest_run_around
 from ...store.log.watches import names_a_watch
 from ...store.parsing.amounts import parse_seconds, parse_usd
 from ..format.text import inert
@@ -52,8 +52,7 @@ SECONDS = Amount("duration", parse_seconds, 86_400)
 
 
 def complete_run(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    ids = [row[0] for row in open_log().query("select id from runs order by first_event desc limit 200")]
-    return [name for name in ("last", *ids) if name.startswith(typed)]
+    return [name for name in ("last", *newest_ids(open_log(), 200)) if name.startswith(typed)]
 
 
 run_argument = click.argument("name", metavar="RUN", shell_complete=complete_run)

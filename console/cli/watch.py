@@ -14,7 +14,7 @@ from ...agent.control.redirected_output import files_printed_to
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.database import Log
-from ...store.log.runs import get_run
+from ...store.log.runs import look_up_run
 from ...store.log.watches import get_watch
 from ...store.parsing.amounts import dollars, parse_seconds
 from ...store.parsing.patterns import rooted
@@ -111,8 +111,9 @@ def _follow(log: Log, watch_id: str) -> NoReturn:
             say(f"{clock}  Cycle {before.cycles}: {_outcome(log, before.run)}")
         if isinstance(event, ev.WatchEnded):
             say(f"{clock}  Watch {watch_id} has ended. {event.why}")
-            if event.cycles == get_watch(log, watch_id).started.cycles and before.run and log.summary(before.run):
-                exit_as(get_run(log, before.run))
+            last_cycle = before.run and look_up_run(log, before.run)
+            if last_cycle and event.cycles == get_watch(log, watch_id).started.cycles:
+                exit_as(last_cycle)
             sys.exit(Exit.STOPPED)
         if news := _news(event, before, notes):
             say(f"{clock}  {news}")
@@ -135,9 +136,9 @@ def _news(tick: ev.WatchTicked, before: ev.WatchTicked, said: set[str]) -> str:
 
 
 def _outcome(log: Log, run_id: str) -> str:
-    if not log.summary(run_id):
+    run = look_up_run(log, run_id)
+    if run is None:
         return "forgotten"
-    run = get_run(log, run_id)
     said = f": {run.summary.ending.message}" if run.summary.ending else ""
     return f"{' '.join(status_label(run))}, {dollars(run.spent.usd)}{said}"
 

@@ -113,17 +113,26 @@ def log_format_of_runner(log: Log, run: str) -> int:
     return launches[-1].format
 
 
-def get_run(log: Log, run: str) -> Run:
+def look_up_run(log: Log, run: str) -> Run | None:
+    """The run, or None if it is not in the log. It takes one read, since a `forget` may come between two."""
     summary = log.summary(run)
-    if summary is None:
-        raise UserError(f"There is no run {run}. `goalkeep ls` lists them.")
-    return _observed(log, summary, Landings([summary]))
+    return summary and _observed(log, summary, Landings([summary]))
+
+
+def get_run(log: Log, run: str) -> Run:
+    if found := look_up_run(log, run):
+        return found
+    raise UserError(f"There is no run {run}. `goalkeep ls` lists them.")
+
+
+def newest_ids(log: Log, limit: int) -> list[str]:
+    return [run for (run,) in log.query("select id from runs order by first_event desc limit ?", limit)]
 
 
 def find_run(log: Log, name: str) -> Run:
     """The run with this id, this unique prefix of one, or the newest for `last`."""
     if name == "last":
-        ids = [row[0] for row in log.query("select id from runs order by first_event desc limit 1")]
+        ids = newest_ids(log, 1)
         if not ids:
             raise UserError("There are no runs yet. `goalkeep demo` shows some.")
     else:
