@@ -42,19 +42,19 @@ class Estimate:
 
 
 def estimate(goal: Goal, settings: Settings, runs: Iterable[Summary], given: dict[str, float]) -> Estimate:
-    """`runs` are newest first. `given` may hold `tokens`, `price`, `p`, `confidence` and `tasks`."""
+    """Prices a goal from past `runs`, newest first. `given` may set any of the inputs that `_inputs` lists."""
     past = _comparable(goal, runs)
     inputs = _inputs(goal, settings, past, given)
     tokens, price, p, confidence, tasks = (figure.value for figure in inputs.values())
     cost = _exact(tokens) * _exact(price) / MILLION
-    room = _room(goal, settings, tokens, cost, past if inputs["tokens"].source == "past runs" else [])
+    room = _iterations_under_caps(goal, settings, tokens, cost, past if inputs["tokens"].source == "past runs" else [])
     binds_first = min(room, key=room.__getitem__)
     whole, part = divmod(room[binds_first], 1)  # what is left after the whole iterations is spent on part of one
 
-    wrongly = (1 - p) * (1 - confidence) / 2
-    accepted = p * confidence + wrongly
-    unfinished = (1 - accepted) ** whole
-    attempts = (1 - unfinished) / accepted if 1 - accepted < 1 else whole
+    p_wrongly_accepted = (1 - p) * (1 - confidence) / 2
+    p_accepted = p * confidence + p_wrongly_accepted
+    unfinished = (1 - p_accepted) ** whole
+    attempts = (1 - unfinished) / p_accepted if 1 - p_accepted < 1 else whole
     worst = room[binds_first] * cost
     return Estimate(
         iteration_usd=float(cost),
@@ -64,14 +64,14 @@ def estimate(goal: Goal, settings: Settings, runs: Iterable[Summary], given: dic
         binds_first=binds_first,
         affordable_iterations=whole,
         p_unfinished=unfinished,
-        p_false_success=wrongly * attempts,
+        p_false_success=p_wrongly_accepted * attempts,
         inputs=inputs,
         past_runs=len(past),
     )
 
 
 def _comparable(goal: Goal, runs: Iterable[Summary]) -> list[Summary]:
-    """Real runs of the same worker that ran their course: those of this workspace, if it has any."""
+    """The real runs of the same model that were not interrupted. Those of this workspace are preferred."""
     alike = [
         run
         for run in runs
@@ -82,7 +82,7 @@ def _comparable(goal: Goal, runs: Iterable[Summary]) -> list[Summary]:
 
 
 def _attempts(past: list[Summary]) -> int:
-    """Work that ended with no claim was an attempt too."""
+    """Counts the claims, and one more for each run whose last work ended without one."""
     return sum(run.spent.iterations + (not run.claimed) for run in past)
 
 
@@ -110,8 +110,10 @@ def _table_price(goal: Goal, settings: Settings) -> float:
     return float(settings.prices_for(goal)[goal.models.worker].of(ASSUMED_MIX) * MILLION / ASSUMED_MIX.total)
 
 
-def _room(goal: Goal, settings: Settings, tokens: float, cost: Fraction, past: list[Summary]) -> dict[str, Fraction]:
-    """How many iterations each cap allows. Only past runs can say how much of the last three one takes."""
+def _iterations_under_caps(
+    goal: Goal, settings: Settings, tokens: float, cost: Fraction, past: list[Summary]
+) -> dict[str, Fraction]:
+    """How many iterations each cap allows. Steps, tool calls and minutes count only if past runs show their use."""
     budget = goal.budget
     uses: dict[str, tuple[object, Fraction]] = {
         "iterations": (budget.iterations, Fraction(1)),

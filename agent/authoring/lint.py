@@ -34,7 +34,7 @@ _OPEN_ENDED = re.compile(
     r"|\b(every|each) (\d+ \w+|time|hour|day|night|morning|week)\b|\bas they (come|appear|arrive)\b",
     re.IGNORECASE,
 )
-_ONLY_LOOKS = frozenset({"cat", "grep", "egrep", "rg", "test", "[", "ls", "head", "tail", "wc", "jq", "echo", "true"})
+_ONLY_READS = frozenset({"cat", "grep", "egrep", "rg", "test", "[", "ls", "head", "tail", "wc", "jq", "echo", "true"})
 _SCRIPT = re.compile(r"[\w./-]{1,200}\.(py|sh|bash|js|mjs|ts|rb|pl)")
 
 
@@ -45,7 +45,7 @@ class Weakness(NamedTuple):
 
 
 def weaknesses(goal: Goal, written: Table) -> list[Weakness]:
-    """`written` is the goal's document."""
+    """Finds what can be seen without running anything. `written` is the document that the goal was made from."""
     budget: Table = written.get("budget") or {}
     states_a_cap = any(budget.values())
     return [*_wording(goal), *_missing_parts(goal, states_a_cap), *_authorable(goal)]
@@ -136,7 +136,7 @@ def _authorable(goal: Goal) -> Iterator[Weakness]:
             f"protect.except lets the worker rewrite tests that judge it ({some(lifted)}).",
             "Narrow it to the files that must change, or add a `hidden` check.",
         )
-    only_text = all(can_write(item.file) if item.file else _only_looks(item) for item in checks)
+    only_text = all(can_write(item.file) if item.file else _only_reads(item) for item in checks)
     if checks and only_text and not goal.needs_signoff:
         yield Weakness(
             "authorable",
@@ -158,13 +158,14 @@ def _scripts(item: Evidence) -> list[str]:
 
 
 def _names_tests(pattern: str) -> bool:
+    """Whether a pattern would match test files, going by a made-up path that it matches."""
     example = pattern.strip("/").replace("*", "x")
     return not pattern.strip("*/") or any(map(TEST_FILES.match_file, (example, f"{example}/x")))
 
 
-def _only_looks(item: Evidence) -> bool:
-    """Whether it does no more than read files in the workspace."""
+def _only_reads(item: Evidence) -> bool:
+    """Whether a check does no more than read files in the workspace."""
     if item.reads or item.network or "GOALKEEP_TRAIL" in item.subject:
         return False
     programs = [command.program for command in commands(item.command or "")]
-    return _ONLY_LOOKS.issuperset(programs) and not re.search(r"\$\(|`", item.command or "")
+    return _ONLY_READS.issuperset(programs) and not re.search(r"\$\(|`", item.command or "")

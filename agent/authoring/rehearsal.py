@@ -40,7 +40,7 @@ class Rehearsal:
 
 
 def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) -> Rehearsal:
-    """`log` is only asked for the workspace's lock. What would be a run's start error is raised."""
+    """Takes the baseline, and raises what would be a run's start error. Nothing is written to `log`."""
     home, env = log.home, freeze_environment()
     if not Path(goal.workspace).is_dir():
         raise UserError(f"The workspace {goal.workspace} is not a folder.")

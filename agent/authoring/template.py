@@ -82,5 +82,5 @@ def _setting(key: str, value: object, example: str, meaning: str) -> str:
 
 
 def _toml(value: object) -> str:
-    """A JSON string, number or list is also a TOML one, once DEL is escaped."""
+    """A value as TOML. A JSON string, number or list is also valid TOML, once DEL is escaped."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

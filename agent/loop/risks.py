@@ -55,7 +55,7 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
     snapshots = workspace.snapshots
     code = [c for c in changes if not TEST_FILES.match_file(c.path) and not c.path.endswith(_NOT_CODE)]
     test_files = [path for path in snapshots.paths(state.start) if TEST_FILES.match_file(path)] if code else []
-    expected = {
+    in_tests = {
         literal
         for path in test_files[:MOST_FILES_READ]
         for literal in _literals(snapshots.lines(snapshots.find(state.start, path)))
@@ -70,7 +70,7 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
         for what, pattern in _IN_ADDED_CODE.items():
             if match := pattern.search(b"\n".join(added)):
                 found[what].append(f"{change.path} ({_quoted(match[0])})")
-        if copied := sorted((_literals(added) & expected) - _literals(old)):
+        if copied := sorted((_literals(added) & in_tests) - _literals(old)):
             where = f"{change.path} ({some(list(map(_quoted, copied)), 4)})"
             found["New code has literals that the tests also hold, as hard-coded answers would"].append(where)
         lost_assertion = change.path in holds_tests and any(b"assert" in line for line in removed)
@@ -107,9 +107,11 @@ def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
     state = runtime.state
     answers = [entry.event for entry in runtime.journal.log.read(state.id, only=[ev.Judged])]
     refused = {a.question for a in answers if isinstance(a, ev.Judged) and a.tree == state.tree and not a.met}
-    relented = [key for key, finding in state.checks.findings.items() if finding.met and key in refused - {ESCALATE_AT}]
-    if relented:
-        names = ["the review" if key == REVIEW else key for key in relented]
+    reversed_answers = [
+        key for key, finding in state.checks.findings.items() if finding.met and key in refused - {ESCALATE_AT}
+    ]
+    if reversed_answers:
+        names = ["the review" if key == REVIEW else key for key in reversed_answers]
         yield f"The evaluator said no, and later yes, to these same files: {some(names)}."
     if not state.goal.review:
         yield "The review of the diff was turned off."

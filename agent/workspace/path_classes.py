@@ -1,4 +1,4 @@
-"""What a path is, going by its name."""
+"""Tells tests, configuration, manifests, caches and secrets from other files, by their names."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ CACHE_FOLDERS = frozenset(
     | {".vite", ".vite-temp", ".turbo", ".parcel-cache", ".nyc_output", ".gradle", ".import_linter_cache"}
 )
 CACHE_FILES = frozenset({".coverage", ".DS_Store", ".eslintcache"})
-# These are taken for a check's output only once a check writes them, and the second kind only if it is ignored too.
+# These count as a check's output only once a check writes them. Build output must also be ignored by git.
 REPORTS = Names("""
     coverage.xml coverage.json coverage.out coverage.lcov lcov.info .coverage.* htmlcov junit.xml junit-*.xml
     test-results test-results.xml test-reports *.tsbuildinfo

@@ -13,7 +13,7 @@ _MARKUP = re.compile(r"[`*<\[\]\\|~&@]|(?<![^\W_])_|^[#>+=-]|^\d+[.)]|//|www\.",
 
 
 def prose(text: str, limit: int = 600) -> str:
-    """On one line and word for word. If Markdown could read more into it than code spans, all of it is set as code."""
+    """Sets a text on one line. If it has any Markdown besides code spans, all of it is set as code."""
     line = inert_line(shorten(text, limit))
     return code(line) if _MARKUP.search(_SIMPLE_CODE.sub(" ", line)) else line
 

@@ -29,7 +29,7 @@ _shape_of: Callable[[type], inspect.Type] = cache(inspect.type_info)
 
 
 def build(document: Table, struct: type[T]) -> T:
-    """A field is an amount if its annotation has `Meta(extra={"parse": function})`."""
+    """Builds the struct. A field with `Meta(extra={"parse": function})` is read as an amount, by that function."""
     shape = _shape_of(struct)
     try:
         return msgspec.convert(_Reader(shape).read(document, shape, ""), struct)
@@ -91,7 +91,7 @@ class _Reader:
         return read
 
     def _misplaced(self, key: str) -> str:
-        """In TOML a key belongs to the last heading above it, which is easy to miss."""
+        """Says where a key belongs. In TOML it goes to the last heading above it, which is easy to miss."""
         homes = dict.fromkeys(home for home, keys in _tables(self._root, "") if key in keys)
         if "" in homes:
             return "it belongs at the top of the file, above the first [table]"

@@ -95,13 +95,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def check_argv(where: str, argv: tuple[str, ...]) -> None:
-    """No shell splits it, so a whole command line in one string would be taken for the name of a program."""
+    """Refuses a whole command line in one string. No shell splits it, so it would be taken for a program's name."""
     if not argv or not argv[0].strip() or (len(argv) == 1 and re.match(r"[^/]*\s|.*\s[-{\"']", argv[0])):
         raise UserError(f'{where} must list the program and each argument apart, like ["python", "script.py"]')
 
 
 def _float(literal: str) -> float | str:
-    """To many people 200.000 is not 200. It stays text, so that the reader of an amount can say so."""
+    """Reads a float, but leaves 200.000 as text, since many people mean thousands by it and must be asked."""
     return literal if re.fullmatch(r"[1-9]\d{0,2}\.000", literal) else float(literal)
 
 
