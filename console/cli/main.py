@@ -72,3 +72,7 @@ def main() -> None:
     except (UserError, OSError) as error:
         say(f"goalkeep: {error}")
         sys.exit(Exit.CANNOT)
+
+
+if __name__ == "__main__":
+    main()

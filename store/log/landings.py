@@ -31,9 +31,20 @@ class Landings:
             return False
         checkout = run.starting_point.checkout
         if checkout not in self._landed:
-            branches = (f"--exclude={BRANCH_PREFIX}*", "--branches")
-            self._landed[checkout] = runs_named_in(Git(checkout), *branches, f"^{self._oldest_start[checkout]}")
+            self._landed[checkout] = landed_since(checkout, self._oldest_start[checkout])
         return run.id in self._landed[checkout]
+
+
+def landed_since(checkout: str, commit: str) -> set[str]:
+    """The ids of the runs that the user's own branches have taken in after a commit."""
+    return runs_named_in(Git(checkout), f"--exclude={BRANCH_PREFIX}*", "--branches", f"^{commit}")
+
+
+def result_branches(checkout: str) -> list[str]:
+    """The names of the runs' branches that still exist. A checkout that is gone has none."""
+    with suppress(UserError):
+        return Git(checkout).text("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{BRANCH_PREFIX}").split()
+    return []
 
 
 def note_left_out(home: Home, run: str, cause: str) -> None:
