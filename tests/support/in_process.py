@@ -31,7 +31,7 @@ def spawn_no_runners(monkeypatch):
 
 @contextmanager
 def as_runner(log, run):
-    with holding(log, log.summary(run).goal.workspace) as lock:
+    with holding(log, log.summary(run).lock_name) as lock:
         lock.sign(Holder(run, os.getpid()))
         yield
 
