@@ -74,7 +74,8 @@ def uv(user: User) -> Iterator[Setting]:
         yield from ((None, index.get("url", "")) for index in table.get("index", []))
         yield from ((None, value) for value in _uv_variables(table).values())
         if own := _uv_variables(table).get("UV_DEFAULT_INDEX"):
-            default, found = own, {name: value for name, value in found.items() if name != "UV_DEFAULT_INDEX"}
+            default = own
+            found.pop("UV_DEFAULT_INDEX", None)
     if legacy := user.env.get("UV_INDEX_URL"):
         found["UV_DEFAULT_INDEX"] = legacy
     found |= user.variables("UV_(DEFAULT_INDEX|INDEX|EXTRA_INDEX_URL|FIND_LINKS|NATIVE_TLS|INDEX_STRATEGY)")
@@ -96,7 +97,7 @@ def npm(user: User) -> Iterator[Setting]:
             found[f"npm_config_{key}"] = re.sub(r"\$\{(\w+)\}", lambda name: _url_part(user, name[1]), value)
     found |= {name.lower(): value for name, value in user.variables("(?i)npm_config_.*").items()}
     yield from _only(found, r"npm_config_(registry|@[\w.-]+:registry|cafile)")
-    yield from user.variables("COREPACK_NPM_REGISTRY").items()
+    yield from user.variables("COREPACK_(NPM_REGISTRY|INTEGRITY_KEYS)").items()
     yield None, found.get("npm_config_registry", NPM)
 
 

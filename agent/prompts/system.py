@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...store.goal.contract import Goal
 from .goal_text import bullets, goal_text, how_to_claim
+from .network import network_text
 
 _SYSTEM = """\
 You are a careful software engineer, working alone on one goal in a developer's project. They are away and nobody \
@@ -57,7 +58,8 @@ def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
         *([f"Exempt from that: {', '.join(lifted)}."] if lifted else []),
         *([f"Commands may also read: {', '.join(goal.allow.read)}."] if goal.allow.read else []),
         "Git is read-only: do not commit, stash or check out. Secrets such as .env are not for you.",
-        "Commands have no network and no input.",
+        network_text(goal),
+        "Commands have no input.",
         "What a command leaves running is paused between your steps."
         if goal.has_outside_agent
         else "All that a command starts ends with it.",
