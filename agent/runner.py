@@ -32,6 +32,7 @@ from .notify import notify
 from .runtime import Runtime
 from .tools.dispatch import recover_call, run_call
 from .worker.built_in import ask_worker, open_conversation
+from .workspace.going_back import fall_back
 
 
 def run(runtime: Runtime) -> None:
@@ -96,7 +97,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         case act.FinishRestore():
             workspace.carry_out(action.intent)
         case act.FallBack():
-            workspace.roll_back("wrap_up", action.checkpoint)
+            fall_back(workspace, action.checkpoint)
         case act.Succeed():
             succeed(runtime, action.message)
         case act.End():

@@ -3,36 +3,64 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator
+import time
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.log.database import Log
-from ...store.log.locks import Holder, Lock, wait_until
+from ...store.log.locks import Holder, Lock
 
 NOBODY = "-"  # signs a lock that is held for no run
+PATIENCE = 5
 
 
 @contextmanager
-def holding(log: Log, workspace: str) -> Generator[Lock]:
-    """The workspace's lock. It waits a moment for a runner that has ended its run and is on its way out."""
-    lock = Lock(log.home.lock_file(workspace))
-
-    def live_run() -> str | None:
-        holder = lock.holder()
-        summary = log.summary(holder.run) if holder else None
-        return summary.id if summary and not summary.ending else None
-
-    with log.explaining_faults():
-        wait_until(lambda: lock.acquire(patience=0.05) or live_run(), 5)
-    if lock.fd < 0:
-        who = f"Run {run} is live" if (run := live_run()) else "Another goalkeep command is busy"
-        stop = f" or end it with `goalkeep stop {run}`" if run else ""
-        raise UserError(
-            f"{who} in {workspace}. Wait for it{stop}, or work in a second checkout made with `git worktree add`."
-        )
+def holding(log: Log, name: str) -> Generator[Lock]:
+    """Holds the lock on a workspace, or on a run on a branch. No folder around or inside a workspace may be locked."""
+    lock = Lock(log.home.lock_file(name))
+    _wait_for(log, name, lambda: lock.acquire(patience=0.05))
     try:
         lock.sign(Holder(NOBODY, os.getpid()))
+        for other in _nested_with(log, name):
+            _wait_for(log, other, lambda other=other: not Lock(log.home.lock_file(other)).holder())
         yield lock
     finally:
         lock.release()
+
+
+def _wait_for(log: Log, name: str, is_free: Callable[[], bool]) -> None:
+    """Gives a runner that has ended its run a moment to exit. Raises at once if a live run holds the lock."""
+    deadline = time.monotonic() + PATIENCE
+    with log.explaining_faults():
+        while not is_free():
+            if (run := _live_run(log, name)) or time.monotonic() > deadline:
+                raise UserError(_busy(name, run))
+            time.sleep(0.005)
+
+
+def _live_run(log: Log, name: str) -> str | None:
+    holder = Lock(log.home.lock_file(name)).holder()
+    summary = log.summary(holder.run) if holder else None
+    return summary.id if summary and not summary.ending else None
+
+
+def _busy(name: str, run: str | None) -> str:
+    where = f"in {name}" if name.startswith("/") else f"with run {name}"
+    if not run:
+        return f"Another goalkeep command is busy {where}. Wait for it."
+    if run == name:
+        return f"Run {run} is live. Wait for it, or end it with `goalkeep stop {run}`."
+    return f"Run {run} is live {where}. Wait for it, end it with `goalkeep stop {run}`, or use --branch."
+
+
+def _nested_with(log: Log, name: str) -> list[str]:
+    """The folders around a workspace, and those inside it that have been locked. Each lock's folder is noted by it."""
+    if not name.startswith("/"):
+        return []
+    with log.explaining_faults():
+        note = log.home.lock_file(name).with_suffix(".folder")
+        note.write_bytes(os.fsencode(name))
+        noted = [os.fsdecode(other.read_bytes()) for other in note.parent.glob("*.folder")]
+    return [*map(str, Path(name).parents), *(folder for folder in noted if folder.startswith(f"{name}/"))]

@@ -12,13 +12,16 @@ from ...store.state.run import RunState
 from ...store.text import clip, some
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
-from ..workspace.settlement import Author, settle
+from ..workspace.settlement import Author, Settlement, settle
 from .kinds import check_absent, check_file, check_metric, check_run
-from .outputs import snapshot_without_output
+from .outputs import leave_out_busy_files, snapshot_without_output
 from .probe import Probe, Result
+from .sites import InPlace, OnLayer, Site
+from .status import MOST_RERUNS
 from .suites.check import check_tests
 
 OUTPUT_LIMIT = 12_000
+RECENT_SECONDS = 1
 REWRITING = "it keeps rewriting"
 CHECKERS: dict[EvidenceKind, Callable[[Probe], Result]] = {
     "tests": check_tests,
@@ -30,47 +33,77 @@ CHECKERS: dict[EvidenceKind, Callable[[Probe], Result]] = {
 
 
 def run_check(runtime: Runtime, item: Evidence) -> None:
-    journal, state = runtime.journal, runtime.state
-    version = state.version
-    if runtime.workspace.notice_edits():
+    workspace, site = runtime.workspace, site_for(runtime)
+    # Where the check's own writes are known, a look afterwards finds the operator's edits too.
+    if (site.is_shared or not workspace.was_seen_within(RECENT_SECONDS)) and workspace.notice_edits():
+        leave_out_busy_files(runtime)
         return
-    journal.append_if_current(ev.CheckBegan(item.id))
-    probe, began, began_ns = Probe(runtime, item), time.monotonic(), time.time_ns()
-    try:
-        result = CHECKERS[item.kind](probe)
-    except TimedOut:
-        result = probe.timed_out()
-    except Stopped:
-        journal.append(*_side_effects(runtime, item.id, began_ns), ev.CheckInterrupted(item.id))
-        return
-    seconds = round(time.monotonic() - began, 3)
+    with site.opened():
+        runtime.journal.append_if_current(ev.CheckBegan(item.id))
+        runtime.journal.append(*_outcome(Probe(runtime, item, site)))
 
-    events = _side_effects(runtime, item.id, began_ns)
-    if [type(event) for event in events] == [ev.CheckRewrote] and not state.checks.rewrites[item.id]:
-        journal.append(*events)  # its result was for other files, so it runs once more
-        return
+
+def recover_check(runtime: Runtime, evidence: str) -> None:
+    wrote_nothing = site_for(runtime).recover()
+    author = Author(f"The check `{evidence}`", is_check=True, crashed=True)
+    events = [] if wrote_nothing else _as_events(runtime, evidence, settle(runtime.workspace, author))
+    runtime.journal.append(*events, ev.CheckInterrupted(evidence))
+
+
+def site_for(runtime: Runtime) -> Site:
+    return OnLayer(runtime) if runtime.sandbox.has_layers else InPlace(runtime)
+
+
+def _outcome(probe: Probe) -> list[ev.Event]:
+    """Runs the check. Without a `Checked` among the events it is still due, and runs again."""
+    item, state = probe.item, probe.runtime.state
+    version, began, began_ns = state.version, time.monotonic(), time.time_ns()
+    result = _attempt(probe)
+    seconds = round(time.monotonic() - began, 3)
+    if probe.site.is_void():
+        return [ev.CheckInterrupted(item.id)]
+    events = _side_effects(probe, began_ns)
+    if result is None:
+        return [*events, ev.CheckInterrupted(item.id)]
+    reruns = MOST_RERUNS if probe.site.is_shared else 1
+    if [type(event) for event in events] == [ev.CheckRewrote] and state.checks.rewrites[item.id] < reruns:
+        return events  # its result was for other files
     result, tree = _overruled(result, state.tree, events)
     is_new = item.id in state.evidence and state.evidence[item.id].first == "unchecked"  # at the start or a replan
     if result.unusable and is_new:
         cause = f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}."
         events.append(ev.Escalated("environment" if state.baselined else "start", cause))
-    journal.append(*events, _checked(state, item, result, tree, version, seconds))
+    return [*events, _checked(state, item, result, tree, version, seconds)]
 
 
-def recover_check(runtime: Runtime, evidence: str) -> None:
-    runtime.journal.append(*_side_effects(runtime, evidence), ev.CheckInterrupted(evidence))
+def _attempt(probe: Probe) -> Result | None:
+    """The result, or None if the run was stopped first."""
+    try:
+        return CHECKERS[probe.item.kind](probe)
+    except TimedOut:
+        return probe.timed_out()
+    except Stopped:
+        return None
 
 
-def _side_effects(runtime: Runtime, evidence: str, began_ns: int | None = None) -> list[ev.Event]:
-    """Settles what changed during the check. After a crash, when it began is not known."""
-    workspace, author = runtime.workspace, Author(f"The check `{evidence}`", is_check=True, crashed=began_ns is None)
-    settled = settle(workspace, author, snapshot_without_output(runtime, evidence, began_ns) if began_ns else None)
-    files = workspace.snapshots.describe(workspace.changes(settled.move))
+def _side_effects(probe: Probe, began_ns: int) -> list[ev.Event]:
+    """Settles what the check wrote."""
+    runtime, site, evidence = probe.runtime, probe.site, probe.item.id
+    if not probe.item.command:
+        return []
+    after = snapshot_without_output(runtime, site, evidence, began_ns)
+    site.keep_writes()
+    author = Author(f"The check `{evidence}`", is_check=True, beside_operator=site.is_shared)
+    return _as_events(runtime, evidence, settle(runtime.workspace, author, after))
+
+
+def _as_events(runtime: Runtime, evidence: str, settled: Settlement) -> list[ev.Event]:
+    files = runtime.workspace.snapshots.describe(runtime.workspace.changes(settled.move))
     return [*([ev.CheckRewrote(evidence, settled.move, files)] if files else []), *settled.events]
 
 
 def _overruled(result: Result, tree: str, side_effects: list[ev.Event]) -> tuple[Result, str]:
-    """A check that keeps changing files, or changed a protected one, is an error of the state that it leaves."""
+    """Gives the result and the files that it is for. A check that still changes files has an error for a result."""
     for event in side_effects:
         match event:
             case ev.CheckRewrote():

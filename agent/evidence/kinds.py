@@ -21,12 +21,12 @@ def check_run(probe: Probe) -> Result:
     result = _run(probe)
     if result.state != "met":
         return result
-    return with_starting_tests(probe, result, lambda: _run(probe, traceless=True))
+    return with_starting_tests(probe, result, lambda: _run(probe))
 
 
-def _run(probe: Probe, *, traceless: bool = False) -> Result:
+def _run(probe: Probe) -> Result:
     item = probe.item
-    finished = probe.run(item.subject, traceless=traceless)
+    finished = probe.run(item.subject)
     if broken := probe.broken(finished):
         return broken
     if finished.code == 0 and _matches(probe, finished.output):
@@ -72,12 +72,10 @@ def check_file(probe: Probe) -> Result:
 
 def check_absent(probe: Probe) -> Result:
     item, runtime = probe.item, probe.runtime
-    goal_file = (
-        f"{(runtime.state.goal_file or '').removeprefix(f'{runtime.state.goal.workspace}/')}:"  # it holds the pattern
-    )
+    goal_file = (runtime.state.goal_file or "").removeprefix(f"{runtime.state.goal.workspace}/")  # it has the pattern
     with runtime.interrupts.allowed(item.timeout):
         lines = grep(runtime.workspace, re.compile(item.subject, re.MULTILINE), item.paths)
-        found = [line for line in lines if not line.startswith(goal_file)]
+        found = [line for line in lines if not line.startswith(f"{goal_file}:")]
     if not found:
         return Result("met", "no match", 1)
     nearness = 1 / (1 + math.log1p(len(found)))

@@ -16,6 +16,9 @@ from ..workspace.snapshots import Change
 from ..workspace.snapshots.restore import write_atomically
 from ..workspace.snapshots.survey import ignored, topmost, with_installed
 from ..workspace.workspace import Workspace
+from .sites import Site
+
+BUSY_LOOKS = 3
 
 
 @dataclass(frozen=True)
@@ -29,54 +32,89 @@ class _Footprint:
     builds: set[str]
     known_output: set[str]  # by its name, or from an earlier run
     is_second_rewrite: bool
+    written_before: set[str]  # by the try just before this one
 
 
-def snapshot_without_output(runtime: Runtime, evidence: str, began_ns: int) -> str:
+def snapshot_without_output(runtime: Runtime, site: Site, evidence: str, began_ns: int) -> str:
     """A snapshot after a check, whose output is a cache from now on."""
-    workspace, state = runtime.workspace, runtime.state
-    layout, known, after = workspace.layout, _made_before(workspace), workspace.snapshot()
-    changes = workspace.snapshots.changes(state.tree, after)
+    workspace, state, after = runtime.workspace, runtime.state, site.snapshot()
+    layout, changes = workspace.layout, workspace.snapshots.changes(state.tree, after)
+    if state.baselined and not changes:
+        return after
+    known = _made_before(workspace)
     if not state.baselined:
-        layout = with_installed(layout, workspace.root, workspace.snapshots, state.tree, changes)
+        layout = with_installed(layout, site.written_to, workspace.snapshots, state.tree, changes)
         installed = layout.dependencies + layout.repositories
         changes = [change for change in changes if not is_within(change.path, installed)]
-        changes += _written_unchanged(runtime, known, began_ns)
+        changes += _written_unchanged(runtime, site, (*known, *_written_before(runtime, evidence, site)), began_ns)
     elif any(workspace.objection(c, by_check=True) for c in changes if not is_within(c.path, known)):
         return after
-    if not changes:
-        return workspace.adopt(layout)
 
-    footprint = _footprint(runtime, evidence, changes, after, known)
-    output = _output_after_the_worker(footprint) if state.baselined else _output_at_the_baseline(footprint)
-    _remember(workspace, known, output & footprint.not_from_the_start)
+    seen = _footprint(runtime, evidence, site, changes, after, known)
+    output = _output_after_the_worker(seen) if state.baselined else _output_at_the_baseline(seen)
+    output = _certain(seen, output) if site.is_shared else output
+    _remember(workspace, site, known, output & seen.not_from_the_start)
     freed = [change for change in changes if change.old and not output.isdisjoint(_with_folders([change]))]
-    return workspace.adopt(replace(layout, caches=topmost([*layout.caches, *output])), freed)
+    is_new = workspace.log_layout(replace(layout, caches=topmost([*layout.caches, *output])), freed)
+    return site.snapshot() if is_new else after
 
 
-def _footprint(runtime: Runtime, evidence: str, changes: list[Change], now: str, known: tuple[str, ...]) -> _Footprint:
+def leave_out_busy_files(runtime: Runtime) -> None:
+    """Makes caches of the ignored files that another program keeps writing, which would void every check."""
+    workspace, files = runtime.workspace, runtime.state.files
+    if files.edits_in_step < BUSY_LOOKS or _ignore_files_changed(runtime, runtime.state.tree):
+        return
+    edits = [workspace.changes(move) for move in files.operator_edits[-BUSY_LOOKS:]]
+    always = set[str].intersection(*map(_with_folders, edits))
+    is_file = {change.path for change in edits[-1]}.__contains__
+    busy = [path for path in always if is_file(path) or BUILD_OUTPUT.match_file(path)]
+    busy = [path for path in busy if not workspace.policy.protection(path, existed=True)]
+    caches = topmost(ignored(workspace.root, workspace.snapshots, busy))
+    freed = [Change(change.path, change.new, None) for change in edits[-1] if is_within(change.path, caches)]
+    workspace.log_layout(replace(workspace.layout, caches=topmost([*workspace.layout.caches, *caches])), freed)
+
+
+def _footprint(
+    runtime: Runtime, evidence: str, site: Site, changes: list[Change], now: str, known: tuple[str, ...]
+) -> _Footprint:
     workspace, state, snapshots = runtime.workspace, runtime.state, runtime.workspace.snapshots
-    paths = _with_folders(changes)
+    paths, files = _with_folders(changes), {change.path for change in changes}
     created = {path for path in paths if not snapshots.lookup(state.tree, path)}
-    by_git = set(ignored(workspace.root, snapshots, [] if _ignore_files_changed(runtime, now) else list(paths)))
+    start = workspace.original if state.baselined else state.start
+    asked = [] if _ignore_files_changed(runtime, now) else [path if path in files else f"{path}/" for path in paths]
+    by_git = {path.removesuffix("/") for path in ignored(workspace.root, snapshots, asked)}
     return _Footprint(
         changes,
         created,
-        not_from_the_start=created | {path for path in paths if not snapshots.lookup(workspace.original, path)},
+        not_from_the_start=created | {path for path in paths if not snapshots.lookup(start, path)},
         ignored=by_git,
         builds=set(filter(BUILD_OUTPUT.match_file, by_git)),
         known_output={path for path in paths if REPORTS.match_file(path) or is_within(path, known)},
         is_second_rewrite=state.checks.rewrites[evidence] > 0,
+        written_before={part for path in _written_before(runtime, evidence, site) for part in _and_folders(path)},
     )
 
 
+def _certain(seen: _Footprint, output: set[str]) -> set[str]:
+    """Where the operator may have saved any of these files, only a known name or a second write shows output."""
+    twice = seen.written_before & (seen.not_from_the_start | seen.ignored)
+    return (output & (seen.known_output | seen.builds)) | (twice & (output | seen.not_from_the_start))
+
+
+def _written_before(runtime: Runtime, evidence: str, site: Site) -> list[str]:
+    checks = runtime.state.checks
+    move = checks.last_rewrite if site.is_shared and checks.rewrites[evidence] else None
+    return [change.path for change in runtime.workspace.changes(move)] if move else []
+
+
 def _output_at_the_baseline(seen: _Footprint) -> set[str]:
-    """A formatter rewrites a person's file once. Only a log or a database is rewritten every time."""
+    """What is new, and what is ignored and rewritten every time. A formatter rewrites a person's file only once."""
     disposable = _with_folders([change for change in seen.changes if seen.is_second_rewrite or not change.old])
     return seen.known_output | seen.created | seen.builds | (seen.ignored & disposable)
 
 
 def _output_after_the_worker(seen: _Footprint) -> set[str]:
-    """The worker's code has run in the check, so less is let go, and what it destroys must stay restorable."""
+    """Less than at the baseline, since the worker's code ran in the check. What it destroys must stay restorable."""
     around_known = _with_folders([change for change in seen.changes if change.path in seen.known_output])
     output = seen.known_output | (seen.created & (seen.ignored | around_known))
     if seen.is_second_rewrite:
@@ -86,7 +124,7 @@ def _output_after_the_worker(seen: _Footprint) -> set[str]:
 
 
 def with_large_output(layout: Layout, workspace: Workspace) -> Layout:
-    """A build that an earlier run left must stay writable, however large it has grown."""
+    """The layout with earlier runs' builds as caches and not as bulk, so that they stay writable at any size."""
     known = _made_before(workspace)
     builds = [path for path in layout.bulk if is_within(path, known) and BUILD_OUTPUT.match_file(path)]
     bulk = tuple(path for path in layout.bulk if path not in builds)
@@ -94,7 +132,11 @@ def with_large_output(layout: Layout, workspace: Workspace) -> Layout:
 
 
 def _with_folders(changes: list[Change]) -> set[str]:
-    return {path for change in changes for path in (*folders_of(change.path), change.path)}
+    return {path for change in changes for path in _and_folders(change.path)}
+
+
+def _and_folders(path: str) -> list[str]:
+    return [*folders_of(path), path]
 
 
 def _ignore_files_changed(runtime: Runtime, now: str) -> bool:
@@ -102,14 +144,14 @@ def _ignore_files_changed(runtime: Runtime, now: str) -> bool:
     return runtime.state.baselined and any(change.path.rpartition("/")[2] == ".gitignore" for change in changes)
 
 
-def _written_unchanged(runtime: Runtime, known: tuple[str, ...], since_ns: int) -> list[Change]:
-    """A build that is up to date writes the same bytes again, which no snapshot shows."""
+def _written_unchanged(runtime: Runtime, site: Site, known: tuple[str, ...], since_ns: int) -> list[Change]:
+    """The output that was written again with the same bytes, as by a build that is up to date."""
     workspace = runtime.workspace
     return [
         Change(path, node, node)
         for path, node in workspace.snapshots.files(runtime.state.tree)
         if BUILD_OUTPUT.match_file(path) or is_within(path, known)
-        if _written_since(workspace.root / path, since_ns)
+        if _written_since(site.written_to / path, since_ns)
     ]
 
 
@@ -126,8 +168,9 @@ def _made_before(workspace: Workspace) -> tuple[str, ...]:
     return ()
 
 
-def _remember(workspace: Workspace, known: tuple[str, ...], made: set[str]) -> None:
+def _remember(workspace: Workspace, site: Site, known: tuple[str, ...], made: set[str]) -> None:
     if made:
-        present = [path for path in topmost([*known, *made]) if (workspace.root / path).exists()]
+        tops = workspace.root, site.written_to
+        present = [path for path in topmost([*known, *made]) if any((top / path).exists() for top in tops)]
         workspace.outputs_file.parent.mkdir(exist_ok=True)
         write_atomically(workspace.outputs_file, [json.dumps(present).encode()], None)

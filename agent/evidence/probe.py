@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -17,6 +18,10 @@ from ...store.text import shorten
 from ..runtime import Runtime
 from ..sandbox.process import Finished
 from ..sandbox.sandbox import SHELL
+from ..workspace.snapshots import Change
+from .sites import Site
+
+T = TypeVar("T")
 
 TIMED_OUT = "timed out"
 # How Python, make and uv end when a program is missing. They hide the shell's exit code of 127.
@@ -40,12 +45,21 @@ class Result:
 class Probe:
     """Runs the commands of one check."""
 
-    def __init__(self, runtime: Runtime, item: Evidence) -> None:
-        self.runtime, self.item = runtime, item
+    def __init__(self, runtime: Runtime, item: Evidence, site: Site) -> None:
+        self.runtime, self.item, self.site = runtime, item, site
+        self._in_trial = False
 
-    def run(
-        self, command: str, scratch: Path | None = None, env: Mapping[str, str] = {}, *, traceless: bool = False
-    ) -> Finished:
+    def trial(self, changes: Sequence[Change], run: Callable[[], T]) -> T:
+        """Calls `run` while commands see the files with these changes. Neither those nor what they write will stay."""
+        if not changes:
+            return run()
+        self._in_trial = True
+        try:
+            return self.site.trial(list(changes), run)
+        finally:
+            self._in_trial = False
+
+    def run(self, command: str, scratch: Path | None = None, env: Mapping[str, str] = {}) -> Finished:
         runtime, item = self.runtime, self.item
         for folder in runtime.workspace.latest.bytecode:  # it is not policed, so it could say anything
             shutil.rmtree(runtime.workspace.root / folder, ignore_errors=True)
@@ -56,7 +70,7 @@ class Probe:
             reach=replace(item, reads=(*item.reads, str(trail))),
             scratch=scratch or runtime.sandbox.fresh_scratch(),
             env={"GOALKEEP_TRAIL": str(trail), **env},
-            traceless=traceless or item.hidden,
+            stack=self.site.stack(traceless=self._in_trial or item.hidden),
         )
 
     def timed_out(self, output: str = "") -> Result:

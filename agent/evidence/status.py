@@ -10,6 +10,7 @@ from ...store.state.run import RunState
 from .suites.compare import BROKEN, excuses, without
 
 SLOW_SECONDS = 5
+MOST_RERUNS = 3  # of a check in one step, because files changed while it ran
 CHECKING_SHARE = 0.2
 ALREADY_MET = "already met; nothing done"
 
@@ -48,7 +49,9 @@ def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Eviden
     due: list[Evidence] = []
     for item in state.goal.checks:
         latest = state.checks.findings.get(item.id)
-        if latest and (state.checks.rewrites[item.id] > 1 or (current(state, item.id) and latest.seq > since)):
+        if latest and (
+            state.checks.rewrites[item.id] > MOST_RERUNS or (current(state, item.id) and latest.seq > since)
+        ):
             continue
         seconds = latest.event.seconds if latest and isinstance(latest.event, ev.Checked) else 0
         if (

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.errors import UserError
+from ...store.git import Git
 from ...store.parsing.matching import PathPatterns
 from ...store.state.run import RunState
 from ...store.text import shorten, some
@@ -42,7 +43,8 @@ def survey_workspace(runtime: Runtime) -> None:
         layout = with_large_output(survey(workspace.root, workspace.snapshots), workspace)
     layout = replace(layout, caches=topmost([*layout.caches, *state.printed_to]))
     tree = workspace.snapshot(layout)
-    runtime.journal.append(ev.Surveyed(layout, tree, tree))
+    commit = Git(workspace.root).ask("rev-parse", "--verify", "--quiet", "HEAD") if workspace.is_shared else None
+    runtime.journal.append(ev.Surveyed(layout, tree, tree, commit or ""))
     try:
         _check_judges_these_files(runtime)
     except UserError as error:

@@ -5,6 +5,7 @@ Policy goes by effect, so it is the same for a tool call, a check and an outside
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from ...store import events as ev
 from ...store.records import FileChange, Move, Request
 from ...store.text import some
+from .authorship import may_be_work, overwritten, snapshot_after_crash, unseen_edits
 from .policy.rules import DEPENDENCY, GIT
 from .refusals import refuse, request_id
 from .snapshots import Change
@@ -28,7 +30,9 @@ class Author:
     is_check: bool = False
     granted: tuple[Path, ...] = ()  # it may change anything in these
     may_install: bool = False  # it may make dependency folders and repositories
+    paths: tuple[str, ...] | None = None  # the only ones that it can have changed, if that is known
     crashed: bool = False  # the runner died meanwhile, so the operator may have made some of the changes since
+    beside_operator: bool = False  # its changes cannot be told from the operator's, and are not to be undone unasked
 
 
 class Settlement(NamedTuple):
@@ -37,24 +41,46 @@ class Settlement(NamedTuple):
     sanctioned: Move | None = None  # the part of that which was granted
     refusal: str | None = None
     events: tuple[ev.Event, ...] = ()  # to append after the author's result; the runner then carries out an undo
+    spared: tuple[str, ...] = ()  # put back, since it wrote over edits of the operator's that it had not seen
 
 
 def settle(workspace: Workspace, author: Author, after: str | None = None) -> Settlement:
     """Rules on all that has changed since the latest logged snapshot. `after` is a new one, if the caller took it."""
-    state, snapshots, known_secrets = workspace.state, workspace.snapshots, workspace.latest.secrets
-    after = after or (workspace.snapshot_with_installed() if author.may_install else workspace.snapshot())
+    state, snapshots = workspace.state, workspace.snapshots
+    known_secrets = [] if author.crashed else workspace.latest.secrets
+    after = after or _snapshot(workspace, author)
     move, unguarded = Move(state.tree, after), _unguarded(workspace, author, known_secrets)
     changes = workspace.changes(move)
+    if author.beside_operator:
+        workspace.log_doubt([change for change in changes if may_be_work(snapshots, change)])
     if not state.baselined:  # the worker has had no hand in these
         return Settlement(move, snapshots.describe(changes))
-    granted = [change for change in changes if _is_granted(workspace, author, change.path)]
     objections = _objections(workspace, author, changes, may_have_moved=bool(unguarded))
+    spared = [] if author.is_check or author.crashed else overwritten(snapshots, unseen_edits(workspace), changes)
+    refusal, events = _refusal(workspace, author, after, objections, unguarded)
+    undone = spared if author.crashed or author.beside_operator else [*spared, *objections]
+    kept = [change for change in changes if change not in objections and change not in spared]
+    granted = [change for change in kept if _is_granted(workspace, author, change.path)]
     return Settlement(
         move,
-        snapshots.describe([change for change in changes if change not in objections]),
+        snapshots.describe(kept),
         Move(move.before, snapshots.patched(move.before, granted)) if granted else None,
-        *_refusal(workspace, author, after, objections, unguarded),
+        refusal,
+        (*events, ev.Restoring("undo", Move(after, _without(workspace, after, undone)))) if undone else events,
+        tuple(change.path for change in spared),
     )
+
+
+def _snapshot(workspace: Workspace, author: Author) -> str:
+    if author.crashed:
+        return snapshot_after_crash(workspace)
+    if author.paths is not None:
+        return workspace.snapshot_of(author.paths)
+    return workspace.snapshot_with_installed() if author.may_install else workspace.snapshot()
+
+
+def _without(workspace: Workspace, tree: str, changes: Iterable[Change]) -> str:
+    return workspace.snapshots.patched(tree, [change.reversed() for change in changes])
 
 
 def _is_granted(workspace: Workspace, author: Author, path: str) -> bool:
@@ -84,13 +110,15 @@ def _refusal(
     if not objections:
         return (lasting, refuse(workspace.state, lasting, stop=True)) if unguarded else (None, ())
     paths = some([f"{change.path} ({why})" for change, why in objections.items()], 3)
-    forbidden = Move(workspace.snapshots.patched(after, [change.reversed() for change in objections]), after)
+    forbidden, stays = Move(_without(workspace, after, objections), after), author.crashed or author.beside_operator
     diff = workspace.snapshots.excerpt(forbidden.before, after, DIFF_LIMIT)
-    request = Request(request_id(), "refusal", f"Change {paths}", diff, change=forbidden, in_place=author.crashed)
+    doubt = "That may be your own edit, so it is still there."
     if author.crashed:
-        doubt = "That may be your own edit, so it is still there."
         reason = f"{author.name} was cut off, and {paths} changed since it began. {doubt}"
-        return reason, refuse(workspace.state, reason, request, stop=True)
-    reason = f"{lasting if unguarded else ''} {author.name} changed {paths}. That change was undone.".strip()
-    undo = ev.Restoring("undo", Move(after, forbidden.before))
-    return reason, (*refuse(workspace.state, reason, request, stop=bool(unguarded)), undo)
+    elif author.beside_operator:
+        reason = f"{author.name} was running when {paths} changed. {doubt}"
+    else:
+        reason = f"{author.name} changed {paths}. That change was undone."
+    reason = f"{lasting} {reason}" if unguarded else reason
+    request = Request(request_id(), "refusal", f"Change {paths}", diff, change=forbidden, in_place=stays)
+    return reason, refuse(workspace.state, reason, request, stop=stays or bool(unguarded))

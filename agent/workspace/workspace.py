@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.journal import Journal
 from ...store.records import Layout, Move, Purpose
-from ...store.state.files import Checkpoint
 from ...store.text import some
 from ..capabilities import capabilities
+from .heartbeat import Heartbeat
 from .location import Location
 from .policy.rules import Policy, Protection, keeps_every_line, strictest
 from .policy.scripts import guarded_paths
 from .snapshots import EMPTY_TREE, Change, Snapshots
 from .snapshots.restore import restore
-from .snapshots.scanner import Scan, Scanner
+from .snapshots.scanner import Scan, Scanner, Scope
 from .snapshots.survey import with_installed
 
 LOOKS_TO_SETTLE = 100
-PAID_LOOKS_TO_SETTLE = 5  # when each edit outdates an answer of the evaluator
-
-T = TypeVar("T")
+PAID_LOOKS_TO_SETTLE = 5  # when each edit outdates an answer of the evaluator, or the `minutes` are up
 
 
 class _Original(NamedTuple):
@@ -41,11 +40,12 @@ class Workspace:
         self._home = home = journal.log.home
         self.root = self.location.in_copy(Path(self.state.goal.workspace))  # on disk, which commands may not see it as
         self.snapshots = Snapshots(home.snapshots(self.state.project))
-        is_private = self.location.is_private
-        self.outputs_file = (
-            home.run_folder(self.state.id) / "outputs" if is_private else home.outputs_file(str(self.root))
-        )
+        self.is_shared = not self.location.is_private  # whether the operator works in these files too
+        run_folder = home.run_folder(self.state.id)
+        self.outputs_file = home.outputs_file(str(self.root)) if self.is_shared else run_folder / "outputs"
+        self.heartbeat = Heartbeat(run_folder / "heartbeat")
         self.latest = Scan()
+        self._scanned_at: float | None = None
         self.unguarded: list[str] = []  # what commands changed beyond the snapshots' reach, until that is settled
         self._scanner = Scanner(str(self.root), self.snapshots)
         self._policy: Policy | None = None
@@ -93,37 +93,65 @@ class Workspace:
         return self.snapshots.changes(move.before, move.after)
 
     def snapshot(self, layout: Layout | None = None) -> str:
-        start, sealed = self.state.start or EMPTY_TREE, capabilities(self.state.sandbox).mounts
-        self.latest = self._scanner.scan(layout or self.layout, start, git_is_read_only=sealed)
+        began = time.monotonic()
+        self.latest = self._scanner.scan(*self._scope(layout or self.layout))
+        self._scanned_at = began
         return self.latest.tree
+
+    def snapshot_of(self, paths: Collection[str]) -> str:
+        """A snapshot that looks at these paths alone, and takes all others to be as they were last logged."""
+        if not paths:
+            return self.state.tree
+        scan, known = self._scanner.scan_paths(self._scope(self.layout), self.state.tree, paths), self.latest
+        if self._scanned_at is not None:
+            self._scanned_at = self._scanned_at if known.tree == self.state.tree else None
+            secrets, left_out = (
+                {*old, *new} for old, new in [(known.secrets, scan.secrets), (known.left_out, scan.left_out)]
+            )
+            self.latest = Scan(scan.tree, known.files, sorted(secrets), sorted(left_out))
+        return scan.tree
+
+    def scan_layer(self, layer: Path) -> Scan:
+        """The files as a command saw them whose writes went to this layer."""
+        return self._scanner.scan_layer(self._scope(self.layout), self.state.tree, str(layer))
 
     def snapshot_with_installed(self) -> str:
         """A snapshot after a trusted change, which may have made folders that are not to be policed."""
         before, tree = self.state.tree, self.snapshot()
-        if tree == before:
-            return tree
-        changes = self.changes(Move(before, tree))
-        return self.adopt(with_installed(self.layout, self.root, self.snapshots, before, changes))
+        layout = with_installed(self.layout, self.root, self.snapshots, before, self.changes(Move(before, tree)))
+        return self.snapshot() if self.log_layout(layout) else tree
 
-    def adopt(self, layout: Layout, freed: Sequence[Change] = ()) -> str:
-        """Logs a new layout, and takes a snapshot under it. Of the starting files, only the `freed` ones leave."""
+    def was_seen_within(self, seconds: float) -> bool:
+        """Whether a scan that recent found the files as they are logged. For a private copy, any scan will do."""
+        if self._scanned_at is None or self.latest.tree != self.state.tree:
+            return False
+        return not self.is_shared or time.monotonic() - self._scanned_at < seconds
+
+    def log_layout(self, layout: Layout, freed: Sequence[Change] = ()) -> bool:
+        """Logs a layout if it is new, and says so. Of the starting files, only the `freed` ones leave the snapshots."""
         if layout == self.layout and not freed:
-            return self.latest.tree
+            return False
         dropped = [Change(change.path, change.old, None) for change in freed]
         start, before = (self.snapshots.patched(old, dropped) for old in (self.state.start, self.state.tree))
         self._journal.append(ev.Surveyed(layout, start, before))
-        return self.snapshot()
+        return True
 
     def notice_edits(self) -> bool:
-        """Logs whatever has changed since the last snapshot as the operator's."""
+        """Logs whatever has changed since the last snapshot as the operator's, and says whether anything has."""
         after = self.snapshot_with_installed()
-        if after == self.state.tree:
-            return False
-        move = Move(self.state.tree, after)
-        changes = self.changes(move)
-        self._journal.append(ev.OperatorEdited(move, self.snapshots.describe(changes)))
-        self._check_settles([change.path for change in changes])
-        return True
+        if changes := self.changes(Move(self.state.tree, after)):
+            self.log_edits(changes)
+            self._check_settles([change.path for change in changes])
+        return bool(changes)
+
+    def log_edits(self, changes: list[Change]) -> None:
+        if changes:
+            self._journal.append(ev.OperatorEdited(self._move_by(changes), self.snapshots.describe(changes)))
+
+    def log_doubt(self, changes: list[Change]) -> None:
+        """Logs that the operator may have made these changes, so that no rewind takes them back."""
+        if changes:
+            self._journal.append(ev.AuthorUnknown(self._move_by(changes), self.snapshots.describe(changes)))
 
     def objection(self, change: Change, *, by_check: bool = False) -> str | None:
         """Why a change is refused, if it is. Putting a protected file back as it was is not."""
@@ -148,9 +176,12 @@ class Workspace:
         return self.carry_out(intent)
 
     def carry_out(self, intent: ev.Restoring) -> ev.Restored:
-        wanted, now = self.changes(intent.move), self.snapshot()
+        """Makes a restore that has been logged as begun, and logs how it went."""
+        if not self.root.is_dir():
+            self.snapshot()  # it says that the workspace is gone
+        wanted = self.changes(intent.move)
         done = restore(self.root, self.snapshots, wanted)
-        paths = tuple(change.path for change in done)
+        paths, now = tuple(change.path for change in done), self.snapshot_of([change.path for change in wanted])
         skipped = tuple(sorted({change.path for change in wanted}.difference(paths)))
         restored = ev.Restored(intent.purpose, self.snapshots.patched(self.state.tree, done), paths, skipped)
         # Skipped, and not because a person has edited it since: the forbidden change is still there.
@@ -161,50 +192,16 @@ class Workspace:
         self._journal.append(*events)
         return restored
 
-    def way_back(self, checkpoint: Checkpoint, now: str) -> tuple[list[Change], list[str]]:
-        """The changes that lead from `now` back to a checkpoint, and the paths left alone as the operator's."""
-        edits = [*self.state.files.operator_edits[checkpoint.edits :], Move(self.state.tree, now)]
-        theirs = {change.path for move in edits for change in self.changes(move)}
-        changes = self.changes(Move(now, checkpoint.tree))
-        return [c for c in changes if c.path not in theirs], [c.path for c in changes if c.path in theirs]
+    def _scope(self, layout: Layout) -> Scope:
+        return Scope(layout, self.state.start or EMPTY_TREE, capabilities(self.state.sandbox).mounts)
 
-    def roll_back(self, purpose: Purpose, checkpoint: Checkpoint) -> ev.Restored:
-        self.notice_edits()
-        now = self.state.tree
-        changes, _ = self.way_back(checkpoint, now)
-        return self.restore(purpose, Move(now, self.snapshots.patched(now, changes)))
-
-    def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
-        """Other files stand in during `run`. If the runner dies meanwhile, recovery puts the real ones back.
-
-        A stand-in that changes was either saved by a person, which must stay, or rewritten by the command, which must
-        not. Only the command will do it a second time.
-        """
-        result, saved = self._standing_in(changes, run) if changes else (run(), [])
-        if saved:
-            try:
-                again = {change.path for change in self._standing_in(changes, run)[1]}
-                saved = [change for change in saved if change.path not in again]
-            finally:
-                restore(self.root, self.snapshots, saved)
-        return result
-
-    def _standing_in(self, changes: list[Change], run: Callable[[], T]) -> tuple[T, list[Change]]:
-        """Also gives the changes that lead from the real files to what was written over their stand-ins."""
-        real, written = self.state.tree, list[Change]()
-        swap = self.restore("trial", Move(real, self.snapshots.patched(real, changes)))
-        try:
-            result, swapped = run(), set(swap.paths)
-            after = self.snapshot()
-            altered = {change.path for change in self.changes(Move(swap.tree, after))} & swapped
-            written = [change for change in self.changes(Move(real, after)) if change.path in altered]
-        finally:
-            self.restore("put_back", Move(self.snapshots.patched(swap.tree, written), real))
-        return result, written
+    def _move_by(self, changes: list[Change]) -> Move:
+        return Move(self.state.tree, self.snapshots.patched(self.state.tree, changes))
 
     def _check_settles(self, edited: list[str]) -> None:
         """Raises beside a program that never stops writing, where the runner would look again and again."""
-        if self.state.files.edits_in_step >= (PAID_LOOKS_TO_SETTLE if self.state.judged_in_step else LOOKS_TO_SETTLE):
+        is_costly = self.state.judged_in_step or self.state.spent.minutes >= self.state.goal.budget.minutes
+        if self.state.files.edits_in_step >= (PAID_LOOKS_TO_SETTLE if is_costly else LOOKS_TO_SETTLE):
             raise UserError(f"Another program changes {some(edited)} all the time. End it, or have it write elsewhere.")
 
     def _with_link_targets(self, guarded: dict[str, Protection]) -> dict[str, Protection]:

@@ -7,6 +7,7 @@ import sys
 import click
 
 from ...agent.control import history
+from ...agent.control.losses import losses
 from ...store.log.runs import get_run
 from ...store.text import shorten, some
 from .common import confirm, example, open_run, run_argument, say, show, yes_option
@@ -29,22 +30,33 @@ def diff(name: str, step: int | None) -> None:
 
 @click.command(epilog=example("goalkeep rewind last --to 0"))
 @run_argument
-@click.option("--to", "step", type=int, required=True, metavar="STEP", help="0 is the start.")
+@click.option("--to", "step", type=int, metavar="STEP", help="0 is the start.")
+@click.option("--undo", "event", type=int, metavar="EVENT", help="Bring back what this call or restore took away.")
 @yes_option
-def rewind(name: str, step: int, yes: bool) -> None:
+def rewind(name: str, step: int | None, event: int | None, yes: bool) -> None:
     """Restore the files as they were after a step. Files that you have edited since are left alone."""
+    if step is not None and event is None:
+        plan, carry_out, number = history.plan_rewind, history.rewind, step
+        when = f"after step {step}" if step else "at the start"
+    elif event is not None and step is None:
+        plan, carry_out, number, when = history.plan_undo, history.undo, event, f"before event {event}"
+    else:
+        raise click.UsageError("Give either --to STEP or --undo EVENT.")
     log, run = open_run(name, to_undo=True)
     folder = run.copy or run.summary.goal.workspace
-    if not yes and (paths := history.plan_rewind(log, run.id, step).paths):
-        when = f"after step {step}" if step else "at the start"
+    if not yes and (paths := plan(log, run.id, number).paths):
         confirm(f"In {folder}, put back {some(paths, 10)} as {when}?", yes=False)
-    done = history.rewind(log, run.id, step)
+    done = carry_out(log, run.id, number)
     restored = some(done.paths, 10) or "nothing"
     say(f"Restored {restored} in {folder}.")
     if done.paths and (branch := get_run(log, run.id).branch):
         say(f"The branch {branch} has the files as they are now.")
     if done.kept:
-        say(f"Left alone, because they were edited outside the run since then: {some(done.kept, 10)}.")
+        say(f"Left alone, because you have edited them since, or may have: {some(done.kept, 10)}.")
+    if done.paths:
+        for loss in losses(log, get_run(log, run.id).summary):
+            if loss.event > run.summary.seq:
+                say(f"To take this back: {loss.command}")
 
 
 @click.command(epilog=example("goalkeep forget a3f9c2 --yes"))

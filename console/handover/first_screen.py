@@ -11,6 +11,7 @@ from ...store.records import Request, Signoff
 from ...store.text import some
 from .facts import evidence_lines, facts
 from .gathering import Handover
+from .losses import loss_facts
 from .markup import bullets, is_long, paragraphs, prose, short_block, titled
 from .story import Attempt, Best, Story
 
@@ -46,7 +47,12 @@ def first_screen(run: Run, handover: Handover) -> str:
         f"# Run {run.id} {headline}" + (f" · {ending.stamp}" if ending else ""),
         f"Goal: {prose(run.summary.goal.objective, 300)}",
         *(_lead(run, ending, handover.story) if ending else [_lead_with_no_ending(run, handover)]),
-        "\n".join([evidence_lines(run, handover.story), *(f"- {fact}" for fact in facts(run, handover))]),
+        "\n".join(
+            [
+                evidence_lines(run, handover.story),
+                *(f"- {fact}" for fact in (*loss_facts(run, handover), *facts(run, handover))),
+            ]
+        ),
         titled("Residual risk:", bullets([*map(prose, handover.risks)], RISKS)),
         commands and f"Next:\n\n{commands}",
     )

@@ -5,8 +5,9 @@ from __future__ import annotations
 import msgspec
 from msgspec import Struct
 
-from ...agent.control.history import changed_files
+from ...agent.control.history import changed_files, swapped_files
 from ...agent.control.launch import crash_report
+from ...agent.control.losses import Loss, losses
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.runs import Run
@@ -21,6 +22,8 @@ class Handover(Struct):
     risks: tuple[str, ...]
     crash: str  # the last line that a dead runner printed
     next: list[NextCommand]
+    taken_away: list[Loss] = []
+    swapped: tuple[str, ...] = ()  # a crash in a trial left other files in the place of these
 
     def as_json(self, run: Run) -> Json:
         fields = msgspec.to_builtins(self)
@@ -30,8 +33,10 @@ class Handover(Struct):
 def gather(log: Log, run: Run) -> Handover:
     story, ending = read_story(log, run.summary), run.summary.ending
     try:
-        changed = changed_files(log, run.summary)
-    except UserError:
-        changed = None
+        changed, taken_away = changed_files(log, run.summary), losses(log, run.summary)
+        swapped = () if run.status == "running" else swapped_files(log, run.summary)
+    except (UserError, OSError):
+        changed, taken_away, swapped = None, [], ()
     crash = crash_report(log.home, run.id) if run.status == "crashed" else ""
-    return Handover(story, changed, ending.risks if ending else (), crash, next_commands(run, story, bool(changed)))
+    commands = next_commands(run, story, bool(changed))
+    return Handover(story, changed, ending.risks if ending else (), crash, commands, taken_away, swapped)

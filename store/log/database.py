@@ -123,7 +123,8 @@ class Log:
         if self.query("pragma auto_vacuum") == [(0,)]:
             self.query("pragma auto_vacuum = incremental")
             self.query("vacuum")
-        self.query("pragma incremental_vacuum")
+        with self.explaining_faults():
+            self._db.executescript("pragma incremental_vacuum")  # `execute` would stop after the first page
         self.query("pragma wal_checkpoint(truncate)")
 
     def spent_today(self, watch: str | None = None) -> Decimal:

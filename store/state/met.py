@@ -28,7 +28,7 @@ class MetStates:
                 self.step = run.spent.steps
             case ev.Replanned():
                 self.latest, self.seen, self.refused = None, set(), set()
-            case ev.Restored(purpose="rewind"):
+            case ev.Restored(purpose="rewind" | "bring_back"):
                 self.latest = None
             case ev.Judged(met=False) if self._vetoes(event, run):
                 self.refuse(event.tree)

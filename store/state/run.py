@@ -123,7 +123,7 @@ class RunState(Summary, kw_only=True):
             case ev.GoalMet():
                 return self.met.latest is None
             case ev.Restored():
-                return event.purpose in ("rewind", "wrap_up")
+                return event.purpose in ("rewind", "bring_back", "wrap_up")
         by_a_person = ev.Approved | ev.Denied | ev.Resumed | ev.Replanned | ev.Messaged | ev.OperatorEdited
         return isinstance(event, by_a_person | ev.Alerted)
 

@@ -68,13 +68,13 @@ def _runs_vitest_script(command: str, workspace: Path) -> bool:
     return False
 
 
-def run_tests(probe: Probe, *, traceless: bool = False) -> Report:
+def run_tests(probe: Probe) -> Report:
     """Runs the command with a fresh scratch folder, so no earlier report can be taken for this one."""
     scratch, root = probe.runtime.sandbox.fresh_scratch(), probe.runtime.workspace.root
     command = instrumented(probe.item.subject, root)
     command = re.sub(r"""(["']?)\{report\}\1""", lambda _: shlex.quote(str(scratch / "report.xml")), command)
     command = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$GOALKEEP_PLUGINS":', command)
-    report = Report(probe.run(command, scratch, _environment(probe, scratch), traceless=traceless))
+    report = Report(probe.run(command, scratch, _environment(probe, scratch)))
     try:
         _gather(report, scratch, probe)
     except (msgspec.DecodeError, ElementTree.ParseError, ValueError, LookupError, OSError) as error:
@@ -120,9 +120,7 @@ def _gather(report: Report, scratch: Path, probe: Probe) -> None:
     report.exists = bool(noted or junit)
     report.notes = notes = read_notes(noted)
     by_plugin, by_cargo = notes.tests, read_cargo(report.finished.output)
-    by_junit = (
-        read_junit(junit, workspace.root_as_seen, workspace.snapshots.paths(workspace.latest.tree)) if junit else {}
-    )
+    by_junit = read_junit(junit, workspace.root_as_seen, workspace.snapshots.paths(probe.site.tree)) if junit else {}
     covered = set(map(file_of, by_plugin))  # `pytest --junitxml={report}` reports twice
     others = without(by_junit, lambda test: file_of(test) in covered) | (by_cargo or {})
 
@@ -146,5 +144,5 @@ def _files(scratch: Path, *patterns: str) -> list[Path]:
 
 def _defines_tests(probe: Probe, file: str) -> bool:
     workspace = probe.runtime.workspace
-    lines = workspace.snapshots.lines(workspace.snapshots.find(workspace.latest.tree, file))
+    lines = workspace.snapshots.lines(workspace.snapshots.find(probe.site.tree, file))
     return any(map(_PYTEST_FUNCTION.search, lines or ()))

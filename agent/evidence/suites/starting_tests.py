@@ -72,7 +72,7 @@ def with_starting_tests(probe: Probe, met: Result, run_again: Callable[[], Resul
     workspace = probe.runtime.workspace
     unsigned = unsigned_changes(workspace)
     way_back = _way_back(workspace, unsigned, lambda back: _may_switch_off(workspace, back))
-    if not way_back or (tried := workspace.trial(way_back, run_again)).state == "met":
+    if not way_back or (tried := probe.trial(way_back, run_again)).state == "met":
         return met
     if _goes_to_signoff(workspace, unsigned, way_back):
         return replace(met, test_changes=TestChanges(outdated=(_whole_check(probe),)))

@@ -41,7 +41,7 @@ class Suite:
 
     def run(self, standing_in: Sequence[Change] = ()) -> Report:
         """Runs the command. With changes it is a trial, which leaves neither them nor what the command wrote."""
-        return self.workspace.trial(list(standing_in), lambda: run_tests(self.probe, traceless=bool(standing_in)))
+        return self.probe.trial(standing_in, lambda: run_tests(self.probe))
 
     def way_to(self, tree: str) -> list[Change]:
         return self.workspace.changes(Move(self.state.tree, tree))

@@ -1,10 +1,11 @@
-"""Trial runs swap files in the developer's own workspace, so the real ones must always come back."""
+"""Without layers, a trial swaps files in the developer's own workspace, so the real ones must always come back."""
 
 import os
 import signal
 
 import pytest
 
+from goalkeep.agent.sandbox.bubblewrap import can_discard
 from goalkeep.agent.sandbox.selection import sandbox_fault
 from goalkeep.store import events as ev
 from support.evidence import attempt, claim, write
@@ -24,13 +25,16 @@ def runner(on_the_starting_code):
 
 
 @pytest.mark.parametrize("interruption", ["stop", "crash"])
-def test_the_workers_files_come_back_after_an_interrupted_trial(project, interruption):
+def test_the_workers_files_come_back_after_an_interrupted_trial(project, sandbox, interruption):
     run = project.start_playing(claim(MEND, NEW_TEST), evidence=[{"tests": runner(project.nap), "new": 1}])
     eventually(project.nappers)
-    assert project.read("numbers_lib.py") != MENDED
+    is_swapped = project.read("numbers_lib.py") != MENDED
+    assert is_swapped != (project.show()["sandbox"] == "bubblewrap" and can_discard(project.workspace))
     if interruption == "crash":
         os.kill(project.show()["runner_pid"], signal.SIGKILL)
         project.ended()
+        assert "number * 2" in project.cli("diff", run).stdout
+        assert (f"`goalkeep stop {run}` puts" in project.cli("show", run).stdout) == is_swapped
     project.cli("stop", run)
     assert project.read("numbers_lib.py") == MENDED
     assert not project.events(ev.OperatorEdited)

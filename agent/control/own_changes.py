@@ -1,0 +1,69 @@
+"""The changes that a run made, without those of the operator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from ...store import events as ev
+from ...store.errors import UserError
+from ...store.log.database import Log
+from ...store.log.journal import Journal
+from ...store.records import Move
+from ...store.state.files import Checkpoint
+from ...store.state.run import RunState, fold
+from ...store.state.summary import Summary
+from ..workspace.snapshots import EMPTY_TREE, Change, Snapshots
+
+
+def of_whole_run(log: Log, snapshots: Snapshots, run: Summary) -> tuple[str, list[Change]]:
+    """The snapshot that they begin from, and the changes."""
+    events = (entry.event for entry in log.read(run.id, only=[ev.OperatorEdited]))
+    edits = [event.move for event in events if isinstance(event, ev.OperatorEdited)]
+    swap = unfinished_trial(log, run)
+    move = Move(run.start or EMPTY_TREE, swap.before if swap else run.tree or EMPTY_TREE)
+    return move.before, _without_edits(snapshots, move, edits)
+
+
+def of_step(log: Log, snapshots: Snapshots, run: Summary, step: int) -> tuple[str, list[Change]]:
+    state = Journal(log, run.id).state
+    after = checkpoint_at(state, step)
+    # Not the checkpoint of the step before, since a rewind may have come between them.
+    before = fold(takewhile(lambda entry: entry.step < step, log.read(run.id))).checkpoint if step else after
+    edits = state.files.operator_edits[before.edits : after.edits]
+    return before.tree, _without_edits(snapshots, Move(before.tree, after.tree), edits)
+
+
+def unfinished_trial(log: Log, run: Summary) -> Move | None:
+    """From the worker's files to those that stand in for them, if a trial has swapped them and not put them back."""
+    swap = None
+    for entry in log.read(run.id, only=[ev.Restoring, ev.Restored]):
+        match entry.event:
+            case ev.Restoring(purpose="trial", move=move):
+                swap = move
+            case ev.Restored(purpose="put_back"):
+                swap = None
+    return swap
+
+
+def checkpoint_at(state: RunState, step: int) -> Checkpoint:
+    if not state.files.checkpoints:
+        raise UserError(f"Run {state.id} ended before its first snapshot, so it changed nothing.")
+    if not 0 <= step <= state.spent.steps:
+        raise UserError(f"Run {state.id} has no step {step}. Choose from 0, the start, to {state.spent.steps}.")
+    return state.files.checkpoints[max(known for known in state.files.checkpoints if known <= step)]
+
+
+def _without_edits(snapshots: Snapshots, move: Move, edits: Sequence[Move]) -> list[Change]:
+    """Leaves out the files that only the operator changed, so that reversing the patch leaves their work alone."""
+    changes = {change.path: change for change in snapshots.changes(move.before, move.after)}
+    by_operator_alone = {path: change.old for path, change in changes.items()}
+    for edit in edits:
+        for change in snapshots.changes(edit.before, edit.after):
+            if change.path in changes and by_operator_alone[change.path] == change.old:
+                by_operator_alone[change.path] = change.new
+    return [
+        change
+        for path, change in changes.items()
+        if by_operator_alone[path] != change.new and ".git" not in path.split("/")
+    ]

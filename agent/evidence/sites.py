@@ -1,0 +1,166 @@
+"""Where a check's commands run: on an overlay layer of their own or, failing that, in the workspace itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from ...store.records import Move
+from ..runtime import Runtime
+from ..sandbox.layers import Stack, empty_folders, merge
+from ..workspace.path_classes import folders_of, is_within
+from ..workspace.snapshots import Change
+from ..workspace.snapshots.restore import is_folder, restore
+from ..workspace.snapshots.scanner import Scan
+
+T = TypeVar("T")
+
+
+class InPlace:
+    """Here a check's writes cannot be told from what the operator saves meanwhile."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._workspace = runtime, runtime.workspace
+        self.tree = runtime.state.tree  # the files that commands see now
+        self.written_to = self._workspace.root
+        self.is_shared = self._workspace.is_shared  # whether someone else may write there too
+
+    @contextmanager
+    def opened(self) -> Generator[None]:
+        with self._workspace.heartbeat.beating():
+            yield
+
+    def recover(self) -> bool:
+        """Tidies up after a crash in a check. Tells whether that check is known to have written nothing."""
+        return False
+
+    def stack(self, *, traceless: bool) -> Stack | None:
+        return self._runtime.sandbox.discarding_stack() if traceless else None
+
+    def find(self, path: str) -> Path | None:
+        """Where on disk the file is that a command would find at a path of the workspace."""
+        return self._workspace.root / path
+
+    def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
+        """Swaps other files in for `run`. If the runner dies meanwhile, recovery puts the real ones back.
+
+        A stand-in that changes was either saved by a person, which must stay, or rewritten by the command, which must
+        not. Only the command will do it a second time.
+        """
+        result, saved = self._swapped(changes, run)
+        if saved and self.is_shared:
+            try:
+                again = {change.path for change in self._swapped(changes, run)[1]}
+                saved = [change for change in saved if change.path not in again]
+            finally:
+                restore(self._workspace.root, self._workspace.snapshots, saved)
+        return result
+
+    def is_void(self) -> bool:
+        """Whether the operator is known to have changed files, so that the check may have seen old and new mixed."""
+        return False
+
+    def snapshot(self) -> str:
+        """The files as the check has left them."""
+        return self._workspace.snapshot()
+
+    def keep_writes(self) -> None:
+        """Makes the workspace what the latest `snapshot` found."""
+
+    def _swapped(self, changes: list[Change], run: Callable[[], T]) -> tuple[T, list[Change]]:
+        """Also gives the changes that lead from the real files to what was written over their stand-ins."""
+        workspace, seen, written = self._workspace, self.tree, list[Change]()
+        real = workspace.state.tree
+        swap = workspace.restore("trial", Move(real, workspace.snapshots.patched(real, changes)))
+        try:
+            self.tree = swap.tree
+            result, after = run(), workspace.snapshot_of(swap.paths)
+            altered = {change.path for change in workspace.changes(Move(swap.tree, after))} & set(swap.paths)
+            written = [change for change in workspace.changes(Move(real, after)) if change.path in altered]
+        finally:
+            self.tree = seen
+            workspace.restore("put_back", Move(workspace.snapshots.patched(swap.tree, written), real))
+        return result, written
+
+
+class OnLayer:
+    """The check's writes go to a fresh layer, so whatever changes in the workspace meanwhile is the operator's."""
+
+    is_shared = False
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._workspace = runtime, runtime.workspace
+        self._layer = runtime.sandbox.layer("check")
+        self._being_kept = self._layer.folder / "being-kept"  # there once writes may have reached the workspace
+        self._beneath: tuple[Path, ...] = (self._workspace.root,)
+        self._stand_ins: tuple[Path, ...] = ()
+        self._written = Scan()
+        self.tree, self.written_to = runtime.state.tree, self._layer.files
+
+    @contextmanager
+    def opened(self) -> Generator[None]:
+        self._layer.emptied().files.chmod(self._workspace.root.stat().st_mode)
+        yield
+        self._layer.remove()
+
+    def recover(self) -> bool:
+        return self._layer.files.exists() and not self._being_kept.exists()
+
+    def stack(self, *, traceless: bool) -> Stack | None:
+        if traceless:
+            return Stack(self._workspace.root, (*self._beneath, self._layer.files, *self._stand_ins))
+        return Stack(self._workspace.root, self._beneath, self._layer)
+
+    def find(self, path: str) -> Path | None:
+        return self._workspace.root / path
+
+    def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
+        """Lays other files over the workspace for `run`, whose commands must be traceless."""
+        snapshots, seen, layer = self._workspace.snapshots, self.tree, self._runtime.sandbox.layer("trial").emptied()
+        try:
+            self.tree, self._stand_ins = snapshots.patched(seen, changes), (layer.files,)
+            layer.cover(snapshots, changes, self._deleted(changes))
+            return run()
+        finally:
+            self.tree, self._stand_ins = seen, ()
+            layer.remove()
+
+    def is_void(self) -> bool:
+        return self._workspace.is_shared and self._workspace.snapshot() != self._runtime.state.tree
+
+    def snapshot(self) -> str:
+        self._written = self._workspace.scan_layer(self._layer.files)
+        return self._written.tree
+
+    def keep_writes(self) -> None:
+        workspace, written = self._workspace, self._written
+        changes = workspace.changes(Move(workspace.state.tree, written.tree))
+        with workspace.heartbeat.beating():
+            self._being_kept.touch()
+            restore(workspace.root, workspace.snapshots, changes)
+            kept = self._keep_caches([path for path in written.left_out if path not in workspace.latest.secrets])
+        workspace.snapshot_of([*kept, *(change.path for change in changes)])
+
+    def _keep_caches(self, paths: list[str]) -> list[str]:
+        """Moves what no snapshot holds out of the layer. Gives the paths that went into the workspace."""
+        root, layer = self._workspace.root, self._layer.files
+        merge(layer, root, paths)
+        for folder in empty_folders(layer):
+            if all(is_folder(root / above) or not (root / above).exists() for above in folders_of(folder)):
+                with suppress(OSError):
+                    (root / folder).mkdir(parents=True, exist_ok=True)
+        return paths
+
+    def _deleted(self, changes: list[Change]) -> list[str]:
+        """The files that `changes` delete, and the folders that this empties, unless something is mounted in one."""
+        workspace, layout = self._workspace, self._workspace.layout
+        mounted = (*layout.dependencies, *layout.bulk, *layout.repositories, *workspace.latest.secrets)
+        files = [change.path for change in changes if not change.new]
+        folders = {folder for path in files for folder in folders_of(path)}
+        emptied = (folder for folder in folders if not workspace.snapshots.lookup(self.tree, folder))
+        return [*files, *(folder for folder in emptied if not any(is_within(path, (folder,)) for path in mounted))]
+
+
+Site = InPlace | OnLayer

@@ -1,0 +1,64 @@
+"""Takes a run's files to one of its checkpoints, and leaves the operator's work alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from ...store import events as ev
+from ...store.git import Git
+from ...store.records import Move
+from ...store.state.files import Checkpoint
+from .snapshots import Change, Node
+from .workspace import Workspace
+
+
+class WayBack(NamedTuple):
+    changes: list[Change]
+    left_alone: list[str]  # the operator has edited these since, or may have
+
+
+def way_back(
+    workspace: Workspace, checkpoint: Checkpoint, now: str, holds_work: Callable[[str, Node | None], bool] | None = None
+) -> WayBack:
+    """`holds_work` says whether a version of a file may have something of the operator's in it. By default, any may."""
+    state, holds_work = workspace.state, holds_work or (lambda _path, _node: True)
+    edits = [*state.files.operator_edits[checkpoint.edits :], Move(state.tree, now)]
+    edited = {edit.path for move in edits for edit in workspace.changes(move) if holds_work(edit.path, edit.new)}
+    changes = workspace.changes(Move(now, checkpoint.tree))
+    theirs = {change.path for change in changes if change.path in edited and holds_work(change.path, change.old)}
+    return WayBack([change for change in changes if change.path not in theirs], sorted(theirs))
+
+
+def fall_back(workspace: Workspace, checkpoint: Checkpoint) -> ev.Restored:
+    """Goes back to a state that met the evidence, to end the run on it."""
+    workspace.notice_edits()
+    now = workspace.state.tree
+    changes = way_back(workspace, checkpoint, now).changes
+    return workspace.restore("wrap_up", Move(now, workspace.snapshots.patched(now, changes)))
+
+
+def way_to_rewind(workspace: Workspace, checkpoint: Checkpoint) -> WayBack:
+    """As `way_back`, for a person who asks. It looks only at the paths that have changed during the run.
+
+    A file that they have only reset, as `git restore .` does, holds no work of theirs, and so is restored too.
+    """
+    state, find = workspace.state, workspace.snapshots.find
+    moves = Move(state.start, checkpoint.tree), Move(state.tree, checkpoint.tree)
+    now = workspace.snapshot_of({change.path for move in moves for change in workspace.changes(move)})
+    committed = cache(lambda: _committed_at_the_start(workspace))
+
+    def holds_work(path: str, node: Node | None) -> bool:
+        sha, at_start, in_git = node and node.sha, find(state.start, path), committed()
+        return sha != (at_start and at_start.sha) and (in_git is None or sha != in_git.get(path))
+
+    return way_back(workspace, checkpoint, now, holds_work)
+
+
+def _committed_at_the_start(workspace: Workspace) -> dict[str, str] | None:
+    """The id of each file in the commit that was checked out when the run began, if that is known."""
+    commit = workspace.state.files.commit
+    listed = Git(workspace.root).ask("ls-tree", "-r", "-z", commit) if commit else None
+    rows = (row.partition("\t") for row in (listed or "").split("\0")[:-1])
+    return None if listed is None else {path: about.rpartition(" ")[2] for about, _, path in rows}

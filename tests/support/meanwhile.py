@@ -1,0 +1,40 @@
+"""An operator who acts at an exact moment of a run that is played in this process."""
+
+import re
+
+from goalkeep.agent.models.scripted import Scripted
+from goalkeep.agent.sandbox.sandbox import Sandbox
+
+
+class Meanwhile:
+    def __init__(self, monkeypatch):
+        self._patch = monkeypatch
+
+    def during_command(self, text, *acts, step=None):
+        """Each act comes as one more command with this text is about to end, in that step if one is given."""
+        run, waiting = Sandbox.run, list(acts)
+
+        def run_and_act(sandbox, argv, *arguments, **options):
+            finished = run(sandbox, argv, *arguments, **options)
+            if waiting and text in argv[-1] and step in (None, sandbox._state.spent.steps):
+                waiting.pop(0)()
+            return finished
+
+        self._patch.setattr(Sandbox, "run", run_and_act)
+
+    def during_model_call(self, number, act):
+        """Counted from 1."""
+        reply, calls = Scripted.reply, []
+
+        def act_and_reply(model, prompt):
+            calls.append(prompt)
+            if len(calls) == number:
+                act()
+            return reply(model, prompt)
+
+        self._patch.setattr(Scripted, "reply", act_and_reply)
+
+
+def follow_way_back(project, printed):
+    """Runs the last command in a text that offers to bring files back."""
+    project.cli(*re.findall(r"goalkeep (rewind \w+ --undo \d+)", printed)[-1].split(), "--yes")
