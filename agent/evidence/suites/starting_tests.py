@@ -17,7 +17,7 @@ from ...workspace.snapshots import Change
 from ...workspace.unsigned import Unsigned, unsigned_changes
 from ...workspace.workspace import Workspace
 from ..probe import Probe, Result
-from .compare import file_of, function_of, without
+from .compare import Comparison, file_of, function_of, without
 from .suite import Suite
 
 # An added line that can switch a test off: a marker, an early way out, a swallowed failure or a block comment.
@@ -48,7 +48,9 @@ def try_starting_tests(suite: Suite, missing: set[str]) -> Outcome:
     def is_free(test: str) -> bool:
         return suite.is_unprotected(file_of(test))
 
-    report, _ = suite.second_chance(suite.run(way_back), way_back)
+    report = suite.run(way_back)
+    if not suite.unsigned.by_worker:  # otherwise failures are expected, and refute nothing
+        report, _ = suite.second_chance(report, way_back)
     report = replace(report, tests=without(report.tests, is_free))
     compared = suite.compare(report, without(suite.baseline, is_free)).excusing(missing)
     problem = suite.objections(report, compared)
@@ -59,8 +61,7 @@ def try_starting_tests(suite: Suite, missing: set[str]) -> Outcome:
     # Tests that were moved into a new file do not fail without it: they are not there, or do not build.
     were_moved = suite.state.goal.on_refusal == "signoff" and bool(compared.lacking) and not compared.failing
     if missing or were_moved or _goes_to_signoff(workspace, suite.unsigned, way_back):
-        tests = dict.fromkeys([*map(function_of, compared.failing), *compared.lacking])
-        return Outcome(outdated=tuple(tests) or (_whole_check(suite.probe),))
+        return Outcome(outdated=_outdated(suite.probe, compared, way_back, has_report=report.exists))
     return Outcome(f"with the test files as they were at the start, {problem}")
 
 
@@ -78,6 +79,13 @@ def with_starting_tests(probe: Probe, met: Result, run_again: Callable[[], Resul
         return replace(met, test_changes=TestChanges(outdated=(_whole_check(probe),)))
     files = some([change.path for change in way_back], 3)
     return replace(tried, summary=f"without the lines added to {files}, {tried.summary}. Put new tests in a new file")
+
+
+def _outdated(probe: Probe, compared: Comparison, way_back: list[Change], *, has_report: bool) -> tuple[str, ...]:
+    """Names what failed. A build that fails runs no test at all, and only those in the old files are to blame."""
+    tests = dict.fromkeys([*map(function_of, compared.failing), *compared.lacking])
+    old_files = {back.path for back in way_back if back.new}
+    return tuple(test for test in tests if has_report or file_of(test) in old_files) or (_whole_check(probe),)
 
 
 def _way_back(workspace: Workspace, unsigned: Unsigned, is_wanted: Callable[[Change], bool]) -> list[Change]:
