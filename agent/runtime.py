@@ -25,7 +25,7 @@ class Runtime:
         self.settings = Settings()
         self.interrupts = Interrupts()
         self.workspace = Workspace(journal)
-        self.sandbox = Sandbox(journal.log.home, self.state, self.workspace, self.interrupts)
+        self.sandbox = Sandbox(journal, self.workspace, self.interrupts)
         self.trail_written = 0  # how many of the state's calls are in the file that checks read
         self.agent: RunningAgent | None = None  # an outside agent's processes, which are frozen between its moves
 

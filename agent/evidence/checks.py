@@ -14,6 +14,7 @@ from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
 from ..workspace.settlement import Author, Settlement, settle
 from .kinds import check_absent, check_file, check_metric, check_run
+from .obstacles import why_blocked
 from .outputs import leave_out_busy_files, snapshot_without_output
 from .probe import Probe, Result
 from .sites import InPlace, OnLayer, Site
@@ -69,8 +70,7 @@ def _outcome(probe: Probe) -> list[ev.Event]:
     if [type(event) for event in events] == [ev.CheckRewrote] and state.checks.rewrites[item.id] < reruns:
         return events  # its result was for other files
     result, tree = _overruled(result, state.tree, events)
-    is_new = item.id in state.evidence and state.evidence[item.id].first == "unchecked"  # at the start or a replan
-    if result.unusable and is_new:
+    if result.unusable and _is_new(state, item):
         cause = f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}."
         events.append(ev.Escalated("environment" if state.baselined else "start", cause))
     return [*events, _checked(state, item, result, tree, version, seconds)]
@@ -79,11 +79,19 @@ def _outcome(probe: Probe) -> list[ev.Event]:
 def _attempt(probe: Probe) -> Result | None:
     """The result, or None if the run was stopped first."""
     try:
-        return CHECKERS[probe.item.kind](probe)
+        result = CHECKERS[probe.item.kind](probe)
+        if result.state != "met" and _is_new(probe.runtime.state, probe.item):
+            result.unusable = why_blocked(probe.runtime, probe.item, result.output) or result.unusable
+        return result
     except TimedOut:
         return probe.timed_out()
     except Stopped:
         return None
+
+
+def _is_new(state: RunState, item: Evidence) -> bool:
+    """Whether this is the check's first result, at the start or after a replan."""
+    return item.id in state.evidence and state.evidence[item.id].first == "unchecked"
 
 
 def _side_effects(probe: Probe, began_ns: int) -> list[ev.Event]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ...store.goal.contract import DeclaredTool, Evidence, Reach
+from ...store.log.journal import Journal
 from ..capabilities import capabilities
 from ..hosts.run_hosts import RunHosts
 from ..workspace.workspace import Workspace
@@ -19,9 +20,9 @@ from .view import View
 
 
 class CommandContext:
-    def __init__(self, workspace: Workspace, run_folder: Path) -> None:
+    def __init__(self, journal: Journal, workspace: Workspace, run_folder: Path) -> None:
         self._workspace, self._state, self._caches = workspace, workspace.state, run_folder / "caches"
-        self.hosts = RunHosts(workspace._journal)
+        self.hosts = RunHosts(journal)
 
     def prepare(self, view: View, reach: Reach) -> dict[str, str]:
         """Adds the command's caches and hosts to its view, and returns its variables."""

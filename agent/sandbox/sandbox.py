@@ -8,9 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ...store.goal.contract import Reach
-from ...store.home import Home
+from ...store.log.journal import Journal
 from ...store.records import Layout
-from ...store.state.run import RunState
 from ..capabilities import Capabilities, capabilities
 from ..interrupts import Interrupts
 from ..workspace.path_classes import is_secret
@@ -35,13 +34,14 @@ NO_REACH = Reach()
 
 
 class Sandbox:
-    def __init__(self, home: Home, state: RunState, workspace: Workspace, interrupts: Interrupts) -> None:
-        self._home, self._state, self._workspace, self._interrupts = home, state, workspace, interrupts
-        self._folder = home.run_folder(state.id)
+    def __init__(self, journal: Journal, workspace: Workspace, interrupts: Interrupts) -> None:
+        self._home, self._state = journal.log.home, journal.state
+        self._workspace, self._interrupts = workspace, interrupts
+        self._folder = self._home.run_folder(self._state.id)
         self._toolchains: dict[Layout, tuple[list[Path], list[Path]]] = {}
         self.tmp = self._folder / "tmp"  # the worker's own, for the whole run
         self.tmp.mkdir(parents=True, exist_ok=True)
-        self.context = CommandContext(workspace, self._folder)
+        self.context = CommandContext(journal, workspace, self._folder)
         self.commands_run = 0
 
     @property
