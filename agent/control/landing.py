@@ -57,7 +57,7 @@ def _preview(git: Git, checkout: Checkout, candidates: Sequence[Candidate]) -> l
     train, previews = MergeTrain(git, checkout.head, candidates), list[Preview]()
     for candidate in candidates:
         run, tip_before = candidate.run, train.tip
-        landing = train.add(candidate, lambda *_: Verdict())
+        landing = train.add(candidate, lambda _runs, _commit: Verdict())
         is_passed_over = landing.landed and run.id not in train.accepted
         if run.result and not is_passed_over:
             # A merge follows renames, so it may write other paths than the run did.

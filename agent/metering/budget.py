@@ -53,7 +53,8 @@ def cap_message(state: RunState) -> str:
 def _cap_reached(state: RunState) -> ev.CapReached | None:
     used = shares_used(state)
     if cap := next((cap for cap in _COUNTED if used[cap] >= 1), None):
-        return ev.CapReached("worker", cap)
+        failures = state.worker.failures
+        return ev.CapReached("worker", cap, f"The last {failures} calls to the model failed." if failures > 1 else "")
     if logged := next(iter(state.worker.unaffordable.values()), None):
         return logged
     # A conversation that is about to be replaced says nothing of the next prompt, which is judged once it is written.

@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 from goalkeep.agent.control.launch import start_run
+from goalkeep.agent.metering.budget import cap_message
 from goalkeep.agent.metering.retries import after_failure
 from goalkeep.agent.models.base import ModelError
 from goalkeep.store import events as ev
@@ -73,3 +74,11 @@ def test_only_a_queued_run_rides_out_an_outage_and_only_while_that_is_free(proje
     assert pauses_before_giving_up(project, "q2", replace(down, retry_after=0), free)[6:8] == [0, 60]
     assert pauses_before_giving_up(project, "q3", replace(down, retry_after=86_400), free) == []
     assert len(pauses_before_giving_up(project, "q4", down, lost)) == 6
+
+
+def test_a_queued_run_whose_minutes_end_in_an_outage_says_so(project):
+    project.log.append("queued", ev.RunStarted(project.goal(), {}, batch="q1"))
+    failure = ev.ModelFailed("worker", "Down", Cost(Decimal(0), 0), retry_in=60.0)
+    project.log.append("queued", failure, failure, worked=3_600)
+    message = cap_message(Journal(project.log, "queued").state)
+    assert message == "The `minutes` cap is reached. The last 2 calls to the model failed."
