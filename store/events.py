@@ -378,6 +378,22 @@ class HostRefused(Record, frozen=True):
 # The evidence
 
 
+class SetupBegan(Record, frozen=True):
+    """The goal's `setup` is about to run."""
+
+    command: str
+
+
+class SetupRan(Record, frozen=True):
+    """`setup` has ended. `inputs` is a digest of the manifests, or of all files if it installed a copy of the code."""
+
+    inputs: str
+    failure: str  # empty if it succeeded
+    output: str
+    seconds: float
+    copied_code: bool = False
+
+
 class CheckBegan(Record, frozen=True):
     """A check is about to run."""
 
@@ -537,6 +553,7 @@ Event = (
     | AgentStarted | AgentReleased | AgentFrozen | AgentExited | SideCallAnswered
     | Copied | BranchWritten | AuthorUnknown | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
     | RegistriesResolved | HostRefused
+    | SetupBegan | SetupRan
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended
     | HaltSet | TotalCapSet | WatchStarted | WatchTicked | WatchEnded

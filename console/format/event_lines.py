@@ -143,6 +143,10 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "hosts", f"packages come from {some(event.hosts, 10) or 'no host'}"
         case ev.HostRefused():
             return "blocked", f"{event.host} {event.why}"
+        case ev.SetupBegan():
+            return "setup", event.command
+        case ev.SetupRan():
+            return "setup", f"failed, {event.failure}" if event.failure else f"done in {event.seconds:.1f} s"
         case ev.CheckBegan():
             return "check", f"{event.evidence} begun"
         case ev.TestsBaselined():

@@ -50,6 +50,10 @@ class ChecksState:
                 self.findings = {key: f for key, f in self.findings.items() if isinstance(f.event, ev.Judged)}
             case ev.Resumed() | ev.ToolReturned(effect=str()):
                 self.stale_before = run.seq
+            case ev.SetupBegan():
+                self.checking = "setup"  # it is recovered from as a check is
+            case ev.SetupRan():
+                self.checking, self.stale_before = None, run.seq
             case ev.CheckBegan():
                 self.checking = event.evidence
             case ev.CheckRewrote():

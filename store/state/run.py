@@ -22,6 +22,7 @@ from .met import MetStates
 from .milestones import Milestones
 from .observation import Observation
 from .operator import OperatorState
+from .setup import SetupState
 from .step import Step
 from .summary import Summary, begin
 from .worker import WorkerState
@@ -41,6 +42,7 @@ class RunState(Summary, kw_only=True):
     worker: WorkerState = field(default_factory=WorkerState)
     agent: AgentState = field(default_factory=AgentState)  # stays as it is for the built-in worker
     files: FilesState = field(default_factory=FilesState)
+    setup: SetupState = field(default_factory=SetupState)
     checks: ChecksState = field(default_factory=ChecksState)
     met: MetStates = field(default_factory=MetStates)
     operator: OperatorState = field(default_factory=OperatorState)
@@ -93,6 +95,7 @@ class RunState(Summary, kw_only=True):
         if self.goal.has_outside_agent or self.agent.phase != "off":
             self.agent.apply(event, self.seq)
         self.files.apply(event, self, self.last)
+        self.setup.apply(event, self.seq)
         self.checks.apply(event, self)
         self.met.apply(event, self, self.checkpoint)
         self.operator.apply(event, self)

@@ -254,6 +254,8 @@ def _activity(event: ev.Event) -> str | None:
             return "starting the agent"
         case ev.AgentReleased():
             return "waiting for the agent"
+        case ev.SetupBegan():
+            return "running setup"
         case ev.CheckBegan():
             return f"checking {event.evidence}"
         case ev.ModelFailed(retry_in=float(seconds)):

@@ -1,0 +1,21 @@
+"""The part of a run's state that follows its `setup` command."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .. import events as ev
+
+
+@dataclass
+class SetupState:
+    began: int = 0  # the seq at which it last began
+    installed: int = 0  # the same, for the last time that it succeeded
+    latest: ev.SetupRan | None = None  # None while it runs, or if it was cut off
+
+    def apply(self, event: ev.Event, seq: int) -> None:
+        match event:
+            case ev.SetupBegan():
+                self.began, self.latest = seq, None
+            case ev.SetupRan():
+                self.latest, self.installed = event, self.installed if event.failure else self.began
