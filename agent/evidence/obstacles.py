@@ -22,7 +22,8 @@ from ...store.goal.hosts import LOCALHOST, PACKAGES, Host, named_hosts, parse_ho
 from ...store.text import shorten, some
 from ..runtime import Runtime
 from ..sandbox.sandbox import SHELL
-from ..sandbox.selection import bubblewrap_remedy
+from ..sandbox.selection import bubblewrap_remedy, sandbox_fault
+from ..sandbox.stores import package_stores
 
 MOST_PATHS = 20
 _WARNING = re.compile(r"^\W*(npm )?warn|\wWarning: ", re.IGNORECASE)
@@ -65,7 +66,7 @@ def reach_notes(runtime: Runtime) -> Iterator[str]:
         yield f"`{PACKAGES}` stands for {some([host.removesuffix(':443') for host in hosts], 20)}."
     if silent := [str(host) for host in named_hosts(state.goal.allow.hosts) if _is_silent(host)]:
         yield f"Nothing listens on {some(silent)}, which allow.hosts names. Start that server, outside goalkeep."
-    if state.sandbox == "landlock" and runtime.settings.sandbox == "auto" and shutil.which("bwrap"):
+    if state.sandbox == "landlock" and shutil.which("bwrap") and sandbox_fault("bubblewrap"):
         yield f"The run uses Landlock, since bubblewrap does not work here. {bubblewrap_remedy()}."
     for item in state.goal.checks:
         finding = state.checks.findings.get(item.id)
@@ -91,6 +92,9 @@ def find_obstacle(runtime: Runtime, item: Evidence, output: str) -> Obstacle | N
     if hidden := _hidden_paths(runtime, item, lines):
         cause = f"it needs {some(hidden, 3)}, which the sandbox hides. Add that, or its folder, to allow.read"
         return Obstacle(cause, tuple(Path(path).name for path in hidden))
+    stores = "|".join(re.escape(str(store)) for store in package_stores(runtime.state.env))
+    if said := _first(re.compile(rf"(?i)^(?=.*(read-only file system|permission denied)).*({stores})"), lines):
+        return Obstacle(f"it has to install packages in a read-only store ({said}). Install them first", ("install",))
     if not runtime.sandbox.can.mounts and (said := _first(re.compile("cross-device link"), lines)):
         cause = f"Landlock before Linux 5.19 cannot move a file between folders ({said}). Install bubblewrap"
         return Obstacle(cause, ("cross-device",))

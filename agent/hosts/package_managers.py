@@ -97,7 +97,7 @@ def npm(user: User) -> Iterator[Setting]:
             found[f"npm_config_{key}"] = re.sub(r"\$\{(\w+)\}", lambda name: _url_part(user, name[1]), value)
     found |= {name.lower(): value for name, value in user.variables("(?i)npm_config_.*").items()}
     yield from _only(found, r"npm_config_(registry|@[\w.-]+:registry|cafile)")
-    yield from user.variables("COREPACK_(NPM_REGISTRY|INTEGRITY_KEYS)").items()
+    yield from user.variables("COREPACK_NPM_REGISTRY").items()
     yield None, found.get("npm_config_registry", NPM)
 
 

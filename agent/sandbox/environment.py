@@ -25,6 +25,7 @@ _FROZEN = (
     *(*TOOLCHAIN_PATHS, "HOME", "USER", "LANG", "LC_ALL", "TZ", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
     *("CARGO_HOME", "GOPATH", "GOMODCACHE", "PNPM_HOME", "POETRY_VIRTUALENVS_PATH"),
     *("RUSTUP_TOOLCHAIN", "PYENV_VERSION", "GOTOOLCHAIN", "CGO_ENABLED", "CONDA_DEFAULT_ENV", "CC", "CXX"),
+    "COREPACK_INTEGRITY_KEYS",  # public keys, or none for a mirror that does not sign
 )
 # A command with the whole network gets these as the user has them.
 _ONLINE = (

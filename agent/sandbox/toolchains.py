@@ -24,7 +24,7 @@ _IN_HOME = (
     *(".rustup", ".pyenv", ".conda/envs", ".local/lib", ".m2/repository"),
     *(".volta", ".asdf", ".tool-versions", ".yarn/berry/cache", "Library/Caches/ms-playwright"),
 )
-_IN_DATA = ("uv/python", "uv/tools", "virtualenvs", "hatch/env", "pypoetry", "pnpm/.tools", "mise/installs")
+_IN_DATA = ("uv/python", "uv/tools/[!.]*", "virtualenvs", "hatch/env", "pypoetry", "pnpm/.tools", "mise/installs")
 # Corepack's versions are named one by one, so that it can download another beside them.
 _IN_CACHE = ("node/corepack/v1/*/*", "node/corepack/lastKnownGood.json", "ms-playwright", "puppeteer", "Cypress")
 _IN_CONFIG = ("git/ignore", "git/attributes", "pypoetry/config.toml")

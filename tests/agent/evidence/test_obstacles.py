@@ -31,6 +31,9 @@ def test_a_folder_that_is_there_and_hidden_is_named_and_one_that_is_missing_is_t
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     assert f"it needs {project.root}/data/set, which the sandbox hides" in start(project, "cat linked/set")
     assert start(project, 'cat "$XDG_CACHE_HOME/models/small"').count(f"{project.root}/user/.cache/models/small") == 1
+    plant(project.root, {"modules/old": ""})
+    monkeypatch.setenv("GOMODCACHE", str(project.root / "modules"))
+    assert "install packages in a read-only store" in start(project, 'mkdir "$GOMODCACHE/new"')
     assert "hides" not in start(project, "cat ../data/other /etc/passwd/x out/report")
     assert "hides" not in start(project, "echo ../data/set not found; false", allow={"read": ["data"]})
 
