@@ -84,9 +84,15 @@ def _write_files(snapshots: Snapshots, tree: str, manifest: Manifest, copy: Path
 
 
 def _write_file(snapshots: Snapshots, node: Node, path: str) -> None:
-    with open(path, "xb") as file:
-        file.writelines(snapshots.objects.read(node.sha))
-        os.fchmod(file.fileno(), stat.S_IMODE(node.mode))
+    """Uses a plain descriptor, since a file object costs several more system calls for each file."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        for chunk in snapshots.objects.read(node.sha):
+            while chunk:
+                chunk = chunk[os.write(descriptor, chunk) :]
+        os.fchmod(descriptor, stat.S_IMODE(node.mode))
+    finally:
+        os.close(descriptor)
 
 
 def _set_folders(manifest: Manifest, copy: Path) -> None:

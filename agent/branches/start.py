@@ -21,7 +21,7 @@ from ...store.home import Home
 from ...store.records import Layout, StartingPoint
 from ..workspace.path_classes import BUILD_OUTPUT, is_within
 from ..workspace.snapshots import Change, Snapshots
-from ..workspace.snapshots.scanner import Scanner
+from ..workspace.snapshots.scanner import Scan, Scanner
 from ..workspace.snapshots.survey import survey, topmost
 from .commits import Files, commit, scratch_index, tree_with
 from .manifest import MANIFEST, describe_checkout, put_file, read_manifest
@@ -93,7 +93,7 @@ def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: 
     layout = _layout(git.folder, snapshots, output)
     if is_within(workspace, (*layout.dependencies, *layout.caches, *layout.bulk)):
         raise UserError(f"{git.folder / workspace} is in a folder that a run on a branch does not copy. Run in place.")
-    scan = Scanner(str(git.folder), snapshots).scan(layout)
+    scan = _scan(git.folder, snapshots, layout)
     masked = _files_with_secrets(git.folder, scan.secrets)
 
     with scratch_index(git) as (scratch, index):
@@ -110,6 +110,15 @@ def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: 
     point = StartingPoint(secrets.token_hex(6), str(git.folder), head, start, put_in(snapshots, scan.tree, added))
     _keep(git, point, staged)
     return point
+
+
+def _scan(checkout: Path, snapshots: Snapshots, layout: Layout) -> Scan:
+    """Reads only the files that have changed since the checkout's last start."""
+    scanner = Scanner(str(checkout), snapshots)
+    scanner.recall()
+    scan = scanner.scan(layout)
+    scanner.remember()
+    return scan
 
 
 def _layout(checkout: Path, snapshots: Snapshots, output: list[str]) -> Layout:

@@ -15,6 +15,7 @@ from typing import BinaryIO
 from ....store.errors import UserError
 
 CHUNK = 1 << 20
+_PACKED_CHUNK = 1 << 16  # a larger buffer would be mapped and unmapped for each small object
 _SYNCS_AT_ONCE = 16  # the file system then commits them together
 
 
@@ -51,9 +52,9 @@ class Objects:
         """An object's content, a chunk at a time."""
         inflater, in_header = zlib.decompressobj(), True
         try:
-            with open(self._path(sha), "rb") as file:
+            with open(self._path(sha), "rb", buffering=0) as file:
                 while not inflater.eof:
-                    packed = inflater.unconsumed_tail or file.read(CHUNK)
+                    packed = inflater.unconsumed_tail or file.read(_PACKED_CHUNK)
                     data = inflater.decompress(packed, CHUNK)
                     if not packed and not data:
                         raise zlib.error("it is cut short")

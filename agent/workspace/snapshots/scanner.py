@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import stat
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from ....store.records import Layout
 from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of, is_secret
 from .limits import check_count, check_depth, check_size
 from .overlay import is_opaque, is_whiteout
+from .restore import write_atomically
 from .trees import EMPTY_TREE, Node, Snapshots
 
 _SECOND_NS = 1_000_000_000
@@ -65,6 +68,24 @@ class Scanner:
         scan = self._run(walk)
         self._known = walk.seen  # only now, since a scan that failed has stored nothing
         return scan
+
+    def scan_fresh_copy(self, scope: Scope, written: dict[str, Node]) -> None:
+        """Learns the files that were written a moment ago, given by their whole paths, without reading them back."""
+        walk = _FreshCopyWalk(self._root, self._snapshots, scope, written)
+        self._run(walk)
+        self._known = walk.seen
+
+    def remember(self) -> None:
+        """Keeps what it has read in the store, for the next process that scans the project's own folder."""
+        stamps = {prefix: (folder.stamps, folder.sha) for prefix, folder in self._known.items()}
+        with suppress(OSError):  # it only saves time
+            write_atomically(self._snapshots.stamps_file, [json.dumps(stamps).encode()], None)
+
+    def recall(self) -> None:
+        with suppress(OSError, ValueError, UserError):
+            stamps = json.loads(self._snapshots.stamps_file.read_bytes())
+            entries = self._snapshots.entries
+            self._known = {prefix: _Folder(entries(sha), known, sha) for prefix, (known, sha) in stamps.items()}
 
     def scan_paths(self, scope: Scope, tree: str, paths: Collection[str]) -> Scan:
         """Looks at these paths alone, and takes all others to be as they are in `tree`."""
@@ -182,6 +203,16 @@ class _Walk:
         """Whether its stamp can be trusted. Within the file system's last tick, it could change and keep its stamp."""
         tick = _CLOCK_TICK_NS if status.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS
         return status.st_ctime_ns < self._began - tick
+
+
+class _FreshCopyWalk(_Walk):
+    def __init__(self, root: str, snapshots: Snapshots, scope: Scope, written: dict[str, Node]) -> None:
+        super().__init__(root, snapshots, {}, scope)
+        self._written = written
+
+    def _file(self, path: str, status: os.stat_result) -> Node | None:
+        node = self._written.get(path)  # a symlink may have been given another target
+        return node if node and not node.is_link and node.mode == status.st_mode else super()._file(path, status)
 
 
 class _PathsWalk(_Walk):

@@ -11,7 +11,7 @@ import shutil
 import stat
 import subprocess
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -57,7 +57,8 @@ class Snapshots:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.objects = Objects(f"{folder}/objects")
-        self.entries = lru_cache(maxsize=512)(self._entries)
+        self.stamps_file = folder / "stamps.json"  # what a scanner remembers of the project's folder
+        self.entries = lru_cache(maxsize=2048)(self._entries)
 
     def create(self) -> None:
         self.objects.create()
@@ -75,6 +76,7 @@ class Snapshots:
     def prune(self, needed: Callable[[], Iterable[str]]) -> None:
         """Deletes all but the needed snapshots, or the store if none is. A store that is in use is left for later."""
         with suppress(BlockingIOError), self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB):
+            self.stamps_file.unlink(missing_ok=True)  # it names objects that may now go
             if trees := [tree for tree in needed() if self.objects.holds(tree)]:
                 self.objects.keep_only(self._reachable(trees))
             else:
@@ -111,13 +113,15 @@ class Snapshots:
     def paths(self, tree: str) -> list[str]:
         return [path for path, _ in self.files(tree)]
 
-    def files(self, tree: str, prefix: str = "") -> Iterator[tuple[str, Node]]:
+    def files(self, tree: str, prefix: str = "") -> list[tuple[str, Node]]:
         """Every file and symlink, in the order of their names."""
+        found: list[tuple[str, Node]] = []
         for name, node in sorted(self.entries(tree).items()):
-            if node.is_folder:
-                yield from self.files(node.sha, f"{prefix}{name}/")
+            if stat.S_ISDIR(node.mode):
+                found += self.files(node.sha, f"{prefix}{name}/")
             else:
-                yield prefix + name, node
+                found.append((prefix + name, node))
+        return found
 
     def link_target(self, link: Node) -> str:
         return os.fsdecode(b"".join(self.objects.read(link.sha)))
