@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -16,11 +15,12 @@ from ...store.git import complaint
 from ...store.records import Layout, StartingPoint
 from ..sandbox.folders import remove_tree
 from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, Location
-from ..workspace.snapshots import Node, Snapshots
+from ..workspace.snapshots import Snapshots
 from ..workspace.snapshots.survey import topmost
 from .manifest import MANIFEST, Manifest, read_manifest
 from .own_repository import link_objects
 from .relocation import Relocation
+from .unpacking import unpack
 
 # Each clones the files where the disk can, and copies them where it cannot.
 _CLONE = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
@@ -72,27 +72,12 @@ def _write_files(snapshots: Snapshots, tree: str, manifest: Manifest, copy: Path
     for folder in sorted({*manifest.folders, *(name.rpartition("/")[0] for name, _ in files)}):
         if not (folder and snapshots.find(tree, folder)):  # a file may have been put in where the folder was
             os.makedirs(f"{copy}/{folder}", exist_ok=True)
-    for name, node in files:
-        path = f"{copy}/{name}"
-        if node.is_link:
-            target = snapshots.link_target(node)
-            os.symlink(moved.link_target(Path(path), target) if moved else target, path)
-        else:
-            _write_file(snapshots, node, path)
-        if (time := manifest.times.get(name)) is not None:
-            os.utime(path, ns=(time, time), follow_symlinks=False)
-
-
-def _write_file(snapshots: Snapshots, node: Node, path: str) -> None:
-    """Uses a plain descriptor, since a file object costs several more system calls for each file."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        for chunk in snapshots.objects.read(node.sha):
-            while chunk:
-                chunk = chunk[os.write(descriptor, chunk) :]
-        os.fchmod(descriptor, stat.S_IMODE(node.mode))
-    finally:
-        os.close(descriptor)
+    unpack(snapshots, [(name, node) for name, node in files if not node.is_link], str(copy), manifest.times)
+    for name, link in ((name, node) for name, node in files if node.is_link):
+        target = snapshots.link_target(link)
+        os.symlink(moved.link_target(copy / name, target) if moved else target, copy / name)
+        if time := manifest.times.get(name):
+            os.utime(copy / name, ns=(time, time), follow_symlinks=False)
 
 
 def _set_folders(manifest: Manifest, copy: Path) -> None:

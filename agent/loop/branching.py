@@ -10,7 +10,7 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.journal import Journal
 from ...store.records import StartingPoint
-from ..branches.copies import make_copy
+from ..branches.copies import layout_inside, make_copy
 from ..branches.message import branch_name, commit_message, interim_message
 from ..branches.result import split_change, write_later, write_result
 from ..branches.start import keep_start, with_files
@@ -36,6 +36,7 @@ def make_private_copy(runtime: Runtime) -> ev.Copied:
     except OSError as error:
         raise UserError(f"The run's copy could not be made in {location.copy}: {error.strerror}.") from error
     runtime.journal.append(copied)
+    workspace.learn_fresh_copy(layout_inside(copied, state.goal.workspace), point.tree)
     return copied
 
 

@@ -98,6 +98,11 @@ class Workspace:
         self._scanned_at = began
         return self.latest.tree
 
+    def learn_fresh_copy(self, layout: Layout, repository: str) -> None:
+        """Spares the first snapshot from reading a private copy that was just written from the tree `repository`."""
+        written = dict(self.snapshots.files(repository, f"{self.location.copy}/"))
+        self._scanner.scan_fresh_copy(self._scope(layout), written)
+
     def snapshot_of(self, paths: Collection[str]) -> str:
         """A snapshot that looks at these paths alone, and takes all others to be as they were last logged."""
         if not paths:

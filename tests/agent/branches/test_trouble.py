@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from goalkeep.agent.branches import copies
+from goalkeep.agent.branches import unpacking
 from goalkeep.agent.branches.start import capture_start
 from goalkeep.agent.control.history import diff, forget
 from goalkeep.agent.control.stopping import stop
+from goalkeep.agent.workspace.snapshots import scanner
 from goalkeep.store.errors import UserError
 from support.api import call
 from support.project import FINISH, GIVE_UP, MEND, MENDED, eventually, shell
@@ -66,7 +67,9 @@ def test_a_full_disk_gives_the_room_back_and_says_so(project, repo, monkeypatch)
     def no_room(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(copies, "_set_folders", no_room)
+    monkeypatch.setattr(unpacking, "FILES_A_PROCESS", 2)  # so that it is written as a large copy is
+    assert project.play(MEND, FINISH, branch=True)["stamp"] == "REAL"
+    monkeypatch.setattr(unpacking, "_write_file", no_room)
     with pytest.raises(UserError, match=r"copy could not be made .* No space left"):
         project.play(GIVE_UP, branch=True)
     assert not list(project.home.state.glob("runs/*/copy"))
@@ -85,3 +88,13 @@ def test_a_killed_runner_still_leaves_a_branch_and_forget_spares_its_neighbours(
     assert repo.on_branch(project.show(live), "numbers_lib.py") == MENDED
     forget(project.log, live)
     assert not project.home.snapshots(str(project.workspace)).exists()
+
+
+def test_a_later_start_sees_an_edit_that_keeps_the_size_and_the_time(project, repo, monkeypatch):
+    monkeypatch.setattr(scanner, "_CLOCK_TICK_NS", 0)  # so that the first start trusts the stamps that it keeps
+    project.play(GIVE_UP, branch=True)
+    file = project.workspace / "numbers_lib.py"
+    before = file.stat()
+    file.write_text(MENDED)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert project.play(GIVE_UP, branch=True)["evidence"][0]["state"] == "met"
