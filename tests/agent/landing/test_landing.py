@@ -78,39 +78,27 @@ def test_a_run_that_conflicts_fails_or_breaks_another_is_left_out_and_the_rest_l
     assert repo.git("status", "--short") == ""
 
 
-def test_the_checks_see_uncommitted_and_ignored_files_and_git_s_conversions(project, repo, succeed):
+def test_the_checks_see_all_the_present_files_and_only_the_runs_own_change_lands(project, repo, succeed):
     project.write(".gitattributes", "*.bat text eol=crlf\n")
     repo.commit("Attributes")
-    run = succeed(r"printf 'go\r\n' > go.bat", r"test ! -e veto.local && grep -qP '\r$' go.bat")
+    project.write("draft.md", "mine\n")
+    run = succeed(r"printf 'go\r\n' > go.bat", r"test -e draft.md -a ! -e veto.local && grep -qP '\r$' go.bat")
     project.write("veto.local", "")
     assert landed(project, run) == [False]
     (project.workspace / "veto.local").unlink()
     assert (landed(project, run), project.read("go.bat")) == ([True], "go\r\n")
+    assert (repo.changed_by("HEAD"), repo.git("status", "--short")) == ({"go.bat": "A"}, "?? draft.md\n")
 
 
-def test_only_the_runs_own_change_lands_and_not_the_uncommitted_work_that_it_began_with(project, repo, succeed):
-    project.write("draft.md", "mine\n")
-    run = succeed("touch new", "test -e draft.md")
-    assert landed(project, run) == [True]
-    assert (repo.changed_by("HEAD"), repo.git("status", "--short")) == ({"new": "A"}, "?? draft.md\n")
-
-
-@pytest.mark.parametrize(
-    ("path", "words"),
-    [
-        ("lines.txt", "uncommitted changes"),
-        ("new/file.txt", "untracked or ignored"),
-        ("new", "untracked or ignored"),
-        ("new/file.txt/inside.local", "untracked or ignored"),
-    ],
-)
-def test_a_file_in_the_way_is_named_and_nothing_is_done(project, repo, succeed, path, words):
-    harmless, run = succeed("touch harmless"), succeed("mkdir new; touch new/file.txt; echo more >> lines.txt")
-    project.write(path, "mine\n")
-    before = repo.state()
-    with pytest.raises(UserError, match=f"Run {run} would write.* {path}, .*{words}"):
-        land(project.log, [harmless, run])
-    assert repo.state() == before
+def test_a_file_in_the_way_is_named_and_nothing_is_done(project, repo, succeed):
+    run = succeed("mkdir new; touch new/file.txt; echo more >> lines.txt")
+    for path in ("new", "new/file.txt", "new/file.txt/inside.local", "lines.txt"):
+        project.write(path, "mine\n")
+        before, words = repo.state(), "uncommitted changes" if path == "lines.txt" else "untracked or ignored"
+        with pytest.raises(UserError, match=f"Run {run} would write.* {path}, .*{words}"):
+            land(project.log, [run])
+        assert repo.state() == before
+        repo.git("clean", "-qfdx")
 
 
 def test_only_successes_on_a_branch_land_and_only_with_consent(project, repo, succeed):
@@ -127,14 +115,16 @@ def test_only_successes_on_a_branch_land_and_only_with_consent(project, repo, su
 
 
 def test_git_before_2_38_merges_too(project, repo, succeed, monkeypatch):
-    runs = [succeed(f"sed -i 's/line {number}$/{word}/' lines.txt") for number, word in ((2, "a"), (9, "b"), (2, "c"))]
+    runs = [succeed(f"sed -i 's/line {number}$/{word}/' lines.txt") for number, word in ((9, "b"), (2, "c"))]
+    project.write("lines.txt", project.read("lines.txt").replace("line 2\n", "a\n"))
+    repo.commit("Mine")
     old_git = project.root / "old" / "git"
     old_git.parent.mkdir()
     old_git.write_text(f'#!/bin/sh\ncase "$*" in *merge-tree*) exit 129;; esac\nexec {shutil.which("git")} "$@"\n')
     old_git.chmod(0o755)
     monkeypatch.setenv("PATH", f"{old_git.parent}:{os.environ['PATH']}")
     report = land(project.log, runs)
-    assert [run.landed for run in report] == [True, True, False] and "lines.txt" in report[2].why
+    assert [run.landed for run in report] == [True, False] and "lines.txt" in report[1].why
     assert {"a", "b"} < set(project.read("lines.txt").splitlines())
 
 

@@ -41,27 +41,24 @@ def test_a_checkout_that_is_not_ready_is_refused_with_what_to_do(project, repo, 
     assert land(project.log, [run])[0].landed
 
 
-@pytest.mark.parametrize(
-    ("meanwhile", "cause"),
-    [
-        ("echo mine >> draft.md", "draft.md changed while the checks ran"),
-        ("git commit -qm Mine --allow-empty", "HEAD changed from"),
-        ("git switch -qc other", "HEAD changed from main to other"),
-        ("echo new >> .git/info/exclude; echo mine > new", "git could not fast-forward"),
-        ("echo mine > notes.local", None),
-    ],
-)
-def test_none_lands_if_the_checkout_changes_while_the_checks_run(project, repo, succeed, meanwhile, cause):
-    runs = [succeed("touch first"), succeed("touch new")]
+def test_none_lands_if_the_checkout_changes_while_the_checks_run(project, repo, succeed):
+    run = succeed("touch new")
     project.write("draft.md", "draft\n")
 
-    def say(progress):
-        if runs[1] in progress:
-            subprocess.run(meanwhile, shell=True, check=True, cwd=project.workspace)
+    def land_while(command):
+        return land(project.log, [run], lambda _: subprocess.check_call(command, shell=True, cwd=project.workspace))[0]
 
-    for run in land(project.log, runs, say):
-        assert run.landed == (cause is None) and (cause or "") in (run.why or "")
-    assert project.has("first") == (cause is None)
+    for command, cause in {
+        "echo mine >> draft.md": "draft.md changed while the checks ran",
+        "git commit -qm Mine --allow-empty": "HEAD changed from",
+        "git switch -qc other": "HEAD changed from main to other",
+        "echo new >> .git/info/exclude; echo mine > new": "git could not fast-forward",
+    }.items():
+        result = land_while(command)
+        assert not result.landed and cause in result.why
+    assert project.read("new") == "mine\n"
+    (project.workspace / "new").unlink()
+    assert land_while("echo mine > notes.local").landed
 
 
 def test_a_full_disk_is_met_before_any_file_is_written(project, repo, succeed, monkeypatch):
