@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from ...store.errors import UserError
@@ -14,8 +14,9 @@ from ...store.records import SandboxKind
 from ...store.text import shorten
 from ..capabilities import capabilities
 from ..interrupts import Interrupts
-from .bubblewrap import Bubblewrap, can_discard
+from .bubblewrap import Bubblewrap, can_discard, can_layer
 from .environment import freeze_environment
+from .layers import Layer
 from .supervised import Supervised
 from .toolchains import toolchain_paths
 from .view import View
@@ -40,7 +41,7 @@ _LANDLOCK_GAPS = {
 Attempt = Callable[[str], str | None]  # runs a command, and returns how it failed
 
 
-def examine(kind: SandboxKind) -> Iterator[str]:
+def examine(kind: SandboxKind, state_folder: Path) -> Iterator[str]:
     """Yields a line for each finding."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="goalkeep-"))).resolve()
@@ -51,13 +52,17 @@ def examine(kind: SandboxKind) -> Iterator[str]:
             backend = stack.enter_context(closing(Supervised(folder / "home")))
 
         def attempt(command: str) -> str | None:
-            finished = backend.run(view, ["/bin/sh", "-c", command], env, 60, Interrupts())
+            try:
+                finished = backend.run(view, ["/bin/sh", "-c", command], env, 60, Interrupts())
+            except UserError as error:
+                return str(error)
             last_line = shorten(finished.output.strip().rpartition("\n")[2], 200)
             return None if finished.code == 0 else last_line or finished.ending
 
         yield from _tools(attempt)
         if isinstance(backend, Bubblewrap):
-            yield from _mounts_and_ports(backend, view)
+            yield _overlays(state_folder)
+            yield _ports(backend, view)
         else:
             yield from _limits(attempt)
 
@@ -77,16 +82,21 @@ def _tools(attempt: Attempt) -> Iterator[str]:
     yield from (f"cannot run {tool}: {failure}" for tool, failure in failures.items() if failure)
 
 
-def _mounts_and_ports(backend: Bubblewrap, view: View) -> Iterator[str]:
-    if can_discard(Path.cwd()):
-        yield "overlays work in this folder"
-    else:
-        yield "no overlays here (they need bubblewrap 0.11), so dependencies are read-only, or copied for a branch"
+def _overlays(state_folder: Path) -> str:
+    if not can_discard(Path.cwd()):
+        return "no overlays here (they need bubblewrap 0.11), so dependencies are read-only, or copied for a branch"
+    with suppress(OSError), tempfile.TemporaryDirectory(dir=state_folder) as folder:
+        if can_layer(Path.cwd(), Layer(Path(folder)).create()):
+            return "overlays work in this folder"
+    return "overlays work, but a check's writes cannot be kept apart here, as in Docker or in another user's folder"
+
+
+def _ports(backend: Bubblewrap, view: View) -> str:
     try:
         backend.start(view, ["/bin/true"], {}, ports=[80]).close()
-        yield "allow.hosts works"
     except UserError as error:
-        yield f"allow.hosts does not work: {error}"
+        return f"allow.hosts does not work: {error}"
+    return "allow.hosts works"
 
 
 def _limits(attempt: Attempt) -> Iterator[str]:

@@ -41,6 +41,7 @@ _UNATTENDED = {
     "EDITOR": "false",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
+    "GOFLAGS": "-count=1",  # Go would reuse a test's result without seeing what its subprocesses read
     "COREPACK_ENABLE_AUTO_PIN": "0",  # or it would edit package.json
     "PYTHONDONTWRITEBYTECODE": "1",  # two edits within a second can leave bytecode that looks current
     "PYTHONUNBUFFERED": "1",  # so that a command that times out has shown how far it got

@@ -54,7 +54,7 @@ def doctor(agent: str | None) -> None:
         "settings": f"{home.settings_file} ({_settings_health(home)})",
         "snapshots of here": snapshots if (snapshots := home.snapshots(str(Path.cwd()))).exists() else "none",
         "credentials": f"from {source}" if (source := find_credentials()) else "none: set ANTHROPIC_API_KEY",
-        **{f"sandbox {kind}": f"\n{'':<20}".join(_sandbox_health(kind)) for kind in BEST_FIRST},
+        **{f"sandbox {kind}": f"\n{'':<20}".join(_sandbox_health(kind, home)) for kind in BEST_FIRST},
         "git": shutil.which("git") or "not found: install it",
         "SQLite": sqlite3.sqlite_version,
         "Python": platform.python_version(),
@@ -74,9 +74,9 @@ def _try_agent(home: Home, agent: str) -> None:
     sys.exit(0 if works else Exit.CRASHED)
 
 
-def _sandbox_health(kind: SandboxKind) -> list[str]:
+def _sandbox_health(kind: SandboxKind, home: Home) -> list[str]:
     if not (fault := sandbox_fault(kind)):
-        return ["works", *examine(kind)]
+        return ["works", *examine(kind, home.state)]
     return [f"does not work: {fault}", *([bubblewrap_remedy()] if kind == "bubblewrap" else [])]
 
 

@@ -74,10 +74,10 @@ def test_a_unix_socket_fits_in_the_temporary_folder_however_deep_the_state_folde
 
 
 @LANDLOCK
-def test_doctor_says_what_landlock_lacks_without_namespaces_and_the_network_stays_closed(shell_in, monkeypatch):
+def test_doctor_says_what_landlock_lacks_without_namespaces(project, sandbox, monkeypatch):
     allowance = supervised._allowance
     monkeypatch.setattr(supervised, "_allowance", lambda *a, **k: allowance(*a, **k) | {"namespaces": False})
-    report = "\n".join(examine("landlock"))
+    report = "\n".join(examine("landlock", project.home.state))
     assert "runs git" in report and "cannot serve on loopback" in report and "pseudo-terminal" in report
 
 
@@ -90,6 +90,15 @@ def test_with_namespaces_landlock_has_a_loopback_and_terminals_of_its_own(shell_
         shell_in()(f'{sys.executable} -S -c "{code}; socket.create_connection(s.getsockname())"').output
         == "/dev/pts/0\n"
     )
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
+def test_doctor_names_a_tool_that_does_not_run_in_the_sandbox(project, sandbox, monkeypatch):
+    plant(project.root, {"tools/make": (f"#!/bin/sh\ncat '{project.root}/hidden'", 0o755), "hidden": ""})
+    monkeypatch.setenv("PATH", f"{project.root}/tools", prepend=":")
+    report = "\n".join(examine("bubblewrap", project.home.state))
+    assert "runs git" in report and "cannot run make: cat: " in report
+    assert "overlays" in report and "allow.hosts works" in report
 
 
 def test_doctor_and_the_start_name_apparmor_when_it_is_what_blocks_bubblewrap(project, monkeypatch):
