@@ -1,4 +1,4 @@
-"""The best sandbox: each command gets mount, process and network namespaces of its own."""
+"""Runs commands under bubblewrap, the best sandbox: each gets mount, process and network namespaces of its own."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def fault() -> str | None:
 
 @cache
 def can_discard(folder: Path) -> bool:
-    """Older builds have no overlays, and some file systems cannot lie under one."""
+    """Whether writes in a folder can be thrown away. Older builds have no overlays, nor has every file system."""
     return _fault_with(*_overlay(Stack(folder, (folder,))), "/tmp") is None
 
 
@@ -122,12 +122,12 @@ def _program() -> str:
 
 
 def _fault_with(*options: str) -> str | None:
+    """Tries a sandbox with these options, and returns how it failed."""
     system = [word for target, how in _system_mounts() for word in (*how, str(target))]
     command = [_program(), *_ISOLATION, "--dev", "/dev", *system, *options, "/bin/sh", "-c", ":"]
     try:
         done = subprocess.run(command, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    return (
-        (shorten(done.stderr.decode(errors="replace"), 200) or f"exit {done.returncode}") if done.returncode else None
-    )
+    complaint = shorten(done.stderr.decode(errors="replace"), 200) or f"exit {done.returncode}"
+    return complaint if done.returncode else None

@@ -1,4 +1,4 @@
-"""Editable Python installs: they lead out of an environment to a checkout, which may not be this one."""
+"""Finds where editable Python installs lead, since that may be another checkout than this one."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _NOT_THE_PACKAGE = re.compile("tests?|docs|examples|scripts|tools|benchmarks|set
 
 
 def linked_sources(path: str, python_path: str) -> Sources:
-    """What the first Python on PATH imports from outside its own environment."""
+    """Returns what the first Python on PATH imports from outside its own environment."""
     sources = _on_the_path(python_path.split(os.pathsep))
     pythons = (Path(folder) for folder in path.split(os.pathsep) if os.access(f"{folder}/python3", os.X_OK))
     if programs := next(pythons, None):
@@ -51,7 +51,7 @@ def _on_the_path(entries: list[str]) -> Sources:
 
 
 def _mapped(finder: str) -> Sources:
-    """From the table that setuptools writes for an editable install."""
+    """Reads the table that setuptools writes for an editable install."""
     table = re.search(r"^MAPPING.*", finder, re.MULTILINE)
     pairs: list[tuple[str, str]] = re.findall(r"'([\w.]+)': '(/[^']+)'", table[0] if table else "")
     return {Path(target + ending): {name.partition(".")[0]} for name, target in pairs for ending in ("", ".py")}

@@ -82,7 +82,7 @@ def _beyond(workspace: Path, search_paths: list[str]) -> list[Path]:
 
 
 def _around(programs: Path) -> Iterator[Path]:
-    """A folder of programs, what its symlinks lead to, and the installations that those are part of."""
+    """Yields a folder of programs, what its symlinks lead to, and the installations that those are part of."""
     targets: set[Path] = set()
     if str(programs) not in ("/usr/bin", "/usr/sbin", "/bin", "/sbin"):
         with suppress(OSError):
