@@ -1,8 +1,17 @@
-"""Keeping text short."""
+"""Keeping text short and plain."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+
+# Colours and cursor moves; titles and links; and the switches of character set with which terminfo resets a colour.
+_ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|[ -/]+[0-~]|[78=>cM])\x0f?")
+
+
+def without_escapes(text: str) -> str:
+    """A program's output without the codes that were meant for a terminal."""
+    return _ESCAPE.sub("", text)
 
 
 def clip(text: str, limit: int, hint: str = "") -> str:

@@ -22,7 +22,7 @@ from ..evidence.probe import TIMED_OUT
 from ..evidence.status import checks_hold, owed
 from ..evidence.suites.check import HOW_TO_NAME
 from ..evidence.suites.compare import excuses
-from ..evidence.suites.reports import names_its_tests
+from ..evidence.suites.runners.table import names_its_tests
 from ..programs.versions import version_warnings
 from ..runtime import Runtime
 from ..sandbox.editable import check_sees_workspace

@@ -12,12 +12,13 @@ from ..probe import Probe, Result
 from .compare import Comparison, Tests, cases, file_of, function_of
 from .new_tests import new_tests_problem
 from .reports import TAMPERED, Report
+from .runners.table import RUNNERS
 from .starting_tests import Outcome, try_starting_tests
 from .suite import Suite
 
 HOW_TO_NAME = (
-    "pytest, unittest, vitest and cargo test need nothing more; have another runner write JUnit XML to {report} in "
-    "the command, or make this `run` evidence"
+    f"{', '.join(RUNNERS)} need nothing more; have another runner write JUnit XML to {{report}} in the command, "
+    "or make this `run` evidence"
 )
 
 

@@ -2,7 +2,7 @@
 
 It is loaded into the project's own Python and pytest, so it imports nothing of goalkeep and keeps to what Python 3.6
 and pytest 4.6 have. Its report is a JSON line for each thing that happens, written at once, so that a pytest which
-hangs or dies has still said how far it got. `formats.read_notes` reads it.
+hangs or dies has still said how far it got. suites/runners/pytest.py reads it.
 """
 
 # pyright: basic
@@ -25,9 +25,9 @@ def pytest_load_initial_conftests(early_config: Any, args: List[str]) -> None:
     """Begins before any of the project's code is imported, and takes back the options meant for a pytest without us."""
     if PLAN not in os.environ:
         return
-    handed = {
-        name: os.environ.pop(name, "") for name in (PLAN, "PYTEST_ADDOPTS")
-    }  # not for a pytest that a test starts
+    # A test runner that one of the tests starts is no part of the report.
+    names = (PLAN, "PYTEST_ADDOPTS", "GOALKEEP_NODE", "GOALKEEP_GO")
+    handed = {name: os.environ.pop(name, "") for name in names}
     early_config.add_cleanup(lambda: os.environ.update(handed))
     plan = loads(handed[PLAN])
     args[:] = [word for word in args if word not in plan["fallback"]]

@@ -1,0 +1,116 @@
+"""`go test`, which is read from the events of its `-json` option. injected/go adds that, also behind `make`."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from .....store.parsing.shell import Command
+from .....store.records import TestOutcome
+from ..compare import Tests
+from ..project_files import ProjectFiles
+from .base import INJECTED, Case, Invocation, Output, Runner, counted
+
+# A test that began and never ended has hung, or taken its package down.
+_OUTCOMES: dict[str, TestOutcome] = {"run": "failed", "pass": "passed", "fail": "failed", "skip": "skipped"}
+
+
+class _Event(msgspec.Struct, rename="pascal"):
+    action: str
+    package: str = ""
+    test: str = ""
+    output: str = ""
+
+
+class _Index:
+    """Where the packages and the tests are, from the notes of injected/go."""
+
+    def __init__(self, notes: str, project: ProjectFiles) -> None:
+        modules = re.findall(r"^module (\S+) (.+)", notes, re.MULTILINE)
+        self._modules = sorted(((name, project.relative(folder)) for name, folder in modules), reverse=True)
+        functions = re.findall(r"^(/.+)/([^/]+_test\.go):func (\w+)", notes, re.MULTILINE)
+        self._files = {(project.relative(folder), test): name for folder, name, test in sorted(functions)}
+
+    def folder(self, package: str) -> str:
+        for module, folder in self._modules:  # a nested module comes before the one around it
+            if f"{package}/".startswith(f"{module}/"):
+                return posixpath.normpath(folder + package.removeprefix(module))
+        return "."
+
+    def stand_in(self, package: str) -> str:
+        """The id for a package that did not build: its folder, or if it has no tests to owe, a name that owes none."""
+        folder = self.folder(package)
+        return folder if any(place == folder for place, _ in self._files) else f".::{package}"
+
+    def test_id(self, package: str, test: str) -> str:
+        folder = self.folder(package)
+        file = self._files.get((folder, test.partition("/")[0]))
+        return f"{posixpath.normpath(f'{folder}/{file}') if file else package}::{test}"
+
+
+def _starts(command: Command) -> bool:
+    return command.program == "go" and list(command.arguments[:1]) == ["test"]
+
+
+def _prepare(invocation: Invocation) -> None:
+    invocation.inject(INJECTED / "go", "bin").chmod(0o755)
+    invocation.env["GOALKEEP_GO"] = str(invocation.scratch)
+    # Only where there is a real go, since a Makefile may ask whether there is one.
+    invocation.command = f'command -v go >/dev/null && PATH="$GOALKEEP_GO/bin:$PATH"; {invocation.command}'
+
+
+def _read(output: Output) -> Tests | None:
+    reports = [_events(file) for file in output.files("go-*.events")]
+    if not any(reports):
+        return None
+    index = _Index("".join(file.read_text(errors="replace") for file in output.files("go-*.index")), output.project)
+    output.text = "".join(map(_failures, reports)) + output.text
+    return counted(case for events in reports for case in _cases(events, index))
+
+
+def _events(file: Path) -> list[_Event]:
+    """Before Go 1.24, a package that does not build gets a line of plain text."""
+    events = list[_Event]()
+    for line in file.read_text(errors="replace").split("\n")[:-1]:  # a kill may have cut the last one
+        if line.startswith("{"):
+            events.append(msgspec.json.decode(line, type=_Event))
+        elif unbuilt := re.match(r"FAIL\s+(\S+) \[", line):
+            events.append(_Event("fail", unbuilt[1]))
+    return events
+
+
+def _outcomes(events: list[_Event]) -> dict[tuple[str, str], TestOutcome]:
+    """By package and test. The package's own outcome has no test. Under `-count`, one failure stands."""
+    failed = {(event.package, event.test) for event in events if event.action == "fail"}
+    last: dict[tuple[str, str], TestOutcome] = {
+        (event.package, event.test): _OUTCOMES[event.action] for event in events if event.action in _OUTCOMES
+    }
+    return {key: "failed" if key in failed else outcome for key, outcome in last.items()}
+
+
+def _cases(events: list[_Event], index: _Index) -> Iterator[Case]:
+    outcomes = _outcomes(events)
+    explained = {package for (package, test), outcome in outcomes.items() if test and outcome == "failed"}
+    for (package, test), outcome in outcomes.items():
+        if test and not test.startswith("Benchmark"):
+            yield index.test_id(package, test), outcome
+        elif not test and outcome == "failed" and package not in explained:
+            yield index.stand_in(package), "uncollected"
+
+
+def _failures(events: list[_Event]) -> str:
+    """What the compiler and the failed tests printed. The line for each package has been printed already."""
+    outcomes, said = _outcomes(events), defaultdict[tuple[str, str], list[str]](list)
+    for event in events:
+        is_wanted = event.test and outcomes.get((event.package, event.test)) == "failed"
+        if event.action == "build-output" or (is_wanted and not event.output.startswith("=== ")):
+            said[event.package, event.test].append(event.output)
+    return "".join(text for texts in said.values() for text in texts)
+
+
+GO = Runner(_starts, _prepare, _read)

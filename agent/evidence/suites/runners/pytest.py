@@ -1,0 +1,95 @@
+"""pytest, which loads evidence/goalkeep_canary.py as a plugin."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import msgspec
+
+from .....store.parsing.shell import Command
+from .....store.records import TestOutcome
+from ..compare import Tests, excuses
+from .base import PYTHON_PLUGINS, Invocation, Output, Runner
+
+FALLBACK_REPORT = "fallback.xml"  # from a pytest that never sees the plugin, as when a Makefile sets its own PYTHONPATH
+_PLUGIN = "goalkeep_canary"
+# A test has the last of these that any of its phases, subtests or processes had.
+_NOTED: dict[str, TestOutcome] = {
+    "absent": "absent",
+    "began": "failed",  # and never ended: it hung, or took pytest down
+    "passed": "passed",
+    "skipped": "skipped",
+    "outgrown": "skipped",
+    "failed": "failed",
+    "uncollected": "uncollected",
+}
+
+
+@dataclass
+class Notes:
+    """All that the plugin noted, from every pytest that one command started."""
+
+    about: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list[str]))  # ids, by what happened
+    skipped_by: dict[str, str] = field(default_factory=dict[str, str])  # the file that raised each skip
+    finished: bool = True
+
+    @property
+    def tests(self) -> Tests:
+        return {test: outcome for what, outcome in _NOTED.items() for test in self.about[what]}
+
+    @property
+    def unfinished(self) -> list[str]:
+        ended = {test for what in ("passed", "skipped", "outgrown", "failed") for test in self.about[what]}
+        return [test for test in dict.fromkeys(self.about["began"]) if test not in ended]
+
+
+def read_notes(output: Output) -> Notes:
+    notes, decoder = Notes(), msgspec.json.Decoder(tuple[str, str, str])
+    for file in output.files("*.jsonl"):
+        lines = decoder.decode_lines(file.read_bytes().rpartition(b"\n")[0])  # a kill may have cut the last one
+        for what, test, detail in lines:
+            notes.about[what].append(test)
+            if what == "skipped_by":
+                notes.skipped_by[test] = detail
+        happened = {what for what, _, _ in lines}
+        notes.finished &= "finished" in happened or "opened" not in happened  # xdist speaks for a worker that died
+    return notes
+
+
+def _starts(command: Command) -> bool:
+    """Also behind any wrapper, such as `hatch run pytest`, since the plugin is found through the environment."""
+    return any(re.search(r"\b(pytest|py\.test)\b", word) for word in (command.program, *command.arguments))
+
+
+def _prepare(invocation: Invocation) -> None:
+    """Puts the plugin on PYTHONPATH with an entry point, by which pytest finds it with nothing installed."""
+    env, plugins = invocation.env, invocation.inject(PYTHON_PLUGINS / f"{_PLUGIN}.py", "python").parent
+    metadata = plugins / f"{_PLUGIN}-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: goalkeep-canary\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text(f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n")
+    env["GOALKEEP_PLUGINS"] = str(plugins)
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(plugins), env.get("PYTHONPATH")]))
+    invocation.command = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$GOALKEEP_PLUGINS":', invocation.command)
+
+    fallback = [f"--junitxml={invocation.scratch / FALLBACK_REPORT}", "--continue-on-collection-errors"]
+    env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} {shlex.join(fallback)}"
+    plan = {
+        "reports": str(invocation.scratch),
+        "workspace": str(invocation.workspace),
+        "fallback": fallback,
+        "excused": excuses(invocation.may_fail).pattern,
+    }
+    env["GOALKEEP_PYTEST"] = json.dumps(plan)
+
+
+def _read(output: Output) -> Tests | None:
+    return read_notes(output).tests if output.files("*.jsonl") else None
+
+
+PYTEST = Runner(_starts, _prepare, _read)
