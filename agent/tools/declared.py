@@ -13,7 +13,7 @@ from ...store.goal.validate import PLACEHOLDER
 from ...store.records import Call, Effect, Json
 from ...store.state.run import RunState
 from ...store.state.summary import ToolRecord
-from ...store.text import count, shorten, some
+from ...store.text import count, shorten, some, without_escapes
 from ..evidence.status import holds
 from ..runtime import Runtime
 from ..sandbox.process import Finished
@@ -89,7 +89,7 @@ class Declared:
         effect = self._classify(finished, checked.holds)
         record = runtime.state.tools[self.spec.name]
         before = f" Before this call: {_failures(record)}." if record.failures else ""
-        report = f"Its own report ({finished.ending}):\n{finished.output.rstrip() or '(nothing)'}"
+        report = f"Its own report ({finished.ending}):\n{without_escapes(finished.output).rstrip() or '(nothing)'}"
         text = f"{self._label(args)}: {_EFFECT_IN_WORDS[effect]}{before}\n{report}{checked.report}"
         return Outcome(effect in ("verified", "unchecked"), text, effect=effect)
 
@@ -106,7 +106,7 @@ class Declared:
         finished = self._run(runtime, self.spec.effect, args, traceless=True)
         if finished.code == 0:
             return _EffectCheck(True)
-        said = finished.output.rstrip()[-1_000:]
+        said = without_escapes(finished.output).rstrip()[-1_000:]
         never_ran = finished.code in (126, 127) or _NO_SCRIPT.search(said)
         cannot_tell = never_ran or finished.code is None or finished.was_killed
         report = f"\nThe effect check ({finished.ending}):\n{said}" if said else ""

@@ -32,7 +32,11 @@ class Search(Arguments, frozen=True):
 def search(runtime: Runtime, args: Search) -> Outcome:
     try:
         with time_limit(runtime, SEARCH_SECONDS, "The search"):
-            globs = rooted(_alternatives(args.glob), str(runtime.workspace.root_as_seen)) if args.glob.strip() else ()
+            globs = (
+                rooted([args.glob, *_alternatives(args.glob)], str(runtime.workspace.root_as_seen))
+                if args.glob.strip()
+                else ()
+            )
             lines = grep(runtime.workspace, re.compile(args.pattern, re.MULTILINE), globs)
             found = list(islice(lines, MAX_MATCHES + 1))
     except (re.error, RecursionError, OverflowError) as error:

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from ...store.goal.contract import Reach
-from ...store.text import shorten, some
+from ...store.text import shorten, some, without_escapes
 from ..runtime import Runtime
 from ..sandbox.sandbox import NO_REACH, SHELL
 from .base import Arguments, BuiltIn, Hold, Outcome
@@ -56,7 +56,7 @@ def run_command(runtime: Runtime, command: str, seconds: float, reach: Reach = N
     ending = f"timed out after {round(seconds, 1):g} s" if finished.code is None else finished.ending
     if refused := runtime.sandbox.context.hosts.latest_refusals:
         ending += f"; the sandbox does not allow {some(refused)}"
-    text = f"{finished.output.rstrip()}\n[{ending}]".lstrip("\n")
+    text = f"{without_escapes(finished.output).rstrip()}\n[{ending}]".lstrip("\n")
     return Outcome(finished.code == 0, text)
 
 

@@ -2,15 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalkeep.agent.tools.edit import LARGEST_EDIT, Edit, replacement
+from goalkeep.agent.tools.base import ToolError
+from goalkeep.agent.tools.edit import LARGEST_EDIT, Edit, apply_edit
 from support.api import call
 
 BOM = b"\xef\xbb\xbf"
 
 
-def edited(data, old, new):
-    start, end, text = replacement(data, Edit("file", old, new))
-    return data[:start] + text + data[end:]
+def edited(data, old, new, **options):
+    return apply_edit(data, Edit("file", old, new, **options)).data
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,48 @@ def test_edit_that_cannot_be_placed_changes_nothing_and_says_why(worker, project
     for why, result in zip(said.values(), results, strict=True):
         assert not result.ok and why in result.text
     assert project.read("f.py") == text
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "hint"),
+    [
+        ("say(\u201chi\u201d)", 'say("hi")', "U+201C LEFT DOUBLE QUOTATION MARK where `old` has U+0022"),
+        ("    a long line, with the price\xa0in the middle", "the price in", "U+00A0 NO-BREAK SPACE"),
+        ("total = 1", "t\u043etal", "where `old` has U+043E CYRILLIC"),
+        ("cafe\u0301 = 1", "first\ncaf\xe9 = 1", "U+0301 COMBINING"),
+        ("zero\u200bwidth", "zerowidth", "U+200B ZERO WIDTH SPACE where `old` has nothing"),
+    ],
+)
+def test_edit_that_misses_by_a_look_alike_names_the_line_and_the_character(line, old, hint):
+    with pytest.raises(ToolError) as refusal:
+        edited(f"first\n{line}\nlast\n".encode(), old, "x")
+    assert "The nearest is line 2" in str(refusal.value) and hint in str(refusal.value)
+
+
+def test_edit_replaces_all_when_asked(worker, project):
+    project.write("f.txt", "x\nold old\r\nold\n")
+    result = worker.once(call("edit", path="f.txt", old="old", new="a\nb", replace_all=True))
+    assert project.read("f.txt") == "x\na\r\nb a\r\nb\r\na\nb\n" and "3 places, first at line 2" in result.text
+
+
+def test_a_file_that_is_not_utf_8_takes_only_changes_that_spoil_no_byte(worker, project):
+    files = {
+        "latin": "café = 1\n".encode("latin-1"),
+        "wide": "a = 1\n".encode("utf-16-le"),
+        "sjis": "表".encode("sjis"),
+    }
+    for name, data in files.items():
+        project.write(name, data)
+    *refused, allowed = worker(
+        call("edit", path="latin", old="1", new="é"),
+        call("write", path="latin", content="caf\ufffd = 2\n"),
+        call("edit", path="wide", old="1", new="22"),
+        call("write", path="wide", content="a = 2\n"),
+        call("edit", path="sjis", old="\\", new="/"),  # the second byte of its one character
+        call("edit", path="latin", old="1", new="2"),
+    )
+    assert all("not UTF-8" in result.text and not result.ok for result in refused) and allowed.ok
+    assert {name: (project.workspace / name).read_bytes() for name in files} == files | {"latin": b"caf\xe9 = 2\n"}
 
 
 def test_edit_refuses_a_file_past_its_limit(worker, project):
