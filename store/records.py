@@ -76,6 +76,7 @@ class FileChange(Record, frozen=True):
     path: str
     added: int
     removed: int
+    created: bool = False
 
 
 class Move(Record, frozen=True):

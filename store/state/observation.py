@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from ..parsing.shell import commands
+from ..records import FileChange
+
 _NOISE = re.compile(
     r"""\b(\d+[hm]\ ?){0,2}\d+(\.\d+)?\ ?(ns|µs|us|ms|s|secs?|seconds?|mins?|minutes?)\b  # durations
       | (\b\d{4}-\d\d-\d\d[T\ ]|\b)\d{1,2}:\d\d:\d\d([.,]\d+)?                            # clock times
@@ -13,7 +16,6 @@ _NOISE = re.compile(
     """,
     re.VERBOSE,
 )
-_SLEEP = re.compile(r"\s*sleep\s")
 
 
 def normalise(output: str) -> str:
@@ -22,7 +24,10 @@ def normalise(output: str) -> str:
 
 
 def is_waiting(tool: str, command: object) -> bool:
-    return tool == "wait" or (isinstance(command, str) and _SLEEP.match(command) is not None)
+    """Whether a call lets time pass: it is `wait`, or a command with a `sleep` anywhere in it."""
+    if tool == "wait":
+        return True
+    return isinstance(command, str) and "sleep" in command and any(part.name == "sleep" for part in commands(command))
 
 
 @dataclass
@@ -31,6 +36,7 @@ class Observation:
     after: str
     calls: dict[int, str] = field(default_factory=dict[int, str])  # a hash of call and result → the call in words
     lines: set[int] = field(default_factory=set[int])  # a hash of each line of those results
+    files: list[FileChange] = field(default_factory=list[FileChange])  # what those calls changed
     waited: bool = False  # a call that waits, like a `finish`, is in neither `calls` nor `lines`
     took_effect: bool = False  # a declared tool verifiably changed something, perhaps outside the workspace
     silent: bool = False

@@ -60,6 +60,7 @@ class Step:
         output = normalise(result.text)
         self.seen.calls[hash((call.signature, output))] = label
         self.seen.lines.update(hash(line.strip()) for line in output.splitlines())
+        self.seen.files += result.files
         self.seen.took_effect |= result.effect == "verified"
         if result.effect == "unchecked":  # twenty cases filed are progress, though each answer is "ok"
             self.seen.lines.add(hash(call.signature))

@@ -75,16 +75,25 @@ class Oscillation(Rule):
         return self.moves[step.before, step.after]
 
 
+@dataclass
 class Thrashing(Rule):
+    """The first edit of a file does not count, since no test may pass until a change has reached many files."""
+
     seen = "{count} steps changed files and no evidence moved"
     advice = "Stop editing. Run the failing check, read its output, and work on the first cause that it names."
 
+    created: set[str] = field(default_factory=set[str])
+    edited: set[str] = field(default_factory=set[str])
+
     def count(self, step: Observation) -> int:
+        first_edits = {file.path for file in step.files if not file.created} - self.edited
+        self.created |= {file.path for file in step.files if file.created}
+        self.edited |= first_edits
         fruitless = step.changed and bool(step.calls) and step.check_missing and not step.evidence_moved
-        return self._tally(fruitless, reset=step.evidence_moved)
+        # Reaching one more of the project's files starts the count again. Scratch files could be made without end.
+        return self._tally(fruitless and not first_edits, reset=step.evidence_moved or bool(first_edits - self.created))
 
 
-@dataclass
 class Stalling(Rule):
     seen = "{count} replies in a row {rule.what}"
     advice = "Nobody reads your text. Make a call, or `escalate` if you need a person."

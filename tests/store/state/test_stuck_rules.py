@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from goalkeep.store import events as ev
 from goalkeep.store.goal.contract import Stuck, Threshold
-from goalkeep.store.records import Call, Cost
+from goalkeep.store.records import Call, Cost, FileChange
 from goalkeep.store.state.observation import Observation, normalise
 from goalkeep.store.state.step import Step
 from goalkeep.store.state.stuck import RULES, Streaks
@@ -17,8 +17,8 @@ from goalkeep.store.state.stuck import RULES, Streaks
 REPLY = ev.Replied((), "tool_use", True, Cost(Decimal(0), 0))
 
 
-def made(command, output="", *, tool="shell", effect=None):
-    return Call("id", tool, {"command": command}), ev.ToolReturned("id", tool, True, output, "", effect=effect)
+def made(command, output="", *, tool="shell", effect=None, files=()):
+    return Call("id", tool, {"command": command}), ev.ToolReturned("id", tool, True, output, "", files, effect=effect)
 
 
 WAIT = made(None, "Waited.", tool="wait")
@@ -98,7 +98,17 @@ def act_then_list(run, n):
     run.step(made("list", "ok"))
 
 
+def move_and_edit(run, n):
+    old, new = FileChange(f"old/{n}", 0, 9), FileChange(f"new/{n}", 9, 0, created=True)
+    run.step(made(f"mv {n}", files=(old, new)), files=f"moved {n}")
+    for edit in range(2):
+        run.step(made(f"edit {n} {edit}", files=(FileChange(new.path, 1, 1),)), files=f"edited {n} {edit}")
+
+
 WORKING = {
+    "moving and editing many files": move_and_edit,
+    "polling with the sleep last": lambda run, n: run.step(made("cat status; sleep 5", "pending")),
+    "polling in a loop": lambda run, n: run.step(made("for i in 1 2; do cat status && sleep 5; done", "pending")),
     "slow steady progress, testing after each edit": edit_and_test,
     "polling with sleep": lambda run, n: run.step(made("sleep 5; cat status", "pending")),
     "polling with wait": lambda run, n: run.step(WAIT),
@@ -122,6 +132,14 @@ def test_a_working_run_gets_no_alert(work):
     for n in range(60):
         WORKING[work](run, n)
     assert run.seen == []
+
+
+def test_editing_the_same_files_or_making_scratch_files_is_still_thrashing():
+    run = Watched()
+    for n in range(30):
+        changed = FileChange("lib.py", 1, 1) if n % 2 else FileChange(f"try{n}.py", 1, 0, created=True)
+        run.step(made(f"write {n}; echo sleep", files=(changed,)), files=f"idea {n}")
+    assert run.first("thrashing", "alert") == 27
 
 
 def test_two_calls_by_turns_are_still_repetition():
