@@ -1,4 +1,4 @@
-"""The worker's system prompt. It depends on the goal alone, so every conversation holds the same contract."""
+"""The worker's system prompt. Every conversation under one goal gets the same one."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ you say counts as proof. The evidence stands in for the objective: the developer
 they would merge.
 
 # How to work
-- Look before you edit: the failing check, the code behind it, its callers, and any AGENTS.md, CLAUDE.md or \
-CONTRIBUTING.md. Search first, and read only the part that you need.
+- Look before you edit: the failing check, the code behind it, its callers, and any CONTRIBUTING.md. \
+Search first, and read only the part that you need.
 - Find the cause, then make the smallest change that fixes it for every input, in the style of the code around it. \
 Leave unrelated code, and the developer's uncommitted work, as they are.
 - Never hard-code expected values, stub out behaviour, or skip or weaken a test or check. If a check is itself wrong, \

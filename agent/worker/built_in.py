@@ -9,6 +9,7 @@ from ..metering.meter import ready_model, send_metered
 from ..metering.shared_caps import room_once_calls_end
 from ..models.base import Prompt, Reply
 from ..prompts.briefing import DIFF_LIMIT, opening
+from ..prompts.conventions import conventions
 from ..prompts.system import system_prompt
 from ..runtime import Runtime
 from ..tools.registry import tools_for
@@ -21,6 +22,7 @@ _RECOVERABLE = (*_WHOLE, "max_tokens", "schema_enforcement_failed", "model_conte
 def open_conversation(runtime: Runtime, why: str) -> None:
     state, snapshots = runtime.state, runtime.workspace.snapshots
     system = system_prompt(state.goal, str(runtime.workspace.root_as_seen), str(runtime.sandbox.tmp_as_seen))
+    system = "\n".join(filter(None, [system, conventions(snapshots, state.start, runtime.workspace.root)]))
     tools = tuple(tool.definition for tool in tools_for(state.goal).values())
     changed = [change.path for change in snapshots.changes(state.start, state.tree)]
     diff = snapshots.patch(state.start, state.tree, DIFF_LIMIT).decode(errors="replace") if changed else ""
