@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ...store import events as ev
 from ...store.goal.contract import Evidence, EvidenceKind
 from ...store.state.run import RunState
-from ...store.text import clip, some
+from ...store.text import clip, some, without_escapes
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
 from ..workspace.settlement import Author, Settlement, settle
@@ -135,7 +135,7 @@ def _checked(state: RunState, item: Evidence, result: Result, tree: str, version
         state=result.state,
         progress=progress,
         summary=result.summary,
-        output=clip(result.output, OUTPUT_LIMIT),
+        output=clip(without_escapes(result.output), OUTPUT_LIMIT),
         tree=tree,
         version=version,
         seconds=seconds,

@@ -150,7 +150,8 @@ class Snapshots:
         return list((new - old).elements()), list((old - new).elements())
 
     def describe(self, changes: list[Change], limit: int = 200) -> tuple[FileChange, ...]:
-        return tuple(FileChange(change.path, *map(len, self.line_changes(change))) for change in changes[:limit])
+        counts = ((change, *map(len, self.line_changes(change))) for change in changes[:limit])
+        return tuple(FileChange(change.path, added, removed, not change.old) for change, added, removed in counts)
 
     def patch(self, before: str, after: str, limit: int = -1) -> bytes:
         """A patch that `git apply` takes. With a limit it is for reading: cut there, and without binary data."""
