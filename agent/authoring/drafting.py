@@ -16,7 +16,7 @@ from ...store.goal.hosts import normalise_hosts
 from ...store.goal.validate import check_goal
 from ...store.parsing.documents import Table, read_document
 from ...store.parsing.patterns import rooted
-from ..evidence.suites.runners.table import names_its_tests
+from ..evidence.suites.reports import names_its_tests
 from .detection import find_test_commands
 
 OBJECTIVE_ID = "objective"

@@ -18,6 +18,7 @@ from .project_files import ProjectFiles
 from .runners import table
 from .runners.base import Invocation, Output
 from .runners.pytest import FALLBACK_REPORT, Notes, read_notes
+from .runners.table import names_its_tests as names_its_tests
 
 TAMPERED = "a test that must fail was reported as passing, so pytest's reporting was tampered with"
 
