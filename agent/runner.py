@@ -2,7 +2,8 @@
 
 usage: python -m goalkeep.agent.runner STATE_FOLDER CONFIG_FOLDER RUN
 
-It inherits the workspace's lock from whoever launched it, and holds it until it exits.
+It inherits the workspace's lock from whoever launched it, and holds it until it exits. With no arguments,
+it waits for them: see early_runner.py.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from ..store.log.database import Log
 from ..store.log.journal import Journal, Overtaken
 from ..store.log.watches import is_halted
 from ..store.state.run import RunState
+from . import early_runner
 from .evaluator.judge import judge
 from .evidence.checks import recover_check, run_check
 from .interrupts import Stopped
@@ -142,8 +144,9 @@ def main(home: Home, run_id: str) -> None:
 
 
 if __name__ == "__main__":
+    state_folder, config_folder, name = sys.argv[1:] or early_runner.receive()
     try:
-        main(Home(Path(sys.argv[1]), Path(sys.argv[2])), sys.argv[3])
+        main(Home(Path(state_folder), Path(config_folder)), name)
     except LogError as error:
         print(error, file=sys.stderr, flush=True)
         os._exit(1)

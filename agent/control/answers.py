@@ -12,11 +12,10 @@ from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.goal.diff import goal_diff, weakenings
 from ...store.log.batches import total_cap
-from ...store.log.database import Log
+from ...store.log.database import LOG_FORMAT, Log
 from ...store.log.journal import Journal
 from ...store.log.locks import Lock
 from ...store.log.runs import Run, get_run, log_format_of_runner
-from ...store.log.schema import LOG_FORMAT
 from ...store.parsing.amounts import dollars
 from ...store.records import Move, Request
 from ...store.text import some

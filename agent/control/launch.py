@@ -17,13 +17,13 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.home import Home
-from ...store.log.database import Log
+from ...store.log.database import LOG_FORMAT, Log
 from ...store.log.locks import Holder, Lock, wait_until
 from ...store.log.runs import get_run
-from ...store.log.schema import LOG_FORMAT
 from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
 from ..branches.start import capture_start
+from ..early_runner import RUNNER, hand_over
 from ..models.access import require_access
 from ..programs.registry import require_bubblewrap
 from ..sandbox.environment import freeze_environment
@@ -32,7 +32,6 @@ from .goal_paths import check_paths
 from .history import forget
 from .locking import holding
 
-RUNNER = "goalkeep.agent.runner"
 FULL_DISK_BYTES = 1 << 20
 
 
@@ -108,8 +107,10 @@ def spawn(module: str, home: Home, name: str, lock: Lock, *arguments: str) -> No
     folder = home.run_folder(name)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "runner.log").open("wb") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, home.state, home.config, name, *arguments],
+        words = [str(home.state), str(home.config), name, *arguments]
+        early = hand_over(words, lock.fd, output.fileno()) if module == RUNNER else None
+        process = early or subprocess.Popen(
+            [sys.executable, "-P", "-m", module, *words],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=output,

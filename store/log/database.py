@@ -11,17 +11,16 @@ from decimal import Decimal
 from typing import Any
 
 import msgspec
-from sqlite_utils import Database
 
 from .. import events as ev
 from ..errors import LogError
 from ..home import Home
 from ..state.summary import Summary, begin
-from . import schema
 from .locks import Lock
 from .rows import COLUMNS, Row, encode, unreadable
 from .spend import record_spend, spent_today
 
+LOG_FORMAT = 2  # the number of migrations in schema.py
 PAGE = 500
 WRITE_PATIENCE = 30
 
@@ -36,15 +35,12 @@ class Log:
             home.state.mkdir(mode=0o700, parents=True, exist_ok=True)
             home.doorbell.parent.mkdir(exist_ok=True)
             connection = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
-            self._db = Database(connection, execute_plugins=False)
+            self._db = connection
             connection.execute("pragma synchronous = full")
             # On macOS only this empties the drive's cache, also of the snapshots that an event is about to name.
             connection.execute("pragma fullfsync = on")
-            if not schema.is_current(self._db):
-                with self._locked(WRITE_PATIENCE):
-                    home.state.chmod(0o700)
-                    self._db.enable_wal()
-                    schema.migrations.apply(self._db)
+            if self._stored_format() < LOG_FORMAT:
+                self._migrate()
             self.file_id = home.log_file.stat().st_ino
 
     def close(self) -> None:
@@ -53,7 +49,7 @@ class Log:
     def query(self, sql: str, *parameters: object) -> list[Any]:
         """All the rows at once: a half-read cursor would freeze this connection's view of the log."""
         with self.explaining_faults():
-            return self._db.conn.execute(sql, parameters).fetchall()
+            return self._db.execute(sql, parameters).fetchall()
 
     def rows(self, run: str, after: int = 0, limit: int = PAGE, kinds: Sequence[str] = ()) -> list[Row]:
         only = f"and kind in ({', '.join('?' * len(kinds))})" if kinds else ""
@@ -133,7 +129,7 @@ class Log:
     @contextmanager
     def transaction(self, patience: float = WRITE_PATIENCE) -> Generator[None]:
         """What is read inside stays true until the appends inside are committed."""
-        if self._db.conn.in_transaction:
+        if self._db.in_transaction:
             yield
             return
         self._check_in_place()
@@ -146,6 +142,21 @@ class Log:
                 self._db.rollback()
         with suppress(OSError):  # a tail also looks by itself now and then
             self.home.doorbell.touch()
+
+    def _stored_format(self) -> int:
+        if not self.query("select 1 from sqlite_master where name = '_sqlite_migrations'"):
+            return 0
+        (applied,) = self.query("select count(*) from _sqlite_migrations where migration_set = 'goalkeep'")[0]
+        if applied > LOG_FORMAT:
+            raise LogError("The event log was written by a newer goalkeep. Upgrade goalkeep to open it.")
+        return applied
+
+    def _migrate(self) -> None:
+        from .schema import migrate  # sqlite-utils takes a quarter of a command's start to import
+
+        with self._locked(WRITE_PATIENCE):
+            self.home.state.chmod(0o700)
+            migrate(self._db)
 
     def _check_in_place(self) -> None:
         """SQLite would go on writing to a deleted file, where no console could see the run and no stop reach it."""

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
+import sqlite3
+
 from sqlite_utils import Database, Migrations
-
-from ..errors import LogError
-
-LOG_FORMAT = 2
 
 migrations = Migrations("goalkeep")
 
@@ -71,10 +69,7 @@ def add_the_queue(db: Database) -> None:
         db.conn.execute(statement)
 
 
-def is_current(db: Database) -> bool:
-    """Whether there is nothing to migrate. Raises if a newer goalkeep has migrated the log further."""
-    applied = {migration.name for migration in migrations.applied(db)}
-    known = {migration.name for migration in migrations.pending(Database(memory=True, execute_plugins=False))}
-    if applied - known:
-        raise LogError("The event log was written by a newer goalkeep. Upgrade goalkeep to open it.")
-    return applied == known
+def migrate(connection: sqlite3.Connection) -> None:
+    db = Database(connection, execute_plugins=False)
+    db.enable_wal()
+    migrations.apply(db)

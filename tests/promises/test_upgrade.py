@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from goalkeep.store.log import schema
 from goalkeep.store.log.audit import audit
-from goalkeep.store.log.database import Log
+from goalkeep.store.log.database import LOG_FORMAT, Log
 from goalkeep.store.log.runs import list_runs
 from support.project import BROKEN, GREP, SUITE, TESTS, eventually
 
@@ -139,4 +138,4 @@ def test_a_migration_that_is_killed_is_done_again(project, statement):
     assert stored(project, "select name from sqlite_master where name = 'batched'") == []
     with closing(Log(project.home)) as log:
         assert audit(log) == (len(events), None) and stored(project, "select * from events") == events
-    assert len(stored(project, "select * from _sqlite_migrations")) == schema.LOG_FORMAT
+    assert len(stored(project, "select * from _sqlite_migrations")) == LOG_FORMAT
