@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start thousands of interpreters, each of which would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint benchmarks screenshot
+.PHONY: demo test test-agents lint benchmarks screenshot
 
 demo: .venv/.has-goalkeep
 	@$(BIN)/goalkeep demo
@@ -12,6 +12,19 @@ demo: .venv/.has-goalkeep
 # One worker more than there are cores, since a test often waits for a process.
 test: .venv/.has-dev
 	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
+
+# The real Claude Code and Codex, in the versions that agent/programs names. No code of theirs runs outside the sandbox.
+test-agents: .venv/.has-dev .real-agents/bin
+	$(BIN)/pytest -q tests/real_agents
+
+tested_version = $$($(BIN)/python -c 'from goalkeep.agent.programs.registry import VENDORS; print(VENDORS["$(1)"].tested_version)')
+
+.real-agents/bin: agent/programs/claude.py agent/programs/codex.py | .venv/.has-dev
+	npm install --prefix .real-agents --ignore-scripts --no-audit --no-fund \
+		@anthropic-ai/claude-code@$(call tested_version,claude) @openai/codex@$(call tested_version,codex)
+	rm -rf $@ && mkdir $@
+	ln -s ../node_modules/@anthropic-ai/claude-code-linux-$$(node -p process.arch)/claude $@/claude
+	ln -s ../node_modules/@openai/codex/bin/codex.js $@/codex
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check .

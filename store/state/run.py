@@ -144,7 +144,8 @@ class RunState(Summary, kw_only=True):
 
     def _follow_step(self, event: ev.Event) -> None:
         if isinstance(event, ev.Replied):
-            seen = Observation(self.tree, self.tree, silent=event.is_silent, flaw=event.flaw)
+            is_stalling = event.is_silent and not (self.step and _was_cut_by_a_cap(event, self.step.reply))
+            seen = Observation(self.tree, self.tree, silent=is_stalling, flaw=event.flaw)
             self.step = Step(event, self.seq, seen, event.calls)
         elif step := self.step:
             step.apply(event, self)
@@ -161,6 +162,12 @@ class RunState(Summary, kw_only=True):
         # "Done." with no call is a claim too, once the evaluator has been paid to refute it.
         seen.refuted = refuted or (seen.silent and not all(answer.met for answer in self.judged_in_step))
         self.worker.streaks.observe(seen)
+
+
+def _was_cut_by_a_cap(reply: ev.Replied, previous: ev.Replied) -> bool:
+    """The limit is raised after a reply that was cut, so only a cap can make the next one shorter still."""
+    are_cut = reply.stop_reason == previous.stop_reason == "max_tokens"
+    return are_cut and reply.cost.usage.output < previous.cost.usage.output
 
 
 def _gives_direction(event: ev.Event, before: Goal) -> bool:

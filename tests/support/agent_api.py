@@ -45,7 +45,9 @@ class AgentHandler(Handler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
         request, is_messages = json.loads(body), self.path.startswith("/v1/messages")
-        assert is_messages or self.path == "/v1/responses"
+        if not is_messages and self.path != "/v1/responses":
+            self._send(404, "application/json", b"{}")
+            return
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         position, answer = self.server.answer(request)
         if answer.status != 200:
@@ -59,16 +61,16 @@ class AgentHandler(Handler):
             self.server.billed += sum(RATES[kind] * Decimal(tokens) for kind, tokens in usage.items()) / 10**6
         while answer.gate and not answer.gate.wait(0.02) and not self.server.closing.is_set():
             pass
-        whole, events = (_message if is_messages else _response)(request["model"], position, answer, usage, is_cut)
+        whole, events = (_message if is_messages else _response)(request, position, answer, usage, is_cut)
         if request.get("stream"):
             self._stream([_frame(event) for event in events], answer.fault)
         else:
             self._send(200, "application/json", json.dumps(whole).encode()[: -9 if answer.fault else None])
 
 
-def _message(model, position, answer, usage, is_cut):
+def _message(request, position, answer, usage, is_cut):
     stop_reason = "max_tokens" if is_cut else answer.stop_reason or ("tool_use" if answer.calls else "end_turn")
-    events = list(_events(model, position, answer, usage, stop_reason))
+    events = list(_events(request["model"], position, answer, usage, stop_reason))
     text = [{"type": "text", "text": answer.text}] if answer.text else []
     calls = [
         {"type": "tool_use", "id": id, "name": tool, "input": arguments}
@@ -78,7 +80,8 @@ def _message(model, position, answer, usage, is_cut):
     return events[0]["message"] | ending, events
 
 
-def _response(model, position, answer, usage, is_cut):
+def _response(request, position, answer, usage, is_cut):
+    model, is_compaction = request["model"], request["input"][-1].get("type") == "compaction_trigger"
     text = {"type": "output_text", "text": answer.text, "annotations": []}
     output = [{"type": "message", "role": "assistant", "content": [text]}] if answer.text else []
     for id, tool, arguments in _calls(position, answer):
@@ -88,6 +91,8 @@ def _response(model, position, answer, usage, is_cut):
             output.append(call | {"type": "custom_tool_call", "input": arguments["input"]})
         else:
             output.append(call | {"type": "function_call", "arguments": json.dumps(arguments)})
+    if is_compaction:
+        output = [{"type": "compaction", "encrypted_content": answer.text}]
     prompt = usage["input"] + usage["cache_write"] + usage["cache_read"]
     details = {"cached_tokens": usage["cache_read"], "cache_write_tokens": usage["cache_write"]}
     counts = {"input_tokens": prompt, "input_tokens_details": details, "output_tokens": usage["output"]}
