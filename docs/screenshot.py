@@ -1,4 +1,4 @@
-"""Makes docs/screenshot.svg: runs the demos in a scratch home, and draws the real console while one is under way."""
+"""Makes docs/screenshot.svg: plays `demo night` in a scratch home, and draws the real console in the morning."""
 
 from __future__ import annotations
 
@@ -14,16 +14,14 @@ from pathlib import Path
 from rich.cells import cell_len
 from rich.style import Style
 
+from goalkeep.agent.control.queueing import wait_for_run
 from goalkeep.agent.control.stopping import halt
-from goalkeep.console.demo import scripted as demos
+from goalkeep.console.demo import night
 from goalkeep.console.tui.app import Console
 from goalkeep.store.home import Home
 from goalkeep.store.log.database import Log
-from goalkeep.store.log.runs import Run
 
-SIZE = 150, 33
-LIVE = "trailing-commas"
-ENDED = ("binary-gap", "impossible", "bug-ticket", "deprecated-api", "false-claim", "stuck-loop", "needs-approval")
+SIZE = 132, 34
 
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 12
 FONTS = "DejaVu Sans Mono, Menlo, Consolas, monospace"
@@ -86,7 +84,7 @@ def _glyphs(piece: str, ink: str, bold: bool, column: int, row: int) -> str:
     if piece in STROKES:
         place = f"translate({x} {y}) scale({CELL_WIDTH} {CELL_HEIGHT})"
         return f'<path d="{STROKES[piece]}" transform="{place}" fill="none" stroke="{ink}" stroke-width=".09"/>'
-    look = f'textLength="{cell_len(piece) * CELL_WIDTH}" fill="{ink}"' + ' class="bold"' * bold
+    look = f'textLength="{cell_len(piece) * CELL_WIDTH}" fill="{ink}"' + (' class="bold"' if bold else "")
     return f'<text x="{x}" y="{y + 14}" {look}>{escape(piece)}</text>'
 
 
@@ -95,22 +93,16 @@ def _rectangle(column: float, row: float, columns: float, rows: float, look: str
     return f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" {look}/>'
 
 
-def _is_telling(run: object) -> bool:
-    """Some of the evidence has come nearer, and a call is reserved."""
-    if not isinstance(run, Run):
-        return False
-    assert run.status == "running", "the demo ended before there was anything to show"
-    moved = any(status.moved_step for status in run.summary.evidence.values())
-    return moved and run.summary.reserved is not None and run.summary.spent.steps >= 3
-
-
-async def _photograph(home: Home, run: str) -> str:
-    console = Console(home, select=run)
+async def _photograph(home: Home) -> str:
+    """The run that waits for a sign-off comes first, so it is selected. The Diff tab shows what it changed."""
+    console = Console(home)
     async with console.run_test(size=SIZE) as pilot:
-        while not _is_telling(console.dashboard.subject):
+        while console.dashboard.subject is None:
             await pilot.pause(0.05)
-        await pilot.press("escape")
-        await pilot.pause(0.3)
+        await pilot.press("2", "escape")
+        while not console.dashboard.tabs.diff.paragraphs:
+            await pilot.pause(0.05)
+        await pilot.pause(0.5)
         return picture(console)
 
 
@@ -118,10 +110,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         log = Log(Home.at(Path(folder)))
         try:
-            for run in [demos.start_demo(log, demos.find_demo(name)) for name in ENDED]:
-                demos.await_ending(log, run)
-            live = demos.start_demo(log, demos.find_demo(LIVE), demos.WATCHABLE_PAUSE)
-            svg = asyncio.run(_photograph(log.home, live))
+            if not night.ended_as_promised([wait_for_run(log, run) for run in night.start_night(log)]):
+                sys.exit("The night did not end as scripted.")
+            svg = asyncio.run(_photograph(log.home))
         finally:
             halt(log, "screenshot")
     if paths := re.findall(r">[^<]*?(?<![\w.…])(/\w+/[^<]*)", svg):

@@ -12,6 +12,7 @@ from ...agent.control.answers import approve
 from ...agent.control.launch import confirm_start, start_run
 from ...agent.sandbox.selection import BEST_FIRST, sandbox_fault
 from ...store.errors import UserError
+from ...store.goal.contract import Goal
 from ...store.goal.file import load_goal
 from ...store.log.database import Log
 from ...store.log.locks import wait_until
@@ -59,7 +60,7 @@ def list_demos() -> dict[str, Demo]:
 def find_demo(name: str) -> Demo:
     demos = list_demos()
     if name not in demos:
-        raise UserError(f"There is no demo `{name}`; {suggestion(name, demos)}")
+        raise UserError(f"There is no demo `{name}`; {suggestion(name, [*demos, 'night'])}")
     return demos[name]
 
 
@@ -67,10 +68,14 @@ def start_demo(log: Log, demo: Demo, pause: float = 0) -> str:
     with scratch_copy(log, demo.sample) as copy:
         document = _read(copy / demo.script_file.name)
         script = {"turns": document["turns"], "judgements": document.get("judgements", []), "pause": pause}
-        goal = load_goal(copy / "goal.toml", copy)
-        if log.home.settings().sandbox == "auto" and all(map(sandbox_fault, BEST_FIRST)):
-            goal = msgspec.structs.replace(goal, sandbox="off")  # no model chooses the commands of a script
+        goal = runnable_here(log, load_goal(copy / "goal.toml", copy))
         return start_run(log, goal, goal_file=copy / "goal.toml", script=script)
+
+
+def runnable_here(log: Log, goal: Goal) -> Goal:
+    """Turns the sandbox off on a machine where none works, since no model chooses the commands of a script."""
+    has_none = log.home.settings().sandbox == "auto" and all(map(sandbox_fault, BEST_FIRST))
+    return msgspec.structs.replace(goal, sandbox="off") if has_none else goal
 
 
 def give_approvals(log: Log, demo: Demo, run_id: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 import sys
+import threading
 import time
 from contextlib import suppress
 from typing import Any
@@ -15,13 +16,14 @@ from textual.notifications import SeverityLevel
 
 from ...store.home import Home
 from ...store.log.tail import async_rings
-from ...store.text import shorten
+from ...store.text import shorten, some
 from ..format.text import inert, inert_line
 from .dashboard import Dashboard
 from .dialogs.confirm import Done
 from .keys import key_label
-from .log_pool import FAULTS, LogPool
-from .run_index import Group, RunIndex, RunRow, RunTable
+from .log_pool import CHANGE_THREAD, FAULTS, LogPool
+from .run_index import RunIndex
+from .run_rows import Group, RunRow, RunTable
 from .themes import DARK, LIGHT, chosen_theme, remember_theme
 
 RETRY_SECONDS = 0.5
@@ -56,7 +58,7 @@ class Console(App[None], inherit_bindings=False):
         waiting = self.set_timer(SLOW_TO_OPEN, self._say_waiting)
         await self.reload(self._select)
         waiting.stop()
-        if self._select and self.dashboard.table.count(Group.LIVE) <= 1:  # a narrow screen would hide any others
+        if self._select and len(_under_way(self.dashboard.table)) <= 1:  # a narrow screen would hide any others
             await self.dashboard.open(self._select)
         while True:
             with suppress(OSError, RuntimeError):  # with no doorbell to watch, this loop polls
@@ -84,8 +86,8 @@ class Console(App[None], inherit_bindings=False):
     async def on_done(self, done: Done) -> None:
         if done.text:
             self.notify(done.text, severity="error" if done.failed else "information")
-        if done.select:
-            self.run_worker(self.reload(done.select))
+        self._index.results.expire()
+        self.run_worker(self.reload(done.select))
 
     def _announce(self, news: list[RunRow], table: RunTable) -> None:
         news.sort(key=lambda item: item.group)
@@ -95,7 +97,9 @@ class Console(App[None], inherit_bindings=False):
         if news:
             self.bell()
         # What has been answered drops out, and so does an ending once there is fresher news.
-        remaining = [item for item in self._announced if item in table.rows and not (news and item.group == Group.OVER)]
+        current = {(row.id, row.seq) for row in table.rows} if self._announced else ()
+        remaining = [row for row in self._announced if (row.id, row.seq) in current]
+        remaining = [row for row in remaining if not (news and row.group == Group.OVER)]
         self._set_title(sorted([*news, *remaining], key=lambda item: item.group))
 
     def _set_title(self, announced: list[RunRow]) -> None:
@@ -130,17 +134,22 @@ def run_console(home: Home, *, select: str | None = None, readonly: bool = False
     console = Console(home, select=select, readonly=readonly)
     gc.freeze()  # or else each full collection walks all that was imported, and a frame comes late
     console.run()
+    if any(thread.name == CHANGE_THREAD for thread in threading.enumerate()):
+        print("Finishing what you confirmed…", file=sys.stderr)
     if console.return_code:
         sys.exit(console.return_code)
     if words := farewell(console.dashboard.table):
         print(words, file=sys.stderr)
 
 
+def _under_way(table: RunTable) -> list[str]:
+    return [row.id for row in table.rows if row.group in (Group.LIVE, Group.QUEUED) and row.tag != "held"]
+
+
 def farewell(table: RunTable) -> str:
-    live = [item.id for item in table.rows if item.group == Group.LIVE]
-    if not live:
+    if not (live := _under_way(table)):
         return ""
-    going_on = f"{live[0]} goes on" if len(live) == 1 else f"{', '.join(live)} go on"
+    going_on = f"{some(live)} {'goes' if len(live) == 1 else 'go'} on"
     return f"{going_on} without the console. `goalkeep` opens it again, and `goalkeep halt` stops everything."
 
 

@@ -11,6 +11,7 @@ from textual.screen import Screen
 
 from ...store.log.runs import Run
 from ...store.text import count
+from .dialogs.spend import spend_dialog
 from .help import footer_keys, help_dialog, palette
 from .keys import IN_THE_FOOTER, KEYS
 from .log_pool import FAULTS, LogPool
@@ -18,7 +19,8 @@ from .panes.overview import Overview
 from .panes.runs import RunList, RunRowList
 from .panes.top_bar import TopBar
 from .panes.welcome import SMALLEST, TooSmall, Welcome
-from .run_index import Group, RunRow, RunTable, Subject, read_subject
+from .run_index import read_subject
+from .run_rows import Group, RunRow, RunTable, Subject
 from .selection import Drafts, Selection
 from .styled import MUTED, WARNING, line
 from .tabs.pane import TabPane
@@ -29,6 +31,7 @@ from .widgets.scroller import Scroller
 
 SIDE_BY_SIDE = 110  # columns
 TALL = 30  # rows
+FEW_RUNS = 4  # with more in a night, a small screen gives the list the room of the evidence and the budget
 
 
 class Dashboard(Screen[None], inherit_bindings=False):
@@ -69,7 +72,14 @@ class Dashboard(Screen[None], inherit_bindings=False):
     @property
     def selection(self) -> Selection:
         return Selection(
-            self.pool, self.table, self.subject, self.tabs.step, self._drafts, self.readonly, self.app.push_screen
+            self.pool,
+            self.table,
+            self._shown,
+            self.subject,
+            self.tabs.step,
+            self._drafts,
+            self.readonly,
+            self.app.push_screen,
         )
 
     # Keeping up with the log
@@ -86,6 +96,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
             self.runs.select(select)
         await self._show_selected()
         self._welcome.show(unreadable=table.unreadable)
+        self.set_class(len(table.night) > FEW_RUNS and any(row.batch for row in table.night), "crowded")
         self.set_class(not table.rows, "empty").remove_class("loading")
         if self.focused is None and table.rows:
             self._enter(self._pane)
@@ -105,8 +116,8 @@ class Dashboard(Screen[None], inherit_bindings=False):
                 subject = await self.pool.read(read_subject, row.id) if row else None
             if self.runs.selected == (row and row.id):
                 self._shown, self.subject = row, subject
-        if self.subject:
-            self.overview.show(self.subject)
+        if self.subject and self._shown:
+            self.overview.show(self.subject, self._shown)
             self.tabs.show(self.subject, self.table.rows)
         self.set_class(self.subject is None, "unselected")
         self._update_footer()
@@ -235,6 +246,15 @@ class Dashboard(Screen[None], inherit_bindings=False):
         if text := self._pane.copyable:
             self.app.copy_to_clipboard(text)
         self.notify(f"Copied {count(len(text), 'character')}." if text else "There is nothing here to copy.")
+
+    def action_next_waiting(self) -> None:
+        waiting = [row.id for row in self.table.group(Group.NEEDS_YOU)]
+        place = waiting.index(self.runs.selected) + 1 if self.runs.selected in waiting else 0
+        self.runs.select(waiting[place % len(waiting)])
+        self._enter(self.runs)
+
+    def action_spend(self) -> None:
+        self.app.push_screen(spend_dialog(self.table))
 
     def action_help(self) -> None:
         self.app.push_screen(help_dialog())

@@ -17,6 +17,8 @@ from .styled import KEY, MUTED, Paragraph, Part, fit, heading, line
 def footer_keys(selection: Selection, width: int) -> list[str]:
     """The names of the keys that apply now, as many as fit."""
     names = [name for name in IN_THE_FOOTER if not KEYS[name].why_not(selection)]
+    if "land" in names and not (selection.row and selection.row.can_land):
+        names.remove("land")  # it would land other runs than the selected one, and the top bar offers that
     while names and sum(len(f"k {name}  ") for name in [*names, "help", "quit"]) > width:
         names.pop()
     return [*names, "help", "quit"]
@@ -36,7 +38,7 @@ def _help() -> Iterator[Paragraph]:
 
 
 def _key_row(keys: str, name: str, about: Part) -> Paragraph:
-    return Paragraph(line(about), fit((keys, KEY), 9) + fit((name, "bold"), 13))
+    return Paragraph(line(about), fit((keys, KEY), 8) + fit((name, "bold"), 14))
 
 
 def palette(selection: Selection, press: Callable[[str], object], open_run: Callable[[str], object]) -> CommandPalette:

@@ -8,16 +8,12 @@ from typing import Any, NamedTuple
 from textual.keys import format_key
 from textual.screen import Screen
 
-from ...agent.control import answers
-from ...store import events as ev
-from ...store.log.runs import Run
-from ...store.log.watches import Watch
-from .dialogs import controls as controls
-from .dialogs.replan import raise_cap, spent_cap
-from .dialogs.start import choose_goal
+from ...agent.control.answers import why_not_replan
+from ...agent.control.grants import why_not_grant
+from . import availability as when
+from .availability import WhyNot, for_a_run
+from .dialogs import answers, controls, landing, queue, replan, start
 from .selection import Selection
-
-WhyNot = Callable[[Selection], str | None]
 
 
 class Key(NamedTuple):
@@ -45,66 +41,36 @@ def key_label(key: str) -> str:
     return {"escape": "Esc", "enter": "Enter", "tab": "Tab", "shift+tab": "⇧Tab"}.get(key) or format_key(key)
 
 
-def _for_a_run(why_not: Callable[[Run], str | None] = lambda _: None) -> WhyNot:
-    def obstacle(selection: Selection) -> str | None:
-        if isinstance(selection.subject, Watch):
-            return "This is a watch. Open one of its cycles first."
-        return why_not(selection.subject) if selection.subject else "No run is selected."
-
-    return obstacle
-
-
-def _cannot_stop(selection: Selection) -> str | None:
-    if isinstance(selection.subject, Watch):
-        return "The watch has already ended." if isinstance(selection.subject.latest, ev.WatchEnded) else None
-    return _for_a_run(lambda run: run.summary.ending and "The run is not live.")(selection)
-
-
-def _cannot_start(selection: Selection) -> str | None:
-    return "goalkeep is halted. H lifts that." if selection.table.halted else None
-
-
-def _nothing_pending(run: Run) -> str | None:
-    return None if run.summary.pending else "The run has asked for nothing."
-
-
-def _cannot_resume(run: Run) -> str | None:
-    why = answers.why_not_resume(run)
-    if why and run.summary.pending:
-        return "The run waits for an answer: a approves, d denies."
-    return f"Its {cap} cap is spent: b doubles it, e edits it." if (cap := spent_cap(run)) else why
-
-
-def _no_cap_spent(run: Run) -> str | None:
-    return None if spent_cap(run) else "No cap has run out. e edits the budget."
-
-
-def _still_live(run: Run) -> str | None:
-    return "The run is live. s stops it." if run.status == "running" else None
-
-
 def _edit_goal(selection: Selection) -> Screen[None]:
     from .dialogs.goal_editor import GoalEditor  # a text area is heavy, and most visits need none
 
     return GoalEditor(selection)
 
 
-_A_RUN = _for_a_run()
+_A_RUN = for_a_run()
 
 # fmt: off
 CHANGES = (
-    Key("a", "approve", "Grant what the run asks, once", controls.approve, _for_a_run(_nothing_pending), "approve"),
-    Key("d", "deny", "Refuse it, with a note to go on", controls.deny, _for_a_run(_nothing_pending), "deny"),
-    Key("s", "stop", "Stop the run, or end the watch", controls.stop, _cannot_stop, "stop"),
-    Key("r", "resume", "Go on, with a hint or an answer", controls.resume, _for_a_run(_cannot_resume), "resume"),
-    Key("b", "raise cap", "Double the cap that ran out", raise_cap, _for_a_run(_no_cap_spent), "replan"),
-    Key("e", "edit goal", "Replan, after seeing the diff", _edit_goal, _for_a_run(answers.why_not_replan), "replan"),
-    Key("u", "rewind", "Restore the files to a step", controls.rewind, _for_a_run(_still_live), "rewind"),
-    Key("n", "new run", "Start a goal file or a demo", choose_goal, _cannot_start, "run"),
-    Key("X", "forget", "Delete the run from the log", controls.forget, _for_a_run(_still_live), "forget"),
+    Key("a", "approve", "Sign off, or allow what it asks", answers.approve, when.answer, "approve"),
+    Key("d", "deny", "Refuse it, with a note to go on", answers.deny, when.answer, "deny"),
+    Key("A", "grant", "Give the paths or hosts it wants", replan.grant, for_a_run(why_not_grant), "replan"),
+    Key("l", "land", "Land the run, or those ready", landing.land, when.land, "land"),
+    Key("L", "land all", "Land all that are ready", landing.land_all, when.land_all, "land"),
+    Key("s", "stop", "Stop the run, or end the watch", controls.stop, when.stop, "stop"),
+    Key("m", "tell", "Send the worker a message", answers.tell, when.tell, "tell"),
+    Key("r", "resume", "Go on, with a hint or an answer", answers.resume, when.resume, "resume"),
+    Key("R", "retry", "Queue its goal afresh", queue.retry, when.ended, "retry"),
+    Key("b", "raise cap", "Raise the cap that ran out", replan.raise_cap, when.raise_cap, "replan"),
+    Key("e", "edit goal", "Replan, after seeing the diff", _edit_goal, for_a_run(why_not_replan), "replan"),
+    Key("u", "rewind", "Restore the files to a step", controls.rewind, when.rewind, "rewind"),
+    Key("n", "new run", "Start or queue a goal, or a demo", start.choose_goal, when.start, "run"),
+    Key("Q", "start queue", "Start runs that were left waiting", queue.take_over, when.take_over, "queue"),
+    Key("X", "forget", "Delete the run from the log", controls.forget, when.ended, "forget"),
     Key("H", "halt", "Halt everything, or lift the halt", controls.halt, command="halt"),
 )
 VIEWS = (
+    Key("exclamation_mark", "next waiting", "Go to the next that needs you", "next_waiting", when.next_waiting),
+    Key("dollar_sign", "spend", "What the latest runs cost", "spend"),
     Key("h", "handover", "Read the handover", "tab('Handover')", _A_RUN, "handover"),
     Key("1", "timeline", "The run's events", "tab('Timeline')", _A_RUN, "log"),
     Key("2", "diff", "What the run or a step changed", "tab('Diff')", _A_RUN, "diff"),
@@ -132,8 +98,8 @@ KEYS = {action.name: action for action in (*CHANGES, *VIEWS, *MOVES)}
 
 # The footer offers these in this order, as far as they apply and fit. It always ends with help and quit.
 IN_THE_FOOTER = (
-    "approve", "deny", "stop", "resume", "raise cap", "edit goal", "handover", "rewind", "new run",
-    "filter", "zoom", "copy", "halt", "commands",
+    "approve", "deny", "grant", "raise cap", "start queue", "stop", "tell", "resume", "land", "retry", "handover",
+    "edit goal", "new run", "rewind", "filter", "zoom", "copy", "halt", "commands",
 )  # fmt: skip
 
 # Each list and text has these bindings itself, so that they also work in dialogs.

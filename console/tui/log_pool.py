@@ -18,6 +18,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 SPARE_CONNECTIONS = 2
+CHANGE_THREAD = "change"
 FAULTS = (UserError, OSError)  # what the console reports and survives
 
 
@@ -39,7 +40,8 @@ class LogPool:
     async def _run(self, job: Callable[[Log], T], *, cancellable: bool) -> T:
         result, cancelled = Future[T](), threading.Event()
         result.set_running_or_notify_cancel()
-        threading.Thread(target=self._work, args=(job, result, cancelled), daemon=cancellable).start()
+        name = "read" if cancellable else CHANGE_THREAD
+        threading.Thread(target=self._work, name=name, args=(job, result, cancelled), daemon=cancellable).start()
         try:
             return await asyncio.wrap_future(result)
         except asyncio.CancelledError:

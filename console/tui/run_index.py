@@ -3,73 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import timedelta
 from decimal import Decimal
-from enum import IntEnum
-from typing import NamedTuple
 
-from ...store import events as ev
 from ...store.errors import LogError, UserError
+from ...store.log.batches import total_cap
 from ...store.log.browsing import changed_since, forgotten_since
 from ...store.log.database import Log
-from ...store.log.runs import Run, get_run, newest_event
-from ...store.log.watches import Watch, get_watch, is_halted, names_a_watch
-from ...store.text import shorten
-from ..format.labels import evidence_count, status_label, watch_label
+from ...store.log.queue import Queue
+from ...store.log.runs import get_run, newest_event
+from ...store.log.watches import get_watch, is_halted, names_a_watch
+from .results import Results
+from .run_rows import Group, RunRow, RunTable, Subject, row_of_run, row_of_watch
 
-Subject = Run | Watch
-
-
-class Group(IntEnum):
-    """The sections of the list of runs, from the top."""
-
-    NEEDS_YOU = 0
-    LIVE = 1
-    OVER = 2
-
-
-class RunRow(NamedTuple):
-    """What the list shows of a run or watch. It is far smaller than a summary, so a thousand take little memory."""
-
-    id: str
-    group: Group
-    at: datetime  # when it started if it is live, or else when it last changed
-    seq: int
-    glyph: str
-    word: str
-    objective: str
-    reason: str = ""
-    met: str = ""
-    usd: Decimal | None = None
-    alerted: bool = False
-    watch: str | None = None  # the watch that it is a cycle of
-    idle: bool = False
-
-    @property
-    def is_watch(self) -> bool:
-        return names_a_watch(self.id)
-
-
-class RunTable(NamedTuple):
-    """All the rows and the totals over them, at one moment."""
-
-    rows: tuple[RunRow, ...] = ()  # by group, and the newest first
-    today: Decimal = Decimal(0)
-    daily_cap: Decimal | None = None
-    halted: bool = False
-    problem: str = ""
-    unreadable: bool = False  # the problem is the log itself, and the rest is as it was last seen
-
-    def count(self, group: Group, *, watches: bool = False) -> int:
-        return sum(item.group == group and item.is_watch == watches for item in self.rows)
+NIGHT = timedelta(hours=18)  # an evening's queue and the morning's retries, but not the evening before
 
 
 class RunIndex:
     """Builds the table of one log, again and again. One thread at a time may call `refresh`."""
 
     def __init__(self) -> None:
+        self.results = Results()
         self._file = self._seen = self._forgotten = 0
-        self._rows: dict[str, RunRow] = {}
+        self._rows: dict[str, RunRow] = {}  # as the log has them
+        self._held: dict[str, str] = {}  # why a queued run cannot start
         self._ordered: tuple[RunRow, ...] = ()
         self._faults: dict[str, str] = {}
 
@@ -78,24 +35,51 @@ class RunIndex:
         if is_new_log := log.file_id != self._file:
             self._seen, self._forgotten, self._rows, self._ordered, self._faults = 0, 0, {}, (), {}
         newest = newest_event(log)
-        changed = [item for item in self._read(log, newest) if item != self._rows.get(item.id)]
-        news = [item for item in changed if not is_new_log and _is_news(item, self._rows.get(item.id))]
-        self._rows.update((item.id, item) for item in changed)
+        changed = [row for row in self._read(log, newest) if row != self._rows.get(row.id)]
+        news = [row for row in changed if not is_new_log and _is_news(row, self._rows.get(row.id))]
+        self._rows.update((row.id, row) for row in changed)
         self._file, self._seen = log.file_id, max(newest, self._seen)
-        if self._drop_forgotten(log) or changed:
-            self._ordered = tuple(sorted(self._rows.values(), key=lambda item: (item.group, -item.at.timestamp())))
-        cap, problem = _settings(log)
+        if any(row.result for row in changed):
+            self.results.expire()
+        held, stranded = self._read_queue(log)
+        forgot, asked_git = self._drop_forgotten(log), self.results.refresh(log.home, self._rows.values())
+        if changed or forgot or asked_git or held != self._held:
+            self._held = held
+            self._ordered = tuple(sorted(self._described(), key=lambda row: row.order))
+        return self._table(log, stranded), news
+
+    def _table(self, log: Log, stranded: tuple[str, ...]) -> RunTable:
+        night, (daily_cap, problem) = _night(self._ordered), _settings(log)
+        batches = {row.batch for row in night if row.batch}
+        caps = {batch: cap for batch in batches if (cap := total_cap(log, batch))}
         problem = next(iter(self._faults.values()), problem)
-        return RunTable(self._ordered, log.spent_today(), cap, is_halted(log), problem), news
+        return RunTable(self._ordered, night, caps, stranded, log.spent_today(), daily_cap, is_halted(log), problem)
+
+    def _described(self) -> Iterator[RunRow]:
+        retries = {row.retry_of: row.id for row in self._rows.values()}
+        for row in self._rows.values():
+            if row.id in self._held:
+                yield row._replace(tag="held", advice=self._held[row.id])
+            else:
+                yield self.results.describe(row, retries.get(row.id))
+
+    def _read_queue(self, log: Log) -> tuple[dict[str, str], tuple[str, ...]]:
+        """Why each held run cannot start, and which of them only lack a process to start them."""
+        if not any(row.group == Group.QUEUED for row in self._rows.values()):
+            return {}, ()
+        queue = Queue(log)
+        stranded = tuple(run.id for run in queue.waiting if not queue.has_dispatcher(run.batch))
+        held = {run.id: why for run in queue.waiting if (why := queue.why_held(run.id))}
+        return held | dict.fromkeys(stranded, "The queue was halted, or its process is gone. Q starts it."), stranded
 
     def _read(self, log: Log, newest: int) -> Iterator[RunRow]:
         # A process that dies appends nothing, so live runs are always read again.
-        names = {item.id for item in self._ordered if item.group == Group.LIVE or item.word == "died"}
+        names = {row.id for row in self._ordered if row.group == Group.LIVE or row.word == "died"}
         if newest > self._seen:
             names.update(changed_since(log, self._seen))
         for name in names:
             try:
-                yield _of_watch(log, get_watch(log, name)) if names_a_watch(name) else _of_run(get_run(log, name))
+                yield row_of_watch(log, get_watch(log, name)) if names_a_watch(name) else row_of_run(get_run(log, name))
                 self._faults.pop(name, None)
             except LogError as error:
                 if not isinstance(error.__cause__, ValueError | KeyError):  # the whole log is at fault, not this run
@@ -117,37 +101,16 @@ def read_subject(log: Log, name: str) -> Subject:
     return get_watch(log, name) if names_a_watch(name) else get_run(log, name)
 
 
-def _of_run(run: Run) -> RunRow:
-    summary = run.summary
-    group = {"needs_human": Group.NEEDS_YOU, "crashed": Group.NEEDS_YOU, "running": Group.LIVE}.get(
-        run.status, Group.OVER
-    )
-    return RunRow(
-        run.id,
-        group,
-        summary.started if group == Group.LIVE else summary.updated,
-        summary.seq,
-        *status_label(run),
-        objective=shorten(summary.goal.objective, 200),
-        reason=(summary.ending and summary.ending.reason) or "",
-        met=evidence_count(run),
-        usd=run.spent.usd,
-        alerted=group == Group.LIVE and any(alert.step >= summary.spent.steps - 2 for alert in summary.alerts),
-        watch=summary.cycle and summary.cycle.watch,
-        idle=run.is_idle_cycle,
-    )
-
-
-def _of_watch(log: Log, watch: Watch) -> RunRow:
-    group = Group.LIVE if watch.pid else Group.OVER if isinstance(watch.latest, ev.WatchEnded) else Group.NEEDS_YOU
-    first = log.rows(watch.id, limit=1)[0].entry()
-    last = log.last(watch.id) or first
-    at = first.at if watch.pid else last.at
-    return RunRow(watch.id, group, at, last.seq, *watch_label(watch), shorten(watch.started.goal.objective, 200))
+def _night(rows: tuple[RunRow, ...]) -> tuple[RunRow, ...]:
+    """The runs that started in the hours before the newest one. Demos count only while there is no real run."""
+    runs = [row for row in rows if not row.is_watch and not row.watch]
+    since = max(row.started for row in runs) - NIGHT if runs else None
+    recent = [row for row in runs if since and row.started >= since]
+    return tuple([row for row in recent if not row.simulated] or recent)
 
 
 def _is_news(now: RunRow, before: RunRow | None) -> bool:
-    if now.group == Group.LIVE or now.idle:
+    if now.group in (Group.LIVE, Group.QUEUED) or now.idle:
         return False
     if before is None or (before.word, before.reason) != (now.word, now.reason):
         return True
@@ -161,7 +124,5 @@ def _settings(log: Log) -> tuple[Decimal | None, str]:
         settings = log.home.settings()
     except UserError as error:
         return None, str(error)
-    return (
-        settings.daily_usd,
-        "" if settings.enabled else f"`enabled = false` in {log.home.settings_file}: no run starts.",
-    )
+    disabled = f"`enabled = false` in {log.home.settings_file}: no run starts."
+    return settings.daily_usd, "" if settings.enabled else disabled

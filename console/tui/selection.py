@@ -10,7 +10,7 @@ from textual.screen import Screen
 from ...store.log.runs import Run
 from ...store.records import Request
 from .log_pool import LogPool
-from .run_index import RunTable, Subject
+from .run_rows import RunRow, RunTable, Subject
 
 Drafts = dict[tuple[str, int], str]  # edited goals that are not in force, by run and version
 
@@ -18,6 +18,7 @@ Drafts = dict[tuple[str, int], str]  # edited goals that are not in force, by ru
 class Selection(NamedTuple):
     pool: LogPool
     table: RunTable
+    row: RunRow | None
     subject: Subject | None
     step: int | None
     drafts: Drafts

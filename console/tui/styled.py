@@ -58,9 +58,9 @@ def prose(text: str, style: str = "", lead: Part = "") -> list[Paragraph]:
     return [Paragraph(line((row, style)), leads[bool(number)]) for number, row in enumerate(inert(text).split("\n"))]
 
 
-def verbatim(text: str, style: str = "") -> list[Paragraph]:
-    """A paragraph for each line of the text, with every space kept."""
-    return [Paragraph(line((row, style)), exact=True) for row in inert(text).rstrip("\n").split("\n")]
+def verbatim(text: str, style: str = "", lead: Part = "") -> list[Paragraph]:
+    """A paragraph for each line of the text, with every space kept and `lead` before each."""
+    return [Paragraph(line((row, style)), line(lead), exact=True) for row in inert(text).rstrip("\n").split("\n")]
 
 
 def heading(text: str) -> Paragraph:

@@ -67,6 +67,16 @@ class FakeRuns:
         self.add(name, started, ev.Launched("bubblewrap", {}), *events)
         return name
 
+    def queued(self, *events, batch="q1", after=None, **fields):
+        """A run in the queue. Nothing will start it, unless `dispatch` is called for its batch."""
+        name = self._name()
+        self.log.append(name, ev.RunStarted(self.goal(branch=True, **fields), {}, batch=batch, after=after), *events)
+        return name
+
+    def dispatch(self, batch="q1"):
+        """Stands in for the process that starts a batch's runs, and starts none."""
+        self._hold(batch, batch)
+
     def watch(self, *events, **fields):
         name = "w" + self._name()
         self._hold(name, name)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from textual import events
@@ -11,20 +12,23 @@ from textual.binding import Binding
 from textual.message import Message
 
 from ....store.log.database import Log
+from ....store.text import shorten
 from ..log_pool import FAULTS, LogPool
-from ..styled import MUTED
+from ..styled import MUTED, Paragraph
 from ..widgets.field import Field
-from .dialog import Body, TextDialog
+from .dialog import Body, Reader, TextDialog
 
 NOTE_PAUSE = 1.0  # seconds
 
 
+@dataclass
 class Done(Message):
     """The outcome of a change, for the app to announce."""
 
-    def __init__(self, text: str = "", *, select: str | None = None, failed: bool = False) -> None:
-        super().__init__()
-        self.text, self.select, self.failed = text, select, failed
+    text: str = ""
+    select: str | None = None  # a run to put the cursor on
+    failed: bool = False
+    report: Sequence[Paragraph] = ()  # takes the place of the dialog, if that is still open
 
 
 OnConfirm = Callable[[Log, str], Done]  # runs in a thread, and is given the note
@@ -42,20 +46,29 @@ class Note(NamedTuple):
 class Confirm(TextDialog[bool]):
     """Runs `on_confirm` at a yes, and closes once it has succeeded. If it fails, the dialog and its note stay."""
 
-    BINDINGS = [Binding("enter,escape", "close")]
+    BINDINGS = [Binding("enter", "close")]
 
     def __init__(
-        self, pool: LogPool, title: str, body: Body, verb: str, on_confirm: OnConfirm, note: Note | None = None
+        self,
+        pool: LogPool,
+        title: str,
+        body: Body,
+        verb: str,
+        on_confirm: OnConfirm,
+        note: Note | None = None,
+        *,
+        wide: bool = False,
     ) -> None:
-        super().__init__(title, body, classes="question")
+        super().__init__(title, body, classes="" if wide else "question")
         self._pool, self._on_confirm, self._note, self._busy = pool, on_confirm, note, False
         self._bindings.bind("y", "confirm", verb)
-        self._bindings.bind("n", "close", "no (the default)")
+        self._bindings.bind("n", "decline", "no (the default)")
         self._held: events.Key | None = None
         self._field: Field | None = None
         if note:
             self._field = Field(note.prompt, note.value, enter=verb if note.enter_confirms else "finish the note")
             self._bindings.bind("tab", "app.focus_next", "write a note")
+        self._bindings.bind("escape", "close", "close")
 
     def contents(self) -> ComposeResult:
         yield self.text
@@ -66,8 +79,11 @@ class Confirm(TextDialog[bool]):
         self.set_focus(self._field if self._note and self._note.first else self.text)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Allows a yes only once the text has been drawn, however fast the keys come."""
-        return action != "confirm" or (self.is_shown and not self._busy)
+        """Asks only once the text has been drawn, however fast the keys come, and until the answer is given."""
+        return action not in ("confirm", "decline") or (self.is_shown and not self._busy)
+
+    def action_decline(self) -> None:
+        self.action_close()
 
     def on_key(self, event: events.Key) -> None:
         """Drops a yes that was typed before the text was there, and sends stray typing to the note."""
@@ -114,6 +130,10 @@ class Confirm(TextDialog[bool]):
             self.refresh_bindings()
             self.app.run_worker(self._carry_out(self._field.value if self._field else ""))
 
+    def show_progress(self, text: str) -> None:
+        """Says how `on_confirm` is getting on. Any thread may call it."""
+        self.call_later(self.say, shorten(text, 200), MUTED)
+
     async def _carry_out(self, note: str) -> None:
         app = self.app
         try:
@@ -126,5 +146,8 @@ class Confirm(TextDialog[bool]):
                 self.say(done.text)
                 self.refresh_bindings()
                 return
-            self.dismiss(True)
+            if done.report:
+                app.switch_screen(Reader(done.text, done.report, classes="question"))  # pyright: ignore[reportUnknownMemberType]
+            else:
+                self.dismiss(True)
         app.post_message(done)

@@ -11,7 +11,10 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.screen import ModalScreen
 
+from ....store.log.runs import Run
+from ....store.text import shorten
 from ..log_pool import FAULTS
+from ..run_rows import RunRow
 from ..styled import BAD, MUTED, WARNING, Paragraph, line, prose
 from ..widgets.footer import KeyFooter
 from ..widgets.frame import Frame
@@ -19,6 +22,18 @@ from ..widgets.scroller import Pager
 
 T = TypeVar("T")
 Body = Sequence[Paragraph] | Awaitable[Sequence[Paragraph]]
+GAP = Paragraph()
+
+
+def about(run: Run) -> list[Paragraph]:
+    """The start of a dialog about a run: its objective."""
+    return [*prose(shorten(run.summary.goal.objective, 200), "bold"), GAP]
+
+
+def listed(rows: Sequence[RunRow]) -> list[Paragraph]:
+    """A gap and then a line for each run, or nothing if there are none."""
+    lines = [Paragraph(line((shorten(row.objective, 60), MUTED)), line((f"{row.id}  ", "bold"))) for row in rows]
+    return [GAP, *lines] if lines else []
 
 
 class Dialog(ModalScreen[T], inherit_bindings=False):

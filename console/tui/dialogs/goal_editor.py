@@ -11,7 +11,7 @@ from textual.app import App, ComposeResult, SuspendNotSupported
 from textual.binding import Binding
 from textual.widgets import TextArea, text_area
 
-from ....agent.control import answers
+from ....agent.control import answers, caps
 from ....store.goal.contract import Goal
 from ....store.goal.file import dump_goal, parse_goal
 from ....store.log.database import Log
@@ -21,7 +21,7 @@ from ..log_pool import FAULTS
 from ..selection import Selection
 from ..styled import WARNING
 from .dialog import Dialog
-from .replan import review, spent_cap
+from .replan import review
 
 
 class GoalText(TextArea):
@@ -56,7 +56,7 @@ class GoalEditor(Dialog[None]):
         self.set_focus(self._area)
         if self._area.text != self._original:
             self.say("This is your draft from before. It is not in force.", WARNING)
-        elif cap := spent_cap(self._run):
+        elif cap := caps.spent_cap(self._run):
             self._select_amount(cap)
 
     def on_unmount(self) -> None:

@@ -27,8 +27,8 @@ class Choice(NamedTuple):
 Choices = Sequence[Choice] | Awaitable[Sequence[Choice]]
 
 
-def picker(prompt: str, choices: Choices, typed: Callable[[str], Choice] | None = None) -> CommandPalette:
-    """Lists the choices that contain every typed word. `typed` makes a last choice out of the text itself."""
+def picker(prompt: str, choices: Choices, typed: Callable[[str], list[Choice]] | None = None) -> CommandPalette:
+    """Lists the choices that contain every typed word. `typed` makes the last choices out of the text itself."""
 
     class Matches(Provider):
         known: Sequence[Choice] = ()
@@ -46,7 +46,7 @@ def picker(prompt: str, choices: Choices, typed: Callable[[str], Choice] | None 
             words = query.casefold().split()
             found = [one for one in self.known if all(word in f"{one.name} {one.about}".casefold() for word in words)]
             found.sort(key=lambda one: not one.name.casefold().startswith(query.casefold()))
-            found = found[:MOST_SHOWN] + ([typed(query)] if typed and query else [])
+            found = found[:MOST_SHOWN] + (typed(query) if typed and query else [])
             for choice in found:
                 yield Hit(1, _row(choice, found), choice.on_choose)
 

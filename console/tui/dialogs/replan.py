@@ -2,46 +2,51 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
-from ....agent.control import answers
+from ....agent.control import answers, caps, grants
 from ....agent.metering.budget import shares_used
-from ....store.goal.contract import CAPS, Goal
+from ....store.goal.contract import Goal
 from ....store.goal.diff import goal_diff, weakenings
 from ....store.log.database import Log
 from ....store.log.runs import Run
 from ..highlight import patch
 from ..log_pool import LogPool
 from ..selection import Selection
-from ..styled import GOOD, WARNING, Paragraph, prose
+from ..styled import GOOD, MUTED, WARNING, Paragraph, prose
 from .confirm import Confirm, Done, Note
+from .dialog import GAP
+from .queue import raise_total
 
 
 def raise_cap(selection: Selection) -> Confirm:
-    """Straight to the diff, with the spent cap doubled."""
-    run, cap = selection.run, spent_cap(selection.run)
-    assert cap
-    goal = run.summary.goal
-    allowed = getattr(goal.budget, cap)
-    doubled = 2 * max(allowed, type(allowed)(round(getattr(run.spent, cap), 2)))
-    return review(selection.pool, run, replace(goal, budget=replace(goal.budget, **{cap: doubled})))
+    """Raises the cap that ended the run: the goal's own by a replan, or else its queue's total."""
+    run = selection.run
+    if cap := caps.spent_cap(run):
+        return review(selection.pool, run, caps.with_raised_cap(run, cap))
+    return raise_total(selection)
 
 
-def spent_cap(run: Run) -> str | None:
-    ending = run.summary.ending
-    return ending.reason if ending and ending.status == "budget" and ending.reason in CAPS else None
+def grant(selection: Selection) -> Confirm:
+    """Replans with the paths and hosts that the worker asked for."""
+    run, ending = selection.run, selection.run.summary.ending
+    asked = [*prose(ending.message if ending else "", lead=("The worker: ", MUTED)), GAP]
+    return review(selection.pool, run, grants.granted_goal(run), grants.REASON, asked)
 
 
-def review(pool: LogPool, run: Run, goal: Goal) -> Confirm:
+def review(pool: LogPool, run: Run, goal: Goal, reason: str = "", lead: Sequence[Paragraph] = ()) -> Confirm:
     old, version = run.summary.goal, run.summary.version
 
     def on_confirm(log: Log, reason: str) -> Done:
         answers.replan(log, run.id, goal, reason=reason, version=version)
         return Done(f"The goal is now version {version + 1}, and run {run.id} goes on under it.")
 
-    only_more_room = spent_cap(run) and replace(goal, budget=old.budget) == old
-    note = Note("Why does the goal change? (needed)", "It needs more room" if only_more_room else "", first=True)
-    body = pool.read(lambda _: [*_consequences(run, goal), Paragraph(), *patch(goal_diff(old, goal), "goal.toml")])
+    if caps.spent_cap(run) and replace(goal, budget=old.budget) == old:
+        reason = caps.REASON
+    note = Note("Why does the goal change? (needed)", reason, first=True)
+    body = pool.read(lambda _: [*lead, *_consequences(run, goal), GAP, *patch(goal_diff(old, goal), "goal.toml")])
     return Confirm(pool, f"Replan run {run.id} to version {version + 1}?", body, "replan", on_confirm, note)
 
 

@@ -1,27 +1,34 @@
-"""Starting a run from a goal file or a demo."""
+"""Starting runs: from an objective, a goal file, a list of tasks or a demo."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
 from textual.command import CommandPalette
 
+from ....agent.authoring.detection import find_test_commands
+from ....agent.authoring.drafting import Options, draft_goal
+from ....agent.authoring.items import Chosen, check_is_sentence, read_items
 from ....agent.control.launch import confirm_start, start_run
+from ....agent.control.queueing import Job, enqueue
 from ....store.errors import UserError
-from ....store.goal.contract import Goal
-from ....store.goal.file import load_goal
+from ....store.goal.contract import BUILT_IN_AGENT, Goal
 from ....store.log.database import Log
 from ....store.parsing.amounts import dollars
 from ....store.parsing.documents import read_document
-from ....store.text import shorten
-from ...demo.scripted import WATCHABLE_PAUSE, Demo, list_demos, start_demo
+from ....store.text import count, shorten
+from ...demo import night
+from ...demo.scripted import WATCHABLE_PAUSE, list_demos, start_demo
 from ...format.text import duration
 from ..log_pool import LogPool
 from ..selection import Selection
 from ..styled import MUTED, WARNING, Paragraph, prose
-from .confirm import Confirm, Done
+from .confirm import Confirm, Done, Note
+from .dialog import GAP
 from .picker import Choice, picker
 
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be shown in the dialog
@@ -29,22 +36,37 @@ _WHERE_GOALS_ARE = ("*.toml", "*goal*.json", "goals/*.toml", "goals/*.json")
 
 
 def choose_goal(selection: Selection) -> CommandPalette:
-    """Lists the goal files of this folder and the demos. Choosing one leads to the dialog that starts it."""
+    """Lists this folder's goal files and the demos, and takes any typed objective or path."""
     pool = selection.pool
 
-    def choice(name: str, about: str, what: Path | Demo) -> Choice:
-        dialog = partial(_from_file, pool, what) if isinstance(what, Path) else partial(_demo, pool, what)
-        return Choice(name, about, lambda: selection.show(dialog()), "file" if isinstance(what, Path) else "demo")
+    def item(text: str, about: str, *, queued: bool) -> Choice:
+        tag = "queue" if queued else "run"
+        return Choice(shorten(text, 34), about, lambda: selection.show(_start(pool, text, queued=queued)), tag)
 
-    def choices(_log: Log) -> list[Choice]:
+    def demo(name: str, about: str, start: Callable[[Log], str]) -> Choice:
+        return Choice(name, about, lambda: selection.show(_start_demo(pool, name, about, start)), "demo")
+
+    def typed(text: str) -> list[Choice]:
+        queue = item(text, "on a branch, in a private copy", queued=True)
+        return [queue] if _is_task_list(text) else [item(text, "now, as `goalkeep run` does", queued=False), queue]
+
+    def known(_log: Log) -> list[Choice]:
         files = {file: _objective(file) for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))}
         return [
-            *(choice(str(file), shorten(about), file) for file, about in files.items() if about),
-            *(choice(name, demo.promise.about, demo) for name, demo in list_demos().items()),
+            *(item(str(file), shorten(about), queued=False) for file, about in files.items() if about),
+            *(item(str(file), "a run for each open task", queued=True) for file in Path().glob("[Tt][Oo][Dd][Oo].md")),
+            demo(night.NAME, night.ABOUT, lambda log: night.start_night(log, WATCHABLE_PAUSE)[0]),
+            *(
+                demo(name, found.promise.about, partial(start_demo, demo=found, pause=WATCHABLE_PAUSE))
+                for name, found in list_demos().items()
+            ),
         ]
 
-    prompt = "Type to narrow it down, or the path of a goal file"
-    return picker(prompt, pool.read(choices), lambda text: choice(text, "the goal file at this path", Path(text)))
+    return picker("Type an objective, or the name of a goal file, a task list or a demo", pool.read(known), typed)
+
+
+def _is_task_list(text: str) -> bool:
+    return text.lower().endswith(".md")
 
 
 def _objective(file: Path) -> str:
@@ -55,46 +77,59 @@ def _objective(file: Path) -> str:
         return str(error) if "goal" in str(file) else ""
 
 
-def _demo(pool: LogPool, demo: Demo) -> Confirm:
-    def on_confirm(log: Log, _note: str) -> Done:
-        return Done(select=start_demo(log, demo, WATCHABLE_PAUSE))
-
-    text = (
-        "A scripted worker plays it in a scratch copy, with real tools and checks. It needs no key and costs nothing."
-    )
-    body = [*prose(demo.promise.about, "bold"), Paragraph(), *prose(text)]
-    return Confirm(pool, f"Start the demo {demo.name}?", body, "start", on_confirm)
+def _start_demo(pool: LogPool, name: str, about: str, start: Callable[[Log], str]) -> Confirm:
+    text = "A scripted worker plays it in a scratch copy, with real tools and checks. It needs no key and is free."
+    body = [*prose(about, "bold"), GAP, *prose(text)]
+    return Confirm(pool, f"Start the demo {name}?", body, "start", lambda log, _: Done(select=start(log)))
 
 
-def _from_file(pool: LogPool, path: Path) -> Confirm:
-    shown: list[tuple[Goal, Path]] = []  # the run gets the goal that was shown, even if the file changes meanwhile
+def _start(pool: LogPool, text: str, *, queued: bool) -> Confirm:
+    """Shows the terms before any money is spent. It asks for a check if an objective has no test command to take."""
+    item = os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    needs_check = not os.path.exists(item) and not find_test_commands(Path())  # noqa: PTH110 (it may be too long a name)
+    shown: list[Chosen] = []  # the runs get the goals that were shown, even if a file changes meanwhile
 
-    def read(_log: Log) -> list[Paragraph]:
-        file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-        file = file / "goal.toml" if file.is_dir() else file
-        shown.append((goal := load_goal(file, Path.cwd()), file))
-        return _terms(goal)
+    def options(log: Log, *checks: str) -> Options:
+        return Options(checks, branch=queued, default_agent=log.home.settings().agent)
 
-    def on_confirm(log: Log, _note: str) -> Done:
-        goal, file = shown[0]
-        run = start_run(log, goal, goal_file=file)
+    def read(log: Log) -> list[Paragraph]:
+        if needs_check:
+            check_is_sentence(item)
+            return _terms([draft_goal(item, options(log), Path.cwd())])
+        shown.extend(read_items([item], options(log), Path.cwd()))
+        return _terms([chosen.goal for chosen in shown])
+
+    def on_confirm(log: Log, check: str) -> Done:
+        if needs_check:
+            if not check.strip():
+                raise UserError("No test command was found in this folder. Type the command that must pass.")
+            shown[:] = read_items([item], options(log, check), Path.cwd())
+        if queued:
+            return Done(select=enqueue(log, [Job(chosen.goal, chosen.file) for chosen in shown])[0])
+        run = start_run(log, shown[0].goal, goal_file=shown[0].file)
         confirm_start(log, run, START_PATIENCE)
         return Done(select=run)
 
-    return Confirm(pool, f"Start {shorten(path.name, 40)}?", pool.read(read), "start, and spend real money", on_confirm)
+    title, verb = ("Queue this?", "queue") if queued else ("Start this run?", "start")
+    note = Note("The command that must pass, such as: make test", first=True) if needs_check else None
+    return Confirm(pool, title, pool.read(read), f"{verb}, and spend real money", on_confirm, note)
 
 
-def _terms(goal: Goal) -> list[Paragraph]:
-    budget = goal.budget
+def _terms(goals: list[Goal]) -> list[Paragraph]:
+    """The objectives, and the terms of the first goal, which the tasks of one list share."""
+    goal, budget = goals[0], goals[0].budget
+    limits = f"{dollars(budget.usd)}, {duration(budget.minutes * 60)}, {budget.steps:,} steps"
+    total = dollars(sum((one.budget.usd for one in goals), Decimal(0)))
+    evidence = goal.success_evidence if len(goals) == 1 else goal.checks
     terms = {
-        "Evidence": "\n".join(f"{item.id}: {shorten(item.subject, 120)}" for item in goal.success_evidence),
-        "Workspace": goal.workspace,
-        "Worker": goal.models.worker,
-        "At most": f"{dollars(budget.usd)}, {duration(budget.minutes * 60)}, {budget.steps:,} steps",
+        "Evidence": "\n".join(f"{item.id}: {shorten(item.subject, 120)}" for item in evidence),
+        "Workspace": f"{goal.workspace}, {'on a branch' if goal.branch else 'in place'}",
+        "Worker": goal.models.worker if goal.agent == BUILT_IN_AGENT else f"{goal.agent} with {goal.models.worker}",
+        "At most": limits if len(goals) == 1 else f"{total} for {count(len(goals), 'run')}; each {limits}",
     }
     return [
-        *prose(goal.objective, "bold"),
-        Paragraph(),
         *(row for name, text in terms.items() for row in prose(text, lead=(f"{name:<11}", MUTED))),
         *(prose("Its commands run with no sandbox.", WARNING) if goal.sandbox == "off" else []),
+        GAP,
+        *(row for one in goals for row in prose(one.objective, "bold", "• " if len(goals) > 1 else "")),
     ]

@@ -15,9 +15,10 @@ from ....store.parsing.amounts import dollars
 from ....store.text import count, shorten
 from ...format.labels import schedule, status_label, watch_label
 from ...format.text import duration
-from ..run_index import Subject
+from ..run_rows import Group, RunRow, Subject
 from ..styled import DOT, MUTED, WARNING, Paragraph, Part, clamp, dotted, line, spread, status_style
 from ..widgets.canvas import Canvas
+from .runs import tag_style
 
 LONG_SILENCE = 120  # seconds on one activity, after which its clock stands out
 _LONGEST = 500
@@ -27,15 +28,15 @@ class Headline(Canvas):
     subject: Subject | None = None
     most_rows = 2  # for the objective, and for each of several warnings
 
-    def show(self, subject: Subject) -> None:
-        self.subject = subject
+    def show(self, subject: Subject, row: RunRow) -> None:
+        self.subject, self._row = subject, row
         self.redraw()
 
     def paint(self, width: int, height: int) -> list[Content]:
         if self.subject is None or not width:
             return []
         if isinstance(self.subject, Run):
-            goal, rest = self.subject.summary.goal, _of_run(self.subject, width, self.most_rows)
+            goal, rest = self.subject.summary.goal, _of_run(self.subject, self._row, width, self.most_rows)
         else:
             goal, rest = self.subject.started.goal, _of_watch(self.subject, width)
         return [*_objective(goal.objective, width, self.most_rows), *rest]
@@ -46,14 +47,17 @@ def _objective(text: str, width: int, most_rows: int) -> list[Content]:
     return clamp(Paragraph(line((shorten(text, _LONGEST), "bold"))), width, most_rows)
 
 
-def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
+def _of_run(run: Run, row: RunRow, width: int, most_rows: int) -> Iterator[Content]:
     summary, ending, label = run.summary, run.summary.ending, status_label(run)
     if ending:
         asked = ending.request.summary if ending.request else ""
-        message = shorten(ending.message, _LONGEST), MUTED if asked else ""
+        message = shorten(ending.message.removeprefix(asked).lstrip(". "), _LONGEST), MUTED if asked else ""
         yield from _status(
             label, width, (ending.reason or "", status_style(label[0])), shorten(asked, _LONGEST), message
         )
+    elif run.status == "queued":
+        turn = f"It starts from the result of run {summary.after}." if summary.after else "It waits for a free place."
+        yield from _status(label, width, (row.advice, WARNING) if row.advice else turn)
     elif run.status == "crashed":
         yield from _status(
             label, width, f"The runner died; it was last at: {summary.activity}. Nothing logged is lost."
@@ -63,6 +67,11 @@ def _of_run(run: Run, width: int, most_rows: int) -> Iterator[Content]:
         clock = f"for {duration(max(seconds, 0))}", f"bold {WARNING}" if seconds >= LONG_SILENCE else MUTED
         doing = line(_lead(label), _word(label), DOT, (f"step {summary.spent.steps}", MUTED), DOT, summary.activity)
         yield spread(doing, clock, min(width, doing.cell_length + len(clock[0]) + 1))
+    if run.status != "queued" and (run.branch or row.advice):
+        branch = dotted((row.advice, tag_style(row)), (run.branch or "", MUTED))
+        yield from clamp(
+            Paragraph(branch, line(("↳ ", tag_style(row)))), width, 2 if row.group == Group.NEEDS_YOU else 1
+        )
     warnings = list(_warnings(run))
     for warning in warnings:
         text = Paragraph(line((shorten(warning, _LONGEST), WARNING)), line(("▲ ", WARNING)))

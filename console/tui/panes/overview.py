@@ -9,10 +9,10 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from ....store.log.runs import Run
-from ...format.labels import cost_note
+from ...format.labels import agent_name, cost_note
 from ..log_pool import LogPool
-from ..run_index import Subject
-from ..styled import MUTED, WARNING, dotted, line
+from ..run_rows import RunRow, Subject
+from ..styled import LIVE, MUTED, WARNING, dotted, line
 from ..widgets.frame import Frame
 from .budget import BudgetBars
 from .evidence import EvidenceList
@@ -31,9 +31,9 @@ class Overview(Frame):
         yield self.headline
         yield self._gauges
 
-    def show(self, subject: Subject) -> None:
-        self.headline.show(subject)
-        self._gauges.display = isinstance(subject, Run)
+    def show(self, subject: Subject, row: RunRow) -> None:
+        self.headline.show(subject, row)
+        self._gauges.set_class(not isinstance(subject, Run), "absent")
         if isinstance(subject, Run):
             self.evidence.show(subject)
             self._budget.show(subject)
@@ -53,7 +53,9 @@ def _title(run: Run) -> Content:
     return dotted(
         (run.id, "bold"),
         (f"goal v{summary.version}, weakened", WARNING) if summary.weakened else (f"goal v{summary.version}", MUTED),
-        ("no sandbox", WARNING) if summary.sandbox == "off" else (summary.sandbox, MUTED),
+        (agent_name(run), LIVE),
+        (summary.sandbox, MUTED) if summary.sandbox != "off" else ("no sandbox", WARNING) if summary.start else None,
+        summary.retry_of and (f"retry of {summary.retry_of}", MUTED),
         summary.cycle and (f"cycle of {summary.cycle.watch}", MUTED),
         (f"costs {note}", MUTED) if (note := cost_note(run)) else None,
     )

@@ -9,8 +9,8 @@ from textual.content import Content
 from textual.message import Message
 
 from ....store.parsing.amounts import dollars
-from ..run_index import Group, RunRow
-from ..styled import MUTED, WARNING, dotted, fit, line, spread, status_style
+from ..run_rows import Group, RunRow
+from ..styled import GOOD, MUTED, WARNING, dotted, fit, line, spread, status_style
 from ..widgets.scroller import Listing
 
 
@@ -70,15 +70,16 @@ class RunList(RunRowList):
     def paint_item(self, index: int, width: int) -> list[Content]:
         item = self.items[index]
         objective = (item.objective, MUTED if item.group == Group.OVER else "")
-        reason, figures = line((item.reason if item.group == Group.NEEDS_YOU else "", WARNING)), self._figures(item)
+        tag, figures = _tag(item), self._figures(item)
         if self.item_height == 1:
-            return [spread(line(fit(status(item), 21), objective), line(reason, "  ", figures), width)]
-        first = dotted(status(item), reason)
+            return [spread(line(fit(status(item), 21), objective), line(tag, "  ", figures), width)]
+        first = dotted(status(item), tag)
         has_room = first.cell_length + figures.cell_length < width
-        return [spread(first, figures if has_room else "", width), fit(line("  ", objective), width)]
+        second = spread(line("  ", objective), (item.agent, MUTED), width)
+        return [spread(first, figures if has_room else "", width), second]
 
     def _figures(self, item: RunRow) -> Content:
-        if item.usd is None:
+        if item.is_watch:
             return line((f"{self._idle[item.id]:,} idle" if self._idle[item.id] else "", MUTED))
         return line(("▲ " if item.alerted else "", WARNING), (f"{item.met} {dollars(item.usd):>6}", MUTED))
 
@@ -88,9 +89,9 @@ class CycleList(RunRowList):
 
     def paint_item(self, index: int, width: int) -> list[Content]:
         item = self.items[index]
-        when = (f"{item.at.astimezone():%b %d %H:%M:%S}  ", MUTED)
+        when = (f"{item.updated.astimezone():%b %d %H:%M:%S}  ", MUTED)
         outcome = dotted(("already met; nothing done", MUTED) if item.idle else None, (item.reason, WARNING))
-        return [spread(line(when, fit(status(item), 21), outcome), f"{item.met} {dollars(item.usd or 0):>6}", width)]
+        return [spread(line(when, fit(status(item), 21), outcome), f"{item.met} {dollars(item.usd):>6}", width)]
 
 
 def status(item: RunRow) -> Content:
@@ -98,5 +99,15 @@ def status(item: RunRow) -> Content:
     return line((item.glyph, f"bold {style}"), " ", (item.id, "bold"), " ", (item.word, style))
 
 
+def tag_style(item: RunRow) -> str:
+    return GOOD if item.group == Group.TO_LAND else MUTED if item.group == Group.OVER else WARNING
+
+
+def _tag(item: RunRow) -> Content:
+    """Where the run stands in the queue or in git, or else why it needs a person or which cap ran out."""
+    reason = item.reason if item.group == Group.NEEDS_YOU or item.word == "budget" else ""
+    return line((item.tag or reason, tag_style(item)))
+
+
 def _searchable(item: RunRow) -> str:
-    return f"{item.id} {item.word} {item.reason} {item.objective} {item.watch or ''}".casefold()
+    return f"{item.id} {item.word} {item.reason} {item.tag} {item.agent} {item.objective} {item.watch or ''}".casefold()

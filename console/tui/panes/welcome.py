@@ -10,8 +10,8 @@ SMALLEST = 60, 18  # columns and rows
 _WELCOME = """\
 [b]No runs yet.[/] One that starts anywhere shows up here.
 
-[b $primary]n[/]                          [$muted]start a demo or a goal file[/]
-[$primary]goalkeep demo[/]              [$muted]four runs, no key needed[/]
+[b $primary]n[/]                          [$muted]start a demo or a goal[/]
+[$primary]goalkeep demo night[/]        [$muted]a night's queue, no key needed[/]
 [$primary]goalkeep init "OBJECTIVE"[/]  [$muted]write a goal for your project[/]"""
 _UNREADABLE = "[b]The log cannot be read.[/]\n\n[$muted]The console keeps trying. q quits.[/]"
 

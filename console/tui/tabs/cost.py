@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from decimal import Decimal
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from textual.content import Content
 from textual.message import Message
@@ -26,7 +26,7 @@ class StepCost(NamedTuple):
     prompt: int = 0
     cached: int = 0
     output: int = 0
-    usd: Decimal = Decimal(0)  # with the evaluator's calls and the failed ones
+    usd: Decimal = Decimal(0)  # with the evaluator's calls, side calls and failed ones
     did: str = "no reply"
 
 
@@ -36,6 +36,7 @@ class Costs(NamedTuple):
     steps: list[StepCost] = []
     seq: int = 0  # of the last event that it holds
     judging: Decimal = Decimal(0)
+    side_calls: Decimal = Decimal(0)  # an outside agent's housekeeping
     prompt: int = 0
     cached: int = 0
     largest: int = 0
@@ -84,9 +85,10 @@ class CostTab(Listing[StepCost], Tab):
         spent = self.run.spent if self.run else None
         totals = dotted(
             spent and (dollars(spent.usd), "bold"),
-            spent and f"{tokens(spent.tokens)} tokens",
-            f"{_share(costs.cached, costs.prompt)} of prompts from the cache",
+            spent and f"{tokens(spent.tokens)} tok",
+            f"{_share(costs.cached, costs.prompt)} of prompts cached",
             f"evaluator {dollars(costs.judging)}",
+            f"side calls {dollars(costs.side_calls)}" if costs.side_calls else None,
         )
         grew = f"▲ step {step} added the most to the context: {tokens(added)} tokens" if added > 0 else ""
         columns = f"step {'prompt':>7} {'':{_bar_width(width)}} {'cached':>6} {'reply':>6} {'cost':>8}  did"
@@ -108,21 +110,25 @@ class CostTab(Listing[StepCost], Tab):
 
 def _read_on(log: Log, run: str, costs: Costs) -> Costs:
     """Adds the model calls that were logged after `costs` was read."""
-    steps, seq, judging = {row.step: row for row in costs.steps}, costs.seq, costs.judging
-    for entry in log.read(run, after=seq, only=[ev.Replied, ev.Judged, ev.ModelFailed]):
+    steps, seq, judging, side_calls = {row.step: row for row in costs.steps}, costs.seq, costs.judging, costs.side_calls
+    for entry in log.read(run, after=seq, only=get_args(ev.Paid)):
         event, seq = entry.event, entry.seq
-        assert isinstance(event, ev.Replied | ev.Judged | ev.ModelFailed)
+        assert isinstance(event, ev.Paid)
         row, usage = steps.get(entry.step) or StepCost(entry.step), event.cost.usage
         if isinstance(event, ev.Replied):
             did = "; ".join(f"{call.tool} {call.subject}" for call in event.calls) or "called no tool"
             row = row._replace(prompt=usage.prompt, cached=usage.cache_read, output=usage.output, did=shorten(did))
         elif isinstance(event, ev.Judged):
             judging += event.cost.usd
+        elif isinstance(event, ev.SideCallAnswered):
+            side_calls += event.cost.usd
         steps[entry.step] = row._replace(usd=row.usd + event.cost.usd)
     rows = list(steps.values())
     growth = ((after.prompt - row.prompt, row.step) for row, after in pairwise(row for row in rows if row.prompt))
     prompts, cached = [row.prompt for row in rows], sum(row.cached for row in rows)
-    return Costs(rows, seq, judging, sum(prompts), cached, max(prompts, default=0), max(growth, default=(0, 0)))
+    return Costs(
+        rows, seq, judging, side_calls, sum(prompts), cached, max(prompts, default=0), max(growth, default=(0, 0))
+    )
 
 
 def _bar_width(width: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import partial
+from typing import get_args
 
 from textual.binding import Binding
 from textual.content import Content
@@ -20,6 +21,7 @@ from ..styled import KEY, MUTED, WARNING, Paragraph, dotted, line, prose
 from .tab import TextTab
 
 LIMIT = 300_000  # bytes of a patch
+_Changing = ev.ToolReturned | ev.AgentFrozen | ev.AgentExited
 
 
 class DiffTab(TextTab):
@@ -54,8 +56,8 @@ class DiffTab(TextTab):
 
     def _steps(self, log: Log, run: Run) -> list[Choice]:
         changes: defaultdict[int, list[FileChange]] = defaultdict(list)
-        for entry in log.read(run.id, only=[ev.ToolReturned]):
-            if isinstance(entry.event, ev.ToolReturned) and entry.event.files:
+        for entry in log.read(run.id, only=get_args(_Changing)):
+            if isinstance(entry.event, _Changing) and entry.event.files:
                 changes[entry.step] += entry.event.files
         steps = [Choice(f"step {n}", files_line(files), partial(self.show_step, n)) for n, files in changes.items()]
         return [Choice("the whole run", "", partial(self.show_step, None)), *steps]

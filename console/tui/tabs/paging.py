@@ -69,7 +69,7 @@ def _styles(event: ev.Event) -> tuple[str, str]:
         case _ if is_bookkeeping(event):
             return MUTED, MUTED
         case ev.Replied():
-            return HEADING, "" if event.text else MUTED
+            return HEADING, "" if event.narration else MUTED
         case ev.ToolCalled():
             return LIVE, ""
         case ev.ToolReturned():
@@ -82,11 +82,13 @@ def _styles(event: ev.Event) -> tuple[str, str]:
             return f"bold {GOOD}", f"bold {GOOD}"
         case ev.Ended():
             return f"bold {WARNING}", "bold"
-        case ev.Refused() | ev.ModelFailed():
+        case ev.Refused() | ev.HostRefused() | ev.ModelFailed():
             return BAD, BAD
         case ev.Alerted() | ev.VerdictGiven():
             return WARNING, WARNING
-        case ev.Approved() | ev.Denied() | ev.Resumed() | ev.Replanned() | ev.StopRequested() | ev.OperatorEdited():
+        case ev.Approved() | ev.Denied() | ev.Resumed() | ev.Replanned() | ev.StopRequested() | ev.Messaged():
             return f"bold {LIVE}", LIVE
+        case ev.OperatorEdited() | ev.BranchWritten():
+            return LIVE, LIVE
         case _:
             return MUTED, ""

@@ -13,7 +13,7 @@ from ....store.text import count
 from ...format.labels import status_label
 from ..log_pool import LogPool
 from ..panes.runs import CycleList
-from ..run_index import RunRow, Subject
+from ..run_rows import RunRow, Subject
 from ..styled import MUTED, clickable, dotted, line, status_style
 from ..widgets.frame import Frame
 from ..widgets.scroller import Scroller

@@ -229,7 +229,7 @@ async def test_a_path_that_holds_no_goal_says_so_and_starts_nothing(project, con
         await user.press("n")
         await user.type("no/such.toml")
         await user.press("enter")
-        await user.see("No such file")
+        await user.see("There is no goal file `no/such.toml`")
         await user.press("y")
     assert not list_runs(project.log)
 
@@ -241,7 +241,7 @@ async def test_a_demo_starts_from_the_empty_console(project, console):
         await user.type("stuck")
         await user.see("stuck-loop")
         await user.press("enter")
-        await user.see("costs nothing")
+        await user.see("needs no key")
         await user.press("y")
         await user.see("● running", "costs simulated")
 
@@ -261,7 +261,7 @@ async def test_ending_a_watch(project, console):
 async def test_a_readonly_console_opens_no_dialog_that_changes_anything(fakes, console):
     fakes.run(asking())
     async with console(readonly=True) as user:
-        for key in "adsrbeunXH":
+        for key in "adAlLsmrRbeunQXH":
             await user.press(key, "y")
             assert not user.in_dialog
         await user.see("The console is read-only")

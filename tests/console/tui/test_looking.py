@@ -3,6 +3,7 @@
 import base64
 import os
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 from textual import events
@@ -10,7 +11,7 @@ from textual import events
 from goalkeep.console.tui.app import farewell
 from goalkeep.console.tui.keys import KEYS
 from goalkeep.store import events as ev
-from goalkeep.store.records import Call
+from goalkeep.store.records import Call, Cost
 from support.api import call
 from support.console_user import SMALL
 from support.fake_runs import STOPPED, SUCCESS, SUITE, asking, checked, reserved, step
@@ -163,11 +164,15 @@ async def test_the_diff_is_of_the_whole_run_or_of_one_step_and_c_copies_it(proje
         await user.see("succeeded · REAL", "goalkeep diff")
 
 
-async def test_the_cost_tab_names_the_step_that_bloated_the_context(fakes, console):
-    fakes.run(*step("ls"), *step("cat big.log", prompt=2_000, cached=1_000), *step(prompt=47_000, cached=2_000))
+async def test_the_cost_tab_names_the_step_that_bloated_the_context_and_an_agents_side_calls(fakes, console):
+    steps = *step("ls"), *step("cat big.log", prompt=2_000, cached=1_000), *step(prompt=47_000, cached=2_000)
+    fakes.run(*steps, reserved(), ev.SideCallAnswered("compact", Cost(Decimal("0.25"), 900)), STOPPED, agent="claude")
     async with console(SMALL) as user:
+        await user.see("goal v1 · claude")
         await user.press("3")
-        await user.see("step 2 added the most to the context: 45.0k", "6% of prompts from the cache")
+        await user.see("side calls $0.25")
+        assert "$0.26" in user.row("47.0k")
+        await user.see("step 2 added the most to the context: 45.0k", "6% of prompts cached")
         assert "50%" in user.row("▲ shell cat big.log")
 
 
@@ -263,7 +268,7 @@ async def test_the_palette_runs_actions_finds_runs_and_says_why_an_action_is_off
 
 
 async def test_the_help_lists_every_action(console):
-    async with console((130, 50)) as user:
+    async with console((100, 56)) as user:
         await user.press("?")
         await user.see(*(action.about for action in KEYS.values()))
         await user.press("?")

@@ -157,7 +157,7 @@ async def test_markup_and_escape_codes_stay_text_everywhere(fakes, console):
     async with console() as user:
         fakes.add(run, asking(HOSTILE))
         await user.see("needs you: approval")
-        views = ["1", "k k enter", "3", "4", "5", "h", "escape tab enter", "a", "d", "e", "X", ": g o"]
+        views = ["1", "k k enter", "3", "4", "5", "h", "escape tab enter", "a", "d", "e", "X", "R", "$", ": g o"]
         for keys in views:
             await user.press(*keys.split())
             await user.see(SHOWN)

@@ -1,0 +1,52 @@
+"""The demo of a night: several scripted tasks, queued in one scratch repository."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from pathlib import Path
+
+from ...agent.control.queueing import Job, enqueue
+from ...store.git import Git
+from ...store.goal.file import make_goal
+from ...store.log.database import Log
+from ...store.log.runs import Run
+from ...store.parsing.documents import read_document
+from ...store.records import Json
+from .samples import SAMPLES, scratch_copy
+from .scripted import runnable_here
+
+NAME = "night"
+ABOUT = "Four queued runs: two land, one fails beside them, one needs you"
+SAMPLE = SAMPLES / NAME
+TOTAL_USD = Decimal(2)
+
+
+def start_night(log: Log, pause: float = 0) -> list[str]:
+    """Queues the tasks, and returns the runs' ids in the order in which they are meant to land."""
+    with scratch_copy(log, SAMPLE) as copy:
+        _make_repository(workspace := copy / "workspace")
+        terms, jobs = read_document(copy / "terms.toml"), list[Job]()
+        for task in _tasks():
+            own = {"objective": task["objective"], "success_evidence": [*terms["success_evidence"], task["evidence"]]}
+            goal = runnable_here(log, make_goal(terms | own, copy, workspace))
+            jobs.append(Job(goal, script={"turns": task["turns"], "pause": pause}))
+        return enqueue(log, jobs, total_usd=TOTAL_USD)
+
+
+def ended_as_promised(runs: list[Run]) -> bool:
+    return [run.status for run in runs] == [task["status"] for task in _tasks()]
+
+
+def _tasks() -> list[Json]:
+    return [read_document(file) for file in sorted(SAMPLE.glob("tasks/*.toml"))]
+
+
+def _make_repository(folder: Path) -> None:
+    """The repository has an identity of its own, so that the user needs none and their signing key is not asked for."""
+    (folder / ".gitignore").write_text("__pycache__/\n.pytest_cache/\n")
+    git = Git(folder)
+    git.run("init", "--quiet", "--template=", "--initial-branch=main")
+    for name, value in {"user.name": "Demo", "user.email": "demo@example.invalid", "commit.gpgSign": "false"}.items():
+        git.run("config", name, value)
+    git.run("add", "--all")
+    git.run("commit", "--quiet", "--message", "Open the shop")

@@ -1,0 +1,92 @@
+"""Why a key does not apply to the selection. Each function returns that reason, or None if the key applies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...agent.control import answers, caps
+from ...agent.landing.candidates import why_not_land
+from ...store import events as ev
+from ...store.log.runs import Run
+from ...store.log.watches import Watch
+from .run_rows import Group
+from .selection import Selection
+
+WhyNot = Callable[[Selection], str | None]
+
+
+def for_a_run(why_not: Callable[[Run], str | None] = lambda _: None) -> WhyNot:
+    """Makes a rule for a selection out of a rule for a run."""
+
+    def rule(selection: Selection) -> str | None:
+        if isinstance(selection.subject, Watch):
+            return "This is a watch. Open one of its cycles first."
+        return why_not(selection.subject) if selection.subject else "No run is selected."
+
+    return rule
+
+
+@for_a_run
+def answer(run: Run) -> str | None:
+    return None if run.summary.pending else "The run has asked for nothing."
+
+
+@for_a_run
+def resume(run: Run) -> str | None:
+    why = answers.why_not_resume(run)
+    if why and run.summary.pending:
+        return "The run waits for an answer: a approves, d denies."
+    return f"Its {cap} cap is spent: b raises it, e edits it." if (cap := caps.spent_cap(run)) else why
+
+
+@for_a_run
+def tell(run: Run) -> str | None:
+    why = answers.why_not_tell(run)
+    return "The run has no worker now. r resumes it with your words." if why and run.status != "success" else why
+
+
+@for_a_run
+def raise_cap(run: Run) -> str | None:
+    at_total = run.summary.ending and run.summary.ending.reason == "total_usd"
+    return None if at_total or caps.spent_cap(run) else "No cap has run out. e edits the budget."
+
+
+@for_a_run
+def ended(run: Run) -> str | None:
+    return f"The run is {run.status}. s stops it." if run.status in ("running", "queued") else None
+
+
+def rewind(selection: Selection) -> str | None:
+    no_copy = "A success on a branch keeps no copy to rewind."
+    return ended(selection) or (
+        no_copy if selection.run.status == "success" and selection.run.summary.goal.branch else None
+    )
+
+
+def stop(selection: Selection) -> str | None:
+    if isinstance(selection.subject, Watch):
+        return "The watch has already ended." if isinstance(selection.subject.latest, ev.WatchEnded) else None
+    return for_a_run(lambda run: run.summary.ending and "The run is not live.")(selection)
+
+
+def land(selection: Selection) -> str | None:
+    row = selection.row
+    if (row and row.can_land) or not land_all(selection):
+        return None
+    return for_a_run(why_not_land)(selection) or ("It has landed." if row and row.result else "It changed no file.")
+
+
+def land_all(selection: Selection) -> str | None:
+    return None if selection.table.group(Group.TO_LAND) else "No run is ready to land."
+
+
+def start(selection: Selection) -> str | None:
+    return "goalkeep is halted. H lifts that." if selection.table.halted else None
+
+
+def take_over(selection: Selection) -> str | None:
+    return start(selection) if selection.table.stranded else "No queued run needs starting."
+
+
+def next_waiting(selection: Selection) -> str | None:
+    return None if selection.table.group(Group.NEEDS_YOU) else "No run needs you."

@@ -1,0 +1,72 @@
+"""The dialogs of the queue: retrying a run, starting runs that were left waiting, and raising a total cap."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+from ....agent.authoring.drafting import Options
+from ....agent.control import answers, caps, queueing, retrying
+from ....store.errors import UserError
+from ....store.log.batches import total_cap
+from ....store.log.database import Log
+from ....store.parsing.amounts import dollars, parse_usd
+from ....store.text import count
+from ..run_rows import total_usd
+from ..selection import Selection
+from ..styled import MUTED, Paragraph, prose
+from .confirm import Confirm, Done, Note
+from .dialog import about, listed
+
+
+def retry(selection: Selection) -> Confirm:
+    run = selection.run
+
+    def on_confirm(log: Log, note: str) -> Done:
+        again = retrying.retry(log, run.id, Options(), note)
+        return Done(f"Queued as run {again}.", select=again)
+
+    text = "It starts afresh on a branch, from the checkout as it is now, and the worker is shown the earlier patch."
+    cost = (
+        "Its costs are simulated." if run.summary.simulated else f"It may cost {dollars(run.summary.goal.budget.usd)}."
+    )
+    body = [*about(run), *prose(text), *prose(cost, MUTED)]
+    return Confirm(selection.pool, f"Retry run {run.id}?", body, "queue it", on_confirm, Note("A hint (optional)"))
+
+
+def take_over(selection: Selection) -> Confirm:
+    table = selection.table
+
+    def on_confirm(log: Log, _note: str) -> Done:
+        return Done(f"{count(len(queueing.take_over(log)), 'queued run')} will start in turn.")
+
+    text = "Nothing will start these runs, since the queue was halted or its process is gone."
+    rows = [row for row in table.rows if row.id in table.stranded]
+    body = [*prose(f"{text} They will use this shell's key and variables."), *listed(rows)]
+    return Confirm(selection.pool, f"Start {count(len(rows), 'queued run')}?", body, "start them", on_confirm)
+
+
+def raise_total(selection: Selection) -> Confirm:
+    """Raises the cap over the runs that were queued together, and resumes the selected one."""
+    run = selection.run
+    batch = [row for row in selection.table.rows if row.batch == run.summary.batch]
+    others = [row for row in batch if row.reason == "total_usd" and row.id != run.id]
+    spent = total_usd(batch)
+    suggested = caps.raised("usd", selection.table.total_caps.get(run.summary.batch or "", spent), spent)
+
+    def body(log: Log) -> list[Paragraph]:
+        cap = dollars(total_cap(log, run.summary.batch or "") or Decimal(0))
+        text = f"The {count(len(batch), 'run')} of its queue spent {dollars(spent)} under a total cap of {cap}."
+        rest = prose("These also stopped at the cap. r resumes each once it is raised.") if others else []
+        return [*about(run), *prose(f"{text} Type the new total in dollars."), *rest, *listed(others)]
+
+    def on_confirm(log: Log, amount: str) -> Done:
+        try:
+            usd = parse_usd(amount)
+        except ValueError as error:
+            raise UserError(f"Cannot read `{amount}` as dollars: {error}") from error
+        answers.resume(log, run.id, total_usd=usd)
+        return Done(f"The total cap is now {dollars(usd)}, and run {run.id} goes on.")
+
+    note = Note("The new total, in dollars", f"{suggested:.2f}", first=True)
+    pool = selection.pool
+    return Confirm(pool, "Raise the total cap?", pool.read(body), "raise it and resume", on_confirm, note)

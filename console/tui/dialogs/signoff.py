@@ -1,0 +1,45 @@
+"""A sign-off as a small code review: the question, the files, the tests that changed, and then the diffs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ....store.log.runs import Run
+from ....store.records import FileChange, Patch, Signoff
+from ....store.text import count, shorten
+from ...format.labels import EVIDENCE_GLYPHS
+from ..highlight import patch
+from ..styled import BAD, GOOD, HEADING, MUTED, WARNING, Paragraph, heading, line, prose, verbatim
+from .dialog import GAP
+
+MOST_TESTS = 100  # in each list
+
+
+def review(run: Run, signoff: Signoff) -> Iterator[Paragraph]:
+    yield from prose(shorten(run.summary.goal.objective, 200), "bold")
+    for name, status in run.summary.evidence.items():
+        if status.state != "unchecked":
+            mark = f"{EVIDENCE_GLYPHS[status.state]} ", GOOD if status.state == "met" else BAD
+            yield from prose(shorten(f"{name}: {status.summary}", 200), MUTED, mark)
+    for question in signoff.questions:
+        yield from prose(question, f"bold {WARNING}", ("? ", WARNING))
+    for title, tests in signoff.tests.groups:
+        yield from (GAP, heading(f"{title} ({len(tests):,})"))
+        yield from verbatim("\n".join(tests[:MOST_TESTS]), GOOD if tests is signoff.tests.new else WARNING, "  ")
+        yield from prose(f"  and {len(tests) - MOST_TESTS:,} more", MUTED) if len(tests) > MOST_TESTS else []
+    yield from _diff("Changes to tests, manifests and configuration", signoff.protected, run)
+    yield from _diff("The other changes" if signoff.protected.files else "The changes", signoff.rest, run)
+
+
+def _diff(title: str, changes: Patch, run: Run) -> Iterator[Paragraph]:
+    if changes.files:
+        yield from (GAP, Paragraph(line((title, HEADING), (f"  {count(len(changes.files), 'file')}", MUTED))))
+        yield from file_list(changes.files) if changes.cut or len(changes.files) > 2 else []
+        yield from patch(changes.diff)
+    if changes.cut:
+        yield from prose(f"Some of this diff is left out. `goalkeep diff {run.id}` prints it all.", WARNING)
+
+
+def file_list(files: Iterable[FileChange]) -> Iterator[Paragraph]:
+    for file in files:
+        yield Paragraph(line(file.path, (f"  +{file.added}", GOOD), (f" −{file.removed}", BAD)), line("  "))

@@ -1,0 +1,131 @@
+"""What the list shows of each run and watch, and the totals over them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from enum import IntEnum
+from typing import NamedTuple
+
+from ...store import events as ev
+from ...store.log.database import Log
+from ...store.log.runs import Run
+from ...store.log.watches import Watch, names_a_watch
+from ...store.text import shorten
+from ..format.labels import agent_name, evidence_count, status_label, watch_label
+
+Subject = Run | Watch
+
+
+class Group(IntEnum):
+    """The sections of the list of runs, from the top."""
+
+    NEEDS_YOU = 0
+    TO_LAND = 1
+    LIVE = 2
+    QUEUED = 3
+    OVER = 4
+
+
+_GROUPS = {"needs_human": Group.NEEDS_YOU, "crashed": Group.NEEDS_YOU, "running": Group.LIVE, "queued": Group.QUEUED}
+
+
+class Result(NamedTuple):
+    """Where a success on a branch has its change."""
+
+    checkout: str
+    start: str  # the commit that the checkout was at
+    branch: str
+
+
+class RunRow(NamedTuple):
+    """A run or a watch. It is far smaller than a summary, so a thousand take little memory."""
+
+    id: str
+    group: Group
+    started: datetime
+    updated: datetime
+    seq: int
+    glyph: str
+    word: str
+    objective: str
+    reason: str = ""  # of its ending
+    met: str = ""
+    usd: Decimal = Decimal(0)
+    simulated: bool = False
+    agent: str = ""  # empty for the built-in worker
+    alerted: bool = False
+    watch: str | None = None  # the watch that it is a cycle of
+    idle: bool = False
+    batch: str | None = None
+    retry_of: str | None = None
+    result: Result | None = None
+    tag: str = ""  # a word or two on where it stands in the queue, or in git
+    advice: str = ""  # the same as a sentence, with the key that moves it on
+
+    @property
+    def is_watch(self) -> bool:
+        return names_a_watch(self.id)
+
+    @property
+    def can_land(self) -> bool:
+        return self.result is not None and self.tag != "landed"
+
+    @property
+    def order(self) -> tuple[Group, float]:
+        """The queue is in the order in which it starts. Every other group has its newest run first."""
+        if self.group == Group.QUEUED:
+            return self.group, self.started.timestamp()
+        return self.group, -(self.started if self.group == Group.LIVE else self.updated).timestamp()
+
+
+class RunTable(NamedTuple):
+    """All the rows and the totals over them, at one moment."""
+
+    rows: tuple[RunRow, ...] = ()
+    night: tuple[RunRow, ...] = ()  # the runs that started in the hours before the newest one
+    total_caps: Mapping[str, Decimal] = {}  # of the night's batches that have one
+    stranded: tuple[str, ...] = ()  # the queued runs that no process will start
+    today: Decimal = Decimal(0)
+    daily_cap: Decimal | None = None
+    halted: bool = False
+    problem: str = ""
+    unreadable: bool = False  # the problem is the log itself, and the rest is as it was last seen
+
+    def group(self, group: Group) -> list[RunRow]:
+        return [row for row in self.rows if row.group == group]
+
+
+def row_of_run(run: Run) -> RunRow:
+    summary, point = run.summary, run.summary.starting_point
+    is_recent = (alert.step >= summary.spent.steps - 2 for alert in summary.alerts)
+    return RunRow(
+        *(run.id, _GROUPS.get(run.status, Group.OVER), summary.started, summary.updated, summary.seq),
+        *status_label(run),
+        objective=shorten(summary.goal.objective, 200),
+        reason=(summary.ending and summary.ending.reason) or "",
+        met=evidence_count(run),
+        usd=run.spent.usd,
+        simulated=summary.simulated,
+        agent=agent_name(run),
+        alerted=run.status == "running" and any(is_recent),
+        watch=summary.cycle and summary.cycle.watch,
+        idle=run.is_idle_cycle,
+        batch=summary.batch,
+        retry_of=summary.retry_of,
+        result=Result(point.checkout, point.head, run.branch)
+        if point and run.branch and run.status == "success"
+        else None,
+    )
+
+
+def row_of_watch(log: Log, watch: Watch) -> RunRow:
+    group = Group.LIVE if watch.pid else Group.OVER if isinstance(watch.latest, ev.WatchEnded) else Group.NEEDS_YOU
+    first = log.rows(watch.id, limit=1)[0].entry()
+    last, objective = log.last(watch.id) or first, shorten(watch.started.goal.objective, 200)
+    return RunRow(watch.id, group, first.at, last.at, last.seq, *watch_label(watch), objective)
+
+
+def total_usd(rows: Iterable[RunRow]) -> Decimal:
+    return sum((row.usd for row in rows), Decimal(0))

@@ -1,0 +1,18 @@
+"""`goalkeep demo night`, and the morning that it prints."""
+
+import json
+
+NO_KEY_AND_NO_NAME = {"ANTHROPIC_API_KEY": None, "GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def test_two_land_one_fails_beside_them_and_one_waits(project):
+    def cli(*arguments, **options):
+        return json.loads(project.cli(*arguments, "--json", env=NO_KEY_AND_NO_NAME, **options).stdout)
+
+    runs = cli("demo", "night")
+    rename, coupons, reminder, _ = (run["id"] for run in runs)
+    assert [run["stamp"] for run in runs] == ["REAL", "REAL", "REAL", "HANDED OFF"] and runs[3]["reason"] == "signoff"
+
+    landings = cli("land", rename, coupons, reminder, "--yes", code=3)
+    assert [one["landed"] for one in landings] == [True, True, False] and "test_reminder" in landings[2]["why"]
+    assert project.api.requests == {"worker": [], "evaluator": []}
