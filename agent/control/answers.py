@@ -7,6 +7,8 @@ from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
@@ -19,6 +21,7 @@ from ...store.log.runs import Run, get_run, log_format_of_runner
 from ...store.parsing.amounts import dollars
 from ...store.records import Move, Request
 from ...store.text import some
+from ..metering.budget import shares_used
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import check_holds_to_hosts
 from ..workspace.workspace import Workspace
@@ -127,6 +130,16 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
     log.home.settings().prices_for(goal)
     if not run.summary.simulated:
         check_paths(log.home, goal, freeze_environment()["PATH"])
+
+
+def replan_warnings(run: Run, goal: Goal) -> list[str]:
+    """What a person should know before they confirm a replan."""
+    used = shares_used(replace(run.summary, goal=goal), run.spent)
+    return [
+        *(f"This weakens the goal: {how}" for how in weakenings(run.summary.goal, goal)),
+        *(f"The `{cap}` cap is already spent, so the worker gets no further step." for cap in used if used[cap] >= 1),
+        *(["The pending request lapses."] if run.summary.pending else []),
+    ]
 
 
 def why_not_tell(run: Run) -> str | None:

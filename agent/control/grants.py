@@ -7,17 +7,10 @@ import shlex
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.goal.permissions import with_permissions
-from ...store.log.database import Log
-from ...store.log.runs import Run, get_run
+from ...store.log.runs import Run
 from ...store.records import Wanted
-from .answers import replan
 
 REASON = "As the worker asked"
-
-
-def grant(log: Log, run_id: str, *, version: int, reason: str = REASON) -> None:
-    """`version` is that of the goal which the person saw."""
-    replan(log, run_id, granted_goal(get_run(log, run_id)), reason=reason, version=version)
 
 
 def granted_goal(run: Run) -> Goal:
@@ -32,7 +25,7 @@ def why_not_grant(run: Run) -> str | None:
 
 
 def granting_command(run: Run) -> str | None:
-    """The command that does what `grant` does, if there is anything to grant."""
+    """The command that replans to `granted_goal`, if there is anything to grant."""
     wanted = _wanted(run)
     options = [f"--unprotect {shlex.quote(pattern)}" for pattern in wanted.unprotect]
     options += [f"--allow {shlex.quote(host)}" for host in wanted.hosts]

@@ -80,8 +80,7 @@ class Declared:
         outcome_known = state.worker.attempted.get(Call("", spec.name, args).signature)  # None if it has never run
         if outcome_known is not None and effect is None and (spec.effect or not outcome_known):
             return "was already run, and whether it took effect cannot be told"
-        trusted = spec.trust_after is not None and record.trusted_calls >= spec.trust_after
-        return "cannot be undone" if spec.irreversible and not trusted else None
+        return "cannot be undone" if spec.irreversible and not record.has_earned_trust(spec) else None
 
     def run(self, runtime: Runtime, args: Json) -> Outcome:
         finished = self._run(runtime, self.spec.argv, args, traceless=False)

@@ -8,14 +8,12 @@ from decimal import Decimal
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from ...agent.control import answers
-from ...agent.metering.budget import shares_used
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.goal.diff import goal_diff, weakenings
+from ...store.goal.diff import goal_diff
 from ...store.goal.file import as_document, dump_goal, load_replanned_goal, make_goal
 from ...store.goal.permissions import with_permissions
 from ...store.log.database import Log
@@ -116,7 +114,7 @@ def replan(
         goal = old if caps or unprotect or hosts else _edited(log, run)
     goal = with_permissions(_with_caps(goal, caps), unprotect, hosts)
     answers.check_replan(log, run, goal)
-    say("\n".join([goal_diff(old, goal), *_warnings(run, goal)]))
+    say("\n".join([goal_diff(old, goal), *answers.replan_warnings(run, goal)]))
     confirm(f"Replan run {run.id}?", yes=yes)
     answers.replan(log, run.id, goal, reason=reason, version=run.summary.version)
     say(f"The goal is now version {run.summary.version + 1}. {_going_on(run)}")
@@ -153,14 +151,6 @@ def _with_caps(goal: Goal, caps: tuple[str, ...]) -> Goal:
             raise UserError(f"--budget takes CAP=AMOUNT, such as usd=10 or steps=400, and not `{setting}`.")
         document["budget"][cap.strip()] = amount.strip()
     return make_goal(document, workspace, workspace)
-
-
-def _warnings(run: Run, goal: Goal) -> list[str]:
-    used = shares_used(replace(run.summary, goal=goal), run.spent)
-    return [
-        *(f"This weakens the goal: {how}" for how in weakenings(run.summary.goal, goal)),
-        *(f"The `{cap}` cap is already spent, so the worker gets no further step." for cap in used if used[cap] >= 1),
-    ]
 
 
 def _going_on(run: Run) -> str:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec import Struct, field
 
 from .. import events as ev
-from ..goal.contract import Goal
+from ..goal.contract import DeclaredTool, Goal
 from ..records import CheckState, Cost, Cycle, Request, SandboxKind, StartingPoint
 
 HISTORY = 40
@@ -48,6 +48,10 @@ class ToolRecord(Struct):
     strikes: int = 0  # false reports since the last replan
     failures_in_a_row: int = 0
     quarantined: bool = False
+
+    def has_earned_trust(self, tool: DeclaredTool) -> bool:
+        """Whether an irreversible tool may now run without an approval."""
+        return tool.trust_after is not None and self.trusted_calls >= tool.trust_after
 
 
 class Summary(Struct, kw_only=True):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
 from ....agent.control import answers, caps, grants
-from ....agent.metering.budget import shares_used
 from ....store.goal.contract import Goal
 from ....store.goal.diff import goal_diff, weakenings
 from ....store.log.database import Log
@@ -51,11 +51,6 @@ def review(pool: LogPool, run: Run, goal: Goal, reason: str = "", lead: Sequence
 
 
 def _consequences(run: Run, goal: Goal) -> list[Paragraph]:
-    used, weaker = shares_used(replace(run.summary, goal=goal), run.spent), weakenings(run.summary.goal, goal)
-    warnings = [
-        *(f"This weakens the goal: {how}" for how in weaker),
-        *(f"The {cap} cap is already spent, so the worker gets no further step." for cap in used if used[cap] >= 1),
-        *(["The pending request lapses."] if run.summary.pending else []),
-    ]
-    sound = [] if weaker else prose("This does not weaken the goal.", GOOD, ("✔ ", GOOD))
-    return [*sound, *(row for warning in warnings for row in prose(warning, f"bold {WARNING}", ("▲ ", WARNING)))]
+    sound = [] if weakenings(run.summary.goal, goal) else prose("This does not weaken the goal.", GOOD, ("✔ ", GOOD))
+    warnings = (prose(warning, f"bold {WARNING}", ("▲ ", WARNING)) for warning in answers.replan_warnings(run, goal))
+    return [*sound, *chain.from_iterable(warnings)]

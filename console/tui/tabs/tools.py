@@ -57,7 +57,7 @@ def _state(tool: DeclaredTool, record: ToolRecord, summary: Summary) -> Part:
         return "✘ quarantined", f"bold {BAD}"
     if any(not _is_met(name, summary) for name in tool.requires):
         return "○ held back", WARNING
-    if tool.irreversible and not _is_trusted(tool, record):
+    if tool.irreversible and not record.has_earned_trust(tool):
         return "! asks you first", WARNING
     return "✔ ready", GOOD
 
@@ -88,13 +88,9 @@ def _requirement(name: str, summary: Summary) -> Content:
 def _trust(tool: DeclaredTool, record: ToolRecord) -> str:
     if tool.trust_after is None:
         return "every call needs your approval"
-    if _is_trusted(tool, record):
+    if record.has_earned_trust(tool):
         return f"trusted after {count(record.trusted_calls, 'approved call')}"
     return f"trusted once {tool.trust_after} approved calls take effect, {record.trusted_calls} so far"
-
-
-def _is_trusted(tool: DeclaredTool, record: ToolRecord) -> bool:
-    return tool.trust_after is not None and record.trusted_calls >= tool.trust_after
 
 
 def _is_met(name: str, summary: Summary) -> bool:

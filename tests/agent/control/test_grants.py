@@ -2,9 +2,10 @@ import shlex
 
 import pytest
 
-from goalkeep.agent.control.grants import grant
+from goalkeep.agent.control.grants import granted_goal
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
+from goalkeep.store.log.runs import get_run
 from support.api import call
 from support.evidence import claim, write
 from support.project import GIVE_UP, MEND
@@ -16,14 +17,10 @@ def ask(**wanted):
     return call("escalate", kind="replan", message="I need more.", **wanted)
 
 
-@pytest.mark.parametrize("by", ["the printed line", "the console's function"])
-def test_what_the_worker_asks_for_is_granted_at_once(project, by):
-    run = project.play(ask(unprotect=["docs/it's.md", "pytest.ini"]), WORK, protect={"add": ["docs/"]})
-    if by == "the printed line":
-        (line,) = (line for line in project.cli("show", "last").stdout.splitlines() if "goalkeep replan" in line)
-        project.cli(*shlex.split(line)[1:], "--yes")
-    else:
-        grant(project.log, run["id"], version=1)
+def test_what_the_worker_asks_for_is_granted_by_the_printed_line(project):
+    project.play(ask(unprotect=["docs/it's.md", "pytest.ini"]), WORK, protect={"add": ["docs/"]})
+    (line,) = (line for line in project.cli("show", "last").stdout.splitlines() if "goalkeep replan" in line)
+    project.cli(*shlex.split(line)[1:], "--yes")
     run = project.ended()
     assert (run["stamp"], run["weakened"]) == ("REAL", True) and project.read("docs/it's.md") == "new"
 
@@ -38,4 +35,4 @@ def test_a_request_that_could_not_be_granted_goes_back_to_the_worker(project):
 
 def test_there_is_nothing_to_grant_if_nothing_was_asked_for(project):
     with pytest.raises(UserError, match="not asking"):
-        grant(project.log, project.play(GIVE_UP)["id"], version=1)
+        granted_goal(get_run(project.log, project.play(GIVE_UP)["id"]))
