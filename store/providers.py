@@ -14,6 +14,7 @@ class Provider(NamedTuple):
     key_variables: tuple[str, ...]  # the first that is set is used
     url_variable: str
     default_url: str
+    headers_variable: str = ""  # holds a `Name: value` on each line
     private_prefixes: tuple[str, ...] = ()  # of variables that no run passes on, whichever providers it calls
 
     @property
@@ -21,9 +22,13 @@ class Provider(NamedTuple):
         return next((name for name in self.key_variables if read_key(name)), None)
 
     @property
-    def key_header(self) -> dict[str, str]:
+    def headers(self) -> dict[str, str]:
+        """The key, and the user's own headers, for a request that is sent without the provider's SDK."""
+        lines = (line.partition(":") for line in os.environ.get(self.headers_variable, "").splitlines())
+        own = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
         key = read_key(self.key_variable or "")
-        return {"x-api-key": key} if self.key_variable == "ANTHROPIC_API_KEY" else {"authorization": f"Bearer {key}"}
+        is_api_key = self.key_variable == "ANTHROPIC_API_KEY"
+        return ({"x-api-key": key} if is_api_key else {"authorization": f"Bearer {key}"}) | own
 
     @property
     def base_url(self) -> str:
@@ -38,6 +43,7 @@ ANTHROPIC = Provider(
     key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     url_variable="ANTHROPIC_BASE_URL",
     default_url="https://api.anthropic.com",
+    headers_variable="ANTHROPIC_CUSTOM_HEADERS",
     private_prefixes=("ANTHROPIC_",),
 )
 OPENAI = Provider(

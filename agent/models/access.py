@@ -9,7 +9,7 @@ from pathlib import Path
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.goal.models import provider_of, providers_of_worker, with_keys
-from ...store.providers import ANTHROPIC, Provider, read_key
+from ...store.providers import ANTHROPIC, OPENAI, Provider, read_key
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
@@ -18,6 +18,7 @@ def require_access(goal: Goal) -> None:
     """Raises what would keep every request from being sent. It sends nothing, and with a key imports no SDK."""
     _check_proxies()
     _check_certificates()
+    _check_model_names(goal)
     for_worker = with_keys(providers_of_worker(goal))
     if goal.has_outside_agent and not for_worker:
         variables = " or ".join(provider.key_variables[0] for provider in providers_of_worker(goal))
@@ -34,6 +35,15 @@ def find_credentials(provider: Provider = ANTHROPIC) -> str | None:
     from .claude import has_profile
 
     return "the SDK's active profile" if has_profile() else None
+
+
+def _check_model_names(goal: Goal) -> None:
+    if goal.has_outside_agent or ANTHROPIC.base_url != ANTHROPIC.default_url:
+        return
+    for model in (model for model in goal.models.named if re.match(OPENAI.models, model)):
+        raise UserError(
+            f"`{model}` is OpenAI's, and the built-in worker speaks only Anthropic's API. Try --agent codex."
+        )
 
 
 def _check_key(provider: Provider) -> None:

@@ -31,7 +31,7 @@ class HttpClient:
                 "POST",
                 self._provider.base_url.rstrip("/") + path,
                 content=body,
-                headers={**headers, "content-type": "application/json", **body.headers, **self._provider.key_header},
+                headers={**headers, "content-type": "application/json", **body.headers, **self._provider.headers},
                 timeout=httpx2.Timeout(idle_seconds, connect=CONNECT_SECONDS),
             )
             response = self._client.send(request, stream=True)

@@ -30,8 +30,7 @@ def ask_for_agent(runtime: Runtime, agent: RunningAgent) -> None:
     if price is None or _objections(state, request):
         runtime.journal.append_if_current(_not_sent(state, request, price))
         return
-    # A request with no tools, from an agent that has some, is for a title or the like: it would not act on the words.
-    aside = bool(state.agent.housekeeping) or (agent.has_tools and not request.offers_tools)
+    aside = _is_aside(state, agent, request)
     agent.has_tools |= request.offers_tools
     words_after = _add_words(state, request, with_new=not aside)
     size = request.size(state.agent.session.prompt_tokens)
@@ -59,6 +58,15 @@ def _not_sent(state: RunState, request: Request, price: Price | None) -> ev.Esca
     return ev.Escalated(
         "environment", f"A request of `{state.goal.agent}` was not sent. It uses {cause}. {remedy}, then resume."
     )
+
+
+def _is_aside(state: RunState, agent: RunningAgent, request: Request) -> bool:
+    """Whether words would be lost on it. A request with no tools is for a title or the like, if the agent has tools.
+
+    Whether it has any does not show from its first request, so there the words wait for the second.
+    """
+    is_too_early = not state.agent.has_replies and bool(state.agent.session.words_to_add)
+    return bool(state.agent.housekeeping) or (not request.offers_tools and (agent.has_tools or is_too_early))
 
 
 def _add_words(state: RunState, request: Request, *, with_new: bool) -> str | None:

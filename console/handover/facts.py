@@ -55,7 +55,8 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
         yield f"Goal version {summary.version}{', weakened by a replan' if summary.weakened else ''}"
     (usd, cap), note = budget_use(run)["usd"], cost_note(run)
     cost = f"{usd} of {cap}{f' ({note})' if note else ''}"
-    yield f"Spent: {cost}, {count(spent.steps, 'step')}, {duration(spent.minutes * 60)} · sandbox: {summary.sandbox}"
+    where = f"agent: {prose(summary.goal.agent)}" if summary.goal.has_outside_agent else f"sandbox: {summary.sandbox}"
+    yield f"Spent: {cost}, {count(spent.steps, 'step')}, {duration(spent.minutes * 60)} · {where}"
 
 
 def _about_the_branch(run: Run) -> Iterator[str]:

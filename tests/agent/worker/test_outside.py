@@ -1,6 +1,8 @@
 """An outside agent as the worker, through the real gateway and sandbox."""
 
 import json
+import socket
+import subprocess
 import sys
 import threading
 from contextlib import closing
@@ -48,6 +50,7 @@ def test_an_exit_is_a_claim_and_the_fix_is_on_a_branch_at_the_billed_price(outsi
     assert (run["stamp"], run["agent"], run["spent"]["steps"], run["spent"]["iterations"]) == ("REAL", "small", 4, 2)
     assert outside.repository.on_branch(run, "numbers_lib.py") == MENDED
     assert outside.repository.state() == before
+    assert "agent: small" in project.cli("handover", "last").stdout
     assert project.log.summary(run["id"]).spent.usd == outside.api.billed == project.log.spent_today()
 
     # It remembers nothing, so its second start has the contract and the story again.
@@ -182,6 +185,19 @@ def test_our_tools_run_first_from_the_logged_reply_and_may_wait_for_a_person(out
     assert ledger.read_text() == "a\nb\n"
     assert outside.heard("booked b")[2]
     assert outside.heard("Not run: you were stopped")[2]
+
+
+def test_its_commands_reach_the_allowed_hosts_and_no_other(outside, project):
+    with socket.create_server(("127.0.0.1", 0)) as database:
+        ports = [database.getsockname()[1], outside.api.server_port]
+        tries = "; ".join(f"bash -c 'echo > /dev/tcp/127.0.0.1/{port}' 2>/dev/null; echo $?" for port in ports)
+        outside.play(bash(tries), MEND, DONE, allow={"hosts": [f"localhost:{ports[0]}"]})
+    assert project.events(ev.ToolReturned)[0].text.split() == ["0", "1"]
+
+
+def test_only_a_run_with_an_outside_agent_loads_the_gateway():
+    loaded = "import sys, goalkeep.agent.runner; print([name for name in sys.modules if 'gateway' in name])"
+    assert subprocess.check_output([sys.executable, "-c", loaded], text=True) == "[]\n"
 
 
 def test_a_replan_gives_a_live_agent_a_fresh_session(outside, project):
