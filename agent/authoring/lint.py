@@ -6,8 +6,9 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ...store import events as ev
 from ...store.goal.contract import Evidence, Goal
 from ...store.parsing.amounts import dollars
 from ...store.parsing.documents import Table
@@ -15,9 +16,6 @@ from ...store.parsing.shell import commands
 from ...store.text import shorten, some
 from ..workspace.path_classes import TEST_FILES
 from ..workspace.policy import Policy
-
-if TYPE_CHECKING:
-    from .rehearsal import Rehearsal
 
 # The rules on wording know only English. On other text they stay silent.
 _VAGUE = re.compile(
@@ -51,15 +49,15 @@ def weaknesses(goal: Goal, written: Table) -> list[Weakness]:
     return [*_wording(goal), *_missing_parts(goal, states_a_cap), *_authorable(goal)]
 
 
-def baseline_weaknesses(goal: Goal, rehearsal: Rehearsal) -> Iterator[Weakness]:
-    met = {result.evidence for result in rehearsal.results if result.state == "met"}
+def baseline_weaknesses(goal: Goal, results: list[ev.Checked], baseline: ev.BaselineTaken) -> Iterator[Weakness]:
+    met = {result.evidence for result in results if result.state == "met"}
     if all(item.id in met for item in goal.required):
         yield Weakness(
             "already_met",
             "All the evidence is met already, so a run would do nothing.",
             "Add a check that fails today, or `new = 1` to `tests` evidence. A goal to `watch` needs neither.",
         )
-    yield from (Weakness("baseline", note, "") for note in rehearsal.baseline.notes)
+    yield from (Weakness("baseline", note, "") for note in baseline.notes)
 
 
 def _wording(goal: Goal) -> Iterator[Weakness]:

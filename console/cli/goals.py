@@ -21,7 +21,7 @@ from .common import Amount, example, json_option, open_log, say, show, show_json
 from .goal_options import goal_options, options_of
 
 if TYPE_CHECKING:
-    from ...agent.authoring.rehearsal import Rehearsal
+    from ...agent.control.rehearsal import Rehearsal
 
 GOAL_FILE = "goal.toml"
 COUNT = Amount("count", parse_count, 10**12)
@@ -90,7 +90,7 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     Home.locate().settings().prices_for(goal)
     warnings = weaknesses(goal, written)
     if rehearsal := None if no_baseline else _rehearse(goal, file):
-        warnings += baseline_weaknesses(goal, rehearsal)
+        warnings += baseline_weaknesses(goal, rehearsal.results, rehearsal.baseline)
     if as_json:
         show_json(lint_json(goal, rehearsal, warnings))
     else:
@@ -98,7 +98,7 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
 
 
 def _rehearse(goal: Goal, file: Path) -> Rehearsal:
-    from ...agent.authoring.rehearsal import rehearse
+    from ...agent.control.rehearsal import rehearse
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that the scratch log is removed, as after Ctrl-C
         signal.signal(number, signal.default_int_handler)

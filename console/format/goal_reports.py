@@ -18,7 +18,7 @@ from ...store.text import count, shorten, some
 from .labels import EVIDENCE_GLYPHS, amount
 
 if TYPE_CHECKING:
-    from ...agent.authoring.rehearsal import Rehearsal
+    from ...agent.control.rehearsal import Rehearsal
 
 LISTED = 40
 

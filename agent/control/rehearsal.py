@@ -19,13 +19,13 @@ from ...store.log.locks import Lock
 from ...store.records import Move, SandboxKind, TestOutcome
 from ...store.text import count, some
 from ..branches.start import passing_start
-from ..control.goal_paths import check_paths
-from ..control.locking import holding
 from ..loop.decide import decide
 from ..runner import perform
 from ..runtime import Runtime
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import choose_sandbox
+from .goal_paths import check_paths
+from .locking import holding
 
 RUN = "rehearsal"
 E = TypeVar("E", bound=ev.Event)
