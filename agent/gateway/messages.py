@@ -115,7 +115,7 @@ class MessagesRequest(Request):
     def _limited(self, limit: int) -> Json:
         """Older models take a budget for thinking, which must be below the limit."""
         body = self.body | {"max_tokens": limit}
-        thinking: Json = body.get("thinking") or {}
+        thinking: Json = self.body.get("thinking") or {}
         if thinking.get("budget_tokens", -1) < limit:
             return body
         if limit > LEAST_THINKING_BUDGET:

@@ -105,7 +105,8 @@ def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) ->
         return "a stronger model takes over"
     if goal.has_outside_agent and talk.replies and state.agent.phase == "off" and not state.agent.session.resumable:
         return "your program was started afresh"
-    if talk.replies and _fits_only_at(state, talk.opening_bytes + _STORY_BYTES, shared):
+    opening_size = state.agent.session.first_prompt if goal.has_outside_agent else talk.opening_bytes
+    if talk.replies and _fits_only_at(state, opening_size + _STORY_BYTES, shared):
         return "the history no longer fits the budget"
     return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any
+from typing import cast
 
 from ...store.prices import Usage
 from ...store.records import Json
@@ -76,14 +76,14 @@ def _blocks(item: Json) -> list[Json]:
     return []
 
 
-def _arguments(call: Json) -> Any:
+def _arguments(call: Json) -> Json:
     """A function takes JSON. Free text, and JSON that is garbled, are the agent's to make sense of."""
     given = next((call[name] for name in ("arguments", "input", "action", "operation") if name in call), "")
     try:
         parsed = json.loads(given) if call["type"] == "function_call" else given
     except ValueError:
         parsed = given
-    return parsed if type(parsed) is dict else {"input": given}
+    return cast(Json, parsed) if isinstance(parsed, dict) else {"input": given}
 
 
 def _usage(response: Json) -> Reported:

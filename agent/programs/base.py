@@ -30,6 +30,7 @@ class Start:
     session: str  # a UUID
     resume: bool = False
     effort: str | None = None
+    repository: Path | None = None  # the top of it, if the workspace is a folder within
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 from ...store.records import Json
 from .base import A_DAY_IN_MS, STAND_IN_KEY, Command, Program, Start
@@ -37,11 +38,13 @@ class ClaudeCode(Program):
 
     def command(self, start: Start) -> Command:
         """The project's settings are left unread. CLAUDE.md comes in by `--add-dir`, and the skills as the user's."""
+        projects = [start.workspace, *([start.repository] if start.repository else [])]
+        skills = [folder / ".claude/skills" for folder in projects]
         mcp = {"mcpServers": {"goalkeep": {"type": "http", "url": f"{start.url}/mcp", "alwaysLoad": True}}}
         argv = [
             *(start.executable, "--print", "--permission-mode", "bypassPermissions", "--tools", _TOOLS),
             *("--model", start.model, *(["--effort", start.effort] if start.effort else [])),
-            *("--setting-sources", "user", "--add-dir", str(start.workspace)),
+            *("--setting-sources", "user", "--add-dir", *map(str, projects)),
             *("--strict-mcp-config", "--mcp-config", json.dumps(mcp)),
             *("--append-system-prompt-file", str(start.folder / "contract.md")),
             *("--resume" if start.resume else "--session-id", start.session),
@@ -51,7 +54,11 @@ class ClaudeCode(Program):
             "ANTHROPIC_API_KEY": STAND_IN_KEY,
             "CLAUDE_CONFIG_DIR": str(start.folder),
         }
-        files = {"contract.md": start.contract, "settings.json": "{}", "skills": start.workspace / ".claude/skills"}
+        files = {
+            "contract.md": start.contract,
+            "settings.json": "{}",
+            "skills": next(filter(Path.is_dir, skills), skills[0]),
+        }
         return Command(argv, env | _SWITCHES | dict.fromkeys(_TIMEOUTS, str(A_DAY_IN_MS)), start.prompt, files)
 
     def housekeeping(self, headers: Mapping[str, str]) -> str:

@@ -6,9 +6,11 @@ import os
 import re
 from pathlib import Path
 
+from ...store.errors import UserError
 from ...store.settings import AgentProgram
 from .base import STAND_IN_KEY, Command, Program, Start
 
+LONGEST_ARGUMENT = 120_000  # bytes; the kernel takes 128 KB
 _PLACEHOLDER = re.compile(r"\{(prompt|url|model)\}")
 
 
@@ -34,6 +36,11 @@ class Configured(Program):
             "XDG_CONFIG_HOME": str(Path.home() / ".config"),  # where `reads` puts its own settings
         } | {name: filled(value) for name, value in self._table.env.items()}
         takes_prompt = any("{prompt}" in text for text in (*self._table.argv, *self._table.env.values()))
+        if takes_prompt and len(prompt.encode(errors="replace")) > LONGEST_ARGUMENT:
+            raise UserError(
+                f"The prompt is over {LONGEST_ARGUMENT:,} bytes, which is too long for an argument. Take {{prompt}} "
+                "out of the agent's table in config.toml, and it gets the prompt on its standard input."
+            )
         return Command([start.executable, *map(filled, self._table.argv[1:])], env, "" if takes_prompt else prompt)
 
     def reads(self, executable: Path) -> list[Path]:

@@ -85,6 +85,7 @@ def _plan_start(runtime: Runtime, executable: Path) -> tuple[int, Start]:
         session=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{state.id} {state.started} {session.seq}")),
         resume=session.replies > 0,
         effort=goal.models.effort,
+        repository=None if state.project == goal.workspace else Path(state.project),
     )
 
 

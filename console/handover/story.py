@@ -196,7 +196,7 @@ class _Reader:
         story, what = self._story, _label(call)
         outcome = "outcome unknown" if result.unknown else "ok" if result.ok else "failed"
         story.last_calls.append(self._now(f"{what} → {outcome}"))
-        if result.unknown:
+        if result.unknown and not result.ok:  # else an outside agent only never reported the result
             story.unknown.append(self._now(what))
         elif not result.ok:
             self._attempt(what, _gist(result))

@@ -23,6 +23,7 @@ class Session:
     seq: int = 0
     runners_tools: frozenset[str] = frozenset()
     replies: int = 0
+    first_prompt: int = 0  # the bound on its tokens, which include the program's own instructions and tools
     resumable: bool = False  # a new process can take it up
     unsent: list[str] = field(default_factory=list[str])  # words that no answered request has held
     in_prompt: int = 0  # how many of those the live process was started with
@@ -94,6 +95,8 @@ class AgentState:
                 session.unsent.append(event.text)
             case ev.AgentStarted():
                 session.resumable, session.in_prompt = event.resumable, len(session.unsent)
+            case ev.Reserved(role="worker") if not session.replies:
+                session.first_prompt = event.tokens - event.max_tokens
             case ev.Replied(relay=Relay() as relay):
                 session.note_reply(event, relay)
             case ev.Ended(reason="environment"):  # the session itself may be what the program fails on
