@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import threading
 from contextlib import suppress
+from typing import Any, cast
 
 from ..store.errors import UserError
 from ..store.goal.models import is_private
 from ..store.log.database import Log
 from ..store.log.runs import get_run
+from ..store.text import without_escapes
 from .sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def notify(log: Log, run: str) -> None:
-    """What the notifier prints, and how it failed, goes to `notify.log` in the run's folder."""
+    """Starts the notifier. What it prints, and how it failed, goes to `notify.log` in the run's folder."""
     home = log.home
     with suppress(UserError, OSError):
         argv = home.settings().notify
@@ -30,7 +34,7 @@ def notify(log: Log, run: str) -> None:
         goal = ended.summary.goal
         env = {name: value for name, value in os.environ.items() if not is_private(name, goal)}
         with tempfile.TemporaryFile("w+") as report, (home.run_folder(run) / "notify.log").open("a") as output:
-            print(json.dumps(ended.as_json()), file=report, flush=True)
+            print(json.dumps(_printable(ended.as_json())), file=report, flush=True)
             report.seek(0)
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *argv],
@@ -42,6 +46,15 @@ def notify(log: Log, run: str) -> None:
                 start_new_session=True,
             )
         threading.Thread(target=process.wait, daemon=True).start()
+
+
+def _printable(value: Any) -> Any:
+    """Takes escape codes and control characters out of all its text, which a notifier will show as it is."""
+    if isinstance(value, dict):
+        return {_printable(key): _printable(item) for key, item in cast("dict[str, Any]", value).items()}
+    if isinstance(value, list | tuple):
+        return [_printable(item) for item in cast("list[Any]", value)]
+    return _CONTROL.sub("", without_escapes(value)) if isinstance(value, str) else value
 
 
 def supervise(argv: list[str], seconds: float = NOTIFIER_SECONDS) -> str | None:

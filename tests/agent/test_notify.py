@@ -6,6 +6,7 @@ import pytest
 
 from goalkeep.agent.control.stopping import stop
 from goalkeep.agent.notify import supervise
+from support.api import call
 from support.project import FINISH, GIVE_UP, KEY, MEND, eventually, shell
 
 HEAR = ["sh", "-c", "env > env; cat > part; mv part heard"]
@@ -26,6 +27,14 @@ def test_the_notifier_hears_the_run_as_json_outside_the_workspace_and_without_th
     run = project.play_in_a_runner(GIVE_UP, objective="Fix $(it) `now`")
     assert heard(project) == run
     assert KEY not in (project.home.config / "env").read_text() and not project.has("heard")
+
+
+def test_the_notifier_hears_no_escape_code(project):
+    notify_with(project, HEAR)
+    message = "\x1b[31mIt is red\x1b[0m\x1b]0;title\a\x9b.\r\nTwo lines."
+    project.play_in_a_runner(call("escalate", kind="impossible", message=message))
+    text = json.dumps(heard(project))
+    assert "It is red.\\nTwo lines." in text and "\\u001b" not in text
 
 
 def test_an_ending_written_for_a_dead_runner_is_announced_too(project):
