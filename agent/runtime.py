@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..store.log.journal import Journal
 from ..store.settings import Settings
+from .branches.off_branch import OffBranch
 from .interrupts import Interrupts
 from .models.base import Model
 from .models.loading import load_model
@@ -33,6 +34,10 @@ class Runtime:
         if self.agent:
             self.agent.close()
             self.agent = None
+
+    @cached_property
+    def off_branch(self) -> OffBranch:
+        return OffBranch(self.workspace)
 
     @cached_property
     def model(self) -> Future[Model]:

@@ -13,6 +13,7 @@ from ...store.errors import UserError
 from ...store.goal.contract import BUILT_IN_AGENT, Evidence, Goal
 from ...store.goal.file import as_document, make_goal, naming_the_file
 from ...store.goal.hosts import normalise_hosts
+from ...store.goal.setup import with_default_setup
 from ...store.goal.validate import check_goal
 from ...store.parsing.documents import Table, read_document
 from ...store.parsing.patterns import rooted
@@ -92,7 +93,7 @@ def amended(goal: Goal, options: Options) -> Goal:
         allow=replace(goal.allow, hosts=normalise_hosts([*goal.allow.hosts, *options.hosts])),
     )
     check_goal(goal)
-    return goal
+    return with_default_setup(goal)
 
 
 def _made(document: Table, options: Options, folder: Path, workspace: Path) -> Goal:

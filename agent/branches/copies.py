@@ -43,7 +43,7 @@ def make_copy(
         for name in borrowed:
             _stand_in(checkout, copy, name, mounted=mounted)
         for name in (name for name in dependencies if not overlays and (checkout / name).is_dir()):
-            _clone(checkout / name, copy / name, relocation)
+            clone_dependency(checkout / name, copy / name, relocation)
         _set_folders(manifest, copy)
     except BaseException:
         remove_tree(copy)  # on a full disk, this gives the room back
@@ -101,7 +101,7 @@ def _stand_in(checkout: Path, copy: Path, name: str, *, mounted: bool) -> None:
         (copy / name).mkdir(exist_ok=True)
 
 
-def _clone(source: Path, target: Path, relocation: Relocation | None) -> None:
+def clone_dependency(source: Path, target: Path, relocation: Relocation | None) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     done = subprocess.run([*_CLONE, source, target], stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:

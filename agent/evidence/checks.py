@@ -13,10 +13,12 @@ from ...store.text import clip, some, without_escapes
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
 from ..workspace.settlement import Author, Settlement, settle
+from .branch_sites import branch_site
 from .kinds import check_absent, check_file, check_metric, check_run
 from .obstacles import why_blocked
 from .outputs import leave_out_busy_files, snapshot_without_output
 from .probe import Probe, Result
+from .setup import set_up_if_due, setup_failure
 from .sites import InPlace, OnLayer, Site
 from .status import MOST_RERUNS
 from .suites.check import check_tests
@@ -39,9 +41,12 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
     if (site.is_shared or not workspace.was_seen_within(RECENT_SECONDS)) and workspace.notice_edits():
         leave_out_busy_files(runtime)
         return
+    if set_up_if_due(runtime):
+        return
+    runtime.journal.append_if_current(ev.CheckBegan(item.id))
     with site.opened():
-        runtime.journal.append_if_current(ev.CheckBegan(item.id))
-        runtime.journal.append(*_outcome(Probe(runtime, item, site)))
+        events = _outcome(Probe(runtime, item, site))
+    runtime.journal.append(*events)
 
 
 def recover_check(runtime: Runtime, evidence: str) -> None:
@@ -52,7 +57,9 @@ def recover_check(runtime: Runtime, evidence: str) -> None:
 
 
 def site_for(runtime: Runtime) -> Site:
-    return OnLayer(runtime) if runtime.sandbox.has_layers else InPlace(runtime)
+    if runtime.workspace.is_shared:
+        return OnLayer(runtime) if runtime.sandbox.has_layers else InPlace(runtime)
+    return branch_site(runtime)
 
 
 def _outcome(probe: Probe) -> list[ev.Event]:
@@ -79,7 +86,7 @@ def _outcome(probe: Probe) -> list[ev.Event]:
 def _attempt(probe: Probe) -> Result | None:
     """The result, or None if the run was stopped first."""
     try:
-        result = CHECKERS[probe.item.kind](probe)
+        result = setup_failure(probe.runtime) or CHECKERS[probe.item.kind](probe)
         if result.state != "met" and _is_new(probe.runtime.state, probe.item):
             result.unusable = why_blocked(probe.runtime, probe.item, result.output) or result.unusable
         return result

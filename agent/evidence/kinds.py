@@ -58,7 +58,7 @@ def check_metric(probe: Probe) -> Result:
 def check_file(probe: Probe) -> Result:
     item, root, location = probe.item, probe.runtime.workspace.root, probe.runtime.workspace.location
     named = location.in_copy(Path(os.path.normpath(root / item.subject)))
-    path = location.source(leads_to := location.resolve(root / item.subject))
+    path = probe.site.find(leads_to := location.resolve(root / item.subject, probe.site.find))
     if not os.path.exists(path):  # noqa: PTH110 (it is false, where Path's raises, for a folder that cannot be read)
         return Result("missing", f"{item.file} does not exist")
     if named.is_relative_to(root) and not leads_to.is_relative_to(root):
@@ -74,7 +74,9 @@ def check_absent(probe: Probe) -> Result:
     item, runtime = probe.item, probe.runtime
     goal_file = (runtime.state.goal_file or "").removeprefix(f"{runtime.state.goal.workspace}/")  # it has the pattern
     with runtime.interrupts.allowed(item.timeout):
-        lines = grep(runtime.workspace, re.compile(item.subject, re.MULTILINE), item.paths)
+        lines = grep(
+            runtime.workspace, re.compile(item.subject, re.MULTILINE), item.paths, probe.site.tree, probe.site.find
+        )
         found = [line for line in lines if not line.startswith(f"{goal_file}:")]
     if not found:
         return Result("met", "no match", 1)

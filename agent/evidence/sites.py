@@ -39,9 +39,9 @@ class InPlace:
     def stack(self, *, traceless: bool) -> Stack | None:
         return self._runtime.sandbox.discarding_stack() if traceless else None
 
-    def find(self, path: str) -> Path | None:
-        """Where on disk the file is that a command would find at a path of the workspace."""
-        return self._workspace.root / path
+    def find(self, path: Path) -> Path:
+        """The file on disk that the check's commands would find at a path."""
+        return self._workspace.location.source(path)
 
     def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
         """Swaps other files in for `run`. If the runner dies meanwhile, recovery puts the real ones back.
@@ -113,8 +113,8 @@ class OnLayer:
             return Stack(self._workspace.root, (*self._beneath, self._layer.files, *self._stand_ins))
         return Stack(self._workspace.root, self._beneath, self._layer)
 
-    def find(self, path: str) -> Path | None:
-        return self._workspace.root / path
+    def find(self, path: Path) -> Path:
+        return path
 
     def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
         """Lays other files over the workspace for `run`, whose commands must be traceless."""

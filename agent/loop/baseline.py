@@ -19,6 +19,7 @@ from ..evidence.checks import REWRITING
 from ..evidence.obstacles import reach_notes
 from ..evidence.outputs import with_large_output
 from ..evidence.probe import TIMED_OUT
+from ..evidence.setup import set_up_if_due
 from ..evidence.status import checks_hold, owed
 from ..evidence.suites.check import HOW_TO_NAME
 from ..evidence.suites.compare import excuses
@@ -64,6 +65,8 @@ def _check_judges_these_files(runtime: Runtime) -> None:
 
 
 def take_baseline(runtime: Runtime) -> None:
+    if set_up_if_due(runtime):  # a goal with no check has not run it yet
+        return
     workspace, state = runtime.workspace, runtime.state
     paths = [path for path in workspace.snapshots.paths(state.tree) if ".git" not in path.split("/")]
     protected = tuple(path for path in paths if workspace.policy.protection(path, existed=True))

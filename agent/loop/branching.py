@@ -27,7 +27,7 @@ def make_private_copy(runtime: Runtime) -> ev.Copied:
     location = workspace.location
     location.check_checkout()
     point = _result_of(runtime, state.after) if state.after else state.starting_point
-    mounted, overlays = sandbox.can.mounts, sandbox.has_overlays(location.checkout)
+    mounted, overlays = sandbox.can.mounts, sandbox.has_layers
     try:
         with runtime.interrupts.allowed(LONGEST_COPY):
             copied = make_copy(

@@ -54,6 +54,7 @@ def log_ending(journal: Journal, workspace: Workspace, ending: ev.Ended, *, what
     if ending.status == "success" and workspace.location.is_private:
         with suppress(OSError):  # `forget` deletes what is left
             remove_tree(workspace.location.copy)
+            remove_tree(journal.log.home.run_folder(journal.state.id) / "layers")
 
 
 def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:

@@ -59,6 +59,7 @@ def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
         *([f"Commands may also read: {', '.join(goal.allow.read)}."] if goal.allow.read else []),
         "Git is read-only: do not commit, stash or check out. Secrets such as .env are not for you.",
         network_text(goal),
+        *([_dependencies(goal)] if goal.branch else []),
         "Commands have no input.",
         "What a command leaves running is paused between your steps."
         if goal.has_outside_agent
@@ -69,6 +70,13 @@ def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
     return _SYSTEM.format(
         contract=goal_text(goal), claim=how_to_claim(goal), permissions=bullets(permissions), consequence=consequence
     )
+
+
+def _dependencies(goal: Goal) -> str:
+    own = "The checks never see what you install, your build output, or your changes to files that git ignores."
+    if not goal.setup:
+        return f"{own} They have the dependencies that were installed at the start."
+    return f"{own} They get what `{goal.setup}` installs, which is run again when a manifest or lock file changes."
 
 
 def _protections(goal: Goal) -> list[str]:

@@ -53,7 +53,10 @@ class CommandContext:
         folders = ToolFolders(self._caches / _cache_owner(view, reach), self._state.env)
         if isinstance(reach, DeclaredTool):
             remove_tree(folders.root)  # it may have more reach than other tools, so nothing of theirs is left for it
-        has_store = capabilities(self._state.sandbox).mounts and pnpm_store(self._state.env).is_dir()
+        store = pnpm_store(self._state.env)
+        has_store = capabilities(self._state.sandbox).mounts and (
+            store.is_dir() or store in (s.at for s in view.stacks)
+        )
         folders.prepare([*view.read, *view.write], self._git_config, has_pnpm_store=has_store)
         view.write.append(folders.root)
         return folders.variables() | {"GIT_CONFIG_GLOBAL": str(folders.git_config)}

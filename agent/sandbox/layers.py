@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ from ..workspace.snapshots.overlay import is_opaque, is_whiteout, make_whiteout,
 from ..workspace.snapshots.restore import is_folder, restore
 from ..workspace.snapshots.survey import topmost
 from .folders import remove_tree
+
+_NOWHERE = Path(os.devnull, "nothing")
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,14 @@ class Layer:
         shown = [Change(change.path, None, change.new) for change in changes if change.new]
         restore(self.files, snapshots, shown)
         files = {change.path for change in shown}
-        for path in topmost(hidden):
-            if files.isdisjoint(folders_of(path)) and not os.path.lexists(self.files / path):
-                (self.files / path).parent.mkdir(parents=True, exist_ok=True)
-                make_whiteout(self.files / path)
+        self.hide(path for path in hidden if files.isdisjoint(folders_of(path)))
+
+    def hide(self, paths: Iterable[str]) -> None:
+        """Hides these paths of the layers beneath, where this one has nothing of its own."""
+        for path in (self.files / name for name in topmost(paths)):
+            if not os.path.lexists(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                make_whiteout(path)
 
 
 class Stack(NamedTuple):
@@ -60,6 +66,31 @@ class Stack(NamedTuple):
     at: Path
     layers: tuple[Path, ...]  # the lowest first
     writes: Layer | None = None  # with none, writes seem to work and are thrown away
+
+
+def find_in(layers: Sequence[Path], path: str) -> Path:
+    """The file on disk that a stack shows at a path, or one that does not exist. No link is followed on the way."""
+    for layer in reversed(layers):
+        hides_the_rest = False
+        for part in (layer / name for name in (*folders_of(path), path)):
+            if not os.path.lexists(part):
+                break
+            if part == layer / path or not is_folder(part):
+                return part if part == layer / path and not is_whiteout(part) else _NOWHERE
+            hides_the_rest |= is_opaque(part)
+        if hides_the_rest:
+            break
+    return _NOWHERE
+
+
+def drop_shadowing(upper: Path, lower: Path) -> None:
+    """Deletes from one layer all that would hide something of another."""
+    for name in (entry.name for entry in lower.iterdir()) if is_folder(upper) else ():
+        if all(is_folder(layer / name) and not is_opaque(layer / name) for layer in (upper, lower)):
+            drop_shadowing(upper / name, lower / name)
+        else:
+            with suppress(OSError):  # a command may have made its folder read-only
+                remove_path(upper / name)
 
 
 def merge(source: Path, target: Path, paths: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from ..workspace.workspace import Workspace
 from .bubblewrap import Bubblewrap, can_discard, can_layer
 from .confined import Confined
 from .context import CommandContext
-from .dependencies import guard
+from .dependencies import Dependencies, Viewer
 from .editable import Sources, linked_sources
 from .environment import project_environment
 from .folders import remove_tree
@@ -61,6 +61,10 @@ class Sandbox:
         finally:
             layer.remove()
 
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        return Dependencies(self._workspace, self._folder / "layers", has_layers=self.has_layers)
+
     def layer(self, name: str) -> Layer:
         return Layer(self._folder / "layers" / name)
 
@@ -80,8 +84,8 @@ class Sandbox:
         (scratch / "tmp").mkdir(parents=True)
         return scratch
 
-    def linked_sources(self) -> Sources:
-        env, on_disk = project_environment(self._workspace), self._workspace.location.source
+    def linked_sources(self, on_disk: Callable[[Path], Path] | None = None) -> Sources:
+        env, on_disk = project_environment(self._workspace), on_disk or self._workspace.location.source
         path = os.pathsep.join(str(on_disk(Path(folder))) for folder in env["PATH"].split(os.pathsep))
         return linked_sources(path, env.get("PYTHONPATH", ""))
 
@@ -95,15 +99,20 @@ class Sandbox:
         env: Mapping[str, str] = {},
         traceless: bool = False,
         stack: Stack | None = None,
+        is_setup: bool = False,
     ) -> Finished:
-        """Runs a command to its end. It finds `stack` in the workspace's place, if one is given."""
+        """Runs a command to its end. It finds `stack` in the workspace's place, if one is given.
+
+        One with no `scratch` folder is the worker's.
+        """
         self.commands_run += 1
+        viewer = "setup" if is_setup else "check" if scratch else "worker"
         secrets = [self._workspace.root / name for name in self._workspace.latest.secrets]
-        view = self._view(reach, scratch, secrets, self.discarding_stack() if traceless else stack)
+        view = self._view(reach, scratch, secrets, self.discarding_stack() if traceless else stack, viewer)
         variables = self.context.prepare(view, reach) | dict(env)
         with lent_secrets(self._state, view.location, reach):
             to_redact = secrets_to_redact([path for path in secrets if Path(os.path.realpath(path)) not in view.masked])
-            tripwire = self._tripwire(view, secrets)
+            tripwire = self._tripwire(view, secrets, viewer)
             try:
                 finished = self._confinement.run(view, argv, variables, seconds, self._interrupts)
             finally:
@@ -135,7 +144,9 @@ class Sandbox:
     def _as_seen(self, tmp: Path) -> Path:
         return Path("/tmp") if self.can.mounts else tmp
 
-    def _view(self, reach: Reach, scratch: Path | None, secrets: list[Path], stack: Stack | None) -> View:
+    def _view(
+        self, reach: Reach, scratch: Path | None, secrets: list[Path], stack: Stack | None, viewer: Viewer = "worker"
+    ) -> View:
         goal, root, location = self._state.goal, self._workspace.root, self._workspace.location
         home = Path(self._state.env.get("HOME") or Path.home())
         view = View(root, scratch / "tmp" if scratch else self.tmp, home, location, tmp_lasts=not scratch)
@@ -149,8 +160,7 @@ class Sandbox:
             held_out = [location.in_copy(Path(path)) for item in goal.checks if item.hidden for path in item.reads]
             held_out = [path for path in held_out if not path.is_relative_to(root)]
             view.mask([*secrets, *their_secrets, *held_out, self._home.state, self._home.config], reach)
-            for folder in view.dependencies:
-                guard(view, folder)
+        self.dependencies.show(view, viewer)
         if stack:
             view.lay_over_workspace(stack)
         view.write += [scratch] if scratch else []
@@ -162,18 +172,20 @@ class Sandbox:
         if layout not in self._toolchains:
             root = location.checkout
             dependencies = tuple(str(path.relative_to(location.copy)) for path in self._workspace.dependency_folders)
-            sources = outside(root, home, [path for path in self.linked_sources() if not path.is_relative_to(root)])
+            linked = self.linked_sources(location.in_checkout)  # what the worker installs must not choose what it reads
+            sources = outside(root, home, [path for path in linked if not path.is_relative_to(root)])
             found = outside(root, home, toolchain_paths(root, self._state.env, dependencies) + sources)
             secrets = [p for source in sources for p in source.glob(".env*") if is_secret(p.name) and p.is_file()]
             self._toolchains[layout] = found, secrets
         return self._toolchains[layout]
 
-    def _tripwire(self, view: View, secrets: list[Path]) -> Tripwire:
+    def _tripwire(self, view: View, secrets: list[Path], viewer: Viewer) -> Tripwire:
         layout, root = self._workspace.layout, view.workspace
         if self.can.mounts:
             watched, places = list[Path](), list[Path]()
         else:
-            watched = [root / name for name in (*layout.dependencies, *layout.bulk)] + secrets
+            dependencies = () if self.dependencies.may_change(viewer) else layout.dependencies
+            watched = [root / name for name in (*dependencies, *layout.bulk)] + secrets
             places = [root / name for name in layout.repositories]
         watched = [path for path in watched if path not in view.location.borrowed]  # the operator may change these
         watched = [path for path in watched if not any(given.is_relative_to(path) for given in view.write)]

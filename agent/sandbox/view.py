@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ...store.goal.contract import Goal, Reach
 from ...store.records import Layout
-from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, IN_PLACE, Location
+from ..workspace.location import IN_PLACE, Location
 from ..workspace.path_classes import is_secret, is_within
 from .layers import Stack
 from .toolchains import SYSTEM
@@ -70,8 +70,6 @@ class View:
             return
         self.dependencies = sorted({*self.dependencies, *(path for path in dependencies if path in location.borrowed)})
         self.sealed = sorted({*self.sealed, *(path for path in location.borrowed if path not in self.dependencies)})
-        caches = (folder / name for folder in location.borrowed for name in BUILD_CACHES_OF_DEPENDENCIES)
-        self.masked += [path for path in caches if path.parent in dependencies and _real([location.source(path)])]
 
     def lay_over_workspace(self, stack: Stack) -> None:
         """Sends the command's writes to a stack, except those to paths that it was granted and no snapshot holds."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from ...store.text import shorten
@@ -14,11 +15,13 @@ from .base import Outcome, ToolError
 def locate(runtime: Runtime, name: str) -> Path | None:
     """The file on disk, with every symlink followed as a command would follow it, if it is within reach."""
     path = _resolve(runtime, name)
-    return path and runtime.workspace.location.source(path)
+    return path and runtime.sandbox.dependencies.source(path, "worker")
 
 
 def _resolve(runtime: Runtime, name: str) -> Path | None:
-    resolve = runtime.workspace.location.resolve
+    resolve = partial(
+        runtime.workspace.location.resolve, source=partial(runtime.sandbox.dependencies.source, viewer="worker")
+    )
     root, tmp, tmp_as_seen = runtime.workspace.root, runtime.sandbox.tmp, runtime.sandbox.tmp_as_seen
     if not name:
         raise ToolError("`path` is empty. The workspace's own folder is `.`.")
@@ -40,6 +43,10 @@ def writable(runtime: Runtime, name: str) -> Path | Outcome:
     sealed = layout.dependencies + layout.bulk + layout.repositories
     if path is None:
         where = "outside the workspace"
+    elif not runtime.workspace.is_shared and any(path.is_relative_to(root / name) for name in layout.dependencies):
+        raise ToolError(
+            f"{name} is in a dependency folder. Only commands write there, and no check sees what they write."
+        )
     elif path.is_relative_to(root) and is_within(str(path.relative_to(root)), sealed):
         where = "read-only (git's data, a dependency or ignored bulk)"
     else:

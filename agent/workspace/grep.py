@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ...store.parsing.matching import PathPatterns
@@ -14,14 +14,22 @@ from .workspace import Workspace
 LARGEST_SEARCHED = 32 << 20
 
 
-def grep(workspace: Workspace, pattern: re.Pattern[str], globs: Sequence[str]) -> Iterator[str]:
-    """A `path:line: text` for each line on which a match starts."""
+def grep(
+    workspace: Workspace,
+    pattern: re.Pattern[str],
+    globs: Sequence[str],
+    tree: str = "",
+    find: Callable[[Path], Path] = Path,
+) -> Iterator[str]:
+    """A `path:line: text` for each line on which a match starts. A check gives its own `tree` and way to `find`."""
     wanted = PathPatterns(globs or ["**"])
     secrets = {os.path.realpath(workspace.root / name) for name in workspace.latest.secrets}  # one may be a symlink
-    for name, node in workspace.snapshots.files(workspace.latest.tree):
+    for name, node in workspace.snapshots.files(tree or workspace.state.tree):
         path = workspace.root / name
         if wanted.matches(name) and not node.is_link and ".git" not in name.split("/") and str(path) not in secrets:
-            yield from (f"{name}:{number}: {shorten(line, 200)}" for number, line in _matching_lines(path, pattern))
+            yield from (
+                f"{name}:{number}: {shorten(line, 200)}" for number, line in _matching_lines(find(path), pattern)
+            )
 
 
 def _matching_lines(path: Path, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:

@@ -7,6 +7,7 @@ path, with some of the checkout's folders showing through.
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,14 +71,19 @@ class Location:
             return path
         return self.in_checkout(own) if self.is_borrowed(own) else own
 
-    def resolve(self, path: Path) -> Path:
-        """Follows symlinks as a command would, so that none leads from the copy back into the checkout."""
+    def resolve(self, path: Path, source: Callable[[Path], Path] | None = None) -> Path:
+        """Follows symlinks as a command would, so that none leads from the copy back into the checkout.
+
+        `source` takes the place of `self.source`, for a command that has layers of its own.
+        """
         if not self.is_private:
             return Path(os.path.realpath(path))
         resolved, rest, links = Path("/"), list(self.as_seen(path).parts[1:]), 0
         while rest:
             resolved = Path(os.path.normpath(resolved / rest.pop(0)))
-            on_disk = self.source(resolved) if self.in_copy(resolved).is_relative_to(self.copy) else resolved
+            on_disk = (
+                (source or self.source)(resolved) if self.in_copy(resolved).is_relative_to(self.copy) else resolved
+            )
             if os.path.islink(on_disk) and (links := links + 1) <= _MOST_LINKS:  # noqa: PTH114 (Path's can raise)
                 resolved, rest = resolved.parent, [*on_disk.readlink().parts, *rest]
         return self.in_copy(resolved)

@@ -17,7 +17,7 @@ from ...store.text import some
 from ..capabilities import capabilities
 from .heartbeat import Heartbeat
 from .location import Location
-from .policy.rules import Policy, Protection, keeps_every_line, strictest
+from .policy.rules import DEPENDENCY, Policy, Protection, keeps_every_line, strictest
 from .policy.scripts import guarded_paths
 from .snapshots import EMPTY_TREE, Change, Snapshots
 from .snapshots.restore import restore
@@ -68,6 +68,11 @@ class Workspace:
         return sorted({*hoisted, *(self.root / name for name in self.layout.dependencies)})
 
     @property
+    def may_install(self) -> bool:
+        """Whether the worker may make dependency folders. A declared tool would run what it put in them."""
+        return not self.is_shared and not self.state.goal.tools
+
+    @property
     def layout(self) -> Layout:
         return self.state.files.layout or Layout()
 
@@ -75,7 +80,7 @@ class Workspace:
     def policy(self) -> Policy:
         goal = self.state.goal
         if self._policy is None or self._policy.goal is not goal:
-            guarded = guarded_paths(goal, self.state.goal_file, self._original_text)
+            guarded = guarded_paths(goal, self.state.goal_file, partial(self.text_in, self.original))
             self._policy = Policy(goal, self._with_link_targets(guarded))
         return self._policy
 
@@ -91,6 +96,10 @@ class Workspace:
 
     def changes(self, move: Move) -> list[Change]:
         return self.snapshots.changes(move.before, move.after)
+
+    def text_in(self, tree: str, path: str) -> str | None:
+        node = self.snapshots.find(tree, path)
+        return node and b"\n".join([*(self.snapshots.lines(node) or ()), b""]).decode(errors="replace")
 
     def snapshot(self, layout: Layout | None = None) -> str:
         began = time.monotonic()
@@ -161,6 +170,8 @@ class Workspace:
     def objection(self, change: Change, *, by_check: bool = False) -> str | None:
         """Why a change is refused, if it is. Putting a protected file back as it was is not."""
         path, original = change.path, self.snapshots.find(self.original, change.path)
+        if path in self.layout.dependencies and original != change.new and not self.policy.is_lifted(path):
+            return DEPENDENCY  # a link in its place would put the worker's own programs first on PATH
         if original == change.new and self.policy.default_protection(path, existed=True):
             return None
         only_adds = partial(self.only_adds_lines, Change(path, original, change.new))
@@ -198,7 +209,7 @@ class Workspace:
         return restored
 
     def _scope(self, layout: Layout) -> Scope:
-        return Scope(layout, self.state.start or EMPTY_TREE, capabilities(self.state.sandbox).mounts)
+        return Scope(layout, self.state.start or EMPTY_TREE, capabilities(self.state.sandbox).mounts, self.may_install)
 
     def _move_by(self, changes: list[Change]) -> Move:
         return Move(self.state.tree, self.snapshots.patched(self.state.tree, changes))
@@ -218,7 +229,3 @@ class Workspace:
                 linked = protection._replace(reason=f"where the protected link {path} leads")
                 targets[target] = strictest([targets.get(target, linked), linked])
         return targets
-
-    def _original_text(self, path: str) -> str | None:
-        node = self.snapshots.find(self.original, path)
-        return node and b"\n".join([*(self.snapshots.lines(node) or ()), b""]).decode(errors="replace")

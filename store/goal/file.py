@@ -20,9 +20,9 @@ from ..parsing.documents import Table, parse_document, read_document
 from ..parsing.patterns import rooted
 from ..text import shorten
 from .contract import BUILT_IN_AGENT, Evidence, Goal, Protect, Reach
-from .hosts import PACKAGES, normalise_hosts
+from .hosts import normalise_hosts
 from .models import with_default_models
-from .setup import setup_for
+from .setup import with_default_setup
 from .validate import check_goal, check_kind, check_sizes
 
 _EVERYTHING = ("all", "all success_evidence observed")
@@ -99,10 +99,8 @@ def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
             step_up=(models.step_up or "").strip() or None,
         ),
     )
-    if goal.branch and PACKAGES in goal.allow.hosts and document.get("setup") is None:
-        goal = replace(goal, setup=setup_for(root))
     check_goal(goal)
-    return goal
+    return with_default_setup(goal)
 
 
 def dump_goal(goal: Goal) -> str:

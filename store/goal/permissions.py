@@ -10,6 +10,7 @@ from ..parsing.matching import PathPatterns
 from ..parsing.patterns import rooted
 from .contract import Goal, Protect
 from .hosts import normalise_hosts
+from .setup import with_default_setup
 from .validate import check_goal
 
 
@@ -22,4 +23,4 @@ def with_permissions(goal: Goal, unprotect: Sequence[str], hosts: Sequence[str])
     allowed = normalise_hosts([*goal.allow.hosts, *hosts])
     goal = replace(goal, protect=Protect(tuple(added), tuple(lifted)), allow=replace(goal.allow, hosts=allowed))
     check_goal(goal)
-    return goal
+    return with_default_setup(goal)

@@ -17,6 +17,7 @@ from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of, is_secret
 from .limits import check_count, check_depth, check_size
 from .overlay import is_opaque, is_whiteout
 from .restore import write_atomically
+from .survey import is_dependency
 from .trees import EMPTY_TREE, Node, Snapshots
 
 _SECOND_NS = 1_000_000_000
@@ -54,6 +55,7 @@ class Scope(NamedTuple):
     layout: Layout
     start: str = EMPTY_TREE
     git_is_read_only: bool = True
+    may_install: bool = False  # a new dependency folder is then left out too
 
 
 class Scanner:
@@ -63,8 +65,10 @@ class Scanner:
         self._root, self._snapshots = root, snapshots
         self._known: dict[str, _Folder] = {}
 
-    def scan(self, layout: Layout, start: str = EMPTY_TREE, git_is_read_only: bool = True) -> Scan:
-        walk = _Walk(self._root, self._snapshots, self._known, Scope(layout, start, git_is_read_only))
+    def scan(
+        self, layout: Layout, start: str = EMPTY_TREE, git_is_read_only: bool = True, may_install: bool = False
+    ) -> Scan:
+        walk = _Walk(self._root, self._snapshots, self._known, Scope(layout, start, git_is_read_only, may_install))
         scan = self._run(walk)
         self._known = walk.seen  # only now, since a scan that failed has stored nothing
         return scan
@@ -117,7 +121,7 @@ class _Walk:
         self.root, self.scan, layout = root, Scan(), scope.layout
         self.seen: dict[str, _Folder] = {}
         self._snapshots, self._known, self._start = snapshots, known, scope.start
-        self._repositories = set(layout.repositories)
+        self._repositories, self._may_install = set(layout.repositories), scope.may_install
         self._left_out = {*layout.dependencies, *layout.caches, *layout.bulk}
         self._left_out |= self._repositories if scope.git_is_read_only else set()
         self._began = time.time_ns()
@@ -172,7 +176,8 @@ class _Walk:
         return listing
 
     def _subfolder(self, name: str, path: str, held: dict[str, Node] | None) -> Node | None:
-        if name in CACHE_FOLDERS or held is not None or path in self._left_out:
+        is_installed = self._may_install and is_dependency(f"{self.root}/{path}")
+        if name in CACHE_FOLDERS or held is not None or path in self._left_out or is_installed:
             never_held = name in CACHE_FOLDERS or path in self._repositories
             if never_held or (was := self._snapshots.lookup(self._start, path)) is None:
                 self.scan.left_out.append(path)

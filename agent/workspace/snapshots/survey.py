@@ -50,7 +50,7 @@ class _Survey:
             self.repositories.append(path)
         elif is_folder and entry.name in CACHE_FOLDERS:
             pass
-        elif (is_folder or is_link) and _is_dependency(entry.path):
+        elif (is_folder or is_link) and is_dependency(entry.path):
             self.dependencies.append(path)
         elif not is_link and not os.access(entry.path, os.R_OK | (os.X_OK if is_folder else 0)):
             self.bulk.append(path)  # what cannot be read cannot be put back either
@@ -88,12 +88,12 @@ def with_installed(layout: Layout, root: Path, snapshots: Snapshots, tree: str, 
     """Adds the dependency folders and repositories that a person, or a command they approved, has just made."""
     paths = {path for change in changes if change.new for path in (*folders_of(change.path), change.path)}
     made = [path for path in paths if not snapshots.lookup(tree, path)]
-    dependencies = topmost([*layout.dependencies, *(path for path in made if _is_dependency(f"{root}/{path}"))])
+    dependencies = topmost([*layout.dependencies, *(path for path in made if is_dependency(f"{root}/{path}"))])
     repositories = [path for path in made if os.path.basename(path) == ".git" and not is_within(path, dependencies)]
     return replace(layout, dependencies=dependencies, repositories=topmost([*layout.repositories, *repositories]))
 
 
-def _is_dependency(path: str) -> bool:
+def is_dependency(path: str) -> bool:
     is_named_so = os.path.basename(path) in DEPENDENCY_FOLDERS
     return os.path.isdir(path) if is_named_so else os.path.exists(f"{path}/pyvenv.cfg")
 

@@ -1,0 +1,151 @@
+"""Where the checks and the `setup` of a run on a branch run: on the branch's files, with caches of their own."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from ...store.records import Move
+from ..branches.copies import clone_dependency
+from ..branches.relocation import Relocation
+from ..branches.swap import Swap
+from ..runtime import Runtime
+from ..sandbox.layers import find_in, merge, remove_path
+from ..workspace.path_classes import CACHE_FOLDERS, folders_of, is_within
+from ..workspace.snapshots import Change
+from ..workspace.snapshots.restore import is_folder, restore
+from ..workspace.snapshots.survey import is_dependency
+from .sites import InPlace, OnLayer
+
+T = TypeVar("T")
+
+
+class OnBranchLayer(OnLayer):
+    """One layer hides what stays off the branch, and another holds the checks' caches for the whole run."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._cover, self._caches = runtime.sandbox.layer("off-branch"), runtime.sandbox.layer("caches")
+
+    @contextmanager
+    def opened(self, *, for_setup: bool = False) -> Generator[None]:
+        snapshots, off_branch = self._workspace.snapshots, self._runtime.off_branch
+        way_back = off_branch.way_back()
+        self.tree = snapshots.patched(self.tree, way_back) if way_back else self.tree
+        deleted = [path for path in self._deleted(way_back) if not off_branch.was_folder(path)]
+        self._cover.emptied().cover(snapshots, way_back, [*deleted, *off_branch.left_out()])
+        self._beneath += (self._cover.files,) if for_setup else (self._cover.files, self._caches.create().files)
+        with super().opened():
+            yield
+
+    def find(self, path: Path) -> Path:
+        workspace = self._workspace
+        name = os.path.relpath(workspace.location.in_copy(path), workspace.root)
+        if name.startswith("..") or is_within(name, (".", *workspace.layout.dependencies, *workspace.layout.bulk)):
+            return self._runtime.sandbox.dependencies.source(path, "check")
+        return find_in(self._beneath, name)
+
+    def keep_installed(self, *, succeeded: bool) -> list[str]:
+        """Keeps what `setup` wrote in dependency folders, and nothing else. Gives the folders that it made."""
+        layer, dependencies = self._layer.files, self._runtime.sandbox.dependencies
+        made = _installed_in(self._runtime, layer) if succeeded else []
+        for path in made:
+            (layer / path).rename(dependencies.layer_of_setup(self._workspace.root / path).emptied().files)
+        return made
+
+    def _keep_caches(self, paths: list[str]) -> list[str]:
+        merge(self._layer.files, self._caches.files, _caches_among(self._runtime, self._layer.files, paths))
+        return []
+
+
+class SwappedInCopy(InPlace):
+    """With no layers, the worker's caches, ignored files and dependency folders are moved aside meanwhile."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._swap = Swap(self._workspace.location.copy, runtime.sandbox.layer("swap").folder)
+        self._root = self._workspace.root
+        self._off_branch: list[str] = []
+        self._swapped_out: list[str] = []
+
+    @contextmanager
+    def opened(self, *, for_setup: bool = False) -> Generator[None]:
+        snapshots, way_back = self._workspace.snapshots, self._runtime.off_branch.way_back()
+        self.tree, self._off_branch = snapshots.patched(self.tree, way_back), [change.path for change in way_back]
+        copies, hidden = self._runtime.sandbox.dependencies.copies(), self._runtime.off_branch.left_out()
+        self._swap.reserve(map(self._from_top, copies))
+        try:
+            self._swapped_out = self._swap.open(map(self._from_top, (*self._off_branch, *hidden)))
+            restore(self._root, snapshots, [Change(change.path, None, change.new) for change in way_back if change.new])
+            for folder in (folder for folder in copies if for_setup or not folder.exists()):
+                self._copy_from_checkout(folder)
+            yield
+        finally:
+            self._swap.close()
+
+    def recover(self) -> bool:
+        self._swap.close()
+        return False
+
+    def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
+        return super().trial([change for change in changes if change.path not in self._off_branch], run)
+
+    def snapshot(self) -> str:
+        self._swap.close()
+        return super().snapshot()
+
+    def keep_writes(self) -> None:
+        """Takes the caches that the check has made out of the copy."""
+        swapped = {part for path in self._swapped_out for part in (*folders_of(path), path)}
+        made = [path for path in self._runtime.off_branch.left_out() if self._from_top(path) not in swapped]
+        self._swap.keep(map(self._from_top, _caches_among(self._runtime, self._root, made)))
+
+    def keep_installed(self, *, succeeded: bool) -> list[str]:
+        """Keeps what `setup` wrote in dependency folders, and gives the worker a copy. Gives the folders it made."""
+        workspace = self._workspace
+        made = _installed_in(self._runtime, self._root)
+        self._swap.keep(map(self._from_top, made))
+        restore(self._root, workspace.snapshots, workspace.changes(Move(self.snapshot(), workspace.state.tree)))
+        for folder in {*self._runtime.sandbox.dependencies.copies(), *(self._root / path for path in made)}:
+            if succeeded and (installed := self._swap.kept / self._from_top(folder)).is_dir():
+                remove_path(folder)
+                clone_dependency(installed, folder, None)
+        return made
+
+    def _copy_from_checkout(self, folder: Path) -> None:
+        location = self._workspace.location
+        remove_path(folder)
+        if (source := location.in_checkout(folder)).is_dir():
+            with self._swap.filling(self._from_top(folder)):
+                clone_dependency(
+                    source, folder, None if location.mounted else Relocation(location.checkout, location.copy)
+                )
+
+    def _from_top(self, path: Path | str) -> str:
+        return str((self._root / path).relative_to(self._workspace.location.copy))
+
+
+def branch_site(runtime: Runtime) -> OnBranchLayer | SwappedInCopy:
+    return OnBranchLayer(runtime) if runtime.sandbox.has_layers else SwappedInCopy(runtime)
+
+
+def _installed_in(runtime: Runtime, top: Path) -> list[str]:
+    """The dependency folders in a folder that stands for the workspace, unless the project itself has them."""
+    layout, start, found = runtime.workspace.layout, runtime.state.start, list[str]()
+    for folder, names, _ in os.walk(top):
+        paths = {name: os.path.relpath(f"{folder}/{name}", top) for name in names if is_folder(Path(folder, name))}
+        paths = {name: path for name, path in paths.items() if name not in CACHE_FOLDERS}
+        paths = {name: path for name, path in paths.items() if path not in (*layout.bulk, *layout.repositories)}
+        names[:] = [name for name in paths if not is_dependency(f"{folder}/{name}")]
+        found += [path for name, path in paths.items() if name not in names and any((top / path).iterdir())]
+    return [path for path in found if not runtime.workspace.snapshots.lookup(start, path)]
+
+
+def _caches_among(runtime: Runtime, top: Path, paths: list[str]) -> list[str]:
+    """Once the worker's code has run in a check, what that installs is not kept: it could swap the test runner."""
+    layout = runtime.workspace.layout
+    paths = [path for path in paths if not is_within(path, (*layout.dependencies, *layout.bulk, *layout.repositories))]
+    return [path for path in paths if not (runtime.state.baselined and is_dependency(f"{top}/{path}"))]

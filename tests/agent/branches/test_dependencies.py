@@ -1,0 +1,147 @@
+"""On a branch the worker may install, and the checks prove only what is on the branch."""
+
+import os
+import signal
+
+import pytest
+
+from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
+from support.api import call, together
+from support.evidence import need_discarded_writes, results, write
+from support.project import FINISH, GIVE_UP, GREP, MEND, eventually, shell
+from support.repository import Repository
+from support.trees import contents, plant
+
+EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "old bubblewrap", "landlock"], indirect=True)
+
+
+@pytest.fixture
+def repo(project):
+    plant(project.workspace, {"package.json": "1\n", "node_modules/lib/version": "0\n"})
+    repository = Repository(project)
+    plant(project.workspace, {"data/edited": "start\n", "data/deleted": "start\n"})
+    return repository
+
+
+def said(project):
+    return [result.text for result in project.events(ev.ToolReturned)]
+
+
+@EVERY_KIND
+def test_checks_see_nothing_that_stays_off_the_branch_and_keep_caches_of_their_own(project, repo, sandbox):
+    before = repo.state()
+    off_branch = (
+        "echo w > node_modules/lib/version; echo w > data/edited; rm data/deleted; echo w > data/made;"
+        "mkdir -p .venv venv/bin .tox; touch venv/pyvenv.cfg; ln -s /bin/true venv/bin/cat; echo w | tee .venv/x .tox/x"
+    )
+    look = "cat node_modules/lib/version data/* .venv/x .tox/x 2>/dev/null"
+    check = {"id": "look", "run": f"{look}; mkdir -p .tox; echo check >> .tox/x; {GREP['run']}"}
+    by_file = [{"file": "data/made"}, {"absent": "start", "paths": ["data/"]}]
+    answers = shell(off_branch), together(MEND, shell(look), FINISH)
+    run = project.play(*answers, evidence=[check, *by_file], done_condition=["look"], branch=True)
+
+    assert [item["state"] for item in run["evidence"]] == ["met", "missing", "missing"]
+    seen = [result.output.split() for result in results(project, "look")]
+    assert seen == [["0", "start", "start", *["check"] * earlier] for earlier in range(3)]
+    assert said(project)[2].split()[:5] == ["w"] * 5 and not project.events(ev.Refused, ev.OperatorEdited)
+    assert repo.changed_by(run["branch"]) == {"numbers_lib.py": "M"} and repo.state() == before
+
+
+@EVERY_KIND
+def test_setup_starts_from_the_checkout_each_time_and_keeps_only_dependency_folders(project, repo, sandbox):
+    before = repo.state()
+    setup = "cat package.json >> node_modules/lib/version; test ! -e .venv && mkdir .venv && cp package.json .venv/; "
+    look = "cat node_modules/lib/version .venv/package.json node_modules/own stray 2>/dev/null"
+    answers = [
+        shell("echo w | tee node_modules/own node_modules/lib/version .venv/package.json >/dev/null; touch notes"),
+        write("package.json", "2\n"),
+        together(shell(look), call("read", path="node_modules/lib/version"), write("node_modules/x", ""), GIVE_UP),
+    ]
+    run = project.play(*answers, evidence=[{"run": f"{look}; false"}], branch=True, setup=setup + "echo x > stray")
+
+    assert [result.output.split() for result in results(project)] == [["0", "1", "1"]] * 2 + [["0", "2", "2"]]
+    assert len(project.events(ev.SetupRan)) == 2 and run["status"] == "impossible"
+    assert said(project)[2].split()[:3] == ["0", "2", "2"] and "2" in said(project)[3].split()[-1]
+    assert "Only commands write there" in said(project)[4]
+    assert repo.changed_by(run["branch"]) == {"notes": "A", "package.json": "M"} and repo.state() == before
+
+
+def test_a_setup_that_fails_is_a_start_error_and_later_a_failed_check(project, repo, sandbox):
+    goal = {"branch": True, "setup": "grep -q 1 package.json || { echo no such package; exit 7; }"}
+    run = project.play(together(MEND, write("package.json", "2"), FINISH), budget={"iterations": 1}, **goal)
+    assert run["stamp"] == "CLAIMED" and results(project)[-1].summary == "`setup` failed with exit 7: no such package"
+    project.write("package.json", "2")
+    with pytest.raises(UserError, match=r"(?s)`setup` .* failed with exit 7.*--allow packages.*no such package"):
+        project.play(MEND, **goal)
+    with pytest.raises(UserError, match="needs a branch"):
+        project.play(MEND, setup="true")
+
+
+def test_a_setup_that_installs_a_copy_of_the_code_runs_again_after_every_change(project, repo):
+    need_discarded_writes(project)
+    record = f'{{"url": "{project.workspace.as_uri()}", "dir_info": {{}}}}'
+    site = ".venv/lib/python3/site-packages"
+    setup = f"mkdir -p {site}/a.dist-info; echo '{record}' > {site}/a.dist-info/direct_url.json; cp *.py {site}"
+    run = project.play(MEND, FINISH, evidence=[{"run": f"cd {site}; {GREP['run']}"}], branch=True, setup=setup)
+    assert run["stamp"] == "REAL"
+
+
+def test_what_the_workers_code_installs_in_one_check_is_gone_in_the_next(project, repo, sandbox):
+    check = {"run": "ls .venv; test -e plant && mkdir .venv && touch .venv/planted; false"}
+    project.play(shell("touch plant"), shell("rm plant"), GIVE_UP, evidence=[check], branch=True)
+    assert len(results(project)) == 3 and "planted" not in results(project)[-1].output
+
+
+def test_package_stores_are_dependency_folders_and_the_users_own_are_never_written(project, repo, monkeypatch):
+    need_discarded_writes(project)
+    plant(home := project.root / "user", {".cargo/registry/users": ""})
+    monkeypatch.setenv("HOME", str(home))
+    for name in ("CARGO_HOME", "GOPATH", "GOMODCACHE"):
+        monkeypatch.delenv(name, raising=False)
+    look, was = "ls ~/.cargo/registry ~/go/pkg/mod | grep -v : | xargs", contents(home)
+    setup = "touch ~/.cargo/registry/by-setup ~/go/pkg/mod/module"
+    answers = shell("touch ~/.cargo/registry/by-worker changed"), shell(look), GIVE_UP
+    project.play(*answers, evidence=[{"run": f"{look}; false"}], branch=True, setup=setup)
+    assert results(project)[-1].output == "by-setup users module\n"
+    assert said(project)[1].startswith("by-setup by-worker users module") and contents(home) == was
+
+
+def test_what_the_worker_installs_does_not_choose_what_it_may_read(project, repo, sandbox):
+    plant(project.root, {"private/secret.py": "DECOY", "a project/.venv/bin/python3": ("", 0o755)})
+    site = ".venv/lib/python3/site-packages"
+    project.play(shell(f"mkdir -p {site}; echo {project.root}/private > {site}/a.pth"), GIVE_UP,
+                 shell(f"cat {project.root}/private/secret.py"), GIVE_UP, branch=True)  # fmt: skip
+    project.resume()
+    project.ended()
+    assert "DECOY" not in said(project)[2] and "exit 1" in said(project)[2]
+
+
+@pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
+def test_the_workers_own_folders_come_back_after_a_crash_in_a_check(project, repo, sandbox):
+    check = {"run": f"test -e slow && {project.nap}; false"}
+    own = "echo w | tee node_modules/lib/version data/edited data/made; touch slow"
+    run = project.start_playing(shell(own), evidence=[check], branch=True)
+    eventually(project.nappers)
+    os.kill(project.show()["runner_pid"], signal.SIGKILL)
+    project.ended()
+    project.cli("stop", run)
+    found = contents(project.home.copy_of(run))
+    assert [found[path][0] for path in ("node_modules/lib/version", "data/edited", "data/made")] == [b"w\n"] * 3
+    assert not project.events(ev.OperatorEdited, ev.CheckRewrote)
+
+
+@pytest.mark.parametrize(
+    ("files", "fields", "setup"),
+    [
+        (["uv.lock", "pnpm-lock.yaml"], {}, "uv sync --frozen --inexact && pnpm install --frozen-lockfile"),
+        (["../go.mod", "../.git"], {}, "go mod download"),
+        (["../go.mod", ".git"], {}, None),
+        (["uv.lock"], {"setup": "make deps"}, "make deps"),
+        (["uv.lock"], {"branch": False}, None),
+        (["uv.lock"], {"allow": {"hosts": ["localhost:6379"]}}, None),
+    ],
+)
+def test_with_packages_allowed_the_lock_file_names_the_setup(project, files, fields, setup):
+    plant(project.workspace, dict.fromkeys(files, ""))
+    assert project.goal(**{"branch": True, "allow": {"hosts": ["packages"]}} | fields).setup == setup
