@@ -22,13 +22,18 @@ class WayBack(NamedTuple):
 def way_back(
     workspace: Workspace, checkpoint: Checkpoint, now: str, holds_work: Callable[[str, Node | None], bool] | None = None
 ) -> WayBack:
-    """`holds_work` says whether a version of a file may have something of the operator's in it. By default, any may."""
-    state, holds_work = workspace.state, holds_work or (lambda _path, _node: True)
+    """Leads to the checkpoint, except that a file which the operator has edited since goes back to their version.
+
+    `holds_work` says whether a version of a file may have something of theirs in it. By default, any may.
+    """
+    state, snapshots = workspace.state, workspace.snapshots
     edits = [*state.files.operator_edits[checkpoint.edits :], Move(state.tree, now)]
-    edited = {edit.path for move in edits for edit in workspace.changes(move) if holds_work(edit.path, edit.new)}
-    changes = workspace.changes(Move(now, checkpoint.tree))
-    theirs = {change.path for change in changes if change.path in edited and holds_work(change.path, change.old)}
-    return WayBack([change for change in changes if change.path not in theirs], sorted(theirs))
+    latest = {edit.path: edit for move in edits for edit in workspace.changes(move)}
+    theirs = [edit for edit in latest.values() if holds_work is None or holds_work(edit.path, edit.new)]
+    target = snapshots.patched(checkpoint.tree, theirs)
+    left_alone = [change.path for change in workspace.changes(Move(checkpoint.tree, target))]
+    changes = workspace.changes(Move(now, target))
+    return WayBack(changes, sorted({*left_alone} - {change.path for change in changes}))
 
 
 def fall_back(workspace: Workspace, checkpoint: Checkpoint) -> ev.Restored:
@@ -45,7 +50,7 @@ def way_to_rewind(workspace: Workspace, checkpoint: Checkpoint) -> WayBack:
     A file that they have only reset, as `git restore .` does, holds no work of theirs, and so is restored too.
     """
     state, find = workspace.state, workspace.snapshots.find
-    moves = Move(state.start, checkpoint.tree), Move(state.tree, checkpoint.tree)
+    moves = Move(state.start, checkpoint.tree), Move(state.tree, checkpoint.tree), *state.files.operator_edits
     now = workspace.snapshot_of({change.path for move in moves for change in workspace.changes(move)})
     committed = cache(lambda: _committed_at_the_start(workspace))
 

@@ -73,9 +73,11 @@ def test_saves_during_checks_become_no_cache_refute_no_claim_and_outlast_a_rewin
     plant(project.workspace, {".gitignore": "data/\n", "notes.md": "old"})
     meanwhile.during_command(CHECK, saving(project, {"feature/mine.py": "1", "data/mine.csv": "2"}), step=0)
     meanwhile.during_command(CHECK, *(saving(project, {"notes.md": text}) for text in ("mine", "more")), step=2)
-    run = project.play(shell("echo 3 > data/theirs"), together(MEND, FINISH), budget={"iterations": 1})
+    run = project.play(
+        shell("echo 3 > data/theirs; rm feature/mine.py"), together(MEND, FINISH), budget={"iterations": 1}
+    )
     assert run["stamp"] == "REAL" and project.events(ev.Surveyed)[-1].layout.caches == ()
-    assert rewind(project).paths == ["data/theirs", "numbers_lib.py"]
+    assert rewind(project).paths == ["data/theirs", "feature/mine.py", "numbers_lib.py"]
     assert [project.read(name) for name in ("notes.md", "feature/mine.py", "data/mine.csv")] == ["more", "1", "2"]
 
 
