@@ -9,40 +9,37 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Generator, Iterable
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...store.errors import UserError
-from ...store.git import Git, find_checkout, join_fields
+from ...store.git import Git, find_checkout
 from ...store.home import Home
 from ...store.records import Layout, StartingPoint
 from ..workspace.path_classes import BUILD_OUTPUT, is_within
 from ..workspace.snapshots import Change, Snapshots
 from ..workspace.snapshots.scanner import Scan, Scanner
 from ..workspace.snapshots.survey import survey, topmost
-from .commits import Files, commit, scratch_index, tree_with
+from .commits import Files, scratch_index
 from .manifest import MANIFEST, describe_checkout, put_file, read_manifest
 from .own_repository import repository_files
 from .preconditions import check_can_branch
+from .uncommitted import commit_to_keep, commit_uncommitted, fit_index_to_copy, submodules, uncommitted_files
 
-UNCOMMITTED = "Uncommitted work\n\nThese changes were in the checkout when the run started.\n"
+TRIES = 3  # to capture a checkout whose HEAD moves meanwhile
 
 
 @contextmanager
 def capture_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) -> Generator[StartingPoint]:
     """Raises the start errors. Log the runs inside the block: until one names the start, a `forget` could delete it."""
     git = Git(find_checkout(workspace))
-    head = check_can_branch(git, home)
     snapshots = Snapshots(home.snapshots(str(git.folder)))
     output = [os.path.relpath(Path(workspace, name), git.folder) for name in printed_to]
     with snapshots.in_use():
-        try:
-            point = _capture(git, snapshots, head, os.path.relpath(workspace, git.folder), output)
-        except OSError as error:
-            raise UserError(f"The start of the run could not be saved: {error}") from error
+        point = _capture_at_rest(git, home, snapshots, os.path.relpath(workspace, git.folder), output)
         try:
             yield point
         except BaseException:
@@ -56,6 +53,17 @@ def passing_start(home: Home, workspace: str) -> Generator[StartingPoint]:
     with capture_start(home, workspace) as point:
         yield point
     release_start(point)
+
+
+def at_commit(snapshots: Snapshots, point: StartingPoint, commit: str, files: Files) -> StartingPoint:
+    """The start as it would be after checking out `commit`, which follows it and changes these files."""
+    with scratch_index(Git(point.checkout)) as (git, index):
+        if old := snapshots.find(point.tree, ".git/index"):
+            index.write_bytes(b"".join(snapshots.objects.read(old.sha)))
+        git.run("read-tree", "--reset", "-i", commit)  # it keeps what the index knows of the other files
+        own = {".git/HEAD": f"{commit}\n".encode(), ".git/index": index.read_bytes()}
+    files = {**files, **{path: put_file(snapshots, data) for path, data in own.items()}}
+    return replace(with_files(snapshots, point, files), head=commit, commit=commit)
 
 
 def keep_start(point: StartingPoint) -> StartingPoint:
@@ -88,9 +96,22 @@ def put_in(snapshots: Snapshots, tree: str, files: Files) -> str:
     return snapshots.patched(tree, [Change(path, None, node) for path, node in files.items()])
 
 
+def _capture_at_rest(git: Git, home: Home, snapshots: Snapshots, workspace: str, output: list[str]) -> StartingPoint:
+    """A commit or a switch of branch during the capture would give the files of one HEAD and the id of another."""
+    for _ in range(TRIES):
+        try:
+            point = _capture(git, snapshots, check_can_branch(git, home), workspace, output)
+        except OSError as error:
+            raise UserError(f"The start of the run could not be saved: {error}") from error
+        if git.ask("rev-parse", "--verify", "--quiet", "HEAD") == point.head:
+            return point
+        release_start(point)
+    raise UserError(f"HEAD keeps moving in {git.folder}. Start the run when git has finished there.")
+
+
 def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: list[str]) -> StartingPoint:
     snapshots.create()
-    layout = _layout(git.folder, snapshots, output)
+    layout = _layout(git, snapshots, output)
     if is_within(workspace, (*layout.dependencies, *layout.caches, *layout.bulk)):
         raise UserError(f"{git.folder / workspace} is in a folder that a run on a branch does not copy. Run in place.")
     scan = _scan(git.folder, snapshots, layout)
@@ -99,16 +120,16 @@ def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: 
     with scratch_index(git) as (scratch, index):
         with suppress(FileNotFoundError):
             shutil.copy2(git.path("index"), index)
-        uncommitted = _uncommitted(scratch, snapshots, scan.tree, {*scan.secrets, *masked})
-        staged = _stage_for_the_copy(scratch, masked)
+        uncommitted = uncommitted_files(scratch, snapshots, scan.tree, {*scan.secrets, *masked})
+        staged = fit_index_to_copy(scratch, {*snapshots.paths(scan.tree), *uncommitted} - masked)
         own_files = {f".git/{name}": data for name, data in repository_files(git, head, index.read_bytes()).items()}
 
     with snapshots.objects.batch():
         added = {path: put_file(snapshots, data) for path, data in (dict.fromkeys(masked, b"") | own_files).items()}
         added[MANIFEST] = describe_checkout(git.folder, layout, masked).as_file(snapshots)
-    start = _commit_uncommitted(git, head, snapshots, uncommitted)
+    start = commit_uncommitted(git, head, snapshots, uncommitted)
     point = StartingPoint(secrets.token_hex(6), str(git.folder), head, start, put_in(snapshots, scan.tree, added))
-    _keep(git, point, staged)
+    git.run("update-ref", start_ref(point.id), commit_to_keep(git, head, start, staged))
     return point
 
 
@@ -121,48 +142,16 @@ def _scan(checkout: Path, snapshots: Snapshots, layout: Layout) -> Scan:
     return scan
 
 
-def _layout(checkout: Path, snapshots: Snapshots, output: list[str]) -> Layout:
+def _layout(git: Git, snapshots: Snapshots, output: list[str]) -> Layout:
     """A large build counts as a cache, and starts empty: the operator's could look newer than the copy's sources."""
-    found = survey(checkout, snapshots)
+    found = survey(git.folder, snapshots)
     builds = [path for path in found.bulk if BUILD_OUTPUT.match_file(path)]
     bulk = tuple(path for path in found.bulk if path not in builds)
-    return replace(found, bulk=bulk, caches=topmost([*found.caches, *builds, *output]))
+    repositories = topmost([*found.repositories, *(f"{folder}/.git" for folder in submodules(git))])
+    return Layout(found.dependencies, topmost([*found.caches, *builds, *output]), bulk, repositories)
 
 
 def _files_with_secrets(checkout: Path, names: list[str]) -> set[str]:
     """Where a secret's name is a symlink, the file that it leads to."""
     files = (Path(os.path.realpath(checkout / name)) for name in names)
     return {str(f.relative_to(checkout)) for f in files if f.is_relative_to(checkout) and f.exists() and not f.is_dir()}
-
-
-def _uncommitted(git: Git, snapshots: Snapshots, tree: str, secret: Collection[str]) -> Files:
-    """What `git add -A` would take, without secrets, dependencies, caches and other repositories."""
-    rows = git.fields("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
-    found = {row[3:]: (snapshots.find(tree, row[3:]), "D" in row[:2]) for row in rows if not row.endswith("/")}
-    ignored_now = {row[3:] for row in rows if row.startswith("D ")} - {row[3:] for row in rows if row.startswith("??")}
-    files = {path: node for path, (node, deleted) in found.items() if (node or deleted) and path not in secret}
-    return files | dict.fromkeys(ignored_now)  # after `git rm --cached`, the file is still on disk
-
-
-def _stage_for_the_copy(git: Git, masked: Collection[str]) -> str:
-    """Makes the scratch index fit the copy, whose secrets are empty files, and returns the tree that it holds."""
-    tracked = sorted(set(masked).intersection(git.fields("ls-files", "-z"))) if masked else []
-    git.run("update-index", "--force-write-index", "--skip-worktree", "-z", "--stdin", stdin=join_fields(tracked))
-    return git.text("write-tree")
-
-
-def _commit_uncommitted(git: Git, head: str, snapshots: Snapshots, files: Files) -> str:
-    """The commit that the run's own will follow, which is `head` if the checkout is clean."""
-    tree = tree_with(git, head, snapshots, files) if files else None
-    return commit(git, tree, [head], UNCOMMITTED) if tree and tree != _tree_of(git, head) else head
-
-
-def _keep(git: Git, point: StartingPoint, staged: str) -> None:
-    """Keeps `git gc` from deleting the start's commits, and what was only staged, which the copy's index names."""
-    is_enough = staged in (_tree_of(git, point.head), _tree_of(git, point.commit))
-    tip = point.commit if is_enough else commit(git, staged, [point.commit], "What was staged when the run started\n")
-    git.run("update-ref", start_ref(point.id), tip)
-
-
-def _tree_of(git: Git, revision: str) -> str:
-    return git.text("rev-parse", f"{revision}^{{tree}}")

@@ -13,7 +13,7 @@ from ...store.records import StartingPoint
 from ..branches.copies import layout_inside, make_copy
 from ..branches.message import branch_name, commit_message, interim_message
 from ..branches.result import split_change, write_later, write_result
-from ..branches.start import keep_start, with_files
+from ..branches.start import at_commit, keep_start
 from ..runtime import Runtime
 from ..workspace.snapshots import EMPTY_TREE
 from ..workspace.workspace import Workspace
@@ -71,7 +71,7 @@ def _result_of(runtime: Runtime, run: str) -> StartingPoint:
     point = copied.point
     if result := earlier.result:
         files, _ = split_change(snapshots, earlier, point, result.tree)
-        point = replace(with_files(snapshots, point, files), head=result.commit, commit=result.commit)
+        point = at_commit(snapshots, point, result.commit, files)
     return keep_start(replace(point, id=runtime.state.id))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from goalkeep.agent.branches import start
 from goalkeep.agent.sandbox.sandbox import Sandbox
 from goalkeep.agent.sandbox.selection import sandbox_fault
 from goalkeep.store import events as ev
@@ -94,8 +95,6 @@ def test_installed_dependencies_lead_to_the_copy(project, repo, monkeypatch):
         before.append(repo.state())
         return point
 
-    from goalkeep.agent.branches import start
-
     original, before = start._capture, []
     monkeypatch.setattr(start, "_capture", capture_then_fix)
     fixes = (
@@ -156,6 +155,23 @@ def test_a_folder_of_a_worktree_with_a_submodule(project, repo):
 
     refused = project.play(call("write", path="vendor/x", content=""), branch=True, workspace=str(worktree / "web"))
     assert refused["reason"] == "refusal" and refused["branch"] is None
+
+
+def test_a_sparse_shallow_clone_with_a_submodule_that_is_not_checked_out(project, repo):
+    project.write("docs/page.md", "x\n")
+    project.write(".vite/tracked", "x\n")
+    repo.git("submodule", "add", "-q", "./", "vendor")
+    repo.commit("More")
+    clone = project.root / "clone"
+    repo.git("clone", "-q", "--depth=1", project.workspace.as_uri(), clone)
+    for command in ("config user.name Ada", "config user.email a@example.invalid", "switch -q --detach"):
+        repo.git(*command.split(), cwd=clone)
+    repo.git("sparse-checkout", "set", "--sparse-index", "--skip-checks", "tests", "vendor", ".vite", cwd=clone)
+
+    look = shell("touch vendor/x 2>/dev/null; git status --short; git log --format=%s")
+    run = project.play(look, MEND, FINISH, branch=True, workspace=str(clone))
+    assert results(project)[0].startswith("More\n")
+    assert repo.git("diff", "--name-only", "HEAD", run["branch"], cwd=clone) == "numbers_lib.py\n"
 
 
 def test_ignored_bulk_is_the_checkouts_own_and_a_large_build_starts_empty(project, repo):

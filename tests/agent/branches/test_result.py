@@ -1,12 +1,15 @@
 """The branch that a run leaves: what is on it, what stays off it, and what the user may do to it."""
 
+import json
+import subprocess
 from pathlib import Path
 
 from goalkeep.agent.branches.message import slug
 from goalkeep.agent.control.history import diff, forget, rewind
 from goalkeep.store import events as ev
-from support.api import call
+from support.api import call, in_turn
 from support.project import BROKEN, FINISH, GREP, MEND, MENDED, shell
+from support.repository import Repository
 
 ASK = call("escalate", kind="question", message="Which way?")
 NEVER = [{"run": "false"}]
@@ -128,3 +131,32 @@ def test_later_files_get_a_branch_when_the_run_goes_back(project, repo):
 def test_a_slug_is_short_and_safe():
     assert slug("Fix ../HEAD.lock, @{now}!\nsecond line") == "fix-head-lock-now"
     assert slug("word " * 30) == "-".join(["word"] * 8) and slug("x" * 99) == "x" * 40 and slug("修复") == ""
+
+
+def test_files_and_folders_may_change_places_in_a_sha256_repository(project):
+    subprocess.run(["git", "init", "-q", "-b", "main", "--object-format=sha256", project.workspace], check=True)
+    project.write("was-file", "x\n")
+    project.write("was-folder/inner", "x\n")
+    repo = Repository(project)
+    swap = shell("rm -r was-*; mkdir was-file; touch was-file/inner was-folder; git status --short | wc -l")
+    run = project.play(swap, MEND, FINISH, branch=True)
+    swapped = {"was-file": "D", "was-file/inner": "A", "was-folder": "A", "was-folder/inner": "D"}
+    assert repo.changed_by(run["branch"]) == {"numbers_lib.py": "M", **swapped}
+    assert "fatal" not in project.events(ev.ToolReturned)[0].text
+    repo.git("fsck", "--strict")
+
+
+def test_a_run_after_another_starts_at_its_commit(project, repo):
+    project.write("notes.md", "uncommitted\n")
+    first = project.play(MEND, shell("rm notes.md; mkdir data; touch data/x"), FINISH, branch=True)
+    look = shell("(git status --short; git log --format=%s; ls) > /tmp/seen; mv /tmp/seen seen")
+    project.api.worker = in_turn(look, FINISH)
+    second = project.cli("queue", project.goal_file(evidence=[{"file": "seen"}]), "--after", first["id"], "--json")
+    project.cli("wait", "--all")
+    second = project.show(json.loads(second.stdout)[0]["id"])
+    assert repo.on_branch(second, "seen") == "Make double() double\nUncommitted work\nStart\nnumbers_lib.py\ntests\n"
+    assert repo.changed_by(second["branch"]) == {"seen": "A"}
+    assert repo.git("rev-parse", f"{second['branch']}~") == repo.git("rev-parse", first["branch"])
+    for run in (first, second):
+        forget(project.log, run["id"])
+    assert repo.git("for-each-ref", "refs/goalkeep") == ""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from goalkeep.agent.branches import unpacking
+from goalkeep.agent.branches import start, unpacking
 from goalkeep.agent.branches.start import capture_start
 from goalkeep.agent.control.history import diff, forget
 from goalkeep.agent.control.stopping import stop
@@ -98,3 +98,17 @@ def test_a_later_start_sees_an_edit_that_keeps_the_size_and_the_time(project, re
     file.write_text(MENDED)
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert project.play(GIVE_UP, branch=True)["evidence"][0]["state"] == "met"
+
+
+def test_a_commit_during_the_capture_starts_it_again(project, repo, monkeypatch):
+    def commit_once(*arguments):
+        monkeypatch.setattr(start, "_scan", scan)
+        project.write("numbers_lib.py", MENDED)
+        repo.commit("Meanwhile")
+        return scan(*arguments)
+
+    scan = start._scan
+    monkeypatch.setattr(start, "_scan", commit_once)
+    with capture_start(project.home, str(project.workspace)) as point:
+        assert point.head == point.commit == repo.git("rev-parse", "HEAD").strip()
+        assert len(repo.git("for-each-ref", "refs/goalkeep").splitlines()) == 1
