@@ -1,4 +1,4 @@
-"""The model providers. To add one, give it a row in PROVIDERS and a module in `agent/models`."""
+"""The model providers. To add one, give it a row in PROVIDERS."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 
 class Provider(NamedTuple):
-    module: str  # in agent/models; its `connect()` gives a Model
     models: str  # a regular expression for the start of its own models' names
     agent: str  # its own outside agent, which calls no other provider
     agents_model: str  # the worker's model for an agent that has only this provider
@@ -36,7 +35,6 @@ class Provider(NamedTuple):
 
 
 ANTHROPIC = Provider(
-    module="claude",
     models="claude-",
     agent="claude",
     agents_model="claude-sonnet-5-6",
@@ -47,7 +45,6 @@ ANTHROPIC = Provider(
     private_prefixes=("ANTHROPIC_",),
 )
 OPENAI = Provider(
-    module="gpt",
     models=r"gpt-\d|o\d",
     agent="codex",
     agents_model="gpt-6.3-astra",

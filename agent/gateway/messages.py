@@ -29,7 +29,7 @@ _PRICED_VALUES = {
 
 class MessagesRequest(Request):
     provider = ANTHROPIC
-    path = "/v1/messages"
+    path = messages.PATH
     limit_field = "max_tokens"
     priced_fields = frozenset(
         {"model", "max_tokens", "stream", "system", "messages", "tools", "tool_choice", "metadata", "diagnostics"}

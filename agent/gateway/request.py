@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import ClassVar, NamedTuple
 
+import msgspec
+
 from ...store.providers import Provider
 from ...store.records import Json
 from ..models.base import Reply
@@ -66,7 +68,7 @@ class Request(ABC):
     def check_shape(self) -> None:
         """Reads every part once, so that a wrong shape shows before the runner depends on it."""
         _ = self.unpriced(), self.size({}), self.results(), self.last_place(), self.surcharge, self.caches_for_long
-        _ = self.offers_tools, self.encode(self.limit or 1)
+        _ = self.offers_tools, self._limited(self.limit or 1)
 
     def unpriced(self) -> list[str]:
         """Each thing in it whose cost has no known bound, in words."""
@@ -141,7 +143,10 @@ class Request(ABC):
 
 def encode(value: object) -> bytes:
     """JSON in UTF-8. Half of a character, left where an agent cut a text short, would make the API refuse it."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def text_key(replies_before: int, content: object) -> str:

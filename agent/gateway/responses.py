@@ -20,7 +20,7 @@ class ResponsesRequest(Request):
     """Whatever draws on the server's own store, such as `previous_response_id`, has a size that nothing here bounds."""
 
     provider = OPENAI
-    path = "/responses"
+    path = responses.PATH
     limit_field = "max_output_tokens"
     priced_fields = frozenset(
         {"model", "max_output_tokens", "stream", "stream_options", "instructions", "input", "include", "store"}

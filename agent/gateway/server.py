@@ -14,6 +14,8 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
 
+import msgspec
+
 from .mcp import Mcp
 from .messages import MessagesRequest
 from .request import Request, encode
@@ -45,7 +47,10 @@ class Held:
 
     def read(self) -> Request:
         """A copy of the request, for the caller to change."""
-        return self.kind(json.loads(self.body))
+        try:
+            return self.kind(msgspec.json.decode(self.body))
+        except msgspec.DecodeError:  # it is the faster, but refuses half of a character
+            return self.kind(json.loads(self.body))
 
     @property
     def is_abandoned(self) -> bool:

@@ -51,10 +51,6 @@ class Claude:
             raise body.failure(error) from error
 
 
-def connect() -> Claude:
-    return Claude()
-
-
 def has_profile() -> bool:
     """Whether the SDK finds credentials with no key in the environment."""
     try:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import gc
-import importlib
 import threading
 from concurrent.futures import Future
 
 from ...store.errors import UserError
+from ...store.goal.contract import Goal
 from ...store.goal.models import provider_of
-from ...store.providers import Provider
+from ...store.providers import ANTHROPIC, Provider
 from ...store.state.run import RunState
 from .base import Model, ModelError, Prompt, Reply
 from .scripted import Scripted
@@ -40,22 +40,27 @@ class Clients:
 
     def __init__(self, state: RunState) -> None:
         provider = provider_of(state.goal.models.evaluator, state.goal)  # which is the built-in worker's too
-        self._state, self._clients = state, {provider: _connect(provider)}
+        self._state, self._clients = state, {provider: _connect(provider, state.goal)}
 
     def reply(self, prompt: Prompt) -> Reply:
         provider = provider_of(prompt.model, self._state.goal)
         if provider not in self._clients:  # a replan has brought in another provider
             try:
-                self._clients[provider] = _connect(provider)
+                self._clients[provider] = _connect(provider, self._state.goal)
             except UserError as error:
                 raise ModelError(str(error), "fatal") from error
         return self._clients[provider].reply(prompt)
 
 
-def _connect(provider: Provider) -> Model:
-    module = importlib.import_module(f".{provider.module}", __package__)
+def _connect(provider: Provider, goal: Goal) -> Model:
     try:
-        return module.connect()
+        if provider is not ANTHROPIC or (goal.has_outside_agent and provider.key_variable):
+            from .direct import Direct
+
+            return Direct(provider)
+        from .claude import Claude
+
+        return Claude()
     except Exception as error:
         raise UserError(
             f"No request can be sent to the model: {str(error).rstrip('.')}. "

@@ -18,6 +18,7 @@ from ...store.text import shorten
 from .base import ModelError, Prompt, Reply, Reported
 from .transport import stream_error
 
+PATH = "/v1/messages"
 FAST_MODE_SURCHARGE = Decimal(2)
 PINNED_REGION_SURCHARGE = Decimal("1.1")
 

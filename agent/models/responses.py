@@ -14,6 +14,7 @@ from .base import ModelError, Prompt, Reply, Reported
 from .messages import read_count
 from .transport import stream_error
 
+PATH = "/responses"  # the base URL has the /v1
 FAST_TIER_SURCHARGE = Decimal("2.5")  # the dearest model's; most pay twice the standard price
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.done")

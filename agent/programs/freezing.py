@@ -7,7 +7,6 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
@@ -17,6 +16,7 @@ PATIENCE_SECONDS = 30
 # A process that waits inside the kernel stops when it returns, but one that waits for a `vfork` child never does.
 KERNEL_WAIT_SECONDS = 0.2
 _AT_REST = set("TtZX")
+_HAS_LISTS_OF_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 def freeze(root: int) -> list[int]:
@@ -53,7 +53,7 @@ def _descendants(pid: int) -> Iterator[int]:
 
 
 def _children(pid: int) -> list[int]:
-    if not Path("/proc/thread-self/children").exists():  # a kernel built without it, where all of /proc must be read
+    if not _HAS_LISTS_OF_CHILDREN:  # then all of /proc must be read
         with suppress(psutil.Error):
             return [child.pid for child in psutil.Process(pid).children()]
     return [int(child) for listed in _of_each_thread(pid, "children") for child in listed.split()]
@@ -65,9 +65,9 @@ def _thread_states(pid: int) -> set[str]:
 
 def _of_each_thread(pid: int, name: str) -> Iterator[bytes]:
     with suppress(OSError):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            with suppress(OSError):
-                yield (thread / name).read_bytes()
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/{name}", "rb", buffering=0) as file:
+                yield file.read()
 
 
 def _signal(pid: int, number: signal.Signals) -> None:

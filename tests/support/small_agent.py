@@ -55,7 +55,7 @@ def step_by_messages(history, tools):
     ]
     history += [{"role": "assistant", "content": content}, {"role": "user", "content": blocks}]
     if "COMPACTS" in os.environ:
-        summary = {"system": "Sum it up.", "messages": history if results else history[:-2]}
+        summary = {"system": f"Sum up {len(history)}.", "messages": history if results else history[:-2]}
         post("/v1/messages", body | summary, "x-claude-code-request-class: compaction")
     return bool(results)
 
