@@ -1,6 +1,5 @@
 """Which tests may fail or be missing when a run lands."""
 
-from goalkeep.agent.control.answers import approve
 from goalkeep.agent.control.landing import land
 from goalkeep.agent.landing.expectations import Expectations, RunTests
 from goalkeep.store.goal.contract import Evidence
@@ -32,12 +31,11 @@ def test_a_test_that_the_user_has_added_since_must_still_run_and_pass(project, r
     assert "missing or skipped: tests/test_mine.sh" in why_not(project, run)
 
 
-def test_a_test_may_be_missing_if_the_user_took_it_away_or_signed_that_off(project, repo, succeed):
+def test_a_test_may_be_missing_if_the_user_took_it_away_or_signed_that_off(project, repo, succeed, sign_off):
     project.write("tests/test_old.sh", "true\n")
     repo.commit("Another test")
     removing, adding = succeed("rm tests/test_old.sh", evidence=[SUITE]), succeed(FEATURE, evidence=[SUITE])
-    approve(project.log, removing)
-    assert project.ended(removing)["status"] == "success"
+    sign_off(removing)
     repo.git("mv", "tests/test_base.sh", "tests/test_renamed.sh")
     repo.commit("Rename")
     assert [run.landed for run in land(project.log, [removing, adding])] == [True, True]

@@ -141,3 +141,19 @@ def test_a_run_lands_only_after_the_run_that_it_builds_on_and_a_retry_is_told_wh
     assert f"builds on run {first}" in project.events(ev.RunStarted, run=again)[0].earlier.why
     assert landed(project, first, second) == [True, True]
     assert repo.changed_by("HEAD") == {"second": "A"}
+
+
+def test_setup_runs_for_all_that_land_together_and_the_user_is_told_to_install(project, repo, succeed, sign_off):
+    setup, is_installed = "cp requirements.txt node_modules/installed", "cmp requirements.txt node_modules/installed"
+    for path in ("requirements.txt", "node_modules/installed"):
+        project.write(path, "left-pad 1\n")
+    repo.commit("Dependencies")
+    upgrade = succeed("echo left-pad 2 > requirements.txt", f"{is_installed} && true", setup=setup)
+    sign_off(upgrade)
+    other = succeed("touch other", is_installed)
+
+    assert land(project.log, [upgrade, other]) == [
+        (upgrade, True, f"It changed requirements.txt, so install the dependencies: `{setup}`."),
+        (other, True, None),
+    ]
+    assert project.read("node_modules/installed") == "left-pad 1\n"
