@@ -12,7 +12,7 @@ from ...agent.control.answers import why_not_replan
 from ...agent.control.grants import why_not_grant
 from . import availability as when
 from .availability import WhyNot, for_a_run
-from .dialogs import answers, controls, landing, queue, replan, start
+from .dialogs import answers, controls, landing, queue, replan
 from .selection import Selection
 
 
@@ -47,6 +47,12 @@ def _edit_goal(selection: Selection) -> Screen[None]:
     return GoalEditor(selection)
 
 
+def _choose_goal(selection: Selection) -> Screen[None]:
+    from .dialogs.start import choose_goal  # drafting a goal loads every kind of check
+
+    return choose_goal(selection)
+
+
 _A_RUN = for_a_run()
 
 # fmt: off
@@ -63,7 +69,7 @@ CHANGES = (
     Key("b", "raise cap", "Raise the cap that ran out", replan.raise_cap, when.raise_cap, "replan"),
     Key("e", "edit goal", "Replan, after seeing the diff", _edit_goal, for_a_run(why_not_replan), "replan"),
     Key("u", "rewind", "Restore the files to a step", controls.rewind, when.rewind, "rewind"),
-    Key("n", "new run", "Start or queue a goal, or a demo", start.choose_goal, when.start, "run"),
+    Key("n", "new run", "Start or queue a goal, or a demo", _choose_goal, when.start, "run"),
     Key("Q", "start queue", "Start runs that were left waiting", queue.take_over, when.take_over, "queue"),
     Key("X", "forget", "Delete the run from the log", controls.forget, when.ended, "forget"),
     Key("H", "halt", "Halt everything, or lift the halt", controls.halt, command="halt"),

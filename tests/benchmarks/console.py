@@ -112,12 +112,19 @@ def many_runs(fakes):
         fakes.run(*work, *step(said="the-very-last"), SUCCESS, objective=f"Mend part {number} of the parser")
 
 
-def opening(empty, long, many):
+def a_long_queue(fakes):
+    fakes.dispatch()
+    for number in range(1_000):
+        fakes.queued(objective=f"Mend part {number} of the parser")
+
+
+def opening(empty, long, many, queue):
     """The logs take turns, so that a busy moment falls on all alike. A log is open once its last event is drawn."""
     logs = {
         "an empty log": (empty, "No runs yet"),
         "1,000,000 events": (long, "the-very-last"),
         "1,000 runs": (many, "the-very-last"),
+        "1,000 queued runs": (queue, "waits for a free place"),
     }
     samples = {name: [] for name in logs}
     for _ in range(OPENINGS):
@@ -187,13 +194,15 @@ def flood(terminal, fakes, run):
 
 def main(parts):
     with tempfile.TemporaryDirectory() as folder:
-        empty, long, many = (new_fakes(Path(folder) / name) for name in ("empty", "long", "many"))
+        empty, long, many, queue = (new_fakes(Path(folder) / name) for name in ("empty", "long", "many", "queue"))
         run = a_long_run(long)
         many_runs(many)
+        a_long_queue(queue)
         if "open" in parts:
-            opening(empty, long, many)
+            opening(empty, long, many, queue)
         if "live" in parts:
             idle("with 1,000 ended runs", many)
+            idle("with 1,000 queued runs", queue)
             idle("with a live run's clock ticking", long)
             with closing(Terminal(long.log.home)) as terminal:
                 terminal.until("the-very-last")

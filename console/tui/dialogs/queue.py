@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from decimal import Decimal
 
-from ....agent.authoring.drafting import Options
-from ....agent.control import answers, caps, queueing, retrying
+from ....agent.control import answers, caps, queueing
 from ....store.errors import UserError
 from ....store.log.batches import total_cap
 from ....store.log.database import Log
@@ -22,6 +21,9 @@ def retry(selection: Selection) -> Confirm:
     run = selection.run
 
     def on_confirm(log: Log, note: str) -> Done:
+        from ....agent.authoring.drafting import Options  # drafting a goal loads every kind of check
+        from ....agent.control import retrying
+
         again = retrying.retry(log, run.id, Options(), note)
         return Done(f"Queued as run {again}.", select=again)
 

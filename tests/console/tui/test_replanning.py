@@ -87,6 +87,16 @@ async def test_a_spent_cap_is_doubled_with_two_keys(project, console):
         await user.see("REAL")
 
 
+async def test_a_tiny_cap_is_raised_by_enough_for_a_call_as_the_handovers_command_would(project, console):
+    project.play(MEND, FINISH, budget={"usd": 0.001})
+    assert "--budget usd=0.251 " in project.cli("show", "last").stdout
+    async with console() as user:
+        await user.press("b")
+        await user.see("+ usd = 0.251")
+        await user.press("enter")
+        await user.see("REAL")
+
+
 async def test_the_editor_opens_on_the_amount_of_a_spent_cap(project, console):
     project.play(MEND, FINISH, budget={"usd": 0.001})
     async with console(SMALL) as user:
