@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from ...store import events as ev
 from ...store.log.database import Log
-from ...store.records import Move
+from ...store.records import Call, Move
 from ...store.state.summary import Summary
-from ..workspace.authorship import overwritten
+from ..workspace.authorship import may_be_a_save, overwritten
 from ..workspace.snapshots import Change, Snapshots
 
 
@@ -48,15 +48,37 @@ _HOW = {"undo": "undone", "rewind": "rewound", "bring_back": "replaced"}
 
 
 def _overwrites(log: Log, run: Summary) -> Iterator[Loss]:
-    """The calls that took away lines which the operator had added during the run."""
-    snapshots, edits = Snapshots(log.home.snapshots(run.project)), list[Change]()
-    first = next(log.read(run.id, only=[ev.OperatorEdited]), None)
-    for entry in log.read(run.id, after=first.seq - 1, only=[ev.OperatorEdited, ev.ToolReturned]) if first else ():
-        if isinstance(event := entry.event, ev.OperatorEdited):
-            edits += snapshots.changes(event.move.before, event.move.after)
-        elif isinstance(event, ev.ToolReturned):
-            written = {file.path for file in event.files}
-            since = [Change(e.path, e.new, snapshots.find(event.tree, e.path)) for e in edits if e.path in written]
-            if paths := tuple(change.path for change in overwritten(snapshots, edits, since)):
-                edits = [edit for edit in edits if edit.path not in paths]
-                yield Loss(entry.seq, entry.step, "overwritten", paths, undo_command(run.id, entry.seq))
+    """The calls that took away lines which the operator had added during the run, or may have during a command."""
+    snapshots = Snapshots(log.home.snapshots(run.project))
+    edits: list[Change] = []
+    for entry, call, move in _moves(log, run):
+        changes = snapshots.changes(move.before, move.after)
+        if isinstance(entry.event, ev.ToolReturned):  # it lists only the changes that were not undone
+            kept = {file.path for file in entry.event.files}
+            changes = [change for change in changes if change.path in kept]
+        if call and (paths := tuple(change.path for change in overwritten(snapshots, edits, changes))):
+            edits = [edit for edit in edits if edit.path not in paths]
+            yield Loss(entry.seq, entry.step, "overwritten", paths, undo_command(run.id, entry.seq))
+        if call is None:
+            edits += changes
+        elif call.tool not in ("write", "edit"):
+            command = " ".join(map(str, call.args.values()))
+            edits += [change for change in changes if may_be_a_save(snapshots, change, command)]
+
+
+def _moves(log: Log, run: Summary) -> Iterator[tuple[ev.Entry, Call | None, Move]]:
+    """Each change to the files by a call, or with no call by the operator."""
+    tree, call = "", None
+    kinds = [ev.Surveyed, ev.ToolCalled, ev.ToolReturned, ev.OperatorEdited, ev.CheckRewrote, ev.Restored]
+    for entry in log.read(run.id, only=kinds):
+        match event := entry.event:
+            case ev.ToolCalled():
+                call = event.call
+            case ev.ToolReturned() if call and event.files:
+                yield entry, call, Move(tree, event.tree)
+            case ev.OperatorEdited():
+                yield entry, None, event.move
+        if isinstance(event, ev.OperatorEdited | ev.CheckRewrote):
+            tree = event.move.after
+        elif isinstance(event, ev.Surveyed | ev.ToolReturned | ev.Restored):
+            tree = event.tree

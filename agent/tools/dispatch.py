@@ -70,13 +70,16 @@ def _named_paths(runtime: Runtime, call: Call) -> tuple[str, ...]:
 
 
 def _edited_unseen(runtime: Runtime, call: Call, paths: tuple[str, ...]) -> list[str]:
-    """The files that `write` would replace, though the operator has changed them since the worker last heard."""
+    """The files that `write` would replace, though the operator has changed them since the worker last heard.
+
+    A save that came just now is logged first, also for `edit`, where it would otherwise pass for the call's work.
+    """
     workspace = runtime.workspace
-    if call.tool != "write" or not workspace.is_shared:
+    if not paths or not workspace.is_shared:
         return []
     just_now = workspace.changes(Move(runtime.state.tree, workspace.snapshot_of(paths)))
     workspace.log_edits(just_now)
-    return sorted({edit.path for edit in unseen_edits(workspace)}.intersection(paths))
+    return sorted({edit.path for edit in unseen_edits(workspace)}.intersection(paths)) if call.tool == "write" else []
 
 
 def _author(runtime: Runtime, call: Call, paths: tuple[str, ...] | None = None) -> Author:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from .snapshots.limits import FileTooLarge
 from .workspace import Workspace
 
 _LAYOUT = b" \t\r\n\"',;()"  # all that a formatter adds or removes
+_WORD = re.compile(rb"\w+")
 
 
 def snapshot_after_crash(workspace: Workspace) -> str:
@@ -60,6 +62,15 @@ def may_be_work(snapshots: Snapshots, change: Change) -> bool:
         return change.new is not None
     old, new = (_substance(snapshots, node) for node in (change.old, change.new))
     return old is None or old != new
+
+
+def may_be_a_save(snapshots: Snapshots, change: Change, command: str) -> bool:
+    """Whether a change made during a command adds words that came neither from the command nor from the file."""
+    if change.old is None and change.path.rpartition("/")[2] in command:
+        return False  # as with `pytest > out.txt`
+    added, old = snapshots.line_changes(change)[0], snapshots.lines(change.old) or []
+    typed = command.replace("\\n", " ").encode(errors="replace")
+    return not set(_WORD.findall(b" ".join(added))) <= set(_WORD.findall(b" ".join([typed, *old])))
 
 
 def unseen_edits(workspace: Workspace) -> list[Change]:
