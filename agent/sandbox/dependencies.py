@@ -71,8 +71,6 @@ class Dependencies:
 
     def finish_setup(self) -> None:
         """Shows the worker what `setup` has just installed, and deletes its earlier results."""
-        if self._state.goal.has_outside_agent:  # its layers stay mounted, so it gets the new ones at its next start
-            return
         latest = self._layers / f"setup/{self._state.setup.installed}"
         for earlier in (folder for folder in self._layers.glob("setup/*") if folder != latest):
             remove_tree(earlier)

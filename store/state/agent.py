@@ -53,6 +53,7 @@ class AgentState:
     has_replies: bool = False  # a step's request of the live process has been answered
     withheld: list[PastCall] = field(default_factory=list[PastCall])  # calls of a reply that the agent has not seen
     last_output: str = ""  # of a process that had to be killed
+    changed_while_frozen: list[str] = field(default_factory=list[str])  # until a person is asked about them
     session: Session = field(default_factory=Session)
 
     def runs_itself(self, call: Call) -> bool:
@@ -62,7 +63,7 @@ class AgentState:
     def apply(self, event: ev.Event, seq: int) -> None:
         self._follow_session(event, seq)
         match event:
-            case ev.Launched() | ev.Ended() | ev.ConversationOpened() if self.phase != "moving":
+            case ev.Launched() | ev.Ended() | ev.ConversationOpened() | ev.SetupBegan() if self.phase != "moving":
                 self.phase, self.last_output = "off", ""
             case ev.AgentStarted():
                 self.phase, self.has_replies = "moving", False
@@ -78,6 +79,10 @@ class AgentState:
                 self.phase = "answered"
             case ev.Told():
                 self.withheld = []
+            case ev.OperatorEdited() if self.phase in ("asking", "answered"):
+                self.changed_while_frozen = [file.path for file in event.files]
+            case ev.Escalated(reason="environment"):
+                self.changed_while_frozen = []
 
     def note_call(self, past: PastCall) -> None:
         """Takes a call's result. If one of the agent's own calls is not to run, the agent cannot be given the reply."""

@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
@@ -198,6 +199,26 @@ def test_its_commands_reach_the_allowed_hosts_and_no_other(outside, project):
 def test_only_a_run_with_an_outside_agent_loads_the_gateway():
     loaded = "import sys, goalkeep.agent.runner; print([name for name in sys.modules if 'gateway' in name])"
     assert subprocess.check_output([sys.executable, "-c", loaded], text=True) == "[]\n"
+
+
+def test_it_is_started_again_to_see_what_setup_installs(outside, project):
+    project.write("requirements.txt", "old\n")
+    outside.repository.commit("Requirements")
+    look, fields = bash("cat node_modules/installed"), {"protect": {"except": ["requirements.txt"]}}
+    setup = "mkdir -p node_modules && cp requirements.txt node_modules/installed"
+    run = outside.play(look, bash("echo new > requirements.txt"), look, MEND, DONE, setup=setup, **fields)
+    assert run["status"] == "success"
+    assert [result.text for result in project.events(ev.ToolReturned)[:3:2]] == ["old\n", "new\n"]
+
+
+def test_a_change_while_it_is_frozen_is_put_to_a_person(outside, project):
+    def meddle(_log, run):
+        (Path(run.as_json()["copy"]) / "tests/test_numbers.py").write_text("")
+
+    outside.api.evaluator = with_act(project, 0, meddle, outside.api.evaluator)
+    run = outside.play(MEND, review=True, budget={"steps": 1})
+    assert run["reason"] == "environment"
+    assert "tests/test_numbers.py changed" in run["message"]
 
 
 def test_a_replan_gives_a_live_agent_a_fresh_session(outside, project):
