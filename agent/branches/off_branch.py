@@ -5,13 +5,12 @@ from __future__ import annotations
 from functools import cached_property
 
 from ...store import events as ev
-from ...store.git import Git
 from ...store.records import Move
 from ..workspace.path_classes import is_within
 from ..workspace.snapshots import Change
 from ..workspace.workspace import Workspace
 from .manifest import read_manifest
-from .result import split_change
+from .result import split_change, tracked_paths
 
 
 class OffBranch:
@@ -23,7 +22,8 @@ class OffBranch:
         """The changes that give untracked, ignored files the bytes that they had at the start."""
         state, prefix = self._state, self._prefix
         changes = self._workspace.changes(Move(state.tree, state.start))
-        untracked = frozenset(change.path for change in changes if prefix + change.path not in self._tracked)
+        tracked = tracked_paths(self._copied.point) if changes else frozenset[str]()
+        untracked = frozenset(change.path for change in changes if prefix + change.path not in tracked)
         question = untracked, [change for change in changes if change.path.rpartition("/")[2] == ".gitignore"]
         if untracked and question != self._asked[0]:
             _, off = split_change(self._workspace.snapshots, state, self._copied.point, state.tree)
@@ -50,11 +50,6 @@ class OffBranch:
     @cached_property
     def _prefix(self) -> str:
         return "".join(f"{part}/" for part in self._workspace.root.relative_to(self._workspace.location.copy).parts)
-
-    @cached_property
-    def _tracked(self) -> set[str]:
-        point = self._copied.point
-        return set(Git(point.checkout).fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", point.commit))
 
     @cached_property
     def _folders(self) -> set[str]:

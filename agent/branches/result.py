@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from pathlib import Path
 
 from ...store import events as ev
@@ -41,11 +42,16 @@ def split_change(snapshots: Snapshots, run: Summary, point: StartingPoint, tree:
     files = {path: change.new for path, change in changes.items() if ".git" not in path.lower().split("/")}
     if not files:
         return {}, []
-    tracked = set(git.fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", point.commit))
+    tracked = tracked_paths(point)
     untracked = [path for path in files if path not in tracked]
     off = ignored_paths(git, snapshots, put_in(snapshots, point.tree, files), untracked)
     off |= {path for path in untracked if changes[path].old or is_secret(Path(path).name)}
     return {path: node for path, node in files.items() if path not in off}, sorted(off)
+
+
+@lru_cache(maxsize=1)
+def tracked_paths(point: StartingPoint) -> frozenset[str]:
+    return frozenset(Git(point.checkout).fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", point.commit))
 
 
 def _write(

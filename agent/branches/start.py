@@ -21,8 +21,9 @@ from ...store.home import Home
 from ...store.records import Layout, StartingPoint
 from ..workspace.path_classes import BUILD_OUTPUT, is_within
 from ..workspace.snapshots import Change, Snapshots
-from ..workspace.snapshots.scanner import Scan, Scanner
+from ..workspace.snapshots.scanner import Scanner
 from ..workspace.snapshots.survey import survey, topmost
+from ..workspace.snapshots.walks import Scan
 from .commits import Files, scratch_index
 from .manifest import MANIFEST, describe_checkout, put_file, read_manifest
 from .own_repository import repository_files

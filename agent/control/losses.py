@@ -13,6 +13,8 @@ from ...store.state.summary import Summary
 from ..workspace.authorship import may_be_a_save, overwritten
 from ..workspace.snapshots import Change, Snapshots
 
+_HOW = {"undo": "undone", "rewind": "rewound", "bring_back": "replaced"}
+
 
 class Loss(Struct):
     event: int  # its seq
@@ -42,9 +44,6 @@ def _restores(log: Log, run: Summary) -> Iterator[Loss]:
         done, is_settled = entry.event, Move(intent.move.after, intent.move.before) in offered
         if isinstance(done, ev.Restored) and done.paths and not is_settled and (how := _HOW.get(done.purpose)):
             yield Loss(entry.seq, entry.step, how, done.paths, undo_command(run.id, entry.seq))
-
-
-_HOW = {"undo": "undone", "rewind": "rewound", "bring_back": "replaced"}
 
 
 def _overwrites(log: Log, run: Summary) -> Iterator[Loss]:

@@ -13,7 +13,9 @@ from ..sandbox.layers import Stack, empty_folders, merge
 from ..workspace.path_classes import folders_of, is_within
 from ..workspace.snapshots import Change
 from ..workspace.snapshots.restore import is_folder, restore
-from ..workspace.snapshots.scanner import Scan
+from ..workspace.snapshots.walks import Scan
+
+MOST_TOUCHED_TRIES = 5
 
 T = TypeVar("T")
 
@@ -96,12 +98,13 @@ class OnLayer:
         self._being_kept = self._layer.folder / "being-kept"  # there once writes may have reached the workspace
         self._beneath: tuple[Path, ...] = (self._workspace.root,)
         self._stand_ins: tuple[Path, ...] = ()
-        self._written = Scan()
+        self._written, self._opened_ns = Scan(), 0
         self.tree, self.written_to = runtime.state.tree, self._layer.files
 
     @contextmanager
     def opened(self) -> Generator[None]:
         self._layer.emptied().files.chmod(self._workspace.root.stat().st_mode)
+        self._opened_ns = self._layer.files.stat().st_ctime_ns
         yield
         self._layer.remove()
 
@@ -128,7 +131,13 @@ class OnLayer:
             layer.remove()
 
     def is_void(self) -> bool:
-        return self._workspace.is_shared and self._workspace.snapshot() != self._runtime.state.tree
+        workspace, state = self._workspace, self._runtime.state
+        if not workspace.is_shared:
+            return False
+        is_edited = workspace.snapshot() != state.tree
+        # A stash that was popped in time leaves the same bytes. So does a program that only touches files, for ever.
+        was_touched = workspace.latest.newest_ns > self._opened_ns and state.checks.interruptions < MOST_TOUCHED_TRIES
+        return is_edited or was_touched
 
     def snapshot(self) -> str:
         self._written = self._workspace.scan_layer(self._layer.files)

@@ -21,8 +21,9 @@ from .policy.rules import DEPENDENCY, Policy, Protection, keeps_every_line, stri
 from .policy.scripts import guarded_paths
 from .snapshots import EMPTY_TREE, Change, Snapshots
 from .snapshots.restore import restore
-from .snapshots.scanner import Scan, Scanner, Scope
+from .snapshots.scanner import Scanner
 from .snapshots.survey import with_installed
+from .snapshots.walks import Scan, Scope
 
 LOOKS_TO_SETTLE = 100
 PAID_LOOKS_TO_SETTLE = 5  # when each edit outdates an answer of the evaluator, or the `minutes` are up

@@ -27,6 +27,7 @@ class ChecksState:
     failures_seen: set[str] = field(default_factory=set[str])
     flaky: set[str] = field(default_factory=set[str])
     rewrites: Counter[str] = field(default_factory=Counter[str])  # how often each check changed files in this step
+    interruptions: int = 0  # of any check, since the last one that gave a result
     last_rewrite: Move | None = None
     checking: str | None = None
     check_seconds: float = 0
@@ -60,11 +61,11 @@ class ChecksState:
                 self.checking, self.last_rewrite = None, event.move
                 self.rewrites[event.evidence] += 1
             case ev.CheckInterrupted():
-                self.checking = None
+                self.checking, self.interruptions = None, self.interruptions + 1
             case ev.TestsBaselined():
                 self.baselines[event.command] = event.tests
             case ev.Checked():
-                self.checking = None
+                self.checking, self.interruptions = None, 0
                 self.check_seconds += event.seconds
                 self.failures_seen.add(event.failure)
                 self.flaky.update(event.flaky)

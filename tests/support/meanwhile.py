@@ -22,6 +22,18 @@ class Meanwhile:
 
         self._patch.setattr(Sandbox, "run", run_and_act)
 
+    def around_command(self, text, before, after):
+        """Acts as the first command with this text begins, and as it ends."""
+        run, waiting = Sandbox.run, [before]
+
+        def act_and_run(sandbox, argv, *arguments, **options):
+            if waiting and text in argv[-1]:
+                waiting.pop()()
+            return run(sandbox, argv, *arguments, **options)
+
+        self._patch.setattr(Sandbox, "run", act_and_run)
+        self.during_command(text, after)
+
     def during_model_call(self, number, act):
         """Counted from 1."""
         reply, calls = Scripted.reply, []

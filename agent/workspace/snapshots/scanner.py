@@ -1,61 +1,17 @@
-"""Takes a snapshot by walking the workspace. It follows no symlink and reads no ignore file."""
+"""Takes snapshots of a folder: whole, of some paths, or as an overlay layer changes it."""
 
 from __future__ import annotations
 
 import json
 import os
-import stat
-import time
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ....store.errors import UserError
 from ....store.records import Layout
-from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of, is_secret
-from .limits import check_count, check_depth, check_size
-from .overlay import is_opaque, is_whiteout
 from .restore import write_atomically
-from .survey import is_dependency
 from .trees import EMPTY_TREE, Node, Snapshots
-
-_SECOND_NS = 1_000_000_000
-_CLOCK_TICK_NS = 50_000_000
-_GIT_CONTROLS = ("config", "hooks")  # what makes git run a program
-
-
-@dataclass
-class Scan:
-    tree: str = EMPTY_TREE
-    files: int = 0
-    secrets: list[str] = field(default_factory=list[str])
-    left_out: list[str] = field(default_factory=list[str])  # the topmost paths that are there and not in the tree
-
-    @property
-    def bytecode(self) -> list[str]:
-        return [path for path in self.left_out if path.rpartition("/")[2] == "__pycache__"]
-
-
-class _Folder(NamedTuple):
-    """What the last scan found in a folder. A file whose stamp is the same is not read again."""
-
-    entries: dict[str, Node]
-    stamps: dict[str, int]
-    sha: str
-
-
-_Listing = list[os.DirEntry[str]]
-_UNSEEN = _Folder({}, {}, EMPTY_TREE)
-
-
-class Scope(NamedTuple):
-    """Which paths a snapshot holds. Those of `start` stay in view even where the layout leaves their folder out."""
-
-    layout: Layout
-    start: str = EMPTY_TREE
-    git_is_read_only: bool = True
-    may_install: bool = False  # a new dependency folder is then left out too
+from .walks import FreshCopyWalk, KnownFolder, LayerWalk, PathsWalk, Scan, Scope, Walk
 
 
 class Scanner:
@@ -63,19 +19,19 @@ class Scanner:
 
     def __init__(self, root: str, snapshots: Snapshots) -> None:
         self._root, self._snapshots = root, snapshots
-        self._known: dict[str, _Folder] = {}
+        self._known: dict[str, KnownFolder] = {}
 
     def scan(
         self, layout: Layout, start: str = EMPTY_TREE, git_is_read_only: bool = True, may_install: bool = False
     ) -> Scan:
-        walk = _Walk(self._root, self._snapshots, self._known, Scope(layout, start, git_is_read_only, may_install))
+        walk = Walk(self._root, self._snapshots, self._known, Scope(layout, start, git_is_read_only, may_install))
         scan = self._run(walk)
         self._known = walk.seen  # only now, since a scan that failed has stored nothing
         return scan
 
     def scan_fresh_copy(self, scope: Scope, written: dict[str, Node]) -> None:
         """Learns the files that were written a moment ago, given by their whole paths, without reading them back."""
-        walk = _FreshCopyWalk(self._root, self._snapshots, scope, written)
+        walk = FreshCopyWalk(self._root, self._snapshots, scope, written)
         self._run(walk)
         self._known = walk.seen
 
@@ -89,17 +45,17 @@ class Scanner:
         with suppress(OSError, ValueError, UserError):
             stamps = json.loads(self._snapshots.stamps_file.read_bytes())
             entries = self._snapshots.entries
-            self._known = {prefix: _Folder(entries(sha), known, sha) for prefix, (known, sha) in stamps.items()}
+            self._known = {prefix: KnownFolder(entries(sha), known, sha) for prefix, (known, sha) in stamps.items()}
 
     def scan_paths(self, scope: Scope, tree: str, paths: Collection[str]) -> Scan:
         """Looks at these paths alone, and takes all others to be as they are in `tree`."""
-        return self._run(_PathsWalk(self._root, self._snapshots, scope, tree, paths))
+        return self._run(PathsWalk(self._root, self._snapshots, scope, tree, paths))
 
     def scan_layer(self, scope: Scope, tree: str, layer: str) -> Scan:
         """The snapshot of an overlay that has the folder `layer` on top of the files of `tree`."""
-        return self._run(_LayerWalk(layer, self._snapshots, scope, tree))
+        return self._run(LayerWalk(layer, self._snapshots, scope, tree))
 
-    def _run(self, walk: _Walk) -> Scan:
+    def _run(self, walk: Walk) -> Scan:
         try:
             with self._snapshots.objects.batch():
                 walk.scan.tree = walk.folder("")
@@ -114,138 +70,3 @@ class Scanner:
         if str(error.filename).startswith(f"{walked}/"):
             return f"No snapshot can be taken of {error.filename}: {error.strerror}. Make it readable, or move it out."
         return f"No snapshot can be saved in {self._snapshots.folder}: {error.strerror}."
-
-
-class _Walk:
-    def __init__(self, root: str, snapshots: Snapshots, known: dict[str, _Folder], scope: Scope) -> None:
-        self.root, self.scan, layout = root, Scan(), scope.layout
-        self.seen: dict[str, _Folder] = {}
-        self._snapshots, self._known, self._start = snapshots, known, scope.start
-        self._repositories, self._may_install = set(layout.repositories), scope.may_install
-        self._left_out = {*layout.dependencies, *layout.caches, *layout.bulk}
-        self._left_out |= self._repositories if scope.git_is_read_only else set()
-        self._began = time.time_ns()
-
-    def folder(self, prefix: str, held: dict[str, Node] | None = None) -> str:
-        """Stores a folder and gives its id. With `held`, it is left out except for those entries of the start."""
-        check_depth(prefix)
-        known, listing = self._known.get(prefix, _UNSEEN), self._listing(prefix)
-        entries = self._unvisited(prefix, listing)
-        stamps: dict[str, int] = {}
-        for entry in self._in_scope(prefix, listing, held):
-            name = entry.name
-            try:
-                if entry.is_dir(follow_symlinks=False):
-                    node = self._subfolder(name, prefix + name, held)
-                elif not self._is_kept(entry, prefix + name):
-                    self.scan.left_out.append(prefix + name)
-                    continue
-                else:
-                    status = entry.stat(follow_symlinks=False)
-                    stamp = hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
-                    if known.stamps.get(name) == stamp:
-                        entries[name], stamps[name] = known.entries[name], stamp
-                        continue
-                    if (node := self._file(entry.path, status)) and self._is_settled(status):
-                        stamps[name] = stamp
-            except FileNotFoundError:
-                if os.path.lexists(entry.path):
-                    raise
-                continue  # deleted since the listing
-            if node:
-                entries[name] = node
-        if (entries, stamps) != known[:2]:
-            known = _Folder(entries, stamps, self._snapshots.put_tree(entries) if entries else EMPTY_TREE)
-        self.seen[prefix] = known
-        return known.sha
-
-    def _listing(self, prefix: str) -> _Listing:
-        with os.scandir(f"{self.root}/{prefix}") as listing:
-            return list(listing)
-
-    def _unvisited(self, prefix: str, listing: _Listing) -> dict[str, Node]:
-        """The folder's entries that are known without a look."""
-        return {}
-
-    def _in_scope(self, prefix: str, listing: _Listing, held: dict[str, Node] | None) -> _Listing:
-        if (wanted := _GIT_CONTROLS if prefix[:-1] in self._repositories else held) is not None:
-            self.scan.left_out += [prefix + entry.name for entry in listing if entry.name not in wanted]
-            listing = [entry for entry in listing if entry.name in wanted]
-        self.scan.files += sum(not entry.is_dir(follow_symlinks=False) for entry in listing)
-        check_count(self.scan.files)
-        return listing
-
-    def _subfolder(self, name: str, path: str, held: dict[str, Node] | None) -> Node | None:
-        is_installed = self._may_install and is_dependency(f"{self.root}/{path}")
-        if name in CACHE_FOLDERS or held is not None or path in self._left_out or is_installed:
-            never_held = name in CACHE_FOLDERS or path in self._repositories
-            if never_held or (was := self._snapshots.lookup(self._start, path)) is None:
-                self.scan.left_out.append(path)
-                return None
-            held = self._snapshots.entries(was.sha) if was.is_folder else None
-        sha = self.folder(path + "/", held)
-        return Node(stat.S_IFDIR, sha) if sha != EMPTY_TREE else None
-
-    def _is_kept(self, entry: os.DirEntry[str], path: str) -> bool:
-        """Whether a file goes into the snapshot. A symlink always does, since the policy must see where it leads."""
-        if entry.name[0] == ".":
-            if is_secret(entry.name):
-                self.scan.secrets.append(path)
-                return entry.is_symlink()
-            if entry.name in CACHE_FILES:
-                return entry.is_symlink()
-        return path not in self._left_out or entry.is_symlink()
-
-    def _file(self, path: str, status: os.stat_result) -> Node | None:
-        if stat.S_ISLNK(status.st_mode):
-            return Node(stat.S_IFLNK, self._snapshots.objects.put(os.fsencode(os.readlink(path))))
-        if stat.S_ISREG(status.st_mode):
-            check_size(path, status.st_size)
-            return Node(status.st_mode, self._snapshots.objects.put_file(path))
-        return None  # a socket, pipe or device has no content to keep
-
-    def _is_settled(self, status: os.stat_result) -> bool:
-        """Whether its stamp can be trusted. Within the file system's last tick, it could change and keep its stamp."""
-        tick = _CLOCK_TICK_NS if status.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS
-        return status.st_ctime_ns < self._began - tick
-
-
-class _FreshCopyWalk(_Walk):
-    def __init__(self, root: str, snapshots: Snapshots, scope: Scope, written: dict[str, Node]) -> None:
-        super().__init__(root, snapshots, {}, scope)
-        self._written = written
-
-    def _file(self, path: str, status: os.stat_result) -> Node | None:
-        node = self._written.get(path)  # a symlink may have been given another target
-        return node if node and not node.is_link and node.mode == status.st_mode else super()._file(path, status)
-
-
-class _PathsWalk(_Walk):
-    def __init__(self, root: str, snapshots: Snapshots, scope: Scope, tree: str, paths: Collection[str]) -> None:
-        super().__init__(root, snapshots, {}, scope)
-        self._tree, self._wanted = tree, {part for path in paths for part in (*folders_of(path), path)}
-
-    def _listing(self, prefix: str) -> _Listing:
-        return [entry for entry in super()._listing(prefix) if prefix + entry.name in self._wanted]
-
-    def _unvisited(self, prefix: str, listing: _Listing) -> dict[str, Node]:
-        known = self._snapshots.listing(self._tree, prefix)
-        return {name: node for name, node in known.items() if prefix + name not in self._wanted}
-
-
-class _LayerWalk(_Walk):
-    def __init__(self, layer: str, snapshots: Snapshots, scope: Scope, tree: str) -> None:
-        super().__init__(layer, snapshots, {}, scope)
-        self._tree, self._opaque = tree, tuple[str, ...]()
-
-    def _unvisited(self, prefix: str, listing: _Listing) -> dict[str, Node]:
-        if prefix.startswith(self._opaque):
-            return {}
-        if is_opaque(f"{self.root}/{prefix}"):
-            self._opaque += (prefix,)
-            return {}
-        covered = {entry.name for entry in listing}
-        return {name: node for name, node in self._snapshots.listing(self._tree, prefix).items() if name not in covered}
-
-    def _is_kept(self, entry: os.DirEntry[str], path: str) -> bool:
-        return super()._is_kept(entry, path) and not (entry.name in CACHE_FOLDERS and is_whiteout(entry.path))

@@ -10,7 +10,7 @@ from goalkeep.agent.branches import start, unpacking
 from goalkeep.agent.branches.start import capture_start
 from goalkeep.agent.control.history import diff, forget
 from goalkeep.agent.control.stopping import stop
-from goalkeep.agent.workspace.snapshots import scanner
+from goalkeep.agent.workspace.snapshots import walks
 from goalkeep.store.errors import UserError
 from support.api import call
 from support.project import FINISH, GIVE_UP, MEND, MENDED, eventually, shell
@@ -91,7 +91,7 @@ def test_a_killed_runner_still_leaves_a_branch_and_forget_spares_its_neighbours(
 
 
 def test_a_later_start_sees_an_edit_that_keeps_the_size_and_the_time(project, repo, monkeypatch):
-    monkeypatch.setattr(scanner, "_CLOCK_TICK_NS", 0)  # so that the first start trusts the stamps that it keeps
+    monkeypatch.setattr(walks, "_CLOCK_TICK_NS", 0)  # so that the first start trusts the stamps that it keeps
     project.play(GIVE_UP, branch=True)
     file = project.workspace / "numbers_lib.py"
     before = file.stat()

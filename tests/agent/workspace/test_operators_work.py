@@ -93,6 +93,15 @@ def test_a_pull_during_a_check_is_never_half_undone(project, sandbox, meanwhile)
         assert run["reason"] == "refusal" and "may be your own edit" in run["message"]
 
 
+def test_a_check_that_ran_between_a_stash_and_its_pop_counts_for_nothing(project, meanwhile):
+    need_discarded_writes(project)
+    repository = Repository(project)
+    project.write("tests/test_numbers.py", TESTS + "# fails\n")
+    meanwhile.around_command(CHECK, partial(repository.git, "stash"), partial(repository.git, "stash", "pop"))
+    run = project.play(GIVE_UP, evidence=[{"run": "! grep -qF fails tests/test_numbers.py"}])
+    assert run["status"] == "impossible" and run["evidence"][0]["state"] == "missing"
+
+
 @EVERY_KIND
 def test_going_back_to_files_that_met_the_evidence_keeps_a_save_and_undoes_a_formatter(project, sandbox, meanwhile):
     meanwhile.during_command(CHECK, saving(project, {"notes.md": "mine"}), step=2)
