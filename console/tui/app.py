@@ -74,8 +74,10 @@ class Console(App[None], inherit_bindings=False):
         problem = f"Waiting for the event log {self.pool.home.log_file}, which may be locked by another program."
         await self.dashboard.show(RunTable(problem=problem, unreadable=True))
 
-    async def reload(self, select: str | None = None) -> None:
+    async def reload(self, select: str | None = None, *, ask_git: bool = False) -> None:
         async with self._reloading:
+            if ask_git:
+                self._index.results.expire()
             try:
                 table, news = await self.pool.read(self._index.refresh)
             except FAULTS as error:
@@ -86,8 +88,7 @@ class Console(App[None], inherit_bindings=False):
     async def on_done(self, done: Done) -> None:
         if done.text:
             self.notify(done.text, severity="error" if done.failed else "information")
-        self._index.results.expire()
-        self.run_worker(self.reload(done.select))
+        self.run_worker(self.reload(done.select, ask_git=True))
 
     def _announce(self, news: list[RunRow], table: RunTable) -> None:
         news.sort(key=lambda item: item.group)

@@ -9,8 +9,8 @@ from ...store.home import Home
 from ...store.log.landings import landed_since, result_branches, why_left_out
 from .run_rows import Group, RunRow
 
-LEAST_PAUSE = 2  # seconds between two looks at git
-PAUSE_FACTOR = 200  # the pause is at least this many times as long as a look, so that an idle console stays cheap
+LEAST_PAUSE, LONGEST_PAUSE = 2, 30  # seconds between two looks at git
+PAUSE_FACTOR = 200  # the pause is this many times as long as a look, so that an idle console stays cheap
 
 
 class Results:
@@ -33,7 +33,7 @@ class Results:
         self._landed = {run for checkout, start in oldest_starts.items() for run in landed_since(checkout, start)}
         self._branches = {branch for checkout in oldest_starts for branch in result_branches(checkout)}
         self._left_out = {row.id: why_left_out(home, row.id) for row in newest_first if row.id not in self._landed}
-        self._next_look = began + max(LEAST_PAUSE, PAUSE_FACTOR * (time.monotonic() - began))
+        self._next_look = began + min(max(LEAST_PAUSE, PAUSE_FACTOR * (time.monotonic() - began)), LONGEST_PAUSE)
         return bool(oldest_starts)
 
     def describe(self, row: RunRow, retried_as: str | None) -> RunRow:

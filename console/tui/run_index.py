@@ -10,13 +10,14 @@ from ...store.errors import LogError, UserError
 from ...store.log.batches import total_cap
 from ...store.log.browsing import changed_since, forgotten_since
 from ...store.log.database import Log
-from ...store.log.queue import Queue
+from ...store.log.queue import Queue, has_dispatcher
 from ...store.log.runs import get_run, newest_event
 from ...store.log.watches import get_watch, is_halted, names_a_watch
 from .results import Results
 from .run_rows import Group, RunRow, RunTable, Subject, row_of_run, row_of_watch
 
 NIGHT = timedelta(hours=18)  # an evening's queue and the morning's retries, but not the evening before
+_STRANDED = "The queue was halted, or its process is gone. Q starts it."
 
 
 class RunIndex:
@@ -26,8 +27,9 @@ class RunIndex:
         self.results = Results()
         self._file = self._seen = self._forgotten = 0
         self._rows: dict[str, RunRow] = {}  # as the log has them
-        self._held: dict[str, str] = {}  # why a queued run cannot start
+        self._abandoned: set[str | None] = set()  # the batches that have queued runs and no process to start them
         self._ordered: tuple[RunRow, ...] = ()
+        self._night: tuple[RunRow, ...] = ()
         self._faults: dict[str, str] = {}
 
     def refresh(self, log: Log) -> tuple[RunTable, list[RunRow]]:
@@ -41,36 +43,32 @@ class RunIndex:
         self._file, self._seen = log.file_id, max(newest, self._seen)
         if any(row.result for row in changed):
             self.results.expire()
-        held, stranded = self._read_queue(log)
         forgot, asked_git = self._drop_forgotten(log), self.results.refresh(log.home, self._rows.values())
-        if changed or forgot or asked_git or held != self._held:
-            self._held = held
-            self._ordered = tuple(sorted(self._described(), key=lambda row: row.order))
-        return self._table(log, stranded), news
+        batches = {row.batch for row in self._rows.values() if row.group == Group.QUEUED}
+        abandoned = {batch for batch in batches if not has_dispatcher(log, batch)}
+        if is_new_log or changed or forgot or asked_git or abandoned != self._abandoned:
+            self._abandoned = abandoned
+            self._ordered = tuple(sorted(self._described(Queue(log) if batches else None), key=lambda row: row.order))
+            self._night = _night(self._ordered)
+        return self._table(log), news
 
-    def _table(self, log: Log, stranded: tuple[str, ...]) -> RunTable:
-        night, (daily_cap, problem) = _night(self._ordered), _settings(log)
-        batches = {row.batch for row in night if row.batch}
-        caps = {batch: cap for batch in batches if (cap := total_cap(log, batch))}
+    def _table(self, log: Log) -> RunTable:
+        caps = {batch: cap for batch in {row.batch for row in self._night} if batch and (cap := total_cap(log, batch))}
+        stranded = tuple(row.id for row in self._ordered if row.advice == _STRANDED)
+        daily_cap, problem = _settings(log)
         problem = next(iter(self._faults.values()), problem)
-        return RunTable(self._ordered, night, caps, stranded, log.spent_today(), daily_cap, is_halted(log), problem)
+        today, halted = log.spent_today(), is_halted(log)
+        return RunTable(self._ordered, self._night, caps, stranded, today, daily_cap, halted, problem)
 
-    def _described(self) -> Iterator[RunRow]:
+    def _described(self, queue: Queue | None) -> Iterator[RunRow]:
+        """The rows, with where each stands in the queue or in git."""
         retries = {row.retry_of: row.id for row in self._rows.values()}
         for row in self._rows.values():
-            if row.id in self._held:
-                yield row._replace(tag="held", advice=self._held[row.id])
+            if queue and row.group == Group.QUEUED:
+                why = _STRANDED if row.batch in self._abandoned else queue.why_held(row.id)
+                yield row._replace(tag="held", advice=why) if why else row
             else:
                 yield self.results.describe(row, retries.get(row.id))
-
-    def _read_queue(self, log: Log) -> tuple[dict[str, str], tuple[str, ...]]:
-        """Why each held run cannot start, and which of them only lack a process to start them."""
-        if not any(row.group == Group.QUEUED for row in self._rows.values()):
-            return {}, ()
-        queue = Queue(log)
-        stranded = tuple(run.id for run in queue.waiting if not queue.has_dispatcher(run.batch))
-        held = {run.id: why for run in queue.waiting if (why := queue.why_held(run.id))}
-        return held | dict.fromkeys(stranded, "The queue was halted, or its process is gone. Q starts it."), stranded
 
     def _read(self, log: Log, newest: int) -> Iterator[RunRow]:
         # A process that dies appends nothing, so live runs are always read again.

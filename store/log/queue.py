@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from .database import Log
@@ -19,6 +19,11 @@ class Unended(NamedTuple):
     lock_name: str
 
 
+def has_dispatcher(log: Log, batch: str | None) -> bool:
+    """Whether the process that starts a batch's runs is alive."""
+    return batch is not None and Lock(log.home.lock_file(batch)).holder() is not None
+
+
 class Queue:
     """The runs that have no ending, at one moment. It reads none of the others, however many the log holds."""
 
@@ -32,7 +37,7 @@ class Queue:
         self.waiting = [run for run in self._runs.values() if run.queued]  # oldest first
         self.batches = list(dict.fromkeys(run.batch for run in self.waiting if run.batch))
         self.live = [run for run in self._runs.values() if not run.queued and self._holder(run.lock_name) == run.id]
-        self.has_dispatcher = cache(self._has_dispatcher)
+        self.has_dispatcher = cache(partial(has_dispatcher, log))
         self._status = cache(self._status_of_ended)
 
     def next_to_start(self, parallel: int) -> list[Unended]:
@@ -66,9 +71,6 @@ class Queue:
     def _status_of_ended(self, run: str) -> str | None:
         sql = "select coalesce(json_extract(summary, '$.ending.status'), 'running') from runs where id = ?"
         return next((status for (status,) in self._log.query(sql, run)), None)
-
-    def _has_dispatcher(self, batch: str | None) -> bool:
-        return batch is not None and self._holder(batch) is not None
 
     def _holder(self, lock_name: str) -> str | None:
         holder = Lock(self._log.home.lock_file(lock_name)).holder()

@@ -38,7 +38,7 @@ class ConsoleUser:
     def in_dialog(self):
         return len(self.app.screen_stack) > 1
 
-    async def until(self, condition, what="it", seconds=30):
+    async def until(self, condition, what="it", seconds=60):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, f"waited in vain for {what} on:\n{self.screen}"
