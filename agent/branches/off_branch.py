@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import os
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.records import Move
 from ..workspace.path_classes import is_within
 from ..workspace.snapshots import Change
+from ..workspace.snapshots.survey import topmost
 from ..workspace.workspace import Workspace
-from .manifest import read_manifest
-from .result import split_change, tracked_paths
+from .manifest import Manifest, read_manifest
+from .result import split_change, tracked_paths, workspace_prefix
 
 
 class OffBranch:
@@ -22,13 +28,34 @@ class OffBranch:
         """The changes that give untracked, ignored files the bytes that they had at the start."""
         state, prefix = self._state, self._prefix
         changes = self._workspace.changes(Move(state.tree, state.start))
-        tracked = tracked_paths(self._copied.point) if changes else frozenset[str]()
-        untracked = frozenset(change.path for change in changes if prefix + change.path not in tracked)
+        untracked = frozenset(change.path for change in changes if not self._is_tracked(change.path))
         question = untracked, [change for change in changes if change.path.rpartition("/")[2] == ".gitignore"]
         if untracked and question != self._asked[0]:
             _, off = split_change(self._workspace.snapshots, state, self._copied.point, state.tree)
             self._asked = question, {path.removeprefix(prefix) for path in off}
         return [change for change in changes if change.path in untracked and change.path in self._asked[1]]
+
+    def set_starting_times(self, top: Path, way_back: list[Change]) -> None:
+        """Dates the files that `way_back` has put in `top`. An old build that looks new would not be made again."""
+        for path in (change.path for change in way_back if change.new):
+            with suppress(KeyError, OSError):
+                os.utime(top / path, ns=(self._manifest.times[self._prefix + path],) * 2, follow_symlinks=False)
+
+    def make_caches_of(self, written: list[Change], way_back: list[Change]) -> list[str]:
+        """Makes caches of the untracked, ignored files among a check's writes, and returns their paths.
+
+        Otherwise `way_back` would undo what the check built before the next check could use it.
+        """
+        workspace, hidden = self._workspace, {change.path for change in way_back}
+        freed = [
+            change
+            for change in written
+            if change.new and (change.path in hidden or self._was_ignored(change.path))
+            if not workspace.policy.protection(change.path, existed=self._was_ignored(change.path))
+        ]
+        paths = [change.path for change in freed]
+        workspace.log_layout(replace(workspace.layout, caches=topmost([*workspace.layout.caches, *paths])), freed)
+        return paths
 
     def left_out(self) -> list[str]:
         """What the worker has made and no snapshot holds: caches, dependency folders and secrets."""
@@ -40,7 +67,14 @@ class OffBranch:
 
     def was_folder(self, path: str) -> bool:
         """Whether the start had this folder, which may have been empty."""
-        return self._prefix + path in self._folders
+        return self._prefix + path in self._manifest.folders
+
+    def _was_ignored(self, path: str) -> bool:
+        """Whether the start had this file, and its commit did not."""
+        return bool(self._workspace.snapshots.find(self._state.start, path)) and not self._is_tracked(path)
+
+    def _is_tracked(self, path: str) -> bool:
+        return self._prefix + path in tracked_paths(self._copied.point)
 
     @property
     def _copied(self) -> ev.Copied:
@@ -49,8 +83,8 @@ class OffBranch:
 
     @cached_property
     def _prefix(self) -> str:
-        return "".join(f"{part}/" for part in self._workspace.root.relative_to(self._workspace.location.copy).parts)
+        return workspace_prefix(self._state, self._copied.point)
 
     @cached_property
-    def _folders(self) -> set[str]:
-        return set(read_manifest(self._workspace.snapshots, self._copied.point.tree).folders)
+    def _manifest(self) -> Manifest:
+        return read_manifest(self._workspace.snapshots, self._copied.point.tree)

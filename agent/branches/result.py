@@ -37,7 +37,7 @@ def split_change(snapshots: Snapshots, run: Summary, point: StartingPoint, tree:
     Paths are from the top of the repository. What git did not track at the start stays off if it is ignored now, and
     also if it was there at the start: it was ignored then, and the worker must not publish it by editing .gitignore.
     """
-    git, folder = Git(point.checkout), _folder(run, point)
+    git, folder = Git(point.checkout), workspace_prefix(run, point)
     changes = {folder + change.path: change for change in snapshots.changes(run.start, tree)}
     files = {path: change.new for path, change in changes.items() if ".git" not in path.lower().split("/")}
     if not files:
@@ -47,6 +47,11 @@ def split_change(snapshots: Snapshots, run: Summary, point: StartingPoint, tree:
     off = ignored_paths(git, snapshots, put_in(snapshots, point.tree, files), untracked)
     off |= {path for path in untracked if changes[path].old or is_secret(Path(path).name)}
     return {path: node for path, node in files.items() if path not in off}, sorted(off)
+
+
+def workspace_prefix(run: Summary, point: StartingPoint) -> str:
+    """The way from the top of the repository to the workspace, as a prefix for paths."""
+    return "".join(f"{part}/" for part in Path(run.goal.workspace).relative_to(point.checkout).parts)
 
 
 @lru_cache(maxsize=1)
@@ -59,14 +64,9 @@ def _write(
 ) -> ev.BranchWritten:
     assert state.files.copied
     point, name = state.files.copied.point, state.files.copied.branch + ("-later" if later else "")
-    git, folder = Git(point.checkout), _folder(state, point)
+    git, folder = Git(point.checkout), workspace_prefix(state, point)
     files, off = split_change(snapshots, state, point, tree)
     own = commit(git, tree_with(git, point.commit, snapshots, files), [point.commit], message)
     left_out = [*secrets, *(path.removeprefix(folder) for path in off)]
     branch = write_branch(git, state.id, name, own)
     return ev.BranchWritten(branch, own, point.commit, tree, tuple(left_out[:MOST_LISTED]), len(left_out), later)
-
-
-def _folder(run: Summary, point: StartingPoint) -> str:
-    """The way from the top of the repository to the workspace, as a prefix for paths."""
-    return "".join(f"{part}/" for part in Path(run.goal.workspace).relative_to(point.checkout).parts)

@@ -29,14 +29,16 @@ class OnBranchLayer(OnLayer):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._cover, self._caches = runtime.sandbox.layer("off-branch"), runtime.sandbox.layer("caches")
+        self._way_back: list[Change] = []
 
     @contextmanager
     def opened(self, *, for_setup: bool = False) -> Generator[None]:
         snapshots, off_branch = self._workspace.snapshots, self._runtime.off_branch
-        way_back = off_branch.way_back()
+        way_back = self._way_back = off_branch.way_back()
         self.tree = snapshots.patched(self.tree, way_back) if way_back else self.tree
         deleted = [path for path in self._deleted(way_back) if not off_branch.was_folder(path)]
         self._cover.emptied().cover(snapshots, way_back, [*deleted, *off_branch.left_out()])
+        off_branch.set_starting_times(self._cover.files, way_back)
         self._beneath += (self._cover.files,) if for_setup else (self._cover.files, self._caches.create().files)
         with super().opened():
             yield
@@ -47,6 +49,11 @@ class OnBranchLayer(OnLayer):
         if name.startswith("..") or is_within(name, (".", *workspace.layout.dependencies, *workspace.layout.bulk)):
             return self._runtime.sandbox.dependencies.source(path, "check")
         return find_in(self._beneath, name)
+
+    def keep_ignored_writes(self) -> None:
+        """What the check wrote over ignored files joins the checks' caches."""
+        written = Move(self.tree, self._workspace.scan_layer(self._layer.files, self.tree).tree)
+        self._runtime.off_branch.make_caches_of(self._workspace.changes(written), self._way_back)
 
     def keep_installed(self, *, succeeded: bool) -> list[str]:
         """Keeps what `setup` wrote in dependency folders, and nothing else. Gives the folders that it made."""
@@ -68,18 +75,20 @@ class SwappedInCopy(InPlace):
         super().__init__(runtime)
         self._swap = Swap(self._workspace.location.copy, runtime.sandbox.layer("swap").folder)
         self._root = self._workspace.root
-        self._off_branch: list[str] = []
+        self._way_back: list[Change] = []
         self._swapped_out: list[str] = []
 
     @contextmanager
     def opened(self, *, for_setup: bool = False) -> Generator[None]:
-        snapshots, way_back = self._workspace.snapshots, self._runtime.off_branch.way_back()
-        self.tree, self._off_branch = snapshots.patched(self.tree, way_back), [change.path for change in way_back]
-        copies, hidden = self._runtime.sandbox.dependencies.copies(), self._runtime.off_branch.left_out()
+        snapshots, off_branch = self._workspace.snapshots, self._runtime.off_branch
+        way_back = self._way_back = off_branch.way_back()
+        self.tree, copies = snapshots.patched(self.tree, way_back), self._runtime.sandbox.dependencies.copies()
+        hidden = [*(change.path for change in way_back), *off_branch.left_out()]
         self._swap.reserve(map(self._from_top, copies))
         try:
-            self._swapped_out = self._swap.open(map(self._from_top, (*self._off_branch, *hidden)))
+            self._swapped_out = self._swap.open(map(self._from_top, hidden))
             restore(self._root, snapshots, [Change(change.path, None, change.new) for change in way_back if change.new])
+            off_branch.set_starting_times(self._root, way_back)
             for folder in (folder for folder in copies if for_setup or not folder.exists()):
                 self._copy_from_checkout(folder)
             yield
@@ -91,7 +100,13 @@ class SwappedInCopy(InPlace):
         return False
 
     def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
-        return super().trial([change for change in changes if change.path not in self._off_branch], run)
+        off_branch = {change.path for change in self._way_back}
+        return super().trial([change for change in changes if change.path not in off_branch], run)
+
+    def keep_ignored_writes(self) -> None:
+        """What the check wrote over ignored files joins the checks' caches."""
+        written = self._workspace.changes(Move(self.tree, self._workspace.snapshot()))
+        self._swap.reserve(map(self._from_top, self._runtime.off_branch.make_caches_of(written, self._way_back)))
 
     def snapshot(self) -> str:
         self._swap.close()
@@ -128,7 +143,10 @@ class SwappedInCopy(InPlace):
         return str((self._root / path).relative_to(self._workspace.location.copy))
 
 
-def branch_site(runtime: Runtime) -> OnBranchLayer | SwappedInCopy:
+BranchSite = OnBranchLayer | SwappedInCopy
+
+
+def branch_site(runtime: Runtime) -> BranchSite:
     return OnBranchLayer(runtime) if runtime.sandbox.has_layers else SwappedInCopy(runtime)
 
 

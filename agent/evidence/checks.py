@@ -13,7 +13,7 @@ from ...store.text import clip, some, without_escapes
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
 from ..workspace.settlement import Author, Settlement, settle
-from .branch_sites import branch_site
+from .branch_sites import BranchSite, branch_site
 from .kinds import check_absent, check_file, check_metric, check_run
 from .obstacles import why_blocked
 from .outputs import leave_out_busy_files, snapshot_without_output
@@ -106,6 +106,8 @@ def _side_effects(probe: Probe, began_ns: int) -> list[ev.Event]:
     runtime, site, evidence = probe.runtime, probe.site, probe.item.id
     if not probe.item.command:
         return []
+    if isinstance(site, BranchSite):
+        site.keep_ignored_writes()
     after = snapshot_without_output(runtime, site, evidence, began_ns)
     site.keep_writes()
     author = Author(f"The check `{evidence}`", is_check=True, beside_operator=site.is_shared)

@@ -140,7 +140,7 @@ class OnLayer:
         return is_edited or was_touched
 
     def snapshot(self) -> str:
-        self._written = self._workspace.scan_layer(self._layer.files)
+        self._written = self._workspace.scan_layer(self._layer.files, self._workspace.state.tree)
         return self._written.tree
 
     def keep_writes(self) -> None:

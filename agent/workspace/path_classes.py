@@ -34,7 +34,9 @@ REPORTS = Names("""
     test-results test-results.xml test-reports *.tsbuildinfo
     clover.xml coverage-final.json lcov-report coverage/*.html coverage/*/*.html
 """)
-BUILD_OUTPUT = Names("build dist out target coverage reports logs .next *.egg-info *.log")
+BUILD_OUTPUT = Names("""
+    build _build .build builddir cmake-build-* dist out target coverage reports logs .next *.egg-info *.log
+""")
 _EXAMPLE = re.compile(r"[._-](example|sample|template|dist)\b")
 
 TEST_FILES = Names("""

@@ -126,9 +126,9 @@ class Workspace:
             self.latest = Scan(scan.tree, known.files, sorted(secrets), sorted(left_out))
         return scan.tree
 
-    def scan_layer(self, layer: Path) -> Scan:
-        """The files as a command saw them whose writes went to this layer."""
-        return self._scanner.scan_layer(self._scope(self.layout), self.state.tree, str(layer))
+    def scan_layer(self, layer: Path, beneath: str) -> Scan:
+        """A snapshot of the files of the tree `beneath`, with what a command wrote on this layer."""
+        return self._scanner.scan_layer(self._scope(self.layout), beneath, str(layer))
 
     def snapshot_with_installed(self) -> str:
         """A snapshot after a trusted change, which may have made folders that are not to be policed."""

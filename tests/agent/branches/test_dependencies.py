@@ -145,3 +145,18 @@ def test_the_workers_own_folders_come_back_after_a_crash_in_a_check(project, rep
 def test_with_packages_allowed_the_lock_file_names_the_setup(project, files, fields, setup):
     plant(project.workspace, dict.fromkeys(files, ""))
     assert project.goal(**{"branch": True, "allow": {"hosts": ["packages"]}} | fields).setup == setup
+
+
+@EVERY_KIND
+def test_an_ignored_build_from_the_start_never_stands_in_for_the_present_code(project, repo, sandbox):
+    """`build` goes by times, as make does. `use` only reads what that made."""
+    plant(project.workspace, {"source": "one\n"})
+    os.utime(project.workspace / "source", (0, 0))
+    repo.commit("Source")
+    plant(project.workspace, {"built.local": "one\n"})
+    build = "test built.local -nt source || cp source built.local"
+    evidence = [{"id": "build", "run": build}, {"id": "use", "run": "cat built.local; false"}]
+    answers = shell(f"echo two > source; {build}"), write("source", "three\n"), GIVE_UP
+    run = project.play(*answers, evidence=evidence, branch=True)
+    assert [result.output for result in results(project, "use")] == ["one\n", "two\n", "three\n"]
+    assert repo.changed_by(run["branch"]) == {"source": "M"} and not project.events(ev.CheckRewrote)
