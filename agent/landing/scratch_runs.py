@@ -80,7 +80,7 @@ def scratch_run(home: Home, run: RunState, goal: Goal, point: StartingPoint) -> 
     try:
         with closing(Log(scratch_home)) as log:
             launched = ev.Launched(choose_sandbox(goal, home.settings()), {})
-            log.append(RUN, ev.RunStarted(goal, run.env, starting_point=point), launched)
+            log.append(RUN, ev.RunStarted(goal, run.env, run.goal_file, starting_point=point), launched)
             runtime = Runtime(Journal(log, RUN))
             runtime.state.worker.trail = run.worker.trail
             yield ScratchRun(runtime)

@@ -8,12 +8,15 @@ import pytest
 
 from goalkeep.agent.authoring.drafting import Options
 from goalkeep.agent.control.landing import land, preview_landing
+from goalkeep.agent.control.launch import start_run
 from goalkeep.agent.control.queueing import Job, enqueue
 from goalkeep.agent.control.retrying import retry
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.log.landings import why_left_out
+from support.in_process import spawn_no_runners
 from support.project import FINISH, GIVE_UP, MEND, eventually, shell
+from support.scripted_runs import play_here
 
 
 def landed(project, *runs):
@@ -157,3 +160,14 @@ def test_setup_runs_for_all_that_land_together_and_the_user_is_told_to_install(p
         (other, True, None),
     ]
     assert project.read("node_modules/installed") == "left-pad 1\n"
+
+
+def test_an_absent_pattern_may_stand_in_the_goal_file_at_landing_too(project, repo, monkeypatch):
+    goal = project.goal(branch=True, evidence=[{"absent": "number . 2.*old"}])
+    project.write("numbers_lib.py", "number + 2  # old\n")
+    project.write("goal.toml", 'absent = "number . 2.*old"\n')
+    repo.commit("Goal")
+    spawn_no_runners(monkeypatch)
+    script = {"turns": [{"text": "", "calls": answer.calls} for answer in (MEND, FINISH)], "judgements": []}
+    run = start_run(project.log, goal, goal_file=project.workspace / "goal.toml", script=script)
+    assert play_here(project, run)["stamp"] == "REAL" and landed(project, run) == [True]
