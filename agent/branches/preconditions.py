@@ -31,6 +31,15 @@ def check_can_branch(git: Git, home: Home) -> str:
     return head
 
 
+def check_not_ignored(workspace: str) -> None:
+    """Nothing that is written in an ignored folder reaches a branch, so no check would ever see the worker's change."""
+    if Git(workspace).ask("check-ignore", ".") is not None:
+        raise UserError(
+            f"git ignores {workspace}, so no change there can go on a branch. "
+            "Run in place, or give it a repository of its own with `git init && git add -A && git commit -m Start`."
+        )
+
+
 def _check_identity(git: Git) -> None:
     if not all(git.ask("var", name) for name in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")):
         raise UserError(

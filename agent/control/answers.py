@@ -27,7 +27,7 @@ from ..sandbox.selection import check_holds_to_hosts
 from ..workspace.workspace import Workspace
 from .caps import cap_raising_command
 from .goal_paths import check_paths
-from .launch import pass_to_runner, prepare_launch
+from .launch import pass_to_runner, prepare_relaunch
 from .locking import holding
 from .stopping import end_without_runner
 
@@ -72,7 +72,7 @@ def resume(log: Log, run_id: str, *, note: str = "", total_usd: Decimal | None =
         raise UserError(why)
     resumed = ev.Resumed(author(), checked_note(note))
     if total_usd is not None:
-        prepare_launch(log, run.summary.goal, simulated=run.summary.simulated)  # so that a refusal changes nothing
+        prepare_relaunch(log, run.summary)  # so that a refusal changes nothing
         raise_total(log, run, total_usd)
     _relaunch(log, run, resumed)
 
@@ -225,8 +225,7 @@ def _pending(run: Run, request_id: str | None, verb: str) -> Request:
 
 
 def _relaunch(log: Log, run: Run, event: ev.Event) -> None:
-    goal = event.goal if isinstance(event, ev.Replanned) else run.summary.goal
-    launched = prepare_launch(log, goal, simulated=run.summary.simulated)
+    launched = prepare_relaunch(log, run.summary, event.goal if isinstance(event, ev.Replanned) else None)
     _check_may_follow(log, run)
     with _first_to_answer(log, run) as lock:
         if isinstance(event, ev.Approved):

@@ -137,10 +137,8 @@ def _rewinding(log: Log, run_id: str) -> Generator[Journal]:
     if run.summary.starting_point and run.status == "success":
         kept = f" Its result is the branch {run.branch}." if run.branch else ""
         raise UserError(f"Run {run.id} has succeeded on a branch, so it keeps no copy and cannot be rewound.{kept}")
-    if not Path(run.summary.goal.workspace).is_dir():
-        raise UserError(
-            f"The workspace {run.summary.goal.workspace} is gone. `goalkeep diff {run.id}` has the changes."
-        )
+    if not Path(run.summary.project).is_dir():
+        raise UserError(f"The workspace {run.summary.project} is gone. `goalkeep diff {run.id}` has the changes.")
     snapshots = _snapshots(log, run.summary)
     with _at_rest(log, run, "rewind") as journal, snapshots.in_use():
         with _snapshots_needed(run.summary):

@@ -22,6 +22,8 @@ from ...store.log.locks import Holder, Lock, wait_until
 from ...store.log.runs import get_run
 from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
+from ...store.state.summary import Summary
+from ..branches.preconditions import check_not_ignored
 from ..branches.start import capture_start
 from ..early_runner import RUNNER, hand_over
 from ..models.access import require_access
@@ -63,6 +65,8 @@ def freeze_run(
     is_sample = script is not None or Path(goal.workspace).is_relative_to(log.home.demos)
     env = freeze_environment(first_on_path=Path(sys.executable).parent if is_sample else None)
     check_paths(log.home, goal, env["PATH"])
+    if goal.branch:
+        check_not_ignored(goal.workspace)
     file = goal_file and str(goal_file.resolve())
     return ev.RunStarted(goal, env, file, script, sandbox=launched.sandbox), launched
 
@@ -76,15 +80,20 @@ def confirm_start(log: Log, run: str, patience: float = float("inf")) -> None:
         raise UserError(ending.message)
 
 
-def prepare_launch(log: Log, goal: Goal, *, simulated: bool) -> ev.Launched:
-    """Checks all that a runner needs, before anything is logged."""
+def prepare_relaunch(log: Log, run: Summary, goal: Goal | None = None) -> ev.Launched:
+    """As `prepare_launch`, for a run that is in the log. On a branch, its workspace need only be in its copy."""
+    return prepare_launch(log, goal or run.goal, simulated=run.simulated, folder=run.project)
+
+
+def prepare_launch(log: Log, goal: Goal, *, simulated: bool, folder: str = "") -> ev.Launched:
+    """Checks all that a runner needs, before anything is logged. `folder` must exist, or else the workspace."""
     settings = log.home.settings()
     if is_halted(log):
         raise UserError("goalkeep is halted, so no run starts or continues. `goalkeep halt --off` lifts that.")
     if not settings.enabled:
         raise UserError(f"`enabled = false` in {log.home.settings_file}, so no run starts or continues.")
-    if not Path(goal.workspace).is_dir():
-        raise UserError(f"The workspace {goal.workspace} is not a folder.")
+    if not Path(folder := folder or goal.workspace).is_dir():
+        raise UserError(f"The workspace {folder} is not a folder.")
     if not shutil.which("git"):
         raise UserError("git is not installed, and goalkeep makes its diffs with it.")
     prices = settings.prices_for(goal)

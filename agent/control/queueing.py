@@ -63,8 +63,8 @@ def take_over(log: Log) -> list[str]:
     queue = Queue(log)
     stranded = [run for run in queue.waiting if not queue.has_dispatcher(run.batch)]
     for summary in (get_run(log, run.id).summary for run in stranded):
-        if Path(summary.goal.workspace).is_dir():  # one that is gone ends its own run, and holds up no other
-            launch.prepare_launch(log, summary.goal, simulated=summary.simulated)
+        if Path(summary.project).is_dir():  # one that is gone ends its own run, and holds up no other
+            launch.prepare_relaunch(log, summary)
     for batch in dict.fromkeys(run.batch for run in stranded if run.batch):
         with _batch_lock(log, batch) as lock:
             if lock:

@@ -72,7 +72,7 @@ def _launched_or_ended(log: Log, run: str) -> ev.Launched | ev.Ended:
     """The run was valid when it was queued. What has gone wrong since, a person can mend and then resume it."""
     summary = get_run(log, run).summary
     try:
-        return launch.prepare_launch(log, summary.goal, simulated=summary.simulated)
+        return launch.prepare_relaunch(log, summary)
     except LogError:
         raise
     except UserError as error:

@@ -63,7 +63,7 @@ class CommandContext:
 
     @cached_property
     def _git_config(self) -> str:
-        return git_config_for_commands(self._state.goal.workspace, self._state.env)
+        return git_config_for_commands(self._state.project, self._state.env)
 
 
 def _cache_owner(view: View, reach: Reach) -> str:

@@ -57,7 +57,7 @@ class Sandbox:
         """Whether what a command writes in the workspace can be kept apart from it, on a layer."""
         layer = self.layer("probe")
         try:
-            return self.can.mounts and can_layer(Path(self._state.goal.workspace), layer.create())
+            return self.can.mounts and can_layer(Path(self._state.project), layer.create())
         finally:
             layer.remove()
 

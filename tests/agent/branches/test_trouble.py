@@ -7,14 +7,17 @@ from pathlib import Path
 import pytest
 
 from goalkeep.agent.branches import start, unpacking
+from goalkeep.agent.branches.preconditions import check_not_ignored
 from goalkeep.agent.branches.start import capture_start
-from goalkeep.agent.control.history import diff, forget
+from goalkeep.agent.control.history import diff, forget, rewind
 from goalkeep.agent.control.stopping import stop
 from goalkeep.agent.workspace.snapshots import walks
 from goalkeep.store.errors import UserError
 from support.api import call
+from support.in_process import spawn_no_runners
 from support.project import FINISH, GIVE_UP, MEND, MENDED, eventually, shell
 from support.repository import Repository
+from support.scripted_runs import play_here
 
 
 def test_each_start_error_says_what_to_type(project, monkeypatch):
@@ -112,3 +115,25 @@ def test_a_commit_during_the_capture_starts_it_again(project, repo, monkeypatch)
     with capture_start(project.home, str(project.workspace)) as point:
         assert point.head == point.commit == repo.git("rev-parse", "HEAD").strip()
         assert len(repo.git("for-each-ref", "refs/goalkeep").splitlines()) == 1
+
+
+def test_a_switch_to_a_branch_without_the_runs_folder_does_not_reach_the_run(project, repo, monkeypatch):
+    repo.git("switch", "-qc", "web")
+    project.write("web/total", "wrong\n")
+    repo.commit("Web")
+    goal = {"branch": True, "workspace": str(project.workspace / "web"), "evidence": [{"run": "grep right total"}]}
+    run = project.play(shell("touch first"), GIVE_UP, shell("echo right > total"), FINISH, **goal)
+    repo.git("switch", "-q", "main")
+    assert rewind(project.log, run["id"], 0).paths == ["first"]
+    spawn_no_runners(monkeypatch)
+    project.resume()
+    assert play_here(project)["stamp"] == "REAL" and repo.changed_by(run["branch"]) == {"web/total": "M"}
+
+
+def test_a_folder_that_git_ignores_is_no_place_for_a_run_on_a_branch(project, repo):
+    project.write(".gitignore", "*\n")
+    project.write("scratch/notes", "")
+    with pytest.raises(UserError, match=r"git ignores .*/scratch, .*`git init"):
+        project.play(GIVE_UP, branch=True, workspace=str(project.workspace / "scratch"))
+    for tracked in (".", "tests"):
+        check_not_ignored(str(project.workspace / tracked))
