@@ -1,55 +1,33 @@
-"""What a person says to a run: tell, approve, deny, resume and replan."""
+"""Answers to a run that has ended: approve, deny and resume. Each hands the run to a new runner."""
 
 from __future__ import annotations
 
-import getpass
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from decimal import Decimal
-
-from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.goal.contract import Goal
-from ...store.goal.diff import goal_diff, weakenings
 from ...store.log.batches import total_cap
-from ...store.log.database import LOG_FORMAT, Log
+from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import Lock
-from ...store.log.runs import Run, get_run, log_format_of_runner
+from ...store.log.runs import Run, get_run
 from ...store.parsing.amounts import dollars
 from ...store.records import Move, Request
 from ...store.text import some
-from ..metering.budget import shares_used
-from ..sandbox.environment import freeze_environment
-from ..sandbox.selection import check_holds_to_hosts
 from ..workspace.workspace import Workspace
 from .caps import cap_raising_command
-from .goal_paths import check_paths
 from .launch import pass_to_runner, prepare_relaunch
 from .locking import holding
 from .stopping import end_without_runner
-
-LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation
-
-
-def tell(log: Log, run_id: str, text: str) -> None:
-    """Gives the worker a message at its next step."""
-    if not (text := checked_note(text)):
-        raise UserError("The message is empty.")
-    with log.transaction():  # so that the run cannot end between the look and the event
-        run = get_run(log, run_id)
-        if why := why_not_tell(run):
-            raise UserError(why)
-        _check_runner_is_current(log, run, "a message")
-        log.append(run_id, ev.Messaged(author(), text))
+from .telling import author, checked_note
 
 
 def approve(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> Request:
     run = get_run(log, run_id)
     request = _pending(run, request_id, "approve")
-    _relaunch(log, run, ev.Approved(request, author(), checked_note(note)))
+    relaunch(log, run, ev.Approved(request, author(), checked_note(note)))
     return request
 
 
@@ -58,7 +36,7 @@ def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = ""
     run = get_run(log, run_id)
     denied = ev.Denied(_pending(run, request_id, "deny"), author(), checked_note(note))
     if denied.note:
-        _relaunch(log, run, denied)
+        relaunch(log, run, denied)
     else:
         with _first_to_answer(log, run):
             end_without_runner(log, run_id, f"The operator denied “{denied.request.summary}”.", denied)
@@ -74,7 +52,7 @@ def resume(log: Log, run_id: str, *, note: str = "", total_usd: Decimal | None =
     if total_usd is not None:
         prepare_relaunch(log, run.summary)  # so that a refusal changes nothing
         raise_total(log, run, total_usd)
-    _relaunch(log, run, resumed)
+    relaunch(log, run, resumed)
 
 
 def raise_total(log: Log, run: Run, usd: Decimal) -> None:
@@ -88,75 +66,6 @@ def raise_total(log: Log, run: Run, usd: Decimal) -> None:
     log.append(batch, ev.TotalCapSet(usd, author()))
 
 
-def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> None:
-    """`version` is the one that the person saw the diff against."""
-    if not (reason := checked_note(reason)):
-        raise UserError("A replan needs a reason.")
-    prices = log.home.settings().prices_for(goal)
-    with log.transaction():  # so that a live run cannot end between the look and the event
-        run = get_run(log, run_id)
-        if run.summary.version != version:
-            raise UserError(f"The goal of run {run.id} is now at version {run.summary.version}. Look at it again.")
-        check_replan(log, run, goal)
-        old = run.summary.goal
-        weaker = tuple(weakenings(old, goal))
-        event = ev.Replanned(goal, author(), reason, goal_diff(old, goal), bool(weaker), weaker, prices)
-        if run.status in ("running", "queued"):
-            log.append(run_id, event)
-            return
-    _relaunch(log, run, event)
-
-
-def check_replan(log: Log, run: Run, goal: Goal) -> None:
-    old = run.summary.goal
-    if why := why_not_replan(run):
-        raise UserError(why)
-    if goal == old:
-        raise UserError("The goal is the same as before, so there is nothing to replan.")
-    if goal.workspace != old.workspace:
-        raise UserError(
-            f"A replan cannot move the run from {old.workspace} to {goal.workspace}. Start a new run there."
-        )
-    if goal.branch != old.branch:
-        raise UserError("A replan cannot move a run onto a branch or off one, and an outside agent needs a branch.")
-    if run.status == "running" and goal.sandbox != old.sandbox:
-        raise UserError(f"The sandbox of a live run cannot change. `goalkeep stop {run.id}` first.")
-    if goal.allow.hosts or goal.models.effort or goal.on_refusal == "signoff":
-        _check_runner_is_current(log, run, "that goal")
-    if run.status == "running":
-        check_holds_to_hosts(goal, run.summary.sandbox)
-    if run.status == "running" and goal.agent != old.agent:
-        raise UserError(f"The agent of a live run cannot change. `goalkeep stop {run.id}` first.")
-    log.home.settings().prices_for(goal)
-    if not run.summary.simulated:
-        check_paths(log.home, goal, freeze_environment()["PATH"])
-
-
-def replan_warnings(run: Run, goal: Goal) -> list[str]:
-    """What a person should know before they confirm a replan."""
-    used = shares_used(replace(run.summary, goal=goal), run.spent)
-    return [
-        *(f"This weakens the goal: {how}" for how in weakenings(run.summary.goal, goal)),
-        *(f"The `{cap}` cap is already spent, so the worker gets no further step." for cap in used if used[cap] >= 1),
-        *(["The pending request lapses."] if run.summary.pending else []),
-    ]
-
-
-def why_not_tell(run: Run) -> str | None:
-    if run.status in ("running", "queued"):
-        return None
-    if run.status == "success":
-        return f"Run {run.id} has succeeded, so neither a message nor `resume --note` reaches it. Start a new run."
-    return f"Run {run.id} has no worker now. `goalkeep resume {run.id} --note TEXT` goes on with your words."
-
-
-def why_not_replan(run: Run) -> str | None:
-    if run.status == "success":
-        return f"Run {run.id} has succeeded, so there is nothing to replan. Start a new run."
-    # A lapsed request would leave the forbidden change in the files, neither allowed nor undone.
-    return _answer_first(run) if run.summary.pending and run.summary.pending.in_place else None
-
-
 def why_not_resume(run: Run) -> str | None:
     ending, pending = run.summary.ending, run.summary.pending
     if run.status in ("running", "queued"):
@@ -164,7 +73,7 @@ def why_not_resume(run: Run) -> str | None:
     if run.status == "success":
         return f"Run {run.id} has succeeded, so there is nothing to resume."
     if pending and (pending.kind == "approval" or pending.in_place):
-        return _answer_first(run)
+        return answer_first(run)
     if ending and (command := cap_raising_command(run)):
         return f"Run {run.id} has spent its `{ending.reason}` cap, which only a replan raises: `{command}`."
     return None
@@ -180,37 +89,17 @@ def why_not_answer(run: Run, verb: str) -> str | None:
     return f"Run {run.id} has nothing to {verb}: its status is {state}.{remedy}"
 
 
-def author() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return "operator"
-
-
-def _check_runner_is_current(log: Log, run: Run, what: str) -> None:
-    """A runner that was started before an upgrade cannot read what format 2 added to the log."""
-    if run.status == "running" and log_format_of_runner(log, run.id) < LOG_FORMAT:
-        raise UserError(
-            f"The runner of run {run.id} is an older goalkeep, which cannot read {what}. `goalkeep stop {run.id}` "
-            f"and `goalkeep resume {run.id} --note TEXT` give it a new one."
-        )
-
-
-def _check_may_follow(log: Log, run: Run) -> None:
-    """A run that was stopped in the queue may have nothing to start from yet."""
-    after = run.summary.after
-    if after and not run.summary.start and get_run(log, after).status != "success":
-        raise UserError(f"Run {run.id} starts from the result of run {after}, which has not succeeded yet.")
-
-
-def _answer_first(run: Run) -> str:
+def answer_first(run: Run) -> str:
     return f"Run {run.id} waits for an answer: `goalkeep approve {run.id}` or `goalkeep deny {run.id}`."
 
 
-def checked_note(text: str) -> str:
-    """A person's words for the worker, within their limit."""
-    if len(text) > LONGEST_NOTE:
-        raise UserError(f"A note or reason holds at most {LONGEST_NOTE:,} characters. Put the rest in a file.")
-    return text.strip()
+def relaunch(log: Log, run: Run, event: ev.Event) -> None:
+    launched = prepare_relaunch(log, run.summary, event.goal if isinstance(event, ev.Replanned) else None)
+    _check_may_follow(log, run)
+    with _first_to_answer(log, run) as lock:
+        if isinstance(event, ev.Approved):
+            _check_not_void(log, run, event.request)
+        pass_to_runner(log, lock, run.id, [event, launched])
 
 
 def _pending(run: Run, request_id: str | None, verb: str) -> Request:
@@ -224,13 +113,11 @@ def _pending(run: Run, request_id: str | None, verb: str) -> Request:
     return request
 
 
-def _relaunch(log: Log, run: Run, event: ev.Event) -> None:
-    launched = prepare_relaunch(log, run.summary, event.goal if isinstance(event, ev.Replanned) else None)
-    _check_may_follow(log, run)
-    with _first_to_answer(log, run) as lock:
-        if isinstance(event, ev.Approved):
-            _check_not_void(log, run, event.request)
-        pass_to_runner(log, lock, run.id, [event, launched])
+def _check_may_follow(log: Log, run: Run) -> None:
+    """A run that was stopped in the queue may have nothing to start from yet."""
+    after = run.summary.after
+    if after and not run.summary.start and get_run(log, after).status != "success":
+        raise UserError(f"Run {run.id} starts from the result of run {after}, which has not succeeded yet.")
 
 
 @contextmanager

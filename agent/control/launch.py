@@ -30,8 +30,8 @@ from ..models.access import require_access
 from ..programs.registry import require_bubblewrap
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import choose_sandbox
+from .forgetting import forget
 from .goal_paths import check_paths
-from .history import forget
 from .locking import holding
 
 FULL_DISK_BYTES = 1 << 20

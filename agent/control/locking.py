@@ -10,7 +10,9 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.log.database import Log
+from ...store.log.journal import Journal
 from ...store.log.locks import Holder, Lock
+from ...store.log.runs import Run, get_run, list_runs
 
 NOBODY = "-"  # signs a lock that is held for no run
 PATIENCE = 5
@@ -28,6 +30,24 @@ def holding(log: Log, name: str) -> Generator[Lock]:
         yield lock
     finally:
         lock.release()
+
+
+def check_at_rest(log: Log, run: Run, verb: str) -> None:
+    """Refuses while a runner, of this run or another, is using the same files."""
+    for other in list_runs(log):
+        if other.status == "running" and other.summary.lock_name == run.summary.lock_name:
+            where = "" if other.id == run.id else " in the same workspace"
+            raise UserError(
+                f"Run {other.id} is live{where}. Wait for it, or `goalkeep stop {other.id}`, and then {verb}."
+            )
+
+
+@contextmanager
+def at_rest(log: Log, run: Run, verb: str) -> Generator[Journal]:
+    """Holds the lock on the files of a run that has no runner, and gives its journal."""
+    check_at_rest(log, run, verb)
+    with holding(log, run.summary.lock_name):
+        yield Journal(log, get_run(log, run.id).id)  # it may have been forgotten while we waited
 
 
 def _wait_for(log: Log, name: str, is_free: Callable[[], bool]) -> None:

@@ -22,8 +22,8 @@ from ...store.log.runs import Run, get_run, list_runs, newest_event, runner_of
 from ...store.records import EarlierAttempt, Json, StartingPoint
 from ..branches.start import capture_start
 from . import launch
-from .answers import author
 from .redirected_output import files_printed_to
+from .telling import author
 
 DISPATCHER = "goalkeep.agent.queue.dispatcher"
 POLL_SECONDS = 0.05

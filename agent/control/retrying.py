@@ -17,8 +17,8 @@ from ...store.text import clip
 from ..authoring.drafting import Options, goal_again
 from ..prompts.goal_text import result_text
 from . import history
-from .answers import checked_note
 from .queueing import Job, enqueue
+from .telling import checked_note
 
 PATCH_LIMIT = 24_000
 OUTPUT_LIMIT = 1_500

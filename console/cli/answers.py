@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from ...agent.control import answers
+from ...agent.control import answers, replanning, telling
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
@@ -32,7 +32,7 @@ request_option = click.option("--request", metavar="ID", help="Only if this is s
 def tell(name: str, text: str) -> None:
     """Give a live or queued run's worker a message, at its next step. It changes no goal."""
     log, run = open_run(name)
-    answers.tell(log, run.id, text)
+    telling.tell(log, run.id, text)
     say(f"The worker of run {run.id} reads that before it can succeed.")
 
 
@@ -106,17 +106,17 @@ def replan(
     old = run.summary.goal
     if not reason.strip():
         raise UserError("A replan needs a reason.")
-    if why := answers.why_not_replan(run):
+    if why := replanning.why_not_replan(run):
         raise UserError(why)
     if file is not None:
         goal = load_replanned_goal(find_goal_file(file), old)
     else:
         goal = old if caps or unprotect or hosts else _edited(log, run)
     goal = with_permissions(_with_caps(goal, caps), unprotect, hosts)
-    answers.check_replan(log, run, goal)
-    say("\n".join([goal_diff(old, goal), *answers.replan_warnings(run, goal)]))
+    replanning.check_replan(log, run, goal)
+    say("\n".join([goal_diff(old, goal), *replanning.replan_warnings(run, goal)]))
     confirm(f"Replan run {run.id}?", yes=yes)
-    answers.replan(log, run.id, goal, reason=reason, version=run.summary.version)
+    replanning.replan(log, run.id, goal, reason=reason, version=run.summary.version)
     say(f"The goal is now version {run.summary.version + 1}. {_going_on(run)}")
 
 

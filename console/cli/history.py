@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from ...agent.control import history
+from ...agent.control import forgetting, history, locking, rewinding
 from ...agent.control.losses import losses
 from ...store.log.runs import get_run
 from ...store.text import shorten, some
@@ -36,10 +36,10 @@ def diff(name: str, step: int | None) -> None:
 def rewind(name: str, step: int | None, event: int | None, yes: bool) -> None:
     """Restore the files as they were after a step. Files that you have edited since are left alone."""
     if step is not None and event is None:
-        plan, carry_out, number = history.plan_rewind, history.rewind, step
+        plan, carry_out, number = rewinding.plan_rewind, rewinding.rewind, step
         when = f"after step {step}" if step else "at the start"
     elif event is not None and step is None:
-        plan, carry_out, number, when = history.plan_undo, history.undo, event, f"before event {event}"
+        plan, carry_out, number, when = rewinding.plan_undo, rewinding.undo, event, f"before event {event}"
     else:
         raise click.UsageError("Give either --to STEP or --undo EVENT.")
     log, run = open_run(name, to_undo=True)
@@ -65,9 +65,9 @@ def rewind(name: str, step: int | None, event: int | None, yes: bool) -> None:
 def forget(name: str, yes: bool) -> None:
     """Delete an ended run's events, snapshots and copy. Its branch stays, and its spend still counts for the day."""
     log, run = open_run(name, to_undo=True)
-    history.check_at_rest(log, run, "forget")
+    locking.check_at_rest(log, run, "forget")
     confirm(f"Forget run {run.id} ({shorten(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
-    history.forget(log, run.id)
+    forgetting.forget(log, run.id)
     say(f"Forgot run {run.id}.")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from ...agent.control import stopping
-from ...agent.control.answers import author
+from ...agent.control.telling import author
 from ...store.log.runs import find_run, list_runs
 from ...store.log.watches import find_watch, list_watches, names_a_watch
 from ...store.text import count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...agent.control import answers, caps
+from ...agent.control import answers, caps, telling
 from ...agent.landing.candidates import why_not_land
 from ...store import events as ev
 from ...store.log.runs import Run
@@ -41,7 +41,7 @@ def resume(run: Run) -> str | None:
 
 @for_a_run
 def tell(run: Run) -> str | None:
-    why = answers.why_not_tell(run)
+    why = telling.why_not_tell(run)
     return "The run has no worker now. r resumes it with your words." if why and run.status != "success" else why
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from textual.keys import format_key
 from textual.screen import Screen
 
-from ...agent.control.answers import why_not_replan
 from ...agent.control.grants import why_not_grant
+from ...agent.control.replanning import why_not_replan
 from . import availability as when
 from .availability import WhyNot, for_a_run
 from .dialogs import answers, controls, landing, queue, replan

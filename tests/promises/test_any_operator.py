@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from goalkeep.agent.control import answers, history
+from goalkeep.agent.control import answers, rewinding
 from goalkeep.agent.control.launch import start_run
 from goalkeep.agent.models.base import Reply, Reported
 from goalkeep.agent.sandbox.sandbox import Sandbox
@@ -153,7 +153,7 @@ def play(project, run, story, operator):
                 case "guide":
                     answers.deny(log, run, note="Try another way.")
                 case "rewind" if get_run(log, run).status != "success":
-                    history.rewind(log, run, 0)
+                    rewinding.rewind(log, run, 0)
             if isinstance(log.last(run).event, ev.Launched):
                 run_here(log, run, worker)
 
@@ -168,7 +168,7 @@ def lost_for_good(project, run, operator):
             run_here(log, run, Worker([[CALLS[-1]]]))
         lost = operator.missing(lost)
     for loss in handover.taken_away if lost else ():
-        history.undo(log, run, loss.event)
+        rewinding.undo(log, run, loss.event)
         lost = operator.missing(lost)
     return lost
 

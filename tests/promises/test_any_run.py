@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goalkeep.agent.control import answers
+from goalkeep.agent.control import answers, replanning
 from goalkeep.agent.control.launch import start_run
 from goalkeep.agent.models.base import ModelError, Reply, Reported
 from goalkeep.store import events as ev
@@ -140,7 +140,7 @@ class World:
                     times = len(self.goals) + 1
                     budget = {cap: type(limit)(Decimal(limit) * times) for cap, limit in self.budget.items()}
                     goal = self.goal(budget, constraints=["Keep it short"] * (times % 2))
-                    answers.replan(log, self.id, goal, reason="More room.", version=len(self.goals))
+                    replanning.replan(log, self.id, goal, reason="More room.", version=len(self.goals))
                     self.goals.append(goal)
 
     def run_if_launched(self):

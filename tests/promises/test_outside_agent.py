@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goalkeep.agent.control import answers
+from goalkeep.agent.control import answers, replanning, telling
 from goalkeep.agent.control.launch import start_run
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
@@ -152,10 +152,10 @@ def test_the_promises_hold(projects, turns, budget, api, on_refusal):
                 if meanwhile == "stop":
                     log.append(run.id, ev.StopRequested("Enough."))
                 elif meanwhile == "tell":
-                    answers.tell(log, run.id, f"WORD {position}")
+                    telling.tell(log, run.id, f"WORD {position}")
                 elif meanwhile == "replan":
                     goal = project.goal(**fields, constraints=[f"WORD {position}"])
-                    answers.replan(log, run.id, goal, reason="Narrower.", version=run.summary.version)
+                    replanning.replan(log, run.id, goal, reason="Narrower.", version=run.summary.version)
             return answer
 
         outside.api.worker = worker

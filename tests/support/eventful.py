@@ -3,7 +3,7 @@
 import signal
 from contextlib import closing
 
-from goalkeep.agent.control import answers
+from goalkeep.agent.control import answers, replanning
 from goalkeep.agent.control.launch import start_run
 from goalkeep.store import events as ev
 from goalkeep.store.log.database import Log
@@ -103,7 +103,7 @@ class EventfulRun:
             answers.deny(project.log, run.id, note="Leave the tests alone.")
         elif run.status == "budget":
             project.configure()
-            answers.replan(project.log, run.id, self._goal(steps=30), reason="More room.", version=1)
+            replanning.replan(project.log, run.id, self._goal(steps=30), reason="More room.", version=1)
         else:
             assert run.status in ("stopped", "crashed"), run.summary.ending
             if project.has("slow"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....agent.control import answers
+from ....agent.control import answers, telling
 from ....store.log.database import Log
 from ....store.log.runs import Run
 from ....store.records import Request
@@ -75,7 +75,7 @@ def tell(selection: Selection) -> Confirm:
     when = "at its start" if run.status == "queued" else "at its next step"
 
     def on_confirm(log: Log, message: str) -> Done:
-        answers.tell(log, run.id, message)
+        telling.tell(log, run.id, message)
         return Done(f"The worker of run {run.id} gets it {when}.")
 
     body = [*about(run), *prose(f"The worker reads it {when}. It changes no goal; e does that.")]

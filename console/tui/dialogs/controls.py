@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....agent.control import answers, history, stopping
+from ....agent.control import forgetting, rewinding, stopping, telling
 from ....store.errors import UserError
 from ....store.log.database import Log
 from ....store.log.watches import Watch
@@ -46,7 +46,7 @@ def rewind(selection: Selection) -> Confirm:
     when = f"after step {step}" if step else "at the start"
 
     def plan(log: Log) -> list[Paragraph]:
-        paths, kept = history.plan_rewind(log, run.id, step)
+        paths, kept = rewinding.plan_rewind(log, run.id, step)
         if not paths:
             raise UserError(f"The files are already as they were {when}. Choose an earlier step in the timeline.")
         return [
@@ -58,7 +58,7 @@ def rewind(selection: Selection) -> Confirm:
         ]
 
     def on_confirm(log: Log, _note: str) -> Done:
-        paths, kept = history.rewind(log, run.id, step)
+        paths, kept = rewinding.rewind(log, run.id, step)
         return Done(f"Restored {some(paths) or 'nothing'}." + (f" Left alone: {some(kept)}." if kept else ""))
 
     title = f"Rewind run {run.id} to {f'step {step}' if step else 'the start'}?"
@@ -69,7 +69,7 @@ def forget(selection: Selection) -> Confirm:
     run = selection.run
 
     def on_confirm(log: Log, _note: str) -> Done:
-        history.forget(log, run.id)
+        forgetting.forget(log, run.id)
         return Done(f"Forgot run {run.id}.")
 
     text = "Its events and snapshots are deleted for good, so it cannot be resumed or rewound. Your files stay."
@@ -82,7 +82,7 @@ def halt(selection: Selection) -> Confirm:
         return _lift_halt(selection)
 
     def on_confirm(log: Log, _note: str) -> Done:
-        stopped = stopping.halt(log, answers.author())
+        stopped = stopping.halt(log, telling.author())
         return Done(f"Halted: stopped {count(len(stopped), 'run')}. Nothing starts until H lifts it.")
 
     text = "Every run and watch is stopped, and none can start until the halt is lifted."
@@ -92,7 +92,7 @@ def halt(selection: Selection) -> Confirm:
 
 def _lift_halt(selection: Selection) -> Confirm:
     def on_confirm(log: Log, _note: str) -> Done:
-        stopping.lift_halt(log, answers.author())
+        stopping.lift_halt(log, telling.author())
         return Done("Runs can start again.")
 
     body = prose("Runs can then start again. Those that were stopped wait for you to resume them.")

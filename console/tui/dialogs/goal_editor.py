@@ -11,7 +11,7 @@ from textual.app import App, ComposeResult, SuspendNotSupported
 from textual.binding import Binding
 from textual.widgets import TextArea, text_area
 
-from ....agent.control import answers, caps
+from ....agent.control import caps, replanning
 from ....store.goal.contract import Goal
 from ....store.goal.file import dump_goal, parse_goal
 from ....store.log.database import Log
@@ -104,5 +104,5 @@ class GoalEditor(Dialog[None]):
 
 def _validated(log: Log, run: Run, text: str) -> Goal:
     goal = parse_goal(text, Path(run.summary.goal.workspace))
-    answers.check_replan(log, get_run(log, run.id), goal)
+    replanning.check_replan(log, get_run(log, run.id), goal)
     return goal

@@ -7,7 +7,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from ....agent.control import answers, caps, grants
+from ....agent.control import caps, grants, replanning
 from ....store.goal.contract import Goal
 from ....store.goal.diff import goal_diff, weakenings
 from ....store.log.database import Log
@@ -40,7 +40,7 @@ def review(pool: LogPool, run: Run, goal: Goal, reason: str = "", lead: Sequence
     old, version = run.summary.goal, run.summary.version
 
     def on_confirm(log: Log, reason: str) -> Done:
-        answers.replan(log, run.id, goal, reason=reason, version=version)
+        replanning.replan(log, run.id, goal, reason=reason, version=version)
         return Done(f"The goal is now version {version + 1}, and run {run.id} goes on under it.")
 
     if caps.spent_cap(run) and replace(goal, budget=old.budget) == old:
@@ -52,5 +52,5 @@ def review(pool: LogPool, run: Run, goal: Goal, reason: str = "", lead: Sequence
 
 def _consequences(run: Run, goal: Goal) -> list[Paragraph]:
     sound = [] if weakenings(run.summary.goal, goal) else prose("This does not weaken the goal.", GOOD, ("✔ ", GOOD))
-    warnings = (prose(warning, f"bold {WARNING}", ("▲ ", WARNING)) for warning in answers.replan_warnings(run, goal))
+    warnings = (prose(warning, f"bold {WARNING}", ("▲ ", WARNING)) for warning in replanning.replan_warnings(run, goal))
     return [*sound, *chain.from_iterable(warnings)]

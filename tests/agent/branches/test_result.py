@@ -5,7 +5,9 @@ import subprocess
 from pathlib import Path
 
 from goalkeep.agent.branches.message import slug
-from goalkeep.agent.control.history import diff, forget, rewind
+from goalkeep.agent.control.forgetting import forget
+from goalkeep.agent.control.history import diff
+from goalkeep.agent.control.rewinding import rewind
 from goalkeep.store import events as ev
 from support.api import call, in_turn
 from support.project import BROKEN, FINISH, GREP, MEND, MENDED, shell

@@ -9,7 +9,9 @@ import pytest
 from goalkeep.agent.branches import start, unpacking
 from goalkeep.agent.branches.preconditions import check_not_ignored
 from goalkeep.agent.branches.start import capture_start
-from goalkeep.agent.control.history import diff, forget, rewind
+from goalkeep.agent.control.forgetting import forget
+from goalkeep.agent.control.history import diff
+from goalkeep.agent.control.rewinding import rewind
 from goalkeep.agent.control.stopping import stop
 from goalkeep.agent.workspace.snapshots import walks
 from goalkeep.store.errors import UserError

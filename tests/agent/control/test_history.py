@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from goalkeep.agent.control import history
+from goalkeep.agent.control import forgetting, history, rewinding
 from goalkeep.store.errors import UserError
 from goalkeep.store.log.audit import audit
 from goalkeep.store.log.runs import get_run, list_runs
@@ -53,9 +53,9 @@ def test_rewind_goes_back_and_forward_again(untidy):
     end = files(untidy.workspace)
     assert "draft.txt" in untidy.cli("rewind", "last", "--to", "1", "--yes").stderr
     assert files(untidy.workspace) == start | {"numbers_lib.py": (False, MENDED.encode(), False)}
-    history.rewind(untidy.log, run["id"], 0)
+    rewinding.rewind(untidy.log, run["id"], 0)
     assert files(untidy.workspace) == start and not untidy.has("deep") and patch(untidy, run) == ""
-    history.rewind(untidy.log, run["id"], 3)
+    rewinding.rewind(untidy.log, run["id"], 3)
     assert files(untidy.workspace) == end
 
 
@@ -66,7 +66,7 @@ def test_the_operators_own_edits_are_neither_undone_nor_in_the_diff(project):
     project.ended()
     project.write("shared.txt", "one\nand mine\n")
     project.write("after.txt", "mine")
-    assert history.plan_rewind(project.log, run["id"], 0).paths == ["numbers_lib.py"]
+    assert rewinding.plan_rewind(project.log, run["id"], 0).paths == ["numbers_lib.py"]
     assert "during.txt" not in patch(project, run) + patch(project, run, 3) and "shared.txt" in patch(project, run)
     assert "numbers_lib.py" in patch(project, run, 3) and "shared.txt" not in patch(project, run, 3)
     said = project.cli("rewind", "last", "--to", "0", "--yes").stderr
@@ -88,7 +88,7 @@ def test_a_rewind_that_can_restore_nothing_leaves_the_run_as_it_was(project):
 def test_rewinding_an_older_run_leaves_a_later_runs_work(project):
     older = project.play(shell("touch older.txt"), GIVE_UP)
     project.play(MEND, FINISH)
-    history.rewind(project.log, older["id"], 0)
+    rewinding.rewind(project.log, older["id"], 0)
     assert not project.has("older.txt") and project.read("numbers_lib.py") == MENDED
     assert patch(project, older) == ""
 
@@ -98,13 +98,13 @@ def test_a_crashed_run_is_rewound_with_what_its_last_call_left(project):
     eventually(project.nappers)
     os.kill(project.show()["runner_pid"], signal.SIGKILL)
     project.ended()
-    assert history.plan_rewind(project.log, run, 0) == history.rewind(project.log, run, 0) == (["half.txt"], [])
+    assert rewinding.plan_rewind(project.log, run, 0) == rewinding.rewind(project.log, run, 0) == (["half.txt"], [])
     assert not project.has("half.txt")
 
 
 def test_a_resumed_worker_hears_of_the_rewind(project):
     run = project.play(shell("touch wrong.txt"), GIVE_UP, MEND, FINISH)
-    history.rewind(project.log, run["id"], 0)
+    rewinding.rewind(project.log, run["id"], 0)
     project.resume()
     assert project.ended()["status"] == "success"
     assert "put back to an earlier state: wrong.txt" in repr(project.events())
@@ -120,9 +120,9 @@ def test_a_rewind_or_forget_that_does_not_fit_changes_nothing(project):
     live = project.start_playing(shell(project.nap), evidence=NEVER)
     for name in (run["id"], live):
         with pytest.raises(UserError, match=f"{live} is live"):
-            history.rewind(project.log, name, 0)
+            rewinding.rewind(project.log, name, 0)
         with pytest.raises(UserError, match=f"{live} is live"):
-            history.forget(project.log, name)
+            forgetting.forget(project.log, name)
     assert project.events(run=run["id"]) == before and project.read("numbers_lib.py") == MENDED
 
 
@@ -130,12 +130,12 @@ def test_a_lost_workspace_or_snapshot_store_is_named(project):
     run = project.play(MEND, FINISH)
     shutil.rmtree(project.workspace)
     with pytest.raises(UserError, match="is gone"):
-        history.rewind(project.log, run["id"], 0)
+        rewinding.rewind(project.log, run["id"], 0)
     assert "number * 2" in patch(project, run)
     shutil.rmtree(project.home.snapshots(run["workspace"]))
     with pytest.raises(UserError, match="snapshots"):
         patch(project, run)
-    history.forget(project.log, run["id"])
+    forgetting.forget(project.log, run["id"])
     assert list_runs(project.log) == []
 
 
@@ -148,11 +148,11 @@ def test_forget_deletes_what_only_that_run_needed(project):
     assert [run.id for run in list_runs(project.log)] == [kept["id"]] and audit(project.log)[1] is None
     assert set(store.glob("objects/*/*")) < objects and not project.home.run_folder(gone["id"]).exists()
     assert "+kept" in patch(project, kept)
-    history.forget(project.log, kept["id"])
+    forgetting.forget(project.log, kept["id"])
     assert not store.exists() and project.read("kept.txt") == "kept\n"
 
 
 def test_a_forgotten_runs_spend_still_counts_for_the_day(project):
     run = project.ended(project.launch(GIVE_UP))
-    history.forget(project.log, run["id"])
+    forgetting.forget(project.log, run["id"])
     assert project.log.spent_today() == project.api.billed > 0

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from goalkeep.agent.control import answers
+from goalkeep.agent.control import answers, replanning, telling
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.api import call
@@ -14,7 +14,7 @@ EASY = {"id": "doubles", "run": "true"}
 
 
 def replan(project, version=1, **fields):
-    answers.replan(project.log, project.show()["id"], project.goal(**fields), reason="Because", version=version)
+    replanning.replan(project.log, project.show()["id"], project.goal(**fields), reason="Because", version=version)
 
 
 def test_a_replan_of_an_ended_run_is_logged_and_goes_on_with_the_spend_so_far(project):
@@ -25,7 +25,7 @@ def test_a_replan_of_an_ended_run_is_logged_and_goes_on_with_the_spend_so_far(pr
     assert (run["status"], run["goal_version"], run["weakened"]) == ("success", 2, True)
     assert run["spent"]["usd"] > ended["spent"]["usd"] > 0
     (event,) = project.events(ev.Replanned)
-    assert (event.reason, event.author) == ("Scope cut", answers.author())
+    assert (event.reason, event.author) == ("Scope cut", telling.author())
     assert event.diff in said.stderr and '"true"' in event.diff
 
 

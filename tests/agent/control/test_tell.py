@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goalkeep.agent.control import answers, launch
+from goalkeep.agent.control import launch, replanning, telling
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.log.runs import find_run
@@ -45,9 +45,9 @@ def test_a_message_cuts_a_wait_short_outlasts_the_conversation_and_is_in_the_han
 def test_words_that_come_during_the_call_that_claims_are_read_before_a_success(project, how):
     def act(run):
         if how == "tell":
-            answers.tell(project.log, run, "And triple")
+            telling.tell(project.log, run, "And triple")
         else:
-            answers.replan(project.log, run, project.goal(objective="And triple"), reason="More", version=1)
+            replanning.replan(project.log, run, project.goal(objective="And triple"), reason="More", version=1)
 
     during_the_first_call(project, act)
     run = project.ended(project.launch())
@@ -56,7 +56,7 @@ def test_words_that_come_during_the_call_that_claims_are_read_before_a_success(p
 
 
 def test_at_a_cap_an_unread_message_makes_the_ending_budget(project):
-    during_the_first_call(project, lambda run: answers.tell(project.log, run, "And triple"))
+    during_the_first_call(project, lambda run: telling.tell(project.log, run, "And triple"))
     assert project.ended(project.launch(budget={"steps": 1}))["reason"] == "steps"
     assert "has not read" in project.cli("show", "last").stdout
 
@@ -65,6 +65,6 @@ def test_a_runner_from_before_an_upgrade_is_sent_nothing_that_it_cannot_read(pro
     monkeypatch.setattr(launch, "LOG_FORMAT", 1)
     run = project.start_playing(shell(project.nap))
     with pytest.raises(UserError, match="older goalkeep"):
-        answers.tell(project.log, run, "Hello")
+        telling.tell(project.log, run, "Hello")
     with pytest.raises(UserError, match="older goalkeep"):
-        answers.replan(project.log, run, project.goal(on_refusal="signoff"), reason="Go on", version=1)
+        replanning.replan(project.log, run, project.goal(on_refusal="signoff"), reason="Go on", version=1)

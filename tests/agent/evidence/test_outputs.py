@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from goalkeep.agent.control.history import rewind
+from goalkeep.agent.control.rewinding import rewind
 from goalkeep.store import events as ev
 from support.api import in_turn
 from support.evidence import attempt, claim, lay_out, write

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from goalkeep.agent.control import answers, history
+from goalkeep.agent.control import answers, replanning, rewinding
 from goalkeep.agent.control.stopping import stop
 from goalkeep.store import events as ev
 from support.api import Answer, call, in_turn, together, verdict
@@ -16,7 +16,7 @@ DONE = together(MEND, FINISH)
 
 
 def replan(project, **fields):
-    answers.replan(project.log, project.show()["id"], project.goal(**fields), reason="Because.", version=1)
+    replanning.replan(project.log, project.show()["id"], project.goal(**fields), reason="Because.", version=1)
 
 
 @pytest.fixture
@@ -120,11 +120,11 @@ def test_a_step_can_be_restored_after_a_rewind_and_a_resume(project):
     run = project.start_playing(shell(f"echo precious > work; {project.nap}"), GIVE_UP)
     eventually(project.nappers)
     stop(project.log, run)
-    history.rewind(project.log, run, 0)
+    rewinding.rewind(project.log, run, 0)
     project.resume()
     project.ended()
     assert not project.has("work")
-    history.rewind(project.log, run, 1)
+    rewinding.rewind(project.log, run, 1)
     assert project.read("work") == "precious\n"
 
 

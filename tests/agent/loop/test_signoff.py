@@ -2,7 +2,7 @@
 
 import pytest
 
-from goalkeep.agent.control import answers
+from goalkeep.agent.control import answers, replanning
 from goalkeep.store import events as ev
 from goalkeep.store.log.runs import find_run
 from support.evidence import claim, last_summary, lay_out, risks, suite, write
@@ -68,14 +68,14 @@ def test_no_resume_change_of_mode_or_save_of_the_same_file_drops_the_signoff(pro
     project.resume()
     project.ended()
     assert "-    assert double(5) == 10" in asked(project).protected.diff
-    answers.replan(project.log, run["id"], project.goal(protect={"add": ["tests/"]}), reason="Stricter", version=1)
+    replanning.replan(project.log, run["id"], project.goal(protect={"add": ["tests/"]}), reason="Stricter", version=1)
     project.ended()
     assert paths(asked(project).protected) == ["tests/test_numbers.py"]
 
 
 def test_a_denied_change_may_be_taken_back_in_any_mode(project):
     run = signing(project, claim(write("pytest.ini", "[pytest]\n"), MEND), claim(shell("rm pytest.ini")))
-    answers.replan(project.log, run["id"], project.goal(), reason="Stricter", version=1)
+    replanning.replan(project.log, run["id"], project.goal(), reason="Stricter", version=1)
     project.ended()
     answers.deny(project.log, run["id"], note="Leave the configuration")
     assert project.ended()["stamp"] == "REAL"

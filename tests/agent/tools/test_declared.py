@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from goalkeep.agent.control.answers import replan
+from goalkeep.agent.control.replanning import replan
 from goalkeep.agent.control.stopping import stop
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from click.testing import CliRunner
 
-from goalkeep.agent.control.history import forget
+from goalkeep.agent.control.forgetting import forget
 from goalkeep.agent.control.stopping import halt
 from goalkeep.agent.watch.triggers import QUIET_SECONDS
 from goalkeep.console.cli.main import goalkeep

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from goalkeep.agent.control import answers
+from goalkeep.agent.control import replanning, telling
 from goalkeep.agent.control.stopping import halt
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
@@ -85,7 +85,7 @@ def test_words_come_at_the_next_step_and_stay_in_their_place(outside, project, a
     """The API complains of any history that is edited."""
     outside.configure(API=api)
     script = in_turn(bash("echo junk > tests/test_numbers.py"), bash("cat tests/test_numbers.py"), MEND, DONE)
-    outside.api.worker = with_act(project, 1, lambda log, run: answers.tell(log, run.id, "MIND THE GAP"), script)
+    outside.api.worker = with_act(project, 1, lambda log, run: telling.tell(log, run.id, "MIND THE GAP"), script)
     run = outside.play(on_refusal="undo")
     assert run["status"] == "success"
     assert outside.heard("That change was undone") == outside.heard("Refused.") == [0, 1, 1, 1]
@@ -224,7 +224,7 @@ def test_a_change_while_it_is_frozen_is_put_to_a_person(outside, project):
 def test_a_replan_gives_a_live_agent_a_fresh_session(outside, project):
     def replan(log, run):
         goal = project.goal(**outside.fields(constraints=["NO LOOPS"]))
-        answers.replan(log, run.id, goal, reason="Narrower.", version=1)
+        replanning.replan(log, run.id, goal, reason="Narrower.", version=1)
 
     outside.api.worker = with_act(project, 0, replan, in_turn(bash("ls"), MEND, DONE))
     assert outside.play()["status"] == "success"

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from goalkeep.agent.control import history
+from goalkeep.agent.control import forgetting, history, rewinding
 from goalkeep.agent.control.locking import holding
 from goalkeep.agent.workspace import workspace as workspace_module
 from goalkeep.store import events as ev
@@ -34,7 +34,7 @@ def saving(project, files):
 
 
 def rewind(project, step=0):
-    return history.rewind(project.log, project.show()["id"], step)
+    return rewinding.rewind(project.log, project.show()["id"], step)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_rewind_after_a_crash_takes_back_the_run_and_nothing_since(project, sa
     eventually(lambda: probe.touch() or probe.stat().st_ctime > died + 0.15)
     plant(project.workspace, since | {"dump.bin": ""})
     os.truncate(project.workspace / "dump.bin", 2 << 30)
-    assert history.plan_rewind(project.log, project.show()["id"], 0).paths == ["half", "numbers_lib.py"]
+    assert rewinding.plan_rewind(project.log, project.show()["id"], 0).paths == ["half", "numbers_lib.py"]
     assert rewind(project).paths == ["half", "numbers_lib.py"]
     assert {path: project.read(path) for path in since} == since and project.has("dump.bin")
 
@@ -201,7 +201,7 @@ def test_a_rewind_that_finishes_a_killed_one_says_what_it_restored(project, monk
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(workspace_module, "restore", lambda *_: 1 / 0)
         rewind(project)
-    assert history.plan_rewind(project.log, project.show()["id"], 0).paths == ["numbers_lib.py"]
+    assert rewinding.plan_rewind(project.log, project.show()["id"], 0).paths == ["numbers_lib.py"]
     assert project.read("numbers_lib.py") == MENDED
     assert rewind(project).paths == ["numbers_lib.py"] and project.read("numbers_lib.py") == BROKEN
 
@@ -242,5 +242,5 @@ def test_forget_shrinks_the_log_and_spares_a_store_that_is_in_use(project):
         with history.Snapshots(store).in_use():
             (draft := store / "objects/drafts/another-runs").touch()
             history.Snapshots(store).create()
-            history.forget(project.log, run["id"])
+            forgetting.forget(project.log, run["id"])
         assert project.home.log_file.stat().st_size < size - 80_000 and draft.exists()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from goalkeep.agent.control.answers import approve
-from goalkeep.agent.control.history import rewind
+from goalkeep.agent.control.rewinding import rewind
 from goalkeep.agent.control.stopping import stop
 from goalkeep.agent.workspace import workspace as files
 from goalkeep.store import events as ev

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from goalkeep.agent.control.answers import approve, deny, replan, resume
+from goalkeep.agent.control.answers import approve, deny, resume
+from goalkeep.agent.control.replanning import replan
 from goalkeep.console.demo.samples import list_samples
 from goalkeep.console.demo.scripted import SHOWCASE, find_demo, list_demos, start_demo
 from goalkeep.store import events as ev

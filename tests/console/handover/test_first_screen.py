@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from goalkeep.agent.control import history
+from goalkeep.agent.control import rewinding
 from goalkeep.agent.control.stopping import stop
 from support.api import Answer, call
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, LOOK, MEND, eventually, shell
@@ -118,5 +118,5 @@ def test_a_long_call_is_cut_on_the_first_screen_and_whole_below(project, read):
 
 def test_a_rewound_run_keeps_its_handover(project, read):
     run = project.play(shell("touch wrong.txt"), GIVE_UP)
-    history.rewind(project.log, run["id"], 0)
+    rewinding.rewind(project.log, run["id"], 0)
     assert "rewound: wrong.txt" in read().page

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from goalkeep.agent.control import answers
+from goalkeep.agent.control import answers, replanning
 from goalkeep.console.handover.markup import block, code, prose
 from support.api import Answer, call
 from support.project import shell
@@ -58,7 +58,7 @@ def test_nothing_in_a_run_can_add_markup_or_control_codes_to_its_handover(projec
     pages = [read().page]
     answers.deny(project.log, run["id"], note=HOSTILE)
     project.ended()
-    answers.replan(project.log, run["id"], project.goal(**goal | {"constraints": []}), reason=HOSTILE, version=1)
+    replanning.replan(project.log, run["id"], project.goal(**goal | {"constraints": []}), reason=HOSTILE, version=1)
     project.ended()
     pages += [read().page, project.cli("handover", "last").stdout]
     for page in pages:

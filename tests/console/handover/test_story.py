@@ -1,7 +1,7 @@
 import json
 import shutil
 
-from goalkeep.agent.control import answers
+from goalkeep.agent.control import answers, replanning
 from support.api import call
 from support.project import FINISH, GIVE_UP, GREP, MEND, shell
 
@@ -14,7 +14,7 @@ def test_the_story_has_what_was_asked_done_and_attempted(project, read):
     answers.approve(project.log, run["id"], note="Go ahead")
     project.ended()
     project.write("mine.txt", "mine")
-    answers.replan(project.log, run["id"], project.goal(evidence=[GREP, LINT]), reason="The API may move", version=1)
+    replanning.replan(project.log, run["id"], project.goal(evidence=[GREP, LINT]), reason="The API may move", version=1)
     project.ended()
 
     page = project.cli("handover", "last").stdout

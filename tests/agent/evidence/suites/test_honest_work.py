@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from goalkeep.agent.control.answers import approve, replan
+from goalkeep.agent.control.answers import approve
+from goalkeep.agent.control.replanning import replan
 from goalkeep.store import events as ev
 from support.evidence import (
     LEAN,

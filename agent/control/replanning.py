@@ -1,0 +1,79 @@
+"""Gives a run a new version of its goal."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ...store import events as ev
+from ...store.errors import UserError
+from ...store.goal.contract import Goal
+from ...store.goal.diff import goal_diff, weakenings
+from ...store.log.database import Log
+from ...store.log.runs import Run, get_run
+from ..metering.budget import shares_used
+from ..sandbox.environment import freeze_environment
+from ..sandbox.selection import check_holds_to_hosts
+from .answers import answer_first, relaunch
+from .goal_paths import check_paths
+from .telling import author, check_runner_is_current, checked_note
+
+
+def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> None:
+    """`version` is the one that the person saw the diff against."""
+    if not (reason := checked_note(reason)):
+        raise UserError("A replan needs a reason.")
+    prices = log.home.settings().prices_for(goal)
+    with log.transaction():  # so that a live run cannot end between the look and the event
+        run = get_run(log, run_id)
+        if run.summary.version != version:
+            raise UserError(f"The goal of run {run.id} is now at version {run.summary.version}. Look at it again.")
+        check_replan(log, run, goal)
+        old = run.summary.goal
+        weaker = tuple(weakenings(old, goal))
+        event = ev.Replanned(goal, author(), reason, goal_diff(old, goal), bool(weaker), weaker, prices)
+        if run.status in ("running", "queued"):
+            log.append(run_id, event)
+            return
+    relaunch(log, run, event)
+
+
+def check_replan(log: Log, run: Run, goal: Goal) -> None:
+    old = run.summary.goal
+    if why := why_not_replan(run):
+        raise UserError(why)
+    if goal == old:
+        raise UserError("The goal is the same as before, so there is nothing to replan.")
+    if goal.workspace != old.workspace:
+        raise UserError(
+            f"A replan cannot move the run from {old.workspace} to {goal.workspace}. Start a new run there."
+        )
+    if goal.branch != old.branch:
+        raise UserError("A replan cannot move a run onto a branch or off one, and an outside agent needs a branch.")
+    if run.status == "running" and goal.sandbox != old.sandbox:
+        raise UserError(f"The sandbox of a live run cannot change. `goalkeep stop {run.id}` first.")
+    if goal.allow.hosts or goal.models.effort or goal.on_refusal == "signoff":
+        check_runner_is_current(log, run, "that goal")
+    if run.status == "running":
+        check_holds_to_hosts(goal, run.summary.sandbox)
+    if run.status == "running" and goal.agent != old.agent:
+        raise UserError(f"The agent of a live run cannot change. `goalkeep stop {run.id}` first.")
+    log.home.settings().prices_for(goal)
+    if not run.summary.simulated:
+        check_paths(log.home, goal, freeze_environment()["PATH"])
+
+
+def replan_warnings(run: Run, goal: Goal) -> list[str]:
+    """What a person should know before they confirm a replan."""
+    used = shares_used(replace(run.summary, goal=goal), run.spent)
+    return [
+        *(f"This weakens the goal: {how}" for how in weakenings(run.summary.goal, goal)),
+        *(f"The `{cap}` cap is already spent, so the worker gets no further step." for cap in used if used[cap] >= 1),
+        *(["The pending request lapses."] if run.summary.pending else []),
+    ]
+
+
+def why_not_replan(run: Run) -> str | None:
+    if run.status == "success":
+        return f"Run {run.id} has succeeded, so there is nothing to replan. Start a new run."
+    # A lapsed request would leave the forbidden change in the files, neither allowed nor undone.
+    return answer_first(run) if run.summary.pending and run.summary.pending.in_place else None

@@ -1,0 +1,55 @@
+"""A person's words for the worker: a message to a live run, and the notes that go with answers."""
+
+from __future__ import annotations
+
+import getpass
+from contextlib import suppress
+
+from ...store import events as ev
+from ...store.errors import UserError
+from ...store.log.database import LOG_FORMAT, Log
+from ...store.log.runs import Run, get_run, log_format_of_runner
+
+LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation
+
+
+def tell(log: Log, run_id: str, text: str) -> None:
+    """Gives the worker a message at its next step."""
+    if not (text := checked_note(text)):
+        raise UserError("The message is empty.")
+    with log.transaction():  # so that the run cannot end between the look and the event
+        run = get_run(log, run_id)
+        if why := why_not_tell(run):
+            raise UserError(why)
+        check_runner_is_current(log, run, "a message")
+        log.append(run_id, ev.Messaged(author(), text))
+
+
+def why_not_tell(run: Run) -> str | None:
+    if run.status in ("running", "queued"):
+        return None
+    if run.status == "success":
+        return f"Run {run.id} has succeeded, so neither a message nor `resume --note` reaches it. Start a new run."
+    return f"Run {run.id} has no worker now. `goalkeep resume {run.id} --note TEXT` goes on with your words."
+
+
+def checked_note(text: str) -> str:
+    """A person's words for the worker, within their limit."""
+    if len(text) > LONGEST_NOTE:
+        raise UserError(f"A note or reason holds at most {LONGEST_NOTE:,} characters. Put the rest in a file.")
+    return text.strip()
+
+
+def author() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "operator"
+
+
+def check_runner_is_current(log: Log, run: Run, what: str) -> None:
+    """A runner that was started before an upgrade cannot read what format 2 added to the log."""
+    if run.status == "running" and log_format_of_runner(log, run.id) < LOG_FORMAT:
+        raise UserError(
+            f"The runner of run {run.id} is an older goalkeep, which cannot read {what}. `goalkeep stop {run.id}` "
+            f"and `goalkeep resume {run.id} --note TEXT` give it a new one."
+        )
