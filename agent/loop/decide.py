@@ -109,16 +109,20 @@ def _conclude(state: RunState, cap: str | None) -> Action | None:
 
 
 def _gather_evidence(state: RunState, closing: bool, cap: str | None) -> Action | None:
-    """When `closing`, the run may end on the result. Only then, or as the checks turn met, is no effort spared."""
-    thorough = closing or state.turned_met
-    if checks := status.due_checks(state, thorough=thorough, closing=closing):
+    """The next check or question. `closing` means that the run may end on the results.
+
+    Slow checks and the evaluator are kept for when it may end, and for the step at which the checks turn met.
+    """
+    is_stuck = wrap_up.is_stuck_with_review(state)
+    if checks := status.due_checks(state, thorough=closing or is_stuck or state.turned_met, closing=closing):
         return act.RunCheck(checks[0])
-    if not state.spent.steps or not wrap_up.may_succeed(state):
+    if not state.spent.steps or (state.operator.escalation and not is_stuck):
         return None
     if not cap and wrap_up.is_newly_met(state):
         return Append(ev.GoalMet(state.tree))
-    if thorough and "evaluator" not in state.worker.unaffordable:
-        return next((_judge(state, question) for question in status.due_questions(state, closing=closing)), None)
+    is_final = closing and wrap_up.may_succeed(state)
+    if (is_final or (state.turned_met and not cap)) and "evaluator" not in state.worker.unaffordable:
+        return next((_judge(state, question) for question in status.due_questions(state, closing=is_final)), None)
     return None
 
 

@@ -47,6 +47,8 @@ def judge_step(state: RunState, step: Step, *, ending_anyway: bool) -> list[ev.E
 def _escalation(state: RunState, step: Step) -> ev.Escalated | None:
     if (answer := _escalate_at_answer(state, step)) and not answer.met:
         return ev.Escalated("escalate_at", answer.explanation)
+    if state.unread:  # the operator's message may be what gets the worker unstuck
+        return None
     stuck = next((symptom for symptom in _symptoms(state) if symptom.level == "stop"), None)
     return stuck and ev.Escalated("stuck", f"{stuck.rule}: {stuck.message}.")
 

@@ -22,20 +22,25 @@ def is_due(state: RunState, cap: str | None) -> bool:
     if state.met.latest is None or state.claim_open or not may_succeed(state):
         return False
     is_idle = state.spent.steps >= state.met.step + IDLE_STEPS
-    return cap is not None or (state.goal.review and (is_idle or state.operator.escalation is not None))
+    return cap is not None or (state.goal.review and is_idle) or is_stuck_with_review(state)
 
 
 def may_succeed(state: RunState) -> bool:
-    """False while a direction is unread, or the run is calling for a person. A stuck rule's stop leaves it a chance."""
+    """False while a direction is unread, or the run must go to a person."""
+    has_files_to_review = is_stuck_with_review(state) and state.met.latest is not None
+    return not state.unread and (state.operator.escalation is None or has_files_to_review)
+
+
+def is_stuck_with_review(state: RunState) -> bool:
+    """Whether a stuck rule has stopped a run that has a review. No other escalation can still become a success."""
     escalation = state.operator.escalation
-    has_a_chance = state.goal.review and state.met.latest is not None
-    return not state.unread and (escalation is None or (escalation.reason == "stuck" and has_a_chance))
+    return state.goal.review and escalation is not None and escalation.reason == "stuck"
 
 
 def is_newly_met(state: RunState) -> bool:
     """Whether to remember the present files. The evaluator is asked about the first such state, and the last."""
     met = state.met
-    if state.claim_open or state.files.gone_back or state.operator.escalation or state.tree in met.refused:
+    if state.claim_open or state.files.gone_back or state.tree in met.refused:
         return False
     if (met.latest and met.latest.tree == state.tree) or not status.checks_hold(state) or status.unmet(state):
         return False

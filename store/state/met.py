@@ -13,21 +13,19 @@ from .summary import Summary
 @dataclass
 class MetStates:
     latest: Checkpoint | None = None  # the one that the run could end on
-    step: int = 0  # at which a state was last new, or a message last came
+    step: int = 0  # from which the steps with no new state are counted
     seen: set[str] = field(default_factory=set[str])
     refused: set[str] = field(default_factory=set[str])  # these are not offered again
 
-    def apply(self, event: ev.Event, run: Summary, now: Checkpoint) -> None:
+    def apply(self, event: ev.Event, run: Summary, now: Checkpoint, *, unread: bool) -> None:
+        if unread or isinstance(event, ev.Replanned):
+            self.step = run.spent.steps
         match event:
             case ev.GoalMet():
                 self.latest = now
                 if now.tree not in self.seen:
                     self.seen.add(now.tree)
                     self.step = run.spent.steps
-            case ev.Messaged():
-                self.step = run.spent.steps
-            case ev.Replanned():
-                self.latest, self.seen, self.refused = None, set(), set()
             case ev.Restored(purpose="rewind" | "bring_back"):
                 self.latest = None
             case ev.Judged(met=False) if self._vetoes(event, run):
@@ -36,6 +34,7 @@ class MetStates:
                 self.refuse(now.tree)
 
     def refuse(self, tree: str) -> None:
+        """Rules out this state, and the latest one with it."""
         self.refused.update([tree, self.latest.tree] if self.latest else [tree])
         self.latest = None
 

@@ -69,8 +69,8 @@ class RunState(Summary, kw_only=True):
 
     @property
     def turned_met(self) -> bool:
-        """Whether the required checks came to pass in this step."""
-        return self.last.turned_met > max(self.last.told, self.last.replied, self.last.directed)
+        """Whether the required checks came to pass in this step, on files that nobody has refused."""
+        return self.last.turned_met > max(self.last.told, self.last.replied) and self.tree not in self.met.refused
 
     @property
     def is_trying_earlier_files(self) -> bool:
@@ -97,9 +97,9 @@ class RunState(Summary, kw_only=True):
         self.files.apply(event, self, self.last)
         self.setup.apply(event, self.seq)
         self.checks.apply(event, self)
-        self.met.apply(event, self, self.checkpoint)
+        self.met.apply(event, self, self.checkpoint, unread=self.unread)
         self.operator.apply(event, self)
-        if self.baselined and not self.unread and not were_met and self._checks_met():
+        if self.baselined and not were_met and self._checks_met():
             self.last.turned_met = self.seq
 
     def _checks_met(self) -> bool:

@@ -10,7 +10,8 @@ from goalkeep.store.errors import UserError
 from goalkeep.store.log.runs import find_run
 from support.api import call
 from support.evidence import claim
-from support.project import FINISH, MEND, eventually, shell
+from support.meanwhile import Meanwhile
+from support.project import FINISH, LOOK, MEND, eventually, shell
 
 
 def during_the_first_call(project, act):
@@ -68,3 +69,8 @@ def test_a_runner_from_before_an_upgrade_is_sent_nothing_that_it_cannot_read(pro
         telling.tell(project.log, run, "Hello")
     with pytest.raises(UserError, match="older goalkeep"):
         replanning.replan(project.log, run, project.goal(on_refusal="signoff"), reason="Go on", version=1)
+
+
+def test_a_stuck_worker_gets_one_step_to_act_on_a_message(project, monkeypatch):
+    Meanwhile(monkeypatch).during_model_call(5, lambda: telling.tell(project.log, project.show()["id"], "Multiply"))
+    assert project.play(*[LOOK] * 5, MEND, FINISH)["status"] == "success"

@@ -50,13 +50,14 @@ def test_a_replan_does_not_erase_a_forbidden_change_that_a_crash_left(project):
     assert project.ended()["pending"]["kind"] == "refusal"
 
 
-def test_a_live_replan_does_not_swallow_a_question(project):
-    evidence = [{"run": "while test -e hold; do sleep 0.01; done; false"}]
-    asking = together(shell("touch hold"), call("escalate", kind="question", message="Drop the table?"))
+def test_a_live_replan_does_not_swallow_a_question(project, office):
+    held = f"while test -e asked && test -e '{office}/filed'; do sleep 0.01; done; false"
+    evidence = [{"run": held, "reads": [str(office)]}]
+    asking = together(shell("touch asked"), call("escalate", kind="question", message="Drop the table?"))
     project.start_playing(asking, GIVE_UP, evidence=evidence)
     eventually(lambda: project.events(ev.Escalated))
     replan(project, evidence=evidence, budget={"usd": 6})
-    (project.workspace / "hold").unlink()
+    (office / "filed").unlink()  # outside the workspace, where a check on a layer of its own sees it go
     assert project.ended()["reason"] == "question"
 
 

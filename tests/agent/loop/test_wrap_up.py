@@ -2,8 +2,11 @@
 
 import pytest
 
+from goalkeep.agent.control import replanning, telling
+from goalkeep.agent.evidence import status
 from goalkeep.agent.loop.wrap_up import IDLE_STEPS
 from goalkeep.store import events as ev
+from support.meanwhile import Meanwhile
 from support.project import FINISH, GIVE_UP, LOOK, MEND, MENDED, shell
 
 BREAK = shell("echo broken > numbers_lib.py; echo idea > later.md")
@@ -57,6 +60,29 @@ def test_files_that_the_review_refuses_give_way_to_the_later_ones_and_are_not_of
 def test_a_stuck_run_whose_files_are_refused_ends_as_stuck(project):
     run = project.play(MEND, LOOK, judgements=[objection(6)])
     assert (run["reason"], reviews(project)) == ("stuck", [False])
+
+
+def test_a_stuck_run_first_runs_the_checks_that_were_skipped_as_slow(project, monkeypatch):
+    monkeypatch.setattr(status, "SLOW_SECONDS", -1)
+    monkeypatch.setattr(status, "CHECKING_SHARE", 0)
+    assert (project.play(MEND, LOOK)["stamp"], reviews(project)) == ("REAL", [True])
+
+
+@pytest.mark.parametrize("step", [1, 4])
+def test_a_message_restarts_the_ten_steps_even_if_it_comes_as_the_evidence_is_met(project, monkeypatch, step):
+    Meanwhile(monkeypatch).during_model_call(step, lambda: telling.tell(project.log, project.show()["id"], "Tidy up"))
+    run = project.play(MEND, *LOOKS)
+    assert (run["stamp"], run["spent"]["steps"]) == ("REAL", step + IDLE_STEPS)
+
+
+def test_a_higher_cap_keeps_the_files_to_go_back_to(project, monkeypatch):
+    def raise_the_cap():
+        replanning.replan(
+            project.log, project.show()["id"], project.goal(budget={"steps": 4}), reason="More", version=1
+        )
+
+    Meanwhile(monkeypatch).during_model_call(3, raise_the_cap)
+    assert project.play(MEND, BREAK, *LOOKS, budget={"steps": 3})["stamp"] == "REAL"
 
 
 def test_a_claim_is_judged_on_the_files_as_they_are(project):
