@@ -53,7 +53,7 @@ def cap_message(state: RunState) -> str:
 def _cap_reached(state: RunState) -> ev.CapReached | None:
     used = shares_used(state)
     if cap := next((cap for cap in _COUNTED if used[cap] >= 1), None):
-        failures = state.worker.failures
+        failures = len(state.worker.failures)
         return ev.CapReached("worker", cap, f"The last {failures} calls to the model failed." if failures > 1 else "")
     if logged := next(iter(state.worker.unaffordable.values()), None):
         return logged

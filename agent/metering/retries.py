@@ -19,32 +19,33 @@ def after_failure(state: RunState, failure: ev.ModelFailed, error: ModelError, s
         return [failure, ev.CapReached(failure.role, "minutes")]
     if error.kind == "too_long" and failure.role == "worker" and state.conversation and state.conversation.replies:
         return [replace(failure, too_long=True)]
-    if error.kind == "no_answer" and not state.worker.lost_replies:
+    earlier = state.worker.failures
+    if error.kind == "no_answer" and not any(one.role == failure.role and one.cost.tokens for one in earlier):
         return [replace(failure, retry_in=0.0)]
-    wait = _seconds_to_wait(state, error)
-    if error.kind == "transient" and _has_patience(state, wait, seconds_left) and not _costs_too_much(state, failure):
+    wait = _seconds_to_wait(len(earlier), error.retry_after)
+    if error.kind == "transient" and _may_wait(state, wait, seconds_left) and not _costs_too_much(state, failure):
         return [replace(failure, retry_in=wait)]
-    tries = f" That was try {state.worker.failures + 1}." if state.worker.failures else ""
+    tries = f" That was try {len(earlier) + 1}." if earlier else ""
     return [failure, ev.Escalated("provider", f"{error.message.rstrip('.')}.{tries}")]
 
 
-def _seconds_to_wait(state: RunState, error: ModelError) -> float:
-    back_off = float(min(2**state.worker.failures, LONGEST_BACK_OFF))
-    if error.retry_after is None:
+def _seconds_to_wait(retries: int, retry_after: float | None) -> float:
+    back_off = float(min(2**retries, LONGEST_BACK_OFF))
+    if retry_after is None:
         return back_off
-    return error.retry_after if state.worker.failures <= MAX_RETRIES else max(error.retry_after, back_off)
+    return retry_after if retries <= MAX_RETRIES else max(retry_after, back_off)
 
 
-def _has_patience(state: RunState, wait: float, seconds_left: float) -> bool:
-    """Nobody is there to resume a queued run, so it rides out an outage for as long as its minutes last."""
+def _may_wait(state: RunState, wait: float, seconds_left: float) -> bool:
+    """Whether to wait this long and try again. A queued run does until its minutes end, since nobody can resume it."""
     if state.batch:
         return wait <= max(seconds_left, LONGEST_RETRY_AFTER)
-    return state.worker.failures < MAX_RETRIES and wait <= LONGEST_RETRY_AFTER
+    return len(state.worker.failures) < MAX_RETRIES and wait <= LONGEST_RETRY_AFTER
 
 
 def _costs_too_much(state: RunState, failure: ev.ModelFailed) -> bool:
-    """Each reply that is lost is charged at its bound, so they may not go on until the money is gone."""
-    if not (failure.lost_a_reply and state.worker.lost_replies):
-        return False
-    left = state.goal.budget.usd - state.spent.usd - failure.cost.usd
-    return state.worker.lost_replies >= MAX_RETRIES or failure.cost.usd * (state.worker.lost_replies + 1) > left
+    """Whether too many replies were lost, or these failures have cost more than is left. One is always retried."""
+    if failure.lost_a_reply and state.worker.lost_replies >= MAX_RETRIES:
+        return True
+    wasted, cost = sum(earlier.cost.usd for earlier in state.worker.failures), failure.cost.usd
+    return bool(wasted and cost) and wasted + cost > state.goal.budget.usd - state.spent.usd - cost

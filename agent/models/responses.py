@@ -41,7 +41,8 @@ def read_reply(events: Iterable[Json]) -> Reply:
             if kind in _ENDINGS:
                 return _reply(event["response"], items or event["response"].get("output") or [])
             if kind in ("error", "response.failed"):
-                raise stream_error(event.get("response") or event, billed)
+                failed: Json = event.get("response") or event
+                raise stream_error(failed, counted if (counted := _usage(failed)).prompt else billed)
             if kind.startswith("response.output"):
                 billed = Reported()
             if kind == "response.output_item.done":

@@ -23,8 +23,7 @@ class PastCall(NamedTuple):
 @dataclass
 class WorkerState:
     news: list[ev.Event] = field(default_factory=list[ev.Event])  # what the worker has yet to be told
-    failures: int = 0  # model calls in a row that gave no reply
-    lost_replies: int = 0  # those of the failures in which a reply was paid for
+    failures: list[ev.ModelFailed] = field(default_factory=list[ev.ModelFailed])  # since the last reply of any model
     retry_in: float | None = None
     cut_replies: int = 0  # replies in a row that were cut off at max_tokens
     unaffordable: dict[Role, ev.CapReached] = field(default_factory=dict[Role, ev.CapReached])
@@ -33,10 +32,15 @@ class WorkerState:
     attempted: dict[str, bool] = field(default_factory=dict[str, bool])  # declared tools' calls: is the outcome known?
     streaks: Streaks = field(default_factory=Streaks)
 
+    @property
+    def lost_replies(self) -> int:
+        """How many of those failures may have been billed for more than their prompts."""
+        return sum(failure.lost_a_reply for failure in self.failures)
+
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.Launched():
-                self.failures, self.lost_replies, self.retry_in = 0, 0, None
+                self.failures, self.retry_in = [], None
                 self.streaks, self.unaffordable = Streaks(), {}
             case ev.Replanned():
                 self.streaks, self.unaffordable = Streaks(), {}
@@ -45,13 +49,13 @@ class WorkerState:
             case ev.Told():
                 self.news = []
             case ev.Replied():
-                self.failures = self.lost_replies = 0
+                self.failures = []
                 self.cut_replies = self.cut_replies + 1 if event.stop_reason == "max_tokens" else 0
             case ev.Judged() | ev.SideCallAnswered():
-                self.failures = self.lost_replies = 0
+                self.failures = []
             case ev.ModelFailed():
-                self.failures, self.retry_in = self.failures + 1, event.retry_in
-                self.lost_replies += event.lost_a_reply
+                self.failures.append(event)
+                self.retry_in = event.retry_in
             case ev.BackedOff():
                 self.retry_in = None
             case ev.CapReached():

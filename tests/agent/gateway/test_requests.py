@@ -10,6 +10,7 @@ from goalkeep.agent.gateway.request import IMAGE_TOKENS
 from goalkeep.agent.gateway.responses import ResponsesRequest
 from goalkeep.agent.models import responses
 from goalkeep.agent.models.base import ModelError, Reported
+from goalkeep.store.prices import Usage
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 PICTURE = {"type": "image", "source": {"type": "base64", "data": "A" * 500_000}}
@@ -108,10 +109,12 @@ def test_words_keep_their_place_though_the_same_prompt_is_given_twice(make):
 def test_a_responses_stream_that_fails_says_what_may_have_been_billed():
     created, begun = {"type": "response.created"}, {"type": "response.output_item.added"}
     failed = {"type": "response.failed", "response": {"error": {"code": "server_error", "message": "Oops"}}}
+    counted = failed | {"response": failed["response"] | {"usage": {"input_tokens": 900, "output_tokens": 70}}}
     no_money = {"type": "error", "code": "insufficient_quota", "message": "Pay"}
     for events, kind, billed in [
         ([created, failed], "transient", None),
         ([created, begun, failed], "transient", Reported()),
+        ([created, counted], "transient", Reported(Usage(input=900), 70)),
         ([created], "transient", Reported()),
         ([no_money], "fatal", None),
     ]:

@@ -15,6 +15,7 @@ from goalkeep.agent.models.base import ModelError
 from goalkeep.store import events as ev
 from goalkeep.store.goal.file import make_goal
 from goalkeep.store.log.journal import Journal
+from goalkeep.store.prices import Usage
 from goalkeep.store.records import Cost
 from support.api import in_turn, together
 from support.project import BROKEN, FINISH, MEND, eventually
@@ -67,13 +68,19 @@ def pauses_before_giving_up(project, batch, error, cost):
     return pauses
 
 
-def test_only_a_queued_run_rides_out_an_outage_and_only_while_that_is_free(project):
+def test_only_a_queued_run_rides_out_an_outage_and_only_while_that_is_cheap(project):
     down, free, lost = ModelError("Down", "transient"), Cost(Decimal(0), 0), Cost(Decimal("0.2"), 0, estimated=True)
     assert pauses_before_giving_up(project, None, down, free) == [1, 2, 4, 8, 16, 32]
     assert pauses_before_giving_up(project, "q1", down, free) == [1, 2, 4, 8, 16, 32, *[60] * 44]
     assert pauses_before_giving_up(project, "q2", replace(down, retry_after=0), free)[6:8] == [0, 60]
     assert pauses_before_giving_up(project, "q3", replace(down, retry_after=86_400), free) == []
     assert len(pauses_before_giving_up(project, "q4", down, lost)) == 6
+    assert len(pauses_before_giving_up(project, "q5", down, Cost(Decimal("0.25"), 100_000))) == 10
+
+
+def test_an_evaluator_that_refuses_with_no_output_is_asked_only_once_more(project):
+    prompt_only = Cost(Decimal(0), 1_000, Usage(input=1_000))
+    assert pauses_before_giving_up(project, "q1", ModelError("Refused", "no_answer"), prompt_only) == [0]
 
 
 def test_a_queued_run_whose_minutes_end_in_an_outage_says_so(project):
