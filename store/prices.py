@@ -1,4 +1,9 @@
-"""What tokens cost."""
+"""What tokens cost.
+
+The table was compiled on PRICES_DATED, at second hand, and has not been compared with a bill.
+Claude's rates are from the genai-prices package and Anthropic's guides. OpenAI's are its Standard tier, as other
+projects and resellers quoted developers.openai.com/api/docs/pricing between October and December 2026.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +65,7 @@ def _price(rates: str, **tier: int) -> Price:
     return Price(input_rate, output_rate, write_rate, read_rate, **tier)
 
 
-# Past this size OpenAI doubles the rates of the prompt. That of the reply rises by only half, so 2 is an upper bound.
+# Past this size OpenAI doubles the rates of the prompt. The reply's rises by only half, so 2 is an upper bound.
 _LONG_AT_OPENAI = {"long_prompt": 272_000, "long_factor": 2}
 
 # The rates are for input, output, cache write and cache read.

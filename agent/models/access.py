@@ -12,6 +12,7 @@ from ...store.goal.models import provider_of, providers_of_worker, with_keys
 from ...store.providers import ANTHROPIC, OPENAI, Provider, read_key
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
+_SUBSCRIPTION_TOKEN = "sk-ant-oat"  # as `claude setup-token` makes them
 
 
 def require_access(goal: Goal) -> None:
@@ -23,6 +24,9 @@ def require_access(goal: Goal) -> None:
     if goal.has_outside_agent and not for_worker:
         variables = " or ".join(provider.key_variables[0] for provider in providers_of_worker(goal))
         raise UserError(f"The agent `{goal.agent}` needs an API key. Set {variables}: a subscription is never used.")
+    for variable in (provider.key_variable for provider in for_worker if goal.has_outside_agent):
+        if variable and read_key(variable).startswith(_SUBSCRIPTION_TOKEN):
+            raise UserError(f"{variable} holds a subscription's sign-in. The agent `{goal.agent}` needs an API key.")
     for provider in dict.fromkeys([*for_worker, provider_of(goal.models.evaluator, goal)]):
         _check_address(provider)
         _check_key(provider)

@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -147,7 +148,9 @@ class Schedule:
         )
 
     def _read_goal_file(self) -> bytes | None:
-        return self._goal_file.read_bytes() if self._goal_file and self._goal_file.is_file() else None
+        with suppress(OSError):  # an editor may be replacing it just now
+            return self._goal_file.read_bytes() if self._goal_file and self._goal_file.is_file() else None
+        return None
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..errors import UserError
-from ..text import shorten
+from ..text import shorten, without_escapes
 from .documents import check_text
 
 _ITEM = re.compile(r"(?P<indent> *)(?:(?:[-*+•]|\d+[.)])(?:\s+|$)|[-•](?=[\[\w])|[*+](?=\[))(?P<text>.*)")
@@ -30,7 +30,8 @@ class _Item:
 def open_tasks(text: str) -> list[str]:
     """Each top-level item that is not ticked, with the lines indented under it."""
     check_text(text)
-    lines = _COMMENT.sub("", _FRONT_MATTER.sub("", text)).replace("\u00a0", " ").expandtabs(4).split("\n")
+    body = _COMMENT.sub("", _FRONT_MATTER.sub("", without_escapes(text)))
+    lines = body.replace("\u00a0", " ").expandtabs(4).split("\n")
     tasks = [task for item in _items(lines) if (task := _open_task(item))]
     if not tasks:
         raise UserError("it has no open task. Write each on a line of its own, like `- [ ] Add a --quiet flag`")

@@ -274,6 +274,9 @@ def test_what_it_cannot_do_without_is_a_start_error(outside, project, monkeypatc
     monkeypatch.delenv("OPENAI_API_KEY")
     with pytest.raises(UserError, match="Set OPENAI_API_KEY"):
         outside.play(agent="codex")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-oat01-not-a-real-token")
+    with pytest.raises(UserError, match="subscription's sign-in"):
+        outside.play()
 
 
 def test_doctor_tries_a_program_at_no_cost(outside, project):

@@ -31,3 +31,7 @@ def test_a_task_keeps_what_is_under_it():
 def test_what_cannot_be_read_is_said(text, fault):
     with pytest.raises(UserError, match=fault):
         open_tasks(text)
+
+
+def test_a_task_in_colour_is_not_lost():
+    assert open_tasks("- [x] One\n\x1b[32m- [ ] Add a flag\x1b[0m\n") == ["Add a flag"]
