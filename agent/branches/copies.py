@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...store import events as ev
-from ...store.errors import UserError
-from ...store.git import complaint
 from ...store.records import Layout, StartingPoint
-from ..sandbox.folders import remove_tree
+from ..sandbox.folders import clone_tree, remove_tree
 from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, Location
 from ..workspace.snapshots import Snapshots
+from ..workspace.snapshots.restore import is_folder
 from ..workspace.snapshots.survey import topmost
 from .manifest import MANIFEST, Manifest, read_manifest
 from .own_repository import link_objects
 from .relocation import Relocation
 from .unpacking import unpack
-
-# Each clones the files where the disk can, and copies them where it cannot.
-_CLONE = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 
 
 def make_copy(
@@ -102,12 +96,10 @@ def _stand_in(checkout: Path, copy: Path, name: str, *, mounted: bool) -> None:
 
 
 def clone_dependency(source: Path, target: Path, relocation: Relocation | None) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    done = subprocess.run([*_CLONE, source, target], stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
-        raise UserError(f"{source} could not be copied for the run: {complaint(done)}")
+    """Copies a dependency folder, without the build caches in it."""
+    clone_tree(source, target)
     for name in BUILD_CACHES_OF_DEPENDENCIES:
-        if (target / name).is_dir() and not (target / name).is_symlink():
+        if is_folder(target / name):
             remove_tree(target / name)
     if relocation:
         relocation.apply(target)

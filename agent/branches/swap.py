@@ -1,4 +1,7 @@
-"""Swaps folders and files of a private copy for the checks' own, where no layer can hide them."""
+"""Moves the worker's ignored files and dependencies out of a private copy for a check, and the checks' own in.
+
+It is for sandboxes with no layers, which could hide them.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +11,9 @@ from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..sandbox.folders import remove_tree
-from ..sandbox.layers import remove_path
+from ..sandbox.folders import remove_path, remove_tree
 from ..workspace.path_classes import folders_of
-from ..workspace.snapshots.restore import is_folder, write_atomically
+from ..workspace.snapshots.restore import is_reachable, write_atomically
 from ..workspace.snapshots.survey import topmost
 
 
@@ -24,7 +26,7 @@ class Swap:
         self._unfinished = folder / "unfinished.json"
 
     def open(self, hidden: Iterable[str]) -> list[str]:
-        """Takes these paths of the worker's out of the copy, and puts those that the checks keep in. Gives them all."""
+        """Moves these paths of the worker out of the copy, and the checks' own in. Returns all that it moved out."""
         paths = {path: os.path.lexists(self._copy / path) for path in topmost([*hidden, *self._kept_paths()])}
         paths = {path: existed for path, existed in paths.items() if self._is_reachable(path)}
         self._write(self._open_list, paths)
@@ -80,8 +82,7 @@ class Swap:
             _rename(self._copy / path, self.kept / path)
 
     def _is_reachable(self, path: str) -> bool:
-        above = (self._copy / folder for folder in folders_of(path))
-        return all(is_folder(folder) or not os.path.lexists(folder) for folder in above)
+        return is_reachable(self._copy, path)
 
     def _kept_paths(self) -> list[str]:
         return json.loads(self._kept_list.read_bytes()) if self._kept_list.exists() else []

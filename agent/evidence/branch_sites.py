@@ -13,7 +13,8 @@ from ..branches.copies import clone_dependency
 from ..branches.relocation import Relocation
 from ..branches.swap import Swap
 from ..runtime import Runtime
-from ..sandbox.layers import find_in, merge, remove_path
+from ..sandbox.folders import remove_path
+from ..sandbox.layers import find_in, merge
 from ..workspace.path_classes import CACHE_FOLDERS, folders_of, is_within
 from ..workspace.snapshots import Change
 from ..workspace.snapshots.restore import is_folder, restore

@@ -12,7 +12,7 @@ from ..runtime import Runtime
 from ..sandbox.layers import Stack, empty_folders, merge
 from ..workspace.path_classes import folders_of, is_within
 from ..workspace.snapshots import Change
-from ..workspace.snapshots.restore import is_folder, restore
+from ..workspace.snapshots.restore import is_reachable, restore
 from ..workspace.snapshots.walks import Scan
 
 MOST_TOUCHED_TRIES = 5
@@ -157,7 +157,7 @@ class OnLayer:
         root, layer = self._workspace.root, self._layer.files
         merge(layer, root, paths)
         for folder in empty_folders(layer):
-            if all(is_folder(root / above) or not (root / above).exists() for above in folders_of(folder)):
+            if is_reachable(root, folder):
                 with suppress(OSError):
                     (root / folder).mkdir(parents=True, exist_ok=True)
         return paths

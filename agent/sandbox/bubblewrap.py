@@ -68,6 +68,7 @@ class Bubblewrap:
             yield mount(view.workspace, "--bind")
         yield from (mount(path, "--bind-try") for path in (*view.write, *_pinned(view)))
         yield from ((view.location.as_seen(stack.at), _overlay(stack)) for stack in view.stacks)
+        yield from ((bind.at, ("--bind" if bind.is_writable else "--ro-bind", str(bind.source))) for bind in view.binds)
         yield from (mount(path, "--ro-bind-try") for path in view.sealed)
         for path in view.masked:
             is_folder = view.location.source(path).is_dir()

@@ -54,9 +54,8 @@ class CommandContext:
         if isinstance(reach, DeclaredTool):
             remove_tree(folders.root)  # it may have more reach than other tools, so nothing of theirs is left for it
         store = pnpm_store(self._state.env)
-        has_store = capabilities(self._state.sandbox).mounts and (
-            store.is_dir() or store in (s.at for s in view.stacks)
-        )
+        is_mounted = any(mount.at == store for mount in (*view.stacks, *view.binds))
+        has_store = capabilities(self._state.sandbox).mounts and (is_mounted or store.is_dir())
         folders.prepare([*view.read, *view.write], self._git_config, has_pnpm_store=has_store)
         view.write.append(folders.root)
         return folders.variables() | {"GIT_CONFIG_GLOBAL": str(folders.git_config)}

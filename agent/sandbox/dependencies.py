@@ -1,7 +1,7 @@
 """How a command sees the dependency folders. No command changes the user's own, unless a person allowed it to.
 
 On a branch each is a stack: the checkout's folder, then what `setup` made of it, then the worker's own layer, which
-only the worker sees.
+only the worker sees. Without layers, the worker and the checks each have a copy.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES
 from ..workspace.path_classes import is_within
 from ..workspace.workspace import Workspace
 from .bubblewrap import can_discard
-from .folders import remove_tree
+from .folders import clone_tree, remove_tree
 from .layers import Layer, Stack, drop_shadowing, find_in
-from .stores import package_stores
+from .stores import package_stores, pnpm_store
 from .toolchains import SYSTEM
-from .view import View
+from .view import Bind, View
 
 Viewer = Literal["worker", "setup", "check"]  # a declared tool sees what a check does
 
@@ -36,13 +36,17 @@ class Dependencies:
 
     def show(self, view: View, viewer: Viewer) -> None:
         """Adds the dependency folders to a view."""
-        workspace = self._workspace
+        workspace, mounts = self._workspace, capabilities(self._state.sandbox).mounts
+        stores = self._stores_to_install_in(view) if mounts and not workspace.is_shared else []
+        view.read = [path for path in view.read if {*stores}.isdisjoint(path.parents)]
         if self._are_stacked:
             folders = [folder for folder in workspace.dependency_folders if not folder.is_symlink()]
-            view.stacks += filter(None, (self._stack(f, viewer) for f in (*folders, *self._stores(view))))
-        elif self.may_change(viewer):  # they are copies, which are swapped for the checks
+            view.stacks += filter(None, (self._stack(folder, viewer) for folder in (*folders, *stores)))
+            return
+        view.binds += [Bind(store, self._copy_of(store, viewer), viewer != "check") for store in stores]
+        if self.may_change(viewer):  # they are copies, which are swapped for the checks
             view.write += [folder for folder in self.copies() if not folder.is_relative_to(workspace.root)]
-        elif capabilities(self._state.sandbox).mounts:
+        elif mounts:
             for folder in view.dependencies:
                 _guard(view, folder)
 
@@ -99,23 +103,53 @@ class Dependencies:
             layer.create().hide(BUILD_CACHES_OF_DEPENDENCIES)
         return layer.files
 
-    def _stores(self, view: View) -> list[Path]:
-        """The package stores to put layers on. They stay read-only in a run that has no way to install."""
+    def _stores_to_install_in(self, view: View) -> list[Path]:
+        """The package stores that get layers, or else copies. The others stay read-only."""
         goal, checkout = self._state.goal, self._workspace.location.checkout
-        stores = package_stores(self._state.env) if goal.setup or goal.allow.hosts else []
         read_only = (*SYSTEM, *map(str, view.read))  # no mount point can be made in these
-        stores = [
+
+        def is_wanted(store: Path, manifest: str) -> bool:
+            if self._are_stacked:
+                return bool(goal.setup or goal.allow.hosts) and (not store.is_dir() or can_discard(store))
+            return bool(goal.setup and goal.allow.hosts) and self._project_has(manifest)  # a copy takes time and room
+
+        return [
             store
-            for store in stores
-            if (can_discard(store) if store.is_dir() else not is_within(str(store), read_only))
-            if not store.is_relative_to(checkout)
+            for store, manifest in package_stores(self._state.env).items()
+            if not store.is_relative_to(checkout) and (store.is_dir() or not is_within(str(store), read_only))
+            if is_wanted(store, manifest)
         ]
-        view.read = [path for path in view.read if {*stores}.isdisjoint(path.parents)]
-        return stores
+
+    def _project_has(self, name: str) -> bool:
+        root, copy = self._workspace.root, self._workspace.location.copy
+        return any((folder / name).is_file() for folder in (root, *root.parents) if folder.is_relative_to(copy))
+
+    def _copy_of(self, store: Path, viewer: Viewer) -> Path:
+        """Makes the copy at its first use. `setup` starts from the user's store, and the worker from its result."""
+        setup = self._state.setup
+        by_setup = self._layer(f"setup/{setup.began if viewer == 'setup' else setup.installed}", store)
+        if not by_setup.files.exists():
+            # pnpm's store can be huge, and what the project has from it is in node_modules too.
+            _fill(by_setup.files, store.resolve() if store.is_dir() and store != pnpm_store(self._state.env) else None)
+        if viewer != "worker":
+            return by_setup.files
+        if not (own := by_setup.folder / "worker").exists():
+            _fill(own, by_setup.files)
+        return own
 
     def _layer(self, owner: str, folder: Path | None = None) -> Layer:
         name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12] if folder else ""
         return Layer(self._layers / owner / name)
+
+
+def _fill(folder: Path, source: Path | None) -> None:
+    """Makes a folder that is a copy of `source`, or empty. It appears only once it is whole."""
+    if not source:
+        folder.mkdir(parents=True)
+        return
+    remove_tree(draft := folder.with_name("draft"))
+    clone_tree(source, draft)
+    draft.rename(folder)
 
 
 def _guard(view: View, folder: Path) -> None:

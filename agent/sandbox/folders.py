@@ -1,13 +1,38 @@
-"""Makes and removes the folders outside the workspace that commands write in."""
+"""Makes, copies and removes the folders that commands write in."""
 
 from __future__ import annotations
 
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from ...store.errors import UserError
+from ...store.git import complaint
+from ..workspace.snapshots.restore import is_folder
+
+# Each clones the files where the disk can, and copies them where it cannot.
+_CLONE = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+
+
+def clone_tree(source: Path, target: Path) -> None:
+    """Copies a folder with its times and modes. `target` must not exist."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    done = subprocess.run([*_CLONE, source, target], stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise UserError(f"{source} could not be copied for the run: {complaint(done)}")
+
+
+def remove_path(path: Path) -> None:
+    """Removes a folder, a file or a symlink, if there is one."""
+    if is_folder(path):
+        remove_tree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def remove_tree(folder: Path) -> None:
@@ -22,7 +47,7 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-def make_stand_in(folder: Path, home: Path, reachable: list[Path]) -> None:
+def make_fake_home(folder: Path, home: Path, reachable: list[Path]) -> None:
     """Makes a fresh home folder that holds only links to what may be reached in the real one.
 
     Tools do without a dotfile that is missing, but many fail on one that is there and cannot be read.

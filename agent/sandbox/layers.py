@@ -13,9 +13,9 @@ from typing import NamedTuple
 from ..workspace.path_classes import folders_of
 from ..workspace.snapshots import Change, Snapshots
 from ..workspace.snapshots.overlay import is_opaque, is_whiteout, make_whiteout, remove_marks
-from ..workspace.snapshots.restore import is_folder, restore
+from ..workspace.snapshots.restore import is_folder, is_reachable, restore
 from ..workspace.snapshots.survey import topmost
-from .folders import remove_tree
+from .folders import remove_path, remove_tree
 
 _NOWHERE = Path(os.devnull, "nothing")
 
@@ -96,8 +96,7 @@ def drop_shadowing(upper: Path, lower: Path) -> None:
 def merge(source: Path, target: Path, paths: Iterable[str]) -> None:
     """Moves these paths from a layer into a folder. They are caches, so one that cannot be moved is done without."""
     for path in paths:
-        above = [target / folder for folder in folders_of(path)]
-        if all(is_folder(folder) or not os.path.lexists(folder) for folder in above):  # no link is followed
+        if is_reachable(target, path):
             with suppress(OSError):
                 (target / path).parent.mkdir(parents=True, exist_ok=True)
                 _merge(source / path, target / path)
@@ -107,13 +106,6 @@ def empty_folders(top: Path) -> list[str]:
     """Those below `top`, which no snapshot can hold."""
     found = (Path(folder) for folder, folders, files in os.walk(top) if not folders and not files)
     return [str(folder.relative_to(top)) for folder in found if folder != top]
-
-
-def remove_path(path: Path) -> None:
-    if is_folder(path):
-        remove_tree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _merge(source: Path, target: Path) -> None:

@@ -24,13 +24,22 @@ class UserFolders(NamedTuple):
         return cls(home, *(Path(env.get(name) or home / default) for name, default in defaults.items()))
 
 
-def package_stores(env: Mapping[str, str]) -> list[Path]:
-    """The folders that hold a project's dependencies for cargo, Go, Poetry and pnpm. They may not exist yet."""
+def package_stores(env: Mapping[str, str]) -> dict[Path, str]:
+    """The folders in which cargo, Go, Poetry and pnpm keep dependencies. They may not exist yet.
+
+    With each comes the name of a file by which a project that uses it is known.
+    """
     user = UserFolders.of(env)
     cargo = cargo_home(env)
     go_path = Path(env.get("GOPATH", "").partition(":")[0] or user.home / "go")
-    go = [Path(env.get("GOMODCACHE") or go_path / "pkg/mod"), go_path / "pkg/sumdb"]
-    return [cargo / "registry", cargo / "git", *go, poetry_environments(env), pnpm_store(env)]
+    return {
+        cargo / "registry": "Cargo.toml",
+        cargo / "git": "Cargo.toml",
+        Path(env.get("GOMODCACHE") or go_path / "pkg/mod"): "go.mod",
+        go_path / "pkg/sumdb": "go.mod",
+        poetry_environments(env): "poetry.lock",
+        pnpm_store(env): "pnpm-lock.yaml",
+    }
 
 
 def moved_stores(env: Mapping[str, str]) -> dict[str, str]:

@@ -17,7 +17,7 @@ import psutil
 
 from ...store.errors import UserError
 from ..interrupts import Interrupts, TimedOut
-from .folders import make_stand_in, short_tmp
+from .folders import make_fake_home, short_tmp
 from .process import Capture, Finished, kill_tree
 from .seatbelt import seatbelt_rules
 from .toolchains import SYSTEM
@@ -27,16 +27,16 @@ _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 
 class Supervised:
-    def __init__(self, stand_in_home: Path | None) -> None:
-        """With no folder for a stand-in home, commands are not confined."""
-        self._home = stand_in_home
+    def __init__(self, fake_home: Path | None) -> None:
+        """With no folder for a fake home, commands are not confined."""
+        self._home = fake_home
         self._supervisor: _Supervisor | None = None
 
     def run(self, view: View, argv: list[str], env: dict[str, str], seconds: float, interrupts: Interrupts) -> Finished:
         with short_tmp(view.tmp, lasting=view.tmp_lasts) as tmp:
             env, allowance = env | {"TMPDIR": str(tmp)}, None
             if self._home:
-                make_stand_in(self._home, view.home, [view.workspace, *view.read, *view.write])
+                make_fake_home(self._home, view.home, [view.workspace, *view.read, *view.write])
                 # Cargo would build every dependency again if it found their sources by another path.
                 env = {"CARGO_HOME": f"{view.home}/.cargo", **env, "HOME": str(self._home)}
                 writable = [view.workspace, view.tmp, tmp, self._home, *view.write]

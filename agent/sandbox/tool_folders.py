@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from .folders import remove_tree
+from .folders import remove_path
 from .stores import UserFolders, pnpm_store, poetry_environments
 
 # Tools must be able to write in these, so none of them is ever a link to the user's read-only folder.
@@ -49,12 +49,12 @@ class ToolFolders:
     def _link(self, link: Path, target: Path) -> None:
         self._make_folder(link.parent)
         if not (link.is_symlink() and link.readlink() == target):
-            _remove(link)
+            remove_path(link)
             link.symlink_to(target)
 
     def _write(self, file: Path, text: str) -> None:
         self._make_folder(file.parent)
-        _remove(file)
+        remove_path(file)
         file.write_text(text, errors="surrogateescape")
 
     def _make_folder(self, folder: Path) -> None:
@@ -62,7 +62,7 @@ class ToolFolders:
         if folder != self.root:
             self._make_folder(folder.parent)
         if folder.is_symlink() or not folder.is_dir():
-            _remove(folder)
+            remove_path(folder)
             folder.mkdir()
         elif not os.access(folder, os.W_OK | os.X_OK):
             folder.chmod(0o700)
@@ -75,9 +75,3 @@ def _readable_in(folder: Path, readable: Sequence[Path]) -> Iterator[Path]:
     if any(str(path) in above for path in readable) and os.access(folder, os.R_OK):
         inside = {entry for entry in folder.iterdir() if entry.name not in _BUILD_CACHES} | inside
     return (path for path in inside if inside.isdisjoint(path.parents))
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        remove_tree(path)
-    path.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...store.goal.contract import Goal, Reach
 from ...store.records import Layout
@@ -19,9 +19,17 @@ if TYPE_CHECKING:
     from ..hosts.access import HostAccess
 
 
+class Bind(NamedTuple):
+    """A folder that is shown in the place of another."""
+
+    at: Path
+    source: Path
+    is_writable: bool
+
+
 @dataclass
 class View:
-    """Only bubblewrap can honour `sealed`, `stacks` and `masked`. `location` says where each path is mounted."""
+    """Only bubblewrap honours `sealed`, `stacks`, `binds` and `masked`. `location` says where each path is mounted."""
 
     workspace: Path
     tmp: Path
@@ -35,6 +43,7 @@ class View:
     sealed: list[Path] = field(default_factory=list[Path])  # read-only, though inside the workspace
     dependencies: list[Path] = field(default_factory=list[Path])  # each is to be sealed or given a stack
     stacks: list[Stack] = field(default_factory=list[Stack])
+    binds: list[Bind] = field(default_factory=list[Bind])
     masked: list[Path] = field(default_factory=list[Path])  # seen as empty
     _unsnapshotted: set[Path] = field(default_factory=set[Path], init=False)
 

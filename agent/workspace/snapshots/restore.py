@@ -40,8 +40,8 @@ def write_atomically(path: Path, chunks: Iterable[bytes], mode: int | None) -> N
 
 def _make(root: Path, snapshots: Snapshots, change: Change) -> bool:
     path, folders = root / change.path, [root / folder for folder in folders_of(change.path)]
-    if any(os.path.lexists(folder) and not is_folder(folder) for folder in folders):
-        return change.new is None  # a file or symlink stands where its folder was, and is not to be followed
+    if not is_reachable(root, change.path):
+        return change.new is None
     if (found := _on_disk(path)) != change.old:
         return found == change.new
     with ExitStack() as stack:
@@ -92,6 +92,12 @@ def _clear_away(folder: Path) -> bool:
 def is_folder(path: Path) -> bool:
     """Whether it is a folder itself, and no link to one."""
     return path.is_dir() and not path.is_symlink()
+
+
+def is_reachable(root: Path, path: str) -> bool:
+    """Whether no file or symlink stands in the place of a folder above the path. Missing folders can be made."""
+    above = (root / folder for folder in folders_of(path))
+    return all(is_folder(folder) or not os.path.lexists(folder) for folder in above)
 
 
 @contextmanager

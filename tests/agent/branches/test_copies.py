@@ -8,28 +8,18 @@ from pathlib import Path
 import pytest
 
 from goalkeep.agent.branches import start
-from goalkeep.agent.sandbox.sandbox import Sandbox
 from goalkeep.agent.sandbox.selection import sandbox_fault
 from goalkeep.store import events as ev
 from support.api import call
 from support.project import BROKEN, FINISH, GIVE_UP, MEND, MENDED, shell
 
 pytestmark = pytest.mark.skipif(sandbox_fault("bubblewrap") is not None, reason="needs bubblewrap")
+EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "old bubblewrap", "landlock"], indirect=True)
 LONG_AGO = 1_000_000_000
 
 
 def results(project):
     return [result.text for result in project.events(ev.ToolReturned)]
-
-
-@pytest.fixture(params=["overlays", "no overlays", "landlock"])
-def each_sandbox(request, project, monkeypatch):
-    if request.param == "no overlays":
-        monkeypatch.setattr(Sandbox, "has_overlays", lambda *_: False)
-    elif request.param == "landlock":
-        if fault := sandbox_fault("landlock"):
-            pytest.skip(fault)
-        project.configure('sandbox = "landlock"\n')
 
 
 def make_virtualenv(folder, *sources):
@@ -72,8 +62,8 @@ def test_the_copy_is_the_checkout_as_it_was(project, repo):
     assert run["evidence"][0]["state"] == "met" and Path(run["copy"], ".env").read_text() == ""
 
 
-@pytest.mark.usefixtures("each_sandbox")
-def test_installed_dependencies_lead_to_the_copy(project, repo, monkeypatch):
+@EVERY_KIND
+def test_installed_dependencies_lead_to_the_copy(project, repo, sandbox, monkeypatch):
     """The operator has the fix all along, in the checkout and in a cache, and no check may see either."""
     project.write("src/lib.py", BROKEN)
     project.write("packages/core/value", "wrong\n")
@@ -132,8 +122,8 @@ def test_no_way_leads_back_to_the_checkout(project, repo):
     assert set(repo.changed_by(run["branch"])) == {"aliased.txt", "numbers_lib.py", "whole.txt"}
 
 
-@pytest.mark.usefixtures("each_sandbox")
-def test_a_folder_of_a_worktree_with_a_submodule(project, repo):
+@EVERY_KIND
+def test_a_folder_of_a_worktree_with_a_submodule(project, repo, sandbox):
     library, worktree = project.root / "library", project.root / "worktree"
     repo.git("clone", "-q", ".", library)
     project.write("web/total", "wrong\n")

@@ -93,8 +93,9 @@ def test_what_the_workers_code_installs_in_one_check_is_gone_in_the_next(project
     assert len(results(project)) == 3 and "planted" not in results(project)[-1].output
 
 
-def test_package_stores_are_dependency_folders_and_the_users_own_are_never_written(project, repo, monkeypatch):
-    need_discarded_writes(project)
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "old bubblewrap"], indirect=True)
+def test_package_stores_are_dependency_folders_and_the_users_own_are_never_written(project, repo, sandbox, monkeypatch):
+    plant(project.workspace, {"Cargo.toml": "", "go.mod": ""})
     plant(home := project.root / "user", {".cargo/registry/users": ""})
     monkeypatch.setenv("HOME", str(home))
     for name in ("CARGO_HOME", "GOPATH", "GOMODCACHE"):
@@ -102,7 +103,8 @@ def test_package_stores_are_dependency_folders_and_the_users_own_are_never_writt
     look, was = "ls ~/.cargo/registry ~/go/pkg/mod | grep -v : | xargs", contents(home)
     setup = "touch ~/.cargo/registry/by-setup ~/go/pkg/mod/module"
     answers = shell("touch ~/.cargo/registry/by-worker changed"), shell(look), GIVE_UP
-    project.play(*answers, evidence=[{"run": f"{look}; false"}], branch=True, setup=setup)
+    check = {"run": f"{look}; touch ~/.cargo/registry/by-check 2>/dev/null; false"}
+    project.play(*answers, evidence=[check], branch=True, setup=setup, allow={"hosts": ["example.invalid"]})
     assert results(project)[-1].output == "by-setup users module\n"
     assert said(project)[1].startswith("by-setup by-worker users module") and contents(home) == was
 
