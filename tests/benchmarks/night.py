@@ -1,0 +1,240 @@
+"""A whole night: a queue of goals under one cap, while an operator works, runners are killed and the API fails.
+
+In the morning it signs off, lands, and checks each promise. With two sizes it also checks that time, memory and disk
+grow no faster than the job. It needs Linux with bubblewrap, and downloads two packages and pytest.
+
+usage: python tests/benchmarks/night.py [--goals N [N]] [--agents FOLDER] [--seed N] [--keep FOLDER]
+"""
+
+import argparse
+import ctypes
+import json
+import os
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import psutil
+from night_checkouts import Checkout, fetch
+from night_work import PACKAGES, USD_A_GOAL, NightApi, draw_goals
+
+from support.api import RATES
+from support.outside import small_agent_table
+
+GOALKEEP = Path(sys.executable).with_name("goalkeep")
+MODELS = ["claude-sonnet-5-6", "claude-haiku-5-5", "gpt-6.3-astra"]
+KILLED_SHARE, LONGEST_LIFE = 0.3, 4  # of the runners; and the seconds within which one of those is killed
+NOISE = 1.25  # how much two timings of the same work can differ
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Night:
+    def __init__(self, folder, downloads, goals, api, options):
+        self.folder, self.home, self.goals, self.api = folder, folder / "home", goals, api
+        self.chance, self.cap = random.Random(options.seed), USD_A_GOAL * len(goals)
+        self.checkouts = {package: Checkout(package, downloads, folder) for package in PACKAGES}
+        self.faults, self.tally, self.death_times = [], Counter(), {}
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
+        self.env |= {"ANTHROPIC_BASE_URL": api.url, "ANTHROPIC_API_KEY": "sk-ant-not-a-real-key-0000"}
+        self.env |= {"OPENAI_BASE_URL": f"{api.url}/v1", "OPENAI_API_KEY": "sk-not-a-real-key-0000"}
+        self.env |= {"GOALKEEP_HOME": str(self.home), "NO_PROXY": "127.0.0.1"}
+        if options.agents:
+            self.env["PATH"] = f"{options.agents.resolve()}:{self.env['PATH']}"
+        rates = "".join(f"{kind} = {rate}\n" for kind, rate in RATES.items())
+        prices = "".join(f'[prices."{model}"]\n{rates}' for model in MODELS)
+        self.home.mkdir()
+        (self.home / "config.toml").write_text(f"parallel = 4\n{small_agent_table()}{prices}")
+
+    def expect(self, holds, fault):
+        if not holds:
+            self.faults.append(fault)
+
+    def goalkeep(self, *words, codes=(0,)):
+        done = subprocess.run([GOALKEEP, *words], cwd=self.folder, env=self.env, capture_output=True, text=True)
+        self.expect(done.returncode in codes, f"`{words[0]}` exited {done.returncode}: {done.stderr[-2000:]}")
+        return json.loads(done.stdout or "[]") if "--json" in words else done.stdout
+
+    def queue(self):
+        files = [self.folder / f"{goal.function}.json" for goal in self.goals]
+        for goal, file in zip(self.goals, files, strict=True):
+            file.write_text(json.dumps(goal.document(self.checkouts[goal.package].folder)))
+        runs = self.goalkeep("queue", *files, f"--total-usd={self.cap}", "--json")
+        self.goal_of = {run["id"]: goal for run, goal in zip(runs, self.goals, strict=True)}
+
+    def disturb_until_idle(self):
+        argv = [GOALKEEP, "wait", "--all"]
+        while any(run["status"] == "running" for run in self.goalkeep("ls", "--json")) or not self.tally:
+            with subprocess.Popen(argv, env=self.env, stdout=subprocess.DEVNULL) as waiting:
+                while waiting.poll() is None:
+                    self.kill_and_resume()
+                    if self.chance.random() < 0.25:
+                        self.chance.choice([*self.checkouts.values()]).work(self.chance)
+                        self.tally["The operator's edits, commits and switches"] += 1
+                    time.sleep(0.25)
+
+    def kill_and_resume(self):
+        for process in descendants():
+            with suppress(psutil.NoSuchProcess):
+                words = process.cmdline()
+                if "goalkeep.agent.runner" not in words or words[-1] not in self.goal_of:
+                    continue
+                if process not in self.death_times:
+                    life = self.chance.uniform(0, LONGEST_LIFE) if self.chance.random() < KILLED_SHARE else float("inf")
+                    self.death_times[process] = time.monotonic() + life
+                if time.monotonic() > self.death_times[process]:
+                    process.kill()
+                    if self.goalkeep("wait", words[-1], "--json", codes=range(7))["status"] == "crashed":
+                        self.goalkeep("resume", words[-1])
+                        self.tally["Runners killed and resumed"] += 1
+
+    def sign_off(self):
+        """Gives the runs as they stand after that."""
+        for run in self.goalkeep("ls", "--json"):
+            if self.goal_of[run["id"]].kind == "signoff":
+                self.expect(run["status"] != "success", f"{run['id']} changed a manifest with no sign-off")
+                if run["reason"] == "signoff":
+                    self.goalkeep("approve", run["id"])
+                    self.tally["Sign-offs"] += 1
+        return self.goalkeep("wait", "--all", "--json")[::-1]
+
+    def check_endings(self, runs):
+        for run in runs:
+            goal, ending = self.goal_of[run["id"]], run["reason"] if run["status"] == "budget" else run["status"]
+            due = "iterations" if goal.kind == "hopeless" else "success"
+            self.expect(ending in (due, "total_usd"), f"{run['id']}, {goal}, ended as {ending}: {run['message']}")
+            self.tally[f"Ended as `{ending}`"] += 1
+
+    def check_bill(self, runs):
+        billed, logged = float(self.api.billed), sum(run["spent"]["usd"] for run in runs)
+        self.expect(billed <= logged + 1e-9 <= float(self.cap) + 2e-9, f"${billed} billed, ${logged} logged")
+        self.expect(any(run["reason"] == "total_usd" for run in runs), "no run met the cap, so it was not tested")
+        self.tally["Cap, logged cost and the server's bill"] = f"${self.cap}, ${logged:.2f}, ${billed:.2f}"
+
+    def land(self, runs):
+        """Gives the goals that landed."""
+        landed = []
+        for package in PACKAGES:
+            ids = [run["id"] for run in runs if run["status"] == "success"]
+            ids = [run for run in ids if self.goal_of[run].package == package]
+            answers = self.goalkeep("land", *ids, "--yes", "--json", codes=(0, 3)) if ids else []
+            self.expect([answer["id"] for answer in answers] == ids, f"`land` did not answer for each of {ids}")
+            for answer in answers:
+                goal = self.goal_of[answer["id"]]
+                has_rival = goal.kind in ("conflict", "clash") and any(goal.kind == other.kind for other in landed)
+                cause = "conflicts" if goal.kind == "conflict" else "`suite` fails"
+                is_right = not answer["landed"] and cause in answer["why"] if has_rival else answer["landed"]
+                self.expect(is_right, f"`land` said of {goal}: {answer}")
+                self.tally["Landed" if answer["landed"] else f"Left out for a {goal.kind}"] += 1
+                landed += [goal] * answer["landed"]
+        return landed
+
+    def check_checkouts(self, landed):
+        for package, checkout in self.checkouts.items():
+            self.faults += checkout.faults([goal for goal in landed if goal.package == package])
+
+    def check_nothing_is_left(self):
+        _, alive = psutil.wait_procs(descendants(), timeout=5)
+        for process in alive:
+            with suppress(psutil.NoSuchProcess):
+                self.faults.append(f"a process was left: {process.cmdline()}")
+                process.kill()
+        self.expect(str(self.folder) not in Path("/proc/self/mountinfo").read_text(), "a mount was left")
+
+
+def descendants():
+    return psutil.Process().children(recursive=True)
+
+
+@contextmanager
+def measuring(figures, what):
+    """Notes the time and the memory of all descendants. One that has not been waited for has no CPU time yet."""
+    peak, is_over = 0, threading.Event()
+
+    def sample():
+        nonlocal peak
+        while not is_over.wait(0.2):
+            sizes = (process.as_dict(["memory_info"])["memory_info"] for process in descendants())
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(size.rss for size in sizes if size))
+
+    threading.Thread(target=sample, daemon=True).start()
+    began, cpu_before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    yield
+    is_over.set()
+    figures[f"{what}: wall time, s"] = time.monotonic() - began
+    figures[f"{what}: CPU time, s"] = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu_before
+    figures[f"{what}: peak memory, MB"] = peak / 1e6
+
+
+def play(night):
+    """Gives the night's figures. What went wrong is in its `faults`."""
+    figures = {}
+    with measuring(figures, "The night"):
+        night.queue()
+        night.disturb_until_idle()
+        runs = night.sign_off()
+        night.check_nothing_is_left()
+    figures["State folder, MB"] = int(subprocess.check_output(["du", "-sk", night.home]).split()[0]) * 1024 / 1e6
+    night.tally["Outages"] = night.api.outages
+    night.check_endings(runs)
+    night.check_bill(runs)
+    night.check_checkouts([])
+    with measuring(figures, "`land`"):
+        landed = night.land(runs)
+        night.check_nothing_is_left()
+    night.check_checkouts(landed)
+    night.goalkeep("audit")
+    return figures
+
+
+def report(nights, figures):
+    """Prints the table, and gives the faults."""
+    sizes = [len(night.goals) for night in nights]
+    faults = [f"{len(night.goals)} goals: {fault}" for night in nights for fault in night.faults]
+    rows = [["What", *(f"{size} goals" for size in sizes), "Ratio"], ["---"] * (len(sizes) + 2)]
+    for what in dict.fromkeys(what for night in nights for what in night.tally):
+        rows.append([what, *(night.tally[what] for night in nights), ""])
+    for what in figures[0]:
+        ratio = figures[-1][what] / figures[0][what]
+        rows.append([what, *(f"{each[what]:,.1f}" for each in figures), f"{ratio:.1f}×"])
+        if ratio > NOISE * sizes[-1] / sizes[0]:
+            faults.append(f"{what} grows faster than the job")
+    for row in rows:
+        print("|", " | ".join(map(str, row if sizes[1:] else row[:-1])), "|")
+    return faults
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--goals", type=int, nargs="+", default=[30], metavar="N", help="the size of each night")
+    parser.add_argument("--agents", type=Path, metavar="FOLDER", help="holds `claude` and `codex`")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="work in this new folder, and leave it")
+    options = parser.parse_args()
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # detached processes then stay descendants of this one
+    nights, figures = [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(options.keep or scratch).resolve()
+        fetch(PACKAGES, root / "downloads")
+        for size in sorted(set(options.goals)):
+            goals = draw_goals(size, options.seed, has_real_agents=bool(options.agents))
+            with closing(NightApi(goals)) as api:
+                nights.append(night := Night(root / f"night-{size}", root / "downloads", goals, api, options))
+                try:
+                    figures.append(play(night))
+                finally:
+                    night.goalkeep("halt")
+    sys.exit("\n".join(report(nights, figures)) or None)
+
+
+if __name__ == "__main__":
+    main()
