@@ -10,7 +10,7 @@ rm -rf ./*.egg-info docs/__pycache__
 printf '%s\\n' .venv/ __pycache__/ .pytest_cache/ > .gitignore
 git init -q -b main; git config user.name Ada; git config user.email ada@example.invalid
 git add -A; git commit -qm Start; git switch -qc topic
-cp -r {downloads}/venv .venv
+cp -a {downloads}/venv .venv
 echo Uncommitted >> README.rst; echo Untracked > IDEAS.txt
 """
 MOVES = [
