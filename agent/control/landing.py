@@ -16,7 +16,7 @@ from ..landing.checkout import Checkout, check_nothing_in_the_way, read_checkout
 from ..landing.fast_forward import fast_forward
 from ..landing.merging import changed_lines, changed_paths
 from ..landing.train import Landing as Landing
-from ..landing.train import MergeTrain, Verdict
+from ..landing.train import MergeTrain, build_train
 from .locking import holding
 from .redirected_output import files_printed_to
 
@@ -42,8 +42,8 @@ def land(log: Log, run_ids: Sequence[str], say: Callable[[str], None] = lambda _
         own_output = files_printed_to(str(git.folder))
         checkout = read_checkout(git, own_output)
         _preview(git, checkout, candidates)
-        train = MergeTrain(git, checkout.head, candidates)
-        landings = _check_each(log, git, train, candidates, own_output, say)
+        train = _checked_train(log, git, checkout.head, candidates, own_output, say)
+        landings = train.landings
         try:
             if train.accepted:
                 _check_unchanged(checkout, read_checkout(git, own_output))
@@ -57,7 +57,7 @@ def _preview(git: Git, checkout: Checkout, candidates: Sequence[Candidate]) -> l
     train, previews = MergeTrain(git, checkout.head, candidates), list[Preview]()
     for candidate in candidates:
         run, tip_before = candidate.run, train.tip
-        landing = train.add(candidate, lambda _runs, _commit: Verdict())
+        landing = train.add(candidate)
         is_passed_over = landing.landed and run.id not in train.accepted
         if run.result and not is_passed_over:
             # A merge follows renames, so it may write other paths than the run did.
@@ -68,24 +68,24 @@ def _preview(git: Git, checkout: Checkout, candidates: Sequence[Candidate]) -> l
     return previews
 
 
-def _check_each(
+def _checked_train(
     log: Log,
     git: Git,
-    train: MergeTrain,
+    head: str,
     candidates: Sequence[Candidate],
     own_output: Sequence[str],
     say: Callable[[str], None],
-) -> list[Landing]:
+) -> MergeTrain:
     from ..landing.rechecking import rechecking  # it brings in the whole runner, which a preview has no use for
 
     try:
         with rechecking(log, git, own_output, say) as check:
-            landings = [train.add(candidate, check) for candidate in candidates]
+            train = build_train(git, head, candidates, check)
     except (UserError, OSError) as error:
         raise UserError(f"Nothing has landed, since the checks could not be run. {error}") from error
     for run, cause in train.failures.items():
         note_left_out(log.home, run, cause)
-    return landings
+    return train
 
 
 def _check_unchanged(before: Checkout, now: Checkout) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -34,31 +34,38 @@ def rechecking(log: Log, git: Git, own_output: Sequence[str], say: Callable[[str
         def rechecker() -> _Rechecker:
             present = stack.enter_context(capture_start(log.home, str(git.folder), own_output))
             release_start(present)  # so that a kill leaves no ref; `git gc` spares objects that are this new
-            return _Rechecker(log, present)
+            return _Rechecker(log, present, say)
 
-        def check(run_ids: Sequence[str], commit: str) -> Verdict:
-            before = f", with {count(len(run_ids) - 1, 'run')} before it" if len(run_ids) > 1 else ""
-            say(f"Checking {run_ids[-1]}{before}…")
-            return rechecker().check(run_ids, commit)
-
-        yield check
+        yield lambda run_ids, commit, whose: rechecker().check(run_ids, commit, whose)
 
 
 class _Rechecker:
-    def __init__(self, log: Log, present: StartingPoint) -> None:
-        self._log, self._present = log, present
+    def __init__(self, log: Log, present: StartingPoint, say: Callable[[str], None]) -> None:
+        self._log, self._present, self._say = log, present, say
         self._runs: dict[str, tuple[RunState, RunTests]] = {}
         self._in_checkout: dict[Hashable, Tests] = {}  # what each test command gives with none of the runs
+        self._verdicts: dict[
+            tuple[tuple[str, ...], str], Verdict
+        ] = {}  # by the runs that were merged, and whose checks
 
-    def check(self, run_ids: Sequence[str], commit: str) -> Verdict:
-        runs, notes = [self._load(run_id) for run_id in run_ids], list[str]()
-        git, snapshots = Git(self._present.checkout), Snapshots(self._log.home.snapshots(self._present.checkout))
-        merged = with_files(snapshots, self._present, files_between(git, snapshots, self._present.head, commit))
+    def check(self, run_ids: tuple[str, ...], commit: str, whose: Collection[str]) -> Iterator[tuple[str, Verdict]]:
+        runs, merged = [self._load(run_id) for run_id in run_ids], cache(partial(self._with_changes, commit))
         for run, goal in _distinct_checks([run for run, _ in runs]):
-            together = [tests for other, tests in runs if other.goal.workspace == goal.workspace]
-            if failure := self._check_goal(run, goal, together, merged, notes):
-                return Verdict(failure if run.id == run_ids[-1] else f"It breaks run {run.id}. {failure}")
-        return Verdict(None, [*dict.fromkeys(notes), *_advice_to_install(git, runs[-1][0])])
+            if run.id not in whose:
+                continue
+            if (run_ids, run.id) not in self._verdicts:
+                failure, notes = None, _advice_to_install(Git(self._present.checkout), run)
+                if goal.checks:
+                    others = f", with {count(len(run_ids) - 1, 'other run')}" if len(run_ids) > 1 else ""
+                    self._say(f"Checking {run.id}{others}…")
+                    together = [tests for other, tests in runs if other.goal.workspace == goal.workspace]
+                    failure = self._check_goal(run, goal, together, merged(), notes)
+                self._verdicts[run_ids, run.id] = Verdict(failure, notes)
+            yield run.id, self._verdicts[run_ids, run.id]
+
+    def _with_changes(self, commit: str) -> StartingPoint:
+        git, snapshots = Git(self._present.checkout), Snapshots(self._log.home.snapshots(self._present.checkout))
+        return with_files(snapshots, self._present, files_between(git, snapshots, self._present.head, commit))
 
     def _check_goal(
         self, run: RunState, goal: Goal, together: list[RunTests], merged: StartingPoint, notes: list[str]
@@ -91,12 +98,11 @@ class _Rechecker:
 
 def _distinct_checks(runs: list[RunState]) -> Iterator[tuple[RunState, Goal]]:
     """Each run's goal, newcomer first, with the required checks that no run before it has in the same form."""
-    seen: set[Hashable] = set()
+    seen, with_setup = set[Hashable](), [run for run in runs if run.goal.setup]
     for run in reversed(runs):
-        goal = _with_shared_setup(run.goal, runs)
+        goal = _with_shared_setup(run.goal, with_setup)
         checks = {_identity(run, goal, item): item for item in goal.required if item.is_code}
-        if fresh := [item for key, item in checks.items() if key not in seen]:
-            yield run, goal_with_only(goal, fresh)
+        yield run, goal_with_only(goal, [item for key, item in checks.items() if key not in seen])
         seen.update(checks)
 
 
@@ -106,9 +112,9 @@ def _identity(run: RunState, goal: Goal, item: Evidence) -> Hashable:
     return replace(item, id="", new=0), surroundings, frozenset(run.env.items()), run.id if run.goal.tools else None
 
 
-def _with_shared_setup(goal: Goal, runs: list[RunState]) -> Goal:
+def _with_shared_setup(goal: Goal, with_setup: list[RunState]) -> Goal:
     """A run with no `setup` borrows another's, since that one may have changed the dependencies that both need."""
-    others = (run.goal for run in runs if run.goal.setup and run.goal.workspace == goal.workspace)
+    others = (run.goal for run in with_setup if run.goal.workspace == goal.workspace)
     if goal.setup or (other := next(others, None)) is None:
         return goal
     hosts = tuple(dict.fromkeys([*goal.allow.hosts, *other.allow.hosts]))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ...store.git import Git
@@ -24,17 +25,64 @@ class Verdict(NamedTuple):
     notes: Sequence[str] = ()  # what the user should know even though the checks hold
 
 
-Check = Callable[[Sequence[str], str], Verdict]  # given runs, the newcomer last, and a commit with all their changes
+# Given runs, a commit with all their changes, and whose checks to run, it gives each of those runs' verdicts.
+Check = Callable[[tuple[str, ...], str, Collection[str]], Iterable[tuple[str, Verdict]]]
+
+
+def build_train(git: Git, head: str, candidates: Sequence[Candidate], check: Check) -> MergeTrain:
+    """A train at whose tip the checks of all the accepted runs hold.
+
+    Running every earlier run's checks for each newcomer would take quadratic time. So they run once, at the tip.
+    If some fail there, the train is built again with those at each step, which finds the runs that break them.
+    """
+    fragile = set[str]()
+    while True:
+        train = MergeTrain(git, head, candidates, check, fragile)
+        for candidate in candidates:
+            train.add(candidate)
+        if not (broken := train.check_tip()):
+            return train
+        fragile |= broken
 
 
 class MergeTrain:
-    def __init__(self, git: Git, head: str, candidates: Sequence[Candidate]) -> None:
+    """Each newcomer must pass its own checks, and those of the `fragile` runs before it."""
+
+    def __init__(
+        self,
+        git: Git,
+        head: str,
+        candidates: Sequence[Candidate],
+        check: Check = lambda _runs, _commit, _whose: (),
+        fragile: Collection[str] = (),
+    ) -> None:
         self.tip = head
         self.accepted: list[str] = []
         self.failures: dict[str, str] = {}  # why each run conflicted or failed
         self._git, self._landed_before = git, landed_in_head(git, candidates)
+        self._check, self._fragile = check, fragile
+        self._landings: list[Landing] = []
+        self._notes = defaultdict[str, list[str]](list)
 
-    def add(self, candidate: Candidate, check: Check) -> Landing:
+    @property
+    def landings(self) -> list[Landing]:
+        """What became of each run that was added."""
+        return [
+            run._replace(why=run.why or " ".join(dict.fromkeys(self._notes[run.id])) or None) for run in self._landings
+        ]
+
+    def add(self, candidate: Candidate) -> Landing:
+        self._landings.append(self._try(candidate))
+        return self._landings[-1]
+
+    def check_tip(self) -> set[str]:
+        """Runs the checks of all the accepted runs, and gives the runs whose checks fail."""
+        verdicts = dict(self._check(tuple(self.accepted), self.tip, self.accepted)) if self.accepted else {}
+        for run, verdict in verdicts.items():
+            self._notes[run] += verdict.notes
+        return {run for run, verdict in verdicts.items() if verdict.failure}
+
+    def _try(self, candidate: Candidate) -> Landing:
         run, result = candidate.id, candidate.run.result
         if run in self._landed_before:
             return Landing(run, True, "It had landed before.")
@@ -46,12 +94,13 @@ class MergeTrain:
         if isinstance(merged, Conflict):
             others = "HEAD and the runs before it" if self.accepted else "HEAD"
             return self._leave_out(run, f"It conflicts with {others} in {some(merged.paths) or 'where files lie'}.")
-        verdict = check([*self.accepted, run], merged)
-        if verdict.failure:
-            return self._leave_out(run, verdict.failure)
+        for whose, (failure, notes) in self._check((*self.accepted, run), merged, {run, *self._fragile}):
+            if failure:
+                return self._leave_out(run, failure if whose == run else f"It breaks run {whose}. {failure}")
+            self._notes[whose] += notes
         self.tip = merged
         self.accepted.append(run)
-        return Landing(run, True, " ".join(verdict.notes) or None)
+        return Landing(run, True)
 
     def _leave_out(self, run: str, cause: str) -> Landing:
         self.failures[run] = cause

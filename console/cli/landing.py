@@ -9,7 +9,19 @@ import click
 from ...agent.control import landing
 from ...store.text import shorten
 from ..format.event_lines import files_line
-from .common import Exit, complete_run, confirm, example, json_option, open_run, say, show, show_json, yes_option
+from .common import (
+    Exit,
+    complete_run,
+    confirm,
+    example,
+    json_option,
+    open_log,
+    open_run,
+    say,
+    show,
+    show_json,
+    yes_option,
+)
 
 
 @click.command(epilog=example("goalkeep land a3f9c2 7c4c05"))
@@ -18,10 +30,10 @@ from .common import Exit, complete_run, confirm, example, json_option, open_run,
 @json_option
 def land(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
     """Check runs again, together and on today's files, and commit those that hold on your current branch."""
-    opened = [open_run(name, to_undo=True) for name in names]
-    log, run_ids = opened[0][0], [run.id for _, run in opened]
+    log, runs = open_log(), [open_run(name, to_undo=True)[1] for name in names]
+    run_ids = [run.id for run in runs]
     if not yes:
-        _ask(landing.preview_landing(log, run_ids), opened[0][1].summary.project)
+        _ask(landing.preview_landing(log, run_ids), runs[0].summary.project)
     try:
         landings = landing.land(log, run_ids, say)
     except KeyboardInterrupt:

@@ -81,6 +81,12 @@ def test_a_run_that_conflicts_fails_or_breaks_another_is_left_out_and_the_rest_l
     assert repo.git("status", "--short") == ""
 
 
+def test_a_runs_own_check_is_not_repeated_for_each_later_run(project, succeed):
+    runs, said = [succeed(f"touch {name}", f"test -e {name}") for name in "abc"], []
+    assert all(run.landed for run in land(project.log, runs, said.append))
+    assert [sum(run in line for line in said) for run in runs] == [2, 2, 1]
+
+
 def test_the_checks_see_all_the_present_files_and_only_the_runs_own_change_lands(project, repo, succeed):
     project.write(".gitattributes", "*.bat text eol=crlf\n")
     repo.commit("Attributes")
