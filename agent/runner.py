@@ -41,7 +41,7 @@ def run(runtime: Runtime) -> None:
     journal, state = runtime.journal, runtime.state
     while not state.ending:
         try:
-            _obey_switches(runtime)
+            _stop_if_switched_off(runtime)
             perform(runtime, decide(state))
         except (Overtaken, Stopped):
             journal.catch_up()  # a person has acted: decide again
@@ -49,11 +49,11 @@ def run(runtime: Runtime) -> None:
             raise
         except (UserError, OSError) as error:
             runtime.end_agent()
-            log_ending(journal, runtime.workspace, _unable(state, str(error)), whatever_happened=True)
+            log_ending(journal, runtime.workspace, _ending_for_fault(state, str(error)), forced=True)
 
 
-def _unable(state: RunState, cause: str) -> ev.Ended:
-    """The ending when the machine is in the way: a workspace that is gone, a full disk, unreadable settings."""
+def _ending_for_fault(state: RunState, cause: str) -> ev.Ended:
+    """The ending for a fault of the machine: a workspace that is gone, a full disk, unreadable settings."""
     if state.stop:
         return ended(state, "stopped", state.stop)
     if state.baselined:
@@ -108,15 +108,15 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             assert_never(action)
 
 
-def tie_loose_ends(runtime: Runtime) -> None:
+def finish_interrupted(runtime: Runtime) -> None:
     """Finishes what a dead runner left half done, for an operator who now holds the workspace."""
     while action := recover(runtime.state):
         with suppress(Overtaken):
             perform(runtime, action)
 
 
-def _obey_switches(runtime: Runtime) -> None:
-    """Read before every action, so the strictest of them wins at once."""
+def _stop_if_switched_off(runtime: Runtime) -> None:
+    """Reads the settings afresh, and logs a stop if a halt, `enabled = false` or a signal asks for one."""
     journal = runtime.journal
     journal.catch_up()
     if runtime.state.stop:
@@ -127,7 +127,7 @@ def _obey_switches(runtime: Runtime) -> None:
         "Stopped by `enabled = false` in config.toml.": not runtime.settings.enabled,
         "Stopped by a signal to the runner.": runtime.interrupts.stopping,
     }
-    if why := next((why for why, thrown in switches.items() if thrown), None):
+    if why := next((why for why, is_set in switches.items() if is_set), None):
         journal.append(ev.StopRequested(why))
 
 

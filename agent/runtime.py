@@ -1,4 +1,4 @@
-"""The parts that a runner acts through. None holds anything that the log does not."""
+"""The parts that a runner acts through. All that a run must remember is in the log, and not here."""
 
 from __future__ import annotations
 

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, get_args
 from .goal.contract import Goal
 from .prices import Price
 from .records import (
+    NATURAL_STOPS,
     Call,
     Cause,
     CheckState,
@@ -99,7 +100,7 @@ class Messaged(Record, frozen=True):
 
 
 class Replanned(Record, frozen=True):
-    """A person changed the goal. Nothing else does."""
+    """A person changed the goal. No other event changes it."""
 
     goal: Goal
     author: str
@@ -137,7 +138,7 @@ class ConversationOpened(Record, frozen=True):
 
 
 class Told(Record, frozen=True):
-    """The runner's next instruction to the worker."""
+    """The runner's next words to the worker."""
 
     text: str
 
@@ -163,8 +164,13 @@ class Replied(Record, frozen=True):
 
     @property
     def is_silent(self) -> bool:
-        """Whether it leaves the worker with nothing to do. An outside agent may have a use for a reply with no call."""
+        """Whether it has no call to run. An outside agent's whole reply is never silent: it may be a title."""
         return not self.calls and not (self.relay and self.usable)
+
+    @property
+    def claims_in_words(self) -> bool:
+        """Whether the built-in worker ended its turn with no call, which counts as a claim."""
+        return not (self.calls or self.flaw or self.relay) and self.stop_reason in NATURAL_STOPS
 
     @property
     def calls(self) -> list[Call]:
@@ -191,7 +197,7 @@ class Replied(Record, frozen=True):
         if any(block["type"] == "tool_use" for block in self.content):
             is_malformed = self.stop_reason == "tool_use"
             return "a malformed tool call" if is_malformed else f"a tool call with the stop reason `{self.stop_reason}`"
-        return "" if self.stop_reason in ("end_turn", "stop_sequence") else f"the stop reason `{self.stop_reason}`"
+        return "" if self.stop_reason in NATURAL_STOPS else f"the stop reason `{self.stop_reason}`"
 
 
 class Judged(Record, frozen=True):

@@ -26,13 +26,15 @@ TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]
 Effect = Literal["verified", "already", "unchecked", "false_report", "failed", "unknown"]
 Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "bring_back", "trial", "put_back"]
 
+NATURAL_STOPS = ("end_turn", "stop_sequence")  # the stop reasons of a model that had said all it meant to
+
 # The evaluator's two questions that are not evidence.
 REVIEW = "@review"
 ESCALATE_AT = "@escalate_at"
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
-    pass
+    """The base of events and their parts. A field at its default is not stored."""
 
 
 class Call(Record, frozen=True):
@@ -162,7 +164,7 @@ class EarlierAttempt(Record, frozen=True):
     """What the worker of a retry is shown of the run before it."""
 
     run: str
-    why: str  # it did not do
+    why: str  # why its result was not enough
     patch: str
 
 

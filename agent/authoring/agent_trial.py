@@ -42,7 +42,7 @@ class Trial(NamedTuple):
 
 
 def try_agent(home: Home, agent: str) -> Trial:
-    """Raises what would be a run's start error, except for a key: none is needed, and none is used."""
+    """Says whether the agent works. It raises what would be a run's start error, and needs and uses no key."""
     env = freeze_environment()
     program, executable = find_program(agent, home, env["PATH"])
     call = program.shell_call(f"echo {MARK} | tee proof")
@@ -69,7 +69,7 @@ def _run(home: Home, goal: Goal, env: dict[str, str]) -> tuple[RunState, list[ev
 
 
 def _verdict(state: RunState, events: list[ev.Event], *, is_known: bool) -> tuple[bool, str]:
-    """Only a vendor's tools are known well enough to have it run a command. Any other is given plain text."""
+    """Whether it worked, and the words for that. Only an agent whose tools are known had to run a command."""
     assert state.ending
     requests = count(state.spent.steps, "request")
     if state.ending.status == "success" and any(isinstance(e, ev.ToolReturned) and MARK in e.text for e in events):

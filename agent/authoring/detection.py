@@ -15,7 +15,7 @@ _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
 
 
 def find_test_commands(root: Path) -> list[str]:
-    """The likeliest first. A runner comes before `make`, since it can name each test."""
+    """The test commands, likeliest first. A runner comes before `make`, since it can name each test."""
     uses_pytest = any((root / name).exists() for name in _PYTEST_SIGNS) or any(
         "pytest" in _text(root / name) for name in _PYTHON_SETTINGS
     )
@@ -31,7 +31,7 @@ def find_test_commands(root: Path) -> list[str]:
 
 
 def _pytest(root: Path) -> str:
-    """Through the Python that has pytest where there is one, since `-m` lets tests import from the project's root."""
+    """The command for pytest: `python -m` where that works, since it lets tests import from the project's root."""
     if (root / "uv.lock").exists():
         return "uv run pytest -q"
     own = [str(root / name / "bin") for name in (".venv", "venv")]

@@ -97,7 +97,7 @@ def amended(goal: Goal, options: Options) -> Goal:
 
 
 def _made(document: Table, options: Options, folder: Path, workspace: Path) -> Goal:
-    """The branch and the agent go into the document, since they decide the defaults of its other keys."""
+    """Makes the goal. The branch and the agent go into the document first, since they decide other defaults."""
     if document:  # an empty one has a message of its own
         document = document | {"agent": options.agent or document.get("agent") or options.default_agent}
         document |= {"branch": True} if options.branch else {}

@@ -66,7 +66,7 @@ def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> Non
     """For a caller that holds the workspace: does what the runner would have done on a stop."""
     from ..loop.endings import ended, log_ending
     from ..notify import notify
-    from ..runner import tie_loose_ends
+    from ..runner import finish_interrupted
     from ..runtime import Runtime
     from ..workspace.workspace import Workspace
 
@@ -74,8 +74,8 @@ def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> Non
     if first:
         journal.append(*first)
     with suppress(UserError, OSError):  # the workspace may be gone; a resume will try again
-        tie_loose_ends(Runtime(journal))
-    log_ending(journal, Workspace(journal), ended(journal.state, "stopped", why), whatever_happened=True)
+        finish_interrupted(Runtime(journal))
+    log_ending(journal, Workspace(journal), ended(journal.state, "stopped", why), forced=True)
     notify(log, run_id)
 
 

@@ -11,7 +11,7 @@ from ...store.records import Move
 from ...store.state.run import RunState
 from ...store.text import clip, some
 from ..metering.budget import EVALUATOR_DIFF_BYTES
-from ..prompts.goal_text import bullets, digest, result_text
+from ..prompts.goal_text import bullets, recent_calls, result_text
 from ..workspace.workspace import Workspace
 
 TRANSCRIPT_LIMIT = 4_000
@@ -29,7 +29,7 @@ def evaluator_input(workspace: Workspace, state: RunState) -> str:
     diff = diff_excerpt(workspace, state)
     checks = [finding.event for finding in state.checks.findings.values() if isinstance(finding.event, ev.Checked)]
     said = state.step.reply.text if state.step else ""
-    transcript = [*digest(state), *([f"The worker's last words: {clip(said, 1_500)}"] if said else [])]
+    transcript = [*recent_calls(state), *([f"The worker's last words: {clip(said, 1_500)}"] if said else [])]
     parts = {
         "diff": diff.text or "No file has changed.",
         "not-shown-whole": some(diff.cut, 60),

@@ -9,7 +9,7 @@ import msgspec
 
 from ...store import events as ev
 from ...store.goal.contract import Goal
-from ...store.records import ESCALATE_AT, REVIEW, Json
+from ...store.records import ESCALATE_AT, NATURAL_STOPS, REVIEW, Json
 from ..metering.budget import evaluator_quote
 from ..metering.meter import ready_model, send_metered
 from ..models.base import ModelError, Prompt, Reply
@@ -69,14 +69,14 @@ def judge(runtime: Runtime, question: str) -> None:
 
 def _whole(reply: Reply) -> Reply:
     """Raises if the evaluator refused or was cut off. That says nothing about the work, so it is not a no."""
-    if reply.stop_reason not in ("end_turn", "stop_sequence"):
+    if reply.stop_reason not in NATURAL_STOPS:
         message = f"The evaluator gave no answer: it stopped with {reply.stopped_with}."
         raise ModelError(message, "no_answer", billed=reply.usage)
     return reply
 
 
 def read_answer(reply: Reply, floor: float) -> Answer:
-    """An answer that cannot be read, or a yes below the floor, is a no."""
+    """Reads the JSON of a reply. One that cannot be read, or a yes below the confidence floor, is a no."""
     text = "".join(block["text"] for block in reply.content if block["type"] == "text").strip()
     try:
         answer = msgspec.json.decode(text.removeprefix("```json").strip("`").encode(errors="replace"), type=Answer)

@@ -11,7 +11,7 @@ from ...store.providers import ANTHROPIC
 from ...store.records import Json
 from ..models import messages
 from ..models.base import Reply
-from .request import Part, Place, Request, Result, text_key
+from .request import AgentRequest, Part, Place, Result, text_key
 
 LEAST_THINKING_BUDGET = 1024
 
@@ -27,7 +27,7 @@ _PRICED_VALUES = {
 }
 
 
-class MessagesRequest(Request):
+class MessagesRequest(AgentRequest):
     provider = ANTHROPIC
     path = messages.PATH
     limit_field = "max_tokens"
@@ -113,7 +113,7 @@ class MessagesRequest(Request):
         return {"type": "text", "text": text}
 
     def _limited(self, limit: int) -> Json:
-        """Older models take a budget for thinking, which must be below the limit."""
+        """Also lowers an older model's budget for thinking, which must be below the limit."""
         body = self.body | {"max_tokens": limit}
         thinking: Json = self.body.get("thinking") or {}
         if thinking.get("budget_tokens", -1) < limit:

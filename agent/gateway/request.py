@@ -48,7 +48,7 @@ class Size(NamedTuple):
     digest: str  # of the whole prompt
 
 
-class Request(ABC):
+class AgentRequest(ABC):
     """A request in one API's format. Reading a body of the wrong shape raises one of MALFORMED."""
 
     MALFORMED: ClassVar = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
@@ -76,7 +76,7 @@ class Request(ABC):
         return list(dict.fromkeys([*(f"the field `{name}`" for name in fields), *self._unpriced_parts()]))
 
     def size(self, known: Mapping[str, int]) -> Size:
-        """A token for each byte, except for the longest start of the prompt whose count is `known` by its digest."""
+        """Bounds the prompt's tokens: the longest start whose count is `known` by its digest, then one a byte."""
         digest, tokens = hashlib.sha256(self.model.encode(errors="replace")), HIDDEN_TOKENS
         for part in self._parts():
             data = encode(part)
@@ -138,11 +138,12 @@ class Request(ABC):
     def _as_words(self, text: str) -> Json: ...
 
     @abstractmethod
-    def _limited(self, limit: int) -> Json: ...
+    def _limited(self, limit: int) -> Json:
+        """The body with this limit on the reply."""
 
 
 def encode(value: object) -> bytes:
-    """JSON in UTF-8. Half of a character, left where an agent cut a text short, would make the API refuse it."""
+    """JSON in UTF-8. A lone surrogate, left where an agent cut a text short, is replaced: the API refuses it."""
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:

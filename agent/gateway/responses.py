@@ -9,15 +9,15 @@ from ...store.providers import OPENAI
 from ...store.records import Json
 from ..models import responses
 from ..models.base import Reply
-from .request import Part, Place, Request, Result, text_key
+from .request import AgentRequest, Part, Place, Result, text_key
 
 _CLIENT_SIDE_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch")
 _PRICED_CONTENT = ("input_text", "output_text", "refusal", "reasoning_text", "text", "input_image")
 _PRICED_TIERS = (None, "auto", "default", "flex")
 
 
-class ResponsesRequest(Request):
-    """Whatever draws on the server's own store, such as `previous_response_id`, has a size that nothing here bounds."""
+class ResponsesRequest(AgentRequest):
+    """What draws on the server's own store, such as `previous_response_id`, is unpriced: its size is unknown."""
 
     provider = OPENAI
     path = responses.PATH
@@ -89,7 +89,7 @@ class ResponsesRequest(Request):
         return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
 
     def _limited(self, limit: int) -> Json:
-        """Left to `auto`, the tier is the account's own setting, which may cost twice as much."""
+        """Also pins the tier. Left to `auto` it is the account's own setting, which may cost twice as much."""
         tier = "flex" if self.body.get("service_tier") == "flex" else "default"
         return self.body | {"max_output_tokens": limit, "service_tier": tier}
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ...store.records import Json
 from .messages import MessagesRequest
-from .request import Request, encode
+from .request import AgentRequest, encode
 from .server import Response
 
 ToolCall = tuple[str, Json | str]  # a tool's name, and its arguments or free text
@@ -16,7 +16,7 @@ ToolCall = tuple[str, Json | str]  # a tool's name, and its arguments or free te
 _USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
 
 
-def scripted_response(request: Request, text: str, call: ToolCall | None = None) -> Response:
+def scripted_response(request: AgentRequest, text: str, call: ToolCall | None = None) -> Response:
     is_messages = isinstance(request, MessagesRequest)
     whole = _message(text, call) if is_messages else _response(text, call)
     whole |= {"id": _new_id("reply"), "model": request.model, "usage": _USAGE}

@@ -18,14 +18,14 @@ import msgspec
 
 from .mcp import Mcp
 from .messages import MessagesRequest
-from .request import Request, encode
+from .request import AgentRequest, encode
 from .responses import ResponsesRequest
 
 LARGEST_REQUEST = 32 << 20  # bytes, which is the Messages API's own limit
 MOST_CONNECTIONS = 64  # the rest wait to be accepted
 REPLIES_KEPT = 8
 
-_FORMATS: dict[str, type[Request]] = {"/messages": MessagesRequest, "/responses": ResponsesRequest}
+_FORMATS: dict[str, type[AgentRequest]] = {"/messages": MessagesRequest, "/responses": ResponsesRequest}
 
 
 class Response(NamedTuple):
@@ -38,18 +38,18 @@ class Response(NamedTuple):
 class Held:
     """A request whose client waits for its response."""
 
-    kind: type[Request]
+    kind: type[AgentRequest]
     body: bytes
     headers: dict[str, str]  # by their names in lower case
     query: str
     connection: socket.socket
     response: Future[Response] = field(default_factory=Future[Response])
 
-    def read(self) -> Request:
+    def read(self) -> AgentRequest:
         """A copy of the request, for the caller to change."""
         try:
             return self.kind(msgspec.json.decode(self.body))
-        except msgspec.DecodeError:  # it is the faster, but refuses half of a character
+        except msgspec.DecodeError:  # it is the faster, but refuses a lone surrogate
             return self.kind(json.loads(self.body))
 
     @property
@@ -69,7 +69,7 @@ class Gateway:
         self._listeners, self._on_request = list(listeners), on_request
         self._waiting: set[Held] = set()
         self._paid: dict[bytes, Response] = {}
-        self._places = threading.Semaphore(MOST_CONNECTIONS)
+        self._connections = threading.Semaphore(MOST_CONNECTIONS)
         self._lock = threading.Lock()
         self._closed = False
         for listener in self._listeners:
@@ -109,7 +109,7 @@ class Gateway:
 
     def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):
-            while self._places.acquire():
+            while self._connections.acquire():
                 threading.Thread(target=self._serve, args=(listener.accept()[0],), daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
@@ -117,7 +117,7 @@ class Gateway:
             with connection, suppress(OSError, CancelledError):
                 _Handler(connection, self)
         finally:
-            self._places.release()
+            self._connections.release()
 
 
 class _Refused(Exception):
@@ -149,7 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
             response = self._respond(self._read_body())
         except _Refused as refusal:
             response = refusal.response
-        except Request.MALFORMED as error:
+        except AgentRequest.MALFORMED as error:
             response = _Refused(HTTPStatus.BAD_REQUEST, f"the request is malformed ({error!r:.200}).").response
         self._send(response)
 

@@ -13,7 +13,7 @@ from ...store.records import Json
 from ..models.base import Reply, Reported
 from ..models.http_client import HttpClient
 from ..models.transport import idle_limit, read_events
-from .request import Request
+from .request import AgentRequest
 from .server import Held, Response
 
 # The headers that say which version of the API an agent speaks, and what its request belongs to. No other is passed
@@ -24,7 +24,7 @@ _FORWARDED = re.compile(
 )
 
 
-class Answer(NamedTuple):
+class Forwarded(NamedTuple):
     reply: Reply
     response: Response  # the same, as it came
     has_own_limit: bool  # the limit on its length was the agent's, and not a lower one of ours
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
         return self.reply.usage
 
 
-def forward(held: Held, request: Request, limit: int) -> Answer:
+def forward(held: Held, request: AgentRequest, limit: int) -> Forwarded:
     """Makes one attempt, and raises ModelError if no whole reply comes."""
     headers = {name: value for name, value in held.headers.items() if _FORWARDED.fullmatch(name) and value.isascii()}
     path = request.path + ("?beta=true" if held.query == "beta=true" else "")
@@ -43,7 +43,7 @@ def forward(held: Held, request: Request, limit: int) -> Answer:
         content_type, chunks = response.headers.get("content-type", ""), _kept(response.iter_bytes(), received)
         is_stream = "json" not in content_type and bool(request.body.get("stream"))
         reply = request.read_reply(read_events(chunks, idle_seconds) if is_stream else _whole(request, chunks))
-    return Answer(reply, Response(content_type or "application/json", b"".join(received)), limit == request.limit)
+    return Forwarded(reply, Response(content_type or "application/json", b"".join(received)), limit == request.limit)
 
 
 @cache
@@ -57,5 +57,5 @@ def _kept(chunks: Iterable[bytes], received: list[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def _whole(request: Request, chunks: Iterable[bytes]) -> Iterator[Json]:
+def _whole(request: AgentRequest, chunks: Iterable[bytes]) -> Iterator[Json]:
     yield from request.as_events(json.loads(b"".join(chunks)))

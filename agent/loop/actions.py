@@ -101,7 +101,7 @@ class FinishRestore:
 
 @dataclass(frozen=True)
 class FallBack:
-    """To the last state that met the evidence."""
+    """Takes the files back to the last state that met the evidence."""
 
     checkpoint: Checkpoint
 
@@ -116,7 +116,7 @@ class End:
 
 @dataclass(frozen=True)
 class Succeed:
-    """Or ask for the sign-off, if that is all that is left."""
+    """Ends the run as a success, or asks for the sign-off if that is all that is left."""
 
     message: str
 

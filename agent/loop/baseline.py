@@ -85,9 +85,9 @@ def _about_the_evidence(state: RunState) -> Iterator[str]:
     goal = state.goal
     if any(owed(state, item) for item in goal.checks):
         yield "Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail)."
-    if any(standing.summary.startswith(TIMED_OUT) for standing in state.evidence.values()):
+    if any(status.summary.startswith(TIMED_OUT) for status in state.evidence.values()):
         yield "A check timed out. If it needs longer, raise its timeout (--timeout)."
-    if any(standing.summary.startswith(REWRITING) for standing in state.evidence.values()):
+    if any(status.summary.startswith(REWRITING) for status in state.evidence.values()):
         yield "A check that keeps rewriting a file cannot be met. If that is output, delete it and start again."
     if checks_hold(state) and any(item.judge for item in goal.required) and not goal.needs_signoff and not state.cycle:
         yield (
@@ -97,7 +97,7 @@ def _about_the_evidence(state: RunState) -> Iterator[str]:
 
 
 def _about_each_check(runtime: Runtime) -> Iterator[str]:
-    """A check that holds less than its author will think."""
+    """Warns of each check that proves less than it seems to."""
     state, workspace = runtime.state, runtime.workspace
     for item in state.goal.checks:
         tests, finding = state.checks.baselines.get(item.tests or ""), state.checks.findings.get(item.id)
@@ -110,28 +110,28 @@ def _about_each_check(runtime: Runtime) -> Iterator[str]:
                 f"`{item.id}` found no test in {state.goal.workspace}{f' ({shorten(said, 200)})' if said else ''}. "
                 "Unless the worker is to write them all, stop the run and mend the command or the folder."
             )
-        if tests and (idle := [pattern for pattern in item.may_fail if not any(map(excuses([pattern]).search, tests))]):
-            yield f"In `{item.id}`, may_fail matches no test with {some(idle)}. An id looks like {next(iter(tests))}."
+        if tests and (unused := [given for given in item.may_fail if not any(map(excuses([given]).search, tests))]):
+            yield f"In `{item.id}`, may_fail matches no test with {some(unused)}. An id looks like {next(iter(tests))}."
         if result and result.caveat:
             yield f"In `{item.id}`, {result.caveat}."
 
 
 def _about_patterns(runtime: Runtime) -> Iterator[str]:
-    """A misspelt pattern quietly does nothing."""
+    """Warns of patterns that match no file, since a misspelt one would quietly do nothing."""
     goal, workspace = runtime.state.goal, runtime.workspace
     layout, files = workspace.layout, workspace.snapshots.paths(runtime.state.tree)
     paths = [*files, *workspace.latest.secrets, *(f"{name}/" for name in (*layout.dependencies, *layout.bulk))]
 
-    def is_idle(*patterns: str) -> bool:
+    def matches_nothing(*patterns: str) -> bool:
         return not any(map(PathPatterns(patterns).matches, paths))
 
     for item in goal.checks:
-        if item.paths and is_idle(*item.paths):
+        if item.paths and matches_nothing(*item.paths):
             yield f"In `{item.id}`, paths matches no file, so nothing was searched."
     for key, patterns in (("protect.add", goal.protect.add), ("protect.except", goal.protect.lifted)):
-        if idle := [pattern for pattern in patterns if is_idle(pattern.removeprefix("!"))]:
-            yield f"In {key}, {some(idle)} matches no file yet."
-    if files and goal.allow.write and is_idle(*goal.allow.write):
+        if unused := [pattern for pattern in patterns if matches_nothing(pattern.removeprefix("!"))]:
+            yield f"In {key}, {some(unused)} matches no file yet."
+    if files and goal.allow.write and matches_nothing(*goal.allow.write):
         yield f"In allow.write, {some(goal.allow.write)} matches no file yet, so the worker can only add new ones."
 
 

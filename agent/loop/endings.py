@@ -44,13 +44,16 @@ def succeed(runtime: Runtime, message: str) -> None:
         runtime.sandbox.context.drop_caches()
 
 
-def log_ending(journal: Journal, workspace: Workspace, ending: ev.Ended, *, whatever_happened: bool = False) -> None:
-    """Every ending goes through here, so that a run's branch is written first. A success then gives up its copy."""
+def log_ending(journal: Journal, workspace: Workspace, ending: ev.Ended, *, forced: bool = False) -> None:
+    """Writes the run's branch, logs the ending and deletes a success's copy. Every ending goes through here.
+
+    It raises Overtaken if a person has acted since the ending was decided, unless it is `forced`.
+    """
     try:
         branches = branches_for(journal, workspace, ending)
     except (UserError, OSError) as error:
         branches, ending = [], _without_branch(journal.state, ending, str(error))
-    (journal.append if whatever_happened else journal.append_if_current)(*branches, ending)
+    (journal.append if forced else journal.append_if_current)(*branches, ending)
     if ending.status == "success" and workspace.location.is_private:
         with suppress(OSError):  # `forget` deletes what is left
             remove_tree(workspace.location.copy)
@@ -58,7 +61,7 @@ def log_ending(journal: Journal, workspace: Workspace, ending: ev.Ended, *, what
 
 
 def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:
-    """A success with no branch would be a result that nobody can take, so it waits for a resume."""
+    """The ending when the branch cannot be written. A success becomes `needs_human`, since nobody could land it."""
     said = "" if cause in ending.message else f" {cause}"
     note = f"Its branch could not be written.{said} `goalkeep diff {state.id}` has the changes."
     if ending.status == "success":

@@ -19,15 +19,15 @@ def new_alerts(state: RunState) -> list[ev.Alerted]:
 
 
 def must_ask_escalate_at(state: RunState, step: Step) -> bool:
-    """The worker may not notice that it has come to such a point, so at each sign of trouble the evaluator is asked."""
+    """Whether to ask the evaluator about `escalate_at`: once for each alert or refuted claim."""
     troubled = state.refuted or _alerted(state)
     return bool(state.goal.escalate_at) and troubled and _escalate_at_answer(state, step) is None
 
 
 def judge_step(state: RunState, step: Step, *, ending_anyway: bool) -> list[ev.Event]:
-    """The verdict, with the escalation that it calls for. A success or a cap on the same step names the ending."""
+    """The verdict, and any escalation. There is none if a success or a cap is ending the run anyway."""
     escalation = None if ending_anyway or state.operator.escalation else _escalation(state, step)
-    met = tuple(name for name, standing in state.evidence.items() if standing.state == "met")
+    met = tuple(name for name, status in state.evidence.items() if status.state == "met")
     missing = tuple(item.id for item in state.goal.required if item.id not in met)
     if cause := escalation or state.operator.escalation:
         verdict, why = "escalate", shorten(cause.message, 300)
@@ -68,7 +68,7 @@ def _trouble(state: RunState, step: Step) -> str | None:
         return "the reply made no tool call"
     if step.errors:
         return f"failed: {some(step.errors, 2)}"
-    broken = [name for name, standing in state.evidence.items() if standing.state == "error"]
+    broken = [name for name, status in state.evidence.items() if status.state == "error"]
     return f"could not check {some(broken)}" if broken else None
 
 

@@ -47,7 +47,7 @@ def signoff_request(workspace: Workspace) -> Request | None:
 
 
 def _test_changes(state: RunState) -> TestChanges:
-    """Those of all the required checks together."""
+    """The changes to tests, over all the required checks."""
     gone, skipped, outdated, new = (set[str]() for _ in range(4))
     for item in state.goal.required:
         finding = state.checks.findings.get(item.id)
@@ -86,7 +86,7 @@ def _questions(state: RunState, unsigned: Unsigned, tests: TestChanges) -> Itera
 
 
 def _summary(state: RunState, protected: list[Change], tests: TestChanges) -> str:
-    """One line. It names no test, since the worker may read it and a check may be hidden."""
+    """The request in one line. It names no test, since the worker may read it and a check may be hidden."""
     parts = [item.human for item in state.goal.required if item.human]
     if protected:
         parts.append(f"changes to {some([change.path for change in protected], 3)}")
@@ -96,7 +96,7 @@ def _summary(state: RunState, protected: list[Change], tests: TestChanges) -> st
 
 
 def _patch(workspace: Workspace, changes: list[Change]) -> Patch:
-    """Lock files come last and the longest files are cut first, so that no file can crowd out another."""
+    """The diff of these changes. Lock files come last and the longest are cut first, so none crowds out another."""
     snapshots, now = workspace.snapshots, workspace.state.tree
     locks = [change for change in changes if LOCK_FILES.match_file(change.path)]
     others = [change for change in changes if not LOCK_FILES.match_file(change.path)]

@@ -38,7 +38,10 @@ def is_stuck_with_review(state: RunState) -> bool:
 
 
 def is_newly_met(state: RunState) -> bool:
-    """Whether to remember the present files. The evaluator is asked about the first such state, and the last."""
+    """Whether to remember the present files as meeting the evidence.
+
+    For the first such state, `judge` evidence must hold too. For later ones the checks are enough until the review.
+    """
     met = state.met
     if state.claim_open or state.files.gone_back or state.tree in met.refused:
         return False

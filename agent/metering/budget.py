@@ -44,7 +44,7 @@ def reached_cap(state: RunState) -> str | None:
 
 
 def cap_message(state: RunState) -> str:
-    """Which cap is reached, and why it is if some of it is unspent."""
+    """Says which cap is reached and, if some of it is unspent, why."""
     reached = _cap_reached(state)
     assert reached
     return f"The `{reached.cap}` cap is reached. {reached.why}".strip()
@@ -76,7 +76,7 @@ def worker_model(state: RunState) -> str:
 
 
 def worker_quote(state: RunState) -> Quote:
-    """For the next request in the worker's conversation."""
+    """The quote for the next request in the worker's conversation."""
     model, size = worker_model(state), state.conversation.prompt_size if state.conversation else 0
     return Quote("worker", model, state.prices[model], size, _wanted_tokens("worker", state.worker.cut_replies))
 
@@ -94,19 +94,27 @@ def _wanted_tokens(role: Role, cut_replies: int) -> int:
 
 def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) -> str | None:
     """Why the worker's next request must open a new conversation, if it must."""
-    talk, goal = state.conversation, state.goal
-    if talk is None:
+    conversation, goal = state.conversation, state.goal
+    if conversation is None:
         return "the run began"
-    if talk.too_long or (talk.replies > 1 and talk.known_tokens > CONTEXT_TOKENS):
+    if conversation.too_long or (conversation.replies > 1 and conversation.known_tokens > CONTEXT_TOKENS):
         return "the context grew too long"
-    if talk.goal is not goal and msgspec.structs.replace(talk.goal, budget=goal.budget, stuck=goal.stuck) != goal:
+    if (
+        conversation.goal is not goal
+        and msgspec.structs.replace(conversation.goal, budget=goal.budget, stuck=goal.stuck) != goal
+    ):
         return "the goal was replanned"
-    if talk.opening.model != worker_model(state):
+    if conversation.opening.model != worker_model(state):
         return "a stronger model takes over"
-    if goal.has_outside_agent and talk.replies and state.agent.phase == "off" and not state.agent.session.resumable:
+    if (
+        goal.has_outside_agent
+        and conversation.replies
+        and state.agent.phase == "off"
+        and not state.agent.session.resumable
+    ):
         return "your program was started afresh"
-    opening_size = state.agent.session.first_prompt if goal.has_outside_agent else talk.opening_bytes
-    if talk.replies and _fits_only_at(state, opening_size + _STORY_BYTES, shared):
+    opening_size = state.agent.session.first_prompt if goal.has_outside_agent else conversation.opening_bytes
+    if conversation.replies and _fits_only_at(state, opening_size + _STORY_BYTES, shared):
         return "the history no longer fits the budget"
     return None
 

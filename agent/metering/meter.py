@@ -75,7 +75,7 @@ def _reserve(runtime: Runtime, quote: Quote) -> ev.Reserved | ev.CapReached:
 
 
 def _plan(runtime: Runtime, quote: Quote, deadline: float) -> ev.Reserved | ev.CapReached | ev.RoomAwaited:
-    """A request that only the calls of other live runs would refuse or shorten waits for those calls to end."""
+    """The reservation or the cap, or else a wait if only other runs' calls in flight keep the request from fitting."""
     state, left = runtime.state, room_now(runtime)
     now = reserve(quote, room_for(state, quote.role, left))
     if not left or (isinstance(now, ev.Reserved) and now.max_tokens == quote.wanted_tokens):

@@ -1,1 +1,1 @@
-"""The seam between the runner and whatever answers it."""
+"""The models' APIs, and the scripted models that stand in for them in demos."""

@@ -1,4 +1,4 @@
-"""Either API with no SDK, for the evaluator of an outside agent. Importing one would slow the agent's first steps."""
+"""A model through either API with no SDK, whose import would slow an outside agent's first steps."""
 
 from __future__ import annotations
 

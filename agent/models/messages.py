@@ -92,7 +92,7 @@ class _Message:
 
     @property
     def billed_if_cut(self) -> Reported:
-        """The model may have gone on writing after the stream was lost, so only the prompt is known."""
+        """The usage of a lost stream. Only the prompt is known, since the model may have gone on writing."""
         return Reported(read_usage(self._usage, has_content=True).prompt)
 
     def add(self, event: Json) -> None:
@@ -120,13 +120,13 @@ class _Message:
         return Reply(content, str(stop_reason), usage, str(details.get("category") or ""))
 
     def _billed_at_error(self) -> Reported | None:
-        """The server itself ended the stream, so what it had not begun was not billed."""
+        """The usage of a stream that the server ended with an error. What it had not begun was not billed."""
         if self._blocks:
             return self.billed_if_cut
         return Reported(self.billed_if_cut.prompt, output=0) if self._started else None
 
     def _note_usage(self, usage: Json) -> None:
-        """Counts are totals so far. A later zero or null is a count left out, and never takes back an earlier one."""
+        """Keeps the latest counts. A zero or null is a count left out, and never replaces an earlier one."""
         self._usage |= {name: value for name, value in usage.items() if value or name not in self._usage}
 
     def _extend(self, index: int, delta: Json) -> None:

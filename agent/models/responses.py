@@ -21,7 +21,7 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.done")
 
 
 def request_body(prompt: Prompt) -> Json:
-    """For a prompt of plain text and no tools, as the evaluator's is."""
+    """The body for a prompt of plain text and no tools, as the evaluator's is."""
     body: Json = {"model": prompt.model, "instructions": prompt.system, "input": prompt.messages}
     body |= {"max_output_tokens": prompt.max_tokens, "service_tier": "default", "store": False, "stream": True}
     if prompt.effort:
@@ -79,7 +79,7 @@ def _blocks(item: Json) -> list[Json]:
 
 
 def _arguments(call: Json) -> Json:
-    """A function takes JSON. Free text, and JSON that is garbled, are the agent's to make sense of."""
+    """A call's arguments as a table. Free text, and JSON that is garbled, go under `input`."""
     given = next((call[name] for name in ("arguments", "input", "action", "operation") if name in call), "")
     try:
         parsed = json.loads(given) if call["type"] == "function_call" else given
@@ -89,7 +89,7 @@ def _arguments(call: Json) -> Json:
 
 
 def _usage(response: Json) -> Reported:
-    """Here, unlike in Messages, `input_tokens` includes those that were read from the cache or written to it."""
+    """A response's `usage`. Unlike in Messages, `input_tokens` includes the cache's reads and writes."""
     usage: Json = response.get("usage") or {}
     details: Json = usage.get("input_tokens_details") or {}
     read, written = read_count(details, "cached_tokens"), read_count(details, "cache_write_tokens")

@@ -24,7 +24,7 @@ _TOO_LONG = re.compile(
     r"|bound to a different conversation|messages\.\d+"
 )
 _OUT_OF_MONEY = re.compile(r"spend_limit_reached|insufficient_quota")  # these come as 429, like a rate limit
-_PASSING = re.compile(r"overloaded|rate_limit|timeout|api_error|server_error|unavailable")
+_TRANSIENT = re.compile(r"overloaded|rate_limit|timeout|api_error|server_error|unavailable")
 
 
 class RequestBody:
@@ -80,18 +80,18 @@ def status_error(status: int, headers: Mapping[str, str], body: object) -> Model
     message = f"The API answered {status} {said}"
     if status == 413 or (status == 400 and _TOO_LONG.search(said)):
         return ModelError(message, "too_long")
-    may_pass = status in (408, 409, 429) or status >= 500
-    if not may_pass or _OUT_OF_MONEY.search(str(body)) or headers.get("x-should-retry") == "false":
+    is_transient = status in (408, 409, 429) or status >= 500
+    if not is_transient or _OUT_OF_MONEY.search(str(body)) or headers.get("x-should-retry") == "false":
         return ModelError(message, "fatal")
     wait = headers.get("retry-after", "")
     return ModelError(message, "transient", retry_after=float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None)
 
 
 def stream_error(event: Json, billed: Reported | None) -> ModelError:
-    """The error for an error event in a stream, which has no status to say whether it may pass."""
+    """The error for an error event in a stream, which has no status to say whether it is transient."""
     said, kind = _in_words(event), _kind_and_message(event)[0]
     message = f"The reply broke off with {said}"
-    if (not kind or _PASSING.search(kind)) and not _OUT_OF_MONEY.search(str(event)):
+    if (not kind or _TRANSIENT.search(kind)) and not _OUT_OF_MONEY.search(str(event)):
         return ModelError(message, "transient", billed)
     return ModelError(message, "too_long" if _TOO_LONG.search(said) else "fatal", billed)
 

@@ -11,9 +11,8 @@ from typing import ClassVar
 from ...store.records import Call, Json
 
 STAND_IN_KEY = "goalkeep-stand-in-for-the-key"
-A_DAY_IN_MS = (
-    86_400_000  # for every timeout of a program's own, since its request may be held for as long as a check runs
-)
+# The value of each of a program's own timeouts, since its request may be held for as long as a check runs.
+A_DAY_IN_MS = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,9 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Command:
+class Invocation:
+    """How to start the program."""
+
     argv: Sequence[str]
     env: Mapping[str, str]
     stdin: str = ""
@@ -42,7 +43,7 @@ class Command:
 
 
 class Program(ABC):
-    """Only `command` has to be written. The rest are for a program whose habits are known."""
+    """Only `invocation` has to be written. The rest are for a program whose habits are known."""
 
     executable: str  # a name on PATH, or a path
     how_to_install: ClassVar[str] = "Install it"
@@ -50,7 +51,7 @@ class Program(ABC):
     keeps_session: ClassVar[bool] = False
 
     @abstractmethod
-    def command(self, start: Start) -> Command:
+    def invocation(self, start: Start) -> Invocation:
         """How to start it so that it asks nobody, loads none of the project's settings, and calls only the gateway."""
 
     def reads(self, executable: Path) -> list[Path]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...store.records import Json
-from .base import A_DAY_IN_MS, STAND_IN_KEY, Command, Program, Start
+from .base import A_DAY_IN_MS, STAND_IN_KEY, Invocation, Program, Start
 
 _TOOLS = "Bash,Read,Edit,Write,Skill"  # its others reach the web from the vendor's side, or work beside the main thread
 _TIMEOUTS = (
@@ -36,7 +36,7 @@ class ClaudeCode(Program):
     tested_version = "2.1.358"
     keeps_session = True
 
-    def command(self, start: Start) -> Command:
+    def invocation(self, start: Start) -> Invocation:
         """The project's settings are left unread. CLAUDE.md comes in by `--add-dir`, and the skills as the user's."""
         projects = [start.workspace, *([start.repository] if start.repository else [])]
         skills = [folder / ".claude/skills" for folder in projects]
@@ -59,7 +59,7 @@ class ClaudeCode(Program):
             "settings.json": "{}",
             "skills": next(filter(Path.is_dir, skills), skills[0]),
         }
-        return Command(argv, env | _SWITCHES | dict.fromkeys(_TIMEOUTS, str(A_DAY_IN_MS)), start.prompt, files)
+        return Invocation(argv, env | _SWITCHES | dict.fromkeys(_TIMEOUTS, str(A_DAY_IN_MS)), start.prompt, files)
 
     def housekeeping(self, headers: Mapping[str, str]) -> str:
         purpose = headers.get("x-claude-code-request-class", "")

@@ -11,7 +11,7 @@ from pathlib import Path
 import tomli_w
 
 from ...store.records import Call, Json
-from .base import A_DAY_IN_MS, STAND_IN_KEY, Command, Program, Start
+from .base import A_DAY_IN_MS, STAND_IN_KEY, Invocation, Program, Start
 
 _TOOL_IN_SCRIPT = re.compile(r"\btools\.(\w+)\(")
 _STRING = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`)"""
@@ -30,12 +30,12 @@ class Codex(Program):
     tested_version = "0.177.3"
     keeps_session = True
 
-    def command(self, start: Start) -> Command:
+    def invocation(self, start: Start) -> Invocation:
         """A project that is not marked as trusted has its AGENTS.md and skills read, and nothing else."""
         argv = [start.executable, "exec", *(["resume", "--last"] if start.resume else [])]
         argv += ["--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-"]
         env = {"CODEX_HOME": str(start.folder), "GOALKEEP_KEY": STAND_IN_KEY}
-        return Command(argv, env, start.prompt, {"config.toml": tomli_w.dumps(_settings(start))})
+        return Invocation(argv, env, start.prompt, {"config.toml": tomli_w.dumps(_settings(start))})
 
     def reads(self, executable: Path) -> list[Path]:
         """Installed without npm, it keeps its helpers in the package that its link leads into."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.settings import AgentProgram
-from .base import STAND_IN_KEY, Command, Program, Start
+from .base import STAND_IN_KEY, Invocation, Program, Start
 
 LONGEST_ARGUMENT = 120_000  # bytes; the kernel takes 128 KB
 _PLACEHOLDER = re.compile(r"\{(prompt|url|model)\}")
@@ -20,7 +20,7 @@ class Configured(Program):
         self._table, self._folder = table, config_folder
         self.executable = str(self._path(table.argv[0])) if "/" in table.argv[0] else table.argv[0]
 
-    def command(self, start: Start) -> Command:
+    def invocation(self, start: Start) -> Invocation:
         """With no `{prompt}` anywhere in its table, it gets the prompt on its standard input."""
         prompt = f"{start.contract}\n\n{start.prompt}".replace("\0", "")
         values = {"prompt": prompt, "url": start.url, "model": start.model}
@@ -41,7 +41,7 @@ class Configured(Program):
                 f"The prompt is over {LONGEST_ARGUMENT:,} bytes, which is too long for an argument. Take {{prompt}} "
                 "out of the agent's table in config.toml, and it gets the prompt on its standard input."
             )
-        return Command([start.executable, *map(filled, self._table.argv[1:])], env, "" if takes_prompt else prompt)
+        return Invocation([start.executable, *map(filled, self._table.argv[1:])], env, "" if takes_prompt else prompt)
 
     def reads(self, executable: Path) -> list[Path]:
         return [self._path(path) for path in self._table.reads]

@@ -40,7 +40,7 @@ def freeze(root: int) -> list[int]:
 
 
 def thaw(stopped: list[int]) -> None:
-    """Children go first, so that no shell finds a job of its own stopped."""
+    """Lets them go on. Children go first, so that no shell finds a job of its own stopped."""
     for pid in reversed(stopped):
         _signal(pid, signal.SIGCONT)
 

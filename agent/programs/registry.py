@@ -27,7 +27,7 @@ class Installed(NamedTuple):
 
 
 def find_program(agent: str, home: Home, search_path: str) -> Installed:
-    """A table in config.toml goes before a vendor of the same name."""
+    """The agent's program and its executable. A table in config.toml goes before a vendor of the same name."""
     tables = home.settings().agents
     if agent not in tables and agent not in VENDORS:
         raise UserError(
@@ -42,7 +42,7 @@ def find_program(agent: str, home: Home, search_path: str) -> Installed:
 
 
 def require_bubblewrap(goal: Goal, settings: Settings) -> None:
-    """No other sandbox gives an agent a network of its own, on which the gateway is all that it can reach."""
+    """Raises unless the run will have bubblewrap. No other sandbox gives an agent a network of its own."""
     rule = f"The agent `{goal.agent}` runs only under bubblewrap"
     if goal.sandbox == "off" or settings.sandbox not in ("auto", "bubblewrap"):
         raise UserError(f"{rule}. Remove `sandbox` from {'the goal' if goal.sandbox == 'off' else 'config.toml'}.")

@@ -15,7 +15,7 @@ from ..gateway.request import Result
 from ..gateway.server import Gateway, Held, Response
 from ..sandbox.confined import Confined
 from ..sandbox.folders import remove_tree
-from .base import Command, Program
+from .base import Invocation, Program
 from .freezing import freeze, thaw
 
 LAST_OUTPUT = 2_000  # characters
@@ -81,10 +81,10 @@ class RunningAgent:
             self._next.put(error)
 
 
-def write_files(folder: Path, command: Command) -> None:
+def write_files(folder: Path, invocation: Invocation) -> None:
     """Puts the program's settings in its folder. It has written there itself, so nothing that is there is followed."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in command.files.items():
+    for name, content in invocation.files.items():
         path = folder / name
         if path.is_dir() and not path.is_symlink():
             remove_tree(path)

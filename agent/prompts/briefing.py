@@ -15,7 +15,7 @@ from ...store.state.summary import Spent
 from ...store.text import clip, some
 from ..evidence.status import is_met, unmet
 from ..metering.budget import NEAR_PARTS, reached_cap
-from .goal_text import bullets, digest, how_to_claim, result_text
+from .goal_text import bullets, how_to_claim, recent_calls, result_text
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
@@ -45,7 +45,12 @@ def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[s
 
 def briefing(state: RunState) -> str:
     """The news since the worker was last told anything. Empty if there is none."""
-    parts = [_withheld(state), *(_news(event, state) for event in state.worker.news), _evidence(state), _nudge(state)]
+    parts = [
+        _withheld(state),
+        *(_news(event, state) for event in state.worker.news),
+        _evidence(state),
+        _cap_warning(state),
+    ]
     return "\n\n".join(filter(None, parts))
 
 
@@ -56,14 +61,14 @@ def _earlier_attempt(earlier: EarlierAttempt) -> Iterator[str]:
 
 
 def _story_so_far(state: RunState, why: str, changed: Sequence[str], diff: str) -> Iterator[str]:
-    """What the last conversation knew."""
+    """Tells a fresh conversation what the last one knew."""
     yield (
         f"You are continuing after step {state.spent.steps} in a fresh conversation, because {why}. "
         "The work so far is in the files: build on it, and do not repeat what failed."
     )
     yield f"Files changed so far: {some(changed, 40) or 'none'}"
     yield diff + ("\n[the diff is cut here]" if len(diff.encode(errors="replace")) >= DIFF_LIMIT else "")
-    yield _titled("The latest calls:", digest(state))
+    yield _titled("The latest calls:", recent_calls(state))
     if state.step and (said := state.step.reply.text):
         yield f"Your last words: {clip(said, 1_500)}"
     if quarantined := [name for name, record in state.tools.items() if record.quarantined]:
@@ -128,8 +133,8 @@ def _is_refuted(state: RunState) -> bool:
     return state.claim_open and bool(unmet(state))
 
 
-def _nudge(state: RunState) -> str:
-    """A run ends when the next call cannot be reserved, which may be well before a cap is spent. So it looks ahead."""
+def _cap_warning(state: RunState) -> str:
+    """Warns of a cap that is near. It looks ahead, since a call may stop fitting well before its cap is spent."""
     if not state.step:
         return ""
     budget, spent, last = state.goal.budget, state.spent, state.step.reply.cost

@@ -16,7 +16,7 @@ from what is allowed."""
 
 
 def conventions(snapshots: Snapshots, start: str, root: Path) -> str:
-    """From the files as they were at the start, so that the worker cannot rewrite its own instructions."""
+    """The section, from the files as they were at the start, so that the worker cannot rewrite its instructions."""
     own = ((name, _text_in(snapshots, start, name)) for name in NAMES)
     first_with_text = {text.strip(): name for name, text in reversed([*_above(root), *own]) if text.strip()}
     parts = [
@@ -30,7 +30,7 @@ def conventions(snapshots: Snapshots, start: str, root: Path) -> str:
 
 
 def _text_in(snapshots: Snapshots, tree: str, path: str) -> str:
-    """A link is followed within the snapshot, which holds no secret and nothing from outside the workspace."""
+    """A file's text. A link is followed only within the snapshot, so it cannot lead to a secret."""
     node = snapshots.find(tree, path)
     if node and node.is_link:
         target = b"".join(snapshots.lines(node) or ()).decode(errors="replace")

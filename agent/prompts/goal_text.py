@@ -66,7 +66,7 @@ def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: i
     return f"{result.evidence}: {'met' if result.state == 'met' else 'missing'}."
 
 
-def digest(state: RunState) -> list[str]:
+def recent_calls(state: RunState) -> list[str]:
     """A line for each of the latest calls."""
     return [f"step {past.step}: {_past_call(past)}" for past in state.worker.recent]
 

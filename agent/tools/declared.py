@@ -12,7 +12,7 @@ from ...store.goal.contract import DeclaredTool
 from ...store.goal.validate import PLACEHOLDER
 from ...store.records import Call, Effect, Json
 from ...store.state.run import RunState
-from ...store.state.summary import ToolRecord
+from ...store.state.tool_record import ToolRecord
 from ...store.text import count, shorten, some, without_escapes
 from ..evidence.status import holds
 from ..runtime import Runtime
@@ -112,7 +112,7 @@ class Declared:
         return _EffectCheck(None if cannot_tell else False, report)
 
     def _run(self, runtime: Runtime, argv: tuple[str, ...], args: Json, *, traceless: bool) -> Finished:
-        """Runs a command to its own timeout, even past the `minutes` cap: a half-made payment is worse."""
+        """Runs a command to its own timeout, even past the `minutes` cap, so that no payment is left half made."""
         scratch = runtime.sandbox.fresh_scratch()
         return runtime.sandbox.run(
             _filled(argv, args), self.spec.timeout, reach=self.spec, scratch=scratch, traceless=traceless

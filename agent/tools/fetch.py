@@ -48,7 +48,7 @@ def fetch(runtime: Runtime, args: Fetch) -> Outcome:
 
 
 def host_of(url: str) -> str:
-    """In ASCII, and by the parser that will make the request, so that the two cannot disagree."""
+    """A URL's host in ASCII, read by the parser that will make the request, so that the two cannot disagree."""
     import httpx2
 
     try:

@@ -61,7 +61,7 @@ class _Page(HTMLParser):
             self.lines.append(text.strip("\r\n") if self._preformatted else " ".join(text.split()))
 
     def _show_link(self) -> None:
-        """In full, so that it can be fetched or cited as it stands. In a code listing it would be in the way."""
+        """Adds the link's whole URL, so that it can be fetched, except in a code listing."""
         link, self._link = self._link.strip(), ""
         if link and not link.startswith("#") and not self._preformatted:
             with suppress(ValueError):  # not a URL at all

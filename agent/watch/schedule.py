@@ -1,4 +1,4 @@
-"""The process of one watch: it starts a cycle, sees it succeed, waits for the trigger, and starts the next.
+"""The process of one watch: it starts a cycle, waits for its success and then for the trigger, and starts the next.
 
 usage: python -m goalkeep.agent.watch.schedule STATE_FOLDER CONFIG_FOLDER WATCH [FOLLOWER_PID]
 
@@ -31,7 +31,7 @@ from .triggers import POLL_SECONDS, FileChanges, Interval, Trigger, WatchedFiles
 RETRY_POLLS = 10
 
 
-class _Over(Exception):
+class _WatchEnds(Exception):
     """The watch ends, for the reason given."""
 
 
@@ -45,12 +45,12 @@ class Schedule:
         self._last_tick: ev.WatchTicked | None = None
         self._signalled = False
 
-    def keep(self) -> None:
+    def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._on_signal)
         try:
             self._repeat(self._trigger())
-        except (_Over, UserError, OSError) as why:
+        except (_WatchEnds, UserError, OSError) as why:
             self._log.append(self._id, ev.WatchEnded(str(why), self._cycles))
 
     def _trigger(self) -> Trigger:
@@ -61,17 +61,17 @@ class Schedule:
 
     def _repeat(self, trigger: Trigger) -> None:
         while True:
-            ended = self._see_succeed(self._start_cycle())
+            ended = self._wait_for_success(self._start_cycle())
             trigger.rearm(self._began, ended, _now())
             while not trigger.is_due(_now()):
-                self._tick("waiting", self._stale_goal(), trigger.next_tick)
-                self._rest()
+                self._log_phase("waiting", self._stale_goal(), trigger.next_tick)
+                self._sleep()
 
     def _start_cycle(self) -> str:
-        """What keeps a later cycle from starting, such as another run in the workspace, only holds it back."""
+        """Starts a run. If any but the first cannot start, as beside another run, it keeps trying."""
         plan, cycle = self._plan, Cycle(self._id, self._plan.daily_usd)
         while True:
-            self._obey()
+            self._end_if_asked()
             try:
                 self._began = _now()
                 self._run = start_run(
@@ -80,49 +80,49 @@ class Schedule:
             except UserError as error:
                 if not self._cycles:
                     raise
-                self._tick("waiting", f"A cycle is due and cannot start yet. {error}")
-                self._rest(RETRY_POLLS)
+                self._log_phase("waiting", f"A cycle is due and cannot start yet. {error}")
+                self._sleep(RETRY_POLLS)
             else:
                 self._cycles += 1
                 return self._run
 
-    def _see_succeed(self, run_id: str) -> datetime:
+    def _wait_for_success(self, run_id: str) -> datetime:
         """Returns the time at which the run succeeded or was forgotten."""
-        self._tick("running")
+        self._log_phase("running")
         while run := look_up_run(self._log, run_id):
             ending = run.summary.ending
             if run.status == "running":
-                self._tick("running")
+                self._log_phase("running")
             elif self._cycles == 1 and ending and ending.reason == "start":
-                raise _Over(ending.message)
+                raise _WatchEnds(ending.message)
             elif self._cycles == self._plan.cycles:
                 break
             elif run.status == "success":
                 return run.summary.updated
             else:
-                self._obey()  # a halt stops the cycle first, which is no cause to pause
-                self._tick(
+                self._end_if_asked()  # a halt stops the cycle first, which is no cause to pause
+                self._log_phase(
                     "paused", f"Run {run.id} is {run.status}. The watch goes on once it succeeds or is forgotten."
                 )
-            self._rest()
+            self._sleep()
         if self._cycles == self._plan.cycles:
-            raise _Over(f"It has run its {count(self._cycles, 'cycle')}.")
+            raise _WatchEnds(f"It has run its {count(self._cycles, 'cycle')}.")
         return _now()
 
-    def _rest(self, polls: int = 1) -> None:
+    def _sleep(self, polls: int = 1) -> None:
         for _ in range(polls):
             time.sleep(POLL_SECONDS)
-            self._obey()
+            self._end_if_asked()
 
-    def _obey(self) -> None:
+    def _end_if_asked(self) -> None:
         if why := self._why_stop():
             if self._run and (run := look_up_run(self._log, self._run)) and run.status == "running":
                 stop(self._log, run.id, why)
-            raise _Over(why)
+            raise _WatchEnds(why)
         if self._follower and os.getppid() != self._follower:
-            raise _Over("The command that started it is gone.")  # like any run, a live cycle outlasts its terminal
+            raise _WatchEnds("The command that started it is gone.")  # like any run, a live cycle outlasts its terminal
         if not Path(self._plan.goal.workspace).is_dir():
-            raise _Over(f"The workspace {self._plan.goal.workspace} is gone.")
+            raise _WatchEnds(f"The workspace {self._plan.goal.workspace} is gone.")
 
     def _why_stop(self) -> str | None:
         for entry in self._log.read(self._id, only=[ev.StopRequested]):
@@ -132,7 +132,7 @@ class Schedule:
             return "Stopped by `goalkeep halt`."
         return "Stopped by a signal to the watch." if self._signalled else None
 
-    def _tick(
+    def _log_phase(
         self, phase: Literal["running", "waiting", "paused"], why: str = "", next_tick: datetime | None = None
     ) -> None:
         tick = ev.WatchTicked(phase, self._cycles, self._run, next_tick, why)
@@ -162,4 +162,4 @@ def _now() -> datetime:
 
 if __name__ == "__main__":
     state, config, watch_id, *followers = sys.argv[1:]
-    Schedule(Log(Home(Path(state), Path(config))), watch_id, int(followers[0]) if followers else None).keep()
+    Schedule(Log(Home(Path(state), Path(config))), watch_id, int(followers[0]) if followers else None).run()

@@ -29,7 +29,7 @@ class Trigger(Protocol):
 
 
 class Interval:
-    """Goes by the wall clock, since the monotonic one stands still while a laptop sleeps."""
+    """Is due every so many seconds by the wall clock, since the monotonic one stands still while a laptop sleeps."""
 
     def __init__(self, seconds: float) -> None:
         self._every = timedelta(seconds=seconds)
@@ -53,22 +53,22 @@ class WatchedFiles:
         self._filter = watchfiles.DefaultFilter()
 
     def __contains__(self, path: Path) -> bool:
-        is_watched = self._is_in_sight(path) and path not in self._besides
+        is_watched = self._is_not_ignored(path) and path not in self._besides
         return is_watched and self._patterns.matches(str(path.relative_to(self.root)))
 
     def under(self, folder: Path) -> Iterator[Path]:
         for parent, folders, files in os.walk(folder):
-            folders[:] = [name for name in folders if self._is_in_sight(Path(parent, name))]
+            folders[:] = [name for name in folders if self._is_not_ignored(Path(parent, name))]
             yield from (path for name in files if (path := Path(parent, name)) in self)
 
-    def _is_in_sight(self, path: Path) -> bool:
+    def _is_not_ignored(self, path: Path) -> bool:
         return path.is_relative_to(self.root) and self._filter(
             watchfiles.Change.modified, str(path.relative_to(self.root))
         )
 
 
 class FileChanges:
-    """What changed before a cycle ended does not count: the cycle made it, or has checked it."""
+    """Is due after a burst of changes. Those from before a cycle ended do not count: it made them, or checked them."""
 
     next_tick: datetime | None = None
 
@@ -116,7 +116,7 @@ class FileChanges:
 
 
 def _changed_at(path: Path) -> float:
-    """A path that is gone left its mark on the folder that held it."""
+    """When a path last changed or, if it is gone, the folder that held it."""
     try:
         return path.lstat().st_ctime
     except OSError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...store import events as ev
-from ...store.records import Cost, Json
+from ...store.records import NATURAL_STOPS, Cost, Json
 from ..metering.budget import why_fresh_conversation, worker_model, worker_quote
 from ..metering.meter import ready_model, send_metered
 from ..metering.shared_caps import room_once_calls_end
@@ -15,7 +15,7 @@ from ..runtime import Runtime
 from ..tools.registry import tools_for
 
 # The stop reasons of a reply that is whole, and of all those after which the run can go on.
-_WHOLE = ("tool_use", "end_turn", "stop_sequence", "pause_turn", "compaction")
+_WHOLE = (*NATURAL_STOPS, "tool_use", "pause_turn", "compaction")
 _RECOVERABLE = (*_WHOLE, "max_tokens", "schema_enforcement_failed", "model_context_window_exceeded")
 
 
@@ -33,16 +33,16 @@ def open_conversation(runtime: Runtime, why: str) -> None:
 
 
 def ask_worker(runtime: Runtime) -> None:
-    state, talk = runtime.state, runtime.state.conversation
-    assert talk
+    state, conversation = runtime.state, runtime.state.conversation
+    assert conversation
     # `decide` knows only the run's own caps, and one that it shares with others may be tighter.
     if (shared := room_once_calls_end(runtime)) and (why := why_fresh_conversation(state, shared)):
         open_conversation(runtime, why)
         return
-    model, opened, effort = ready_model(runtime), talk.opening, state.goal.models.effort
+    model, opened, effort = ready_model(runtime), conversation.opening, state.goal.models.effort
 
     def send(max_tokens: int) -> Reply:
-        return model.reply(Prompt(opened.model, opened.system, talk.messages, max_tokens, opened.tools, effort))
+        return model.reply(Prompt(opened.model, opened.system, conversation.messages, max_tokens, opened.tools, effort))
 
     if answer := send_metered(runtime, worker_quote(state), send):
         runtime.journal.append(*reply_events(*answer))
@@ -58,7 +58,7 @@ def reply_events(reply: Reply, cost: Cost) -> list[ev.Event]:
 
 
 def _is_usable(stop_reason: str, content: tuple[Json, ...]) -> bool:
-    """Calls run only after the stop reason `tool_use`. After any other, one may look whole and be cut short."""
+    """Whether the reply can be acted on. Unless it stopped with `tool_use`, a call that looks whole may be cut."""
     calls = [block for block in content if block["type"] == "tool_use"]
     if calls:
         ids = {call["id"] for call in calls if _is_well_formed(call)}

@@ -37,15 +37,15 @@ def start_agent(runtime: Runtime) -> None:
     assert state.conversation
     program, executable = find_program(state.goal.agent, runtime.journal.log.home, state.env["PATH"])
     port, start = _plan_start(runtime, executable)
-    command = program.command(start)
+    invocation = program.invocation(start)
     if not start.resume:
         remove_tree(start.folder)
-    write_files(start.folder, command)
+    write_files(start.folder, invocation)
     runtime.journal.append_if_current(ev.AgentStarted(str(executable), program.keeps_session))
     process = runtime.sandbox.start(
-        list(command.argv),
-        command.env,
-        stdin=command.stdin,
+        list(invocation.argv),
+        invocation.env,
+        stdin=invocation.stdin,
         port=port,
         reads=program.reads(executable),
         own=start.folder,

@@ -9,11 +9,11 @@ import msgspec
 from ...store import events as ev
 from ...store.goal.models import providers_of_worker
 from ...store.prices import BUILT_IN_PRICES, Price
-from ...store.records import Call, Cost, Json, Relay
+from ...store.records import NATURAL_STOPS, Call, Cost, Json, Relay
 from ...store.state.run import RunState
 from ...store.text import shorten, some
-from ..gateway.request import Request
-from ..gateway.upstream import Answer, client_for, forward
+from ..gateway.request import AgentRequest
+from ..gateway.upstream import Forwarded, client_for, forward
 from ..metering.budget import worker_quote
 from ..metering.meter import send_metered
 from ..metering.reservations import Quote
@@ -41,14 +41,14 @@ def ask_for_agent(runtime: Runtime, agent: RunningAgent) -> None:
         runtime.journal.append(*_events(state, agent, answer, cost, Relay(size.digest, words_after, aside)))
 
 
-def _objections(state: RunState, request: Request) -> list[str]:
+def _objections(state: RunState, request: AgentRequest) -> list[str]:
     provider = request.provider
     if provider not in providers_of_worker(state.goal):
         return [f"an API that this run does not use ({provider.default_url})"]
     return request.unpriced() if provider.key_variable else [f"an API that needs {provider.key_variables[0]}"]
 
 
-def _not_sent(state: RunState, request: Request, price: Price | None) -> ev.Escalated:
+def _not_sent(state: RunState, request: AgentRequest, price: Price | None) -> ev.Escalated:
     if objections := _objections(state, request):
         cause = f"{some([shorten(objection) for objection in objections])}, so goalkeep cannot meter it"
         remedy = "Turn that off in the agent's settings"
@@ -60,16 +60,17 @@ def _not_sent(state: RunState, request: Request, price: Price | None) -> ev.Esca
     )
 
 
-def _is_aside(state: RunState, agent: RunningAgent, request: Request) -> bool:
-    """Whether words would be lost on it. A request with no tools is for a title or the like, if the agent has tools.
+def _is_aside(state: RunState, agent: RunningAgent, request: AgentRequest) -> bool:
+    """Whether the request is apart from the agent's work, as one for a title is, and so should get no new words.
 
-    Whether it has any does not show from its first request, so there the words wait for the second.
+    That is a request with no tools from an agent that has tools. A process's first request cannot show whether it
+    has any, so if that one offers none, the words wait for the second.
     """
     is_too_early = not state.agent.has_replies and bool(state.agent.session.words_to_add)
     return bool(state.agent.housekeeping) or (not request.offers_tools and (agent.has_tools or is_too_early))
 
 
-def _add_words(state: RunState, request: Request, *, with_new: bool) -> str | None:
+def _add_words(state: RunState, request: AgentRequest, *, with_new: bool) -> str | None:
     """Puts back all that was added to earlier requests. Returns the place at which new words were added, if any."""
     session = state.agent.session
     place = request.last_place() if with_new and session.words_to_add else None
@@ -78,7 +79,7 @@ def _add_words(state: RunState, request: Request, *, with_new: bool) -> str | No
     return place
 
 
-def _quote(state: RunState, request: Request, price: Price, size: int) -> Quote:
+def _quote(state: RunState, request: AgentRequest, price: Price, size: int) -> Quote:
     usual = worker_quote(state)
     return replace(
         usual,
@@ -91,13 +92,13 @@ def _quote(state: RunState, request: Request, price: Price, size: int) -> Quote:
     )
 
 
-def _events(state: RunState, agent: RunningAgent, answer: Answer, cost: Cost, relay: Relay) -> list[ev.Event]:
+def _events(state: RunState, agent: RunningAgent, answer: Forwarded, cost: Cost, relay: Relay) -> list[ev.Event]:
     if purpose := state.agent.housekeeping:
         return [ev.SideCallAnswered(purpose, cost)]
     replied, *escalation = reply_events(answer.reply, cost)
     assert isinstance(replied, ev.Replied)
     # With no call in it, a reply is whole even if it is empty, or ends at the limit that the agent itself set.
-    whole_endings = ("end_turn", "stop_sequence", *(["max_tokens"] if answer.has_own_limit else []))
+    whole_endings = (*NATURAL_STOPS, *(["max_tokens"] if answer.has_own_limit else []))
     has_calls = any(block["type"] == "tool_use" for block in replied.content)
     usable = replied.usable or (not has_calls and replied.stop_reason in whole_endings)
     content = _plain_content(state, agent, replied) if replied.usable else replied.content

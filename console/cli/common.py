@@ -71,9 +71,9 @@ def open_log() -> Log:
 
 def open_run(name: str, *, to_undo: bool = False) -> tuple[Log, Run]:
     """`last` is the newest run of all, which someone with two projects may not expect."""
-    if names_a_watch(name):
-        raise UserError(f"`{name}` is no run. A watch's id is only for `goalkeep stop`; `goalkeep ls` lists the runs.")
     log = open_log()
+    if names_a_watch(log, name):
+        raise UserError(f"`{name}` is no run. A watch's id is only for `goalkeep stop`; `goalkeep ls` lists the runs.")
     run = find_run(log, name)
     if name == "last" and (nearest := _run_of_this_folder(log, run)):
         doubt = f"`last` is run {run.id}, in {run.summary.goal.workspace}. The newest run in this folder is {nearest}."

@@ -24,7 +24,7 @@ def _complete_live(_context: click.Context, _parameter: click.Parameter, typed: 
 def stop(name: str) -> None:
     """Stop a run or a watch. Returns once its processes are gone."""
     log = open_log()
-    if names_a_watch(name):
+    if names_a_watch(log, name):
         watch = find_watch(log, name)
         stopping.stop_watch(log, watch)
         say(f"Watch {watch.id} {'has' if watch.pid else 'had already'} ended.")

@@ -11,8 +11,8 @@ from ...store.log.batches import total_cap
 from ...store.log.browsing import changed_since, forgotten_since
 from ...store.log.database import Log
 from ...store.log.queue import Queue, has_dispatcher
-from ...store.log.runs import get_run, newest_event
-from ...store.log.watches import get_watch, is_halted, names_a_watch
+from ...store.log.runs import get_run, look_up_run, newest_event
+from ...store.log.watches import find_watch, get_watch, is_halted, names_a_watch
 from .results import Results
 from .run_rows import Group, RunRow, RunTable, Subject, row_of_run, row_of_watch
 
@@ -77,7 +77,8 @@ class RunIndex:
             names.update(changed_since(log, self._seen))
         for name in names:
             try:
-                yield row_of_watch(log, get_watch(log, name)) if names_a_watch(name) else row_of_run(get_run(log, name))
+                run = look_up_run(log, name)
+                yield row_of_run(run) if run else row_of_watch(log, find_watch(log, name))
                 self._faults.pop(name, None)
             except LogError as error:
                 if not isinstance(error.__cause__, ValueError | KeyError):  # the whole log is at fault, not this run
@@ -96,7 +97,7 @@ class RunIndex:
 
 
 def read_subject(log: Log, name: str) -> Subject:
-    return get_watch(log, name) if names_a_watch(name) else get_run(log, name)
+    return get_watch(log, name) if names_a_watch(log, name) else get_run(log, name)
 
 
 def _night(rows: tuple[RunRow, ...]) -> tuple[RunRow, ...]:

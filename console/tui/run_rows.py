@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...store import events as ev
 from ...store.log.database import Log
 from ...store.log.runs import Run
-from ...store.log.watches import Watch, names_a_watch
+from ...store.log.watches import Watch
 from ...store.text import shorten
 from ..format.labels import agent_name, evidence_count, status_label, watch_label
 
@@ -63,10 +63,7 @@ class RunRow(NamedTuple):
     result: Result | None = None
     tag: str = ""  # a word or two on where it stands in the queue, or in git
     advice: str = ""  # the same as a sentence, with the key that moves it on
-
-    @property
-    def is_watch(self) -> bool:
-        return names_a_watch(self.id)
+    is_watch: bool = False
 
     @property
     def can_land(self) -> bool:
@@ -124,7 +121,7 @@ def row_of_watch(log: Log, watch: Watch) -> RunRow:
     group = Group.LIVE if watch.pid else Group.OVER if isinstance(watch.latest, ev.WatchEnded) else Group.NEEDS_YOU
     first = log.rows(watch.id, limit=1)[0].entry()
     last, objective = log.last(watch.id) or first, shorten(watch.started.goal.objective, 200)
-    return RunRow(watch.id, group, first.at, last.at, last.seq, *watch_label(watch), objective)
+    return RunRow(watch.id, group, first.at, last.at, last.seq, *watch_label(watch), objective, is_watch=True)
 
 
 def total_usd(rows: Iterable[RunRow]) -> Decimal:

@@ -43,7 +43,7 @@ _SCHEMA_NOTES = (
 
 
 def check_sizes(goal: Goal) -> None:
-    """Comes before anything that takes time for each piece."""
+    """Refuses no evidence, or too much. It is called first, since the other rules take time for each entry."""
     if not goal.success_evidence:
         raise UserError('success_evidence is empty; add what proves that the goal is met, such as tests = "pytest -q"')
     for key, size, limit in (

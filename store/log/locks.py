@@ -43,7 +43,7 @@ class Lock:
         os.pwrite(self.fd, f"{holder.run} {holder.pid}".ljust(64).encode(), 0)
 
     def release(self) -> None:
-        """Closes this process's hold. A child that inherited `fd` keeps the lock."""
+        """Closes this process's descriptor. A child that inherited `fd` keeps the lock."""
         if self.fd >= 0:
             os.close(self.fd)
             self.fd = -1

@@ -65,7 +65,7 @@ class Queue:
         return bool(self.live) or any(self.why_held(run.id) is None for run in self.waiting)
 
     def _may_follow(self, after: str | None) -> bool:
-        """A run whose predecessor was forgotten starts too, so that its ending says so."""
+        """Whether the run to be followed has succeeded, or was forgotten, which the follower's ending will then say."""
         return after is None or (after not in self._runs and self._status(after) in ("success", None))
 
     def _status_of_ended(self, run: str) -> str | None:

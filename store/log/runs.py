@@ -55,12 +55,12 @@ class Run:
 
     @property
     def is_idle_cycle(self) -> bool:
-        """A watch looked, and found nothing to do."""
+        """Whether it is a watch's cycle that found nothing to do."""
         return self.summary.cycle is not None and self.status == "success" and not self.summary.spent.steps
 
     @property
     def spent(self) -> Spent:
-        """With the clock brought up to now. A reservation that no runner will settle counts as spent."""
+        """Its spend, with the clock brought up to now. A reservation that no runner will settle counts as spent."""
         spent, reserved = msgspec.structs.replace(self.summary.spent), self.summary.reserved
         if self.status == "running":
             spent.minutes += max(0, (datetime.now(UTC) - self.summary.updated).total_seconds()) / 60
@@ -91,8 +91,8 @@ class Run:
             "simulated": summary.simulated,
             "watch": summary.cycle and summary.cycle.watch,
             "evidence": [
-                {"id": name, "state": standing.state, "progress": standing.progress, "summary": standing.summary}
-                for name, standing in summary.evidence.items()
+                {"id": name, "state": status.state, "progress": status.progress, "summary": status.summary}
+                for name, status in summary.evidence.items()
             ],
             "budget": msgspec.structs.asdict(budget) | {"usd": float(budget.usd)},
             "spent": msgspec.structs.asdict(spent) | {"usd": float(spent.usd), "minutes": round(spent.minutes, 3)},
@@ -102,7 +102,7 @@ class Run:
 
 
 def runner_of(log: Log, summary: Summary) -> int | None:
-    """The process that holds the workspace for this run."""
+    """The id of the process that holds this run's lock."""
     holder = Lock(log.home.lock_file(summary.lock_name)).holder()
     return holder.pid if holder and holder.run == summary.id else None
 

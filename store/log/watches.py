@@ -17,7 +17,7 @@ HALT = "halt"
 class Watch:
     id: str
     started: ev.WatchStarted
-    latest: ev.Event  # a WatchTicked or WatchEnded, but for the moments around its start and stop
+    latest: ev.Event  # a WatchTicked or WatchEnded, except in the moments around its start and stop
     pid: int | None  # None once it has ended or died
 
 
@@ -34,14 +34,14 @@ def get_watch(log: Log, watch: str) -> Watch:
     return Watch(watch, first.event, latest, holder.pid if holder and not isinstance(latest, ev.WatchEnded) else None)
 
 
-def names_a_watch(name: str) -> bool:
-    """A run's id is hexadecimal, so it never starts like a watch's."""
-    return name.strip().lower().startswith("w")
+def names_a_watch(log: Log, name: str) -> bool:
+    """Whether the log has a watch with this id or prefix of one."""
+    return bool(_ids_starting(log, name))
 
 
 def find_watch(log: Log, name: str) -> Watch:
     """The watch with this id or prefix of one. Among several, the only live one."""
-    found = [get_watch(log, watch) for watch in _ids(log) if watch.startswith(name.strip().lower())]
+    found = [get_watch(log, watch) for watch in _ids_starting(log, name)]
     found = [watch for watch in found if watch.pid] or found
     if not found:
         raise UserError(f"There is no watch {name}. `goalkeep ls` lists the live ones.")
@@ -53,6 +53,10 @@ def find_watch(log: Log, name: str) -> Watch:
 def is_halted(log: Log) -> bool:
     last = log.last(HALT)
     return last is not None and isinstance(last.event, ev.HaltSet) and last.event.on
+
+
+def _ids_starting(log: Log, prefix: str) -> list[str]:
+    return [watch for watch in _ids(log) if watch.startswith(prefix.strip().lower() or " ")]
 
 
 def _ids(log: Log) -> list[str]:

@@ -85,7 +85,7 @@ class AgentState:
                 self.changed_while_frozen = []
 
     def note_call(self, past: PastCall) -> None:
-        """Takes a call's result. If one of the agent's own calls is not to run, the agent cannot be given the reply."""
+        """Notes a call's result. If one of the agent's own calls is not to run, the whole reply is withheld."""
         if self.phase != "moving":
             self.withheld.append(past)
         if self.phase == "answered" and self.runs_itself(past.call):

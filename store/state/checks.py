@@ -52,7 +52,7 @@ class ChecksState:
             case ev.Resumed() | ev.ToolReturned(effect=str()):
                 self.stale_before = run.seq
             case ev.SetupBegan():
-                self.checking = "setup"  # it is recovered from as a check is
+                self.checking = "setup"  # after a crash it is cleaned up as a check is
             case ev.SetupRan():
                 self.checking, self.stale_before = None, run.seq
             case ev.CheckBegan():

@@ -52,7 +52,7 @@ class Conversation:
         self._uncounted_bytes += _size(block)
 
     def _add_reply(self, reply: ev.Replied) -> None:
-        """Each count that the server gave replaces the bytes that it covers. One that it left out replaces nothing."""
+        """Adds the reply. Where the server counted tokens, its count replaces the bound from bytes."""
         self.replies += 1
         self.too_long = reply.stop_reason == "model_context_window_exceeded"
         usage = reply.cost.usage

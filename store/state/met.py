@@ -39,6 +39,7 @@ class MetStates:
         self.latest = None
 
     def _vetoes(self, answer: ev.Judged, run: Summary) -> bool:
+        """Whether this no is the review's, or is about required evidence on the latest state."""
         is_required = any(item.id == answer.question for item in run.goal.required)
         return answer.question == REVIEW or (
             is_required and self.latest is not None and self.latest.tree == answer.tree

@@ -35,10 +35,7 @@ class Milestones:
                 self.replied = seq
                 if not (event.relay and event.relay.aside):
                     self.read = self.told
-                if not (event.calls or event.flaw or event.relay) and event.stop_reason in (
-                    "end_turn",
-                    "stop_sequence",
-                ):
+                if event.claims_in_words:
                     self.claimed = seq
             case ev.ToolReturned(tool="finish", ok=True) | ev.AgentExited(claims=True):
                 self.claimed = seq

@@ -46,8 +46,8 @@ class Observation:
     check_missing: bool = False
 
     # Filled in from the steps before it.
-    learnt: bool = False
-    polling: bool = False
+    is_informative: bool = False  # it showed new output, new files or progress
+    polling: bool = False  # it waited, or is the look that follows a wait
 
     @property
     def changed(self) -> bool:

@@ -44,7 +44,7 @@ class OperatorState:
                 self.escalation = None
 
     def _takes_precedence(self, later: ev.Escalated) -> bool:
-        """The first cause stands, unless it is a stuck rule, or a forbidden change is still in the files."""
+        """Whether it replaces the first cause. Any replaces a stuck rule, and a change left in place replaces any."""
         if self.escalation is None or self.escalation.reason == "stuck":
             return True
         return later.request is not None and later.request.in_place

@@ -6,7 +6,6 @@ Each subject has a part of its own, in a file beside this one. Only what joins t
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from msgspec import field
 
@@ -24,7 +23,7 @@ from .observation import Observation
 from .operator import OperatorState
 from .setup import SetupState
 from .step import Step
-from .summary import Summary, begin
+from .summary import S, Summary, begin
 from .worker import WorkerState
 
 
@@ -165,7 +164,7 @@ class RunState(Summary, kw_only=True):
 
 
 def _was_cut_by_a_cap(reply: ev.Replied, previous: ev.Replied) -> bool:
-    """The limit is raised after a reply that was cut, so only a cap can make the next one shorter still."""
+    """Whether a cap lowered this reply's limit. A cut reply raises the limit, so nothing else shortens the next."""
     are_cut = reply.stop_reason == previous.stop_reason == "max_tokens"
     return are_cut and reply.cost.usage.output < previous.cost.usage.output
 
@@ -177,9 +176,6 @@ def _gives_direction(event: ev.Event, before: Goal) -> bool:
         case ev.Resumed():
             return bool(event.note)
     return isinstance(event, ev.Denied | ev.Messaged)
-
-
-S = TypeVar("S", bound=Summary)
 
 
 def fold(entries: Iterable[ev.Entry], shape: type[S] = RunState) -> S:

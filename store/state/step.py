@@ -62,5 +62,5 @@ class Step:
         self.seen.lines.update(hash(line.strip()) for line in output.splitlines())
         self.seen.files += result.files
         self.seen.took_effect |= result.effect == "verified"
-        if result.effect == "unchecked":  # twenty cases filed are progress, though each answer is "ok"
+        if result.effect == "unchecked":  # a call with new arguments is progress, though its output is always "ok"
             self.seen.lines.add(hash(call.signature))

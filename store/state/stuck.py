@@ -14,7 +14,7 @@ from .observation import Observation
 
 @dataclass
 class Rule(ABC):
-    seen: ClassVar[str]  # what was seen, for the worker and the operator
+    sign: ClassVar[str]  # what was seen, for the worker and the operator
     advice: ClassVar[str]  # what the worker should do about it
     streak: int = 0
 
@@ -23,7 +23,7 @@ class Rule(ABC):
         """How often the sign has now shown, or 0 if this step does not show it. It rises by one a step at most."""
 
     def describe(self, count: int) -> str:
-        return self.seen.format(count=count, rule=self)
+        return self.sign.format(count=count, rule=self)
 
     def _tally(self, shown: bool, *, reset: bool) -> int:
         self.streak = shown + (0 if reset else self.streak)
@@ -32,27 +32,28 @@ class Rule(ABC):
 
 @dataclass
 class Repetition(Rule):
-    seen = "`{rule.call}` gave the same result {count} times with the workspace unchanged"
+    sign = "`{rule.call}` gave the same result {count} times with the workspace unchanged"
     advice = "It will give that result again. Act on what it told you, or `wait` if you expect it to change by itself."
-    LESSONS_TO_FORGET: ClassVar[int] = 8  # a worker that learns this much between two looks is only finding its place
+    FORGET_AFTER: ClassVar[int] = 8  # a call that is repeated after this many informative steps counts as new
 
     call: str = ""
-    lessons: int = 0
+    informative_steps: int = 0
     repeats: Counter[int] = field(default_factory=Counter[int])
-    last_made: dict[int, int] = field(default_factory=dict[int, int])  # `lessons` at the time
+    last_made: dict[int, int] = field(default_factory=dict[int, int])  # `informative_steps` at the time
 
     def count(self, step: Observation) -> int:
         if step.changed or step.took_effect or step.evidence_moved:
             self.last_made.clear()
         if step.changed or step.polling or not step.calls:
             return 0
-        self.lessons += step.learnt
-        since = self.lessons - self.LESSONS_TO_FORGET
+        self.informative_steps += step.is_informative
+        since = self.informative_steps - self.FORGET_AFTER
         fresh = [key for key in step.calls if key not in self.last_made or self.last_made[key] <= since]
-        self.last_made |= dict.fromkeys(step.calls, self.lessons)
+        self.last_made |= dict.fromkeys(step.calls, self.informative_steps)
         for key in fresh:
             del self.repeats[key]
-        counted = fresh if fresh and step.learnt else list(step.calls)  # a repeat beside useful work is not held to it
+        # A repeated call does not count in a step whose other calls show something new.
+        counted = fresh if fresh and step.is_informative else list(step.calls)
         self.repeats.update(counted)
         most = max(counted, key=self.repeats.__getitem__)
         self.call = step.calls[most]
@@ -61,7 +62,7 @@ class Repetition(Rule):
 
 @dataclass
 class Oscillation(Rule):
-    seen = "the same change was made {count} times and undone in between, last by `{rule.call}`"
+    sign = "the same change was made {count} times and undone in between, last by `{rule.call}`"
     advice = "Neither version works. Find out what each one breaks before you edit again."
 
     call: str = ""
@@ -79,7 +80,7 @@ class Oscillation(Rule):
 class Thrashing(Rule):
     """The first edit of a file does not count, since no test may pass until a change has reached many files."""
 
-    seen = "{count} steps changed files and no evidence moved"
+    sign = "{count} steps changed files and no evidence moved"
     advice = "Stop editing. Run the failing check, read its output, and work on the first cause that it names."
 
     created: set[str] = field(default_factory=set[str])
@@ -95,7 +96,7 @@ class Thrashing(Rule):
 
 
 class Stalling(Rule):
-    seen = "{count} replies in a row {rule.what}"
+    sign = "{count} replies in a row {rule.what}"
     advice = "Nobody reads your text. Make a call, or `escalate` if you need a person."
 
     what: str = ""
@@ -110,16 +111,18 @@ class Stalling(Rule):
 
 
 class NoNewInformation(Rule):
-    seen = "{count} steps in a row showed nothing new"
+    sign = "{count} steps in a row showed nothing new"
     advice = "You have seen all of this before. Make a change, or look somewhere that you have not."
 
     def count(self, step: Observation) -> int:
         # A change back to earlier files is left to Oscillation, which names it better.
-        return self._tally(bool(step.calls) and not (step.learnt or step.polling or step.changed), reset=step.learnt)
+        return self._tally(
+            bool(step.calls) and not (step.is_informative or step.polling or step.changed), reset=step.is_informative
+        )
 
 
 class Stagnation(Rule):
-    seen = "{count} claims in a row were refuted and no evidence moved"
+    sign = "{count} claims in a row were refuted and no evidence moved"
     advice = "Do not claim success again until you have put right what is missing."
 
     def count(self, step: Observation) -> int:
@@ -156,7 +159,7 @@ class Streaks:
     def observe(self, step: Observation) -> None:
         self._states.add(step.before)
         is_new = not step.lines <= self._lines or step.after not in self._states
-        step.learnt = is_new or step.took_effect or step.evidence_moved
+        step.is_informative = is_new or step.took_effect or step.evidence_moved
         # The look that goes with a wait is polling, whether it is in the same reply or the next.
         step.polling, self._waited = step.waited or self._waited, step.waited and not step.calls
         self._lines |= step.lines
@@ -164,7 +167,7 @@ class Streaks:
         self._counts = {name: rule.count(step) for name, rule in self._rules.items()}
 
     def forget_output(self) -> None:
-        """For a fresh conversation, in which the worker must read again what it had read."""
+        """Lets all output count as new again, since in a fresh conversation the worker must read it again."""
         self._lines.clear()
 
     def symptoms(self, thresholds: Stuck) -> list[Symptom]:

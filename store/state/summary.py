@@ -9,12 +9,11 @@ from typing import TypeVar
 from msgspec import Struct, field
 
 from .. import events as ev
-from ..goal.contract import DeclaredTool, Goal
+from ..goal.contract import Goal
 from ..records import CheckState, Cost, Cycle, Request, SandboxKind, StartingPoint
+from .tool_record import ToolRecord
 
-HISTORY = 40
-FALSE_REPORTS_TO_QUARANTINE = 2
-FAILURES_TO_QUARANTINE = 3
+HISTORY = 40  # results whose progress is kept, for each piece of evidence
 
 
 class Spent(Struct):
@@ -34,24 +33,10 @@ class EvidenceStatus(Struct):
     summary: str = ""
     seq: int = 0  # of the event that holds the latest result
     history: list[float] = []
-    first: CheckState = "unchecked"
+    first: CheckState = "unchecked"  # its first result
     moved_step: int = 0
     moved_usd: Decimal = Decimal(0)  # the run's spend when it last moved
     met_step: int | None = None
-
-
-class ToolRecord(Struct):
-    calls: int = 0
-    failures: int = 0
-    false_reports: int = 0
-    trusted_calls: int = 0  # approved calls that took effect
-    strikes: int = 0  # false reports since the last replan
-    failures_in_a_row: int = 0
-    quarantined: bool = False
-
-    def has_earned_trust(self, tool: DeclaredTool) -> bool:
-        """Whether an irreversible tool may now run without an approval."""
-        return tool.trust_after is not None and self.trusted_calls >= tool.trust_after
 
 
 class Summary(Struct, kw_only=True):
@@ -77,7 +62,7 @@ class Summary(Struct, kw_only=True):
     baselined: bool = False
     activity: str = "starting"
     activity_since: datetime
-    stop: str | None = None
+    stop: str | None = None  # why it has been asked to stop
     ending: ev.Ended | None = None
     evidence: dict[str, EvidenceStatus] = {}
     spent: Spent = field(default_factory=Spent)
@@ -88,7 +73,7 @@ class Summary(Struct, kw_only=True):
     tools: dict[str, ToolRecord] = {}
     claimed: bool = False  # the latest reply called finish, or an outside agent exited 0 after it
     refuted: bool = False  # and the evidence disagreed
-    call_approved: bool = False
+    call_approved: bool = False  # a person approved the latest call
 
     @property
     def pending(self) -> Request | None:
@@ -113,10 +98,10 @@ class Summary(Struct, kw_only=True):
         self.seq, self.updated, self.spent.minutes = entry.seq, entry.at, entry.worked / 60
         if activity := _activity(entry.event):
             self.activity, self.activity_since = activity, entry.at
-        self._follow_life(entry.event)
+        self._follow_status(entry.event)
         self._follow_work(entry.event)
 
-    def _follow_life(self, event: ev.Event) -> None:
+    def _follow_status(self, event: ev.Event) -> None:
         match event:
             case ev.RunStarted():
                 self.simulated, self.cycle = event.script is not None, event.cycle
@@ -132,7 +117,7 @@ class Summary(Struct, kw_only=True):
             case ev.Approved(request=Request(kind="signoff")):
                 for item in self.goal.success_evidence:
                     if item.human:
-                        self._record(item.id, "met", 1, f"signed off by {event.author}", moved=True)
+                        self._note_evidence(item.id, "met", 1, f"signed off by {event.author}", moved=True)
             case ev.Replanned():
                 self._replan(event)
             case ev.BranchWritten(later=True):
@@ -156,15 +141,15 @@ class Summary(Struct, kw_only=True):
                 self._settle(event.cost)
                 if event.version == self.version and event.question in self.evidence:
                     state = "met" if event.met else "missing"
-                    self._record(event.question, state, float(event.met), event.explanation, moved=event.moved)
+                    self._note_evidence(event.question, state, float(event.met), event.explanation, moved=event.moved)
             case ev.Checked() if event.version == self.version:
-                self._record(event.evidence, event.state, event.progress, event.summary, moved=event.moved)
+                self._note_evidence(event.evidence, event.state, event.progress, event.summary, moved=event.moved)
             case ev.ToolCalled():
                 self.spent.tool_calls += 1
                 self.call_approved = event.approved
                 self.tools.setdefault(event.call.tool, ToolRecord()).calls += 1
             case ev.ToolReturned():
-                self._tally(event)
+                self._note_result(event)
             case ev.Surveyed():
                 self.start, self.tree = event.start, event.tree
             case ev.OperatorEdited() | ev.CheckRewrote():
@@ -189,7 +174,7 @@ class Summary(Struct, kw_only=True):
         self.spent.tokens += cost.tokens
         self.estimated |= cost.estimated
 
-    def _record(self, evidence: str, state: CheckState, progress: float, summary: str, *, moved: bool) -> None:
+    def _note_evidence(self, evidence: str, state: CheckState, progress: float, summary: str, *, moved: bool) -> None:
         status = self.evidence[evidence]
         if status.first == "unchecked":
             status.first = state
@@ -200,25 +185,14 @@ class Summary(Struct, kw_only=True):
         status.state, status.progress, status.summary, status.seq = state, progress, summary, self.seq
         status.history = [*status.history[1 - HISTORY :], progress]
 
-    def _tally(self, result: ev.ToolReturned) -> None:
+    def _note_result(self, result: ev.ToolReturned) -> None:
         self.tree = result.tree
         if result.tool == "finish" and result.ok and not self.claimed:
             self.claimed = True
             self.spent.iterations += 1
-        record = self.tools.get(result.tool)
-        never_ran = not (result.effect if self.goal.tool(result.tool) else result.seconds)
-        if record is None or never_ran:
-            return
-        record.failures += not result.ok
-        if result.effect:
-            lied = result.effect == "false_report"
-            record.false_reports += lied
-            record.strikes += lied
-            record.trusted_calls += self.call_approved and result.effect == "verified"
-            record.failures_in_a_row = 0 if result.ok else record.failures_in_a_row + 1
-            record.quarantined = (
-                record.strikes >= FALSE_REPORTS_TO_QUARANTINE or record.failures_in_a_row >= FAILURES_TO_QUARANTINE
-            )
+        has_run = result.effect if self.goal.tool(result.tool) else result.seconds
+        if has_run and (record := self.tools.get(result.tool)):
+            record.note_result(result, approved=self.call_approved)
 
     def _replan(self, event: ev.Replanned) -> None:
         kept = {
@@ -229,9 +203,7 @@ class Summary(Struct, kw_only=True):
         for status in kept.values():
             status.state, status.met_step = "unchecked", None
         for name, record in self.tools.items():
-            record.strikes, record.failures_in_a_row, record.quarantined = 0, 0, False
-            if event.goal.tool(name) != self.goal.tool(name):
-                record.trusted_calls = 0
+            record.note_replan(changed=event.goal.tool(name) != self.goal.tool(name))
         self.evidence = {item.id: kept.get(item.id) or EvidenceStatus() for item in event.goal.success_evidence}
         self.goal, self.version = event.goal, self.version + 1
         self.weakened |= event.weakened

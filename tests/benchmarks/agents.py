@@ -76,7 +76,7 @@ def alone(steps):
         start = Start(
             str(program), url, "claude-sonnet-5-6", "Work.", "Go.", project.workspace, folder, str(uuid.uuid4())
         )
-        command = ClaudeCode().command(start)
+        command = ClaudeCode().invocation(start)
         write_files(folder, command)
         tmp.mkdir()
         view = View(project.workspace, tmp, Path("/home/user"), read=[program], write=[folder])

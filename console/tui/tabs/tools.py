@@ -10,7 +10,8 @@ from textual.content import Content
 from ....store.goal.contract import DeclaredTool
 from ....store.log.database import Log
 from ....store.log.runs import Run
-from ....store.state.summary import Summary, ToolRecord
+from ....store.state.summary import Summary
+from ....store.state.tool_record import ToolRecord
 from ....store.text import count
 from ..styled import BAD, GOOD, MUTED, WARNING, Paragraph, Part, fit, line
 from .tab import TextTab

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goalkeep.agent.programs.base import Command
+from goalkeep.agent.programs.base import Invocation
 from goalkeep.agent.programs.calls import plain_call
 from goalkeep.agent.programs.claude import ClaudeCode
 from goalkeep.agent.programs.codex import Codex
@@ -50,6 +50,6 @@ def test_settings_are_never_written_through_a_link_that_the_agent_left(tmp_path)
     precious.write_text("mine")
     (folder / "skills/old").mkdir(parents=True)
     (folder / "config.toml").symlink_to(precious)
-    write_files(folder, Command([], {}, files={"config.toml": "new", "skills": tmp_path}))
+    write_files(folder, Invocation([], {}, files={"config.toml": "new", "skills": tmp_path}))
     assert (precious.read_text(), (folder / "config.toml").read_text()) == ("mine", "new")
     assert (folder / "skills").readlink() == tmp_path
