@@ -65,26 +65,26 @@ def picture(console: Console) -> str:
 
 
 def _segment(text: str, style: Style, column: int, row: int) -> Iterator[str]:
-    ink, paper = (colour.get_truecolor().hex if colour else "none" for colour in (style.color, style.bgcolor))
-    yield _rectangle(column, row, cell_len(text), 1, f'class="back" fill="{paper}"')
+    colour, background = (one.get_truecolor().hex if one else "none" for one in (style.color, style.bgcolor))
+    yield _rectangle(column, row, cell_len(text), 1, f'class="back" fill="{background}"')
     if style.underline:
-        yield _rectangle(column, row + 0.92, cell_len(text), 0.05, f'fill="{ink}"')
+        yield _rectangle(column, row + 0.92, cell_len(text), 0.05, f'fill="{colour}"')
     for piece, same in groupby(re.findall(r"[!-~]+|.", text)):
         times, cells = len(list(same)), cell_len(piece)
         if piece in BLOCKS:
             left, top, width, height = BLOCKS[piece]
-            yield _rectangle(column + left, row + top, width + times - 1, height, f'fill="{ink}"')
+            yield _rectangle(column + left, row + top, width + times - 1, height, f'fill="{colour}"')
         elif piece != " ":
-            yield from (_glyphs(piece, ink, bool(style.bold), column + n * cells, row) for n in range(times))
+            yield from (_glyphs(piece, colour, bool(style.bold), column + n * cells, row) for n in range(times))
         column += cells * times
 
 
-def _glyphs(piece: str, ink: str, bold: bool, column: int, row: int) -> str:
+def _glyphs(piece: str, colour: str, bold: bool, column: int, row: int) -> str:
     x, y = column * CELL_WIDTH, row * CELL_HEIGHT
     if piece in STROKES:
         place = f"translate({x} {y}) scale({CELL_WIDTH} {CELL_HEIGHT})"
-        return f'<path d="{STROKES[piece]}" transform="{place}" fill="none" stroke="{ink}" stroke-width=".09"/>'
-    look = f'textLength="{cell_len(piece) * CELL_WIDTH}" fill="{ink}"' + (' class="bold"' if bold else "")
+        return f'<path d="{STROKES[piece]}" transform="{place}" fill="none" stroke="{colour}" stroke-width=".09"/>'
+    look = f'textLength="{cell_len(piece) * CELL_WIDTH}" fill="{colour}"' + (' class="bold"' if bold else "")
     return f'<text x="{x}" y="{y + 14}" {look}>{escape(piece)}</text>'
 
 

@@ -19,6 +19,7 @@ from ...store.goal.permissions import with_permissions
 from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.parsing.documents import read_document
+from ..format.labels import when_told
 from ..format.text import inert
 from .common import USD, confirm, example, open_run, run_argument, say, yes_option
 from .goal_options import allow_option, unprotect_option
@@ -33,7 +34,7 @@ def tell(name: str, text: str) -> None:
     """Give a live or queued run's worker a message, at its next step. It changes no goal."""
     log, run = open_run(name)
     telling.tell(log, run.id, text)
-    say(f"The worker of run {run.id} reads that before it can succeed.")
+    say(f"The worker of run {run.id} gets it {when_told(run)}.")
 
 
 @click.command(epilog=example("goalkeep approve last"))

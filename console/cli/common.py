@@ -22,7 +22,7 @@ from ..format.text import inert
 
 
 class Exit(IntEnum):
-    """An ending's code has the ending's name."""
+    """The exit codes. That of an ending has the ending's name."""
 
     SUCCESS = 0
     CRASHED = 1
@@ -69,15 +69,15 @@ def open_log() -> Log:
     return Log(Home.locate())
 
 
-def open_run(name: str, *, to_undo: bool = False) -> tuple[Log, Run]:
-    """`last` is the newest run of all, which someone with two projects may not expect."""
+def open_run(name: str, *, destructive: bool = False) -> tuple[Log, Run]:
+    """Finds the named run. If `last` is another project's run it warns, or refuses if the command is `destructive`."""
     log = open_log()
     if names_a_watch(log, name):
         raise UserError(f"`{name}` is no run. A watch's id is only for `goalkeep stop`; `goalkeep ls` lists the runs.")
     run = find_run(log, name)
     if name == "last" and (nearest := _run_of_this_folder(log, run)):
         doubt = f"`last` is run {run.id}, in {run.summary.goal.workspace}. The newest run in this folder is {nearest}."
-        if to_undo:
+        if destructive:
             raise UserError(f"{doubt} Name the one that you mean.")
         say(doubt)
     return log, run
@@ -91,7 +91,7 @@ def _run_of_this_folder(log: Log, last: Run) -> str | None:
 
 
 def show(text: str) -> None:
-    """Data goes to stdout."""
+    """Prints data, on stdout."""
     click.echo(inert(text))
 
 
@@ -100,7 +100,7 @@ def show_json(value: object) -> None:
 
 
 def say(text: str) -> None:
-    """Messages go to stderr."""
+    """Prints a message, on stderr."""
     click.echo(inert(text), err=True)
 
 
@@ -118,7 +118,7 @@ def confirm(question: str, *, yes: bool) -> None:
 
 
 def exit_as(run: Run) -> NoReturn:
-    """A command leaves a run queued only when it cannot start without a person."""
+    """Exits with the code of the run's status. A run that is still queued by now cannot start without a person."""
     codes = {"running": Exit.SUCCESS, "queued": Exit.NEEDS_HUMAN}
     sys.exit(codes[run.status] if run.status in codes else Exit[run.status.upper()])
 

@@ -1,14 +1,12 @@
-"""`demo`, and running a sample goal with a real model."""
+"""`goalkeep demo`, which plays sample goals with a scripted worker."""
 
 from __future__ import annotations
 
-import functools
 import shlex
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -18,7 +16,7 @@ from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run
 from ..demo import night
-from ..demo.samples import copy_sample, named_sample, scratch_copy
+from ..demo.samples import copy_sample
 from ..demo.scripted import (
     SHOWCASE,
     WATCHABLE_PAUSE,
@@ -82,23 +80,6 @@ def demo(name: str | None, only_list: bool, copy: Path | None, headless: bool, a
         _play(open_log(), demos, watched=watched, as_json=as_json)
 
 
-def in_a_copy_if_sample(command: Callable[..., None]) -> Callable[..., None]:
-    """For a command that changes the workspace of its goal, `subject`. An installed sample is left as it is."""
-
-    @functools.wraps(command)
-    def wrapped(subject: str, **options: Any) -> None:
-        sample = None if options.get("checks") else named_sample(subject)
-        if sample is None:
-            command(subject=subject, **options)
-            return
-        if options.get("detach") and (sample / "site").is_dir():
-            raise UserError(f"This command serves the pages of `{sample.name}`, so it has to stay. Leave out --detach.")
-        with scratch_copy(open_log(), sample) as copy:
-            command(subject=str(copy / "goal.toml"), **options)
-
-    return wrapped
-
-
 def _list(*, as_json: bool) -> None:
     promises = {name: found.promise for name, found in list_demos().items()}
     if as_json:
@@ -133,7 +114,7 @@ def _play(log: Log, demos: list[Demo], *, watched: bool, as_json: bool) -> None:
 
 
 def _report_side_by_side(log: Log, demos: list[Demo], ids: list[str], *, as_json: bool) -> None:
-    """Exits 0 if each demo ends as it promises to, though most of them promise to fail."""
+    """Prints each demo's ending. Exits 0 if all ended as scripted, though most are scripted to fail."""
     say(f"Running {len(demos)} sample goals side by side, with a scripted worker. Costs are simulated.")
     runs: list[Run] = []
     with _stopped_by_ctrl_c(log, ids):
@@ -150,7 +131,7 @@ def _report_side_by_side(log: Log, demos: list[Demo], ids: list[str], *, as_json
 
 
 def _play_night(log: Log, *, watched: bool, as_json: bool) -> None:
-    """Leaves the landing and the sign-off to the user, also when nobody is watching."""
+    """Queues the night's tasks. The landing and the sign-off are left to the user, also with no console."""
     ids = night.start_night(log, WATCHABLE_PAUSE if watched else 0)
     if watched:
         open_console(select=ids[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -12,7 +13,8 @@ import click
 
 from ...store.errors import UserError
 from ...store.text import shorten
-from .common import SECONDS, USD
+from ..demo.samples import named_sample, scratch_copy
+from .common import SECONDS, USD, open_log
 
 if TYPE_CHECKING:
     from ...agent.authoring.drafting import Options
@@ -36,20 +38,38 @@ def goal_options(command: F) -> F:
         click.option("--timeout", type=SECONDS, help="How long a check may take; by default 300s."),
         click.option("--may-fail", multiple=True, metavar="PATTERN", help="Tests that need not pass."),
         click.option("--usd", type=USD, help="The most that a run may cost; by default $5."),
-        click.option("--check", "checks", multiple=True, metavar="CMD", help="A command that must pass."),
+        click.option(
+            "--check", "checks", multiple=True, metavar="CMD", help="A command that must pass. It can be repeated."
+        ),
     ):
         command = option(command)
     return command
 
 
-def run_options(command: F) -> F:
-    """`goal_options`, and where and by whom the work is done."""
-    for option in (
-        click.option("--agent", metavar="NAME", help="The worker: builtin, claude, codex, or one in config.toml."),
-        click.option("--branch", is_flag=True, help="Work in a private copy, and leave the result on a branch."),
-    ):
-        command = option(command)
-    return goal_options(command)
+def run_options(*, queued: bool) -> Callable[[F], F]:
+    """`goal_options`, and where and by whom the work is done. A queued run is on a branch anyway."""
+    agent = click.option("--agent", metavar="NAME", help="The worker: builtin, claude, codex, or one in config.toml.")
+    branch = click.option(
+        "--branch", is_flag=True, hidden=queued, help="Work in a private copy, and leave the result on a branch."
+    )
+    return lambda command: goal_options(branch(agent(command)))
+
+
+def in_a_copy_if_sample(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command a scratch copy if its goal, `subject`, is an installed sample, which must not change."""
+
+    @functools.wraps(command)
+    def wrapped(subject: str, **options: Any) -> None:
+        sample = None if options.get("checks") else named_sample(subject)
+        if sample is None:
+            command(subject=subject, **options)
+            return
+        if options.get("detach") and (sample / "site").is_dir():
+            raise UserError(f"This command serves the pages of `{sample.name}`, so it has to stay. Leave out --detach.")
+        with scratch_copy(open_log(), sample) as copy:
+            command(subject=str(copy / "goal.toml"), **options)
+
+    return wrapped
 
 
 def options_of(given: dict[str, Any], **more: Any) -> Options:

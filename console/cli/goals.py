@@ -36,7 +36,7 @@ def _goal_file(name: str) -> Path:
 
 
 def _parsed(parse: Callable[[str], Any]) -> Callable[[str], float]:
-    """For an amount that may be 0, and whose parser holds its own limits. click reports the ValueError."""
+    """A click type for an amount that may be 0. The parser has its own limits, and click reports its ValueError."""
     return lambda text: float(parse(text))
 
 

@@ -42,7 +42,7 @@ def rewind(name: str, step: int | None, event: int | None, yes: bool) -> None:
         plan, carry_out, number, when = rewinding.plan_undo, rewinding.undo, event, f"before event {event}"
     else:
         raise click.UsageError("Give either --to STEP or --undo EVENT.")
-    log, run = open_run(name, to_undo=True)
+    log, run = open_run(name, destructive=True)
     folder = run.copy or run.summary.goal.workspace
     if not yes and (paths := plan(log, run.id, number).paths):
         confirm(f"In {folder}, put back {some(paths, 10)} as {when}?", yes=False)
@@ -64,7 +64,7 @@ def rewind(name: str, step: int | None, event: int | None, yes: bool) -> None:
 @yes_option
 def forget(name: str, yes: bool) -> None:
     """Delete an ended run's events, snapshots and copy. Its branch stays, and its spend still counts for the day."""
-    log, run = open_run(name, to_undo=True)
+    log, run = open_run(name, destructive=True)
     locking.check_at_rest(log, run, "forget")
     confirm(f"Forget run {run.id} ({shorten(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
     forgetting.forget(log, run.id)

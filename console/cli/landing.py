@@ -7,8 +7,11 @@ import sys
 import click
 
 from ...agent.control import landing
+from ...store.log.database import Log
+from ...store.log.runs import Run
 from ...store.text import shorten
 from ..format.event_lines import files_line
+from ..listing.claims import UNCLAIMED, is_unclaimed
 from .common import (
     Exit,
     complete_run,
@@ -29,11 +32,11 @@ from .common import (
 @yes_option
 @json_option
 def land(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
-    """Check runs again, together and on today's files, and commit those that hold on your current branch."""
-    log, runs = open_log(), [open_run(name, to_undo=True)[1] for name in names]
+    """Check runs again, together and on today's files, and commit those that pass to your current branch."""
+    log, runs = open_log(), [open_run(name, destructive=True)[1] for name in names]
     run_ids = [run.id for run in runs]
     if not yes:
-        _ask(landing.preview_landing(log, run_ids), runs[0].summary.project)
+        _ask(log, runs)
     try:
         landings = landing.land(log, run_ids, say)
     except KeyboardInterrupt:
@@ -42,20 +45,22 @@ def land(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
     if as_json:
         show_json([run._asdict() for run in landings])
     else:
-        show(
-            "\n".join(
-                f"{run.id}  {'landed  ' if run.landed else 'left out'}  {run.why or ''}".rstrip() for run in landings
-            )
-        )
+        for run in landings:
+            show(f"{run.id}  {'landed  ' if run.landed else 'left out'}  {run.why or ''}".rstrip())
     sys.exit(Exit.SUCCESS if all(run.landed for run in landings) else Exit.NEEDS_HUMAN)
 
 
-def _ask(previews: list[landing.Preview], checkout: str) -> None:
+def _ask(log: Log, runs: list[Run]) -> None:
+    """Lists what each run would change, and asks whether to go on."""
+    previews = landing.preview_landing(log, [run.id for run in runs])
     if all(preview.why for preview in previews):
         return  # nothing would be changed
+    unclaimed = {run.id for run in runs if is_unclaimed(log, run.summary)}
     for preview in previews:
         say(f"{preview.id}  {shorten(preview.subject, 70)}\n        {preview.why or files_line(preview.files, 10)}")
-    confirm(f"Check these again, and commit those that hold in {checkout}?", yes=False)
+        if preview.id in unclaimed:
+            say(f"        {UNCLAIMED}")
+    confirm(f"Check these again, and commit those that pass in {runs[0].summary.project}?", yes=False)
 
 
 COMMANDS = [land]

@@ -8,13 +8,13 @@ import sys
 import click
 
 from ...store.errors import UserError
-from . import answers, checkups, demo, goals, history, landing, queueing, reports, runs, switches, watch
+from . import answers, checkups, demo, goals, history, landing, ls, queueing, reports, runs, stopping, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
 SECTIONS = {
     "Write a goal": (goals,),
-    "Run it": (runs, queueing, demo, watch, switches),
-    "Look": (reports, checkups),
+    "Run it": (runs, queueing, demo, watch, stopping),
+    "Look": (ls, reports, checkups),
     "Take the result": (landing,),
     "Answer a run, or go back": (answers, history),
 }
@@ -32,7 +32,11 @@ class _Sectioned(click.Group):
     cls=_Sectioned,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=example("goalkeep demo", 'goalkeep run "Fix the parser" --check "pytest -q" --usd 0.50'),
+    epilog=example(
+        "goalkeep demo night",
+        "goalkeep queue TODO.md --usd 3 --total-usd 20",
+        'goalkeep run "Fix the parser" --check "pytest -q" --usd 0.50',
+    ),
 )
 @click.option("--readonly", is_flag=True, help="Open the console with every action that changes something turned off.")
 @click.version_option(package_name="goalkeep", message="%(package)s %(version)s")

@@ -28,7 +28,7 @@ from .goal_options import options_of, run_options
     )
 )
 @click.argument("items", metavar="[ITEM]...", nargs=-1, type=click.Path(readable=False))
-@run_options
+@run_options(queued=True)
 @click.option("--like", metavar="GOAL", type=click.Path(), help="Objectives take all else from this goal file.")
 @click.option("--total-usd", type=USD, help="The most that these runs may cost together.")
 @click.option("--after", metavar="RUN", help="Start from this run's result, once it has succeeded.")
@@ -38,6 +38,7 @@ def queue(
 ) -> None:
     """Queue a run on a branch for each sentence, goal file or open task of a Markdown list.
 
+    The runs start from your files as they are now, and never write to your checkout.
     With no item, it takes over the runs that a halt or a reboot left waiting.
     """
     from ...agent.authoring.items import find_goal_file, read_items
@@ -59,7 +60,7 @@ def queue(
 @click.command(epilog=example('goalkeep retry a3f9c2 --note "Use the new name"'))
 @run_argument
 @click.option("--note", default="", help="Words for the worker.")
-@run_options
+@run_options(queued=True)
 @json_option
 def retry(name: str, note: str, as_json: bool, **given: Any) -> None:
     """Queue an ended run's goal afresh, from the checkout as it is now. The worker is shown the earlier patch."""
@@ -97,7 +98,7 @@ def _list(runs: list[Run], *, as_json: bool) -> None:
 
 
 def _watch_first_baseline(log: Log, run_id: str) -> None:
-    """A check that cannot work would end every run of the night, so the user sees one tried before they leave."""
+    """Shows the first run's baseline, since a check that cannot work would end every run after the user has left."""
 
     def is_about_to_start() -> bool:
         return run_id in (run.id for run in Queue(log).next_to_start(log.home.settings().parallel))

@@ -1,4 +1,4 @@
-"""Commands that look at runs."""
+"""Commands that look at one run."""
 
 from __future__ import annotations
 
@@ -6,56 +6,13 @@ import json
 
 import click
 
-from ...store import events as ev
-from ...store.log.runs import Run, get_run, list_runs
+from ...store.log.runs import get_run
 from ...store.log.tail import follow as follow_rows
-from ...store.log.watches import Watch, list_watches
-from ...store.parsing.amounts import dollars
-from ...store.text import count, shorten
-from ..format.labels import cost_note, evidence_count, status_label
 from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
 from ..handover.page import markdown
-from .common import example, json_option, open_log, open_run, run_argument, say, show, show_json
+from .common import example, json_option, open_run, run_argument, show, show_json
 from .following import progress_line
-
-_COLUMNS = "{:<7} {:<13} {:<24} {:<5} {:<9} {}"
-
-
-@click.command(epilog=example("goalkeep ls", "goalkeep ls --json | jq '.[].status'"))
-@json_option
-def ls(as_json: bool) -> None:
-    """List the runs, newest first."""
-    log = open_log()
-    runs = list_runs(log)
-    if as_json:
-        show_json([run.as_json() for run in runs])
-        return
-    if listed := [run for run in runs if not run.is_idle_cycle]:
-        show("\n".join([_COLUMNS.format("RUN", "STARTED", "STATUS", "MET", "SPENT", "OBJECTIVE"), *map(_row, listed)]))
-    elif not runs:
-        say("No runs yet. `goalkeep demo` shows some, and `goalkeep run --help` says how to start yours.")
-    if idle := len(runs) - len(listed):
-        say(f"Not listed: {count(idle, 'watch cycle')} that found nothing to do.")
-    for watch in list_watches(log):
-        if not isinstance(watch.latest, ev.WatchEnded):
-            say(f"Watch {watch.id} {_watch_state(watch)}: {shorten(watch.started.goal.objective, 60)}")
-
-
-def _row(run: Run) -> str:
-    summary = run.summary
-    status = " ".join(filter(None, [*status_label(run), summary.ending and summary.ending.reason]))
-    objective = shorten(summary.goal.objective, 60) + (f" ({note})" if (note := cost_note(run)) else "")
-    started = f"{summary.started.astimezone():%b %d %H:%M}"
-    return _COLUMNS.format(run.id, started, status, evidence_count(run), dollars(run.spent.usd), objective)
-
-
-def _watch_state(watch: Watch) -> str:
-    if not watch.pid:
-        return f"has died (`goalkeep stop {watch.id}` clears it)"
-    if isinstance(watch.latest, ev.WatchTicked) and watch.latest.phase == "paused":
-        return f"is paused on run {watch.latest.run}"
-    return "is live"
 
 
 @click.command("show", epilog=example("goalkeep show last --json"))
@@ -100,4 +57,4 @@ def handover(name: str, form: str) -> None:
         show(markdown(run, gathered))
 
 
-COMMANDS = [ls, show_run, log_command, handover]
+COMMANDS = [show_run, log_command, handover]

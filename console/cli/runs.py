@@ -21,19 +21,16 @@ from .common import (
     show,
     show_json,
 )
-from .demo import in_a_copy_if_sample
-from .following import announce, follow_to_the_end, report_ending, report_if_ended
-from .goal_options import chosen_goal, options_of, run_options
-from .reports import ls
-
-START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
+from .following import START_PATIENCE, announce, follow_to_the_end, report_ending, report_if_ended
+from .goal_options import chosen_goal, in_a_copy_if_sample, options_of, run_options
+from .ls import ls
 
 
 @click.command(
     epilog=example('goalkeep run "Fix the parser" --check "pytest -q" --usd 0.50', "goalkeep run goal.toml --detach")
 )
 @click.argument("subject", metavar="GOAL|OBJECTIVE", type=click.Path(readable=False))
-@run_options
+@run_options(queued=False)
 @click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
 @click.option("--detach", is_flag=True, help="Return once the runner has the run.")
 @json_option

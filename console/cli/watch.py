@@ -19,13 +19,11 @@ from ...store.log.watches import get_watch
 from ...store.parsing.amounts import dollars, parse_seconds
 from ...store.parsing.patterns import rooted
 from ...store.text import count, some
-from ..format.labels import status_label
-from ..format.text import duration
+from ..format.labels import schedule, status_label
 from .common import USD, Amount, Exit, example, exit_as, open_log, say, show
-from .demo import in_a_copy_if_sample
-from .goal_options import chosen_goal, goal_options, options_of
+from .following import START_PATIENCE, announce
+from .goal_options import chosen_goal, goal_options, in_a_copy_if_sample, options_of
 
-START_PATIENCE = 5  # seconds for which --detach waits for the first baseline, and so for a start error
 INTERVAL = Amount("interval", parse_seconds, 366 * 86_400)
 
 
@@ -59,7 +57,6 @@ def watch(
     """
     from ...agent.control.stopping import stop_watch
     from ...agent.watch.starting import first_cycle, start_watch
-    from .following import announce
 
     if extra := click.get_current_context().args:
         raise UserError(f"There are extra arguments ({some(extra)}). Quote a pattern, or the shell expands it.")
@@ -91,14 +88,13 @@ def watch(
 def _describe(watch_id: str, plan: ev.WatchStarted) -> None:
     from ...agent.watch.triggers import WatchedFiles
 
-    when = f"every {duration(plan.every)}" if plan.every else f"on each change to {', '.join(plan.on_change)}"
-    say(f"Watch {watch_id}: a cycle {when}, for {dollars(plan.daily_usd)} a day at most.")
+    say(f"Watch {watch_id}: a cycle {schedule(plan)}, for {dollars(plan.daily_usd)} a day at most.")
     if plan.on_change and not any(WatchedFiles(plan.goal.workspace, plan.on_change).under(Path(plan.goal.workspace))):
         say(f"Warning: no file matches that yet. Patterns are relative to {plan.goal.workspace}.")
 
 
 def _follow(log: Log, watch_id: str) -> NoReturn:
-    """Exits as its last cycle ended if it ran them all, and otherwise as a stopped run does."""
+    """Prints each cycle. After the last of `--cycles` it exits as that run did, and otherwise as a stopped run does."""
     from ...agent.control.launch import crash_report
     from ...store.log.tail import follow
 

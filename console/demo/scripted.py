@@ -10,13 +10,13 @@ import msgspec
 
 from ...agent.control.answers import approve
 from ...agent.control.launch import confirm_start, start_run
+from ...agent.control.queueing import wait_for_run
 from ...agent.sandbox.selection import BEST_FIRST, sandbox_fault
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.goal.file import load_goal
 from ...store.log.database import Log
-from ...store.log.locks import wait_until
-from ...store.log.runs import Run, get_run, runner_of
+from ...store.log.runs import Run
 from ...store.parsing.documents import suggestion
 from ...store.records import Json
 from .samples import SAMPLES, scratch_copy
@@ -86,10 +86,9 @@ def give_approvals(log: Log, demo: Demo, run_id: str) -> None:
 
 
 def await_ending(log: Log, run_id: str) -> Run:
+    """Waits for the run to end, and raises its start error if it has one."""
     confirm_start(log, run_id)
-    summary = get_run(log, run_id).summary
-    wait_until(lambda: runner_of(log, summary) is None, float("inf"), 0.05)
-    return get_run(log, run_id)
+    return wait_for_run(log, run_id)
 
 
 def _read(file: Path) -> Json:

@@ -15,7 +15,7 @@ WIDTH = 240
 
 
 def event_line(event: ev.Event, *, with_cost: bool = True) -> tuple[str, str]:
-    """Both parts are inert."""
+    """An event's label and its sentence, both safe to print."""
     label, text = _line(event)
     if with_cost and isinstance(event, ev.Replied | ev.SideCallAnswered):
         text = _noted(event_cost(event), text)
@@ -23,10 +23,10 @@ def event_line(event: ev.Event, *, with_cost: bool = True) -> tuple[str, str]:
 
 
 def event_cost(event: ev.Event) -> str:
-    """Empty for an event that cost nothing."""
+    """An event's tokens and dollars. Empty if it cost nothing."""
     if not isinstance(event, ev.Paid) or not event.cost.tokens:
         return ""
-    return f"{tokens(event.cost.tokens)} tok {dollars(event.cost.usd)}{' estimated' * event.cost.estimated}"
+    return f"{tokens(event.cost.tokens)} tok {dollars(event.cost.usd)}{' estimated' if event.cost.estimated else ''}"
 
 
 def is_bookkeeping(event: ev.Event) -> bool:
@@ -84,7 +84,7 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.Messaged():
             return "message", f"from {event.author}: {event.text}"
         case ev.Replanned():
-            return "replan", f"by {event.author}{', weakened' * event.weakened}: {event.reason}"
+            return "replan", f"by {event.author}{', weakened' if event.weakened else ''}: {event.reason}"
         case ev.OperatorEdited():
             return "you", f"edited {files_line(event.files)}"
         case ev.AuthorUnknown():

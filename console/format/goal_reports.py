@@ -93,7 +93,7 @@ def _result_lines(result: ev.Checked, tests: dict[str, TestOutcome]) -> list[str
         tally = some([f"{number:,} {outcome}" for outcome, number in Counter(tests.values()).most_common()])
         unpassed = [f"{outcome}: {name}" for name, outcome in tests.items() if outcome != "passed"]
         lines += [
-            f"      {count(len(tests), 'test')} held by name: {tally}",
+            f"      {count(len(tests), 'test')} compared by name: {tally}",
             *_listed(unpassed, len(unpassed), " " * 6),
         ]
     elif result.state != "met":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...store import events as ev
-from ...store.goal.contract import BUILT_IN_AGENT, CAPS, Cap
+from ...store.goal.contract import CAPS, Cap
 from ...store.log.runs import Run
 from ...store.log.watches import Watch
 from ...store.parsing.amounts import dollars
@@ -31,7 +31,12 @@ def status_label(run: Run) -> tuple[str, str]:
 
 def agent_name(run: Run) -> str:
     """The outside agent that does the work. Empty for the built-in worker."""
-    return "" if run.summary.goal.agent == BUILT_IN_AGENT else run.summary.goal.agent
+    return run.summary.goal.agent if run.summary.goal.has_outside_agent else ""
+
+
+def when_told(run: Run) -> str:
+    """When the run's worker gets a message that is sent now."""
+    return "at its start" if run.status == "queued" else "at its next step"
 
 
 def watch_label(watch: Watch) -> tuple[str, str]:
@@ -48,8 +53,8 @@ def schedule(plan: ev.WatchStarted) -> str:
 
 
 def evidence_count(run: Run) -> str:
-    standings = run.summary.evidence.values()
-    return f"{sum(standing.state == 'met' for standing in standings)}/{len(standings)}"
+    statuses = run.summary.evidence.values()
+    return f"{sum(status.state == 'met' for status in statuses)}/{len(statuses)}"
 
 
 def amount(cap: Cap, value: float) -> str:

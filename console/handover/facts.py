@@ -9,6 +9,7 @@ from ...store.text import count, some
 from ..format.event_lines import files_line
 from ..format.labels import EVIDENCE_GLYPHS, budget_use, cost_note
 from ..format.text import duration
+from ..listing.claims import UNCLAIMED
 from .gathering import Handover
 from .markup import bullets, code, prose
 from .story import Story
@@ -32,10 +33,12 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
     changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
     yield f"Changed: {prose(changed) or 'nothing'}"
     yield from _about_the_branch(run)
+    if handover.left_out:
+        yield f"Left out of the last landing: {prose(handover.left_out, 300)}"
     if run.status == "success" and story.stale:
         yield "The files were rewound after this success, so they are no longer those that passed."
     if story.unclaimed:
-        yield "The worker never claimed to be done, so it may have meant to do more."
+        yield UNCLAIMED
     if story.put_back:
         met, last = story.put_back
         yield f"The files were put back to step {met}, which met the evidence. The work up to step {last} did not."

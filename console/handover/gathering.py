@@ -10,6 +10,7 @@ from ...agent.control.launch import crash_report
 from ...agent.control.losses import Loss, losses
 from ...store.errors import UserError
 from ...store.log.database import Log
+from ...store.log.landings import why_left_out
 from ...store.log.runs import Run
 from ...store.records import FileChange, Json
 from .next_commands import NextCommand, next_commands
@@ -24,6 +25,7 @@ class Handover(Struct):
     next: list[NextCommand]
     taken_away: list[Loss] = []
     swapped: tuple[str, ...] = ()  # a crash in a trial left other files in the place of these
+    left_out: str | None = None  # why `land` last left it out, if it has not landed since
 
     def as_json(self, run: Run) -> Json:
         fields = msgspec.to_builtins(self)
@@ -38,5 +40,6 @@ def gather(log: Log, run: Run) -> Handover:
     except (UserError, OSError):
         changed, taken_away, swapped = None, [], ()
     crash = crash_report(log.home, run.id) if run.status == "crashed" else ""
-    commands = next_commands(run, story, bool(changed))
-    return Handover(story, changed, ending.risks if ending else (), crash, commands, taken_away, swapped)
+    left_out = None if run.landed else why_left_out(log.home, run.id)
+    commands = next_commands(run, story, has_changes=bool(changed), is_left_out=bool(left_out))
+    return Handover(story, changed, ending.risks if ending else (), crash, commands, taken_away, swapped, left_out)

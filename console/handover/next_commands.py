@@ -21,12 +21,13 @@ class NextCommand(Struct):
     purpose: str
 
 
-def next_commands(run: Run, story: Story, has_changes: bool) -> list[NextCommand]:
+def next_commands(run: Run, story: Story, *, has_changes: bool, is_left_out: bool) -> list[NextCommand]:
     if run.status in ("running", "queued"):
         return [_command(run, "wait", "Wait for its ending"), _command(run, "stop", "Stop it")]
-    later = [_later_files(run, story.put_back[1])] if story.put_back else []
+    later = _later_files(run, story.put_back[1]) if story.put_back else []
     if run.status == "success":
-        return ([_command(run, "diff", "Review the change"), *_after_review(run)] if has_changes else []) + later
+        review = [_command(run, "diff", "Review the change"), *_after_review(run, is_left_out)]
+        return (review if has_changes else []) + later
     if run.summary.pending:
         return _answers(run, run.summary.pending) + later
     best = story.best
@@ -34,17 +35,21 @@ def next_commands(run: Run, story: Story, has_changes: bool) -> list[NextCommand
     return (back if best.step and best.progress > best.progress_now else []) + _continuations(run, story)
 
 
-def _after_review(run: Run) -> list[NextCommand]:
+def _after_review(run: Run, is_left_out: bool) -> list[NextCommand]:
     if not run.summary.starting_point:
         return [_command(run, "rewind --to 0", "Or put the files back")]
+    if is_left_out:
+        return [_command(run, "retry", "Do it again on today's files"), _command(run, "land", "Or check it once more")]
     return [] if run.landed else [_command(run, "land", "Check it on today's files, and commit it")]
 
 
-def _later_files(run: Run, step: int) -> NextCommand:
-    if run.status == "success" and run.branch and (later := run.summary.later_branch):
-        compare = shlex.join(["git", "-C", run.summary.project, "diff", run.branch, later])
-        return NextCommand(compare, "Or see what the worker did later")
-    return _command(run, f"rewind --to {step}", "Or get the worker's later files back")
+def _later_files(run: Run, step: int) -> list[NextCommand]:
+    """The ways to the files that a run went back from. A success on a branch cannot be rewound."""
+    rewind = [_command(run, f"rewind --to {step}", "Or get the worker's later files back")]
+    if not (run.branch and run.summary.later_branch):
+        return rewind
+    compare = shlex.join(["git", "-C", run.summary.project, "diff", run.branch, run.summary.later_branch])
+    return [NextCommand(compare, "Or see what the worker did later"), *([] if run.status == "success" else rewind)]
 
 
 def _answers(run: Run, request: Request) -> list[NextCommand]:

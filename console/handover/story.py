@@ -15,6 +15,7 @@ from ...store.records import ESCALATE_AT, REVIEW, Call
 from ...store.state.run import RunState
 from ...store.state.summary import Summary, begin
 from ...store.text import clip, shorten, some
+from ..listing.claims import is_unclaimed
 
 LAST_CALLS = 5
 OUTPUT_LIMIT = 3_000
@@ -88,6 +89,7 @@ def read_story(log: Log, summary: Summary) -> Story:
         reader = reader or _Reader(begin(entry, RunState))
         reader.read(entry)
     story = reader.finish() if reader else Story()
+    story.unclaimed = is_unclaimed(log, summary)
     story.held = (Queue(log).why_held(summary.id) or "") if summary.queued else ""
     story.total_usd = float(cap) if summary.batch and (cap := total_cap(log, summary.batch)) else None
     return story
@@ -118,10 +120,6 @@ class _Reader:
         story.attempted = list(self._attempts.values())
         story.best.progress_now = self._score()
         story.unread = state.unread
-        is_accepted = state.ending is not None and (
-            state.ending.status == "success" or state.ending.reason == "signoff"
-        )
-        story.unclaimed = is_accepted and state.last.claimed < state.last.replied
         if state.files.gone_back:
             story.put_back = self._met_in_step, state.spent.steps
         for name, (met, _, result) in state.checks.findings.items():

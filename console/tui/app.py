@@ -18,12 +18,12 @@ from ...store.home import Home
 from ...store.log.tail import async_rings
 from ...store.text import shorten, some
 from ..format.text import inert, inert_line
+from ..listing.index import RunIndex
+from ..listing.rows import Group, RunRow, RunTable
 from .dashboard import Dashboard
 from .dialogs.confirm import Done
 from .keys import key_label
 from .log_pool import CHANGE_THREAD, FAULTS, LogPool
-from .run_index import RunIndex
-from .run_rows import Group, RunRow, RunTable
 from .themes import DARK, LIGHT, chosen_theme, remember_theme
 
 RETRY_SECONDS = 0.5

@@ -9,7 +9,7 @@ from ...agent.landing.candidates import why_not_land
 from ...store import events as ev
 from ...store.log.runs import Run
 from ...store.log.watches import Watch
-from .run_rows import Group
+from ..listing.rows import Group
 from .selection import Selection
 
 WhyNot = Callable[[Selection], str | None]

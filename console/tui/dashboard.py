@@ -11,6 +11,8 @@ from textual.screen import Screen
 
 from ...store.log.runs import Run
 from ...store.text import count
+from ..listing.index import read_subject
+from ..listing.rows import Group, RunRow, RunTable, Subject
 from .dialogs.spend import spend_dialog
 from .help import footer_keys, help_dialog, palette
 from .keys import IN_THE_FOOTER, KEYS
@@ -19,8 +21,6 @@ from .panes.overview import Overview
 from .panes.runs import RunList, RunRowList
 from .panes.top_bar import TopBar
 from .panes.welcome import SMALLEST, TooSmall, Welcome
-from .run_index import read_subject
-from .run_rows import Group, RunRow, RunTable, Subject
 from .selection import Drafts, Selection
 from .styled import MUTED, WARNING, line
 from .tabs.pane import TabPane
@@ -31,7 +31,7 @@ from .widgets.scroller import Scroller
 
 SIDE_BY_SIDE = 110  # columns
 TALL = 30  # rows
-FEW_RUNS = 4  # with more in a night, a small screen gives the list the room of the evidence and the budget
+FEW_RUNS = 6  # with more in a night, a small screen gives the list the room of the evidence and the budget
 
 
 class Dashboard(Screen[None], inherit_bindings=False):

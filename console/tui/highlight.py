@@ -64,7 +64,8 @@ def _hunks(rows: list[str], language: str | None) -> Iterator[Paragraph]:
     for row in rows:
         if hunk := _HUNK.match(row):
             old, new = int(hunk[1]), int(hunk[2])
-            yield Paragraph(line((hunk[3], MUTED)), line(("   ⋯   ", FAINT)), exact=True)
+            if max(old, new) > 1:  # lines are left out before it
+                yield Paragraph(line((hunk[3], MUTED)), line(("   ⋯   ", FAINT)), exact=True)
         elif row.startswith(("+", "-", " ")):
             sign = row[0]
             style, fill = _SIGNS.get(sign, ("", ""))

@@ -9,8 +9,8 @@ from textual.screen import Screen
 
 from ...store.log.runs import Run
 from ...store.records import Request
+from ..listing.rows import RunRow, RunTable, Subject
 from .log_pool import LogPool
-from .run_rows import RunRow, RunTable, Subject
 
 Drafts = dict[tuple[str, int], str]  # edited goals that are not in force, by run and version
 

@@ -7,6 +7,7 @@ from ....store.log.database import Log
 from ....store.log.runs import Run
 from ....store.records import Request
 from ....store.text import shorten
+from ...format.labels import when_told
 from ..highlight import patch
 from ..selection import Selection
 from ..styled import MUTED, WARNING, Paragraph, prose, verbatim
@@ -71,8 +72,7 @@ def resume(selection: Selection) -> Confirm:
 
 
 def tell(selection: Selection) -> Confirm:
-    run = selection.run
-    when = "at its start" if run.status == "queued" else "at its next step"
+    run, when = selection.run, when_told(selection.run)
 
     def on_confirm(log: Log, message: str) -> Done:
         telling.tell(log, run.id, message)

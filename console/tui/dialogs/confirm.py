@@ -148,6 +148,7 @@ class Confirm(TextDialog[bool]):
                 return
             if done.report:
                 app.switch_screen(Reader(done.text, done.report, classes="question"))  # pyright: ignore[reportUnknownMemberType]
+                done.text = ""  # the report has said it
             else:
                 self.dismiss(True)
         app.post_message(done)

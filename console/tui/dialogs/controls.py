@@ -7,7 +7,7 @@ from ....store.errors import UserError
 from ....store.log.database import Log
 from ....store.log.watches import Watch
 from ....store.text import count, shorten, some
-from ..run_rows import Group
+from ...listing.rows import Group
 from ..selection import Selection
 from ..styled import WARNING, Paragraph, prose, verbatim
 from .confirm import Confirm, Done

@@ -13,8 +13,8 @@ from textual.screen import ModalScreen
 
 from ....store.log.runs import Run
 from ....store.text import shorten
+from ...listing.rows import RunRow
 from ..log_pool import FAULTS
-from ..run_rows import RunRow
 from ..styled import BAD, MUTED, WARNING, Paragraph, line, prose
 from ..widgets.footer import KeyFooter
 from ..widgets.frame import Frame

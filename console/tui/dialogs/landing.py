@@ -15,7 +15,8 @@ from ....store.git import Git
 from ....store.home import Home
 from ....store.log.database import Log
 from ....store.text import count, shorten, some
-from ..run_rows import Group, RunRow
+from ...listing.claims import UNCLAIMED
+from ...listing.rows import Group, RunRow, ready_to_land
 from ..selection import Selection
 from ..styled import BAD, GOOD, MUTED, WARNING, Paragraph, line, prose
 from .confirm import Confirm, Done
@@ -34,11 +35,9 @@ def land(selection: Selection) -> Confirm:
 
 def land_all(selection: Selection) -> Confirm:
     """Lands the ready runs of one checkout, oldest first. It is the selected run's, if that has any."""
-    ready = sorted(selection.table.group(Group.TO_LAND), key=lambda row: row.started)
-    checkouts = [row.result.checkout for row in ready if row.result]
+    ready = ready_to_land(selection.table.rows)
     own = selection.row and selection.row.result and selection.row.result.checkout
-    chosen = own if own in checkouts else checkouts[-1]
-    return _dialog(selection, [row for row in ready if row.result and row.result.checkout == chosen])
+    return _dialog(selection, ready.get(own or "") or max(ready.values(), key=lambda rows: rows[-1].started))
 
 
 def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
@@ -62,9 +61,11 @@ def _preview(log: Log, rows: list[RunRow], others: int) -> Iterator[Paragraph]:
     yield Paragraph(line("Onto ", (branch, "bold"), " in ", "a scratch copy" if rows[0].simulated else checkout))
     together = "The checks run again on today's files" + (", together" if len(rows) > 1 else "")
     yield from prose(f"{together}. A run that passes becomes one commit.", MUTED)
+    unclaimed = {row.id for row in rows if row.unclaimed}
     for preview in previews:
         yield from (GAP, *prose(shorten(preview.subject, 140), lead=(f"{preview.id}  ", "bold")))
-        yield from prose(preview.why, WARNING, ("▲ ", WARNING)) if preview.why else []
+        if warning := preview.why or (UNCLAIMED if preview.id in unclaimed else ""):
+            yield from prose(warning, WARNING, ("▲ ", WARNING))
         yield from file_list(preview.files[:MOST_FILES])
         if (more := len(preview.files) - MOST_FILES) > 0:
             yield from prose(f"  and {count(more, 'more file')}", MUTED)
@@ -99,7 +100,7 @@ def _outcome(landings: list[Landing], rows: list[RunRow]) -> Done:
     for one in landings:
         mark = ("✔ landed    ", GOOD) if one.landed else ("✘ left out  ", BAD)
         report += prose(shorten(objectives[one.id], 140), lead=line(mark, (f"{one.id}  ", "bold")))
-        report += [*prose(one.why, WARNING, "  "), GAP] if one.why else []
-    report += prose("R retries a run that was left out, from the checkout as it is now.", MUTED) if left_out else []
+        if one.why:
+            report += prose(one.why.replace(f"`goalkeep retry {one.id}`", "press R on its row."), WARNING, "  ")
     title = f"Landed {len(landings) - len(left_out)} of {count(len(landings), 'run')}"
     return Done(title, select=next(iter(left_out), None), report=report)

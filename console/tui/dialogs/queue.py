@@ -10,7 +10,7 @@ from ....store.log.batches import total_cap
 from ....store.log.database import Log
 from ....store.parsing.amounts import dollars, parse_usd
 from ....store.text import count
-from ..run_rows import total_usd
+from ...listing.rows import total_usd
 from ..selection import Selection
 from ..styled import MUTED, Paragraph, prose
 from .confirm import Confirm, Done, Note

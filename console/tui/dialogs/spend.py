@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ....store.parsing.amounts import dollars
 from ....store.text import count, shorten
-from ..run_rows import Group, RunRow, RunTable, total_usd
+from ...listing.rows import Group, RunRow, RunTable, total_usd
 from ..styled import LIVE, MUTED, Paragraph, bar, dotted, fit, line, prose, status_style
 from .dialog import GAP, Reader
 

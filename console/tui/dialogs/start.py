@@ -16,7 +16,7 @@ from ....agent.authoring.items import Chosen, check_is_sentence, read_items
 from ....agent.control.launch import confirm_start, start_run
 from ....agent.control.queueing import Job, enqueue
 from ....store.errors import UserError
-from ....store.goal.contract import BUILT_IN_AGENT, Goal
+from ....store.goal.contract import Goal
 from ....store.log.database import Log
 from ....store.parsing.amounts import dollars
 from ....store.parsing.documents import read_document
@@ -48,7 +48,7 @@ def choose_goal(selection: Selection) -> CommandPalette:
 
     def typed(text: str) -> list[Choice]:
         queue = item(text, "on a branch, in a private copy", queued=True)
-        return [queue] if _is_task_list(text) else [item(text, "now, as `goalkeep run` does", queued=False), queue]
+        return [queue] if _is_task_list(text) else [item(text, "now, here in this folder", queued=False), queue]
 
     def known(_log: Log) -> list[Choice]:
         files = {file: _objective(file) for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))}
@@ -124,7 +124,7 @@ def _terms(goals: list[Goal]) -> list[Paragraph]:
     terms = {
         "Evidence": "\n".join(f"{item.id}: {shorten(item.subject, 120)}" for item in evidence),
         "Workspace": f"{goal.workspace}, {'on a branch' if goal.branch else 'in place'}",
-        "Worker": goal.models.worker if goal.agent == BUILT_IN_AGENT else f"{goal.agent} with {goal.models.worker}",
+        "Worker": f"{goal.agent} with {goal.models.worker}" if goal.has_outside_agent else goal.models.worker,
         "At most": limits if len(goals) == 1 else f"{total} for {count(len(goals), 'run')}; each {limits}",
     }
     return [

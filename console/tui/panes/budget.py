@@ -75,7 +75,7 @@ def _outlook(run: Run, shares: dict[Cap, float]) -> tuple[str, str]:
     ending = run.summary.ending
     if ending and ending.status == "budget":
         return f"{ending.reason} ran out", BAD
-    if run.status == "success" or not run.summary.spent.steps:
+    if run.status == "success" or (ending and ending.reason == "signoff") or not run.summary.spent.steps:
         return "", ""
     cap = max(shares, key=shares.__getitem__)
     return f"binds first: {_LABELS[cap]}", WARNING if is_near(shares[cap]) else MUTED

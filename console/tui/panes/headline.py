@@ -15,13 +15,15 @@ from ....store.parsing.amounts import dollars
 from ....store.text import count, shorten
 from ...format.labels import schedule, status_label, watch_label
 from ...format.text import duration
-from ..run_rows import Group, RunRow, Subject
+from ...listing.claims import UNCLAIMED
+from ...listing.rows import Group, RunRow, Subject
 from ..styled import DOT, MUTED, WARNING, Paragraph, Part, clamp, dotted, line, spread, status_style
 from ..widgets.canvas import Canvas
 from .runs import tag_style
 
 LONG_SILENCE = 120  # seconds on one activity, after which its clock stands out
 _LONGEST = 500
+_USUAL_RISK = "There was no hidden check"  # nearly every run has it, so as a warning it would hide the others
 
 
 class Headline(Canvas):
@@ -52,9 +54,8 @@ def _of_run(run: Run, row: RunRow, width: int, most_rows: int) -> Iterator[Conte
     if ending:
         asked = ending.request.summary if ending.request else ""
         message = shorten(ending.message.removeprefix(asked).lstrip(". "), _LONGEST), MUTED if asked else ""
-        yield from _status(
-            label, width, (ending.reason or "", status_style(label[0])), shorten(asked, _LONGEST), message
-        )
+        reason = "" if ending.reason == "signoff" else ending.reason or ""  # a sign-off's request begins by saying so
+        yield from _status(label, width, (reason, status_style(label[0])), shorten(asked, _LONGEST), message)
     elif run.status == "queued":
         turn = f"It starts from the result of run {summary.after}." if summary.after else "It waits for a free place."
         yield from _status(label, width, (row.advice, WARNING) if row.advice else turn)
@@ -68,24 +69,26 @@ def _of_run(run: Run, row: RunRow, width: int, most_rows: int) -> Iterator[Conte
         doing = line(_lead(label), _word(label), DOT, (f"step {summary.spent.steps}", MUTED), DOT, summary.activity)
         yield spread(doing, clock, min(width, doing.cell_length + len(clock[0]) + 1))
     if run.status != "queued" and (run.branch or row.advice):
-        branch = dotted((row.advice, tag_style(row)), (run.branch or "", MUTED))
-        yield from clamp(
-            Paragraph(branch, line(("↳ ", tag_style(row)))), width, 2 if row.group == Group.NEEDS_YOU else 1
+        result = Paragraph(
+            dotted((row.advice, tag_style(row)), (run.branch or "", MUTED)), line(("↳ ", tag_style(row)))
         )
-    warnings = list(_warnings(run))
+        yield from clamp(result, width, 2 if row.group == Group.NEEDS_YOU else 1)
+    warnings = list(_warnings(run, row))
     for warning in warnings:
         text = Paragraph(line((shorten(warning, _LONGEST), WARNING)), line(("▲ ", WARNING)))
         yield from clamp(text, width, most_rows if len(warnings) > 1 else 2)
 
 
-def _warnings(run: Run) -> Iterator[str]:
+def _warnings(run: Run, row: RunRow) -> Iterator[str]:
     summary, ending = run.summary, run.summary.ending
     if summary.alerts and not (ending and (ending.status == "success" or ending.reason == "stuck")):
         alert, earlier = summary.alerts[-1], len(summary.alerts) - 1
         yield f"{alert.rule} at step {alert.step}{f' (and {earlier} before)' if earlier else ''}: {alert.message}"
     if quarantined := [name for name, record in summary.tools.items() if record.quarantined]:
         yield f"in quarantine until a replan: {', '.join(quarantined)}"
-    if ending and ending.status == "success" and ending.risks:
+    if row.unclaimed:
+        yield UNCLAIMED + (f" Its later files are on {summary.later_branch}." if summary.later_branch else "")
+    if ending and ending.status == "success" and ending.risks and not ending.risks[0].startswith(_USUAL_RISK):
         yield f"{count(len(ending.risks), 'residual risk')} in the handover: {ending.risks[0]}"
 
 

@@ -10,8 +10,8 @@ from textual.content import Content
 
 from ....store.log.runs import Run
 from ...format.labels import agent_name, cost_note
+from ...listing.rows import RunRow, Subject
 from ..log_pool import LogPool
-from ..run_rows import RunRow, Subject
 from ..styled import LIVE, MUTED, WARNING, dotted, line
 from ..widgets.frame import Frame
 from .budget import BudgetBars

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.message import Message
 
 from ....store.parsing.amounts import dollars
-from ..run_rows import Group, RunRow
+from ...listing.rows import Group, RunRow
 from ..styled import GOOD, MUTED, WARNING, dotted, fit, line, spread, status_style
 from ..widgets.scroller import Listing
 
@@ -81,7 +81,7 @@ class RunList(RunRowList):
     def _figures(self, item: RunRow) -> Content:
         if item.is_watch:
             return line((f"{self._idle[item.id]:,} idle" if self._idle[item.id] else "", MUTED))
-        return line(("▲ " if item.alerted else "", WARNING), (f"{item.met} {dollars(item.usd):>6}", MUTED))
+        return line(("▲ " if _is_flagged(item) else "", WARNING), (_progress_and_spend(item), MUTED))
 
 
 class CycleList(RunRowList):
@@ -91,7 +91,7 @@ class CycleList(RunRowList):
         item = self.items[index]
         when = (f"{item.updated.astimezone():%b %d %H:%M:%S}  ", MUTED)
         outcome = dotted(("already met; nothing done", MUTED) if item.idle else None, (item.reason, WARNING))
-        return [spread(line(when, fit(status(item), 21), outcome), f"{item.met} {dollars(item.usd):>6}", width)]
+        return [spread(line(when, fit(status(item), 21), outcome), _progress_and_spend(item), width)]
 
 
 def status(item: RunRow) -> Content:
@@ -101,6 +101,14 @@ def status(item: RunRow) -> Content:
 
 def tag_style(item: RunRow) -> str:
     return GOOD if item.group == Group.TO_LAND else MUTED if item.group == Group.OVER else WARNING
+
+
+def _is_flagged(item: RunRow) -> bool:
+    return item.alerted or (item.unclaimed and item.group != Group.OVER)
+
+
+def _progress_and_spend(item: RunRow) -> str:
+    return f"{item.met} {dollars(item.usd):>7}"
 
 
 def _tag(item: RunRow) -> Content:

@@ -10,7 +10,7 @@ from ....agent.metering.budget import is_near
 from ....store.parsing.amounts import dollars
 from ....store.text import count
 from ...format.text import inert_line
-from ..run_rows import Group, RunTable, total_usd
+from ...listing.rows import Group, RunTable, total_usd
 from ..styled import BAD, GOOD, KEY, LIVE, MUTED, WARNING, Paragraph, Part, clamp, clickable, dotted, fit, line, spread
 from ..widgets.canvas import Canvas
 
@@ -32,7 +32,11 @@ class TopBar(Canvas):
         )
         name = (" goalkeep ", "bold $background on $primary")
         has_night = any(row.batch for row in table.night) or bool(table.group(Group.TO_LAND))
-        totals = dotted(None if has_night else _waiting(table), *_totals(table))
+        today = line(("today ", MUTED), _spend(table.today, table.daily_cap))
+        if has_night:  # the second row has the cost, and another sum beside it would only raise a question
+            totals = dotted(*_activity(table), None if table.daily_cap is None else today)
+        else:
+            totals = dotted(_waiting(table), *_activity(table), today)
         rows = [spread(line(name, "  ", totals), switches + " ", width), *([_night(table, width)] if has_night else [])]
         if table.problem:
             banner = clamp(Paragraph(line(inert_line(table.problem)), line(" ! ")), width - 1, 4)
@@ -40,7 +44,7 @@ class TopBar(Canvas):
         return rows
 
 
-def _totals(table: RunTable) -> list[Part | None]:
+def _activity(table: RunTable) -> list[Part | None]:
     live, queued = table.group(Group.LIVE), len(table.group(Group.QUEUED))
     watching = sum(row.is_watch for row in live)
     running = len(live) - watching
@@ -48,7 +52,6 @@ def _totals(table: RunTable) -> list[Part | None]:
         (f"{running} running", LIVE) if running else None if watching else ("nothing live", MUTED),
         (f"{queued} queued, Q starts them", WARNING) if table.stranded else f"{queued} queued" if queued else None,
         (f"{watching} watching", LIVE) if watching else None,
-        line(("today ", MUTED), _spend(table.today, table.daily_cap)),
     ]
 
 

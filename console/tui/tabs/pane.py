@@ -11,9 +11,9 @@ from textual.reactive import var
 from ....store.log.runs import Run
 from ....store.text import count
 from ...format.labels import status_label
+from ...listing.rows import RunRow, Subject
 from ..log_pool import LogPool
 from ..panes.runs import CycleList
-from ..run_rows import RunRow, Subject
 from ..styled import MUTED, clickable, dotted, line, status_style
 from ..widgets.frame import Frame
 from ..widgets.scroller import Scroller

@@ -2,7 +2,8 @@ import json
 import subprocess
 
 from goalkeep.store import events as ev
-from support.project import BIN, FINISH, GIVE_UP, MEND, eventually, shell
+from support.api import Answer
+from support.project import BIN, BROKEN, FINISH, GIVE_UP, MEND, eventually, shell
 
 RUN_KEYS = {
     *("id", "objective", "status", "reason", "stamp", "goal_version", "weakened", "runner_pid", "sandbox"),
@@ -21,6 +22,15 @@ def test_ls_show_and_wait_print_the_same_run(project):
     assert set(newer["budget"]) == set(newer["spent"]) == CAPS
     _, first, second = project.cli("ls").stdout.splitlines()[:3]
     assert ("REAL" in first, "CLAIMED" in second) == (True, True)
+
+
+def test_ls_marks_work_that_was_never_claimed_and_takes_a_reply_with_no_call_for_a_claim(project):
+    project.play(MEND, budget={"steps": 1})
+    project.write("numbers_lib.py", BROKEN)
+    project.play(MEND, Answer(text="That is all."))
+    _, said_so, cut_off = project.cli("ls").stdout.splitlines()
+    assert "REAL" in said_so and "never claimed" not in said_so
+    assert "REAL" in cut_off and "never claimed" in cut_off
 
 
 def test_ls_of_an_empty_log_says_how_to_begin(project):

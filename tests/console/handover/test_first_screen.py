@@ -9,6 +9,7 @@ from goalkeep.agent.control import rewinding
 from goalkeep.agent.control.stopping import stop
 from support.api import Answer, call
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, LOOK, MEND, eventually, shell
+from support.repository import Repository
 from support.typing_in import typed
 
 SCREEN_LINES = 30
@@ -89,6 +90,15 @@ def test_a_spent_budget_leads_to_the_best_attempt(project, read):
     assert read().lacks("nearest at step 2", "--to 2") == []
     paste(project, read().commands[0])
     assert project.read("score") == "8"
+
+
+@pytest.mark.parametrize("evidence", [[], [{"human": "I like it"}]], ids=["success", "signoff"])
+def test_files_that_were_put_back_on_a_branch_lead_to_the_later_branch(project, read, evidence):
+    Repository(project)
+    broken = shell("echo broken > numbers_lib.py")
+    run = project.play(MEND, broken, branch=True, budget={"steps": 2}, evidence=[GREP, *evidence])
+    later = f"{run['branch']}-later"
+    assert read().lacks("never claimed", "put back to step 1", later, "Next:", f"diff {run['branch']} {later}") == []
 
 
 @pytest.mark.parametrize("ending", ["stopped", "crashed"])

@@ -10,7 +10,7 @@ from goalkeep.store.records import Wanted
 from support.api import call
 from support.console_user import SMALL
 from support.fake_runs import STOPPED, SUCCESS, asking, step
-from support.project import BROKEN, FINISH, GIVE_UP, MEND, MENDED
+from support.project import BROKEN, FINISH, GIVE_UP, MEND, MENDED, shell
 from support.repository import Repository
 
 LAUNCHED = ev.Launched("bubblewrap", {})
@@ -44,7 +44,7 @@ async def test_queued_runs_are_in_order_take_messages_and_say_when_nothing_will_
     first = fakes.queued(objective="The first")
     second = fakes.queued(objective="The second", after=first)
     async with console() as user:
-        await user.see("2 queued ·", f"▌○ {first} queued", "waits for a free place")
+        await user.see("· 2 queued", f"▌○ {first} queued", "waits for a free place")
         assert "no sandbox" not in user.screen and not user.app.bells
         await user.press("j")
         await user.see(f"from the result of run {first}")
@@ -71,7 +71,7 @@ async def test_landing_shows_the_files_first_and_a_run_that_is_left_out_is_retri
         await user.see("Land 2 runs?", "Onto main", "a.txt  +1")
         assert not project.has("a.txt")
         await user.press("y")
-        await user.see("Landed 1 of 2 runs", f"left out  {second}", "`there`")
+        await user.see("Landed 1 of 2 runs", f"left out  {second}", "`there`", "press R")
         await user.press("escape")
         await user.see(f"{first} REAL · landed", "REAL · left out", "1 needs you")
         assert project.has("a.txt") and not project.has("b.txt")
@@ -95,6 +95,17 @@ async def test_what_keeps_a_run_from_landing_is_said_and_a_deleted_branch_is_no_
         await user.press("L")
         await user.see("No run is ready to land")
     assert project.read("numbers_lib.py") == "mine\n"
+
+
+async def test_work_that_was_never_claimed_is_marked_before_it_lands_and_the_usual_risk_is_not(project, console):
+    Repository(project)
+    run = project.play(MEND, shell("echo broken > numbers_lib.py"), branch=True, budget={"steps": 2})
+    assert get_run(project.log, run["id"]).summary.ending.risks
+    async with console() as user:
+        await user.see("▲ 1/1", "never claimed", f"{run['branch']}-later")
+        assert "residual risk" not in user.screen
+        await user.press("l")
+        await user.see("check and land", "▲ The worker never claimed")
 
 
 async def test_a_signoff_leads_with_the_changed_test_and_the_rest_follows(project, console):

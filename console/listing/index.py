@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import timedelta
 from decimal import Decimal
 
 from ...store.errors import LogError, UserError
@@ -14,9 +13,8 @@ from ...store.log.queue import Queue, has_dispatcher
 from ...store.log.runs import get_run, look_up_run, newest_event
 from ...store.log.watches import find_watch, get_watch, is_halted, names_a_watch
 from .results import Results
-from .run_rows import Group, RunRow, RunTable, Subject, row_of_run, row_of_watch
+from .rows import Group, RunRow, RunTable, Subject, night_of, row_of_run, row_of_watch
 
-NIGHT = timedelta(hours=18)  # an evening's queue and the morning's retries, but not the evening before
 _STRANDED = "The queue was halted, or its process is gone. Q starts it."
 
 
@@ -49,7 +47,7 @@ class RunIndex:
         if is_new_log or changed or forgot or asked_git or abandoned != self._abandoned:
             self._abandoned = abandoned
             self._ordered = tuple(sorted(self._described(Queue(log) if batches else None), key=lambda row: row.order))
-            self._night = _night(self._ordered)
+            self._night = night_of(self._ordered)
         return self._table(log), news
 
     def _table(self, log: Log) -> RunTable:
@@ -62,13 +60,11 @@ class RunIndex:
 
     def _described(self, queue: Queue | None) -> Iterator[RunRow]:
         """The rows, with where each stands in the queue or in git."""
-        retries = {row.retry_of: row.id for row in self._rows.values()}
-        for row in self._rows.values():
+        for row in self.results.describe(self._rows.values()):
+            why = None
             if queue and row.group == Group.QUEUED:
                 why = _STRANDED if row.batch in self._abandoned else queue.why_held(row.id)
-                yield row._replace(tag="held", advice=why) if why else row
-            else:
-                yield self.results.describe(row, retries.get(row.id))
+            yield row._replace(tag="held", advice=why) if why else row
 
     def _read(self, log: Log, newest: int) -> Iterator[RunRow]:
         # A process that dies appends nothing, so live runs are always read again.
@@ -78,7 +74,7 @@ class RunIndex:
         for name in names:
             try:
                 run = look_up_run(log, name)
-                yield row_of_run(run) if run else row_of_watch(log, find_watch(log, name))
+                yield row_of_run(log, run) if run else row_of_watch(log, find_watch(log, name))
                 self._faults.pop(name, None)
             except LogError as error:
                 if not isinstance(error.__cause__, ValueError | KeyError):  # the whole log is at fault, not this run
@@ -98,14 +94,6 @@ class RunIndex:
 
 def read_subject(log: Log, name: str) -> Subject:
     return get_watch(log, name) if names_a_watch(log, name) else get_run(log, name)
-
-
-def _night(rows: tuple[RunRow, ...]) -> tuple[RunRow, ...]:
-    """The runs that started in the hours before the newest one. Demos count only while there is no real run."""
-    runs = [row for row in rows if not row.is_watch and not row.watch]
-    since = max(row.started for row in runs) - NIGHT if runs else None
-    recent = [row for row in runs if since and row.started >= since]
-    return tuple([row for row in recent if not row.simulated] or recent)
 
 
 def _is_news(now: RunRow, before: RunRow | None) -> bool:

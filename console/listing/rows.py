@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import IntEnum
 from typing import NamedTuple
@@ -14,8 +14,10 @@ from ...store.log.runs import Run
 from ...store.log.watches import Watch
 from ...store.text import shorten
 from ..format.labels import agent_name, evidence_count, status_label, watch_label
+from .claims import is_unclaimed
 
 Subject = Run | Watch
+NIGHT = timedelta(hours=18)  # an evening's queue and the morning's retries, but not the evening before
 
 
 class Group(IntEnum):
@@ -55,9 +57,10 @@ class RunRow(NamedTuple):
     usd: Decimal = Decimal(0)
     simulated: bool = False
     agent: str = ""  # empty for the built-in worker
-    alerted: bool = False
+    alerted: bool = False  # a stuck rule has just raised an alert
+    unclaimed: bool = False  # its work was accepted, though the worker never claimed to be done
     watch: str | None = None  # the watch that it is a cycle of
-    idle: bool = False
+    idle: bool = False  # it is a cycle that found nothing to do
     batch: str | None = None
     retry_of: str | None = None
     result: Result | None = None
@@ -94,11 +97,16 @@ class RunTable(NamedTuple):
         return [row for row in self.rows if row.group == group]
 
 
-def row_of_run(run: Run) -> RunRow:
+def row_of_run(log: Log, run: Run) -> RunRow:
     summary, point = run.summary, run.summary.starting_point
     is_recent = (alert.step >= summary.spent.steps - 2 for alert in summary.alerts)
+    result = Result(point.checkout, point.head, run.branch) if point and run.branch else None
     return RunRow(
-        *(run.id, _GROUPS.get(run.status, Group.OVER), summary.started, summary.updated, summary.seq),
+        run.id,
+        _GROUPS.get(run.status, Group.OVER),
+        summary.started,
+        summary.updated,
+        summary.seq,
         *status_label(run),
         objective=shorten(summary.goal.objective, 200),
         reason=(summary.ending and summary.ending.reason) or "",
@@ -107,13 +115,12 @@ def row_of_run(run: Run) -> RunRow:
         simulated=summary.simulated,
         agent=agent_name(run),
         alerted=run.status == "running" and any(is_recent),
+        unclaimed=is_unclaimed(log, summary),
         watch=summary.cycle and summary.cycle.watch,
         idle=run.is_idle_cycle,
         batch=summary.batch,
         retry_of=summary.retry_of,
-        result=Result(point.checkout, point.head, run.branch)
-        if point and run.branch and run.status == "success"
-        else None,
+        result=result if run.status == "success" else None,
     )
 
 
@@ -122,6 +129,23 @@ def row_of_watch(log: Log, watch: Watch) -> RunRow:
     first = log.rows(watch.id, limit=1)[0].entry()
     last, objective = log.last(watch.id) or first, shorten(watch.started.goal.objective, 200)
     return RunRow(watch.id, group, first.at, last.at, last.seq, *watch_label(watch), objective, is_watch=True)
+
+
+def night_of(rows: Iterable[RunRow]) -> tuple[RunRow, ...]:
+    """The runs that started in the hours before the newest one. Demos count only while there is no real run."""
+    runs = [row for row in rows if not row.is_watch and not row.watch]
+    since = max(row.started for row in runs) - NIGHT if runs else None
+    recent = [row for row in runs if since and row.started >= since]
+    return tuple([row for row in recent if not row.simulated] or recent)
+
+
+def ready_to_land(rows: Iterable[RunRow]) -> dict[str, list[RunRow]]:
+    """For each checkout, the runs that are ready to land there, oldest first."""
+    ready: dict[str, list[RunRow]] = {}
+    for row in sorted(rows, key=lambda row: row.started):
+        if row.group == Group.TO_LAND and row.result:
+            ready.setdefault(row.result.checkout, []).append(row)
+    return ready
 
 
 def total_usd(rows: Iterable[RunRow]) -> Decimal:

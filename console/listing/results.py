@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from ...store.home import Home
 from ...store.log.landings import landed_since, result_branches, why_left_out
-from .run_rows import Group, RunRow
+from .rows import Group, RunRow
 
 LEAST_PAUSE, LONGEST_PAUSE = 2, 30  # seconds between two looks at git
 PAUSE_FACTOR = 200  # the pause is this many times as long as a look, so that an idle console stays cheap
@@ -36,16 +36,20 @@ class Results:
         self._next_look = began + min(max(LEAST_PAUSE, PAUSE_FACTOR * (time.monotonic() - began)), LONGEST_PAUSE)
         return bool(oldest_starts)
 
-    def describe(self, row: RunRow, retried_as: str | None) -> RunRow:
-        """Gives an ended run its group and its tag. One that was retried, or whose branch is gone, asks for nothing."""
+    def describe(self, rows: Collection[RunRow]) -> list[RunRow]:
+        """Gives each ended run its group and its tag. A retried run, or one whose branch is gone, asks for nothing."""
+        retries = {row.retry_of: row.id for row in rows}
+        return [self._described(row, retries.get(row.id)) for row in rows]
+
+    def _described(self, row: RunRow, retried_as: str | None) -> RunRow:
         if row.id in self._landed:
-            return row._replace(tag="landed", advice="It has landed.")
-        if retried_as and row.group != Group.LIVE:
-            return row._replace(group=Group.OVER, tag="retried", advice=f"It was retried as run {retried_as}.")
+            return row._replace(tag="landed", advice="Landed")
+        if retried_as and row.group not in (Group.LIVE, Group.QUEUED):
+            return row._replace(group=Group.OVER, tag="retried", advice=f"Retried as run {retried_as}")
         if row.result is None:
             return row
         if row.result.branch not in self._branches:
-            return row._replace(tag="no branch", advice="Its branch is gone, and it has not landed.")
+            return row._replace(tag="no branch", advice="Its branch is gone, and it has not landed")
         if why := self._left_out.get(row.id):
             return row._replace(group=Group.NEEDS_YOU, tag="left out", advice=f"It did not land; R retries it. {why}")
-        return row._replace(group=Group.TO_LAND, tag="to land", advice="It is ready: l lands it.")
+        return row._replace(group=Group.TO_LAND, tag="to land", advice="Ready: l lands it")
