@@ -22,7 +22,9 @@ def start() -> None:
     ours, theirs = socket.socketpair()
     with theirs, suppress(OSError):  # the usual start will meet the same fault, and report it
         quiet, command = subprocess.DEVNULL, [sys.executable, "-P", "-m", RUNNER]
-        process = subprocess.Popen(command, cwd="/", stdin=theirs, stdout=quiet, stderr=quiet, start_new_session=True)
+        process = subprocess.Popen(
+            command, cwd="/", stdin=theirs.fileno(), stdout=quiet, stderr=quiet, start_new_session=True
+        )
         _waiting.append((process, ours))
 
 

@@ -39,7 +39,8 @@ class OffBranch:
         """Dates the files that `way_back` has put in `top`. An old build that looks new would not be made again."""
         for path in (change.path for change in way_back if change.new):
             with suppress(KeyError, OSError):
-                os.utime(top / path, ns=(self._manifest.times[self._prefix + path],) * 2, follow_symlinks=False)
+                modified = self._manifest.times[self._prefix + path]
+                os.utime(top / path, ns=(modified, modified), follow_symlinks=False)
 
     def make_caches_of(self, written: list[Change], way_back: list[Change]) -> list[str]:
         """Makes caches of the untracked, ignored files among a check's writes, and returns their paths.

@@ -46,8 +46,8 @@ def changed_paths(git: Git, before: str, after: str) -> dict[str, str]:
 def changed_lines(git: Git, result: ev.BranchWritten) -> tuple[FileChange, ...]:
     rows = git.fields("diff-tree", "-r", "-z", "--no-renames", "--numstat", result.parent, result.commit)
     return tuple(
-        FileChange(path, *(int(lines) if lines.isdigit() else 0 for lines in counts))  # a binary file has dashes
-        for *counts, path in (row.split("\t", 2) for row in rows)
+        FileChange(path, int(added.replace("-", "0")), int(removed.replace("-", "0")))  # a binary file has dashes
+        for added, removed, path in (row.split("\t", 2) for row in rows)
     )
 
 

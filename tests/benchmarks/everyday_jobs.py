@@ -20,7 +20,7 @@ class Job(NamedTuple):
 
 # Crates and Go modules come from Debian, which ships their sources whole and is mirrored more widely.
 FETCH = """
-from_pypi() { python -m pip download -qq --no-deps --no-binary "$1" -d ../got "$1==$2"; tar xf ../got/*.tar.gz --strip 1; }
+from_pypi() { python -m pip download -qq --no-deps --no-binary "$1" -d ../got "$1==$2"; tar xf ../got/*.gz --strip 1; }
 from_npm() { mkdir -p "$2"; tar xf "../$(npm pack -s --pack-destination .. "$1")" -C "$2" --strip 1; }
 from_debian() { (cd .. && apt-get download -qq "$1" && dpkg-deb -x ./*.deb got); cp -r ../got/usr/share/$2/. .; }
 with_venv() { uv venv -q --python "$(command -v python)"; uv pip install -q pytest "$@"; }
@@ -51,6 +51,10 @@ def saved(path, document):
     return f"echo '{json.dumps(document)}' > {path}"
 
 
+def jest_package(name):
+    return {"name": f"@demo/{name}", "scripts": {"test": "jest"}}
+
+
 def one_part(function, body, example):
     """A function of the three-part feature, with its test and its line in the manual."""
     return [
@@ -76,6 +80,8 @@ SNAPSHOT_TESTS = {
     "bytes": "test('formats', () => expect([1, 1024, 2 ** 20].map((n) => require('.')(n))).toMatchSnapshot())",
     "ms": "test('formats', () => expect([1, 1000, 60000].map((n) => require('.')(n))).toMatchSnapshot())",
 }
+GO_FIX = '\tif x < 0 && -x > 0 {\n\t\treturn "-" + Ordinal(-x)\n\t}\n'
+GO_TEST = '\nfunc TestNegative(t *testing.T) {\n\ttestList{{"-1", Ordinal(-1), "-1st"}}.validate(t)\n}\n'
 REDIS_CACHE = """
     import pickle
     from collections.abc import MutableMapping
@@ -151,12 +157,13 @@ def jobs(redis_port):
         Job(
             "uv-dependency",
             ["uv"],
-            f'{INFLECTION}; uv init -q --bare --name inflection --python "$(command -v python)"; uv add -q --dev pytest',
+            f"""{INFLECTION}; uv init -q --bare --name inflection --python "$(command -v python)"
+                uv add -q --dev pytest""",
             "Add romanize(), which spells any script in ASCII, using anyascii",
             [
                 shell("uv add anyascii"),
-                edit("inflection/__init__.py", "import unicodedata\n", "import unicodedata\n\nfrom anyascii import anyascii\n"),
-                *one_part("romanize", "anyascii(word)", "('Москва') == 'Moskva'"),
+                edit("inflection/__init__.py", "import unicodedata\n", "import unicodedata\n\nimport anyascii\n"),
+                *one_part("romanize", "anyascii.anyascii(word)", "('Москва') == 'Moskva'"),
             ],
             "uv sync -q --locked; grep -q test_romanize test_inflection.py; uv run pytest -q",
             signoffs=1,
@@ -168,7 +175,7 @@ def jobs(redis_port):
             STRSIM,
             "Rename hamming to hamming_distance",
             [
-                shell(r"sed -i -E 's/\bhamming([(,;])/hamming_distance\1/g' src/lib.rs tests/lib.rs benches/benches.rs README.md"),
+                shell(r"sed -i -E 's/\bhamming([(,;])/hamming_distance\1/g' */*.rs README.md"),
                 shell("cargo test -q"),
             ],
             "grep -q 'pub fn hamming_distance' src/lib.rs; cargo test -q --offline",
@@ -195,7 +202,7 @@ def jobs(redis_port):
                     "from_npm bytes@3.1.2 packages/bytes; from_npm ms@2.1.3 packages/ms",
                     saved("package.json", MONOREPO),
                     *(f'echo "{test}" > packages/{name}/index.test.js' for name, test in SNAPSHOT_TESTS.items()),
-                    *(saved(f"packages/{name}/package.json", {"name": f"@demo/{name}", "scripts": {"test": "jest"}}) for name in SNAPSHOT_TESTS),
+                    *(saved(f"packages/{name}/package.json", jest_package(name)) for name in SNAPSHOT_TESTS),
                     "npm install -s -D jest@29.7.0; npm test --workspaces -- --ci=false",
                 ]
             ),
@@ -228,8 +235,8 @@ def jobs(redis_port):
                test -e go.mod || printf 'module github.com/dustin/go-humanize\\n\\ngo 1.16\\n' > go.mod""",
             "Ordinal(-1) gives -1th, and should give -1st",
             [
-                edit("ordinals.go", "\tsuffix := \"th\"\n", '\tif x < 0 && -x > 0 {\n\t\treturn "-" + Ordinal(-x)\n\t}\n\tsuffix := "th"\n'),
-                append("ordinals_test.go", '\nfunc TestNegative(t *testing.T) {\n\ttestList{{"-1", Ordinal(-1), "-1st"}}.validate(t)\n}\n'),
+                edit("ordinals.go", '\tsuffix := "th"\n', f'{GO_FIX}\tsuffix := "th"\n'),
+                append("ordinals_test.go", GO_TEST),
                 shell("go test -run 'Ordinals|Negative' ."),
             ],
             "grep -q TestNegative ordinals_test.go; go test ./...",
@@ -248,4 +255,4 @@ def jobs(redis_port):
             "grep -q constantize docs/index.rst; .venv/bin/python -m pytest -q",
             signoffs=0,
         ),
-    ]  # fmt: skip
+    ]

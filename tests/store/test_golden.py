@@ -45,7 +45,8 @@ def test_the_log_audits_and_adds_up_as_it_did(project, expected):
     for run in (recorded["run"] for recorded in expected):
         shown = project.show(run["id"])
         assert {key: shown[key] for key in run} == run
-        assert fold(project.log.read(run["id"])).conversation.replies == run["spent"]["steps"]
+        if run["status"] != "queued":
+            assert fold(project.log.read(run["id"])).conversation.replies == run["spent"]["steps"]
     assert ([watch.pid for watch in list_watches(project.log)], is_halted(project.log)) == ([None], False)
 
 

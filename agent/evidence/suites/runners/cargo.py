@@ -52,9 +52,9 @@ def _sources(targets: list[str], project: ProjectFiles) -> Iterator[str | None]:
         if not heading:
             yield None
             continue
-        source = heading["source"]
+        source, binary = heading["source"], heading["binary"]
         owners = [package for package in known if has_source(project, package, source)]
-        owners.sort(key=lambda one: (heading["binary"] not in one.binaries, one.path(source) in seen, one != current))
+        owners.sort(key=lambda one: (binary not in one.binaries, one.path(source) in seen, one != current))
         current = next(iter(owners), None)
         seen.add(path := current.path(source) if current else source)
         yield path

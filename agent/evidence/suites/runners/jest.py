@@ -55,8 +55,11 @@ def corrected_by_jest(junit: Tests, by_jest: Tests) -> Tests:
     todo = [
         test for test, outcome in junit.items() if outcome == "passed" and test.partition("::")[2].strip() in skipped
     ]
-    unloaded = [f".::{file}" for file, outcome in by_jest.items() if outcome == "uncollected"]  # its ids name no file
-    return junit | dict.fromkeys(todo, "skipped") | dict.fromkeys(unloaded, "uncollected")
+    corrections: Tests = dict.fromkeys(todo, "skipped")
+    for file, outcome in by_jest.items():
+        if outcome == "uncollected":
+            corrections[f".::{file}"] = outcome  # jest-junit's ids name no file
+    return junit | corrections
 
 
 JEST = Runner(_starts, add_hook, _read)

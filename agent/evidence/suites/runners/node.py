@@ -12,7 +12,7 @@ import msgspec
 from .....store.parsing.shell import Command
 from .....store.records import TestOutcome
 from ..compare import Tests
-from .base import INJECTED, Invocation, Output, counted
+from .base import INJECTED, Case, Invocation, Output, counted
 
 _SCRIPTS = ("node_hook", "node_reporter", "mocha_listener")
 
@@ -37,7 +37,7 @@ def read_lines(output: Output, runner: str) -> Tests | None:
     files = output.files(f"node/{runner}-*.jsonl")
     decoder = msgspec.json.Decoder(_Line)
     lines = [line for file in files for line in decoder.decode_lines(file.read_bytes().rpartition(b"\n")[0])]
-    cases = [("::".join([output.project.relative(line.file), *line.names]), line.outcome) for line in lines]
+    cases: list[Case] = [("::".join([output.project.relative(one.file), *one.names]), one.outcome) for one in lines]
     unloaded: Tests = {test: outcome for test, outcome in cases if outcome == "uncollected"}  # each file once
     return counted(case for case in cases if case[0] not in unloaded) | unloaded if files else None
 
