@@ -1,4 +1,4 @@
-"""Nothing is lost: the runner is killed after each event of a run that has every kind, and the run is resumed."""
+"""Nothing is lost: the runner is killed after each event of an eventful run in place, and the run is resumed."""
 
 import shutil
 from copy import deepcopy
@@ -7,13 +7,15 @@ import pytest
 
 from goalkeep.store import events as ev
 from goalkeep.store.log.audit import audit
-from support.eventful import NOTES, EventfulRun
+from support.eventful import NOTES, SWEPT_ON_A_BRANCH, EventfulRun
 from support.in_process import Crash, spawn_no_runners
 from support.project import MENDED, TESTS
 from support.trees import contents
 
 SHARDS = 3  # so that the sweep spreads over the cores
-OUTSIDE_ANY_RUN = {ev.HaltSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
+OUTSIDE_ANY_RUN = {ev.HaltSet, ev.TotalCapSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
+# Each of these records a fact, and no effect follows from it that a crash could leave half done.
+NOT_SWEPT = {ev.Messaged, ev.RoomAwaited, ev.RegistriesResolved, ev.HostRefused, ev.AuthorUnknown}
 INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring)
 BEFORE_A_LAUNCH = (ev.RunStarted, ev.Approved, ev.Denied, ev.Resumed, ev.Replanned)
 
@@ -23,10 +25,11 @@ def _no_runners(monkeypatch):
     spawn_no_runners(monkeypatch)
 
 
-def test_the_swept_run_has_every_kind_of_event(project):
+def test_no_kind_of_event_is_left_out_of_the_sweeps_by_mistake(project):
     run = EventfulRun(project)
     run.see_through()
-    assert set(ev.KIND_OF) - {type(entry.event) for entry in run.entries()} == OUTSIDE_ANY_RUN
+    swept = {type(entry.event) for entry in run.entries()} | SWEPT_ON_A_BRANCH
+    assert set(ev.KIND_OF) - swept == OUTSIDE_ANY_RUN | NOT_SWEPT
     assert_nothing_lost(run)
 
 

@@ -17,14 +17,14 @@ from goalkeep.store.log.audit import audit
 from goalkeep.store.log.database import Log
 from goalkeep.store.log.runs import find_run, get_run
 from support.api import Answer, call, together
+from support.eventful import SWEPT_ON_A_BRANCH
 from support.in_process import Crash, fork_runner, spawn_no_runners
 from support.outside import DONE, MENDING, Outside, bash
 from support.project import MENDED, TESTS, eventually
 from support.scripted_runs import play_here
 
 WEAKEN = bash("echo junk > tests/test_numbers.py")
-AGENTS_EVENTS = {ev.AgentStarted, ev.AgentReleased, ev.AgentFrozen, ev.AgentExited, ev.SideCallAnswered}
-INTENTS = (ev.AgentStarted, ev.Reserved, ev.ToolCalled, ev.AgentReleased)
+INTENTS = (ev.SetupBegan, ev.AgentStarted, ev.Reserved, ev.ToolCalled, ev.AgentReleased)
 
 
 def assert_books_are_right(outside, run):
@@ -48,7 +48,7 @@ def agents_alive(project):
 def play_through(outside, crash):
     """One step counts, weakens a test and mends the bug. Returns the run and how many runners died."""
     project, crashes = outside.project, 0
-    run = start_run(project.log, project.goal(**outside.fields(agent="claude", on_refusal="undo")))
+    run = start_run(project.log, project.goal(**outside.fields(agent="claude", on_refusal="undo", setup="true")))
     script = iter([together(bash("echo once >> tally"), WEAKEN, bash(MENDING))])
 
     def worker(_position, _request):
@@ -72,18 +72,19 @@ def play_through(outside, crash):
 
 
 def moments(entries):
-    """The end of each commit from the agent's start to its exit, and for an intent the moment after its effect too.
+    """The end of each commit beside one of the swept events, and the moment between an effect and its record.
 
     Once a kind of commit has been tried there, its repeats are left out.
     """
     tried = set()
     for before, entry, after in zip(entries, entries[1:], entries[2:], strict=False):
         kinds = type(before.event), type(entry.event), type(after.event)
-        if not AGENTS_EVENTS.isdisjoint(kinds) and kinds not in tried and not isinstance(after.event, ev.ToolCalled):
-            tried.add(kinds)
-            yield Crash(entry.seq, late=False)
-            if isinstance(entry.event, INTENTS):
-                yield Crash(entry.seq, late=True)
+        if SWEPT_ON_A_BRANCH.isdisjoint(kinds) or kinds in tried or isinstance(after.event, ev.ToolCalled):
+            continue
+        tried.add(kinds)
+        yield Crash(entry.seq, late=False)
+        if isinstance(entry.event, INTENTS) or isinstance(after.event, ev.BranchWritten):
+            yield Crash(entry.seq, late=True)
 
 
 @pytest.mark.timeout(900)
@@ -93,7 +94,7 @@ def test_a_runner_killed_around_any_of_the_agents_events_loses_nothing(project, 
     outside.pose_as_claude(monkeypatch)
     before, (whole, _) = outside.repository.state(), play_through(outside, None)
     entries = list(project.log.read(whole["id"]))
-    assert {type(entry.event) for entry in entries} >= AGENTS_EVENTS
+    assert {type(entry.event) for entry in entries} >= SWEPT_ON_A_BRANCH
     crashes = list(moments(entries))
     assert len(crashes) > 15
     for crash in crashes:

@@ -1,4 +1,4 @@
-"""One run in which every kind of event happens, with a worker and an operator who cope with a crash at any point."""
+"""A run in place with most kinds of event, whose worker and operator cope with a crash at any point."""
 
 import signal
 from contextlib import closing
@@ -13,6 +13,11 @@ from .api import Answer, call, together
 from .in_process import fork_runner
 from .project import FINISH, MEND, shell
 
+# The kinds that this run cannot have, and that the sweep of an outside agent covers.
+SWEPT_ON_A_BRANCH = {
+    *(ev.Copied, ev.SetupBegan, ev.SetupRan, ev.BranchWritten),
+    *(ev.AgentStarted, ev.AgentReleased, ev.AgentFrozen, ev.AgentExited, ev.SideCallAnswered),
+}
 # A test runner made of shell, since a sweep runs it a thousand times.
 SUITE = """\
 rm -f untidy
