@@ -8,10 +8,11 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
+from ..sandbox.sandbox import Sandbox
 from ..workspace.location import Location
 
 
-def check_copy_is_judged(goal: Goal, location: Location, python_sources: Iterable[Path]) -> None:
+def check_copy_is_judged(goal: Goal, location: Location, python_sources: Iterable[Path], sandbox: Sandbox) -> None:
     """`python_sources` are the folders that the checks' Python imports from, outside its own environment."""
     _check_hidden(goal, location)
     if location.mounted:
@@ -23,15 +24,20 @@ def check_copy_is_judged(goal: Goal, location: Location, python_sources: Iterabl
                 "copy is not at that path. Write its paths relative to the workspace."
             )
     leading_back = [source for source in python_sources if source.resolve().is_relative_to(location.checkout)]
-    if leading_back and not goal.setup:
-        setup = (
-            "uv sync" if (location.copy / "uv.lock").exists() else "python3 -m venv .venv && .venv/bin/pip install -e ."
-        )
+    # PYTHONPATH leads to the copy first, but a module that the worker deleted would still be found in the checkout.
+    if leading_back and not goal.setup and not sandbox.hides(location.checkout):
         raise UserError(
-            f"The checks would import from your checkout, {leading_back[0]}, and never see the run's copy: their "
+            f"The checks could import from your checkout, {leading_back[0]}, in place of the run's copy: their "
             "Python environment is outside the repository, and only bubblewrap can put the copy at its path. "
-            f'Install bubblewrap, or make a `.venv` in the project, or put setup = "{setup}" in the goal.'
+            f"Install bubblewrap, or make a `.venv` in the project{_or_set_up(location, sandbox)}."
         )
+
+
+def _or_set_up(location: Location, sandbox: Sandbox) -> str:
+    """Without bubblewrap, only a `setup` with no sandbox at all can reach a registry."""
+    with_uv = "UV_PROJECT_ENVIRONMENT=.venv uv sync"
+    setup = with_uv if (location.copy / "uv.lock").exists() else "python3 -m venv .venv && .venv/bin/pip install -e ."
+    return "" if sandbox.can.confines else f', or put setup = "{setup}" in the goal'
 
 
 def _check_hidden(goal: Goal, location: Location) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...store import events as ev
+from ...store.goal.contract import Reach
 from ...store.records import Move
 from ...store.text import clip, shorten, without_escapes
 from ..runtime import Runtime
@@ -54,7 +55,10 @@ def _set_up(runtime: Runtime, command: str, inputs: str) -> None:
     runtime.end_agent()  # it has the old layers mounted, and gets the new ones when it is started again
     with site.opened(for_setup=True):
         stack, scratch = site.stack(traceless=False), sandbox.fresh_scratch()
-        finished = sandbox.run([*SHELL, command], SETUP_SECONDS, scratch=scratch, stack=stack, is_setup=True)
+        reach = Reach(network=not sandbox.can.confines)  # with no sandbox there are no hosts to allow: all are open
+        finished = sandbox.run(
+            [*SHELL, command], SETUP_SECONDS, reach=reach, scratch=scratch, stack=stack, is_setup=True
+        )
         made = site.keep_installed(succeeded=finished.code == 0)
     workspace.log_layout(replace(workspace.layout, dependencies=topmost([*workspace.layout.dependencies, *made])))
     output, failure = clip(without_escapes(finished.output), OUTPUT_LIMIT), _failure(finished)
@@ -105,7 +109,9 @@ def _failure(finished: Finished) -> str:
 
 
 def _start_error(runtime: Runtime, failure: str, output: str) -> str:
-    goal = runtime.state.goal
-    hint = "" if goal.allow.hosts else " It has no network: `--allow packages` opens the package registries."
+    goal, can, hint = runtime.state.goal, runtime.sandbox.can, ""
+    if can.confines and not goal.allow.hosts:
+        needs = "" if can.hosts else "under bubblewrap, "
+        hint = f" It has no network: {needs}`--allow packages` opens the package registries."
     ending = "\n".join(output.strip().splitlines()[-12:])
     return f"`setup` ({goal.setup}) failed with {failure.partition(':')[0]}.{hint}\n{clip(ending, 2_000)}".strip()

@@ -58,7 +58,7 @@ def _check_judges_these_files(runtime: Runtime) -> None:
     commands = [item.command for item in goal.checks if item.command]
     sources = runtime.sandbox.linked_sources() if commands else {}
     if location.is_private:
-        check_copy_is_judged(goal, location, sources)
+        check_copy_is_judged(goal, location, sources, runtime.sandbox)
     if commands and not goal.setup:
         check_sees_workspace(workspace.root_as_seen, sources, commands)
         check_links_stay_inside(location, workspace.root, workspace.snapshots.paths(runtime.state.tree))

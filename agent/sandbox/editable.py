@@ -27,6 +27,17 @@ def linked_sources(path: str, python_path: str) -> Sources:
     return {source: names for source, names in sources.items() if os.access(source, os.R_OK)}
 
 
+def import_roots(sources: Sources, checkout: Path) -> list[Path]:
+    """The folders of the checkout that give the same imports as these sources do, when they are on PYTHONPATH."""
+
+    def root(source: Path, names: set[str]) -> Path:
+        is_module = source.is_file() or (source.name in names and (source / "__init__.py").is_file())
+        return source.parent if is_module else source
+
+    roots = (root(source.resolve(), names) for source, names in sources.items())
+    return list(dict.fromkeys(folder for folder in roots if folder.is_relative_to(checkout)))
+
+
 def check_sees_workspace(workspace: Path, sources: Sources, commands: list[str]) -> None:
     """Refuses checks that would test another checkout's copy of this workspace's own package."""
     # `python -m` puts the workspace first on the path, so a package at its top is always the one imported.

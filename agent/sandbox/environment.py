@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...store.goal.hosts import PACKAGES
+from ..workspace.location import Location
 from ..workspace.workspace import Workspace
+from .editable import import_roots, linked_sources
 from .stores import moved_stores
 
 # Commands may read the paths in these.
@@ -64,18 +66,33 @@ def project_environment(workspace: Workspace) -> dict[str, str]:
         for name in (".venv", "venv", "env", "node_modules")
         if folder / name in dependencies
     ]
-
-    def as_seen(value: str) -> str:
-        parts = value.split(os.pathsep)
-        return os.pathsep.join(str(location.as_seen(Path(part))) if part.startswith("/") else part for part in parts)
-
-    env = env | {"PATH": os.pathsep.join([*own, env["PATH"]])}
-    return {name: as_seen(value) for name, value in env.items()} if location.is_private else env
+    added = {"PATH": os.pathsep.join([*own, env["PATH"]])}
+    if location.is_private and not location.mounted:
+        added |= _editable_installs(env, location.checkout)
+    return _as_seen(env | added, location)
 
 
 def command_environment(workspace: Workspace, added: dict[str, str]) -> dict[str, str]:
     """Returns all of a command's variables. Those that the goal names have the last word."""
-    return project_environment(workspace) | _UNATTENDED | added | _users_own(workspace.state.goal.allow.env)
+    named = _as_seen(_users_own(workspace.state.goal.allow.env), workspace.location)
+    return project_environment(workspace) | _UNATTENDED | added | named
+
+
+def _editable_installs(env: dict[str, str], checkout: Path) -> dict[str, str]:
+    """An environment outside the checkout is not rewritten for the copy, so PYTHONPATH must get ahead of its links."""
+    outside = [folder for folder in env["PATH"].split(os.pathsep) if not Path(folder).is_relative_to(checkout)]
+    roots = import_roots(linked_sources(os.pathsep.join(outside), ""), checkout)
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *map(str, roots)]))} if roots else {}
+
+
+def _as_seen(env: dict[str, str], location: Location) -> dict[str, str]:
+    """The same variables, with each path of the checkout or the copy as commands know it."""
+
+    def moved(part: str) -> str:
+        seen = location.as_seen(Path(part))
+        return part if seen == Path(part) else str(seen)
+
+    return {name: os.pathsep.join(map(moved, value.split(os.pathsep))) for name, value in env.items()}
 
 
 def online_variables() -> dict[str, str]:

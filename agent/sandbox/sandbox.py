@@ -25,7 +25,7 @@ from .layers import Layer, Stack
 from .lent_secrets import lent_secrets
 from .process import Finished
 from .supervised import Supervised
-from .toolchains import installation, outside, toolchain_paths
+from .toolchains import SYSTEM, installation, outside, toolchain_paths
 from .unguarded import Tripwire, secrets_to_redact
 from .view import View
 
@@ -89,6 +89,12 @@ class Sandbox:
         path = os.pathsep.join(str(on_disk(Path(folder))) for folder in env["PATH"].split(os.pathsep))
         return linked_sources(path, env.get("PYTHONPATH", ""))
 
+    def hides(self, folder: Path) -> bool:
+        """Whether no check can read this folder, which is not the workspace."""
+        goal, tools = self._state.goal, self._tools(self._users_home)[0]
+        granted = [*goal.allow.read, *(path for item in goal.checks for path in (*item.reads, *item.writes))]
+        return self.can.confines and not any(map(folder.is_relative_to, (*SYSTEM, *tools, *granted)))
+
     def run(
         self,
         argv: list[str],
@@ -141,6 +147,10 @@ class Sandbox:
         (empty := self._folder / "empty").touch()
         return Bubblewrap(empty)
 
+    @property
+    def _users_home(self) -> Path:
+        return Path(self._state.env.get("HOME") or Path.home())
+
     def _as_seen(self, tmp: Path) -> Path:
         return Path("/tmp") if self.can.mounts else tmp
 
@@ -148,8 +158,7 @@ class Sandbox:
         self, reach: Reach, scratch: Path | None, secrets: list[Path], stack: Stack | None, viewer: Viewer = "worker"
     ) -> View:
         goal, root, location = self._state.goal, self._workspace.root, self._workspace.location
-        home = Path(self._state.env.get("HOME") or Path.home())
-        view = View(root, scratch / "tmp" if scratch else self.tmp, home, location, tmp_lasts=not scratch)
+        view = View(root, scratch / "tmp" if scratch else self.tmp, self._users_home, location, tmp_lasts=not scratch)
         tools, their_secrets = self._tools(view.home)
         view.read += tools
         view.grant(goal, reach, self._workspace.layout)

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import msgspec
 
 from ....store.text import without_escapes
+from ...sandbox.environment import project_environment
 from ...sandbox.process import Finished
 from ..probe import Probe
 from .compare import BROKEN, Tests
@@ -52,7 +53,8 @@ def run_tests(probe: Probe) -> Report:
 def _invocation(probe: Probe, scratch: Path) -> Invocation:
     state = probe.runtime.state
     own_options = os.environ.get("PYTEST_ADDOPTS", "") if "PYTEST_ADDOPTS" in state.goal.allow.env else ""
-    env = {"PYTHONPATH": state.env.get("PYTHONPATH", ""), "PYTEST_ADDOPTS": own_options}
+    python_path = project_environment(probe.runtime.workspace).get("PYTHONPATH", "")
+    env = {"PYTHONPATH": python_path, "PYTEST_ADDOPTS": own_options}
     invocation = Invocation(probe.item.subject, scratch, probe.runtime.workspace.root_as_seen, probe.item.may_fail, env)
     table.prepare(invocation)
     return invocation

@@ -175,6 +175,24 @@ def test_ignored_bulk_is_the_checkouts_own_and_a_large_build_starts_empty(projec
     assert not list(Path(run["copy"], "data").iterdir()) and not project.has("build/new")
 
 
+@pytest.mark.parametrize(
+    ("sandbox", "link"), [("landlock", "editable install"), ("off", "PYTHONPATH")], indirect=["sandbox"]
+)
+def test_a_link_from_outside_leads_to_a_copy_with_a_path_of_its_own(project, repo, sandbox, link, monkeypatch):
+    project.write("src/lib.py", BROKEN)
+    test = "class Test(unittest.TestCase):\n    def test_double(self):\n        assert lib.double(5) == 10\n"
+    project.write("spec/test_lib.py", f"import lib, unittest\n{test}")
+    repo.commit("A src layout")
+    if link == "PYTHONPATH":
+        monkeypatch.setenv("PYTHONPATH", str(project.workspace / "src"))
+    else:
+        make_virtualenv(project.root / "env", project.workspace / "src")
+        monkeypatch.setenv("PATH", f"{project.root}/env/bin:{os.environ['PATH']}")
+    evidence = [{"tests": "python3 -m unittest discover -s spec"}]
+    mend = call("write", path="src/lib.py", content=MENDED)
+    assert project.ended(project.launch(mend, FINISH, branch=True, evidence=evidence, **sandbox))["stamp"] == "REAL"
+
+
 def test_an_environment_that_leads_to_the_checkout_names_the_setup_line(project, repo, monkeypatch):
     make_virtualenv(project.root / "env", project.workspace)
     monkeypatch.setenv("PATH", f"{project.root}/env/bin:{os.environ['PATH']}")
