@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import stat
 import tempfile
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from ..workspace.snapshots import Node, Snapshots
 Files = Mapping[str, Node | None]  # by their path from the top of the repository; None deletes one
 
 _CONVERTING_ATTRIBUTES = ("filter", "ident", "working-tree-encoding")
+_PLAIN, _EXECUTABLE, _LINK = "100644", "100755", "120000"
 
 
 @contextmanager
@@ -25,14 +26,17 @@ def scratch_index(git: Git) -> Generator[tuple[Git, Path]]:
         yield git.with_env(GIT_INDEX_FILE=f"{folder}/index"), Path(folder, "index")
 
 
-def tree_with(git: Git, base: str, snapshots: Snapshots, files: Files) -> str:
-    """The git tree of the commit `base` with these files put in."""
+def tree_with(git: Git, base: str, snapshots: Snapshots, files: Files, new_modes: Collection[str] = ()) -> str:
+    """The git tree of the commit `base` with these files put in. `new_modes` are those whose mode the worker set."""
     with scratch_index(git) as (git, index):
         git.run("read-tree", base)
         present = {path: node for path, node in files.items() if node}
         blobs = _write_blobs(git, snapshots, present, index.parent)
         entries = [f"0 {'0' * len(base)}\t{path}" for path in files if path not in present]
-        entries += [f"{_git_mode(node)} {blobs[path]}\t{path}" for path, node in present.items()]
+        modes = {path: _git_mode(node) for path, node in present.items()}
+        if git.ask("config", "--bool", "core.fileMode") == "false":  # the checkout's disk makes its modes up
+            modes |= _committed_modes(git, [path for path in modes if modes[path] != _LINK and path not in new_modes])
+        entries += [f"{modes[path]} {blobs[path]}\t{path}" for path in present]
         git.run("update-index", "-z", "--index-info", stdin=join_fields(entries))
         return git.text("write-tree")
 
@@ -94,5 +98,12 @@ def _unpack(snapshots: Snapshots, node: Node, file: Path) -> Path:
 
 def _git_mode(node: Node) -> str:
     if node.is_link:
-        return "120000"
-    return "100755" if node.mode & stat.S_IXUSR else "100644"
+        return _LINK
+    return _EXECUTABLE if node.mode & stat.S_IXUSR else _PLAIN
+
+
+def _committed_modes(git: Git, paths: list[str]) -> dict[str, str]:
+    """The mode that the index has for each of these regular files. A new one is not executable."""
+    rows = git.fields("ls-files", "--stage", "-z")
+    executable = {row.partition("\t")[2] for row in rows if row.startswith(_EXECUTABLE)}
+    return {path: _EXECUTABLE if path in executable else _PLAIN for path in paths}

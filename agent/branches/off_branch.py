@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.records import Move
-from ..workspace.path_classes import is_within
+from ..workspace.path_classes import folders_of, is_within
 from ..workspace.snapshots import Change
 from ..workspace.snapshots.survey import topmost
 from ..workspace.workspace import Workspace
@@ -65,6 +65,17 @@ class OffBranch:
         given = (*borrowed, *layout.bulk, *layout.repositories)
         paths = self._workspace.latest.left_out
         return [path for path in paths if not is_within(path, given) and prefix + path not in self._copied.secrets]
+
+    def empty_folders(self, way_back: list[Change]) -> list[str]:
+        """The folders that the worker has made or left with no file in them, which git cannot hold."""
+        workspace, layout, lookup = self._workspace, self._workspace.layout, self._workspace.snapshots.lookup
+        empty = [path for path in workspace.latest.empty_folders if not lookup(self._state.tree, path)]
+        from_the_start = [path for path in empty if self.was_folder(path) and not lookup(self._state.start, path)]
+        secrets = [path for path in workspace.latest.secrets if self._prefix + path in self._copied.secrets]
+        put_back = [change.path for change in way_back if change.new]
+        staying = [*from_the_start, *put_back, *secrets, *layout.dependencies, *layout.bulk, *layout.repositories]
+        needed = {folder for path in staying for folder in (*folders_of(path), path)}
+        return [path for path in empty if path not in needed]
 
     def was_folder(self, path: str) -> bool:
         """Whether the start had this folder, which may have been empty."""

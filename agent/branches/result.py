@@ -66,7 +66,9 @@ def _write(
     point, name = state.files.copied.point, state.files.copied.branch + ("-later" if later else "")
     git, folder = Git(point.checkout), workspace_prefix(state, point)
     files, off = split_change(snapshots, state, point, tree)
-    own = commit(git, tree_with(git, point.commit, snapshots, files), [point.commit], message)
+    changes = snapshots.changes(state.start, tree)
+    new_modes = {folder + c.path for c in changes if c.new and (c.old is None or c.old.mode != c.new.mode)}
+    own = commit(git, tree_with(git, point.commit, snapshots, files, new_modes), [point.commit], message)
     left_out = [*secrets, *(path.removeprefix(folder) for path in off)]
     branch = write_branch(git, state.id, name, own)
     return ev.BranchWritten(branch, own, point.commit, tree, tuple(left_out[:MOST_LISTED]), len(left_out), later)

@@ -38,7 +38,8 @@ class OnBranchLayer(OnLayer):
         way_back = self._way_back = off_branch.way_back()
         self.tree = snapshots.patched(self.tree, way_back) if way_back else self.tree
         deleted = [path for path in self._deleted(way_back) if not off_branch.was_folder(path)]
-        self._cover.emptied().cover(snapshots, way_back, [*deleted, *off_branch.left_out()])
+        hidden = [*deleted, *off_branch.left_out(), *off_branch.empty_folders(way_back)]
+        self._cover.emptied().cover(snapshots, way_back, hidden)
         off_branch.set_starting_times(self._cover.files, way_back)
         self._beneath += (self._cover.files,) if for_setup else (self._cover.files, self._caches.create().files)
         with super().opened():
@@ -84,7 +85,7 @@ class SwappedInCopy(InPlace):
         snapshots, off_branch = self._workspace.snapshots, self._runtime.off_branch
         way_back = self._way_back = off_branch.way_back()
         self.tree, copies = snapshots.patched(self.tree, way_back), self._runtime.sandbox.dependencies.copies()
-        hidden = [*(change.path for change in way_back), *off_branch.left_out()]
+        hidden = [*(change.path for change in way_back), *off_branch.left_out(), *off_branch.empty_folders(way_back)]
         self._swap.reserve(map(self._from_top, copies))
         try:
             self._swapped_out = self._swap.open(map(self._from_top, hidden))

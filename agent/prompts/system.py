@@ -73,7 +73,7 @@ def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
 
 
 def _dependencies(goal: Goal) -> str:
-    own = "The checks never see what you install, your build output, or your changes to files that git ignores."
+    own = "The checks never see what you install, your build output, empty folders, or changes to git-ignored files."
     if not goal.setup:
         return f"{own} They have the dependencies that were installed at the start."
     return f"{own} They get what `{goal.setup}` installs, which is run again when a manifest or lock file changes."

@@ -123,7 +123,7 @@ class Workspace:
             secrets, left_out = (
                 {*old, *new} for old, new in [(known.secrets, scan.secrets), (known.left_out, scan.left_out)]
             )
-            self.latest = Scan(scan.tree, known.files, sorted(secrets), sorted(left_out))
+            self.latest = Scan(scan.tree, known.files, sorted(secrets), sorted(left_out), known.empty_folders)
         return scan.tree
 
     def scan_layer(self, layer: Path, beneath: str) -> Scan:

@@ -27,6 +27,7 @@ class Scan:
     files: int = 0
     secrets: list[str] = field(default_factory=list[str])
     left_out: list[str] = field(default_factory=list[str])  # the topmost paths that are there and not in the tree
+    empty_folders: list[str] = field(default_factory=list[str])  # they hold no file of the tree
     newest_ns: int = 0  # when the last was changed of the files that had to be read
 
     @property
@@ -123,8 +124,10 @@ class Walk:
                 self.scan.left_out.append(path)
                 return None
             held = self._snapshots.entries(was.sha) if was.is_folder else None
-        sha = self.folder(path + "/", held)
-        return Node(stat.S_IFDIR, sha) if sha != EMPTY_TREE else None
+        if (sha := self.folder(path + "/", held)) != EMPTY_TREE:
+            return Node(stat.S_IFDIR, sha)
+        self.scan.empty_folders.append(path)
+        return None
 
     def _is_kept(self, entry: os.DirEntry[str], path: str) -> bool:
         """Whether a file goes into the snapshot. A symlink always does, since the policy must see where it leads."""

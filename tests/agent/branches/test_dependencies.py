@@ -49,6 +49,18 @@ def test_checks_see_nothing_that_stays_off_the_branch_and_keep_caches_of_their_o
 
 
 @EVERY_KIND
+def test_checks_see_no_empty_folder_but_those_of_the_start(project, repo, sandbox):
+    project.write("old/module.py", "")
+    repo.commit("Old")
+    (project.workspace / "spool/in").mkdir(parents=True)
+    check = {"id": "look", "run": f"ls -d old logs spool/* later/* 2>/dev/null; {GREP['run']}"}
+    answers = shell("rm old/*; mkdir -p logs/a spool/out later"), write("later/file", ""), MEND, shell("ls -d old logs")
+    assert project.play(*answers, FINISH, evidence=[check], branch=True)["stamp"] == "REAL"
+    assert results(project, "look")[-1].output.split() == ["later/file", "spool/in"]
+    assert said(project)[3].split()[:2] == ["logs", "old"]
+
+
+@EVERY_KIND
 def test_setup_starts_from_the_checkout_each_time_and_keeps_only_dependency_folders(project, repo, sandbox):
     before = repo.state()
     setup = "cat package.json >> node_modules/lib/version; test ! -e .venv && mkdir .venv && cp package.json .venv/; "

@@ -93,6 +93,19 @@ def test_filters_run_in_the_checkout_and_line_endings_are_as_git_add_leaves_them
     assert not (project.root / "ran").exists()
 
 
+def test_where_git_ignores_modes_only_those_that_the_worker_set_are_committed(project, repo):
+    project.write("tool.sh", "true\n")
+    (project.workspace / "tool.sh").chmod(0o755)
+    repo.commit("A tool")
+    repo.git("config", "core.fileMode", "false")
+    project.write("mine.txt", "uncommitted\n")
+    for name, mode in {"tool.sh": 0o644, "numbers_lib.py": 0o755, "mine.txt": 0o755}.items():
+        (project.workspace / name).chmod(mode)
+    run = project.play(MEND, shell("echo >> tool.sh; echo true > new.sh; chmod +x new.sh"), FINISH, branch=True)
+    rows = repo.git("ls-tree", run["branch"]).splitlines()
+    assert [row.split()[-1] for row in rows if row.startswith("100755")] == ["new.sh", "tool.sh"]
+
+
 def test_the_branch_follows_a_run_until_the_user_takes_it_over(project, repo):
     first = project.play(shell("echo 1 > first.txt"), ASK, MEND, ASK, ASK, branch=True, evidence=NEVER)
     assert repo.on_branch(first, "first.txt") == "1\n" and "Goalkeep-Run" not in repo.git("log", first["branch"])
