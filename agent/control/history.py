@@ -47,7 +47,7 @@ def swapped_files(log: Log, summary: Summary) -> tuple[str, ...]:
 
 def checkpoint_at(state: RunState, step: int) -> Checkpoint:
     if not state.files.checkpoints:
-        raise UserError(f"Run {state.id} ended before its first snapshot, so it changed nothing.")
+        raise UserError(f"Run {state.id} has taken no snapshot, so it has changed nothing.")
     if not 0 <= step <= state.spent.steps:
         raise UserError(f"Run {state.id} has no step {step}. Choose from 0, the start, to {state.spent.steps}.")
     return state.files.checkpoints[max(known for known in state.files.checkpoints if known <= step)]

@@ -10,9 +10,10 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ...store.errors import UserError
-from ...store.git import Git
+from ...store.git import Git, join_fields
 from ...store.log.locks import wait_until
 from ...store.text import some
+from ..branches.commits import scratch_index
 
 LOCK_PATIENCE = 2  # seconds; an editor's `git status` holds the index for a moment
 
@@ -39,6 +40,7 @@ def read_checkout(git: Git, own_output: Collection[str] = ()) -> Checkout:
         raise UserError(f"The current branch of {git.folder} has no commit, so there is nothing to land on.")
     _check_unlocked(git, branch)
     rows = git.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+    rows += [f" M {path}" for path in _hidden_changes(git, head)]
     if conflicts := [row[3:] for row in rows if "U" in row[:2] or row[:2] in ("AA", "DD")]:
         raise UserError(f"{some(conflicts)} has a conflict in {git.folder}. Resolve it, and `git add` the file.")
     modified = {row[3:] for row in rows if not row.startswith("??")}
@@ -69,6 +71,17 @@ def check_nothing_in_the_way(git: Git, checkout: Checkout, run: str, changes: Ma
             f"Run {run} would write over {some(untracked)}, which is untracked or ignored. "
             "Commit it or move it away, and land again."
         )
+
+
+def _hidden_changes(git: Git, head: str) -> list[str]:
+    """The changed files that `git status` passes over, since they are marked skip-worktree or assume-unchanged."""
+    marked = [row[2:] for row in git.fields("ls-files", "-v", "-z") if row[0] in "Ssh"]
+    if not (present := [path for path in marked if (git.folder / path).is_file()]):
+        return []
+    with scratch_index(git) as (scratch, _):
+        scratch.run("read-tree", head)
+        scratch.run("update-index", "--add", "--info-only", "-z", "--stdin", stdin=join_fields(present))
+        return scratch.fields("diff-index", "--cached", "--name-only", "--no-renames", "-z", head)
 
 
 def _files_in_place_of(top: Path, path: str) -> Iterator[str]:

@@ -110,6 +110,18 @@ def test_a_file_in_the_way_is_named_and_nothing_is_done(project, repo, succeed):
         repo.git("clean", "-qfdx")
 
 
+def test_a_change_that_git_status_passes_over_is_in_the_way_too(project, repo, succeed):
+    run, committed = succeed("echo more >> lines.txt"), project.read("lines.txt")
+    for mark in ("skip-worktree", "assume-unchanged"):
+        repo.git("update-index", f"--{mark}", "lines.txt")
+        assert preview_landing(project.log, [run])[0].why is None
+        project.write("lines.txt", "mine\n")
+        with pytest.raises(UserError, match=r"lines\.txt, where you have uncommitted changes"):
+            land(project.log, [run])
+        project.write("lines.txt", committed)
+        repo.git("update-index", f"--no-{mark}", "lines.txt")
+
+
 def test_only_successes_on_a_branch_land_and_only_with_consent(project, repo, succeed):
     run = succeed("echo more >> lines.txt", objective="Add a line\n\nAt the end")
     gave_up = project.play(MEND, GIVE_UP, branch=True, evidence=[{"run": "false"}])["id"]
