@@ -12,6 +12,7 @@ from goalkeep.store.parsing.task_list import open_tasks
         "1. Add a\n2) [X] Done\n10. Add b\n\nA closing paragraph.\n",
         "\t-[ ] Add a\n\t•\u00a0Add b\n\t- [✔️] Done\n\t- ~~Dropped~~\n\t- [ ]\n",
         "---\ntags:\n- todo\n---\n-Add a\n***\n```\n- code\n```\n<!--\n- later\n-->\n - Add b\n## Next\n**Bold**\n",
+        "```a``` is no fence\n- Add a\n\n````md\n```\n- code\n```\n````\n~~~\n```\n~~~\n- ✅ Done\n- Add b\n",
     ],
 )
 def test_lists_as_people_keep_them(text):
@@ -25,7 +26,13 @@ def test_a_task_keeps_what_is_under_it():
 
 @pytest.mark.parametrize(
     ("text", "fault"),
-    [("- [x] Done\n", "no open task"), ("- [-] Half", "not clear"), ("-\0 \0A", "UTF-8"), ("- a\n" * 99_999, "limit")],
+    [
+        ("- [x] Done\n", "no open task"),
+        ("- a\n  ```\n- b\n", "never closed"),
+        ("- [-] Half", "not clear"),
+        ("-\0 \0A", "UTF-8"),
+        ("- a\n" * 99_999, "limit"),
+    ],
     ids=lambda value: value[:12],
 )
 def test_what_cannot_be_read_is_said(text, fault):
