@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Generator, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -80,7 +81,7 @@ class _Rechecker:
             failure = _without_hidden_text(goal, scratch.fault) or next(filter(None, failures), None)
             if not failure and (rewritten := scratch.rewritten):
                 notes.append(f"The checks rewrote {some(rewritten)} in their copy, and that has not landed.")
-        return failure
+        return failure and failure + _about_unset_variables(goal)
 
     def _without_them(self, run: RunState, goal: Goal, item: Evidence) -> Tests:
         key = _identity(run, goal, replace(item, may_fail=()))
@@ -126,6 +127,12 @@ def _advice_to_install(git: Git, run: RunState) -> list[str]:
     changed = changed_paths(git, run.result.parent, run.result.commit) if run.result and run.goal.setup else {}
     manifests = [path for path in changed if is_setup_input(path)]
     return [f"It changed {some(manifests, 3)}, so install the dependencies: `{run.goal.setup}`."] if manifests else []
+
+
+def _about_unset_variables(goal: Goal) -> str:
+    """The values of `allow.env` are never stored, and the morning's shell may lack what the evening's had."""
+    unset = [name for name in goal.allow.env if name not in os.environ]
+    return f" This shell has no {some(unset)}: if the checks need that, export it and land again." if unset else ""
 
 
 def _excusing(item: Evidence, expected: Expectations | None) -> Evidence:

@@ -122,6 +122,15 @@ def test_a_change_that_git_status_passes_over_is_in_the_way_too(project, repo, s
         repo.git("update-index", f"--no-{mark}", "lines.txt")
 
 
+def test_a_failure_names_the_allowed_variables_that_this_shell_lacks(project, repo, succeed, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "scratch")
+    run = succeed("echo more >> lines.txt", 'test -n "$DATABASE_URL"', allow={"env": ["DATABASE_URL"]})
+    monkeypatch.delenv("DATABASE_URL")
+    assert "This shell has no DATABASE_URL" in land(project.log, [run])[0].why
+    monkeypatch.setenv("DATABASE_URL", "scratch")
+    assert landed(project, run) == [True]
+
+
 def test_only_successes_on_a_branch_land_and_only_with_consent(project, repo, succeed):
     run = succeed("echo more >> lines.txt", objective="Add a line\n\nAt the end")
     gave_up = project.play(MEND, GIVE_UP, branch=True, evidence=[{"run": "false"}])["id"]
