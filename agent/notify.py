@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -16,11 +15,10 @@ from ..store.errors import UserError
 from ..store.goal.models import is_private
 from ..store.log.database import Log
 from ..store.log.runs import get_run
-from ..store.text import without_escapes
+from ..store.text import without_controls
 from .sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def notify(log: Log, run: str) -> None:
@@ -54,7 +52,7 @@ def _printable(value: Any) -> Any:
         return {_printable(key): _printable(item) for key, item in cast("dict[str, Any]", value).items()}
     if isinstance(value, list | tuple):
         return [_printable(item) for item in cast("list[Any]", value)]
-    return _CONTROL.sub("", without_escapes(value)) if isinstance(value, str) else value
+    return without_controls(value) if isinstance(value, str) else value
 
 
 def supervise(argv: list[str], seconds: float = NOTIFIER_SECONDS) -> str | None:

@@ -108,9 +108,9 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             assert_never(action)
 
 
-def finish_interrupted(runtime: Runtime) -> None:
-    """Finishes what a dead runner left half done, for an operator who now holds the workspace."""
-    while action := recover(runtime.state):
+def finish_interrupted(runtime: Runtime, *, restores: bool = True) -> None:
+    """Finishes what a dead runner left half done. Without `restores`, it stops before it would change a file."""
+    while (action := recover(runtime.state)) and (restores or not isinstance(action, act.Restore | act.FinishRestore)):
         with suppress(Overtaken):
             perform(runtime, action)
 

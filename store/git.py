@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from .errors import UserError
-from .text import shorten
+from .text import shorten, some
 
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",  # even plumbing runs `reference-transaction` and `post-index-change`
@@ -21,6 +21,7 @@ _SETTINGS = (
 )
 # A goalkeep that is started by a hook or an alias inherits these, and they would lead git to another place.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _UNFINISHED = {
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
@@ -80,10 +81,39 @@ class Git:
         """Where a file of the repository is, such as `index` or `objects`. A worktree keeps them in two folders."""
         return (self.folder / self.text("rev-parse", "--git-path", name)).resolve()
 
-    def unfinished_operation(self) -> str | None:
-        """The git command that has stopped half way, such as `rebase`."""
+    def head(self) -> str | None:
+        """The commit that is checked out, if the branch has one."""
+        return self.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+
+    def branch(self) -> str | None:
+        """The full ref of the current branch, or None if HEAD is detached."""
+        return self.ask("symbolic-ref", "--quiet", "HEAD")
+
+    def refs(self, *patterns: str) -> dict[str, str]:
+        """What each matching ref points to."""
+        rows = self.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns).split("\n")
+        return {name: target for name, _, target in (row.partition(" ") for row in rows if row)}
+
+    def status(self) -> list[tuple[str, str]]:
+        """Each changed or untracked path, with git's two letters for it. A path may be listed twice."""
+        options = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"
+        return [(row[3:], row[:2]) for row in self.fields("status", *options)]
+
+    def settings(self, pattern: str, *options: str) -> dict[str, str]:
+        """The settings whose keys match a regex. A key that stands with no value is true."""
+        rows = (self.ask("config", *options, "-z", "--get-regexp", pattern) or "").split("\0")[:-1]
+        return {key: value if has_value else "true" for key, has_value, value in (row.partition("\n") for row in rows)}
+
+    def check_nothing_unfinished(self) -> None:
+        """Refuses a checkout in which a merge, a rebase or the like has stopped half way, or a file has a conflict."""
         own = Path(self.text("rev-parse", "--absolute-git-dir"))
-        return next((command for marker, command in _UNFINISHED.items() if (own / marker).exists()), None)
+        if command := next((command for marker, command in _UNFINISHED.items() if (own / marker).exists()), None):
+            raise UserError(
+                f"A {command} is in progress in {self.folder}. "
+                f"Finish it with `git {command} --continue`, or drop it with `git {command} --abort`, and try again."
+            )
+        if conflicts := sorted({row.partition("\t")[2] for row in self.fields("ls-files", "--unmerged", "-z")}):
+            raise UserError(f"{some(conflicts)} has a conflict in {self.folder}. Resolve it, and `git add` the file.")
 
     @contextmanager
     def _starting(self, arguments: Sequence[str]) -> Generator[tuple[list[str], dict[str, str]]]:
@@ -109,6 +139,16 @@ def find_checkout(folder: Path | str) -> Path:
     if done.returncode:
         raise UserError(f"git cannot use the repository around {folder}: {complaint(done)}")
     return Path(os.fsdecode(done.stdout).removesuffix("\n")).resolve()
+
+
+def config_text(settings: Mapping[str, str]) -> str:
+    """A git configuration file with these settings."""
+    text = ""
+    for key, value in settings.items():
+        section, *subsection, name = key.split(".")
+        header = " ".join([section, *(f'"{part}"' for part in subsection)])
+        text += f'[{header}]\n\t{name} = "{value.translate(_ESCAPES)}"\n'
+    return text
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

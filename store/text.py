@@ -7,11 +7,17 @@ from collections.abc import Sequence
 
 # Colours and cursor moves; titles and links; and the switches of character set with which terminfo resets a colour.
 _ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|[ -/]+[0-~]|[78=>cM])\x0f?")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def without_escapes(text: str) -> str:
     """A program's output without the codes that were meant for a terminal."""
     return _ESCAPE.sub("", text)
+
+
+def without_controls(text: str) -> str:
+    """A text with no escape code, and no control character except tabs and newlines."""
+    return _CONTROL.sub("", without_escapes(text))
 
 
 def clip(text: str, limit: int, hint: str = "") -> str:

@@ -15,7 +15,7 @@ from ...store.parsing.documents import Table
 from ...store.parsing.shell import commands
 from ...store.text import shorten, some
 from ..workspace.path_classes import TEST_FILES
-from ..workspace.policy import Policy
+from ..workspace.policy.rules import Policy
 
 # The rules on wording know only English. On other text they stay silent.
 _VAGUE = re.compile(

@@ -11,9 +11,9 @@ from ...store import events as ev
 from ...store.records import Layout, StartingPoint
 from ..sandbox.folders import clone_tree, remove_tree
 from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, Location
+from ..workspace.path_classes import topmost
 from ..workspace.snapshots import Snapshots
 from ..workspace.snapshots.restore import is_folder
-from ..workspace.snapshots.survey import topmost
 from .manifest import MANIFEST, Manifest, read_manifest
 from .own_repository import link_objects
 from .relocation import Relocation

@@ -47,7 +47,7 @@ def describe_checkout(checkout: Path, layout: Layout, secrets: Collection[str]) 
 def read_manifest(snapshots: Snapshots, tree: str) -> Manifest:
     node = snapshots.find(tree, MANIFEST)
     assert node
-    fields = json.loads(b"".join(snapshots.objects.read(node.sha)))  # not msgspec: a name may not be UTF-8
+    fields = json.loads(snapshots.objects.read_whole(node.sha))  # not msgspec: a name may not be UTF-8
     return Manifest(**fields | {"layout": msgspec.convert(fields["layout"], Layout)})
 
 

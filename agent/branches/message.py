@@ -9,7 +9,7 @@ from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.log.landings import BRANCH_PREFIX, TRAILER
 from ...store.state.summary import Summary
-from ...store.text import count, shorten
+from ...store.text import count, shorten, without_controls
 
 _MEANINGS = {
     "REAL": "checks that the worker could not change were met",
@@ -18,7 +18,6 @@ _MEANINGS = {
     "HANDED OFF": "the work is not finished",
 }
 _LOOKS_LIKE_TRAILER = re.compile(rf"^([ \t]*{TRAILER}):", re.MULTILINE)
-_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def commit_message(run: Summary, ending: ev.Ended) -> str:
@@ -82,5 +81,5 @@ def _list(title: str, items: list[str]) -> str:
 
 def _joined(paragraphs: list[str], trailer: list[str]) -> str:
     """A trailer that is quoted in the text must not mark another run as landed."""
-    body = _LOOKS_LIKE_TRAILER.sub(r"\1", _CONTROL.sub("", "\n\n".join(filter(None, paragraphs))))
+    body = _LOOKS_LIKE_TRAILER.sub(r"\1", without_controls("\n\n".join(filter(None, paragraphs))))
     return "\n\n".join([body, *trailer]) + "\n"

@@ -7,13 +7,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ...store import events as ev
 from ...store.records import Move
 from ..workspace.path_classes import folders_of, is_within
 from ..workspace.snapshots import Change
-from ..workspace.snapshots.survey import topmost
+from ..workspace.snapshots.survey import with_caches
 from ..workspace.workspace import Workspace
 from .manifest import Manifest, read_manifest
 from .result import split_change, tracked_paths, workspace_prefix
@@ -55,7 +53,7 @@ class OffBranch:
             if not workspace.policy.protection(change.path, existed=self._was_ignored(change.path))
         ]
         paths = [change.path for change in freed]
-        workspace.log_layout(replace(workspace.layout, caches=topmost([*workspace.layout.caches, *paths])), freed)
+        workspace.log_layout(with_caches(workspace.layout, paths), freed)
         return paths
 
     def left_out(self) -> list[str]:

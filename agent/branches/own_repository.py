@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ...store.git import Git
+from ...store.git import Git, config_text
 from ...store.log.landings import BRANCH_PREFIX
 
 # Nothing else is taken from the user's configuration, which may hold credentials and name programs.
@@ -16,10 +16,11 @@ _OWN_SETTINGS = {"core.repositoryformatversion": "1", "core.checkstat": "minimal
 
 def repository_files(git: Git, head: str, index: bytes) -> dict[str, bytes]:
     """By their path inside `.git`."""
-    branch = git.ask("symbolic-ref", "--quiet", "HEAD")
+    branch = git.branch()
+    own_settings = {**_OWN_SETTINGS, "extensions.objectformat": git.text("rev-parse", "--show-object-format")}
     files = {
         "HEAD": f"ref: {branch}\n" if branch else f"{head}\n",
-        "config": _config(git),
+        "config": config_text(git.settings(_COPIED_SETTINGS) | own_settings),
         "packed-refs": _refs(git, branch, head),
     }
     copied = {"index": index, "shallow": _read(git.path("shallow")), "info/exclude": _excludes(git)}
@@ -35,24 +36,10 @@ def link_objects(copy: Path, checkout: Path, link: Path) -> None:
     (copy / ".git/objects/info/alternates").write_bytes(os.fsencode(link) + b"\n")
 
 
-def _config(git: Git) -> str:
-    listed = (git.ask("config", "-z", "--get-regexp", _COPIED_SETTINGS) or "").split("\0")[:-1]
-    settings = {key: value or "true" for key, _, value in (row.partition("\n") for row in listed)}
-    settings |= {**_OWN_SETTINGS, "extensions.objectformat": git.text("rev-parse", "--show-object-format")}
-    return "".join(_setting(key, value) for key, value in settings.items())
-
-
-def _setting(key: str, value: str) -> str:
-    section, _, name = key.partition(".")
-    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    return f'[{section}]\n\t{name} = "{escaped}"\n'
-
-
 def _refs(git: Git, branch: str | None, head: str) -> str:
     """Branches and tags, for `git describe` and `git diff main`. Other runs' results are left out."""
-    listed = git.text("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags", "refs/remotes")
-    rows = (row.partition(" ") for row in listed.split("\n") if row)
-    refs = {name: target for name, _, target in rows if not name.startswith(f"refs/heads/{BRANCH_PREFIX}")}
+    listed = git.refs("refs/heads", "refs/tags", "refs/remotes")
+    refs = {name: target for name, target in listed.items() if not name.startswith(f"refs/heads/{BRANCH_PREFIX}")}
     refs |= {branch: head} if branch else {}
     return "".join(f"{target} {name}\n" for name, target in refs.items())
 

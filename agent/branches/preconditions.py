@@ -6,7 +6,6 @@ from ...store.errors import UserError
 from ...store.git import Git
 from ...store.home import Home
 from ...store.log.landings import BRANCH_PREFIX
-from ...store.text import some
 
 
 def check_can_branch(git: Git, home: Home) -> str:
@@ -16,13 +15,13 @@ def check_can_branch(git: Git, home: Home) -> str:
             f"The repository {git.folder} holds goalkeep's own log ({home.state}), so it cannot be copied. "
             "Give the project a repository of its own with `git init`, or move the log with GOALKEEP_HOME."
         )
-    if not (head := git.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")):
+    if not (head := git.head()):
         raise UserError(
             f"A run on a branch starts from a commit, and {git.folder} has none yet. "
             "Make one with `git add -A && git commit -m Start`."
         )
     _check_identity(git)
-    _check_at_rest(git)
+    git.check_nothing_unfinished()
     if git.ask("show-ref", "--verify", f"refs/heads/{(name := BRANCH_PREFIX.rstrip('/'))}"):
         raise UserError(
             f"git cannot make branches under {BRANCH_PREFIX} while there is a branch called `{name}`. "
@@ -46,13 +45,3 @@ def _check_identity(git: Git) -> None:
             "A run on a branch commits in your name, and git does not know it. "
             'Type `git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
         )
-
-
-def _check_at_rest(git: Git) -> None:
-    if command := git.unfinished_operation():
-        raise UserError(
-            f"A {command} is in progress in {git.folder}, so its files are no place to start from. "
-            f"Finish it with `git {command} --continue`, or drop it with `git {command} --abort`."
-        )
-    if conflicts := sorted({row.partition("\t")[2] for row in git.fields("ls-files", "--unmerged", "-z")}):
-        raise UserError(f"{some(conflicts)} has a conflict in {git.folder}. Resolve it, and `git add` the file.")

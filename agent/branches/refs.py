@@ -15,7 +15,7 @@ from ...store.git import Git
 
 def write_branch(git: Git, run: str, name: str, commit: str) -> str:
     """Returns the branch's name, which is `name`, or `name-2` and so on if the user has taken that one over."""
-    tips, busy = _tips(git, f"refs/heads/{name}*", _twin(run, "")), _checked_out(git)
+    tips, busy = git.refs(f"refs/heads/{name}*", _twin(run, "")), _checked_out(git)
     for branch in (name if number == 1 else f"{name}-{number}" for number in count(1)):
         tip, twin = tips.get(f"refs/heads/{branch}"), _twin(run, branch)
         if tip == commit:
@@ -31,18 +31,12 @@ def write_branch(git: Git, run: str, name: str, commit: str) -> str:
 def release_results(git: Git, run: str) -> None:
     """Deletes the run's refs under refs/goalkeep/, if the checkout is still there. Its branches stay."""
     with suppress(UserError):
-        git.run(
-            "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in _tips(git, _twin(run, ""))).encode()
-        )
+        deletions = "".join(f"delete {ref}\n" for ref in git.refs(_twin(run, "")))
+        git.run("update-ref", "--stdin", stdin=deletions.encode())
 
 
 def _twin(run: str, branch: str) -> str:
     return f"refs/goalkeep/runs/{run}/{branch.rpartition('/')[2]}"
-
-
-def _tips(git: Git, *patterns: str) -> dict[str, str]:
-    rows = git.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns).splitlines()
-    return {name: tip for name, _, tip in (row.partition(" ") for row in rows)}
 
 
 def _checked_out(git: Git) -> set[str]:

@@ -19,10 +19,10 @@ from ...store.errors import UserError
 from ...store.git import Git, find_checkout
 from ...store.home import Home
 from ...store.records import Layout, StartingPoint
-from ..workspace.path_classes import BUILD_OUTPUT, is_within
+from ..workspace.path_classes import BUILD_OUTPUT, is_within, topmost
 from ..workspace.snapshots import Change, Snapshots
 from ..workspace.snapshots.scanner import Scanner
-from ..workspace.snapshots.survey import survey, topmost
+from ..workspace.snapshots.survey import survey
 from ..workspace.snapshots.walks import Scan
 from .commits import Files, scratch_index
 from .manifest import MANIFEST, describe_checkout, put_file, read_manifest
@@ -60,7 +60,7 @@ def at_commit(snapshots: Snapshots, point: StartingPoint, commit: str, files: Fi
     """The start as it would be after checking out `commit`, which follows it and changes these files."""
     with scratch_index(Git(point.checkout)) as (git, index):
         if old := snapshots.find(point.tree, ".git/index"):
-            index.write_bytes(b"".join(snapshots.objects.read(old.sha)))
+            index.write_bytes(snapshots.objects.read_whole(old.sha))
         git.run("read-tree", "--reset", "-i", commit)  # it keeps what the index knows of the other files
         own = {".git/HEAD": f"{commit}\n".encode(), ".git/index": index.read_bytes()}
     files = {**files, **{path: put_file(snapshots, data) for path, data in own.items()}}
@@ -104,7 +104,7 @@ def _capture_at_rest(git: Git, home: Home, snapshots: Snapshots, workspace: str,
             point = _capture(git, snapshots, check_can_branch(git, home), workspace, output)
         except OSError as error:
             raise UserError(f"The start of the run could not be saved: {error}") from error
-        if git.ask("rev-parse", "--verify", "--quiet", "HEAD") == point.head:
+        if git.head() == point.head:
             return point
         release_start(point)
     raise UserError(f"HEAD keeps moving in {git.folder}. Start the run when git has finished there.")

@@ -12,9 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..sandbox.folders import remove_path, remove_tree
-from ..workspace.path_classes import folders_of
+from ..workspace.path_classes import folders_of, topmost
 from ..workspace.snapshots.restore import is_reachable, write_atomically
-from ..workspace.snapshots.survey import topmost
 
 
 class Swap:

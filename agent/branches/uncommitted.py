@@ -14,11 +14,11 @@ _SUBMODULE_MODE = "160000"
 
 def uncommitted_files(git: Git, snapshots: Snapshots, tree: str, secrets: Collection[str]) -> Files:
     """What `git add -A` would take, without secrets, dependencies, caches and other repositories."""
-    rows = git.fields("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
-    found = {row[3:]: (snapshots.find(tree, row[3:]), "D" in row[:2]) for row in rows if not row.endswith("/")}
+    status = git.status()
+    found = {path: (snapshots.find(tree, path), "D" in letters) for path, letters in status if not path.endswith("/")}
     files = {path: node for path, (node, deleted) in found.items() if (node or deleted) and path not in secrets}
-    # After `git rm --cached` the file is still on disk. Unless it is ignored, it is listed again as untracked.
-    removed = {row[3:] for row in rows if row.startswith("D ")} - {row[3:] for row in rows if row.startswith("??")}
+    # After `git rm --cached` the file is still on disk. Unless it is ignored, a later row has it as untracked.
+    removed = [path for path, letters in dict(status).items() if letters == "D "]
     return files | dict.fromkeys(removed)
 
 

@@ -67,8 +67,7 @@ def reading_snapshots(summary: Summary) -> Generator[None]:
 
 def _changes_of_run(log: Log, snapshots: Snapshots, run: Summary) -> tuple[str, list[Change]]:
     """The snapshot that they begin from, and the changes."""
-    events = (entry.event for entry in log.read(run.id, only=[ev.OperatorEdited]))
-    edits = [event.move for event in events if isinstance(event, ev.OperatorEdited)]
+    edits = [edit.move for edit in log.events(run.id, ev.OperatorEdited)]
     swap = _unfinished_trial(log, run)
     move = Move(run.start or EMPTY_TREE, swap.before if swap else run.tree or EMPTY_TREE)
     return move.before, _without_edits(snapshots, move, edits)

@@ -11,7 +11,8 @@ from ...store.log.database import Log
 from ...store.records import Call, Move
 from ...store.state.summary import Summary
 from ..workspace.authorship import may_be_a_save, overwritten
-from ..workspace.snapshots import Change, Snapshots
+from ..workspace.snapshots import Change
+from .history import snapshots_of
 
 _HOW = {"undo": "undone", "rewind": "rewound", "bring_back": "replaced"}
 
@@ -48,7 +49,7 @@ def _restores(log: Log, run: Summary) -> Iterator[Loss]:
 
 def _overwrites(log: Log, run: Summary) -> Iterator[Loss]:
     """The calls that took away lines which the operator had added during the run, or may have during a command."""
-    snapshots = Snapshots(log.home.snapshots(run.project))
+    snapshots = snapshots_of(log, run)
     edits: list[Change] = []
     for entry, call, move in _moves(log, run):
         changes = snapshots.changes(move.before, move.after)

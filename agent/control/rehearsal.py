@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from ...store import events as ev
 from ...store.errors import UserError
@@ -28,7 +27,6 @@ from .goal_paths import check_paths
 from .locking import holding
 
 RUN = "rehearsal"
-E = TypeVar("E", bound=ev.Event)
 
 
 @dataclass(frozen=True)
@@ -78,11 +76,7 @@ def _take_baseline(runtime: Runtime) -> None:
 
 
 def _gather(runtime: Runtime) -> Rehearsal:
-    state = runtime.state
-    results = {result.evidence: result for result in _events(runtime, ev.Checked)}
+    state, log = runtime.state, runtime.journal.log
+    results = {result.evidence: result for result in log.events(RUN, ev.Checked)}
     tests = {item.id: state.checks.baselines.get(item.tests, {}) for item in state.goal.checks if item.tests}
-    return Rehearsal(state.sandbox, [*results.values()], tests, next(_events(runtime, ev.BaselineTaken)))
-
-
-def _events(runtime: Runtime, kind: type[E]) -> Iterator[E]:
-    return (entry.event for entry in runtime.journal.log.read(RUN, only=[kind]) if isinstance(entry.event, kind))
+    return Rehearsal(state.sandbox, [*results.values()], tests, next(log.events(RUN, ev.BaselineTaken)))

@@ -31,7 +31,7 @@ def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> N
         old = run.summary.goal
         weaker = tuple(weakenings(old, goal))
         event = ev.Replanned(goal, author(), reason, goal_diff(old, goal), bool(weaker), weaker, prices)
-        if run.status in ("running", "queued"):
+        if run.is_under_way:
             log.append(run_id, event)
             return
     relaunch(log, run, event)

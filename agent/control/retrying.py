@@ -37,7 +37,7 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
 
 
 def why_not_retry(run: Run) -> str | None:
-    if run.status in ("running", "queued"):
+    if run.is_under_way:
         return f"Run {run.id} is still {run.status}. Wait for it, or `goalkeep stop {run.id}`, and then retry."
     return None
 

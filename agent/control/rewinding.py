@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.database import Log
-from ...store.log.journal import Journal, Overtaken
+from ...store.log.journal import Journal
 from ...store.log.runs import get_run
 from ...store.records import Move, Purpose
 from ...store.state.run import fold
@@ -67,15 +67,10 @@ def undo(log: Log, run_id: str, event: int) -> Rewind:
 
 def recovered(journal: Journal, *, restores: bool = True) -> Workspace:
     """The workspace, once whatever a dead runner left half done is finished. Without `restores`, it is only logged."""
-    from ..loop import actions as act
-    from ..loop.decide import recover
-    from ..runner import perform
+    from ..runner import finish_interrupted
     from ..runtime import Runtime
 
-    runtime = Runtime(journal)
-    while (action := recover(journal.state)) and (restores or not isinstance(action, act.Restore | act.FinishRestore)):
-        with suppress(Overtaken):
-            perform(runtime, action)
+    finish_interrupted(runtime := Runtime(journal), restores=restores)
     return runtime.workspace
 
 
@@ -101,7 +96,7 @@ def _apply(workspace: Workspace, purpose: Purpose, changes: list[Change]) -> lis
     state, find = workspace.state, workspace.snapshots.find
     found = (Change(change.path, find(state.tree, change.path), change.old) for change in changes)
     workspace.log_edits([change for change in found if change.old != change.new])
-    return list(workspace.restore(purpose, Move(state.tree, workspace.snapshots.patched(state.tree, changes))).skipped)
+    return list(workspace.restore(purpose, workspace.move_by(changes)).skipped)
 
 
 def _before_event(workspace: Workspace, log: Log, seq: int) -> tuple[Purpose, list[Change]]:
@@ -120,8 +115,7 @@ def _before_event(workspace: Workspace, log: Log, seq: int) -> tuple[Purpose, li
 
 def _restored_since(journal: Journal, seq: int) -> list[str]:
     """With the paths of a restore that was killed earlier, and has only now been finished."""
-    events = (entry.event for entry in journal.log.read(journal.state.id, after=seq, only=[ev.Restored]))
-    return sorted({path for event in events if isinstance(event, ev.Restored) for path in event.paths})
+    return sorted({path for done in journal.log.events(journal.state.id, ev.Restored, seq) for path in done.paths})
 
 
 def _update_branch(journal: Journal, workspace: Workspace, note: str) -> None:

@@ -53,8 +53,7 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
     lock = Lock(log.home.lock_file(watch.id))
     if not wait_until(lambda: lock.holder() is None, 2 * RUNNER_PATIENCE) and watch.pid:
         _kill(watch.pid)
-    ticks = [entry.event for entry in log.read(watch.id, only=[ev.WatchTicked])]
-    tick = next((tick for tick in reversed(ticks) if isinstance(tick, ev.WatchTicked) and tick.run), None)
+    tick = next((tick for tick in reversed([*log.events(watch.id, ev.WatchTicked)]) if tick.run), None)
     cycle = look_up_run(log, tick.run) if tick and tick.run else None
     if cycle and not cycle.summary.ending:  # an ended one may be forgotten at any moment
         stop(log, cycle.id, why)

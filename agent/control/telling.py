@@ -26,7 +26,7 @@ def tell(log: Log, run_id: str, text: str) -> None:
 
 
 def why_not_tell(run: Run) -> str | None:
-    if run.status in ("running", "queued"):
+    if run.is_under_way:
         return None
     if run.status == "success":
         return f"Run {run.id} has succeeded, so neither a message nor `resume --note` reaches it. Start a new run."

@@ -6,7 +6,6 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from ...store import events as ev
 from ...store.records import Move
 from ...store.state.run import RunState
 from ...store.text import clip, some
@@ -27,14 +26,13 @@ class Excerpt(NamedTuple):
 
 def evaluator_input(workspace: Workspace, state: RunState) -> str:
     diff = diff_excerpt(workspace, state)
-    checks = [finding.event for finding in state.checks.findings.values() if isinstance(finding.event, ev.Checked)]
     said = state.step.reply.text if state.step else ""
     transcript = [*recent_calls(state), *([f"The worker's last words: {clip(said, 1_500)}"] if said else [])]
     parts = {
         "diff": diff.text or "No file has changed.",
         "not-shown-whole": some(diff.cut, 60),
         "changed-or-approved-by-the-operator": some(_allowed(workspace, state), 30),
-        "checks": "\n".join(result_text(state, result, OUTPUT_LIMIT) for result in checks),
+        "checks": "\n".join(result_text(state, result, OUTPUT_LIMIT) for result in state.checks.results.values()),
         "transcript": "\n".join(transcript)[-TRANSCRIPT_LIMIT:],
     }
     # The tags carry a digest of what they enclose, so nothing inside can close them.
@@ -45,21 +43,30 @@ def evaluator_input(workspace: Workspace, state: RunState) -> str:
 
 def diff_excerpt(workspace: Workspace, state: RunState) -> Excerpt:
     """The diff within its limit. The longest files are cut first, so that a lock file cannot crowd out the change."""
-    patch = workspace.snapshots.patch(state.start, state.tree, LONGEST_DIFF_READ)
-    files = re.split(rb"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]
+    files = file_diffs(workspace, Move(state.start, state.tree))
     share = max(fair_share(list(map(len, files)), EVALUATOR_DIFF_BYTES), LEAST_OF_A_FILE)
     shown, whole, room = list[bytes](), set[bytes](), EVALUATOR_DIFF_BYTES
     for file in files:
         if (room := room - min(len(file), share)) < 0:
             break
-        shown.append(file if len(file) <= share else file[: share - 8] + b"\n[cut]\n")
+        shown.append(cut_to(share, file))
         if len(file) <= share:
             whole.add(file.partition(b"\n")[0])
     text = b"".join(shown).decode(errors="replace")
-    if len(patch) <= EVALUATOR_DIFF_BYTES:
+    if sum(map(len, files)) <= EVALUATOR_DIFF_BYTES:
         return Excerpt(text, [])
     paths = [change.path for change in workspace.changes(Move(state.start, state.tree))]
     return Excerpt(text, [p for p in paths if f"diff --git a/{p} b/{p}".encode(errors="replace") not in whole])
+
+
+def file_diffs(workspace: Workspace, move: Move) -> list[bytes]:
+    """The diff of each file that a move changes."""
+    patch = workspace.snapshots.patch(move.before, move.after, LONGEST_DIFF_READ)
+    return re.split(rb"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]
+
+
+def cut_to(size: int, diff: bytes) -> bytes:
+    return diff if len(diff) <= size else diff[: size - 8] + b"\n[cut]\n"
 
 
 def fair_share(sizes: list[int], room: int) -> int:

@@ -15,7 +15,7 @@ from ..branches.swap import Swap
 from ..runtime import Runtime
 from ..sandbox.folders import remove_path
 from ..sandbox.layers import find_in, merge
-from ..workspace.path_classes import CACHE_FOLDERS, folders_of, is_within
+from ..workspace.path_classes import CACHE_FOLDERS, is_within, with_folders
 from ..workspace.snapshots import Change
 from ..workspace.snapshots.restore import is_folder, restore
 from ..workspace.snapshots.survey import is_dependency
@@ -116,7 +116,7 @@ class SwappedInCopy(InPlace):
 
     def keep_writes(self) -> None:
         """Takes the caches that the check has made out of the copy."""
-        swapped = {part for path in self._swapped_out for part in (*folders_of(path), path)}
+        swapped = with_folders(self._swapped_out)
         made = [path for path in self._runtime.off_branch.left_out() if self._from_top(path) not in swapped]
         self._swap.keep(map(self._from_top, _caches_among(self._runtime, self._root, made)))
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ...store import events as ev
 from ...store.goal.contract import Evidence, EvidenceKind
 from ...store.state.run import RunState
-from ...store.text import clip, some, without_escapes
+from ...store.text import some
 from ..interrupts import Stopped, TimedOut
 from ..runtime import Runtime
 from ..workspace.settlement import Author, Settlement, settle
@@ -17,13 +17,12 @@ from .branch_sites import BranchSite, branch_site
 from .kinds import check_absent, check_file, check_metric, check_run
 from .obstacles import why_blocked
 from .outputs import leave_out_busy_files, snapshot_without_output
-from .probe import Probe, Result
+from .probe import Probe, Result, output_to_log
 from .setup import set_up_if_due, setup_failure
 from .sites import InPlace, OnLayer, Site
 from .status import MOST_RERUNS
 from .suites.check import check_tests
 
-OUTPUT_LIMIT = 12_000
 RECENT_SECONDS = 1
 REWRITING = "it keeps rewriting"
 CHECKERS: dict[EvidenceKind, Callable[[Probe], Result]] = {
@@ -144,7 +143,7 @@ def _checked(state: RunState, item: Evidence, result: Result, tree: str, version
         state=result.state,
         progress=progress,
         summary=result.summary,
-        output=clip(without_escapes(result.output), OUTPUT_LIMIT),
+        output=output_to_log(result.output),
         tree=tree,
         version=version,
         seconds=seconds,

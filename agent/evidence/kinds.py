@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from ...store.state.observation import normalise
-from ...store.text import count, shorten, without_escapes
+from ...store.text import count
 from ..workspace.grep import LARGEST_SEARCHED, grep
 from .probe import Probe, Result
 from .suites.starting_tests import with_starting_tests
@@ -31,7 +31,7 @@ def _run(probe: Probe) -> Result:
         return broken
     if finished.code == 0 and _matches(probe, finished.output):
         return Result("met", "exit 0", 1, finished.output)
-    last_line = shorten(without_escapes(finished.output).strip().rpartition("\n")[2])
+    last_line = finished.last_line(100)
     summary = f"the output does not match /{item.expect}/" if finished.code == 0 else f"{finished.ending}: {last_line}"
     return Result("missing", summary.rstrip(": "), 0, finished.output, f"{finished.code} {normalise(finished.output)}")
 

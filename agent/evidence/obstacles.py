@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 import psutil
 
-from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.goal.hosts import LOCALHOST, PACKAGES, Host, named_hosts, parse_host
 from ...store.text import shorten, some
@@ -69,8 +68,8 @@ def reach_notes(runtime: Runtime) -> Iterator[str]:
     if state.sandbox == "landlock" and shutil.which("bwrap") and sandbox_fault("bubblewrap"):
         yield f"The run uses Landlock, since bubblewrap does not work here. {bubblewrap_remedy()}."
     for item in state.goal.checks:
-        finding = state.checks.findings.get(item.id)
-        output = finding.event.output if finding and isinstance(finding.event, ev.Checked) and not finding.met else ""
+        result = state.checks.results.get(item.id)
+        output = result.output if result and result.state != "met" else ""
         if obstacle := output and find_obstacle(runtime, item, output):
             yield f"`{item.id}` may fail only because {obstacle.cause}."
 

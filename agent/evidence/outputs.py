@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from ...store.records import Layout
 from ..runtime import Runtime
-from ..workspace.path_classes import BUILD_OUTPUT, REPORTS, folders_of, is_within
+from ..workspace.path_classes import BUILD_OUTPUT, REPORTS, is_within, topmost, with_folders
 from ..workspace.snapshots import Change
 from ..workspace.snapshots.restore import write_atomically
-from ..workspace.snapshots.survey import ignored, topmost, with_installed
+from ..workspace.snapshots.survey import ignored, with_caches, with_installed
 from ..workspace.workspace import Workspace
 from .sites import Site
 
@@ -54,8 +54,8 @@ def snapshot_without_output(runtime: Runtime, site: Site, evidence: str, began_n
     output = _output_after_the_worker(seen) if state.baselined else _output_at_the_baseline(seen)
     output = _certain(seen, output) if site.is_shared else output
     _remember(workspace, site, known, output & seen.not_from_the_start)
-    freed = [change for change in changes if change.old and not output.isdisjoint(_with_folders([change]))]
-    is_new = workspace.log_layout(replace(layout, caches=topmost([*layout.caches, *output])), freed)
+    freed = [change for change in changes if change.old and not output.isdisjoint(_touched([change]))]
+    is_new = workspace.log_layout(with_caches(layout, output), freed)
     return site.snapshot() if is_new else after
 
 
@@ -65,20 +65,20 @@ def leave_out_busy_files(runtime: Runtime) -> None:
     if files.edits_in_step < BUSY_LOOKS or _ignore_files_changed(runtime, runtime.state.tree):
         return
     edits = [workspace.changes(move) for move in files.operator_edits[-BUSY_LOOKS:]]
-    always = set[str].intersection(*map(_with_folders, edits))
+    always = set[str].intersection(*map(_touched, edits))
     is_file = {change.path for change in edits[-1]}.__contains__
     busy = [path for path in always if is_file(path) or BUILD_OUTPUT.match_file(path)]
     busy = [path for path in busy if not workspace.policy.protection(path, existed=True)]
     caches = topmost(ignored(workspace.root, workspace.snapshots, busy))
     freed = [Change(change.path, change.new, None) for change in edits[-1] if is_within(change.path, caches)]
-    workspace.log_layout(replace(workspace.layout, caches=topmost([*workspace.layout.caches, *caches])), freed)
+    workspace.log_layout(with_caches(workspace.layout, caches), freed)
 
 
 def _footprint(
     runtime: Runtime, evidence: str, site: Site, changes: list[Change], now: str, known: tuple[str, ...]
 ) -> _Footprint:
     workspace, state, snapshots = runtime.workspace, runtime.state, runtime.workspace.snapshots
-    paths, files = _with_folders(changes), {change.path for change in changes}
+    paths, files = _touched(changes), {change.path for change in changes}
     created = {path for path in paths if not snapshots.lookup(state.tree, path)}
     start = workspace.original if state.baselined else state.start
     asked = [] if _ignore_files_changed(runtime, now) else [path if path in files else f"{path}/" for path in paths]
@@ -91,7 +91,7 @@ def _footprint(
         builds=set(filter(BUILD_OUTPUT.match_file, by_git)),
         known_output={path for path in paths if REPORTS.match_file(path) or is_within(path, known)},
         is_second_rewrite=state.checks.rewrites[evidence] > 0,
-        written_before={part for path in _written_before(runtime, evidence, site) for part in _and_folders(path)},
+        written_before=with_folders(_written_before(runtime, evidence, site)),
     )
 
 
@@ -109,18 +109,18 @@ def _written_before(runtime: Runtime, evidence: str, site: Site) -> list[str]:
 
 def _output_at_the_baseline(seen: _Footprint) -> set[str]:
     """What is new, and what is ignored and rewritten every time. A formatter rewrites a person's file only once."""
-    disposable = _with_folders([change for change in seen.changes if seen.is_second_rewrite or not change.old])
+    disposable = _touched([change for change in seen.changes if seen.is_second_rewrite or not change.old])
     return seen.known_output | seen.created | seen.builds | (seen.ignored & disposable)
 
 
 def _output_after_the_worker(seen: _Footprint) -> set[str]:
     """Less than at the baseline, since the worker's code ran in the check. What it destroys must stay restorable."""
-    around_known = _with_folders([change for change in seen.changes if change.path in seen.known_output])
+    around_known = _touched([change for change in seen.changes if change.path in seen.known_output])
     output = seen.known_output | (seen.created & (seen.ignored | around_known))
     if seen.is_second_rewrite:
         output |= seen.builds | (seen.ignored & seen.not_from_the_start)
     destroyed = [change for change in seen.changes if change.old and not (change.new and change.path in output)]
-    return output - _with_folders(destroyed)
+    return output - _touched(destroyed)
 
 
 def with_large_output(layout: Layout, workspace: Workspace) -> Layout:
@@ -128,15 +128,11 @@ def with_large_output(layout: Layout, workspace: Workspace) -> Layout:
     known = _made_before(workspace)
     builds = [path for path in layout.bulk if is_within(path, known) and BUILD_OUTPUT.match_file(path)]
     bulk = tuple(path for path in layout.bulk if path not in builds)
-    return replace(layout, bulk=bulk, caches=topmost([*layout.caches, *builds]))
+    return with_caches(replace(layout, bulk=bulk), builds)
 
 
-def _with_folders(changes: list[Change]) -> set[str]:
-    return {path for change in changes for path in _and_folders(change.path)}
-
-
-def _and_folders(path: str) -> list[str]:
-    return [*folders_of(path), path]
+def _touched(changes: list[Change]) -> set[str]:
+    return with_folders(change.path for change in changes)
 
 
 def _ignore_files_changed(runtime: Runtime, now: str) -> bool:

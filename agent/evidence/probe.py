@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ...store.goal.contract import Evidence
 from ...store.records import CheckState, TestChanges, TestOutcome
-from ...store.text import shorten
+from ...store.text import clip, shorten, without_escapes
 from ..runtime import Runtime
 from ..sandbox.process import Finished
 from ..sandbox.sandbox import SHELL
@@ -23,6 +23,7 @@ from .sites import Site
 
 T = TypeVar("T")
 
+OUTPUT_LIMIT = 12_000
 TIMED_OUT = "timed out"
 # How Python, make and uv end when a program is missing. They hide the shell's exit code of 127.
 _NOT_FOUND = re.compile(r"(.*No module named pytest|.*\nmake.*\*\*\* .*Error 127|error: Failed to spawn.*\n.*)\Z")
@@ -40,6 +41,10 @@ class Result:
     caveat: str = ""
     unusable: str | None = None  # why this check could never be met, which at the baseline is a start error
     test_changes: TestChanges = field(default_factory=TestChanges)
+
+
+def output_to_log(output: str) -> str:
+    return clip(without_escapes(output), OUTPUT_LIMIT)
 
 
 class Probe:

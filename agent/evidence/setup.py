@@ -13,18 +13,15 @@ from msgspec.structs import replace
 from ...store import events as ev
 from ...store.goal.contract import Reach
 from ...store.records import Move
-from ...store.text import clip, shorten, without_escapes
+from ...store.text import clip
 from ..runtime import Runtime
-from ..sandbox.process import Finished
 from ..sandbox.sandbox import SHELL
-from ..workspace.path_classes import is_setup_input, is_within
+from ..workspace.path_classes import is_setup_input, is_within, topmost
 from ..workspace.policy.scripts import guarded_paths
-from ..workspace.snapshots.survey import topmost
 from .branch_sites import branch_site
-from .probe import Result
+from .probe import Result, output_to_log
 
 SETUP_SECONDS = 1800
-OUTPUT_LIMIT = 12_000
 
 
 def set_up_if_due(runtime: Runtime) -> bool:
@@ -61,7 +58,8 @@ def _set_up(runtime: Runtime, command: str, inputs: str) -> None:
         )
         made = site.keep_installed(succeeded=finished.code == 0)
     workspace.log_layout(replace(workspace.layout, dependencies=topmost([*workspace.layout.dependencies, *made])))
-    output, failure = clip(without_escapes(finished.output), OUTPUT_LIMIT), _failure(finished)
+    output = output_to_log(finished.output)
+    failure = "" if finished.code == 0 else f"{finished.ending}: {finished.last_line()}".rstrip(": ")
     copied_code = not failure and _has_copied_code(runtime)
     inputs = _inputs(runtime, everything=True) if copied_code else inputs
     events: list[ev.Event] = [ev.SetupRan(inputs, failure, output, round(time.monotonic() - began, 3), copied_code)]
@@ -101,11 +99,6 @@ def _is_copy_of(project: str, record: Path) -> bool:
         origin = json.loads(record.read_bytes() if record.is_file() else b"")
         return is_within(origin["url"], (project,)) and not origin["dir_info"].get("editable")
     return False
-
-
-def _failure(finished: Finished) -> str:
-    last_line = shorten(without_escapes(finished.output).strip().rpartition("\n")[2], 200)
-    return "" if finished.code == 0 else f"{finished.ending}: {last_line}".rstrip(": ")
 
 
 def _start_error(runtime: Runtime, failure: str, output: str) -> str:

@@ -75,7 +75,7 @@ class InPlace:
         """Also gives the changes that lead from the real files to what was written over their stand-ins."""
         workspace, seen, written = self._workspace, self.tree, list[Change]()
         real = workspace.state.tree
-        swap = workspace.restore("trial", Move(real, workspace.snapshots.patched(real, changes)))
+        swap = workspace.restore("trial", workspace.move_by(changes))
         try:
             self.tree = swap.tree
             result, after = run(), workspace.snapshot_of(swap.paths)

@@ -29,22 +29,15 @@ class Checkout(NamedTuple):
 
 def read_checkout(git: Git, own_output: Collection[str] = ()) -> Checkout:
     """Raises if git could not fast-forward here. `own_output` are files that goalkeep is printing to."""
-    if command := git.unfinished_operation():
-        raise UserError(
-            f"A {command} is in progress in {git.folder}. "
-            f"Finish it with `git {command} --continue`, or drop it with `git {command} --abort`, and land again."
-        )
-    if not (branch := git.ask("symbolic-ref", "--quiet", "HEAD")):
+    git.check_nothing_unfinished()
+    if not (branch := git.branch()):
         raise UserError(f"HEAD is detached in {git.folder}. Choose the branch to land on with `git switch`.")
-    if not (head := git.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")):
+    if not (head := git.head()):
         raise UserError(f"The current branch of {git.folder} has no commit, so there is nothing to land on.")
     _check_unlocked(git, branch)
-    rows = git.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
-    rows += [f" M {path}" for path in _hidden_changes(git, head)]
-    if conflicts := [row[3:] for row in rows if "U" in row[:2] or row[:2] in ("AA", "DD")]:
-        raise UserError(f"{some(conflicts)} has a conflict in {git.folder}. Resolve it, and `git add` the file.")
-    modified = {row[3:] for row in rows if not row.startswith("??")}
-    digests = {row[3:]: _digest(git.folder / row[3:]) for row in rows if row[3:] not in own_output}
+    status = git.status() + [(path, " M") for path in _hidden_changes(git, head)]
+    modified = {path for path, letters in status if letters != "??"}
+    digests = {path: _digest(git.folder / path) for path, _ in status if path not in own_output}
     return Checkout(branch.removeprefix("refs/heads/"), head, modified, digests)
 
 

@@ -43,16 +43,9 @@ def tests_of(log: Log, run: RunState) -> RunTests:
             case ev.Approved(request=request) if request.signoff:
                 found.signed_files = {file.path for file in request.signoff.protected.files}
     for item in (item for item in run.goal.required if item.tests):
-        at_end = found.at_end[item.subject] = latest_tests(run, item)
+        at_end = found.at_end[item.subject] = run.checks.latest_tests(item)
         found.let_go.update(cases(found.at_start.get(item.subject, {}), *RAN) - cases(at_end, *RAN))
     return found
-
-
-def latest_tests(run: RunState, item: Evidence) -> Tests:
-    """Each test's outcome in a check's latest result, which logs only how it differs from the baseline."""
-    finding = run.checks.findings.get(item.id)
-    unlike = finding.event.tests if finding and isinstance(finding.event, ev.Checked) else {}
-    return run.checks.baselines.get(item.subject, {}) | unlike
 
 
 class Expectations:

@@ -27,7 +27,7 @@ def fast_forward(git: Git, head: str, tip: str, run_ids: Sequence[str], lock_fd:
     """
     changes = changed_paths(git, head, tip)
     _check_room(git, tip, [path for path, letter in changes.items() if letter != "D"])
-    before = _status(git)
+    before = dict(git.status())
     git = git.with_env(GIT_REFLOG_ACTION=f"goalkeep land {' '.join(run_ids)}")
     with tempfile.TemporaryFile() as output:
         if git.start_detached(*_NO_MAINTENANCE, "merge", *_FLAGS, tip, output=output, pass_fds=[lock_fd]).wait() == 0:
@@ -35,7 +35,7 @@ def fast_forward(git: Git, head: str, tip: str, run_ids: Sequence[str], lock_fd:
         output.seek(0)
         said = shorten(output.read().decode(errors="replace"), 500).rstrip(".") or "it was killed"
     # With these words git refuses before it writes anything, so a file that differs now is the user's own doing.
-    touched = {} if "would be overwritten" in said else dict(_status(git).items() - before.items())
+    touched = {} if "would be overwritten" in said else dict(dict(git.status()).items() - before.items())
     raise UserError(
         f"git could not fast-forward: {said}.{_way_on(tip, {p: touched[p] for p in changes if p in touched})}"
     )
@@ -50,11 +50,6 @@ def _check_room(git: Git, tip: str, written: list[str]) -> None:
     for folder in (git.folder, index.parent):
         if shutil.disk_usage(folder).free < needed + SPARE_BYTES:
             raise UserError(f"The disk that holds {folder} is too full for the files. Free some space.")
-
-
-def _status(git: Git) -> dict[str, str]:
-    rows = git.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
-    return {row[3:]: row[:2] for row in rows}
 
 
 def _way_on(tip: str, touched: dict[str, str]) -> str:

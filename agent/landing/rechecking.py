@@ -45,9 +45,7 @@ class _Rechecker:
         self._log, self._present, self._say = log, present, say
         self._runs: dict[str, tuple[RunState, RunTests]] = {}
         self._in_checkout: dict[Hashable, Tests] = {}  # what each test command gives with none of the runs
-        self._verdicts: dict[
-            tuple[tuple[str, ...], str], Verdict
-        ] = {}  # by the runs that were merged, and whose checks
+        self._verdicts: dict[tuple[tuple[str, ...], str], Verdict] = {}  # by the merged runs, and whose checks
 
     def check(self, run_ids: tuple[str, ...], commit: str, whose: Collection[str]) -> Iterator[tuple[str, Verdict]]:
         runs, merged = [self._load(run_id) for run_id in run_ids], cache(partial(self._with_changes, commit))

@@ -25,7 +25,6 @@ from ..runner import perform
 from ..runtime import Runtime
 from ..sandbox.folders import remove_tree
 from ..sandbox.selection import choose_sandbox
-from .expectations import latest_tests
 from .fast_forward import SPARE_BYTES
 
 RUN = "landing"
@@ -46,10 +45,9 @@ class ScratchRun:
         self._go_on()
 
     def outcome(self, item: Evidence) -> Outcome:
-        finding = self._state.checks.findings.get(item.id)
-        if finding is None or not isinstance(finding.event, ev.Checked):
+        if not (result := self._state.checks.results.get(item.id)):
             return Outcome(False, "it did not run", {})
-        return Outcome(finding.met, finding.event.summary, latest_tests(self._state, item))
+        return Outcome(result.state == "met", result.summary, self._state.checks.latest_tests(item))
 
     def run_again(self, item: Evidence) -> Outcome:
         perform(self._runtime, act.RunCheck(item))

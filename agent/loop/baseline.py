@@ -28,7 +28,8 @@ from ..programs.versions import version_warnings
 from ..runtime import Runtime
 from ..sandbox.editable import check_sees_workspace
 from ..sandbox.linked_packages import check_links_stay_inside
-from ..workspace.snapshots.survey import survey, topmost
+from ..workspace.path_classes import topmost
+from ..workspace.snapshots.survey import survey
 from .branching import make_private_copy
 
 MOST_LISTED = 1000
@@ -100,8 +101,7 @@ def _about_each_check(runtime: Runtime) -> Iterator[str]:
     """Warns of each check that proves less than it seems to."""
     state, workspace = runtime.state, runtime.workspace
     for item in state.goal.checks:
-        tests, finding = state.checks.baselines.get(item.tests or ""), state.checks.findings.get(item.id)
-        result = finding.event if finding and isinstance(finding.event, ev.Checked) else None
+        tests, result = state.checks.baselines.get(item.tests or ""), state.checks.results.get(item.id)
         if item.tests and not tests and not names_its_tests(item.tests, workspace.root):
             yield f"`{item.id}` named no test, and cannot be met until it does. {HOW_TO_NAME}."
         elif item.tests and not tests and result and result.state == "missing":

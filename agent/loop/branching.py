@@ -65,8 +65,8 @@ def _result_of(runtime: Runtime, run: str) -> StartingPoint:
     """An earlier run's start with its branch's files put in, so that this run's commit follows that run's."""
     log, snapshots = runtime.journal.log, runtime.workspace.snapshots
     earlier = log.summary(run)
-    copied = next((entry.event for entry in log.read(run, only=[ev.Copied])), None)
-    if not (earlier and earlier.ending and earlier.ending.status == "success" and isinstance(copied, ev.Copied)):
+    copied = next(log.events(run, ev.Copied), None)
+    if not (earlier and earlier.ending and earlier.ending.status == "success" and copied):
         raise UserError(f"This run was to start from the result of run {run}, and there is none.")
     point = copied.point
     if result := earlier.result:

@@ -105,8 +105,8 @@ def _about_protection(workspace: Workspace, state: RunState, changes: list[Chang
 
 def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
     state = runtime.state
-    answers = [entry.event for entry in runtime.journal.log.read(state.id, only=[ev.Judged])]
-    refused = {a.question for a in answers if isinstance(a, ev.Judged) and a.tree == state.tree and not a.met}
+    answers = list(runtime.journal.log.events(state.id, ev.Judged))
+    refused = {answer.question for answer in answers if answer.tree == state.tree and not answer.met}
     reversed_answers = [
         key for key, finding in state.checks.findings.items() if finding.met and key in refused - {ESCALATE_AT}
     ]
@@ -120,7 +120,7 @@ def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
 
 
 def _about_the_run(state: RunState) -> Iterator[str]:
-    results = [finding.event for finding in state.checks.findings.values() if isinstance(finding.event, ev.Checked)]
+    results = state.checks.results.values()
     yield from (f"{result.evidence}: {result.caveat}." for result in results if result.caveat)
     if unmet := [key for key, finding in state.checks.findings.items() if key in state.evidence and not finding.met]:
         yield f"Evidence outside the done condition is not met: {some(unmet)}."

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from ...store import events as ev
-from ...store.records import Patch, Request, Signoff, TestChanges
+from ...store.records import Move, Patch, Request, Signoff, TestChanges
 from ...store.state.run import RunState
 from ...store.text import count, some
-from ..evaluator.input import LONGEST_DIFF_READ, fair_share
+from ..evaluator.input import cut_to, fair_share, file_diffs
 from ..evidence.suites.compare import file_of, function_of
 from ..prompts.goal_text import bullets, result_text
 from ..workspace.path_classes import LOCK_FILES
@@ -50,8 +48,7 @@ def _test_changes(state: RunState) -> TestChanges:
     """The changes to tests, over all the required checks."""
     gone, skipped, outdated, new = (set[str]() for _ in range(4))
     for item in state.goal.required:
-        finding = state.checks.findings.get(item.id)
-        if finding and isinstance(result := finding.event, ev.Checked):
+        if result := state.checks.results.get(item.id):
             gone.update(result.test_changes.gone)
             skipped.update(result.test_changes.skipped)
             outdated.update(result.test_changes.outdated)
@@ -103,9 +100,9 @@ def _patch(workspace: Workspace, changes: list[Change]) -> Patch:
     files: list[bytes] = []
     for group in filter(None, (others, locks)):
         before = snapshots.patched(now, [change.reversed() for change in group])
-        files += re.split(rb"^(?=diff --git )", snapshots.patch(before, now, LONGEST_DIFF_READ), flags=re.MULTILINE)[1:]
+        files += file_diffs(workspace, Move(before, now))
     share = max(fair_share(list(map(len, files)), DIFF_BYTES), LEAST_OF_A_FILE)
-    diff = b"".join(file if len(file) <= share else file[: share - 8] + b"\n[cut]\n" for file in files)[:DIFF_BYTES]
+    diff = b"".join(cut_to(share, file) for file in files)[:DIFF_BYTES]
     is_cut = sum(map(len, files)) > DIFF_BYTES
     return Patch(snapshots.describe(others + locks, MOST_FILES), diff.decode(errors="replace"), is_cut)
 

@@ -14,9 +14,8 @@ from typing import Any
 
 from ...store.prices import Usage
 from ...store.records import Json
-from ...store.text import shorten
 from .base import ModelError, Prompt, Reply, Reported
-from .transport import stream_error
+from .transport import broken_reply, stream_error
 
 PATH = "/v1/messages"
 FAST_MODE_SURCHARGE = Decimal(2)
@@ -51,9 +50,8 @@ def read_reply(events: Iterable[Json]) -> Reply:
         return message.reply()
     except ModelError:
         raise
-    except Exception as error:  # of the connection, or of an event in a shape that no API should send
-        cause = shorten(str(error) or type(error).__name__, 200)
-        raise ModelError(f"The reply was broken: {cause}", "transient", message.billed_if_cut) from error
+    except Exception as error:
+        raise broken_reply(error, message.billed_if_cut) from error
 
 
 def read_usage(usage: Json, *, has_content: bool) -> Reported:

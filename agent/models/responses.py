@@ -9,10 +9,9 @@ from typing import cast
 
 from ...store.prices import Usage
 from ...store.records import Json
-from ...store.text import shorten
 from .base import ModelError, Prompt, Reply, Reported
 from .messages import read_count
-from .transport import stream_error
+from .transport import broken_reply, stream_error
 
 PATH = "/responses"  # the base URL has the /v1
 FAST_TIER_SURCHARGE = Decimal("2.5")  # the dearest model's; most pay twice the standard price
@@ -49,9 +48,8 @@ def read_reply(events: Iterable[Json]) -> Reply:
                 items.append(event["item"])
     except ModelError:
         raise
-    except Exception as error:  # of the connection, or of an event in a shape that no API should send
-        cause = shorten(str(error) or type(error).__name__, 200)
-        raise ModelError(f"The reply was broken: {cause}", "transient", Reported()) from error
+    except Exception as error:
+        raise broken_reply(error, Reported()) from error
     raise ModelError("The reply was cut off in mid-stream.", "transient", Reported())
 
 

@@ -87,6 +87,11 @@ def status_error(status: int, headers: Mapping[str, str], body: object) -> Model
     return ModelError(message, "transient", retry_after=float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None)
 
 
+def broken_reply(error: Exception, billed: Reported | None) -> ModelError:
+    """The error for a fault of the connection, or for an event in a shape that no API should send."""
+    return ModelError(f"The reply was broken: {shorten(str(error) or type(error).__name__, 200)}", "transient", billed)
+
+
 def stream_error(event: Json, billed: Reported | None) -> ModelError:
     """The error for an error event in a stream, which has no status to say whether it is transient."""
     said, kind = _in_words(event), _kind_and_message(event)[0]

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.records import SandboxKind
-from ...store.text import shorten
 from ..capabilities import capabilities
 from ..interrupts import Interrupts
 from .bubblewrap import Bubblewrap, can_discard, can_layer
@@ -56,8 +55,7 @@ def examine(kind: SandboxKind, state_folder: Path) -> Iterator[str]:
                 finished = backend.run(view, ["/bin/sh", "-c", command], env, 60, Interrupts())
             except UserError as error:
                 return str(error)
-            last_line = shorten(finished.output.strip().rpartition("\n")[2], 200)
-            return None if finished.code == 0 else last_line or finished.ending
+            return None if finished.code == 0 else finished.last_line() or finished.ending
 
         yield from _tools(attempt)
         if isinstance(backend, Bubblewrap):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from pathlib import Path
 
+from ...store.git import Git, config_text
 from ...store.goal.contract import DeclaredTool, Evidence, Reach
 from ...store.log.journal import Journal
 from ..capabilities import capabilities
@@ -12,11 +13,13 @@ from ..hosts.run_hosts import RunHosts
 from ..workspace.workspace import Workspace
 from .environment import command_environment, confined_variables, online_variables
 from .folders import remove_tree
-from .git_config import git_config_for_commands
 from .selection import check_holds_to_hosts
 from .stores import UserFolders, pnpm_store
 from .tool_folders import ToolFolders
 from .view import View
+
+# All that commands get of the user's own: no credential, hook, alias or signing key.
+_GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|quotepath)|protocol\.file\.allow)$"
 
 
 class CommandContext:
@@ -62,7 +65,10 @@ class CommandContext:
 
     @cached_property
     def _git_config(self) -> str:
-        return git_config_for_commands(self._state.project, self._state.env)
+        """The commands' global git configuration. Git is asked in the project, where `includeIf` may apply."""
+        kept = Git(self._state.project, self._state.env).settings(_GIT_SETTINGS, "--global", "--includes")
+        # A sandbox shows other users' files as nobody's, and what a repository could make git run is confined anyway.
+        return config_text({"safe.directory": "*", **kept})
 
 
 def _cache_owner(view: View, reach: Reach) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import psutil
 
 from ...store.log.locks import wait_until
+from ...store.text import shorten, without_escapes
 
 KEPT_BYTES = 512 << 10  # of the start, and as much again of the end. As text, each byte may take four.
 _READ = 1 << 16
@@ -31,6 +32,9 @@ class Finished:
         if self.code is None:
             return "timed out"
         return f"killed by signal {abs(self.code) % 128}" if self.was_killed else f"exit {self.code}"
+
+    def last_line(self, limit: int = 200) -> str:
+        return shorten(without_escapes(self.output).strip().rpartition("\n")[2], limit)
 
 
 class Capture:

@@ -24,9 +24,11 @@ from .folders import remove_tree
 from .layers import Layer, Stack
 from .lent_secrets import lent_secrets
 from .process import Finished
+from .redaction import secrets_to_redact
+from .stores import UserFolders
 from .supervised import Supervised
 from .toolchains import SYSTEM, installation, outside, toolchain_paths
-from .unguarded import Tripwire, secrets_to_redact
+from .unguarded import Tripwire
 from .view import View
 
 SHELL = ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c"]
@@ -75,7 +77,7 @@ class Sandbox:
 
     @property
     def tmp_as_seen(self) -> Path:
-        return self._as_seen(self.tmp)
+        return Path("/tmp") if self.can.mounts else self.tmp
 
     def fresh_scratch(self) -> Path:
         """An empty folder for a check or a declared tool, where the worker can have left nothing."""
@@ -113,8 +115,8 @@ class Sandbox:
         """
         self.commands_run += 1
         viewer = "setup" if is_setup else "check" if scratch else "worker"
-        secrets = [self._workspace.root / name for name in self._workspace.latest.secrets]
-        view = self._view(reach, scratch, secrets, self.discarding_stack() if traceless else stack, viewer)
+        secrets = self._secrets
+        view = self._view(reach, scratch, self.discarding_stack() if traceless else stack, viewer)
         variables = self.context.prepare(view, reach) | dict(env)
         with lent_secrets(self._state, view.location, reach):
             to_redact = secrets_to_redact([path for path in secrets if Path(os.path.realpath(path)) not in view.masked])
@@ -135,7 +137,7 @@ class Sandbox:
         assert isinstance(self._confinement, Bubblewrap)
         program = installation(Path(argv[0]), self._workspace.location.checkout, self._state.env)
         reach = Reach(reads=tuple(map(str, [*program, *reads])))
-        view = self._view(reach, None, [self._workspace.root / name for name in self._workspace.latest.secrets], None)
+        view = self._view(reach, None, None)
         view.write.append(own)
         variables = self.context.prepare(view, NO_REACH) | dict(env)
         return self._confinement.start(view, argv, variables, stdin=stdin, ports=[port])
@@ -149,14 +151,13 @@ class Sandbox:
 
     @property
     def _users_home(self) -> Path:
-        return Path(self._state.env.get("HOME") or Path.home())
+        return UserFolders.of(self._state.env).home
 
-    def _as_seen(self, tmp: Path) -> Path:
-        return Path("/tmp") if self.can.mounts else tmp
+    @property
+    def _secrets(self) -> list[Path]:
+        return [self._workspace.root / name for name in self._workspace.latest.secrets]
 
-    def _view(
-        self, reach: Reach, scratch: Path | None, secrets: list[Path], stack: Stack | None, viewer: Viewer = "worker"
-    ) -> View:
+    def _view(self, reach: Reach, scratch: Path | None, stack: Stack | None, viewer: Viewer = "worker") -> View:
         goal, root, location = self._state.goal, self._workspace.root, self._workspace.location
         view = View(root, scratch / "tmp" if scratch else self.tmp, self._users_home, location, tmp_lasts=not scratch)
         tools, their_secrets = self._tools(view.home)
@@ -168,7 +169,7 @@ class Sandbox:
         if self.can.mounts:
             held_out = [location.in_copy(Path(path)) for item in goal.checks if item.hidden for path in item.reads]
             held_out = [path for path in held_out if not path.is_relative_to(root)]
-            view.mask([*secrets, *their_secrets, *held_out, self._home.state, self._home.config], reach)
+            view.mask([*self._secrets, *their_secrets, *held_out, self._home.state, self._home.config], reach)
         self.dependencies.show(view, viewer)
         if stack:
             view.lay_over_workspace(stack)

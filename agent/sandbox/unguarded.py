@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ..workspace.path_classes import CACHE_FOLDERS
 from ..workspace.snapshots.restore import write_atomically
+from .redaction import is_readable_file
 
 _SCRATCH = CACHE_FOLDERS | {".cache", ".lock", ".tmp"}  # written by tools that merely use a dependency folder
-_VALUE = re.compile(r"""=\s*["']?([^\s"']{8,})""")
-_HARMLESS = {"localhost", "127.0.0.1", "development", "production"}  # to hide these would garble ordinary output
 
 
 class Tripwire:
     def __init__(self, root: Path, contents: list[Path], places: list[Path], secrets: list[Path], safe: Path) -> None:
         """Watches all under `contents`, and that `places` stay where they are. It copies the secrets to `safe`."""
         self._root, self._contents, self._places = root, contents, places
-        self._copies = {path: _keep_copy(path, safe) for path in secrets if path in contents and _is_text(path)}
+        self._copies = {path: _keep_copy(path, safe) for path in secrets if path in contents and is_readable_file(path)}
         self._before = self._look()
 
     def tripped(self) -> list[str]:
@@ -32,18 +30,6 @@ class Tripwire:
     def _look(self) -> dict[Path, object]:
         stamps: dict[Path, object] = {path: os.path.lexists(path) for path in self._places}
         return stamps | {path: sum(map(hash, _changes_under(str(path)))) for path in self._contents}
-
-
-def secrets_to_redact(secrets: list[Path]) -> list[str]:
-    """The settings in these files and their longer values, longest first, to be kept out of a command's output."""
-    texts = [path.read_text(errors="replace") for path in secrets if _is_text(path)]
-    lines = {line.strip() for text in texts for line in text.splitlines() if re.match(r"[\w\s]+=\s*\S", line)}
-    values = {value for line in lines for value in _VALUE.findall(line)} - _HARMLESS
-    return sorted(lines | values, key=len, reverse=True)
-
-
-def _is_text(path: Path) -> bool:
-    return os.path.isfile(path) and os.access(path, os.R_OK)  # some secret stores serve .env through a pipe
 
 
 def _keep_copy(secret: Path, safe: Path) -> Path:

@@ -125,9 +125,8 @@ class Schedule:
             raise _WatchEnds(f"The workspace {self._plan.goal.workspace} is gone.")
 
     def _why_stop(self) -> str | None:
-        for entry in self._log.read(self._id, only=[ev.StopRequested]):
-            if isinstance(entry.event, ev.StopRequested):
-                return entry.event.why
+        if stop := next(self._log.events(self._id, ev.StopRequested), None):
+            return stop.why
         if is_halted(self._log):
             return "Stopped by `goalkeep halt`."
         return "Stopped by a signal to the watch." if self._signalled else None

@@ -43,8 +43,7 @@ def first_cycle(log: Log, watch: str) -> str:
     """The id of the watch's first run. Raises the cause if there is none."""
 
     def ticks() -> list[str]:
-        entries = log.read(watch, only=[ev.WatchTicked])
-        return [entry.event.run for entry in entries if isinstance(entry.event, ev.WatchTicked) and entry.event.run]
+        return [tick.run for tick in log.events(watch, ev.WatchTicked) if tick.run]
 
     wait_until(lambda: ticks() or not get_watch(log, watch).pid, float("inf"), 0.02)
     if runs := ticks():

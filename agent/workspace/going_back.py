@@ -39,9 +39,8 @@ def way_back(
 def fall_back(workspace: Workspace, checkpoint: Checkpoint) -> ev.Restored:
     """Goes back to a state that met the evidence, to end the run on it."""
     workspace.notice_edits()
-    now = workspace.state.tree
-    changes = way_back(workspace, checkpoint, now).changes
-    return workspace.restore("wrap_up", Move(now, workspace.snapshots.patched(now, changes)))
+    changes = way_back(workspace, checkpoint, workspace.state.tree).changes
+    return workspace.restore("wrap_up", workspace.move_by(changes))
 
 
 def way_to_rewind(workspace: Workspace, checkpoint: Checkpoint) -> WayBack:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 
 class Names:
@@ -94,3 +95,14 @@ def is_within(path: str, folders: tuple[str, ...]) -> bool:
 def folders_of(path: str) -> list[str]:
     """The folders above a path, from the top down: `a` and `a/b` for `a/b/c`."""
     return [path[: slash.start()] for slash in re.finditer("/", path)]
+
+
+def with_folders(paths: Iterable[str]) -> set[str]:
+    """The paths, and every folder above them."""
+    return {part for path in paths for part in (*folders_of(path), path)}
+
+
+def topmost(paths: Iterable[str]) -> tuple[str, ...]:
+    """The paths that lie in none of the others, sorted."""
+    every = set(paths)
+    return tuple(sorted(path for path in every if every.isdisjoint(folders_of(path))))

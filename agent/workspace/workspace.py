@@ -98,6 +98,10 @@ class Workspace:
     def changes(self, move: Move) -> list[Change]:
         return self.snapshots.changes(move.before, move.after)
 
+    def move_by(self, changes: list[Change]) -> Move:
+        """The move from the latest logged snapshot that makes these changes."""
+        return Move(self.state.tree, self.snapshots.patched(self.state.tree, changes))
+
     def text_in(self, tree: str, path: str) -> str | None:
         node = self.snapshots.find(tree, path)
         return node and b"\n".join([*(self.snapshots.lines(node) or ()), b""]).decode(errors="replace")
@@ -120,9 +124,7 @@ class Workspace:
         scan, known = self._scanner.scan_paths(self._scope(self.layout), self.state.tree, paths), self.latest
         if self._scanned_at is not None:
             self._scanned_at = self._scanned_at if known.tree == self.state.tree else None
-            secrets, left_out = (
-                {*old, *new} for old, new in [(known.secrets, scan.secrets), (known.left_out, scan.left_out)]
-            )
+            secrets, left_out = {*known.secrets, *scan.secrets}, {*known.left_out, *scan.left_out}
             self.latest = Scan(scan.tree, known.files, sorted(secrets), sorted(left_out), known.empty_folders)
         return scan.tree
 
@@ -161,12 +163,12 @@ class Workspace:
 
     def log_edits(self, changes: list[Change]) -> None:
         if changes:
-            self._journal.append(ev.OperatorEdited(self._move_by(changes), self.snapshots.describe(changes)))
+            self._journal.append(ev.OperatorEdited(self.move_by(changes), self.snapshots.describe(changes)))
 
     def log_doubt(self, changes: list[Change]) -> None:
         """Logs that the operator may have made these changes, so that no rewind takes them back."""
         if changes:
-            self._journal.append(ev.AuthorUnknown(self._move_by(changes), self.snapshots.describe(changes)))
+            self._journal.append(ev.AuthorUnknown(self.move_by(changes), self.snapshots.describe(changes)))
 
     def objection(self, change: Change, *, by_check: bool = False) -> str | None:
         """Why a change is refused, if it is. Putting a protected file back as it was is not."""
@@ -211,9 +213,6 @@ class Workspace:
 
     def _scope(self, layout: Layout) -> Scope:
         return Scope(layout, self.state.start or EMPTY_TREE, capabilities(self.state.sandbox).mounts, self.may_install)
-
-    def _move_by(self, changes: list[Change]) -> Move:
-        return Move(self.state.tree, self.snapshots.patched(self.state.tree, changes))
 
     def _check_settles(self, edited: list[str]) -> None:
         """Raises beside a program that never stops writing, where the runner would look again and again."""

@@ -66,7 +66,7 @@ def deny(name: str, request: str | None, note: str) -> None:
 def resume(name: str, note: str, total_usd: Decimal | None) -> None:
     """Continue an ended or crashed run under the same goal."""
     log, run = open_run(name)
-    if total_usd and not note and run.status in ("running", "queued"):
+    if total_usd and not note and run.is_under_way:
         answers.raise_total(log, run, total_usd)
     else:
         answers.resume(log, run.id, note=note, total_usd=total_usd)

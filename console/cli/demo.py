@@ -158,7 +158,7 @@ def _stopped_by_ctrl_c(log: Log, ids: list[str]) -> Generator[None]:
     except KeyboardInterrupt:
         say("Stopping…")
         for run_id in ids:
-            if get_run(log, run_id).status in ("running", "queued"):
+            if get_run(log, run_id).is_under_way:
                 stop(log, run_id)
         sys.exit(Exit.STOPPED)
 

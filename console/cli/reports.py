@@ -34,9 +34,7 @@ def show_run(name: str, as_json: bool) -> None:
 def log_command(name: str, follow: bool, as_json: bool) -> None:
     """Print a run's events. With --json, one object a line."""
     log, run = open_run(name)
-    for row in follow_rows(
-        log, run.id, until=lambda: not follow or get_run(log, run.id).status not in ("running", "queued")
-    ):
+    for row in follow_rows(log, run.id, until=lambda: not follow or not get_run(log, run.id).is_under_way):
         if as_json:
             click.echo(json.dumps(row._asdict() | {"data": json.loads(row.data)}))
         else:

@@ -22,7 +22,7 @@ class NextCommand(Struct):
 
 
 def next_commands(run: Run, story: Story, *, has_changes: bool, is_left_out: bool) -> list[NextCommand]:
-    if run.status in ("running", "queued"):
+    if run.is_under_way:
         return [_command(run, "wait", "Wait for its ending"), _command(run, "stop", "Stop it")]
     later = _later_files(run, story.put_back[1]) if story.put_back else []
     if run.status == "success":

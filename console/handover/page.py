@@ -19,7 +19,7 @@ def markdown(run: Run, handover: Handover) -> str:
     story = handover.story
     sections = {
         "In full": paragraphs(*_in_full(run, handover)),
-        "Where it is" if _is_under_way(run) else "Where it stopped": _where(run, story),
+        "Where it is" if run.is_under_way else "Where it stopped": _where(run, story),
         "What is missing": _missing(story),
         "What was attempted": _attempted(run, story),
         "What was done": _done(handover),
@@ -30,10 +30,6 @@ def markdown(run: Run, handover: Handover) -> str:
     }
     body = [f"## {title}\n\n{text}" for title, text in sections.items() if text]
     return paragraphs(first_screen(run, handover), *body)
-
-
-def _is_under_way(run: Run) -> bool:
-    return run.status in ("running", "queued")
 
 
 def _in_full(run: Run, handover: Handover) -> Iterator[str]:
@@ -53,8 +49,7 @@ def _where(run: Run, story: Story) -> str:
     said = story.worker_said
     is_new = said and said.what.strip() and (len(said.what) > 300 or not last_words(run, story))
     return paragraphs(
-        f"It {'is' if _is_under_way(run) else 'stopped'} {prose(story.stopped_at)}."
-        + titled(" The last calls:", calls),
+        f"It {'is' if run.is_under_way else 'stopped'} {prose(story.stopped_at)}." + titled(" The last calls:", calls),
         is_new and said and titled(f"The worker's last words, in step {said.step}, unverified:", block(said.what, 12)),
     )
 

@@ -53,7 +53,7 @@ def raise_cap(run: Run) -> str | None:
 
 @for_a_run
 def ended(run: Run) -> str | None:
-    return f"The run is {run.status}. s stops it." if run.status in ("running", "queued") else None
+    return f"The run is {run.status}. s stops it." if run.is_under_way else None
 
 
 def rewind(selection: Selection) -> str | None:

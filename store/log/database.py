@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -23,6 +23,8 @@ from .spend import record_spend, spent_today
 LOG_FORMAT = 2  # the number of migrations in schema.py
 PAGE = 500
 WRITE_PATIENCE = 30
+
+E = TypeVar("E", bound=ev.Event)
 
 
 class Log:
@@ -64,6 +66,10 @@ class Log:
             if len(rows) < PAGE:
                 return
             after = rows[-1].seq
+
+    def events(self, run: str, kind: type[E], after: int = 0) -> Iterator[E]:
+        """A run's events of one kind, in order."""
+        return (entry.event for entry in self.read(run, after, [kind]) if isinstance(entry.event, kind))
 
     def last(self, run: str) -> ev.Entry | None:
         rows = self.query(f"select {COLUMNS} from events where run = ? order by seq desc limit 1", run)

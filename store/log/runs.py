@@ -41,6 +41,10 @@ class Run:
         return "running" if self.runner_pid else "crashed"
 
     @property
+    def is_under_way(self) -> bool:
+        return self.status in ("running", "queued")
+
+    @property
     def branch(self) -> str | None:
         return self.summary.result.branch if self.summary.result else None
 
@@ -109,8 +113,7 @@ def runner_of(log: Log, summary: Summary) -> int | None:
 
 def log_format_of_runner(log: Log, run: str) -> int:
     """The newest format that the run's latest runner reads. It may have been started before an upgrade."""
-    launches = [entry.event for entry in log.read(run, only=[ev.Launched]) if isinstance(entry.event, ev.Launched)]
-    return launches[-1].format
+    return [*log.events(run, ev.Launched)][-1].format
 
 
 def look_up_run(log: Log, run: str) -> Run | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import events as ev
+from ..goal.contract import Evidence
 from ..records import Move, TestOutcome
 from .summary import Summary
 
@@ -33,6 +34,16 @@ class ChecksState:
     check_seconds: float = 0
     stale_before: int = 0  # the seq at which the world outside the workspace may last have changed
     refuted_claims: int = 0
+
+    @property
+    def results(self) -> dict[str, ev.Checked]:
+        """The latest result of each code check, by its id."""
+        return {key: found.event for key, found in self.findings.items() if isinstance(found.event, ev.Checked)}
+
+    def latest_tests(self, item: Evidence) -> dict[str, TestOutcome]:
+        """Each test's outcome in a check's latest result, which logs only how it differs from the baseline."""
+        result = self.results.get(item.id)
+        return self.baselines.get(item.subject, {}) | (result.tests if result else {})
 
     def is_news(self, result: ev.Checked | ev.Judged) -> bool:
         """Whether a result that is not yet applied shows progress, or a failure where there was none."""

@@ -52,7 +52,7 @@ def check_tests(probe: Probe) -> Result:
 
 def _problem(suite: Suite, report: Report, compared: Comparison) -> str | None:
     if not report.exists:
-        return f"the command wrote no test report ({report.finished.ending})"
+        return report.why_absent
     if objections := suite.objections(report, compared):
         return objections
     if not compared.passed:

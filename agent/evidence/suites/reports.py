@@ -35,6 +35,10 @@ class Report:
     unplanted: bool = False  # pytest ran with no planted failure
     fault: str | None = None
 
+    @property
+    def why_absent(self) -> str:
+        return f"the command wrote no test report ({self.finished.ending})"
+
 
 def run_tests(probe: Probe) -> Report:
     """Runs the command with a fresh scratch folder, so no earlier report can be taken for this one."""

@@ -55,7 +55,7 @@ def try_starting_tests(suite: Suite, missing: set[str]) -> Outcome:
     compared = suite.compare(report, without(suite.baseline, is_free)).excusing(missing)
     problem = suite.objections(report, compared)
     if not report.exists and any(change.new for change in way_back):
-        problem = f"the command wrote no test report ({report.finished.ending})"
+        problem = report.why_absent
     if not problem:
         return Outcome()
     # Tests that were moved into a new file do not fail without it: they are not there, or do not build.

@@ -63,7 +63,7 @@ class Suite:
 
     def second_chance(self, report: Report, standing_in: Sequence[Change] = ()) -> tuple[Report, tuple[str, ...]]:
         """Runs again if a test that passed last time has failed. Gives the report that stands, and the flaky tests."""
-        failing, before = self.compare(report).failing, self._last_outcomes()
+        failing, before = self.compare(report).failing, self.state.checks.latest_tests(self.item)
         sound = cases(before, "passed").keys() - cases(before, *BROKEN).keys()
         newly = [test for test in failing if before.get(test) == "passed" or function_of(test) in sound]
         if not newly or report.fault:
@@ -73,9 +73,7 @@ class Suite:
         flaky = tuple(test for test in newly if again.tests.get(test) == "passed" or function_of(test) in mended)
         if not flaky or self.probe.broken(again.finished):
             return report, ()
-        again.tests.update(
-            (test, report.tests[test]) for test in failing if test not in flaky
-        )  # a retry excuses no other
+        again.tests |= {test: report.tests[test] for test in failing if test not in flaky}  # a retry excuses no other
         return again, flaky
 
     def compare(self, report: Report, baseline: Tests | None = None) -> Comparison:
@@ -132,10 +130,6 @@ class Suite:
         paths = {change.path for move in self.state.files.operator_edits for change in self.workspace.changes(move)}
         is_protected = (self.workspace.policy.protection(path, existed=True) for path in paths)
         return not paths.isdisjoint(map(file_of, self.baseline)) or any(is_protected)
-
-    def _last_outcomes(self) -> Tests:
-        latest = self.state.checks.findings.get(self.item.id)
-        return self.baseline | (latest.event.tests if latest and isinstance(latest.event, ev.Checked) else {})
 
     def _skipped_by_source(self, report: Report) -> list[str]:
         """Tests skipped by source code that changed. Names alone miss those of subtests, and of tests new to them."""

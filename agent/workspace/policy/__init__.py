@@ -1,5 +1,1 @@
-"""Which changes are forbidden, and what follows when one is made."""
-
-from .rules import Policy
-
-__all__ = ["Policy"]
+"""Which changes are forbidden: by a file's name, or because a check, a tool or `setup` runs it."""

@@ -63,6 +63,9 @@ class Objects:
         except zlib.error as error:
             raise UserError(f"The snapshot object {self._path(sha)} is damaged: {error}.") from error
 
+    def read_whole(self, sha: str) -> bytes:
+        return b"".join(self.read(sha))
+
     @contextmanager
     def batch(self) -> Generator[None]:
         """Saves all that is put inside together. It can be read, and survives a power cut, once the batch ends."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ....store.records import Layout
-from ..path_classes import CACHE_FOLDERS, DEPENDENCY_FOLDERS, folders_of, is_within
+from ..path_classes import CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_within, topmost, with_folders
 from .limits import check_count, check_depth, check_size
 from .trees import Change, Snapshots
 
@@ -86,11 +86,15 @@ def survey(root: Path, snapshots: Snapshots) -> Layout:
 
 def with_installed(layout: Layout, root: Path, snapshots: Snapshots, tree: str, changes: list[Change]) -> Layout:
     """Adds the dependency folders and repositories that a person, or a command they approved, has just made."""
-    paths = {path for change in changes if change.new for path in (*folders_of(change.path), change.path)}
+    paths = with_folders(change.path for change in changes if change.new)
     made = [path for path in paths if not snapshots.lookup(tree, path)]
     dependencies = topmost([*layout.dependencies, *(path for path in made if is_dependency(f"{root}/{path}"))])
     repositories = [path for path in made if os.path.basename(path) == ".git" and not is_within(path, dependencies)]
     return replace(layout, dependencies=dependencies, repositories=topmost([*layout.repositories, *repositories]))
+
+
+def with_caches(layout: Layout, paths: Iterable[str]) -> Layout:
+    return replace(layout, caches=topmost([*layout.caches, *paths]))
 
 
 def is_dependency(path: str) -> bool:
@@ -105,8 +109,3 @@ def ignored(root: Path, snapshots: Snapshots, paths: list[str]) -> list[str]:
     git = snapshots.git("check-ignore", "--no-index", "--stdin", "-z", work_tree=root)
     listed, _ = git.communicate(b"\0".join(os.fsencode(f"./{path}") for path in paths))
     return [os.fsdecode(path).removeprefix("./") for path in listed.split(b"\0") if path]
-
-
-def topmost(paths: Iterable[str]) -> tuple[str, ...]:
-    every = set(paths)
-    return tuple(sorted(path for path in every if every.isdisjoint(folders_of(path))))

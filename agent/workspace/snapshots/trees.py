@@ -101,10 +101,6 @@ class Snapshots:
         node = self.lookup(tree, path)
         return None if node and node.is_folder else node
 
-    def holds_folder(self, tree: str, path: str) -> bool:
-        node = self.lookup(tree, path)
-        return node is not None and node.is_folder
-
     def listing(self, tree: str, prefix: str) -> dict[str, Node]:
         """The entries of a folder, given as the prefix of their paths. One that is not there has none."""
         node = self.lookup(tree, prefix[:-1]) if prefix else Node(stat.S_IFDIR, tree)
@@ -124,7 +120,7 @@ class Snapshots:
         return found
 
     def link_target(self, link: Node) -> str:
-        return os.fsdecode(b"".join(self.objects.read(link.sha)))
+        return os.fsdecode(self.objects.read_whole(link.sha))
 
     def changes(self, before: str, after: str, prefix: str = "") -> list[Change]:
         if before == after:
@@ -228,5 +224,5 @@ class Snapshots:
         return node
 
     def _entries(self, tree: str) -> dict[str, Node]:
-        rows = _TREE_ENTRY.findall(b"" if tree == EMPTY_TREE else b"".join(self.objects.read(tree)))
+        rows = _TREE_ENTRY.findall(b"" if tree == EMPTY_TREE else self.objects.read_whole(tree))
         return {os.fsdecode(name): Node(int(mode, 8), sha.hex()) for mode, name, sha in rows}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ....store.records import Layout
-from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of, is_secret
+from ..path_classes import CACHE_FILES, CACHE_FOLDERS, is_secret, with_folders
 from .limits import check_count, check_depth, check_size
 from .overlay import is_opaque, is_whiteout
 from .survey import is_dependency
@@ -166,7 +166,7 @@ class FreshCopyWalk(Walk):
 class PathsWalk(Walk):
     def __init__(self, root: str, snapshots: Snapshots, scope: Scope, tree: str, paths: Collection[str]) -> None:
         super().__init__(root, snapshots, {}, scope)
-        self._tree, self._wanted = tree, {part for path in paths for part in (*folders_of(path), path)}
+        self._tree, self._wanted = tree, with_folders(paths)
 
     def _listing(self, prefix: str) -> _Listing:
         return [entry for entry in super()._listing(prefix) if prefix + entry.name in self._wanted]

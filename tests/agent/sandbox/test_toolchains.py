@@ -60,11 +60,12 @@ def test_a_link_that_a_command_leaves_among_its_settings_leads_the_runner_nowher
 
 
 def test_a_test_can_commit_as_the_user_who_keeps_the_rest_of_their_git_configuration(home, shell_in):
-    rest = "[commit]\ngpgsign = true\n[http]\nextraHeader = DECOY\n[include]\npath = ~/.more\n"
+    rest = "[core]\nquotepath\n[commit]\ngpgsign = true\n[http]\nextraHeader = DECOY\n[include]\npath = ~/.more\n"
     plant(home, {".gitconfig": f'[user]\nname = "Zoë \\"Z\\" Li"\n{rest}', ".more": "[user]\nemail = z@example.org\n"})
     commit = "git init -q -b main && git commit -q --allow-empty -m x && git log --format='%an <%ae>'"
     output = shell_in()(f'cd "$TMPDIR" && {commit}; git config --list').output
     assert output.startswith('Zoë "Z" Li <z@example.org>\n') and "DECOY" not in output
+    assert "core.quotepath=true" in output  # a key with no value is true, and an empty one false
 
 
 def test_a_unix_socket_fits_in_the_temporary_folder_however_deep_the_state_folder_is(shell_in):

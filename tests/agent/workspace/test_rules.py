@@ -5,8 +5,7 @@ import json
 import pytest
 
 from goalkeep.agent.workspace.path_classes import is_secret
-from goalkeep.agent.workspace.policy import Policy
-from goalkeep.agent.workspace.policy.rules import keeps_every_line
+from goalkeep.agent.workspace.policy.rules import Policy, keeps_every_line
 from goalkeep.agent.workspace.policy.scripts import guarded_paths
 from goalkeep.store.goal.contract import Allow, DeclaredTool, Evidence, Goal, Protect
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -59,6 +60,11 @@ class Runner:
     starts: Callable[[Command], bool]  # whether a command is this runner
     prepare: Callable[[Invocation], None]  # makes it run and name every test, should the command start it
     read: Callable[[Output], Tests | None] = lambda _: None  # gives None if the runner made no report of its own
+
+
+def starts_like(call: re.Pattern[str]) -> Callable[[Command], bool]:
+    """A test for the commands whose words begin with this pattern."""
+    return lambda command: bool(call.match(" ".join([command.name, *command.arguments])))
 
 
 def counted(cases: Iterable[Case]) -> Tests:

@@ -5,20 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .....store.parsing.shell import Command
 from ..compare import Tests
 from ..project_files import ProjectFiles
-from .base import Case, Invocation, Output, Runner, counted
+from .base import Case, Invocation, Output, Runner, counted, starts_like
 from .crates import Package, has_source, packages
 
 _CALL = re.compile(r"(\bcargo (?:\+\S+ )?test\b)([^;&|\n]*)")
 _HEADING = re.compile(
     r"Running (?:unittests )?(?P<source>.+?)(?: \((?:.*/)?(?P<binary>.*?)(?:-\w+)?\))?$", re.MULTILINE
 )
-
-
-def _starts(command: Command) -> bool:
-    return bool(_CALL.match(" ".join([command.name, *command.arguments])))
 
 
 def _prepare(invocation: Invocation) -> None:
@@ -72,4 +67,4 @@ def _cases(text: str, source: str | None) -> Iterator[Case]:
         yield test, "skipped" if said.startswith("ignored") else "failed" if failed else "passed"
 
 
-CARGO = Runner(_starts, _prepare, _read)
+CARGO = Runner(starts_like(_CALL), _prepare, _read)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 
-from .....store.parsing.shell import Command
 from .....store.records import TestOutcome
 from ..compare import Tests
 from ..project_files import ProjectFiles
-from .base import Invocation, Output, Runner, counted
+from .base import Invocation, Output, Runner, counted, starts_like
 from .crates import Package, has_source, packages
 
 _CALL = re.compile(r"(\bcargo[ -](?:\+\S+ )?nextest r(?:un)?\b)([^;&|\n]*)")
@@ -18,10 +17,6 @@ _REPLACED_OPTIONS = re.compile(
 _OPTIONS = "--no-fail-fast --final-status-level=all --failure-output=immediate"
 _SUMMARY = re.compile(r"^ +Summary \[.*\n((?: .*\n)*)", re.MULTILINE)
 _LINE = re.compile(r"^ *(?P<status>[^\[\n]+?) +\[.*?\] +(?:\([^)\n]*\) +)?(?P<binary>\S+) +(?P<name>.+)", re.MULTILINE)
-
-
-def _starts(command: Command) -> bool:
-    return bool(_CALL.match(" ".join([command.name, *command.arguments])))
 
 
 def _prepare(invocation: Invocation) -> None:
@@ -62,4 +57,4 @@ def _source(binary: str, known: dict[str, Package], project: ProjectFiles) -> st
     return next((package.path(source) for source in usual if package and has_source(project, package, source)), binary)
 
 
-NEXTEST = Runner(_starts, _prepare, _read)
+NEXTEST = Runner(starts_like(_CALL), _prepare, _read)
