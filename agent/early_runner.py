@@ -19,6 +19,7 @@ _waiting: list[tuple[subprocess.Popen[bytes], socket.socket]] = []
 
 
 def start() -> None:
+    """Starts a runner that waits for `hand_over`."""
     ours, theirs = socket.socketpair()
     with theirs, suppress(OSError):  # the usual start will meet the same fault, and report it
         quiet, command = subprocess.DEVNULL, [sys.executable, "-P", "-m", RUNNER]

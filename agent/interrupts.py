@@ -1,6 +1,6 @@
 """Breaks the runner out of whatever it is waiting for, on a stop or at a deadline.
 
-Signals do it, so it needs nothing from the code that is blocked: a stream that only pings ends like a `sleep` does.
+It uses signals, so it needs nothing from the code that is blocked, be that a `sleep` or a stream that only pings.
 """
 
 from __future__ import annotations
@@ -28,20 +28,21 @@ class TimedOut(BaseException):
 
 
 class Interrupts:
-    """For the main thread. Outside `allowed` nothing is interrupted, so appends and file writes are whole."""
+    """Interrupts the main thread, and only inside `allowed`, so that appends and file writes are never cut short."""
 
     def __init__(self) -> None:
         self.stopping = False
         self._deadline: float | None = None
 
     def watch(self, home: Home, run: str, after: int) -> None:
-        """From now on a stop event in the log, or a polite signal, interrupts."""
+        """Takes a stop event in the log, SIGTERM, SIGINT or SIGHUP as a stop from now on."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._on_stop)
         threading.Thread(target=_watch_log, args=(home, run, after), daemon=True).start()
 
     @contextmanager
     def allowed(self, seconds: float) -> Generator[None]:
+        """Lets the block be ended by `Stopped`, or by `TimedOut` after these seconds."""
         previous = signal.signal(signal.SIGALRM, self._on_alarm)
         try:
             self._deadline = time.monotonic() + seconds

@@ -15,7 +15,7 @@ _VARIABLES = ("PATH", "DBUS_SYSTEM_BUS_ADDRESS")
 
 
 def keep_awake() -> subprocess.Popen[bytes] | None:
-    """Lasts as long as the caller holds the result: `cat` ends when its input closes, even if the caller is killed."""
+    """Starts an inhibitor, if there is one. It ends when the caller drops the result or dies, as its input closes."""
     for program, *options in _INHIBITORS:
         if shutil.which(program):
             with suppress(OSError):

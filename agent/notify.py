@@ -1,4 +1,4 @@
-"""Tells the notifier of an ending, from a process of its own: one that fails or hangs holds nothing up."""
+"""Tells the notifier of an ending, from a process of its own, so that one which fails or hangs delays nothing."""
 
 from __future__ import annotations
 

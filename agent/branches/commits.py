@@ -42,6 +42,7 @@ def tree_with(git: Git, base: str, snapshots: Snapshots, files: Files, new_modes
 
 
 def commit(git: Git, tree: str, parents: Iterable[str], message: str) -> str:
+    """Writes a commit of the tree, and returns its id. No ref moves."""
     options = [word for parent in parents for word in ("-p", parent)]
     return git.text("commit-tree", *options, tree, stdin=message.encode(errors="replace"))
 
@@ -64,7 +65,7 @@ def ignored_paths(git: Git, snapshots: Snapshots, tree: str, paths: list[str]) -
 
 
 def _write_blobs(git: Git, snapshots: Snapshots, files: dict[str, Node], folder: Path) -> dict[str, str]:
-    """Each file's id in the repository. Only a file that git may convert needs a process of its own."""
+    """Stores the files in the repository, and returns their ids. Only those that git may convert need a process."""
     unpacked = {path: _unpack(snapshots, node, folder / str(n)) for n, (path, node) in enumerate(files.items())}
     converted = _converted(git, {path: file for path, file in unpacked.items() if not files[path].is_link})
     plain = [path for path in files if path not in converted]
@@ -84,7 +85,7 @@ def _converted(git: Git, files: dict[str, Path]) -> set[str]:
 
 
 def _committed_with_crlf(git: Git, paths: set[str]) -> set[str]:
-    """`git add` leaves the line endings of such a file alone, and `hash-object` would change every line."""
+    """The files committed with CRLF. `git add` leaves their line endings alone, and `hash-object` would not."""
     rows = git.fields("ls-files", "--eol", "-z") if paths else []
     return {row.partition("\t")[2] for row in rows if row.startswith(("i/crlf", "i/mixed"))}
 

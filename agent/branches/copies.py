@@ -14,7 +14,7 @@ from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES, Location
 from ..workspace.path_classes import topmost
 from ..workspace.snapshots import Snapshots
 from ..workspace.snapshots.restore import is_folder
-from .manifest import MANIFEST, Manifest, read_manifest
+from .inventory import INVENTORY, Inventory, read_inventory
 from .own_repository import link_objects
 from .relocation import Relocation
 from .unpacking import unpack
@@ -23,14 +23,17 @@ from .unpacking import unpack
 def make_copy(
     snapshots: Snapshots, point: StartingPoint, copy: Path, branch: str, *, mounted: bool, overlays: bool
 ) -> ev.Copied:
-    """`mounted` says that commands will see it at the checkout's path. One that is cut short is simply made again."""
-    checkout, manifest = Path(point.checkout), read_manifest(snapshots, point.tree)
-    layout, relocation = manifest.layout, None if mounted else Relocation(checkout, copy)
+    """Writes the start's files to `copy`, in place of anything there.
+
+    `mounted` says that commands will see it at the checkout's path.
+    """
+    checkout, inventory = Path(point.checkout), read_inventory(snapshots, point.tree)
+    layout, relocation = inventory.layout, None if mounted else Relocation(checkout, copy)
     dependencies = [name for name in layout.dependencies if not snapshots.find(point.tree, name)]  # not the symlinks
     borrowed = (*layout.bulk, *(dependencies if overlays else ()))
     remove_tree(copy)
     try:
-        _write_files(snapshots, point.tree, manifest, copy, relocation)
+        _write_files(snapshots, point.tree, inventory, copy, relocation)
         link_objects(copy, checkout, Location(checkout, copy).objects)
         for name in (name for name in layout.caches if (checkout / name).is_dir()):
             (copy / name).mkdir(exist_ok=True)
@@ -38,11 +41,11 @@ def make_copy(
             _stand_in(checkout, copy, name, mounted=mounted)
         for name in (name for name in dependencies if not overlays and (checkout / name).is_dir()):
             clone_dependency(checkout / name, copy / name, relocation)
-        _set_folders(manifest, copy)
+        _set_folders(inventory, copy)
     except BaseException:
         remove_tree(copy)  # on a full disk, this gives the room back
         raise
-    return ev.Copied(point, branch, _with_submodules_sealed(layout), manifest.secrets, borrowed, mounted)
+    return ev.Copied(point, branch, _with_submodules_read_only(layout), inventory.secrets, borrowed, mounted)
 
 
 def layout_inside(copied: ev.Copied, workspace: str) -> Layout:
@@ -55,31 +58,31 @@ def layout_inside(copied: ev.Copied, workspace: str) -> Layout:
     return Layout(*map(inside, (layout.dependencies, layout.caches, layout.bulk, layout.repositories)))
 
 
-def _with_submodules_sealed(layout: Layout) -> Layout:
-    """A branch cannot hold a change to another repository, so its files are read-only, as bulk is."""
+def _with_submodules_read_only(layout: Layout) -> Layout:
+    """The layout with nested repositories as bulk, which is read-only: a branch cannot hold a change to one."""
     nested = [name.removesuffix("/.git") for name in layout.repositories if name != ".git"]
     return replace(layout, bulk=topmost([*layout.bulk, *nested]), repositories=(".git",))
 
 
-def _write_files(snapshots: Snapshots, tree: str, manifest: Manifest, copy: Path, moved: Relocation | None) -> None:
-    files = [(name, node) for name, node in snapshots.files(tree) if name != MANIFEST]
-    for folder in sorted({*manifest.folders, *(name.rpartition("/")[0] for name, _ in files)}):
+def _write_files(snapshots: Snapshots, tree: str, inventory: Inventory, copy: Path, moved: Relocation | None) -> None:
+    files = [(name, node) for name, node in snapshots.files(tree) if name != INVENTORY]
+    for folder in sorted({*inventory.folders, *(name.rpartition("/")[0] for name, _ in files)}):
         if not (folder and snapshots.find(tree, folder)):  # a file may have been put in where the folder was
             os.makedirs(f"{copy}/{folder}", exist_ok=True)
-    unpack(snapshots, [(name, node) for name, node in files if not node.is_link], str(copy), manifest.times)
+    unpack(snapshots, [(name, node) for name, node in files if not node.is_link], str(copy), inventory.times)
     for name, link in ((name, node) for name, node in files if node.is_link):
         target = snapshots.link_target(link)
         os.symlink(moved.link_target(copy / name, target) if moved else target, copy / name)
-        if time := manifest.times.get(name):
+        if time := inventory.times.get(name):
             os.utime(copy / name, ns=(time, time), follow_symlinks=False)
 
 
-def _set_folders(manifest: Manifest, copy: Path) -> None:
-    """Comes last, since filling a folder changes its time and needs leave to write in it."""
-    for name, mode in manifest.folders.items():
+def _set_folders(inventory: Inventory, copy: Path) -> None:
+    """Gives folders their modes and times. It comes last, since filling a folder changes its time and needs access."""
+    for name, mode in inventory.folders.items():
         if not os.path.islink(path := f"{copy}/{name}") and os.path.isdir(path):
             os.chmod(path, mode)
-            os.utime(path, ns=(manifest.times[name],) * 2)
+            os.utime(path, ns=(inventory.times[name], inventory.times[name]))
 
 
 def _stand_in(checkout: Path, copy: Path, name: str, *, mounted: bool) -> None:

@@ -33,7 +33,7 @@ def commit_message(run: Summary, ending: ev.Ended) -> str:
 
 
 def interim_message(run: Summary, note: str) -> str:
-    """For files that no ending has judged."""
+    """The message for files that no ending has judged, as after a rewind."""
     return _joined([*_objective(run), f"goalkeep run {run.id}: {note}"], [])
 
 
@@ -53,7 +53,7 @@ def _objective(run: Summary) -> Iterator[str]:
 
 
 def _evidence(run: Summary, item: Evidence) -> str:
-    """Later workers can read the message, so it gives only a hidden check's id and state."""
+    """One item of the evidence list. Later workers can read it, so a hidden check gets only its id and state."""
     status = run.evidence[item.id]
     line = f"{item.id}: {status.state}" + ("" if item in run.goal.required else " (optional)")
     if item.hidden:
@@ -64,13 +64,13 @@ def _evidence(run: Summary, item: Evidence) -> str:
 
 
 def _names_hidden_check(run: Summary, risk: str) -> bool:
-    """The names of flaky tests do not say which check they came from."""
+    """Whether a risk may quote a hidden check. One about flaky tests may, since it does not say whose they are."""
     hidden = [item.id for item in run.goal.success_evidence if item.hidden]
     return bool(hidden) and risk.startswith(("Flaky", *(f"{name}: " for name in hidden)))
 
 
 def _outcome(run: Summary, ending: ev.Ended) -> str:
-    """The ending's own message is left out, since it may quote a hidden check."""
+    """How the run ended, without the ending's own message, which may quote a hidden check."""
     verb = "succeeded" if ending.status == "success" else f"ended as {ending.status}"
     return f"{verb}{f' ({ending.reason})' if ending.reason else ''} after {count(run.spent.steps, 'step')}"
 
@@ -80,6 +80,6 @@ def _list(title: str, items: list[str]) -> str:
 
 
 def _joined(paragraphs: list[str], trailer: list[str]) -> str:
-    """A trailer that is quoted in the text must not mark another run as landed."""
+    """Joins the message, and disarms any trailer quoted in the text, which would mark another run as landed."""
     body = _LOOKS_LIKE_TRAILER.sub(r"\1", without_controls("\n\n".join(filter(None, paragraphs))))
     return "\n\n".join([body, *trailer]) + "\n"

@@ -13,7 +13,7 @@ from ..workspace.path_classes import folders_of, is_within
 from ..workspace.snapshots import Change
 from ..workspace.snapshots.survey import with_caches
 from ..workspace.workspace import Workspace
-from .manifest import Manifest, read_manifest
+from .inventory import Inventory, read_inventory
 from .result import split_change, tracked_paths, workspace_prefix
 
 
@@ -37,7 +37,7 @@ class OffBranch:
         """Dates the files that `way_back` has put in `top`. An old build that looks new would not be made again."""
         for path in (change.path for change in way_back if change.new):
             with suppress(KeyError, OSError):
-                modified = self._manifest.times[self._prefix + path]
+                modified = self._inventory.times[self._prefix + path]
                 os.utime(top / path, ns=(modified, modified), follow_symlinks=False)
 
     def make_caches_of(self, written: list[Change], way_back: list[Change]) -> list[str]:
@@ -77,7 +77,7 @@ class OffBranch:
 
     def was_folder(self, path: str) -> bool:
         """Whether the start had this folder, which may have been empty."""
-        return self._prefix + path in self._manifest.folders
+        return self._prefix + path in self._inventory.folders
 
     def _was_ignored(self, path: str) -> bool:
         """Whether the start had this file, and its commit did not."""
@@ -96,5 +96,5 @@ class OffBranch:
         return workspace_prefix(self._state, self._copied.point)
 
     @cached_property
-    def _manifest(self) -> Manifest:
-        return read_manifest(self._workspace.snapshots, self._copied.point.tree)
+    def _inventory(self) -> Inventory:
+        return read_inventory(self._workspace.snapshots, self._copied.point.tree)

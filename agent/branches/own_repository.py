@@ -15,7 +15,7 @@ _OWN_SETTINGS = {"core.repositoryformatversion": "1", "core.checkstat": "minimal
 
 
 def repository_files(git: Git, head: str, index: bytes) -> dict[str, bytes]:
-    """By their path inside `.git`."""
+    """The contents of each, by its path inside `.git`."""
     branch = git.branch()
     own_settings = {**_OWN_SETTINGS, "extensions.objectformat": git.text("rev-parse", "--show-object-format")}
     files = {
@@ -28,7 +28,7 @@ def repository_files(git: Git, head: str, index: bytes) -> dict[str, bytes]:
 
 
 def link_objects(copy: Path, checkout: Path, link: Path) -> None:
-    """Lends the checkout's objects to the copy through `link`, since in the sandbox the copy covers their own path."""
+    """Points the copy's repository at the checkout's objects, through `link`: in the sandbox the copy covers them."""
     link.unlink(missing_ok=True)
     link.symlink_to(Git(checkout).path("objects"))
     for folder in ("refs", "objects/info"):
@@ -37,7 +37,7 @@ def link_objects(copy: Path, checkout: Path, link: Path) -> None:
 
 
 def _refs(git: Git, branch: str | None, head: str) -> str:
-    """Branches and tags, for `git describe` and `git diff main`. Other runs' results are left out."""
+    """The text of `packed-refs`: branches and tags, for `git describe` and `git diff main`, but no run's result."""
     listed = git.refs("refs/heads", "refs/tags", "refs/remotes")
     refs = {name: target for name, target in listed.items() if not name.startswith(f"refs/heads/{BRANCH_PREFIX}")}
     refs |= {branch: head} if branch else {}

@@ -9,7 +9,7 @@ from ...store.log.landings import BRANCH_PREFIX
 
 
 def check_can_branch(git: Git, home: Home) -> str:
-    """Returns the commit that HEAD is at."""
+    """Refuses a repository that a run cannot start from, and otherwise returns the commit that HEAD is at."""
     if home.state.is_relative_to(git.folder):
         raise UserError(
             f"The repository {git.folder} holds goalkeep's own log ({home.state}), so it cannot be copied. "
@@ -31,7 +31,7 @@ def check_can_branch(git: Git, home: Home) -> str:
 
 
 def check_not_ignored(workspace: str) -> None:
-    """Nothing that is written in an ignored folder reaches a branch, so no check would ever see the worker's change."""
+    """Refuses a workspace that git ignores, since no change there would reach a branch or a check."""
     if Git(workspace).ask("check-ignore", ".") is not None:
         raise UserError(
             f"git ignores {workspace}, so no change there can go on a branch. "

@@ -21,7 +21,7 @@ class Relocation:
     copy: Path
 
     def link_target(self, link: Path, target: str) -> str:
-        """A symlink's target in the copy: a way into the checkout leads to the copy, and a way out still works."""
+        """A symlink's target in the copy. One into the checkout leads to the copy, and one out of it still works."""
         original = self.checkout / link.relative_to(self.copy)
         leads_to = Path(os.path.normpath(original.parent / target))
         if not leads_to.is_relative_to(self.checkout):
@@ -29,6 +29,7 @@ class Relocation:
         return str(self.copy / leads_to.relative_to(self.checkout)) if target.startswith("/") else target
 
     def apply(self, dependency_folder: Path) -> None:
+        """Points the folder's symlinks, scripts and editable installs at the copy."""
         for folder, subfolders, files in os.walk(dependency_folder):
             holds_scripts = os.path.basename(folder) in _SCRIPT_FOLDERS
             for name in (*subfolders, *files):

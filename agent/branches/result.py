@@ -20,14 +20,17 @@ MOST_LISTED = 50
 
 
 def write_result(snapshots: Snapshots, state: RunState, message: str, secrets: list[str]) -> ev.BranchWritten | None:
-    """None if the run has never changed a file. `secrets` are those that the worker wrote, which no snapshot holds."""
+    """Commits the run's files to its branch, unless it has never changed one.
+
+    `secrets` are those that the worker wrote, which no snapshot holds.
+    """
     if not state.files.copied or not state.start or (state.tree == state.start and not state.result and not secrets):
         return None
     return _write(snapshots, state, state.tree, message, secrets, later=False)
 
 
 def write_later(snapshots: Snapshots, state: RunState, tree: str, message: str) -> ev.BranchWritten:
-    """Keeps the files that a run leaves behind when it goes back to an earlier state."""
+    """Commits the files that a run leaves behind when it goes back to an earlier state, to a second branch."""
     return _write(snapshots, state, tree, message, [], later=True)
 
 
@@ -50,7 +53,7 @@ def split_change(snapshots: Snapshots, run: Summary, point: StartingPoint, tree:
 
 
 def workspace_prefix(run: Summary, point: StartingPoint) -> str:
-    """The way from the top of the repository to the workspace, as a prefix for paths."""
+    """The workspace's path from the top of the repository, with a last slash, or empty if it is the top."""
     return "".join(f"{part}/" for part in Path(run.goal.workspace).relative_to(point.checkout).parts)
 
 

@@ -13,7 +13,7 @@ from ..workspace.location import Location
 
 
 def check_copy_is_judged(goal: Goal, location: Location, python_sources: Iterable[Path], sandbox: Sandbox) -> None:
-    """`python_sources` are the folders that the checks' Python imports from, outside its own environment."""
+    """Raises the start error. `python_sources` are the folders outside its environment that Python imports from."""
     _check_hidden(goal, location)
     if location.mounted:
         return

@@ -25,7 +25,7 @@ from ..workspace.snapshots.scanner import Scanner
 from ..workspace.snapshots.survey import survey
 from ..workspace.snapshots.walks import Scan
 from .commits import Files, scratch_index
-from .manifest import MANIFEST, describe_checkout, put_file, read_manifest
+from .inventory import INVENTORY, describe_checkout, put_file, read_inventory
 from .own_repository import repository_files
 from .preconditions import check_can_branch
 from .uncommitted import commit_to_keep, commit_uncommitted, fit_index_to_copy, submodules, uncommitted_files
@@ -35,12 +35,12 @@ TRIES = 3  # to capture a checkout whose HEAD moves meanwhile
 
 @contextmanager
 def capture_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) -> Generator[StartingPoint]:
-    """Raises the start errors. Log the runs inside the block: until one names the start, a `forget` could delete it."""
+    """Gives the start, or raises a start error. Log its runs inside the block, before a `forget` can delete it."""
     git = Git(find_checkout(workspace))
     snapshots = Snapshots(home.snapshots(str(git.folder)))
     output = [os.path.relpath(Path(workspace, name), git.folder) for name in printed_to]
     with snapshots.in_use():
-        point = _capture_at_rest(git, home, snapshots, os.path.relpath(workspace, git.folder), output)
+        point = _capture_with_steady_head(git, home, snapshots, os.path.relpath(workspace, git.folder), output)
         try:
             yield point
         except BaseException:
@@ -49,7 +49,7 @@ def capture_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) ->
 
 
 @contextmanager
-def passing_start(home: Home, workspace: str) -> Generator[StartingPoint]:
+def temporary_start(home: Home, workspace: str) -> Generator[StartingPoint]:
     """A start for a copy that is thrown away at the end of the block. It leaves no ref behind."""
     with capture_start(home, workspace) as point:
         yield point
@@ -85,20 +85,24 @@ def start_ref(name: str) -> str:
 
 def with_files(snapshots: Snapshots, point: StartingPoint, files: Files) -> StartingPoint:
     """The same start with these files put in. They count as modified when a copy is made, so builds see them as new."""
-    manifest = read_manifest(snapshots, point.tree)
+    inventory = read_inventory(snapshots, point.tree)
     emptied = {os.path.dirname(path) for path, node in files.items() if node is None}  # noqa: PTH120
-    folders = {name: mode for name, mode in manifest.folders.items() if not any(is_within(e, (name,)) for e in emptied)}
-    times = {path: time for path, time in manifest.times.items() if path not in files}
-    manifest = replace(manifest, folders=folders, times=times)
-    return replace(point, tree=put_in(snapshots, point.tree, {**files, MANIFEST: manifest.as_file(snapshots)}))
+    folders = {
+        name: mode for name, mode in inventory.folders.items() if not any(is_within(e, (name,)) for e in emptied)
+    }
+    times = {path: time for path, time in inventory.times.items() if path not in files}
+    inventory = replace(inventory, folders=folders, times=times)
+    return replace(point, tree=put_in(snapshots, point.tree, {**files, INVENTORY: inventory.as_file(snapshots)}))
 
 
 def put_in(snapshots: Snapshots, tree: str, files: Files) -> str:
     return snapshots.patched(tree, [Change(path, None, node) for path, node in files.items()])
 
 
-def _capture_at_rest(git: Git, home: Home, snapshots: Snapshots, workspace: str, output: list[str]) -> StartingPoint:
-    """A commit or a switch of branch during the capture would give the files of one HEAD and the id of another."""
+def _capture_with_steady_head(
+    git: Git, home: Home, snapshots: Snapshots, workspace: str, output: list[str]
+) -> StartingPoint:
+    """Captures again if HEAD moved meanwhile, which would give the files of one commit and the id of another."""
     for _ in range(TRIES):
         try:
             point = _capture(git, snapshots, check_can_branch(git, home), workspace, output)
@@ -127,7 +131,7 @@ def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: 
 
     with snapshots.objects.batch():
         added = {path: put_file(snapshots, data) for path, data in (dict.fromkeys(masked, b"") | own_files).items()}
-        added[MANIFEST] = describe_checkout(git.folder, layout, masked).as_file(snapshots)
+        added[INVENTORY] = describe_checkout(git.folder, layout, masked).as_file(snapshots)
     start = commit_uncommitted(git, head, snapshots, uncommitted)
     point = StartingPoint(secrets.token_hex(6), str(git.folder), head, start, put_in(snapshots, scan.tree, added))
     git.run("update-ref", start_ref(point.id), commit_to_keep(git, head, start, staged))
@@ -135,7 +139,7 @@ def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: 
 
 
 def _scan(checkout: Path, snapshots: Snapshots, layout: Layout) -> Scan:
-    """Reads only the files that have changed since the checkout's last start."""
+    """Takes the checkout's snapshot, and reads only the files that have changed since its last start."""
     scanner = Scanner(str(checkout), snapshots)
     scanner.recall()
     scan = scanner.scan(layout)
@@ -144,7 +148,7 @@ def _scan(checkout: Path, snapshots: Snapshots, layout: Layout) -> Scan:
 
 
 def _layout(git: Git, snapshots: Snapshots, output: list[str]) -> Layout:
-    """A large build counts as a cache, and starts empty: the operator's could look newer than the copy's sources."""
+    """The checkout's layout. A large build is a cache and starts empty, since it could look newer than its sources."""
     found = survey(git.folder, snapshots)
     builds = [path for path in found.bulk if BUILD_OUTPUT.match_file(path)]
     bulk = tuple(path for path in found.bulk if path not in builds)
@@ -153,6 +157,6 @@ def _layout(git: Git, snapshots: Snapshots, output: list[str]) -> Layout:
 
 
 def _files_with_secrets(checkout: Path, names: list[str]) -> set[str]:
-    """Where a secret's name is a symlink, the file that it leads to."""
+    """The files in the checkout that have these names, or that symlinks with these names lead to."""
     files = (Path(os.path.realpath(checkout / name)) for name in names)
     return {str(f.relative_to(checkout)) for f in files if f.is_relative_to(checkout) and f.exists() and not f.is_dir()}

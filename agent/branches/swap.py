@@ -1,6 +1,6 @@
 """Moves the worker's ignored files and dependencies out of a private copy for a check, and the checks' own in.
 
-It is for sandboxes with no layers, which could hide them.
+A sandbox with layers hides them, and does not need this.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ class Swap:
 
     @contextmanager
     def filling(self, path: str) -> Generator[None]:
-        """For making one of the checks' folders, which `close` deletes if it is left half made."""
+        """Marks one of the checks' folders as half made during the block, so that `close` deletes it after a crash."""
         self._write(self._unfinished, path)
         yield
         self._unfinished.unlink()

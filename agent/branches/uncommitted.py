@@ -29,20 +29,20 @@ def commit_uncommitted(git: Git, head: str, snapshots: Snapshots, files: Files) 
 
 
 def fit_index_to_copy(git: Git, copied: Collection[str]) -> str:
-    """Has a scratch index pass over the tracked files that are not copied, and returns the tree that it holds."""
+    """Marks the tracked files that are not copied as skip-worktree in a scratch index, and returns its tree."""
     missing = [path for path in git.fields("ls-files", "-z") if path not in copied]
     git.run("update-index", "--force-write-index", "--skip-worktree", "-z", "--stdin", stdin=join_fields(missing))
     return git.text("write-tree")
 
 
 def submodules(git: Git) -> list[str]:
-    """Their folders, whether or not they are checked out."""
+    """The folders of the submodules, whether or not they are checked out."""
     rows = git.fields("ls-files", "--stage", "-z") if (git.folder / ".gitmodules").exists() else []
     return [row.partition("\t")[2] for row in rows if row.startswith(_SUBMODULE_MODE)]
 
 
 def commit_to_keep(git: Git, head: str, start: str, staged: str) -> str:
-    """A commit that leads to the start, and to what was only staged, which the copy's index names."""
+    """The commit for the start's ref. It keeps the start from `git gc`, and also what was only staged."""
     is_enough = staged in (_tree_of(git, head), _tree_of(git, start))
     return start if is_enough else commit(git, staged, [start], "What was staged when the run started\n")
 

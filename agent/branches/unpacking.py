@@ -16,7 +16,7 @@ MOST_PROCESSES = 4
 
 
 def unpack(snapshots: Snapshots, files: list[tuple[str, Node]], folder: str, times: Mapping[str, int]) -> None:
-    """The folders must be there, and the files must not. A large job is shared among processes."""
+    """Writes the files, a large number in several processes. Their folders must be there, and they must not."""
 
     def write(share: list[tuple[str, Node]]) -> None:
         for name, node in share:
@@ -30,7 +30,7 @@ def unpack(snapshots: Snapshots, files: list[tuple[str, Node]], folder: str, tim
 
 
 def _write_file(snapshots: Snapshots, node: Node, path: str, time: int | None) -> None:
-    """Uses a plain descriptor, since a file object costs several more system calls for each file."""
+    """Writes through a plain descriptor, since a file object costs several more system calls for each file."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         for chunk in snapshots.objects.read(node.sha):
@@ -44,7 +44,7 @@ def _write_file(snapshots: Snapshots, node: Node, path: str, time: int | None) -
 
 
 def _in_processes(jobs: list[Callable[[], None]]) -> None:
-    """Threads would only take turns, with each other and with the one that is loading the model's SDK."""
+    """Runs each job in a child process, and raises the first error. Threads would only take turns."""
     children: list[int] = []
     try:
         children.extend(map(_fork, jobs))
@@ -61,7 +61,7 @@ def _in_processes(jobs: list[Callable[[], None]]) -> None:
 
 
 def _fork(job: Callable[[], None]) -> int:
-    """The child's exit code is the number of its error."""
+    """Starts the job in a child, whose exit code is the number of its error, and returns the child's id."""
     if child := os.fork():
         return child
     code = errno.EIO

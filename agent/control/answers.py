@@ -32,7 +32,7 @@ def approve(log: Log, run_id: str, *, request_id: str | None = None, note: str =
 
 
 def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = "") -> Request:
-    """With a note the worker goes on under that guidance. Without one the run is stopped."""
+    """Refuses the pending request. With a note the worker goes on, and without one the run is stopped."""
     run = get_run(log, run_id)
     denied = ev.Denied(_pending(run, request_id, "deny"), author(), checked_note(note))
     if denied.note:
@@ -44,7 +44,7 @@ def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = ""
 
 
 def resume(log: Log, run_id: str, *, note: str = "", total_usd: Decimal | None = None) -> None:
-    """With `total_usd` it also raises the cap over all the runs that were queued with this one."""
+    """Continues a run that has ended or crashed. `total_usd` also raises the cap over the runs queued with it."""
     run = get_run(log, run_id)
     if why := why_not_resume(run):
         raise UserError(why)
@@ -94,6 +94,7 @@ def answer_first(run: Run) -> str:
 
 
 def relaunch(log: Log, run: Run, event: ev.Event) -> None:
+    """Logs an answer or a replan, and starts a new runner."""
     launched = prepare_relaunch(log, run.summary, event.goal if isinstance(event, ev.Replanned) else None)
     _check_may_follow(log, run)
     with _first_to_answer(log, run) as lock:
@@ -114,7 +115,7 @@ def _pending(run: Run, request_id: str | None, verb: str) -> Request:
 
 
 def _check_may_follow(log: Log, run: Run) -> None:
-    """A run that was stopped in the queue may have nothing to start from yet."""
+    """Refuses a run that was stopped in the queue, while its `--after` run has not succeeded."""
     after = run.summary.after
     if after and not run.summary.start and get_run(log, after).status != "success":
         raise UserError(f"Run {run.id} starts from the result of run {after}, which has not succeeded yet.")
@@ -137,7 +138,7 @@ def _first_to_answer(log: Log, seen: Run) -> Generator[Lock]:
 
 
 def _check_not_void(log: Log, run: Run, request: Request) -> None:
-    """A sign-off is for all the files as they were shown, and a refused change for the files that it touches."""
+    """Refuses to approve if files have changed since: any for a sign-off, and for a refused change its own."""
     if request.call:
         return
     workspace, change = Workspace(Journal(log, run.id)), request.change

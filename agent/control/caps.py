@@ -21,7 +21,7 @@ def spent_cap(run: Run) -> Cap | None:
 
 
 def raised(cap: Cap, allowed: Decimal, spent: Decimal) -> Decimal:
-    """Twice the cap, or more where that might not buy a call."""
+    """The new amount for a cap: twice the old one, or more where that might not buy a call."""
     used = allowed if 2 * spent < 3 * allowed else Decimal(math.ceil(spent))  # a replan may have lowered the cap
     return used + max(used, _LEAST_RAISE.get(cap, 0))
 

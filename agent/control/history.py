@@ -83,7 +83,7 @@ def _changes_of_step(log: Log, snapshots: Snapshots, run: Summary, step: int) ->
 
 
 def _unfinished_trial(log: Log, run: Summary) -> Move | None:
-    """From the worker's files to those that stand in for them, if a trial has swapped them and not put them back."""
+    """The move by which a trial swapped other files in for the worker's, if it has not put them back."""
     swap = None
     for entry in log.read(run.id, only=[ev.Restoring, ev.Restored]):
         match entry.event:

@@ -36,7 +36,7 @@ def preview_landing(log: Log, run_ids: Sequence[str]) -> list[Preview]:
 
 
 def land(log: Log, run_ids: Sequence[str], say: Callable[[str], None] = lambda _: None) -> list[Landing]:
-    """Returns what became of each run, in the order given. If it raises, nothing was changed."""
+    """Lands the runs, and returns what became of each, in the order given. If it raises, nothing was changed."""
     git, candidates = find_candidates(log, run_ids)
     with holding(log, str(git.folder)) as lock:
         own_output = files_printed_to(str(git.folder))

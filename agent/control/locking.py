@@ -51,7 +51,7 @@ def at_rest(log: Log, run: Run, verb: str) -> Generator[Journal]:
 
 
 def _wait_for(log: Log, name: str, is_free: Callable[[], bool]) -> None:
-    """Gives a runner that has ended its run a moment to exit. Raises at once if a live run holds the lock."""
+    """Waits a few seconds for a lock, as for a runner that is exiting. Raises at once if a live run holds it."""
     deadline = time.monotonic() + PATIENCE
     with log.explaining_faults():
         while not is_free():
@@ -76,7 +76,7 @@ def _busy(name: str, run: str | None) -> str:
 
 
 def _nested_with(log: Log, name: str) -> list[str]:
-    """The folders around a workspace, and those inside it that have been locked. Each lock's folder is noted by it."""
+    """The folders around a workspace, and those inside it that were ever locked. It adds this one to that record."""
     if not name.startswith("/"):
         return []
     with log.explaining_faults():

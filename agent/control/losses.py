@@ -26,7 +26,7 @@ class Loss(Struct):
 
 
 def losses(log: Log, run: Summary) -> list[Loss]:
-    """Oldest first. A run on a branch never has the operator's files in its hands."""
+    """The run's losses, oldest first. A run on a branch has none, since it never writes to the operator's files."""
     found = [] if run.goal.branch else [*_restores(log, run), *_overwrites(log, run)]
     return sorted(found, key=lambda loss: loss.event)
 
@@ -36,7 +36,7 @@ def undo_command(run: str, event: int) -> str:
 
 
 def _restores(log: Log, run: Summary) -> Iterator[Loss]:
-    """A save during a command looks like the command's, so any undo or rewind may have taken one along."""
+    """The undos and rewinds. Any may have removed a save that was made during a command, and looked like its work."""
     entries = list(log.read(run.id, only=[ev.Restoring, ev.Restored]))
     intents = [entry.event for entry in entries if isinstance(entry.event, ev.Restoring)]
     offered = [intent.move for intent in intents if intent.purpose in ("approval", "bring_back")]

@@ -13,7 +13,7 @@ STDOUT_AND_STDERR = (1, 2)
 
 
 def files_printed_to(workspace: str) -> tuple[str, ...]:
-    """They grow all through a run, so they must not be taken for the work of the worker, a check or a person."""
+    """Their paths in the workspace. They grow all through a run, and must not be taken for anyone's work."""
     paths = (Path(path) for path in _written_by_this_pipeline())
     return tuple(sorted({str(path.relative_to(workspace)) for path in paths if path.is_relative_to(workspace)}))
 

@@ -17,7 +17,7 @@ from ...store.log.journal import Journal, Overtaken
 from ...store.log.locks import Lock
 from ...store.records import Move, SandboxKind, TestOutcome
 from ...store.text import count, some
-from ..branches.start import passing_start
+from ..branches.start import temporary_start
 from ..loop.decide import decide
 from ..runner import perform
 from ..runtime import Runtime
@@ -51,7 +51,7 @@ def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) 
         nullcontext() if goal.branch else holding(log, goal.workspace),
         tempfile.TemporaryDirectory(prefix="rehearsal-", dir=home.state) as folder,
         closing(Log(Home(Path(folder), home.config))) as scratch,
-        passing_start(scratch.home, goal.workspace) if goal.branch else nullcontext() as point,
+        temporary_start(scratch.home, goal.workspace) if goal.branch else nullcontext() as point,
     ):
         scratch.append(RUN, ev.RunStarted(goal, env, str(goal_file.resolve()), starting_point=point), launched)
         runtime = Runtime(Journal(scratch, RUN))

@@ -12,14 +12,14 @@ from ...store.log.database import Log
 from ...store.log.runs import Run, get_run
 from ..metering.budget import shares_used
 from ..sandbox.environment import freeze_environment
-from ..sandbox.selection import check_holds_to_hosts
+from ..sandbox.selection import check_enforces_hosts
 from .answers import answer_first, relaunch
 from .goal_paths import check_paths
 from .telling import author, check_runner_is_current, checked_note
 
 
 def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> None:
-    """`version` is the one that the person saw the diff against."""
+    """Logs the new goal, and continues a run that had ended. `version` is the one that the diff was shown against."""
     if not (reason := checked_note(reason)):
         raise UserError("A replan needs a reason.")
     prices = log.home.settings().prices_for(goal)
@@ -54,7 +54,7 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
     if goal.allow.hosts or goal.models.effort or goal.on_refusal == "signoff":
         check_runner_is_current(log, run, "that goal")
     if run.status == "running":
-        check_holds_to_hosts(goal, run.summary.sandbox)
+        check_enforces_hosts(goal, run.summary.sandbox)
     if run.status == "running" and goal.agent != old.agent:
         raise UserError(f"The agent of a live run cannot change. `goalkeep stop {run.id}` first.")
     log.home.settings().prices_for(goal)

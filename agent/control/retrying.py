@@ -25,7 +25,7 @@ OUTPUT_LIMIT = 1_500
 
 
 def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
-    """Returns the new run's id."""
+    """Queues the new run, whose worker is shown this attempt, and returns its id."""
     run = get_run(log, run_id)
     if why := why_not_retry(run):
         raise UserError(why)

@@ -18,7 +18,7 @@ STOPPED = "Stopped by the operator."
 
 
 def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
-    """Returns only once the run's processes are gone. A run that had already ended stays as it is."""
+    """Stops a run, and returns once its processes are gone. A run that had already ended stays as it is."""
     _ask_to_stop(log, run_id, why)
     return _see_stopped(log, run_id, why)
 
@@ -62,7 +62,7 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
 
 
 def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> None:
-    """For a caller that holds the workspace: does what the runner would have done on a stop."""
+    """Ends a run as stopped, as its runner would have. The caller must hold its lock."""
     from ..loop.endings import ended, log_ending
     from ..notify import notify
     from ..runner import finish_interrupted
@@ -88,6 +88,7 @@ def _ask_to_stop(log: Log, run_id: str, why: str) -> None:
 
 
 def _see_stopped(log: Log, run_id: str, why: str) -> Run:
+    """Waits for the runner to exit, kills it if it does not, and logs the ending if it has not."""
     summary = get_run(log, run_id).summary
 
     def gone() -> bool:
@@ -102,7 +103,7 @@ def _see_stopped(log: Log, run_id: str, why: str) -> Run:
 
 
 def _see_dispatchers_gone(log: Log) -> None:
-    """Otherwise one that had not looked yet would go on after a quick `halt --off`."""
+    """Waits for the dispatchers to exit, or kills them, so that none goes on after a quick `halt --off`."""
     for lock in (Lock(log.home.lock_file(batch)) for batch in Queue(log).batches):
         if not wait_until(lambda lock=lock: lock.holder() is None, RUNNER_PATIENCE) and (holder := lock.holder()):
             _kill(holder.pid)

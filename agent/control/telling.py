@@ -34,7 +34,7 @@ def why_not_tell(run: Run) -> str | None:
 
 
 def checked_note(text: str) -> str:
-    """A person's words for the worker, within their limit."""
+    """Returns a note without the space around it, or refuses one that is too long."""
     if len(text) > LONGEST_NOTE:
         raise UserError(f"A note or reason holds at most {LONGEST_NOTE:,} characters. Put the rest in a file.")
     return text.strip()
@@ -47,7 +47,7 @@ def author() -> str:
 
 
 def check_runner_is_current(log: Log, run: Run, what: str) -> None:
-    """A runner that was started before an upgrade cannot read what format 2 added to the log."""
+    """Refuses a live run whose runner was started before an upgrade, and so cannot read `what` in the log."""
     if run.status == "running" and log_format_of_runner(log, run.id) < LOG_FORMAT:
         raise UserError(
             f"The runner of run {run.id} is an older goalkeep, which cannot read {what}. `goalkeep stop {run.id}` "

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class OnBranchLayer(OnLayer):
-    """One layer hides what stays off the branch, and another holds the checks' caches for the whole run."""
+    """A site with layers: one hides what stays off the branch, and one keeps the checks' caches for the whole run."""
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -53,7 +53,7 @@ class OnBranchLayer(OnLayer):
         return find_in(self._beneath, name)
 
     def keep_ignored_writes(self) -> None:
-        """What the check wrote over ignored files joins the checks' caches."""
+        """Adds what the check wrote over ignored files to the checks' caches."""
         written = Move(self.tree, self._workspace.scan_layer(self._layer.files, self.tree).tree)
         self._runtime.off_branch.make_caches_of(self._workspace.changes(written), self._way_back)
 
@@ -71,7 +71,7 @@ class OnBranchLayer(OnLayer):
 
 
 class SwappedInCopy(InPlace):
-    """With no layers, the worker's caches, ignored files and dependency folders are moved aside meanwhile."""
+    """A site with no layers, which moves the worker's caches, ignored files and dependency folders aside meanwhile."""
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -106,7 +106,7 @@ class SwappedInCopy(InPlace):
         return super().trial([change for change in changes if change.path not in off_branch], run)
 
     def keep_ignored_writes(self) -> None:
-        """What the check wrote over ignored files joins the checks' caches."""
+        """Adds what the check wrote over ignored files to the checks' caches."""
         written = self._workspace.changes(Move(self.tree, self._workspace.snapshot()))
         self._swap.reserve(map(self._from_top, self._runtime.off_branch.make_caches_of(written, self._way_back)))
 
@@ -165,7 +165,7 @@ def _installed_in(runtime: Runtime, top: Path) -> list[str]:
 
 
 def _caches_among(runtime: Runtime, top: Path, paths: list[str]) -> list[str]:
-    """Once the worker's code has run in a check, what that installs is not kept: it could swap the test runner."""
+    """The paths to keep as caches. After the baseline, no dependency folder, which could swap the test runner."""
     layout = runtime.workspace.layout
     paths = [path for path in paths if not is_within(path, (*layout.dependencies, *layout.bulk, *layout.repositories))]
     return [path for path in paths if not (runtime.state.baselined and is_dependency(f"{top}/{path}"))]

@@ -35,6 +35,7 @@ CHECKERS: dict[EvidenceKind, Callable[[Probe], Result]] = {
 
 
 def run_check(runtime: Runtime, item: Evidence) -> None:
+    """Runs a check, unless the operator's edits or a due `setup` have to be logged first."""
     workspace, site = runtime.workspace, site_for(runtime)
     # Where the check's own writes are known, a look afterwards finds the operator's edits too.
     if (site.is_shared or not workspace.was_seen_within(RECENT_SECONDS)) and workspace.notice_edits():
@@ -49,6 +50,7 @@ def run_check(runtime: Runtime, item: Evidence) -> None:
 
 
 def recover_check(runtime: Runtime, evidence: str) -> None:
+    """Settles what a check wrote before its runner died, and logs it as interrupted."""
     wrote_nothing = site_for(runtime).recover()
     author = Author(f"The check `{evidence}`", is_check=True, crashed=True)
     events = [] if wrote_nothing else _as_events(runtime, evidence, settle(runtime.workspace, author))

@@ -96,7 +96,7 @@ def _footprint(
 
 
 def _certain(seen: _Footprint, output: set[str]) -> set[str]:
-    """Where the operator may have saved any of these files, only a known name or a second write shows output."""
+    """The part of the output that cannot be a save of the operator's: it has a known name, or was written twice."""
     twice = seen.written_before & (seen.not_from_the_start | seen.ignored)
     return (output & (seen.known_output | seen.builds)) | (twice & (output | seen.not_from_the_start))
 
@@ -108,13 +108,13 @@ def _written_before(runtime: Runtime, evidence: str, site: Site) -> list[str]:
 
 
 def _output_at_the_baseline(seen: _Footprint) -> set[str]:
-    """What is new, and what is ignored and rewritten every time. A formatter rewrites a person's file only once."""
+    """Takes as output what is new, and what is ignored and always rewritten. A formatter rewrites a file only once."""
     disposable = _touched([change for change in seen.changes if seen.is_second_rewrite or not change.old])
     return seen.known_output | seen.created | seen.builds | (seen.ignored & disposable)
 
 
 def _output_after_the_worker(seen: _Footprint) -> set[str]:
-    """Less than at the baseline, since the worker's code ran in the check. What it destroys must stay restorable."""
+    """Takes less as output, since the worker's code ran in the check, and what that destroys must stay restorable."""
     around_known = _touched([change for change in seen.changes if change.path in seen.known_output])
     output = seen.known_output | (seen.created & (seen.ignored | around_known))
     if seen.is_second_rewrite:

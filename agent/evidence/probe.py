@@ -75,7 +75,7 @@ class Probe:
             reach=replace(item, reads=(*item.reads, str(trail))),
             scratch=scratch or runtime.sandbox.fresh_scratch(),
             env={"GOALKEEP_TRAIL": str(trail), **env},
-            stack=self.site.stack(traceless=self._in_trial or item.hidden),
+            stack=self.site.stack(discard_writes=self._in_trial or item.hidden),
         )
 
     def timed_out(self, output: str = "") -> Result:

@@ -51,7 +51,7 @@ def _set_up(runtime: Runtime, command: str, inputs: str) -> None:
     runtime.journal.append_if_current(ev.SetupBegan(command))
     runtime.end_agent()  # it has the old layers mounted, and gets the new ones when it is started again
     with site.opened(for_setup=True):
-        stack, scratch = site.stack(traceless=False), sandbox.fresh_scratch()
+        stack, scratch = site.stack(discard_writes=False), sandbox.fresh_scratch()
         reach = Reach(network=not sandbox.can.confines)  # with no sandbox there are no hosts to allow: all are open
         finished = sandbox.run(
             [*SHELL, command], SETUP_SECONDS, reach=reach, scratch=scratch, stack=stack, is_setup=True

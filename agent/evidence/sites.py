@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class InPlace:
-    """Here a check's writes cannot be told from what the operator saves meanwhile."""
+    """Runs a check in the workspace itself, where its writes cannot be told from what the operator saves meanwhile."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._workspace = runtime, runtime.workspace
@@ -38,8 +38,9 @@ class InPlace:
         """Tidies up after a crash in a check. Tells whether that check is known to have written nothing."""
         return False
 
-    def stack(self, *, traceless: bool) -> Stack | None:
-        return self._runtime.sandbox.discarding_stack() if traceless else None
+    def stack(self, *, discard_writes: bool) -> Stack | None:
+        """The layers that a command finds in the workspace's place, if any."""
+        return self._runtime.sandbox.discarding_stack() if discard_writes else None
 
     def find(self, path: Path) -> Path:
         """The file on disk that the check's commands would find at a path."""
@@ -72,7 +73,7 @@ class InPlace:
         """Makes the workspace what the latest `snapshot` found."""
 
     def _swapped(self, changes: list[Change], run: Callable[[], T]) -> tuple[T, list[Change]]:
-        """Also gives the changes that lead from the real files to what was written over their stand-ins."""
+        """Runs one trial. Also gives the changes from the real files to what was written over their stand-ins."""
         workspace, seen, written = self._workspace, self.tree, list[Change]()
         real = workspace.state.tree
         swap = workspace.restore("trial", workspace.move_by(changes))
@@ -88,7 +89,7 @@ class InPlace:
 
 
 class OnLayer:
-    """The check's writes go to a fresh layer, so whatever changes in the workspace meanwhile is the operator's."""
+    """Sends a check's writes to a fresh layer, so whatever changes in the workspace meanwhile is the operator's."""
 
     is_shared = False
 
@@ -111,8 +112,8 @@ class OnLayer:
     def recover(self) -> bool:
         return self._layer.files.exists() and not self._being_kept.exists()
 
-    def stack(self, *, traceless: bool) -> Stack | None:
-        if traceless:
+    def stack(self, *, discard_writes: bool) -> Stack | None:
+        if discard_writes:
             return Stack(self._workspace.root, (*self._beneath, self._layer.files, *self._stand_ins))
         return Stack(self._workspace.root, self._beneath, self._layer)
 
@@ -120,7 +121,7 @@ class OnLayer:
         return path
 
     def trial(self, changes: list[Change], run: Callable[[], T]) -> T:
-        """Lays other files over the workspace for `run`, whose commands must be traceless."""
+        """Lays other files over the workspace for `run`, whose commands must discard their writes."""
         snapshots, seen, layer = self._workspace.snapshots, self.tree, self._runtime.sandbox.layer("trial").emptied()
         try:
             self.tree, self._stand_ins = snapshots.patched(seen, changes), (layer.files,)

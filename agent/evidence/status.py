@@ -16,7 +16,7 @@ ALREADY_MET = "already met; nothing done"
 
 
 def current(state: RunState, key: str) -> Finding | None:
-    """The latest result, unless files, the world outside or (for the evaluator) the worker's claim have moved on."""
+    """The latest result, unless the files, the world outside or (for the evaluator) the claim have changed since."""
     finding = state.checks.findings.get(key)
     if finding is None or finding.event.tree != state.tree or finding.seq < state.checks.stale_before:
         return None
@@ -33,18 +33,21 @@ def checks_hold(state: RunState) -> bool:
 
 
 def is_met(state: RunState) -> bool:
-    """All the required evidence, sign-off aside."""
+    """Whether all the required evidence is met, except for a sign-off."""
     return all(holds(state, item.id) for item in state.goal.required if not item.human)
 
 
 def unmet(state: RunState) -> list[str]:
-    """The required evidence, and the review, that stand against the workspace as it is."""
+    """The required evidence, and the review, that are known to fail on the present files."""
     keys = [*(item.id for item in state.goal.required), REVIEW]
     return [key for key in keys if (finding := current(state, key)) and not finding.met]
 
 
 def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Evidence]:
-    """A slow check waits for its share of the time unless `thorough`. If `closing`, only this step's results count."""
+    """The checks to run now.
+
+    A slow one waits for its share of the time unless `thorough`. If `closing`, only this step's results count.
+    """
     since = max(state.step.seq, state.last.claimed) if closing and state.step else 0
     due: list[Evidence] = []
     for item in state.goal.checks:
@@ -64,7 +67,7 @@ def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Eviden
 
 
 def due_questions(state: RunState, *, closing: bool) -> list[str]:
-    """The evaluator is asked only while the checks hold, so it can veto and never overrule.
+    """What to ask the evaluator now. It is asked only while the checks are met, so it can veto and never overrule.
 
     Optional evidence comes last, so that it cannot use up the money that was kept back for the rest.
     """
@@ -77,7 +80,7 @@ def due_questions(state: RunState, *, closing: bool) -> list[str]:
 
 
 def success(state: RunState, closing: bool) -> str | None:
-    """Why the run has succeeded, but for a sign-off, if it has."""
+    """Why the run has succeeded, if nothing except a sign-off is left."""
     if not state.spent.steps:
         only_code = all(item.is_code for item in state.goal.required) or state.cycle is not None
         return ALREADY_MET if only_code and checks_hold(state) else None

@@ -16,7 +16,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 
 
 class Forbidden(Exception):
-    """Its message says why, as the end of a sentence about the host."""
+    """A host may not be reached. The message says why, as the end of a sentence about the host."""
 
 
 async def permitted_addresses(target: Host, allowed: Sequence[Host]) -> Sequence[str]:

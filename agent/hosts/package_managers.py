@@ -90,7 +90,7 @@ def poetry(user: User) -> Iterator[Setting]:
 
 
 def npm(user: User) -> Iterator[Setting]:
-    """pnpm, corepack and Yarn 1 read these too."""
+    """npm's settings, which pnpm, corepack and Yarn 1 read too."""
     found: dict[str, str] = {}
     for file in [user.path("NPM_CONFIG_USERCONFIG", ".npmrc"), *user.in_project(".npmrc")]:
         for key, value in re.findall(r"""^\s*([^\s=#;]+)\s*=\s*["']?([^\s"']+)""", _text(file), re.MULTILINE):
@@ -115,7 +115,7 @@ def yarn(user: User) -> Iterator[Setting]:
 
 
 def cargo(user: User) -> Iterator[Setting]:
-    """Commands can read cargo's own files, and no variable can replace a source, so most of this is only reached."""
+    """cargo's registries. Commands can read its own files, so few settings need a variable to pass them on."""
     files = [user.path("CARGO_HOME", ".cargo") / "config.toml", *user.in_project(".cargo/config.toml")]
     tables, variables = [*map(_toml, files)], user.variables(r"CARGO_REGISTRIES_\w+_INDEX|CARGO_HTTP_CAINFO")
     sources = {name: source for table in tables for name, source in table.get("source", {}).items()}

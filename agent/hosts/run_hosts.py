@@ -1,4 +1,4 @@
-"""`allow.hosts` as it stands for one run: what its entries come to now, and which hosts were turned away."""
+"""`allow.hosts` for one run: which hosts its entries stand for, and which hosts were turned away."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ MOST_LOGGED = 100  # refused hosts, for each runner
 
 
 class RunHosts:
-    """Most runs allow no host, so the modules that take time to load are imported only where they are needed."""
+    """Gives each command its hosts. Most runs allow none, so slow modules are imported only where they are needed."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal, self._state = journal, journal.state

@@ -25,7 +25,7 @@ class Candidate:
 
 
 def why_not_land(run: Run) -> str | None:
-    """What rules a run out before git is asked."""
+    """Why a run cannot land, as far as the log tells."""
     if not run.summary.starting_point:
         return f"Run {run.id} worked in place and not on a branch, so it has nothing to land."
     if run.status != "success":

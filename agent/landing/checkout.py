@@ -28,7 +28,7 @@ class Checkout(NamedTuple):
 
 
 def read_checkout(git: Git, own_output: Collection[str] = ()) -> Checkout:
-    """Raises if git could not fast-forward here. `own_output` are files that goalkeep is printing to."""
+    """Reads the checkout, or raises if git could not fast-forward it. goalkeep is printing to `own_output`."""
     git.check_nothing_unfinished()
     if not (branch := git.branch()):
         raise UserError(f"HEAD is detached in {git.folder}. Choose the branch to land on with `git switch`.")

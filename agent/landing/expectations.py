@@ -1,4 +1,4 @@
-"""Which tests may fail or be missing when runs land, and which hold them back."""
+"""Which tests may fail or be missing when runs land, and which keep them from landing."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def tests_of(log: Log, run: RunState) -> RunTests:
 
 
 class Expectations:
-    """For one test command. `runs` are those that are landing together, and `in_checkout` its report without them."""
+    """Judges one test command's report. `runs` are landing together, and `in_checkout` is its report without them."""
 
     def __init__(self, item: Evidence, runs: Sequence[RunTests], in_checkout: Tests) -> None:
         self._item, self._runs, self._in_checkout = item, runs, in_checkout
@@ -88,7 +88,7 @@ class Expectations:
 
 
 def _covers_any(test: str, outcomes: Tests, others: set[str]) -> bool:
-    """A file or folder that failed to load stands for all the tests in it."""
+    """Whether a test is one of the others. A file or folder that failed to load stands for all the tests in it."""
     return any(_is_inside(other, test) for other in others) if outcomes[test] == "uncollected" else test in others
 
 

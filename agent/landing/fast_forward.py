@@ -42,7 +42,7 @@ def fast_forward(git: Git, head: str, tip: str, run_ids: Sequence[str], lock_fd:
 
 
 def _check_room(git: Git, tip: str, written: list[str]) -> None:
-    """On a full disk git would stop with some of the files written."""
+    """Refuses a disk with no room for the files, on which git would stop with some of them written."""
     rows = (row.partition("\t") for row in git.fields("ls-tree", "-r", "-z", "--long", tip))
     sizes = {path: about.split()[-1] for about, _, path in rows}
     index = git.path("index")

@@ -69,7 +69,7 @@ def _store(snapshots: Snapshots, file: Path) -> Node:
 
 
 def _merge_as_a_patch(git: Git, tip: str, result: ev.BranchWritten) -> str | Conflict:
-    """For git before 2.38. It does not follow a file that has been renamed since, and takes that for a conflict."""
+    """Merges with git before 2.38. It takes a file that has been renamed since for a conflict."""
     patch = git.run("diff-tree", "-p", "--binary", "--full-index", "--no-renames", result.parent, result.commit)
     with scratch_index(git) as (scratch, _):
         scratch.run("read-tree", tip)

@@ -23,11 +23,11 @@ from ..workspace.snapshots import Snapshots
 from .expectations import Expectations, RunTests, tests_of
 from .merging import changed_paths, files_between
 from .scratch_runs import Outcome, ScratchRun, goal_with_only, scratch_run
-from .train import Check, Verdict
+from .train import Checker, Recheck
 
 
 @contextmanager
-def rechecking(log: Log, git: Git, own_output: Sequence[str], say: Callable[[str], None]) -> Generator[Check]:
+def rechecking(log: Log, git: Git, own_output: Sequence[str], say: Callable[[str], None]) -> Generator[Checker]:
     """Gives the check for a merge train. The checkout's files are captured once, when they are first needed."""
     with ExitStack() as stack:
 
@@ -45,22 +45,22 @@ class _Rechecker:
         self._log, self._present, self._say = log, present, say
         self._runs: dict[str, tuple[RunState, RunTests]] = {}
         self._in_checkout: dict[Hashable, Tests] = {}  # what each test command gives with none of the runs
-        self._verdicts: dict[tuple[tuple[str, ...], str], Verdict] = {}  # by the merged runs, and whose checks
+        self._rechecks: dict[tuple[tuple[str, ...], str], Recheck] = {}  # by the merged runs, and whose checks
 
-    def check(self, run_ids: tuple[str, ...], commit: str, whose: Collection[str]) -> Iterator[tuple[str, Verdict]]:
+    def check(self, run_ids: tuple[str, ...], commit: str, whose: Collection[str]) -> Iterator[tuple[str, Recheck]]:
         runs, merged = [self._load(run_id) for run_id in run_ids], cache(partial(self._with_changes, commit))
         for run, goal in _distinct_checks([run for run, _ in runs]):
             if run.id not in whose:
                 continue
-            if (run_ids, run.id) not in self._verdicts:
+            if (run_ids, run.id) not in self._rechecks:
                 failure, notes = None, _advice_to_install(Git(self._present.checkout), run)
                 if goal.checks:
                     others = f", with {count(len(run_ids) - 1, 'other run')}" if len(run_ids) > 1 else ""
                     self._say(f"Checking {run.id}{others}…")
                     together = [tests for other, tests in runs if other.goal.workspace == goal.workspace]
                     failure = self._check_goal(run, goal, together, merged(), notes)
-                self._verdicts[run_ids, run.id] = Verdict(failure, notes)
-            yield run.id, self._verdicts[run_ids, run.id]
+                self._rechecks[run_ids, run.id] = Recheck(failure, notes)
+            yield run.id, self._rechecks[run_ids, run.id]
 
     def _with_changes(self, commit: str) -> StartingPoint:
         git, snapshots = Git(self._present.checkout), Snapshots(self._log.home.snapshots(self._present.checkout))
@@ -112,7 +112,7 @@ def _identity(run: RunState, goal: Goal, item: Evidence) -> Hashable:
 
 
 def _with_shared_setup(goal: Goal, with_setup: list[RunState]) -> Goal:
-    """A run with no `setup` borrows another's, since that one may have changed the dependencies that both need."""
+    """Gives a goal with no `setup` that of another run, which may have changed the dependencies that both need."""
     others = (run.goal for run in with_setup if run.goal.workspace == goal.workspace)
     if goal.setup or (other := next(others, None)) is None:
         return goal
@@ -121,7 +121,7 @@ def _with_shared_setup(goal: Goal, with_setup: list[RunState]) -> Goal:
 
 
 def _advice_to_install(git: Git, run: RunState) -> list[str]:
-    """`setup` installed into the copy only, so the user's own dependency folders are now behind."""
+    """Tells the user to install, if the run changed a manifest: `setup` installed into the copy only."""
     changed = changed_paths(git, run.result.parent, run.result.commit) if run.result and run.goal.setup else {}
     manifests = [path for path in changed if is_setup_input(path)]
     return [f"It changed {some(manifests, 3)}, so install the dependencies: `{run.goal.setup}`."] if manifests else []
@@ -134,11 +134,12 @@ def _about_unset_variables(goal: Goal) -> str:
 
 
 def _excusing(item: Evidence, expected: Expectations | None) -> Evidence:
-    """Tests that fail anyway go under `may_fail`, so that the check puts its exit code down to them."""
+    """The check with the tests that fail anyway under `may_fail`, so that they also excuse its exit code."""
     return replace(item, may_fail=(*item.may_fail, *sorted(expected.failing_anyway))) if expected else item
 
 
 def _failure(scratch: ScratchRun, item: Evidence, expected: Expectations | None, notes: list[str]) -> str | None:
+    """Why a check fails, if it does. Failed tests get a second try, and a pass then is added to `notes`."""
     outcome = scratch.outcome(item)
     problem = _problem(outcome, expected)
     if problem and "failed" in outcome.tests.values() and not _problem(scratch.run_again(item), expected):
@@ -155,6 +156,6 @@ def _problem(outcome: Outcome, expected: Expectations | None) -> str | None:
 
 
 def _without_hidden_text(goal: Goal, fault: str | None) -> str | None:
-    """A retry's worker is shown the cause, so one that could quote a hidden check is withheld."""
+    """The fault, or only the id if it is about a hidden check, since a retry's worker is shown it."""
     hidden = next((item.id for item in goal.checks if item.hidden and f"`{item.id}`" in (fault or "")), None)
     return f"The hidden check `{hidden}` cannot be used." if hidden else fault

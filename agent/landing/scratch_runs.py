@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 
 
 class ScratchRun:
-    """A run that gets as far as its baseline. There no model is called, and a check has no trial to make."""
+    """A run that stops once its baseline's checks have run, so it calls no model and makes no trial."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._state = runtime, runtime.state
@@ -95,6 +95,6 @@ def goal_with_only(goal: Goal, checks: Sequence[Evidence]) -> Goal:
 
 
 def _check_had_room(folder: Path) -> None:
-    """A check that fails on a full disk says nothing about the run."""
+    """Raises if the disk is full, since a check that fails there says nothing about the run."""
     if shutil.disk_usage(folder).free < SPARE_BYTES:
         raise UserError(f"The disk that holds {folder} is full, so the checks cannot be trusted. Free some space.")

@@ -20,16 +20,16 @@ class Landing(NamedTuple):
     why: str | None = None
 
 
-class Verdict(NamedTuple):
+class Recheck(NamedTuple):
     failure: str | None = None
     notes: Sequence[str] = ()  # what the user should know even though the checks hold
 
 
-# Given runs, a commit with all their changes, and whose checks to run, it gives each of those runs' verdicts.
-Check = Callable[[tuple[str, ...], str, Collection[str]], Iterable[tuple[str, Verdict]]]
+# Given runs, a commit with all their changes, and whose checks to run, it gives each of those runs' rechecks.
+Checker = Callable[[tuple[str, ...], str, Collection[str]], Iterable[tuple[str, Recheck]]]
 
 
-def build_train(git: Git, head: str, candidates: Sequence[Candidate], check: Check) -> MergeTrain:
+def build_train(git: Git, head: str, candidates: Sequence[Candidate], check: Checker) -> MergeTrain:
     """A train at whose tip the checks of all the accepted runs hold.
 
     Running every earlier run's checks for each newcomer would take quadratic time. So they run once, at the tip.
@@ -53,7 +53,7 @@ class MergeTrain:
         git: Git,
         head: str,
         candidates: Sequence[Candidate],
-        check: Check = lambda _runs, _commit, _whose: (),
+        check: Checker = lambda _runs, _commit, _whose: (),
         fragile: Collection[str] = (),
     ) -> None:
         self.tip = head
@@ -77,10 +77,10 @@ class MergeTrain:
 
     def check_tip(self) -> set[str]:
         """Runs the checks of all the accepted runs, and gives the runs whose checks fail."""
-        verdicts = dict(self._check(tuple(self.accepted), self.tip, self.accepted)) if self.accepted else {}
-        for run, verdict in verdicts.items():
-            self._notes[run] += verdict.notes
-        return {run for run, verdict in verdicts.items() if verdict.failure}
+        rechecks = dict(self._check(tuple(self.accepted), self.tip, self.accepted)) if self.accepted else {}
+        for run, recheck in rechecks.items():
+            self._notes[run] += recheck.notes
+        return {run for run, recheck in rechecks.items() if recheck.failure}
 
     def _try(self, candidate: Candidate) -> Landing:
         run, result = candidate.id, candidate.run.result

@@ -20,7 +20,7 @@ def version_warnings(state: RunState, home: Home, sandbox: Sandbox) -> list[str]
     program, executable = find_program(agent, home, state.env["PATH"])
     if program.tested_version is None:
         return []
-    printed = sandbox.run([str(executable), "--version"], SECONDS, scratch=sandbox.fresh_scratch(), traceless=True)
+    printed = sandbox.run([str(executable), "--version"], SECONDS, scratch=sandbox.fresh_scratch(), discard_writes=True)
     versions: list[str] = re.findall(r"\b\d+\.\d+\.\d+[\w.-]*", printed.output)
     if program.tested_version in versions:
         return []

@@ -1,1 +1,1 @@
-"""What works through the queue while the user is away. The commands on it are in `control`."""
+"""The dispatcher, which starts queued runs while the user is away. The commands on the queue are in `control`."""

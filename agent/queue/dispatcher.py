@@ -44,7 +44,7 @@ def dispatch(log: Log, batch: str) -> None:
 
 
 def _start_what_is_due(log: Log, batch: str) -> bool:
-    """Returns whether there is more to do."""
+    """Starts the batch's runs that have a free place, and says whether to look again."""
     settings, queue = log.home.settings(), Queue(log)
     if is_halted(log) or not settings.enabled or not any(run.batch == batch for run in queue.waiting):
         return False
@@ -69,7 +69,7 @@ def _start(log: Log, run: str, parallel: int) -> None:
 
 
 def _launched_or_ended(log: Log, run: str) -> ev.Launched | ev.Ended:
-    """The run was valid when it was queued. What has gone wrong since, a person can mend and then resume it."""
+    """The event that launches the run or, if it can no longer start, the one that ends it until a person resumes it."""
     summary = get_run(log, run).summary
     try:
         return launch.prepare_relaunch(log, summary)

@@ -69,13 +69,14 @@ class Bubblewrap:
         yield from (mount(path, "--bind-try") for path in (*view.write, *_pinned(view)))
         yield from ((view.location.as_seen(stack.at), _overlay(stack)) for stack in view.stacks)
         yield from ((bind.at, ("--bind" if bind.is_writable else "--ro-bind", str(bind.source))) for bind in view.binds)
-        yield from (mount(path, "--ro-bind-try") for path in view.sealed)
+        yield from (mount(path, "--ro-bind-try") for path in view.unwritable)
         for path in view.masked:
             is_folder = view.location.source(path).is_dir()
             yield view.location.as_seen(path), ("--tmpfs",) if is_folder else ("--ro-bind", str(self._empty_file))
 
 
 def fault() -> str | None:
+    """Says why bubblewrap does not work here, having tried it."""
     return _fault_with() if shutil.which("bwrap") else "bwrap is not installed"
 
 
@@ -98,8 +99,8 @@ def _overlay(stack: Stack) -> tuple[str, ...]:
 
 
 def _pinned(view: View) -> set[Path]:
-    """The folders above each guarded path. Renaming one would carry the path out of its guard; a mount cannot be."""
-    guards = {*view.sealed, *(stack.at for stack in view.stacks), *view.masked}
+    """The folders above each guarded path. They are mounted, so that no rename can carry the path out of its guard."""
+    guards = {*view.unwritable, *(stack.at for stack in view.stacks), *view.masked}
     return {
         folder
         for path in guards

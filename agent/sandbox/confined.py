@@ -24,7 +24,7 @@ _INIT = ["/bin/sh", "-c", 'printf + && (exec "$@"); exit $?', "sh"]
 
 
 class Confined:
-    """Starts at once, and dies with the thread that started it. Close it, or use it in a `with`.
+    """A program that starts at once, and dies with the thread that started it. Close it, or use it in a `with`.
 
     `listeners` has a listening socket for each of `ports`, on the sandbox's own loopback, from before the program runs.
     """
@@ -114,7 +114,7 @@ class Confined:
 
 
 def _input_file(text: str) -> IO[bytes]:
-    """A file and not a pipe, so that a program that never reads it cannot hold the runner up."""
+    """A file with the program's input. A pipe would block the runner if the program never read it."""
     if not text:
         return Path(os.devnull).open("rb")
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)

@@ -13,7 +13,7 @@ from ..hosts.run_hosts import RunHosts
 from ..workspace.workspace import Workspace
 from .environment import command_environment, confined_variables, online_variables
 from .folders import remove_tree
-from .selection import check_holds_to_hosts
+from .selection import check_enforces_hosts
 from .stores import UserFolders, pnpm_store
 from .tool_folders import ToolFolders
 from .view import View
@@ -29,7 +29,7 @@ class CommandContext:
 
     def prepare(self, view: View, reach: Reach) -> dict[str, str]:
         """Adds the command's caches and hosts to its view, and returns its variables."""
-        check_holds_to_hosts(self._state.goal, self._state.sandbox)
+        check_enforces_hosts(self._state.goal, self._state.sandbox)
         added = self._add_hosts(view) | self._add_tool_folders(view, reach) | {"TMPDIR": "/tmp"}
         return command_environment(self._workspace, added)
 
@@ -72,7 +72,7 @@ class CommandContext:
 
 
 def _cache_owner(view: View, reach: Reach) -> str:
-    """The worker cannot plant a result in the checks' caches, nor learn of a hidden check from theirs."""
+    """Whose caches a command gets. The worker must not plant a result in the checks', nor read a hidden check's."""
     if isinstance(reach, DeclaredTool):
         return "tool"
     if isinstance(reach, Evidence) and reach.hidden:

@@ -51,7 +51,7 @@ class Dependencies:
                 _guard(view, folder)
 
     def may_change(self, viewer: Viewer) -> bool:
-        """Whether it may write in the copies of the dependency folders that a run with no layers has."""
+        """Whether the viewer may write in the copies of the dependency folders that a run with no layers has."""
         return viewer == "setup" or (viewer == "worker" and self._workspace.may_install)
 
     def copies(self) -> list[Path]:
@@ -158,7 +158,7 @@ def _guard(view: View, folder: Path) -> None:
     if can_discard(source):
         view.stacks.append(Stack(folder, (source,)))
         return
-    view.sealed.append(folder)
+    view.unwritable.append(folder)
     for name in _NODE_CACHES if folder.name == "node_modules" else ():
         with suppress(OSError):
             (source / name).mkdir(exist_ok=True)  # a place to mount an empty folder

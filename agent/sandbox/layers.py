@@ -93,7 +93,7 @@ def drop_shadowing(upper: Path, lower: Path) -> None:
 
 
 def merge(source: Path, target: Path, paths: Iterable[str]) -> None:
-    """Moves these paths from a layer into a folder. They are caches, so one that cannot be moved is done without."""
+    """Moves these paths from a layer into a folder. They are caches, so one that cannot be moved is left out."""
     for path in paths:
         if is_reachable(target, path):
             with suppress(OSError):
@@ -102,7 +102,7 @@ def merge(source: Path, target: Path, paths: Iterable[str]) -> None:
 
 
 def empty_folders(top: Path) -> list[str]:
-    """Those below `top`, which no snapshot can hold."""
+    """The empty folders below `top`, which no snapshot can hold."""
     found = (Path(folder) for folder, folders, files in os.walk(top) if not folders and not files)
     return [str(folder.relative_to(top)) for folder in found if folder != top]
 

@@ -14,7 +14,7 @@ from ..workspace.snapshots.restore import write_atomically
 
 @contextmanager
 def lent_secrets(state: RunState, location: Location, reach: Reach) -> Generator[None]:
-    """Every command also empties the secrets that it was not given, in case a crash left one filled."""
+    """Fills the secrets that a command `reads` during the block, and empties all others, in case a crash left one."""
     in_copy = {location.copy / name for name in state.files.copied.secrets} if state.files.copied else set[Path]()
 
     def named_by(*reaches: Reach) -> set[Path]:

@@ -1,4 +1,4 @@
-"""Linked Node packages: they lead out of `node_modules` to a checkout, which may not be this one."""
+"""Finds Node packages that are linked out of `node_modules` to another checkout than this one."""
 
 from __future__ import annotations
 

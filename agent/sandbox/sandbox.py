@@ -28,7 +28,7 @@ from .redaction import secrets_to_redact
 from .stores import UserFolders
 from .supervised import Supervised
 from .toolchains import SYSTEM, installation, outside, toolchain_paths
-from .unguarded import Tripwire
+from .unguarded import UnguardedPaths
 from .view import View
 
 SHELL = ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c"]
@@ -105,7 +105,7 @@ class Sandbox:
         reach: Reach = NO_REACH,
         scratch: Path | None = None,
         env: Mapping[str, str] = {},
-        traceless: bool = False,
+        discard_writes: bool = False,
         stack: Stack | None = None,
         is_setup: bool = False,
     ) -> Finished:
@@ -116,15 +116,15 @@ class Sandbox:
         self.commands_run += 1
         viewer = "setup" if is_setup else "check" if scratch else "worker"
         secrets = self._secrets
-        view = self._view(reach, scratch, self.discarding_stack() if traceless else stack, viewer)
+        view = self._view(reach, scratch, self.discarding_stack() if discard_writes else stack, viewer)
         variables = self.context.prepare(view, reach) | dict(env)
         with lent_secrets(self._state, view.location, reach):
             to_redact = secrets_to_redact([path for path in secrets if Path(os.path.realpath(path)) not in view.masked])
-            tripwire = self._tripwire(view, secrets, viewer)
+            unguarded = self._unguarded_paths(view, secrets, viewer)
             try:
                 finished = self._confinement.run(view, argv, variables, seconds, self._interrupts)
             finally:
-                self._workspace.unguarded += tripwire.tripped()
+                self._workspace.unguarded += unguarded.changed()
                 self.context.hosts.log_refusals()
         for secret in to_redact:
             finished.output = finished.output.replace(secret, "[redacted]")
@@ -189,7 +189,7 @@ class Sandbox:
             self._toolchains[layout] = found, secrets
         return self._toolchains[layout]
 
-    def _tripwire(self, view: View, secrets: list[Path], viewer: Viewer) -> Tripwire:
+    def _unguarded_paths(self, view: View, secrets: list[Path], viewer: Viewer) -> UnguardedPaths:
         layout, root = self._workspace.layout, view.workspace
         if self.can.mounts:
             watched, places = list[Path](), list[Path]()
@@ -199,4 +199,4 @@ class Sandbox:
             places = [root / name for name in layout.repositories]
         watched = [path for path in watched if path not in view.location.borrowed]  # the operator may change these
         watched = [path for path in watched if not any(given.is_relative_to(path) for given in view.write)]
-        return Tripwire(root, watched, places, secrets, self._folder / "secrets")
+        return UnguardedPaths(root, watched, places, secrets, self._folder / "secrets")

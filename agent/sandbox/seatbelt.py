@@ -20,6 +20,6 @@ _ALWAYS = (
 
 
 def seatbelt_rules(writable: Iterable[Path]) -> list[str]:
-    """Seatbelt counts a Unix socket as network, so each writable folder needs a rule of its own for them."""
+    """The rules for one command. Seatbelt counts a Unix socket as network, so each writable folder needs one."""
     folders = (json.dumps(os.path.realpath(folder), ensure_ascii=False) for folder in writable)
     return [*_ALWAYS, *(f"(allow network-bind network-inbound network-outbound (subpath {path}))" for path in folders)]

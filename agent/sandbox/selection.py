@@ -22,11 +22,12 @@ APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 def choose_sandbox(goal: Goal, settings: Settings) -> SandboxKind:
     """Returns the best sandbox that works here, if it can do what the goal asks."""
     kind = "off" if goal.sandbox == "off" else _best_working(settings)
-    check_holds_to_hosts(goal, kind)
+    check_enforces_hosts(goal, kind)
     return kind
 
 
-def check_holds_to_hosts(goal: Goal, kind: SandboxKind) -> None:
+def check_enforces_hosts(goal: Goal, kind: SandboxKind) -> None:
+    """Refuses a goal with `allow.hosts` in a sandbox that cannot keep commands to a list."""
     if not goal.allow.hosts or capabilities(kind).hosts:
         return
     if kind == "off":

@@ -28,7 +28,7 @@ _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 class Supervised:
     def __init__(self, fake_home: Path | None) -> None:
-        """With no folder for a fake home, commands are not confined."""
+        """Commands get `fake_home` as their home folder. With None, they are not confined."""
         self._home = fake_home
         self._supervisor: _Supervisor | None = None
 

@@ -110,7 +110,7 @@ def become_command(request: dict[str, Any], output: int) -> NoReturn:
 
 
 def wait_for(child: int, runner: socket.socket, child_signals: int) -> int:
-    """Returns its exit code as a shell would. The runner sends nothing meanwhile, so a readable socket is its death."""
+    """Returns the child's exit code as a shell would, or early if the runner dies, which makes its socket readable."""
     while runner not in select.select([runner, child_signals], [], [])[0]:
         os.read(child_signals, 4096)
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:

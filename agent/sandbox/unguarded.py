@@ -15,21 +15,21 @@ from .redaction import is_readable_file
 _SCRATCH = CACHE_FOLDERS | {".cache", ".lock", ".tmp"}  # written by tools that merely use a dependency folder
 
 
-class Tripwire:
+class UnguardedPaths:
     def __init__(self, root: Path, contents: list[Path], places: list[Path], secrets: list[Path], safe: Path) -> None:
         """Watches all under `contents`, and that `places` stay where they are. It copies the secrets to `safe`."""
         self._root, self._contents, self._places = root, contents, places
         self._copies = {path: _keep_copy(path, safe) for path in secrets if path in contents and is_readable_file(path)}
         self._before = self._look()
 
-    def tripped(self) -> list[str]:
-        changed = [path for path, stamp in self._look().items() if stamp != self._before[path]]
+    def changed(self) -> list[str]:
+        changed = [path for path, fingerprint in self._look().items() if fingerprint != self._before[path]]
         notes = {path: f" (a copy is in {copy})" for path, copy in self._copies.items()}
         return [os.path.relpath(path, self._root) + notes.get(path, "") for path in changed]
 
     def _look(self) -> dict[Path, object]:
-        stamps: dict[Path, object] = {path: os.path.lexists(path) for path in self._places}
-        return stamps | {path: sum(map(hash, _changes_under(str(path)))) for path in self._contents}
+        fingerprints: dict[Path, object] = {path: os.path.lexists(path) for path in self._places}
+        return fingerprints | {path: sum(map(hash, _changes_under(str(path)))) for path in self._contents}
 
 
 def _keep_copy(secret: Path, safe: Path) -> Path:

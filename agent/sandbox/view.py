@@ -29,7 +29,7 @@ class Bind(NamedTuple):
 
 @dataclass
 class View:
-    """Only bubblewrap honours `sealed`, `stacks`, `binds` and `masked`. `location` says where each path is mounted."""
+    """A command's paths. Only bubblewrap honours `unwritable`, `stacks`, `binds` and `masked`."""
 
     workspace: Path
     tmp: Path
@@ -40,8 +40,8 @@ class View:
     hosts: HostAccess | None = None
     read: list[Path] = field(default_factory=list[Path])
     write: list[Path] = field(default_factory=list[Path])
-    sealed: list[Path] = field(default_factory=list[Path])  # read-only, though inside the workspace
-    dependencies: list[Path] = field(default_factory=list[Path])  # each is to be sealed or given a stack
+    unwritable: list[Path] = field(default_factory=list[Path])  # though inside the workspace
+    dependencies: list[Path] = field(default_factory=list[Path])  # each is to be made read-only or given a stack
     stacks: list[Stack] = field(default_factory=list[Stack])
     binds: list[Bind] = field(default_factory=list[Bind])
     masked: list[Path] = field(default_factory=list[Path])  # seen as empty
@@ -66,7 +66,9 @@ class View:
             for path in self.write
             if is_secret(path.name) or not {*dependencies, *bulk}.isdisjoint([path, *path.parents])
         }
-        self.sealed = _real([root / name for name in layout.repositories] + [p for p in bulk if p not in self.write])
+        self.unwritable = _real(
+            [root / name for name in layout.repositories] + [p for p in bulk if p not in self.write]
+        )
         self.dependencies = _real(path for path in dependencies if path not in self.write)
 
     def show_repository(self, dependencies: list[Path]) -> None:
@@ -78,7 +80,9 @@ class View:
             self.read = [location.source(path) for path in (*self.read, *location.borrowed)]
             return
         self.dependencies = sorted({*self.dependencies, *(path for path in dependencies if path in location.borrowed)})
-        self.sealed = sorted({*self.sealed, *(path for path in location.borrowed if path not in self.dependencies)})
+        self.unwritable = sorted(
+            {*self.unwritable, *(path for path in location.borrowed if path not in self.dependencies)}
+        )
 
     def lay_over_workspace(self, stack: Stack) -> None:
         """Sends the command's writes to a stack, except those to paths that it was granted and no snapshot holds."""
@@ -86,7 +90,7 @@ class View:
         self.write = [path for path in self.write if not path.is_relative_to(stack.at) or path in self._unsnapshotted]
 
     def mask(self, paths: Iterable[Path], reach: Reach) -> None:
-        """Hides those that the command could otherwise read, unless it was given them."""
+        """Hides the paths that the command could otherwise read, unless `reach` gives it them."""
         given = {os.path.realpath(path) for path in self._in_copy(*reach.reads, *reach.writes)}
         visible = (*map(str, (self.workspace, *self.read, *self.write)), *SYSTEM)
         wanted = {str(self.location.in_copy(Path(os.path.realpath(path)))) for path in paths} - given - set(visible)

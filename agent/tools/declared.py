@@ -83,7 +83,7 @@ class Declared:
         return "cannot be undone" if spec.irreversible and not record.has_earned_trust(spec) else None
 
     def run(self, runtime: Runtime, args: Json) -> Outcome:
-        finished = self._run(runtime, self.spec.argv, args, traceless=False)
+        finished = self._run(runtime, self.spec.argv, args, discard_writes=False)
         checked = self._check_effect(runtime, args)
         effect = self._classify(finished, checked.holds)
         record = runtime.state.tools[self.spec.name]
@@ -102,7 +102,7 @@ class Declared:
     def _check_effect(self, runtime: Runtime, args: Json) -> _EffectCheck:
         if not self.spec.effect:
             return _EffectCheck(None)
-        finished = self._run(runtime, self.spec.effect, args, traceless=True)
+        finished = self._run(runtime, self.spec.effect, args, discard_writes=True)
         if finished.code == 0:
             return _EffectCheck(True)
         said = without_escapes(finished.output).rstrip()[-1_000:]
@@ -111,11 +111,11 @@ class Declared:
         report = f"\nThe effect check ({finished.ending}):\n{said}" if said else ""
         return _EffectCheck(None if cannot_tell else False, report)
 
-    def _run(self, runtime: Runtime, argv: tuple[str, ...], args: Json, *, traceless: bool) -> Finished:
+    def _run(self, runtime: Runtime, argv: tuple[str, ...], args: Json, *, discard_writes: bool) -> Finished:
         """Runs a command to its own timeout, even past the `minutes` cap, so that no payment is left half made."""
         scratch = runtime.sandbox.fresh_scratch()
         return runtime.sandbox.run(
-            _filled(argv, args), self.spec.timeout, reach=self.spec, scratch=scratch, traceless=traceless
+            _filled(argv, args), self.spec.timeout, reach=self.spec, scratch=scratch, discard_writes=discard_writes
         )
 
     def _validate(self, args: Json) -> None:

@@ -1,1 +1,1 @@
-"""The files that a run works on, and the confinement of the commands that touch them."""
+"""The files that a run works on: their snapshots, who changed them, and which changes are refused."""

@@ -49,7 +49,7 @@ def _snapshot_without_large_files(workspace: Workspace, *, made_after: int) -> s
 
 
 def _changed_after(path: Path, moment_ns: int) -> bool:
-    """Goes by the time of the last change, which no program can set. For a deleted file, that is its folder's."""
+    """Whether a file changed after a moment, by its ctime, which no program can set. If deleted, by its folder's."""
     for nearest in (path, *path.parents):
         with suppress(OSError):
             return nearest.lstat().st_ctime_ns > moment_ns

@@ -22,7 +22,7 @@ class WayBack(NamedTuple):
 def way_back(
     workspace: Workspace, checkpoint: Checkpoint, now: str, holds_work: Callable[[str, Node | None], bool] | None = None
 ) -> WayBack:
-    """Leads to the checkpoint, except that a file which the operator has edited since goes back to their version.
+    """The changes that lead to a checkpoint. A file that the operator has edited since goes back to their version.
 
     `holds_work` says whether a version of a file may have something of theirs in it. By default, any may.
     """

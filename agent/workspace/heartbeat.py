@@ -11,7 +11,7 @@ BEAT_SECONDS = 0.05
 
 
 class Heartbeat:
-    """It goes by a file's time, so it reads the same clock as the changes that it is compared with."""
+    """Keeps touching a file, whose time is by the same clock as the changes that it is compared with."""
 
     def __init__(self, file: Path) -> None:
         self._file = file

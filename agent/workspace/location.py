@@ -22,7 +22,7 @@ _MOST_LINKS = 40  # as in the kernel
 
 @dataclass(frozen=True)
 class Location:
-    """The methods take a path in either folder, and leave any other path as it is."""
+    """Maps paths between the checkout and the copy. The methods leave a path that is in neither as it is."""
 
     checkout: Path  # the user's folder
     copy: Path  # the same folder, for a run in place
@@ -89,14 +89,14 @@ class Location:
         return self.in_copy(resolved)
 
     def check_usable(self, *, mounts: bool) -> None:
-        """A copy is made either to be mounted or to have a path of its own, and works only in that way."""
+        """Refuses a copy that was made to be mounted in a sandbox that cannot mount, and the other way round."""
         self.check_checkout()
         if mounts != self.mounted:
             made = "for bubblewrap" if self.mounted else "for a sandbox other than bubblewrap"
             raise UserError(f"The run's copy was made {made}. Put `sandbox` back as it was, and resume the run.")
 
     def check_checkout(self) -> None:
-        """Without the checkout's dependencies and git objects, a sound copy would only fail its checks."""
+        """Refuses to go on if the checkout is gone, since the copy uses its dependencies and git objects."""
         if self.is_private and not os.path.lexists(self.checkout / ".git"):
             raise UserError(f"The checkout {self.checkout} was moved or deleted. Put it back to go on.")
 

@@ -36,6 +36,8 @@ class Author:
 
 
 class Settlement(NamedTuple):
+    """What `settle` found and ruled."""
+
     move: Move  # all that changed, before any undo
     allowed: tuple[FileChange, ...]
     sanctioned: Move | None = None  # the part of that which was granted

@@ -107,13 +107,14 @@ class Workspace:
         return node and b"\n".join([*(self.snapshots.lines(node) or ()), b""]).decode(errors="replace")
 
     def snapshot(self, layout: Layout | None = None) -> str:
+        """Takes a snapshot of all the files, and returns its id. It logs nothing."""
         began = time.monotonic()
         self.latest = self._scanner.scan(*self._scope(layout or self.layout))
         self._scanned_at = began
         return self.latest.tree
 
     def learn_fresh_copy(self, layout: Layout, repository: str) -> None:
-        """Spares the first snapshot from reading a private copy that was just written from the tree `repository`."""
+        """Tells the scanner that the copy was just written from the tree `repository`, so it need not be read."""
         written = dict(self.snapshots.files(repository, f"{self.location.copy}/"))
         self._scanner.scan_fresh_copy(self._scope(layout), written)
 
@@ -215,7 +216,7 @@ class Workspace:
         return Scope(layout, self.state.start or EMPTY_TREE, capabilities(self.state.sandbox).mounts, self.may_install)
 
     def _check_settles(self, edited: list[str]) -> None:
-        """Raises beside a program that never stops writing, where the runner would look again and again."""
+        """Raises if another program never stops writing, since the runner would look again and again."""
         is_costly = self.state.judged_in_step or self.state.spent.minutes >= self.state.goal.budget.minutes
         if self.state.files.edits_in_step >= (PAID_LOOKS_TO_SETTLE if is_costly else LOOKS_TO_SETTLE):
             raise UserError(f"Another program changes {some(edited)} all the time. End it, or have it write elsewhere.")

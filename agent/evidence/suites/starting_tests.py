@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
 
 
 def try_starting_tests(suite: Suite, missing: set[str]) -> Outcome:
-    """`missing` are the tests that the present files lack as well, and that a sign-off will list.
+    """Runs the starting tests. `missing` are those that the present files lack too, and that a sign-off will list.
 
     Only names count here. The exit code may rightly need the new tests, as a floor on coverage does.
     """
@@ -89,7 +89,7 @@ def _outdated(probe: Probe, compared: Comparison, way_back: list[Change], *, has
 
 
 def _way_back(workspace: Workspace, unsigned: Unsigned, is_wanted: Callable[[Change], bool]) -> list[Change]:
-    """Takes back the wanted changes and the unsigned ones. Manifests stay, since the code needs its dependencies."""
+    """The changes that take back the wanted and the unsigned ones. Manifests stay, since the code needs them."""
     changes = workspace.snapshots.changes(workspace.state.tree, workspace.original)
     way_back = {back.path: back for back in changes if is_wanted(back)}
     way_back |= {change.path: change.reversed() for change in unsigned.changes if not is_setup_input(change.path)}

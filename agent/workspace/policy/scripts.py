@@ -41,6 +41,7 @@ _PROTECTIONS: dict[Role, Protection] = {
 
 
 def guarded_paths(goal: Goal, goal_file: str | None, read: Reader) -> dict[str, Protection]:
+    """The protection of each such file, and of the goal file, by its path in the workspace."""
     scripts: dict[Role, list[str]] = {  # the strictest comes last, since it decides for a file that several run
         "setup": [goal.setup] if goal.setup else [],
         "check": [item.command for item in goal.checks if item.command],
@@ -66,6 +67,7 @@ class _Finder:
         self._followed: set[str] = set()
 
     def follow(self, script: str, *, direct: bool, folder: str = ".") -> None:
+        """Protects the files that a shell script runs. It is `direct` if it stands in the goal itself."""
         if script in self._followed:
             return
         self._followed.add(script)
@@ -121,7 +123,7 @@ class _Finder:
                 self.found |= dict.fromkeys(shadows, shadow)
 
     def _follow_file(self, word: str, direct: bool, folder: str) -> bool:
-        """Returns whether there is such a file."""
+        """Protects a script and what it runs in turn, and says whether there is such a file."""
         path = self._path(word, folder)
         text = self._read(path)
         if text is not None and (direct or self._role == "setup" or _HARNESS.search(path)):

@@ -1,4 +1,4 @@
-"""The one function that puts files back, for undo, approval, wrap-up, trial runs and rewind alike."""
+"""Writes files safely: `restore` for every undo, approval, wrap-up, trial and rewind, and single files atomically."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ def is_reachable(root: Path, path: str) -> bool:
 
 @contextmanager
 def _writable(folder: Path) -> Generator[None]:
-    """Lends a folder write permission, so that a command cannot make its change stick by taking that away."""
+    """Makes a folder writable for the block, so that a command cannot keep its change by making that read-only."""
     if os.access(folder, os.W_OK) or (status := folder.stat()).st_uid != os.geteuid():
         yield
         return

@@ -37,15 +37,18 @@ class Scanner:
 
     def remember(self) -> None:
         """Keeps what it has read in the store, for the next process that scans the project's own folder."""
-        stamps = {prefix: (folder.stamps, folder.sha) for prefix, folder in self._known.items()}
+        fingerprints = {prefix: (folder.fingerprints, folder.sha) for prefix, folder in self._known.items()}
         with suppress(OSError):  # it only saves time
-            write_atomically(self._snapshots.stamps_file, [json.dumps(stamps).encode()], None)
+            write_atomically(self._snapshots.fingerprints_file, [json.dumps(fingerprints).encode()], None)
 
     def recall(self) -> None:
+        """Loads what `remember` kept, if it is there."""
         with suppress(OSError, ValueError, UserError):
-            stamps = json.loads(self._snapshots.stamps_file.read_bytes())
+            fingerprints = json.loads(self._snapshots.fingerprints_file.read_bytes())
             entries = self._snapshots.entries
-            self._known = {prefix: KnownFolder(entries(sha), known, sha) for prefix, (known, sha) in stamps.items()}
+            self._known = {
+                prefix: KnownFolder(entries(sha), known, sha) for prefix, (known, sha) in fingerprints.items()
+            }
 
     def scan_paths(self, scope: Scope, tree: str, paths: Collection[str]) -> Scan:
         """Looks at these paths alone, and takes all others to be as they are in `tree`."""

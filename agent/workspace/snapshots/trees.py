@@ -57,7 +57,7 @@ class Snapshots:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.objects = Objects(f"{folder}/objects")
-        self.stamps_file = folder / "stamps.json"  # what a scanner remembers of the project's folder
+        self.fingerprints_file = folder / "stamps.json"  # what a scanner remembers of the project's folder
         self.entries = lru_cache(maxsize=2048)(self._entries)
 
     def create(self) -> None:
@@ -69,14 +69,14 @@ class Snapshots:
 
     @contextmanager
     def in_use(self) -> Generator[None]:
-        """Keeps `prune` away, for a process that stores or needs snapshots which no event names yet."""
+        """Blocks `prune`, for a process that stores or needs snapshots which no event names yet."""
         with self._locked(fcntl.LOCK_SH):
             yield
 
     def prune(self, needed: Callable[[], Iterable[str]]) -> None:
         """Deletes all but the needed snapshots, or the store if none is. A store that is in use is left for later."""
         with suppress(BlockingIOError), self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB):
-            self.stamps_file.unlink(missing_ok=True)  # it names objects that may now go
+            self.fingerprints_file.unlink(missing_ok=True)  # it names objects that may now go
             if trees := [tree for tree in needed() if self.objects.holds(tree)]:
                 self.objects.keep_only(self._reachable(trees))
             else:
@@ -88,7 +88,7 @@ class Snapshots:
         return self.objects.put(b"".join(rows), "tree")
 
     def lines(self, node: Node | None) -> list[bytes] | None:
-        """A file's lines, none if it is absent, or None if it is too large or not text."""
+        """A file's lines. The list is empty if it is absent, and None if it is too large or not text."""
         data = b""
         for chunk in self.objects.read(node.sha) if node else ():
             data += chunk
@@ -218,6 +218,7 @@ class Snapshots:
         return self.put_tree(entries)
 
     def lookup(self, tree: str, path: str) -> Node | None:
+        """The file, symlink or folder at a path."""
         node: Node | None = Node(stat.S_IFDIR, tree)
         for name in path.split("/"):
             node = self.entries(node.sha).get(name) if node and node.is_folder else None

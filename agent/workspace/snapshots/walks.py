@@ -36,10 +36,10 @@ class Scan:
 
 
 class KnownFolder(NamedTuple):
-    """What the last scan found in a folder. A file whose stamp is the same is not read again."""
+    """What the last scan found in a folder. A file whose fingerprint is the same is not read again."""
 
     entries: dict[str, Node]
-    stamps: dict[str, int]
+    fingerprints: dict[str, int]
     sha: str
 
 
@@ -57,6 +57,8 @@ class Scope(NamedTuple):
 
 
 class Walk:
+    """Looks at every file in scope."""
+
     def __init__(self, root: str, snapshots: Snapshots, known: dict[str, KnownFolder], scope: Scope) -> None:
         self.root, self.scan, layout = root, Scan(), scope.layout
         self.seen: dict[str, KnownFolder] = {}
@@ -71,7 +73,7 @@ class Walk:
         check_depth(prefix)
         known, listing = self._known.get(prefix, _UNSEEN), self._listing(prefix)
         entries = self._unvisited(prefix, listing)
-        stamps: dict[str, int] = {}
+        fingerprints: dict[str, int] = {}
         for entry in self._in_scope(prefix, listing, held):
             name = entry.name
             try:
@@ -82,21 +84,21 @@ class Walk:
                     continue
                 else:
                     status = entry.stat(follow_symlinks=False)
-                    stamp = hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
-                    if known.stamps.get(name) == stamp:
-                        entries[name], stamps[name] = known.entries[name], stamp
+                    fingerprint = hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+                    if known.fingerprints.get(name) == fingerprint:
+                        entries[name], fingerprints[name] = known.entries[name], fingerprint
                         continue
                     self.scan.newest_ns = max(self.scan.newest_ns, status.st_ctime_ns)
                     if (node := self._file(entry.path, status)) and self._is_settled(status):
-                        stamps[name] = stamp
+                        fingerprints[name] = fingerprint
             except FileNotFoundError:
                 if os.path.lexists(entry.path):
                     raise
                 continue  # deleted since the listing
             if node:
                 entries[name] = node
-        if (entries, stamps) != known[:2]:
-            known = KnownFolder(entries, stamps, self._snapshots.put_tree(entries) if entries else EMPTY_TREE)
+        if (entries, fingerprints) != known[:2]:
+            known = KnownFolder(entries, fingerprints, self._snapshots.put_tree(entries) if entries else EMPTY_TREE)
         self.seen[prefix] = known
         return known.sha
 
@@ -148,12 +150,14 @@ class Walk:
         return None  # a socket, pipe or device has no content to keep
 
     def _is_settled(self, status: os.stat_result) -> bool:
-        """Whether its stamp can be trusted. Within the file system's last tick, it could change and keep its stamp."""
+        """Whether a file's fingerprint can be trusted. A second change within one clock tick would not alter it."""
         tick = _CLOCK_TICK_NS if status.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS
         return status.st_ctime_ns < self._began - tick
 
 
 class FreshCopyWalk(Walk):
+    """Takes the files to be as they were just written, and does not read them."""
+
     def __init__(self, root: str, snapshots: Snapshots, scope: Scope, written: dict[str, Node]) -> None:
         super().__init__(root, snapshots, {}, scope)
         self._written = written
@@ -164,6 +168,8 @@ class FreshCopyWalk(Walk):
 
 
 class PathsWalk(Walk):
+    """Looks only at some paths, and takes the rest from an earlier snapshot."""
+
     def __init__(self, root: str, snapshots: Snapshots, scope: Scope, tree: str, paths: Collection[str]) -> None:
         super().__init__(root, snapshots, {}, scope)
         self._tree, self._wanted = tree, with_folders(paths)
@@ -177,6 +183,8 @@ class PathsWalk(Walk):
 
 
 class LayerWalk(Walk):
+    """Looks at an overlay layer, and takes what that does not cover from the snapshot beneath it."""
+
     def __init__(self, layer: str, snapshots: Snapshots, scope: Scope, tree: str) -> None:
         super().__init__(layer, snapshots, {}, scope)
         self._tree, self._opaque = tree, tuple[str, ...]()

@@ -96,7 +96,7 @@ def test_a_killed_runner_still_leaves_a_branch_and_forget_spares_its_neighbours(
 
 
 def test_a_later_start_sees_an_edit_that_keeps_the_size_and_the_time(project, repo, monkeypatch):
-    monkeypatch.setattr(walks, "_CLOCK_TICK_NS", 0)  # so that the first start trusts the stamps that it keeps
+    monkeypatch.setattr(walks, "_CLOCK_TICK_NS", 0)  # so that the first start trusts the fingerprints that it keeps
     project.play(GIVE_UP, branch=True)
     file = project.workspace / "numbers_lib.py"
     before = file.stat()

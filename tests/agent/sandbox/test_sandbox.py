@@ -163,12 +163,12 @@ def test_the_log_and_hidden_checks_are_masked_inside_a_folder_that_may_be_read(p
 
 
 @BUBBLEWRAP
-def test_a_traceless_command_leaves_nothing(project, shell_in):
+def test_a_command_that_discards_its_writes_leaves_nothing(project, shell_in):
     if not can_discard(project.workspace):
         pytest.skip("this bubblewrap has no overlays")
     plant(project.workspace, {"api/.env": "A=1", "api/code": "1"})
     was = contents(project.workspace)
-    assert shell_in()("touch new api/new && rm api/code && cat api/.env", traceless=True).output == ""
+    assert shell_in()("touch new api/new && rm api/code && cat api/.env", discard_writes=True).output == ""
     assert contents(project.workspace) == was
 
 

@@ -48,7 +48,7 @@ class Output:
     project: ProjectFiles
 
     def files(self, *patterns: str) -> list[Path]:
-        """Regular files only: the command could write a link or a pipe there, and this process is not confined."""
+        """The reports that match. A link or a pipe is left out: the command could write one, and this is unconfined."""
         found = (path for pattern in patterns for path in self.scratch.glob(pattern))
         return sorted(
             path for path in found if path.is_file() and path.resolve().is_relative_to(self.scratch.resolve())

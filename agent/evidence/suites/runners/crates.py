@@ -20,7 +20,7 @@ class Package(NamedTuple):
 
 
 def packages(project: ProjectFiles) -> list[Package]:
-    """By name, which is the order in which cargo tests them."""
+    """The project's packages, sorted by name, which is the order in which cargo tests them."""
     found = list[Package]()
     for path in project.named("Cargo.toml"):
         with suppress(tomllib.TOMLDecodeError, LookupError, TypeError, AttributeError):  # no package, or a broken one

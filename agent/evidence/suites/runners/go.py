@@ -74,7 +74,7 @@ def _read(output: Output) -> Tests | None:
 
 
 def _events(file: Path) -> list[_Event]:
-    """Before Go 1.24, a package that does not build gets a line of plain text."""
+    """Reads a report. Before Go 1.24, a package that does not build gets a line of plain text."""
     events = list[_Event]()
     for line in file.read_text(errors="replace").split("\n")[:-1]:  # a kill may have cut the last one
         if line.startswith("{"):
@@ -85,7 +85,7 @@ def _events(file: Path) -> list[_Event]:
 
 
 def _outcomes(events: list[_Event]) -> dict[tuple[str, str], TestOutcome]:
-    """By package and test. The package's own outcome has no test. Under `-count`, one failure stands."""
+    """The outcomes by package and test, where the package's own has no test. Under `-count`, one failure stands."""
     failed = {(event.package, event.test) for event in events if event.action == "fail"}
     last: dict[tuple[str, str], TestOutcome] = {
         (event.package, event.test): _OUTCOMES[event.action] for event in events if event.action in _OUTCOMES

@@ -24,7 +24,7 @@ def read_junit(output: Output) -> Tests | None:
 
 
 def junit_cases(file: Path, project: ProjectFiles, folder: str = "") -> Iterator[Case]:
-    """`folder` is where the runner was started, if that is known."""
+    """The cases in one report. `folder` is where the runner was started, if that is known."""
     data = file.read_bytes()
     is_utf_16 = data.startswith((b"\xff\xfe", b"\xfe\xff", b"<\0"))
     elements = ElementTree.fromstring(data if is_utf_16 else _FORBIDDEN.sub(b"", data)).iter("testcase")

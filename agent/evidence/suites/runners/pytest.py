@@ -62,7 +62,7 @@ def read_notes(output: Output) -> Notes:
 
 
 def _starts(command: Command) -> bool:
-    """Also behind any wrapper, such as `hatch run pytest`, since the plugin is found through the environment."""
+    """Finds pytest also behind a wrapper, as in `hatch run pytest`, since the plugin comes through the environment."""
     return any(re.search(r"\b(pytest|py\.test)\b", word) for word in (command.program, *command.arguments))
 
 

@@ -14,11 +14,11 @@ from ...store.records import Layout, Record
 from ..workspace.path_classes import CACHE_FOLDERS
 from ..workspace.snapshots import Node, Snapshots
 
-MANIFEST = ".git/goalkeep-manifest"
+INVENTORY = ".git/goalkeep-manifest"
 
 
-class Manifest(Record, frozen=True):
-    """Its paths are from the top of the repository."""
+class Inventory(Record, frozen=True):
+    """The checkout's layout, secrets, modes and times. Paths are from the top of the repository."""
 
     layout: Layout
     secrets: tuple[str, ...]  # the copy has an empty file for each
@@ -29,7 +29,7 @@ class Manifest(Record, frozen=True):
         return put_file(snapshots, json.dumps(msgspec.structs.asdict(self), default=msgspec.to_builtins).encode())
 
 
-def describe_checkout(checkout: Path, layout: Layout, secrets: Collection[str]) -> Manifest:
+def describe_checkout(checkout: Path, layout: Layout, secrets: Collection[str]) -> Inventory:
     left_out = {*layout.dependencies, *layout.caches, *layout.bulk, *layout.repositories}
     folders, times, waiting = dict[str, int](), dict[str, int](), [""]
     while waiting:
@@ -41,14 +41,14 @@ def describe_checkout(checkout: Path, layout: Layout, secrets: Collection[str]) 
             if stat.S_ISDIR(status.st_mode):
                 folders[path] = stat.S_IMODE(status.st_mode)
                 waiting.append(f"{path}/")
-    return Manifest(layout, tuple(sorted(secrets)), folders, times)
+    return Inventory(layout, tuple(sorted(secrets)), folders, times)
 
 
-def read_manifest(snapshots: Snapshots, tree: str) -> Manifest:
-    node = snapshots.find(tree, MANIFEST)
+def read_inventory(snapshots: Snapshots, tree: str) -> Inventory:
+    node = snapshots.find(tree, INVENTORY)
     assert node
     fields = json.loads(snapshots.objects.read_whole(node.sha))  # not msgspec: a name may not be UTF-8
-    return Manifest(**fields | {"layout": msgspec.convert(fields["layout"], Layout)})
+    return Inventory(**fields | {"layout": msgspec.convert(fields["layout"], Layout)})
 
 
 def put_file(snapshots: Snapshots, data: bytes) -> Node:
@@ -56,7 +56,7 @@ def put_file(snapshots: Snapshots, data: bytes) -> Node:
 
 
 def _listing(folder: str) -> list[tuple[str, os.stat_result]]:
-    """The operator may be deleting files meanwhile, and a listing that is cut short only loses some times."""
+    """A folder's entries, or none if the operator is deleting files there meanwhile. That only loses some times."""
     try:
         with os.scandir(folder) as entries:
             return [(entry.name, entry.stat(follow_symlinks=False)) for entry in entries]
