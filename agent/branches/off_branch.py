@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...store import events as ev
 from ...store.records import Move
-from ..workspace.path_classes import folders_of, is_within
+from ..workspace.path_classes import is_within, with_folders
 from ..workspace.snapshots import Change
 from ..workspace.snapshots.survey import with_caches
 from ..workspace.workspace import Workspace
@@ -72,7 +72,7 @@ class OffBranch:
         secrets = [path for path in workspace.latest.secrets if self._prefix + path in self._copied.secrets]
         put_back = [change.path for change in way_back if change.new]
         staying = [*from_the_start, *put_back, *secrets, *layout.dependencies, *layout.bulk, *layout.repositories]
-        needed = {folder for path in staying for folder in (*folders_of(path), path)}
+        needed = with_folders(staying)
         return [path for path in empty if path not in needed]
 
     def was_folder(self, path: str) -> bool:
