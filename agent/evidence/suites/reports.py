@@ -49,7 +49,7 @@ def run_tests(probe: Probe) -> Report:
     try:
         _gather(report, output, probe.runtime.state.checks.baselines.get(probe.item.subject, {}))
     except (msgspec.DecodeError, ElementTree.ParseError, ValueError, LookupError, OSError) as error:
-        report.fault = f"the test report cannot be read: {error}"
+        report.exists, report.fault = True, f"the test report cannot be read: {error}"
     report.finished.output = output.text
     return report
 
