@@ -74,9 +74,9 @@ class RunList(RunRowList):
         if self.item_height == 1:
             return [spread(line(fit(status(item), 21), objective), line(tag, "  ", figures), width)]
         first = dotted(status(item), tag)
-        has_room = first.cell_length + figures.cell_length < width
-        second = spread(line("  ", objective), (item.agent, MUTED), width)
-        return [spread(first, figures if has_room else "", width), second]
+        if first.cell_length + figures.cell_length >= width:
+            return [fit(first, width), spread(line("  ", objective), figures, width)]
+        return [spread(first, figures, width), spread(line("  ", objective), (item.agent, MUTED), width)]
 
     def _figures(self, item: RunRow) -> Content:
         if item.is_watch:
