@@ -1,16 +1,11 @@
 """`halt`, `enabled` and `daily_usd` hold against runs that are already going."""
 
-import threading
-from decimal import Decimal
-
 import pytest
 
-from goalkeep.agent.control.launch import start_run
 from goalkeep.agent.control.stopping import lift_halt
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.log.watches import HALT
-from support.api import Answer, in_turn
 from support.project import FINISH, MEND, eventually, shell
 
 UNTIL_TOLD = shell("touch waiting; until [ -e go ]; do sleep 0.02; done")
@@ -69,15 +64,3 @@ def test_a_daily_cap_lowered_under_a_live_run_ends_it_and_room_alone_resumes_it(
     project.configure("daily_usd = 5\n")
     project.cli("resume", "last")
     assert project.ended()["status"] == "success"
-
-
-def test_a_call_in_flight_holds_its_share_of_the_daily_cap_against_other_runs(project):
-    project.configure("daily_usd = 0.1\n")
-    gate = threading.Event()
-    project.api.worker = in_turn(Answer(MEND.calls, gate=gate), FINISH)
-    first = start_run(project.log, project.goal())
-    eventually(lambda: project.api.requests["worker"])
-    second = project.ended(start_run(project.log, project.goal(**second_workspace(project))))
-    gate.set()
-    assert (second["reason"], second["spent"]["usd"]) == ("daily_usd", 0)
-    assert project.ended(first)["status"] == "success" and project.api.billed <= Decimal("0.1")

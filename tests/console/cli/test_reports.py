@@ -1,5 +1,6 @@
 import json
 import subprocess
+from decimal import Decimal
 
 from goalkeep.store import events as ev
 from support.api import Answer
@@ -91,4 +92,5 @@ def test_last_says_when_it_is_another_projects_run_and_undoes_nothing_there(proj
 
 
 def test_a_watchs_id_is_not_taken_for_a_lost_run(project):
+    project.log.append("w3fa91c", ev.WatchStarted(project.goal(), Decimal(10), every=900.0))
     assert "goalkeep stop" in project.refusal("show", "w3fa91c")

@@ -45,7 +45,7 @@ def test_a_check_that_is_not_found(project, how):
 def test_a_second_run_in_the_workspace(project):
     live = project.start_playing(shell(project.nap))
     eventually(project.nappers)
-    assert_one_message(project.refusal("run", project.goal_file()), live, "git worktree")
+    assert_one_message(project.refusal("run", project.goal_file()), live, "--branch")
 
 
 def test_a_workspace_that_holds_the_log(project):

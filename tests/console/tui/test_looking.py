@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -39,10 +40,16 @@ async def test_news_rings_and_sets_the_title_but_takes_no_focus_and_history_is_s
         await user.see(f"■ {other} stopped")
 
 
+def clock(user):
+    return re.search(r"make test for ([^│]*)", user.screen)[1]
+
+
 async def test_the_header_tells_working_from_hung(fakes, console):
     run = fakes.run(ev.ToolCalled(Call("1", "shell", {"command": "make test"})))
     async with console() as user:
-        await user.see("running · step 0 · shell make test for ", " for 2 s")
+        await user.see("running · step 0 · shell make test for ")
+        before = clock(user)
+        await user.until(lambda: clock(user) != before, "the clock to move")
         fakes.add(run, ev.CheckBegan("suite"))
         await user.see("checking suite for ")
 

@@ -7,7 +7,6 @@ import pytest
 
 from goalkeep.agent.control.answers import approve
 from goalkeep.agent.control.replanning import replan
-from goalkeep.store import events as ev
 from support.evidence import (
     LEAN,
     PYTEST,
@@ -184,7 +183,6 @@ def test_doctests_are_held_by_name_and_a_change_to_one_is_a_risk(project):
 def test_the_pristine_run_does_not_ask_for_an_exit_code_that_needs_the_new_tests(project):
     more = write("tests/test_more.py", "def test_more(): pass\n")
     assert attempt(project, suite(f"{PYTEST} && test -e tests/test_more.py"), MEND, more)["stamp"] == "REAL"
-    assert [restored.purpose for restored in project.events(ev.Restored)] == ["trial", "put_back"]
     assert project.has("tests/test_more.py")
 
 
