@@ -40,7 +40,7 @@ def tell(name: str, text: str) -> None:
 @click.command(epilog=example("goalkeep approve last"))
 @run_argument
 @request_option
-@click.option("--note", default="", help="Words for the worker.")
+@click.option("--note", default="", help="Words for the worker. After a sign-off it does no more work.")
 def approve(name: str, request: str | None, note: str) -> None:
     """Grant a pending approval, refused change or sign-off, once."""
     log, run = open_run(name)
