@@ -18,6 +18,7 @@ _SETTINGS = (
     "core.splitIndex=false",  # a scratch index would otherwise leave its other half in the repository
     "index.sparse=false",
     "log.showSignature=false",
+    "i18n.logOutputEncoding=UTF-8",
 )
 # A goalkeep that is started by a hook or an alias inherits these, and they would lead git to another place.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")

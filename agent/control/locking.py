@@ -72,7 +72,7 @@ def _busy(name: str, run: str | None) -> str:
         return f"Another goalkeep command is busy {where}. Wait for it."
     if run == name:
         return f"Run {run} is live. Wait for it, or end it with `goalkeep stop {run}`."
-    return f"Run {run} is live {where}. Wait for it, end it with `goalkeep stop {run}`, or use --branch."
+    return f"Run {run} is live {where}. Wait for it, or `goalkeep stop {run}`. A run with --branch need not wait."
 
 
 def _nested_with(log: Log, name: str) -> list[str]:

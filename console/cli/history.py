@@ -8,6 +8,7 @@ import click
 
 from ...agent.control import forgetting, history, locking, rewinding
 from ...agent.control.losses import losses
+from ...store.log.queue import Queue
 from ...store.log.runs import get_run
 from ...store.text import shorten, some
 from .common import confirm, example, open_run, run_argument, say, show, yes_option
@@ -66,6 +67,8 @@ def forget(name: str, yes: bool) -> None:
     """Delete an ended run's events, snapshots and copy. Its branch stays, and its spend still counts for the day."""
     log, run = open_run(name, destructive=True)
     locking.check_at_rest(log, run, "forget")
+    if followers := [waiting.id for waiting in Queue(log).waiting if waiting.after == run.id]:
+        say(f"Warning: {some(followers)} waits to build on this run, and cannot start without it.")
     confirm(f"Forget run {run.id} ({shorten(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
     forgetting.forget(log, run.id)
     say(f"Forgot run {run.id}.")

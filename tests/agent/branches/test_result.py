@@ -53,6 +53,7 @@ def test_landed_follows_git(project, repo):
     assert not run["landed"] and run["branch"] in screen and f"goalkeep land {run['id']}" in screen
     repo.git("merge", "--squash", run["branch"])
     repo.git("commit", "--no-edit")
+    repo.git("config", "i18n.logOutputEncoding", "UTF-16")
     assert project.show()["landed"] and "goalkeep land" not in project.cli("show", "last").stdout
     repo.git("reset", "--hard", "HEAD~")
     assert not project.show()["landed"]

@@ -88,6 +88,13 @@ def test_a_run_after_another_waits_for_its_success_and_starts_from_its_result(pr
     assert repository.on_branch(run, "numbers_lib.py") == MENDED
 
 
+def test_forgetting_a_run_warns_of_the_one_that_waits_for_it(project, repository):
+    (first,) = enqueue(project.log, [job(project, ASK)])
+    (second,) = enqueue(project.log, [job(project, claim(MEND))], after=first)
+    wait_for_all(project.log)
+    assert f"{second} waits to build on this run" in project.cli("forget", first, "--yes").stderr
+
+
 def test_a_checkout_that_goes_away_before_a_runs_turn_is_named_and_nothing_is_lost(project, repository):
     first, second = enqueue(project.log, [job(project, shell(project.nap)), job(project, claim(MEND))])
     eventually(project.nappers)
