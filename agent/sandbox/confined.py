@@ -93,6 +93,7 @@ class Confined:
                 self._bwrap.wait(0.5)
         if self._bwrap.returncode is None:
             kill_tree(self.pid)
+            os.killpg(self.pid, signal.SIGKILL)  # a first process that was forked only after that sweep
             self._bwrap.wait()
 
     def close(self) -> None:
