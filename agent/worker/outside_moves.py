@@ -112,10 +112,10 @@ def _move(runtime: Runtime, agent: RunningAgent, seconds: float) -> None:
 
 
 def _failure(runtime: Runtime, exited: ev.AgentExited) -> list[ev.Escalated]:
-    """Why a person is needed, unless it claims success, or was ended by a stop or by the `minutes` cap."""
+    """Why a person is needed, unless it claims success, gets a fresh session, or was ended by a stop or a cap."""
     has_replies = runtime.state.agent.has_replies
     was_cut_off = exited.code is None and (has_replies or runtime.interrupts.stopping or runtime.seconds_left <= 0)
-    if exited.claims or was_cut_off:
+    if exited.claims or was_cut_off or runtime.state.agent.failed_to_resume(exited):
         return []
     ending = f"was ended after {START_SECONDS} s" if exited.code is None else f"exited {exited.code}"
     when = "" if has_replies else ", before it had asked a model anything"

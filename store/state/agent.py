@@ -60,6 +60,10 @@ class AgentState:
         """Whether the call is for one of the agent's own tools, and not for one that the runner offers it."""
         return call.tool not in self.session.runners_tools
 
+    def failed_to_resume(self, exited: ev.AgentExited) -> bool:
+        """Whether it exited before any request in a session that it was to take up, which a kill may have spoilt."""
+        return exited.code is not None and self.session.replies > 0 and not self.has_replies
+
     def apply(self, event: ev.Event, seq: int) -> None:
         self._follow_session(event, seq)
         match event:
@@ -105,4 +109,6 @@ class AgentState:
             case ev.Replied(relay=Relay() as relay):
                 session.note_reply(event, relay)
             case ev.Ended(reason="environment"):  # the session itself may be what the program fails on
+                session.resumable = False
+            case ev.AgentExited() if self.failed_to_resume(event):
                 session.resumable = False

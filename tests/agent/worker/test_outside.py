@@ -232,6 +232,16 @@ def test_a_replan_gives_a_live_agent_a_fresh_session(outside, project):
     assert len(project.events(ev.AgentStarted)) == 2
 
 
+def test_a_session_that_cannot_be_resumed_is_replaced_by_a_fresh_one(outside, project, monkeypatch):
+    outside.pose_as_claude(monkeypatch)
+    program = project.root / "programs/claude"
+    program.write_text(program.read_text().replace("\n", '\ncase "$*" in *--resume*) exit 1; esac\n', 1))
+    run = outside.play(DONE, MEND, DONE, agent="claude")
+    assert run["status"] == "success"
+    assert [exited.code for exited in project.events(ev.AgentExited)] == [0, 1, 0]
+    assert len(project.events(ev.ConversationOpened)) == 2
+
+
 @pytest.mark.parametrize(
     ("script", "reason", "said"),
     [
