@@ -22,6 +22,7 @@ from .spend import record_spend, spent_today
 
 LOG_FORMAT = 2  # the number of migrations in schema.py
 PAGE = 500
+SYNCHRONOUS = "full"  # an intent is on the disk before its effect begins
 WRITE_PATIENCE = 30
 
 E = TypeVar("E", bound=ev.Event)
@@ -38,7 +39,7 @@ class Log:
             home.doorbell.parent.mkdir(exist_ok=True)
             connection = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
             self._db = connection
-            connection.execute("pragma synchronous = full")
+            connection.execute(f"pragma synchronous = {SYNCHRONOUS}")
             # On macOS only this empties the drive's cache, also of the snapshots that an event is about to name.
             connection.execute("pragma fullfsync = on")
             if self._stored_format() < LOG_FORMAT:

@@ -21,6 +21,7 @@ import goalkeep.console.cli.main  # noqa: F401
 from . import in_process, warm
 from .project import FINISH, LOOK, MEND, Project
 from .scripted_runs import play_here
+from .syncs import skip_syncs
 
 MOST_FILES = 8
 CachedFunction = type(cache(print))
@@ -91,6 +92,7 @@ def become(function, arguments, env, cwd, server, *files):
 
 
 def main():
+    skip_syncs(pytest.MonkeyPatch())
     warm_up()
     gc.freeze()  # a collection in a child would copy every page
     gc.set_threshold(50_000)
