@@ -71,9 +71,9 @@ class Night:
         self.goal_of = {run["id"]: goal for run, goal in zip(runs, self.goals, strict=True)}
 
     def disturb_until_idle(self):
-        argv = [GOALKEEP, "wait", "--all"]
+        argv, quiet = [GOALKEEP, "wait", "--all"], {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         while any(run["status"] == "running" for run in self.goalkeep("ls", "--json")) or not self.tally:
-            with subprocess.Popen(argv, env=self.env, stdout=subprocess.DEVNULL) as waiting:
+            with subprocess.Popen(argv, env=self.env, **quiet) as waiting:
                 while waiting.poll() is None:
                     self.kill_and_resume()
                     if self.chance.random() < 0.25:

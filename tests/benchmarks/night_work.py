@@ -85,7 +85,7 @@ class Goal(NamedTuple):
         steps = [f"(grep -qsw {self.function} {self.module} || printf '{code}' >> {self.module})"]
         steps.append(f"printf '{test}' > {self.test_file}")
         if self.kind == "signoff":
-            steps.append(f"echo six > requirements-{self.number}.txt")
+            steps.append(f"mkdir -p site_{self.number} && echo {{}} > site_{self.number}/package.json")
         return f"{' && '.join(steps)}; echo exit status $?"
 
 

@@ -2,7 +2,7 @@
 
 usage: python tests/benchmarks/stuck.py CORPUS [--json]
 
-docs/monitor.md gives the corpus's format and the method.
+docs/benchmarks.md gives the corpus's format and the method.
 """
 
 import argparse
