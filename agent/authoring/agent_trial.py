@@ -91,7 +91,7 @@ def _scripted_providers(call: ToolCall | None) -> Generator[None]:
     """Points this process at a server of its own in place of every provider. The first reply makes the call."""
 
     def answer(held: Held) -> None:
-        request = held.read()
+        request = held.request
         held.response.set_result(scripted_response(request, "Hello.", None if request.results() else call))
 
     with socket.create_server(("127.0.0.1", 0)) as listener, closing(Gateway([listener], Mcp([]), answer)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from ...store.providers import ANTHROPIC
@@ -52,7 +53,7 @@ class MessagesRequest(AgentRequest):
 
     @property
     def caches_for_long(self) -> bool:
-        marks = [holder.get("cache_control") for holder in (self.body, *self._tools, *self._blocks())]
+        marks = [holder.get("cache_control") for holder in (self.body, *self._tools, *self._blocks)]
         return any(mark.get("ttl") not in (None, "5m") for mark in marks if mark)
 
     @property
@@ -62,7 +63,7 @@ class MessagesRequest(AgentRequest):
     def results(self) -> dict[str, Result]:
         return {
             block["tool_use_id"]: Result(not block.get("is_error"), _as_text(block.get("content")))
-            for block in self._blocks()
+            for block in self._blocks
             if block["type"] == "tool_result"
         }
 
@@ -83,7 +84,7 @@ class MessagesRequest(AgentRequest):
         management: Json = body.get("context_management") or {}
         edits = [edit["type"] for edit in management.get("edits") or ()]
         yield from (f"the context edit `{kind}`" for kind in edits if not kind.startswith("clear_"))
-        for block in self._blocks():
+        for block in self._blocks:
             if block["type"] not in _PRICED_BLOCKS:
                 yield f"a `{block['type']}` block"
             elif block["type"] == "image" and block["source"]["type"] != "base64":
@@ -122,9 +123,10 @@ class MessagesRequest(AgentRequest):
             return body | {"thinking": thinking | {"budget_tokens": max(limit // 2, LEAST_THINKING_BUDGET)}}
         return {name: value for name, value in body.items() if name not in ("thinking", "context_management")}
 
-    def _blocks(self) -> Iterator[Json]:
-        for content in (self.body.get("system"), *(message["content"] for message in self._messages)):
-            yield from _nested(content)
+    @cached_property
+    def _blocks(self) -> list[Json]:
+        contents = (self.body.get("system"), *(message["content"] for message in self._messages))
+        return [block for content in contents for block in _nested(content)]
 
 
 def _as_blocks(content: Any) -> list[Json]:
@@ -135,7 +137,8 @@ def _nested(content: Any) -> Iterator[Json]:
     """Each block, and those inside a tool's result."""
     for block in _as_blocks(content):
         yield block
-        yield from _nested(block.get("content"))
+        if inner := block.get("content"):
+            yield from _nested(inner)
 
 
 def _as_text(content: Any) -> str:

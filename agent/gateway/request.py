@@ -7,7 +7,8 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import ClassVar, NamedTuple
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
 
 import msgspec
 
@@ -49,7 +50,7 @@ class Size(NamedTuple):
 
 
 class AgentRequest(ABC):
-    """A request in one API's format. Reading a body of the wrong shape raises one of MALFORMED."""
+    """A request in one API's format, which never changes. Reading a body of the wrong shape raises one of MALFORMED."""
 
     MALFORMED: ClassVar = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
@@ -67,9 +68,10 @@ class AgentRequest(ABC):
 
     def check_shape(self) -> None:
         """Reads every part once, so that a wrong shape shows before the runner depends on it."""
-        _ = self.unpriced(), self.size({}), self.results(), self.last_place(), self.surcharge, self.caches_for_long
+        _ = self.unpriced, self._starts, self.results(), self.last_place(), self.surcharge, self.caches_for_long
         _ = self.offers_tools, self._limited(self.limit or 1)
 
+    @cached_property
     def unpriced(self) -> list[str]:
         """Each thing in it whose cost has no known bound, in words."""
         fields = [name for name, value in self.body.items() if value is not None and name not in self.priced_fields]
@@ -77,22 +79,33 @@ class AgentRequest(ABC):
 
     def size(self, known: Mapping[str, int]) -> Size:
         """Bounds the prompt's tokens: the longest start whose count is `known` by its digest, then one a byte."""
-        digest, tokens = hashlib.sha256(self.model.encode(errors="replace")), HIDDEN_TOKENS
+        tokens = HIDDEN_TOKENS
+        for digest, more in self._starts:
+            tokens = known.get(digest, tokens + more)
+        return Size(tokens, self._starts[-1][0])
+
+    @cached_property
+    def _starts(self) -> list[tuple[str, int]]:
+        """For each part, the digest of the prompt up to its end, and a bound on its own tokens."""
+        digest, starts = hashlib.sha256(self.model.encode(errors="replace")), list[tuple[str, int]]()
         for part in self._parts():
-            data = encode(part)
-            digest.update(data)
-            tokens = known.get(digest.hexdigest()[:16], tokens + len(data) + part.images * IMAGE_TOKENS)
-        return Size(tokens, digest.hexdigest()[:16])
+            digest.update(data := encode(part))
+            starts.append((digest.hexdigest()[:16], len(data) + part.images * IMAGE_TOKENS))
+        return starts
 
     def last_place(self) -> str | None:
         return next((place.key for place in reversed(self._places())), None)
 
-    def add_words(self, words: Mapping[str, Sequence[str]]) -> None:
-        """Puts texts after the places that have these keys."""
-        first_of_each = {place.key: place for place in reversed(self._places())}
+    def with_words(self, words: Mapping[str, Sequence[str]]) -> Self:
+        """The request with texts after the places that have these keys."""
+        if not words:
+            return self
+        changed = type(self)(msgspec.json.decode(encode(self.body)))
+        first_of_each = {place.key: place for place in reversed(changed._places())}
         for place in sorted(first_of_each.values(), key=lambda place: -place.position):  # so that positions stay true
             after = place.position + 1
             place.siblings[after:after] = map(self._as_words, words.get(place.key, ()))
+        return changed
 
     def encode(self, limit: int) -> bytes:
         """The body to send, with a reply of at most this many tokens."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
@@ -45,8 +46,8 @@ class Held:
     connection: socket.socket
     response: Future[Response] = field(default_factory=Future[Response])
 
-    def read(self) -> AgentRequest:
-        """A copy of the request, for the caller to change."""
+    @cached_property
+    def request(self) -> AgentRequest:
         try:
             return self.kind(msgspec.json.decode(self.body))
         except msgspec.DecodeError:  # it is the faster, but refuses a lone surrogate
@@ -162,7 +163,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise _Refused(HTTPStatus.NOT_FOUND, f"only /v1/messages and /v1/responses are served, not {path}.")
         headers = {name.lower(): value for name, value in self.headers.items()}
         held = Held(kind, body, headers, query, self.connection)
-        held.read().check_shape()
+        held.request.check_shape()
         return self._gateway.hold(held)
 
     def _read_body(self) -> bytes:

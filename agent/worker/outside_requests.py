@@ -25,14 +25,14 @@ from .built_in import reply_events
 
 def ask_for_agent(runtime: Runtime, agent: RunningAgent) -> None:
     assert agent.held
-    state, held, request = runtime.state, agent.held, agent.held.read()
+    state, held, request = runtime.state, agent.held, agent.held.request
     price = (BUILT_IN_PRICES | runtime.settings.prices | state.prices).get(request.model)
     if price is None or _objections(state, request):
         runtime.journal.append_if_current(_not_sent(state, request, price))
         return
     aside = _is_aside(state, agent, request)
     agent.has_tools |= request.offers_tools
-    words_after = _add_words(state, request, with_new=not aside)
+    request, words_after = _with_words(state, request, with_new=not aside)
     size = request.size(state.agent.session.prompt_tokens)
     client_for(request.provider)  # built before anything is reserved, so that a fault in that costs nothing
     if sent := send_metered(runtime, _quote(state, request, price, size.tokens), lambda n: forward(held, request, n)):
@@ -45,7 +45,7 @@ def _objections(state: RunState, request: AgentRequest) -> list[str]:
     provider = request.provider
     if provider not in providers_of_worker(state.goal):
         return [f"an API that this run does not use ({provider.default_url})"]
-    return request.unpriced() if provider.key_variable else [f"an API that needs {provider.key_variables[0]}"]
+    return request.unpriced if provider.key_variable else [f"an API that needs {provider.key_variables[0]}"]
 
 
 def _not_sent(state: RunState, request: AgentRequest, price: Price | None) -> ev.Escalated:
@@ -70,13 +70,12 @@ def _is_aside(state: RunState, agent: RunningAgent, request: AgentRequest) -> bo
     return bool(state.agent.housekeeping) or (not request.offers_tools and (agent.has_tools or is_too_early))
 
 
-def _add_words(state: RunState, request: AgentRequest, *, with_new: bool) -> str | None:
-    """Puts back all that was added to earlier requests. Returns the place at which new words were added, if any."""
+def _with_words(state: RunState, request: AgentRequest, *, with_new: bool) -> tuple[AgentRequest, str | None]:
+    """The request with all that was added to earlier ones, and the place at which new words were added, if any."""
     session = state.agent.session
     place = request.last_place() if with_new and session.words_to_add else None
     new = {place: [*session.added.get(place, ()), *session.words_to_add]} if place else {}
-    request.add_words({**session.added, **new})
-    return place
+    return request.with_words({**session.added, **new}), place
 
 
 def _quote(state: RunState, request: AgentRequest, price: Price, size: int) -> Quote:

@@ -64,9 +64,9 @@ UNPRICED = [
 
 def test_whatever_has_no_known_cost_is_named():
     for request, named in UNPRICED:
-        (objection,) = request.unpriced()
+        (objection,) = request.unpriced
         assert named in objection
-    assert messages(result("c", PICTURE), container=None, tools=[{"type": "bash_20250124"}]).unpriced() == []
+    assert messages(result("c", PICTURE), container=None, tools=[{"type": "bash_20250124"}]).unpriced == []
 
 
 def test_a_dearer_service_is_priced_from_the_body():
@@ -99,7 +99,7 @@ def test_words_keep_their_place_though_the_same_prompt_is_given_twice(make):
     again, reply = {"role": "user", "content": "Again"}, {"role": "assistant", "content": "No"}
     place = make(again, reply, again, {"role": "system", "content": "It is late"}).last_place()
     later = make(again, reply, again, reply, again)
-    later.add_words({place: ["ONE", "TWO"], "gone since a compaction": ["THREE"]})
+    later = later.with_words({place: ["ONE", "TWO"], "gone since a compaction": ["THREE"]})
     sent = later.encode(100).decode()
     assert [part.count("Again") for part in sent.split("ONE")] == [2, 1]
     assert sent.index("ONE") < sent.index("TWO") < sent.rindex('"No"')

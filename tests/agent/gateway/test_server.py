@@ -57,7 +57,7 @@ def test_a_request_waits_until_it_is_released_or_abandoned_or_the_gateway_closes
         f"9\r\n{SOUND[:9]}\r\n{len(SOUND) - 9:x}\r\n{SOUND[9:]}\r\n0\r\n\r\n", header="transfer-encoding: chunked"
     )
     first = held.get(timeout=30)
-    assert (first.read().model, first.is_abandoned) == ("m", False)
+    assert (first.request.model, first.is_abandoned) == ("m", False)
     gateway.release(first, Response("text/plain", b"paid"))
     assert answer(chunked).endswith("paid")
     assert answer(send(SOUND)).endswith("paid")  # once more for nothing, but only once
