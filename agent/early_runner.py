@@ -10,10 +10,12 @@ import os
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 RUNNER = "goalkeep.agent.runner"
 _LONGEST_ARGUMENTS = 1 << 16
+_WILL_NEED_SDK = b"+"  # the arguments that follow begin with a slash
 
 _waiting: list[tuple[subprocess.Popen[bytes], socket.socket]] = []
 
@@ -29,6 +31,12 @@ def start() -> None:
         _waiting.append((process, ours))
 
 
+def announce_sdk() -> None:
+    """Tells the waiting runner, if there is one, that its run will need the SDK."""
+    with suppress(IndexError, OSError):
+        _waiting[-1][1].sendall(_WILL_NEED_SDK)
+
+
 def hand_over(arguments: list[str], lock: int, output: int) -> subprocess.Popen[bytes] | None:
     """Gives a run to the runner that is waiting, if there is one."""
     with suppress(IndexError, OSError):
@@ -39,9 +47,12 @@ def hand_over(arguments: list[str], lock: int, output: int) -> subprocess.Popen[
     return None
 
 
-def receive() -> list[str]:
+def receive(import_sdk: Callable[[], None]) -> list[str]:
     """The waiting runner's side: returns its arguments, with the lock held and its output redirected."""
     with socket.socket(fileno=os.dup(0)) as channel:
+        if channel.recv(1, socket.MSG_PEEK) == _WILL_NEED_SDK:
+            channel.recv(1)
+            import_sdk()
         message, descriptors, _, _ = socket.recv_fds(channel, _LONGEST_ARGUMENTS, 2)
     if not descriptors:
         sys.exit()

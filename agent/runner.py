@@ -30,6 +30,7 @@ from .loop import actions as act
 from .loop.baseline import survey_workspace, take_baseline
 from .loop.decide import decide, recover
 from .loop.endings import ended, log_ending, succeed
+from .models.loading import start_importing_sdk
 from .notify import notify
 from .runtime import Runtime
 from .tools.dispatch import recover_call, run_call
@@ -68,7 +69,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         runtime.end_agent()
     match action:
         case act.Append():
-            journal.append_if_current(*action.events)
+            _append_all_due(journal, action)
         case act.Survey():
             survey_workspace(runtime)
         case act.TakeBaseline():
@@ -115,6 +116,14 @@ def finish_interrupted(runtime: Runtime, *, restores: bool = True) -> None:
             perform(runtime, action)
 
 
+def _append_all_due(journal: Journal, action: act.Action) -> None:
+    """Logs the action's events, and those of any that follow and only log too, with one sync to the disk."""
+    with journal.if_current():
+        while isinstance(action, act.Append):
+            journal.append(*action.events)
+            action = decide(journal.state)
+
+
 def _stop_if_switched_off(runtime: Runtime) -> None:
     """Reads the settings afresh, and logs a stop if a halt, `enabled = false` or a signal asks for one."""
     journal = runtime.journal
@@ -144,7 +153,7 @@ def main(home: Home, run_id: str) -> None:
 
 
 if __name__ == "__main__":
-    state_folder, config_folder, name = sys.argv[1:] or early_runner.receive()
+    state_folder, config_folder, name = sys.argv[1:] or early_runner.receive(start_importing_sdk)
     try:
         main(Home(Path(state_folder), Path(config_folder)), name)
     except LogError as error:

@@ -25,7 +25,7 @@ from ...store.records import Cycle, Json
 from ...store.state.summary import Summary
 from ..branches.preconditions import check_not_ignored
 from ..branches.start import capture_start
-from ..early_runner import RUNNER, hand_over
+from ..early_runner import RUNNER, announce_sdk, hand_over
 from ..models.access import require_access
 from ..programs.registry import require_bubblewrap
 from ..sandbox.environment import freeze_environment
@@ -48,6 +48,8 @@ def start_run(
 ) -> str:
     """Freezes the goal and returns the new run's id once a runner has it. `confirm_start` waits for its baseline."""
     started, launched = freeze_run(log, goal, goal_file=goal_file, script=script)
+    if script is None and not goal.has_outside_agent:
+        announce_sdk()
     run = log.new_id()
     start = capture_start(log.home, goal.workspace, printed_to) if goal.branch else nullcontext()
     with holding(log, run if goal.branch else goal.workspace) as lock, start as point:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import threading
 from concurrent.futures import Future
+from importlib import import_module
 
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
@@ -33,6 +34,12 @@ def load_model(state: RunState) -> Future[Model]:
     else:
         model.set_result(Scripted(state))
     return model
+
+
+def start_importing_sdk() -> None:
+    """Gives `load_model` a head start. That reports any fault of the import, and turns the collector on again."""
+    gc.disable()
+    threading.Thread(target=import_module, args=(".claude", __package__), daemon=True).start()
 
 
 class Clients:

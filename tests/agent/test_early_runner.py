@@ -22,6 +22,11 @@ def test_the_runner_that_started_early_gets_the_run_and_its_lock(project):
     assert project.ended()["status"] == "success"
 
 
+def test_a_start_error_after_the_sdk_was_announced_leaves_no_runner(project):
+    assert "git repository" in project.refusal("run", project.goal_file(branch=True), cold=True)
+    eventually(lambda: not runners(project))
+
+
 def test_a_command_that_fails_leaves_no_runner(project):
     project.refusal("run", "missing.toml", cold=True)
     eventually(lambda: not runners(project))

@@ -51,17 +51,19 @@ class Objects:
     def read(self, sha: str) -> Iterator[bytes]:
         """An object's content, a chunk at a time."""
         inflater, in_header = zlib.decompressobj(), True
+        descriptor = os.open(self._path(sha), os.O_RDONLY)  # a file object costs more than reading a small one
         try:
-            with open(self._path(sha), "rb", buffering=0) as file:
-                while not inflater.eof:
-                    packed = inflater.unconsumed_tail or file.read(_PACKED_CHUNK)
-                    data = inflater.decompress(packed, CHUNK)
-                    if not packed and not data:
-                        raise zlib.error("it is cut short")
-                    yield data.partition(b"\0")[2] if in_header else data
-                    in_header = False
+            while not inflater.eof:
+                packed = inflater.unconsumed_tail or os.read(descriptor, _PACKED_CHUNK)
+                data = inflater.decompress(packed, CHUNK)
+                if not packed and not data:
+                    raise zlib.error("it is cut short")
+                yield data.partition(b"\0")[2] if in_header else data
+                in_header = False
         except zlib.error as error:
             raise UserError(f"The snapshot object {self._path(sha)} is damaged: {error}.") from error
+        finally:
+            os.close(descriptor)
 
     def read_whole(self, sha: str) -> bytes:
         return b"".join(self.read(sha))
