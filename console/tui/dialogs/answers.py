@@ -24,7 +24,8 @@ def approve(selection: Selection) -> Confirm:
         return Done(f"Approved. Run {run.id} goes on.")
 
     verb = {"approval": "approve, once", "refusal": "allow it", "signoff": "sign it off"}[request.kind]
-    note = Note("A note for the worker (optional)", enter_confirms=False)
+    reader = "the record" if request.kind == "signoff" else "the worker"
+    note = Note(f"A note for {reader} (optional)", enter_confirms=False)
     title = f"Sign off run {run.id}?" if request.kind == "signoff" else f"Approve for run {run.id}?"
     body = selection.pool.read(_asked, run, request)
     return Confirm(selection.pool, title, body, verb, on_confirm, note, wide=not request.call)
