@@ -92,7 +92,7 @@ def _scripted_providers(call: ToolCall | None) -> Generator[None]:
 
     def answer(held: Held) -> None:
         request = held.request
-        held.response.set_result(scripted_response(request, "Hello.", None if request.results() else call))
+        held.response.set_result(scripted_response(request, "Hello.", None if request.results else call))
 
     with socket.create_server(("127.0.0.1", 0)) as listener, closing(Gateway([listener], Mcp([]), answer)):
         url, before = f"http://127.0.0.1:{listener.getsockname()[1]}", dict(os.environ)

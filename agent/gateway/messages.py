@@ -51,7 +51,7 @@ class MessagesRequest(AgentRequest):
         speed = messages.FAST_MODE_SURCHARGE if self.body.get("speed") == "fast" else Decimal(1)
         return speed * messages.PINNED_REGION_SURCHARGE if self.body.get("inference_geo") == "us" else speed
 
-    @property
+    @cached_property
     def caches_for_long(self) -> bool:
         marks = [holder.get("cache_control") for holder in (self.body, *self._tools, *self._blocks)]
         return any(mark.get("ttl") not in (None, "5m") for mark in marks if mark)
@@ -60,6 +60,7 @@ class MessagesRequest(AgentRequest):
     def offers_tools(self) -> bool:
         return bool(self._tools)
 
+    @cached_property
     def results(self) -> dict[str, Result]:
         return {
             block["tool_use_id"]: Result(not block.get("is_error"), _as_text(block.get("content")))

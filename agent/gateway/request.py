@@ -68,7 +68,7 @@ class AgentRequest(ABC):
 
     def check_shape(self) -> None:
         """Reads every part once, so that a wrong shape shows before the runner depends on it."""
-        _ = self.unpriced, self._starts, self.results(), self.last_place(), self.surcharge, self.caches_for_long
+        _ = self.unpriced, self._starts, self.results, self.last_place(), self.surcharge, self.caches_for_long
         _ = self.offers_tools, self._limited(self.limit or 1)
 
     @cached_property
@@ -116,7 +116,7 @@ class AgentRequest(ABC):
         """The factor on the price for a dearer service that it asks for."""
         return Decimal(1)
 
-    @property
+    @cached_property
     @abstractmethod
     def caches_for_long(self) -> bool:
         """Whether it asks for the longer lifetime in the cache, which doubles the price of the prompt."""
@@ -125,6 +125,7 @@ class AgentRequest(ABC):
     @abstractmethod
     def offers_tools(self) -> bool: ...
 
+    @cached_property
     @abstractmethod
     def results(self) -> dict[str, Result]:
         """The tool results in its history, by the id of their call."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, cast
 
 from ...store.providers import OPENAI
@@ -35,7 +36,7 @@ class ResponsesRequest(AgentRequest):
         self._items: list[Json] = [self._as_words(given)] if isinstance(given, str) else list(given)
         body["input"] = self._items
 
-    @property
+    @cached_property
     def caches_for_long(self) -> bool:
         options: Json = self.body.get("prompt_cache_options") or {}
         return options.get("ttl") not in (None, "30m")
@@ -44,6 +45,7 @@ class ResponsesRequest(AgentRequest):
     def offers_tools(self) -> bool:
         return any(holder.get("tools") for holder in (self.body, *self._items))
 
+    @cached_property
     def results(self) -> dict[str, Result]:
         return {item["call_id"]: Result(True, _as_text(item.get("output"))) for item in self._items if _is_result(item)}
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -42,6 +43,7 @@ class Quote:
         """The lowest limit on the reply with which the request is still worth sending."""
         return min(self.wanted_tokens, SHORTEST_USEFUL_REPLY[self.role])
 
+    @lru_cache(maxsize=32)  # noqa: B019 - every decision of a step asks again, and a quote is small
     def worst_case(self, max_tokens: int) -> Decimal:
         """The cost of the prompt at the dearest rate that could apply, and of a reply of this length."""
         reply = Usage(output=math.ceil(max_tokens * MARGIN), surcharge=self.surcharge)

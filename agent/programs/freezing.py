@@ -35,7 +35,7 @@ def freeze(root: int) -> list[int]:
         if is_still and found == before:
             return [pid for pid in found if pid in stopped]
         before = found
-        time.sleep(0 if is_still else 0.0005)
+        time.sleep(0 if is_still else 0.0001)
     raise UserError(f"The agent's processes could not be stopped within {PATIENCE_SECONDS} s.")
 
 

@@ -61,7 +61,7 @@ class RunningAgent:
 
     def results_of(self, calls: Sequence[Call]) -> dict[str, Result]:
         """The results that the held request has of these calls, by their ids."""
-        found = self.held.request.results() if self.held and calls else {}
+        found = self.held.request.results if self.held and calls else {}
         return {call.id: Result(*self.program.plain_result(*found[call.id])) for call in calls if call.id in found}
 
     def freeze(self) -> None:
