@@ -66,11 +66,12 @@ def _with_submodules_read_only(layout: Layout) -> Layout:
 
 def _write_files(snapshots: Snapshots, tree: str, inventory: Inventory, copy: Path, moved: Relocation | None) -> None:
     files = [(name, node) for name, node in snapshots.files(tree) if name != INVENTORY]
-    for folder in sorted({*inventory.folders, *(name.rpartition("/")[0] for name, _ in files)}):
+    links = {name: node for name, node in files if node.is_link}
+    unpack(snapshots, [(name, node) for name, node in files if name not in links], str(copy), inventory.times)
+    for folder in sorted({*inventory.folders, *(name.rpartition("/")[0] for name in links)}):
         if not (folder and snapshots.find(tree, folder)):  # a file may have been put in where the folder was
             os.makedirs(f"{copy}/{folder}", exist_ok=True)
-    unpack(snapshots, [(name, node) for name, node in files if not node.is_link], str(copy), inventory.times)
-    for name, link in ((name, node) for name, node in files if node.is_link):
+    for name, link in links.items():
         target = snapshots.link_target(link)
         os.symlink(moved.link_target(copy / name, target) if moved else target, copy / name)
         if time := inventory.times.get(name):

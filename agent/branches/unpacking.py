@@ -16,9 +16,11 @@ MOST_PROCESSES = 4
 
 
 def unpack(snapshots: Snapshots, files: list[tuple[str, Node]], folder: str, times: Mapping[str, int]) -> None:
-    """Writes the files, a large number in several processes. Their folders must be there, and they must not."""
+    """Writes the files and makes their folders, a large number in several processes. No file may be there yet."""
 
     def write(share: list[tuple[str, Node]]) -> None:
+        for parent in sorted({name.rpartition("/")[0] for name, _ in share}):
+            os.makedirs(f"{folder}/{parent}", exist_ok=True)
         for name, node in share:
             _write_file(snapshots, node, f"{folder}/{name}", times.get(name))
 
