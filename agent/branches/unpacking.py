@@ -8,6 +8,7 @@ import signal
 import stat
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from ..workspace.snapshots import Node, Snapshots
 
@@ -20,7 +21,7 @@ def unpack(snapshots: Snapshots, files: list[tuple[str, Node]], folder: str, tim
 
     def write(share: list[tuple[str, Node]]) -> None:
         for parent in sorted({name.rpartition("/")[0] for name, _ in share}):
-            os.makedirs(f"{folder}/{parent}", exist_ok=True)
+            Path(folder, parent).mkdir(parents=True, exist_ok=True)
         for name, node in share:
             _write_file(snapshots, node, f"{folder}/{name}", times.get(name))
 
