@@ -411,6 +411,7 @@ class TestsBaselined(Record, frozen=True):
 
     command: str
     tests: dict[str, TestOutcome]
+    timed_out: bool = False  # there, although the command ended on the present files
 
 
 class CheckRewrote(Record, frozen=True):
@@ -444,6 +445,7 @@ class Checked(Record, frozen=True):
     flaky: tuple[str, ...] = ()
     caveat: str = ""
     test_changes: TestChanges = TestChanges()  # what a sign-off would say of this check
+    timed_out: bool = False
 
 
 class BaselineTaken(Record, frozen=True):

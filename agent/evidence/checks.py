@@ -155,4 +155,5 @@ def _checked(state: RunState, item: Evidence, result: Result, tree: str, version
         flaky=result.flaky,
         caveat=result.caveat,
         test_changes=result.test_changes,
+        timed_out=result.timed_out,
     )

@@ -24,7 +24,6 @@ from .sites import Site
 T = TypeVar("T")
 
 OUTPUT_LIMIT = 12_000
-TIMED_OUT = "timed out"
 # How Python, make and uv end when a program is missing. They hide the shell's exit code of 127.
 _NOT_FOUND = re.compile(r"(.*No module named pytest|.*\nmake.*\*\*\* .*Error 127|error: Failed to spawn.*\n.*)\Z")
 
@@ -41,6 +40,7 @@ class Result:
     caveat: str = ""
     unusable: str | None = None  # why this check could never be met, which at the baseline is a start error
     test_changes: TestChanges = field(default_factory=TestChanges)
+    timed_out: bool = False
 
 
 def output_to_log(output: str) -> str:
@@ -79,7 +79,7 @@ class Probe:
         )
 
     def timed_out(self, output: str = "") -> Result:
-        return Result("error", f"{TIMED_OUT} after {self.item.timeout:g} s", output=output)
+        return Result("error", f"timed out after {self.item.timeout:g} s", output=output, timed_out=True)
 
     def broken(self, finished: Finished) -> Result | None:
         """The result of a command that did not get as far as an answer."""

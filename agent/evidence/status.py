@@ -97,7 +97,15 @@ def owed(state: RunState, item: Evidence) -> list[str]:
 
 def success_stamp(state: RunState) -> Stamp:
     required = state.goal.required
-    turned = any(item.is_code and (state.evidence[item.id].first != "met" or owed(state, item)) for item in required)
+    turned = any(item.is_code and _failed_at_first(state, item) for item in required)
     by_code_alone = all(item.is_code for item in required) or not state.spent.steps
     by_a_person = state.goal.needs_signoff and state.operator.signed == state.tree  # signing only for tests is not that
     return "REAL" if turned or by_code_alone or by_a_person else "JUDGED"
+
+
+def _failed_at_first(state: RunState, item: Evidence) -> bool:
+    """Whether the starting files are known not to meet a check. One timeout does not show it: a cold build is slow."""
+    status = state.evidence[item.id]
+    if owed(state, item) or item.tests in state.checks.hanging:
+        return True
+    return bool(item.new) if status.first_timed_out else status.first != "met"

@@ -18,7 +18,6 @@ from ..branches.soundness import check_copy_is_judged
 from ..evidence.checks import REWRITING
 from ..evidence.obstacles import reach_notes
 from ..evidence.outputs import with_large_output
-from ..evidence.probe import TIMED_OUT
 from ..evidence.setup import set_up_if_due
 from ..evidence.status import checks_hold, owed
 from ..evidence.suites.check import HOW_TO_NAME
@@ -86,7 +85,7 @@ def _about_the_evidence(state: RunState) -> Iterator[str]:
     goal = state.goal
     if any(owed(state, item) for item in goal.checks):
         yield "Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail)."
-    if any(status.summary.startswith(TIMED_OUT) for status in state.evidence.values()):
+    if any(result.timed_out for result in state.checks.results.values()):
         yield "A check timed out. If it needs longer, raise its timeout (--timeout)."
     if any(status.summary.startswith(REWRITING) for status in state.evidence.values()):
         yield "A check that keeps rewriting a file cannot be met. If that is output, delete it and start again."

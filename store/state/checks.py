@@ -24,6 +24,7 @@ class Finding(NamedTuple):
 class ChecksState:
     findings: dict[str, Finding] = field(default_factory=dict[str, Finding])
     baselines: dict[str, dict[str, TestOutcome]] = field(default_factory=dict[str, dict[str, TestOutcome]])
+    hanging: set[str] = field(default_factory=set[str])  # the test commands that time out only on the starting files
     best: dict[str, float] = field(default_factory=dict[str, float])  # the most progress that each has shown
     failures_seen: set[str] = field(default_factory=set[str])
     flaky: set[str] = field(default_factory=set[str])
@@ -75,6 +76,7 @@ class ChecksState:
                 self.checking, self.interruptions = None, self.interruptions + 1
             case ev.TestsBaselined():
                 self.baselines[event.command] = event.tests
+                self.hanging.update([event.command] if event.timed_out else [])
             case ev.Checked():
                 self.checking, self.interruptions = None, 0
                 self.check_seconds += event.seconds

@@ -34,6 +34,7 @@ class EvidenceStatus(Struct):
     seq: int = 0  # of the event that holds the latest result
     history: list[float] = []
     first: CheckState = "unchecked"  # its first result
+    first_timed_out: bool = False
     moved_step: int = 0
     moved_usd: Decimal = Decimal(0)  # the run's spend when it last moved
     met_step: int | None = None
@@ -143,6 +144,8 @@ class Summary(Struct, kw_only=True):
                     state = "met" if event.met else "missing"
                     self._note_evidence(event.question, state, float(event.met), event.explanation, moved=event.moved)
             case ev.Checked() if event.version == self.version:
+                if (status := self.evidence[event.evidence]).first == "unchecked":
+                    status.first_timed_out = event.timed_out
                 self._note_evidence(event.evidence, event.state, event.progress, event.summary, moved=event.moved)
             case ev.ToolCalled():
                 self.spent.tool_calls += 1

@@ -49,9 +49,11 @@ class Suite:
     def report(self) -> Report:
         """Runs the tests on the present files, and makes sure that there is a baseline to compare them with."""
         report = self.run()
+        if report.finished.code is None or report.finished.was_killed:
+            return report  # it names only some tests, or none if a cold build took all the time
         if not self.state.baselined:
             self._take_as_baseline(report)
-        elif self.item.subject not in self.state.checks.baselines:  # a replan brought the command in
+        elif self.item.subject not in self.state.checks.baselines:  # it never ended, or a replan brought it in
             allowed = self.workspace.changes(Move(self.state.start, self.workspace.original))
             protected = [change for change in allowed if self.workspace.policy.protection(change.path, existed=True)]
             self._take_as_baseline(self._on_the_starting_code(report, protected))
@@ -116,7 +118,8 @@ class Suite:
 
     def _take_as_baseline(self, report: Report) -> None:
         if self.state.checks.baselines.get(self.item.subject) != report.tests:
-            self.probe.runtime.journal.append(ev.TestsBaselined(self.item.subject, report.tests))
+            timed_out = report.finished.code is None
+            self.probe.runtime.journal.append(ev.TestsBaselined(self.item.subject, report.tests, timed_out))
 
     def _on_the_starting_code(self, present: Report, changes: list[Change]) -> Report:
         way_back = self.way_to(self.workspace.snapshots.patched(self.starting_code, changes))
