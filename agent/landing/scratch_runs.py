@@ -43,6 +43,9 @@ class ScratchRun:
         self._runtime, self._state = runtime, runtime.state
         self.fault: str | None = None  # what would have been a start error
         self._go_on()
+        for item in self._state.goal.checks:
+            if not self.fault and (first := self._state.checks.results.get(item.id)) and first.timed_out:
+                self.run_again(item)  # the copy's build caches were empty, and are not now
 
     def outcome(self, item: Evidence) -> Outcome:
         if not (result := self._state.checks.results.get(item.id)):

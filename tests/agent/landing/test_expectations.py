@@ -50,3 +50,12 @@ def test_a_file_that_does_not_load_in_the_checkout_has_not_been_taken_away():
     assert expected.objections({"b.py::two": "passed"}) == "missing or skipped: a.py::one"
     assert expected.objections({"a.py::one": "passed"}) == "missing or skipped: b.py::two"
     assert expected.objections({"a.py::one": "passed", "renamed.py::two": "passed"}) is None
+
+
+def test_a_build_that_outlasts_the_timeout_only_while_it_is_cold_holds_nothing_back(project, repo, succeed):
+    project.write(".gitignore", "target/\n")
+    repo.commit("Ignore the build")
+    build = "test -e target/built || { mkdir -p target; touch target/built; sleep 60; }"
+    run = succeed(FEATURE, evidence=[SUITE | {"tests": f"{build}; {SUITE['tests']}", "timeout": 3}])
+    project.write("tests/test_unfinished.sh", "false\n")  # only a whole report on the checkout can excuse it
+    assert why_not(project, run) is None
