@@ -6,6 +6,7 @@ own is linked into them, where its tools will look for it.
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -40,7 +41,10 @@ class ToolFolders:
                 self._link(own / target.relative_to(users), target)
         self._write(self.git_config, git_config)
         if has_pnpm_store:  # pnpm would otherwise start a store of its own on the workspace's mount
-            self._write(self._config / "pnpm/rc", f"store-dir={pnpm_store(self._env)}\n")
+            store = str(pnpm_store(self._env))
+            self._write(self._config / "pnpm/rc", f"store-dir={store}\n")
+            # Newer versions of pnpm read only this file.
+            self._write(self._config / "pnpm/config.yaml", json.dumps({"storeDir": store}, ensure_ascii=False))
 
     @property
     def git_config(self) -> Path:

@@ -1,5 +1,6 @@
 """What ordinary tools find in a sandbox: their caches, their stores, git's settings, sockets and terminals."""
 
+import json
 import sys
 
 import pytest
@@ -49,6 +50,15 @@ def test_build_caches_last_for_the_run_and_the_workers_are_not_the_checks(home, 
     assert as_a_check(run, add.format("hidden"), hidden=True).output == "hidden\n"
     assert [as_a_check(run, add.format("check")).output.split() for _ in range(2)] == [["check"], ["check", "check"]]
     assert run('ls "$XDG_CACHE_HOME/other/"').output == "file\n"
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
+def test_old_and_new_versions_of_pnpm_are_told_where_the_users_store_is(home, shell_in, monkeypatch):
+    monkeypatch.setenv("PNPM_HOME", str(home / "pnpm"))
+    plant(home, {"pnpm/store/index": ""})
+    run, store = shell_in(), str(home / "pnpm/store")
+    assert run('cat "$XDG_CONFIG_HOME/pnpm/rc"').output == f"store-dir={store}\n"
+    assert json.loads(run('cat "$XDG_CONFIG_HOME/pnpm/config.yaml"').output) == {"storeDir": store}
 
 
 def test_a_link_that_a_command_leaves_among_its_settings_leads_the_runner_nowhere(project, home, shell_in):
