@@ -147,7 +147,8 @@ def jobs(redis_port):
             "vitest-upgrade",
             ["npm", "pnpm"],
             f"""from_npm zod@3.25.76 ../zod; mkdir src; cp -r ../zod/src/v3 src
-                {saved("package.json", ZOD)}; pnpm add -s -D vitest@1.6.1""",
+                {saved("package.json", ZOD)}; echo 'allowBuilds: {{esbuild: true}}' > pnpm-workspace.yaml
+                pnpm add -s -D vitest@1.6.1""",
             "Upgrade vitest to 2",
             [shell("pnpm add -D vitest@2.1.9"), shell("pnpm test")],
             "pnpm install -s --frozen-lockfile; pnpm exec vitest --version | grep vitest/2; pnpm test",
