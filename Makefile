@@ -13,13 +13,13 @@ demo: .venv/.has-goalkeep
 test: .venv/.has-dev
 	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 
-# The real Claude Code and Codex, in the versions that agent/programs names. No code of theirs runs outside the sandbox.
+# The real Claude Code and Codex, in the versions that agent/workers/outside/programs names. No code of theirs runs outside the sandbox.
 test-agents: .venv/.has-dev .real-agents/bin
 	$(BIN)/pytest -q tests/real_agents
 
-tested_version = $$($(BIN)/python -c 'from goalkeep.agent.programs.registry import VENDORS; print(VENDORS["$(1)"].tested_version)')
+tested_version = $$($(BIN)/python -c 'from goalkeep.agent.workers.outside.programs.registry import VENDORS; print(VENDORS["$(1)"].tested_version)')
 
-.real-agents/bin: agent/programs/claude.py agent/programs/codex.py | .venv/.has-dev
+.real-agents/bin: agent/workers/outside/programs/claude.py agent/workers/outside/programs/codex.py | .venv/.has-dev
 	npm install --prefix .real-agents --ignore-scripts --no-audit --no-fund \
 		@anthropic-ai/claude-code@$(call tested_version,claude) @openai/codex@$(call tested_version,codex)
 	rm -rf $@ && mkdir $@

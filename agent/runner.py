@@ -22,8 +22,8 @@ from ..store.log.journal import Journal, Overtaken
 from ..store.log.watches import is_halted
 from ..store.state.run import RunState
 from . import early_runner
-from .evaluator.judge import judge
-from .evidence.checks import recover_check, run_check
+from .checks.checks import recover_check, run_check
+from .files.going_back import fall_back
 from .interrupts import Stopped
 from .keep_awake import keep_awake
 from .loop import actions as act
@@ -32,10 +32,10 @@ from .loop.decide import decide, recover
 from .loop.endings import ended, log_ending, succeed
 from .models.loading import start_importing_sdk
 from .notify import notify
+from .review.judge import judge
 from .runtime import Runtime
-from .tools.dispatch import recover_call, run_call
-from .worker.built_in import ask_worker, open_conversation
-from .workspace.going_back import fall_back
+from .workers.built_in import ask_worker, open_conversation
+from .workers.tools.dispatch import recover_call, run_call
 
 
 def run(runtime: Runtime) -> None:
@@ -79,7 +79,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         case act.AskWorker():
             ask_worker(runtime)
         case act.StartAgent() | act.AskForAgent() | act.ReleaseAgent() | act.RecoverAgent():
-            from .worker import outside  # with the gateway, which no other run needs
+            from .workers.outside import worker as outside  # with the gateway, which no other run needs
 
             outside.perform(runtime, action)
         case act.BackOff():

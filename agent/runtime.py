@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from ..store.log.journal import Journal
 from ..store.settings import Settings
-from .branches.off_branch import OffBranch
+from .files.branches.off_branch import OffBranch
+from .files.workspace import Workspace
 from .interrupts import Interrupts
 from .models.base import Model
 from .models.loading import load_model
 from .sandbox.sandbox import Sandbox
-from .workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from .programs.running import RunningAgent
+    from .workers.outside.programs.running import RunningAgent
 
 
 class Runtime:

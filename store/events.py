@@ -22,7 +22,6 @@ from .records import (
     FileChange,
     Json,
     Layout,
-    Move,
     Purpose,
     Record,
     Relay,
@@ -33,6 +32,7 @@ from .records import (
     StartingPoint,
     TestChanges,
     TestOutcome,
+    TreeDiff,
     Wanted,
 )
 
@@ -114,14 +114,14 @@ class Replanned(Record, frozen=True):
 class OperatorEdited(Record, frozen=True):
     """Files changed, and no call or check can have changed them. They are never undone."""
 
-    move: Move
+    move: TreeDiff
     files: tuple[FileChange, ...]
 
 
 class AuthorUnknown(Record, frozen=True):
     """Files changed when either a command or the operator may have written them. No rewind takes them back."""
 
-    move: Move
+    move: TreeDiff
     files: tuple[FileChange, ...]
 
 
@@ -340,7 +340,7 @@ class ToolReturned(Record, frozen=True):
     seconds: float = 0
     effect: Effect | None = None
     unknown: bool = False
-    sanctioned: Move | None = None  # changes that a declared tool's `writes` covers
+    sanctioned: TreeDiff | None = None  # changes that a declared tool's `writes` covers
 
 
 class Refused(Record, frozen=True):
@@ -354,7 +354,7 @@ class Restoring(Record, frozen=True):
     """Files are about to be restored."""
 
     purpose: Purpose
-    move: Move
+    move: TreeDiff
 
 
 class Restored(Record, frozen=True):
@@ -418,7 +418,7 @@ class CheckRewrote(Record, frozen=True):
     """Policed files changed while a check ran."""
 
     evidence: str
-    move: Move
+    move: TreeDiff
     files: tuple[FileChange, ...]
 
 

@@ -6,7 +6,7 @@ import json
 from decimal import Decimal
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from .prices import Usage
 from .text import shorten
@@ -81,7 +81,7 @@ class FileChange(Record, frozen=True):
     created: bool = False
 
 
-class Move(Record, frozen=True):
+class TreeDiff(Record, frozen=True):
     """From one workspace state to another, each the id of a snapshot."""
 
     before: str
@@ -145,7 +145,7 @@ class Request(Record, frozen=True):
     summary: str
     detail: str
     call: Call | None = None
-    change: Move | None = None
+    change: TreeDiff | None = None
     tree: str = ""
     in_place: bool = False  # the change was found after a crash, so it has not been undone
     signoff: Signoff | None = None  # `detail` has the same as text
@@ -156,7 +156,7 @@ class Layout(Record, frozen=True):
 
     dependencies: tuple[str, ...] = ()
     caches: tuple[str, ...] = ()
-    bulk: tuple[str, ...] = ()
+    large_ignored: tuple[str, ...] = field(default=(), name="bulk")
     repositories: tuple[str, ...] = ()
 
 

@@ -14,9 +14,9 @@ from ...store.log.journal import Journal
 from ...store.log.locks import Lock
 from ...store.log.runs import Run, get_run
 from ...store.parsing.amounts import dollars
-from ...store.records import Move, Request
+from ...store.records import Request, TreeDiff
 from ...store.text import some
-from ..workspace.workspace import Workspace
+from ..files.workspace import Workspace
 from .caps import cap_raising_command
 from .launch import pass_to_runner, prepare_relaunch
 from .locking import holding
@@ -143,7 +143,7 @@ def _check_not_void(log: Log, run: Run, request: Request) -> None:
         return
     workspace, change = Workspace(Journal(log, run.id)), request.change
     shown = (change.after if request.in_place else change.before) if change else request.tree
-    changed = {found.path for found in workspace.changes(Move(shown, workspace.snapshot()))}
+    changed = {found.path for found in workspace.changes(TreeDiff(shown, workspace.snapshot()))}
     if change:
         changed &= {found.path for found in workspace.changes(change)}
     if changed:

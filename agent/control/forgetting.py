@@ -14,8 +14,8 @@ from ...store.git import Git
 from ...store.log.database import Log
 from ...store.log.runs import get_run, list_runs
 from ...store.state.run import RunState
-from ..branches.refs import release_results
-from ..branches.start import release_start
+from ..files.branches.refs import release_results
+from ..files.branches.start import release_start
 from ..sandbox.folders import remove_tree
 from .history import snapshots_of
 from .locking import at_rest

@@ -10,7 +10,7 @@ from ...store.errors import UserError
 from ...store.goal.contract import DeclaredTool, Goal
 from ...store.home import Home
 from ...store.parsing.shell import Command, Source
-from ..programs.registry import find_program
+from ..workers.outside.programs.registry import find_program
 
 _SCRIPT = re.compile(r"[^-{][^{]*\.\w+")  # a file's name, and no option or placeholder
 

@@ -12,11 +12,11 @@ from ...store.errors import UserError
 from ...store.git import Git
 from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.records import FileChange, Move
+from ...store.records import FileChange, TreeDiff
 from ...store.state.files import Checkpoint
 from ...store.state.run import RunState, fold
 from ...store.state.summary import Summary
-from ..workspace.snapshots import EMPTY_TREE, Change, Snapshots
+from ..files.snapshots import EMPTY_TREE, Change, Snapshots
 
 
 def diff(log: Log, summary: Summary, step: int | None = None, limit: int = -1) -> bytes:
@@ -69,7 +69,7 @@ def _changes_of_run(log: Log, snapshots: Snapshots, run: Summary) -> tuple[str, 
     """The snapshot that they begin from, and the changes."""
     edits = [edit.move for edit in log.events(run.id, ev.OperatorEdited)]
     swap = _unfinished_trial(log, run)
-    move = Move(run.start or EMPTY_TREE, swap.before if swap else run.tree or EMPTY_TREE)
+    move = TreeDiff(run.start or EMPTY_TREE, swap.before if swap else run.tree or EMPTY_TREE)
     return move.before, _without_edits(snapshots, move, edits)
 
 
@@ -79,10 +79,10 @@ def _changes_of_step(log: Log, snapshots: Snapshots, run: Summary, step: int) ->
     # Not the checkpoint of the step before, since a rewind may have come between them.
     before = fold(takewhile(lambda entry: entry.step < step, log.read(run.id))).checkpoint if step else after
     edits = state.files.operator_edits[before.edits : after.edits]
-    return before.tree, _without_edits(snapshots, Move(before.tree, after.tree), edits)
+    return before.tree, _without_edits(snapshots, TreeDiff(before.tree, after.tree), edits)
 
 
-def _unfinished_trial(log: Log, run: Summary) -> Move | None:
+def _unfinished_trial(log: Log, run: Summary) -> TreeDiff | None:
     """The move by which a trial swapped other files in for the worker's, if it has not put them back."""
     swap = None
     for entry in log.read(run.id, only=[ev.Restoring, ev.Restored]):
@@ -94,7 +94,7 @@ def _unfinished_trial(log: Log, run: Summary) -> Move | None:
     return swap
 
 
-def _without_edits(snapshots: Snapshots, move: Move, edits: Sequence[Move]) -> list[Change]:
+def _without_edits(snapshots: Snapshots, move: TreeDiff, edits: Sequence[TreeDiff]) -> list[Change]:
     """Leaves out the files that only the operator changed, so that reversing the patch leaves their work alone."""
     changes = {change.path: change for change in snapshots.changes(move.before, move.after)}
     by_operator_alone = {path: change.old for path, change in changes.items()}

@@ -23,13 +23,13 @@ from ...store.log.runs import get_run
 from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
 from ...store.state.summary import Summary
-from ..branches.preconditions import check_not_ignored
-from ..branches.start import capture_start
 from ..early_runner import RUNNER, announce_sdk, hand_over
+from ..files.branches.preconditions import check_not_ignored
+from ..files.branches.start import capture_start
 from ..models.access import require_access
-from ..programs.registry import require_bubblewrap
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import choose_sandbox
+from ..workers.outside.programs.registry import require_bubblewrap
 from .forgetting import forget
 from .goal_paths import check_paths
 from .locking import holding
@@ -73,9 +73,9 @@ def freeze_run(
     return ev.RunStarted(goal, env, file, script, sandbox=launched.sandbox), launched
 
 
-def confirm_start(log: Log, run: str, patience: float = float("inf")) -> None:
+def confirm_start(log: Log, run: str, timeout: float = float("inf")) -> None:
     """Waits for the baseline. If the run proves unable to start, it is forgotten and the cause is raised."""
-    wait_until(lambda: (found := get_run(log, run)).summary.baselined or found.status != "running", patience, 0.02)
+    wait_until(lambda: (found := get_run(log, run)).summary.baselined or found.status != "running", timeout, 0.02)
     ending = get_run(log, run).summary.ending
     if ending and ending.reason == "start":
         forget(log, run)

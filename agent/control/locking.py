@@ -15,14 +15,14 @@ from ...store.log.locks import Holder, Lock
 from ...store.log.runs import Run, get_run, list_runs
 
 NOBODY = "-"  # signs a lock that is held for no run
-PATIENCE = 5
+TIMEOUT = 5
 
 
 @contextmanager
 def holding(log: Log, name: str) -> Generator[Lock]:
     """Holds the lock on a workspace, or on a run on a branch. No folder around or inside a workspace may be locked."""
     lock = Lock(log.home.lock_file(name))
-    _wait_for(log, name, lambda: lock.acquire(patience=0.05))
+    _wait_for(log, name, lambda: lock.acquire(timeout=0.05))
     try:
         lock.sign(Holder(NOBODY, os.getpid()))
         for other in _nested_with(log, name):
@@ -52,7 +52,7 @@ def at_rest(log: Log, run: Run, verb: str) -> Generator[Journal]:
 
 def _wait_for(log: Log, name: str, is_free: Callable[[], bool]) -> None:
     """Waits a few seconds for a lock, as for a runner that is exiting. Raises at once if a live run holds it."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     with log.explaining_faults():
         while not is_free():
             if (run := _live_run(log, name)) or time.monotonic() > deadline:

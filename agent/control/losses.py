@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from ...store import events as ev
 from ...store.log.database import Log
-from ...store.records import Call, Move
+from ...store.records import Call, TreeDiff
 from ...store.state.summary import Summary
-from ..workspace.authorship import may_be_a_save, overwritten
-from ..workspace.snapshots import Change
+from ..files.authorship import may_be_a_save, overwritten
+from ..files.snapshots import Change
 from .history import snapshots_of
 
 _HOW = {"undo": "undone", "rewind": "rewound", "bring_back": "replaced"}
@@ -42,7 +42,7 @@ def _restores(log: Log, run: Summary) -> Iterator[Loss]:
     offered = [intent.move for intent in intents if intent.purpose in ("approval", "bring_back")]
     offered += [run.pending.change] if run.pending and run.pending.change else []
     for intent, entry in zip(intents, entries[1::2], strict=False):
-        done, is_settled = entry.event, Move(intent.move.after, intent.move.before) in offered
+        done, is_settled = entry.event, TreeDiff(intent.move.after, intent.move.before) in offered
         if isinstance(done, ev.Restored) and done.paths and not is_settled and (how := _HOW.get(done.purpose)):
             yield Loss(entry.seq, entry.step, how, done.paths, undo_command(run.id, entry.seq))
 
@@ -66,7 +66,7 @@ def _overwrites(log: Log, run: Summary) -> Iterator[Loss]:
             edits += [change for change in changes if may_be_a_save(snapshots, change, command)]
 
 
-def _moves(log: Log, run: Summary) -> Iterator[tuple[ev.Entry, Call | None, Move]]:
+def _moves(log: Log, run: Summary) -> Iterator[tuple[ev.Entry, Call | None, TreeDiff]]:
     """Each change to the files by a call, or with no call by the operator."""
     tree, call = "", None
     kinds = [ev.Surveyed, ev.ToolCalled, ev.ToolReturned, ev.OperatorEdited, ev.CheckRewrote, ev.Restored]
@@ -75,7 +75,7 @@ def _moves(log: Log, run: Summary) -> Iterator[tuple[ev.Entry, Call | None, Move
             case ev.ToolCalled():
                 call = event.call
             case ev.ToolReturned() if call and event.files:
-                yield entry, call, Move(tree, event.tree)
+                yield entry, call, TreeDiff(tree, event.tree)
             case ev.OperatorEdited():
                 yield entry, None, event.move
         if isinstance(event, ev.OperatorEdited | ev.CheckRewrote):

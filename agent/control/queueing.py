@@ -20,12 +20,12 @@ from ...store.log.locks import Holder, Lock, wait_until
 from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, list_runs, newest_event, runner_of
 from ...store.records import EarlierAttempt, Json, StartingPoint
-from ..branches.start import capture_start
+from ..files.branches.start import capture_start
 from . import launch
 from .redirected_output import files_printed_to
 from .telling import author
 
-DISPATCHER = "goalkeep.agent.queue.dispatcher"
+DISPATCHER = "goalkeep.agent.night.dispatcher"
 POLL_SECONDS = 0.05
 
 
@@ -126,7 +126,7 @@ def _batch_lock(log: Log, batch: str) -> Generator[Lock | None]:
     """The lock that marks a batch's dispatcher as alive, or None if another has it."""
     lock = Lock(log.home.lock_file(batch))
     with log.explaining_faults():
-        is_ours = lock.acquire(patience=1)
+        is_ours = lock.acquire(timeout=1)
     try:
         if is_ours:
             lock.sign(Holder(batch, os.getpid()))

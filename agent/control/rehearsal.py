@@ -15,9 +15,9 @@ from ...store.home import Home
 from ...store.log.database import Log
 from ...store.log.journal import Journal, Overtaken
 from ...store.log.locks import Lock
-from ...store.records import Move, SandboxKind, TestOutcome
+from ...store.records import SandboxKind, TestOutcome, TreeDiff
 from ...store.text import count, some
-from ..branches.start import temporary_start
+from ..files.branches.start import temporary_start
 from ..loop.decide import decide
 from ..runner import perform
 from ..runtime import Runtime
@@ -60,7 +60,7 @@ def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) 
         if goal.checks:
             say(f"Running {count(len(goal.checks), 'check')}…")
         _take_baseline(runtime)
-        changed = runtime.workspace.changes(Move(runtime.state.start, runtime.state.tree))
+        changed = runtime.workspace.changes(TreeDiff(runtime.state.start, runtime.state.tree))
         if changed and not goal.branch:
             say(f"Changed while the checks ran, and left so: {some([change.path for change in changed])}.")
         return _gather(runtime)

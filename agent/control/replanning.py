@@ -10,7 +10,7 @@ from ...store.goal.contract import Goal
 from ...store.goal.diff import goal_diff, weakenings
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run
-from ..metering.budget import shares_used
+from ..models.metering.budget import shares_used
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import check_enforces_hosts
 from .answers import answer_first, relaunch

@@ -14,8 +14,8 @@ from ...store.log.runs import Run, get_run
 from ...store.records import ESCALATE_AT, EarlierAttempt
 from ...store.state.run import RunState
 from ...store.text import clip
-from ..authoring.drafting import Options, goal_again
-from ..prompts.goal_text import result_text
+from ..goals.drafting import Options, goal_again
+from ..workers.prompts.goal_text import result_text
 from . import history
 from .queueing import Job, enqueue
 from .telling import checked_note

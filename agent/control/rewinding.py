@@ -13,12 +13,12 @@ from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.runs import get_run
-from ...store.records import Move, Purpose
+from ...store.records import Purpose, TreeDiff
 from ...store.state.run import fold
 from ...store.state.summary import Summary
-from ..workspace.going_back import way_to_rewind
-from ..workspace.snapshots import EMPTY_TREE, Change
-from ..workspace.workspace import Workspace
+from ..files.going_back import way_to_rewind
+from ..files.snapshots import EMPTY_TREE, Change
+from ..files.workspace import Workspace
 from .history import checkpoint_at, reading_snapshots, snapshots_of
 from .locking import at_rest
 
@@ -106,7 +106,7 @@ def _before_event(workspace: Workspace, log: Log, seq: int) -> tuple[Purpose, li
     if not entry or entry.seq != seq or not isinstance(event := entry.event, ev.Restored | ev.ToolReturned):
         raise UserError(f"Event {seq} of run {run} is no call or restore. `goalkeep log {run}` lists them.")
     before = fold(takewhile(lambda earlier: earlier.seq < seq, log.read(run)), Summary).tree
-    wanted = workspace.changes(Move(event.tree, before))
+    wanted = workspace.changes(TreeDiff(event.tree, before))
     now = workspace.snapshot_of([change.path for change in wanted])
     changes = [change._replace(old=workspace.snapshots.find(now, change.path)) for change in wanted]
     is_theirs = isinstance(event, ev.ToolReturned) or event.purpose in ("undo", "bring_back")

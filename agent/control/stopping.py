@@ -13,7 +13,7 @@ from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, list_runs, look_up_run, runner_of
 from ...store.log.watches import HALT, Watch, get_watch, is_halted, list_watches
 
-RUNNER_PATIENCE = 2
+RUNNER_TIMEOUT = 2
 STOPPED = "Stopped by the operator."
 
 
@@ -26,7 +26,7 @@ def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
 def halt(log: Log, author: str) -> list[Run]:
     """Stops every live run and watch, and blocks new ones. Returns the runs that it stopped."""
     why = "Stopped by `goalkeep halt`."
-    with suppress(LogError), log.transaction(RUNNER_PATIENCE):  # a frozen runner may hold the log
+    with suppress(LogError), log.transaction(RUNNER_TIMEOUT):  # a frozen runner may hold the log
         log.append(HALT, ev.HaltSet(True, author))
     live = [run.id for run in list_runs(log) if run.status == "running"]
     for run_id in live:
@@ -51,7 +51,7 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
         return
     log.append(watch.id, ev.StopRequested(why))
     lock = Lock(log.home.lock_file(watch.id))
-    if not wait_until(lambda: lock.holder() is None, 2 * RUNNER_PATIENCE) and watch.pid:
+    if not wait_until(lambda: lock.holder() is None, 2 * RUNNER_TIMEOUT) and watch.pid:
         _kill(watch.pid)
     tick = next((tick for tick in reversed([*log.events(watch.id, ev.WatchTicked)]) if tick.run), None)
     cycle = look_up_run(log, tick.run) if tick and tick.run else None
@@ -63,11 +63,11 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
 
 def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> None:
     """Ends a run as stopped, as its runner would have. The caller must hold its lock."""
+    from ..files.workspace import Workspace
     from ..loop.endings import ended, log_ending
     from ..notify import notify
     from ..runner import finish_interrupted
     from ..runtime import Runtime
-    from ..workspace.workspace import Workspace
 
     journal = Journal(log, run_id)
     if first:
@@ -79,7 +79,7 @@ def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> Non
 
 
 def _ask_to_stop(log: Log, run_id: str, why: str) -> None:
-    with suppress(LogError), log.transaction(RUNNER_PATIENCE):  # if the log is stuck, the runner is killed all the same
+    with suppress(LogError), log.transaction(RUNNER_TIMEOUT):  # if the log is stuck, the runner is killed all the same
         status = get_run(log, run_id).status
         if status == "running":
             log.append(run_id, ev.StopRequested(why))
@@ -92,7 +92,7 @@ def _see_stopped(log: Log, run_id: str, why: str) -> Run:
     summary = get_run(log, run_id).summary
 
     def gone() -> bool:
-        return wait_until(lambda: runner_of(log, summary) is None, RUNNER_PATIENCE, 0.002)
+        return wait_until(lambda: runner_of(log, summary) is None, RUNNER_TIMEOUT, 0.002)
 
     if not gone() and (pid := runner_of(log, summary)):
         _kill(pid)
@@ -105,7 +105,7 @@ def _see_stopped(log: Log, run_id: str, why: str) -> Run:
 def _see_dispatchers_gone(log: Log) -> None:
     """Waits for the dispatchers to exit, or kills them, so that none goes on after a quick `halt --off`."""
     for lock in (Lock(log.home.lock_file(batch)) for batch in Queue(log).batches):
-        if not wait_until(lambda lock=lock: lock.holder() is None, RUNNER_PATIENCE) and (holder := lock.holder()):
+        if not wait_until(lambda lock=lock: lock.holder() is None, RUNNER_TIMEOUT) and (holder := lock.holder()):
             _kill(holder.pid)
 
 

@@ -13,9 +13,9 @@ from ...store.errors import UserError
 from ...store.git import Git, join_fields
 from ...store.log.locks import wait_until
 from ...store.text import some
-from ..branches.commits import scratch_index
+from ..files.branches.commits import scratch_index
 
-LOCK_PATIENCE = 2  # seconds; an editor's `git status` holds the index for a moment
+LOCK_TIMEOUT = 2  # seconds; an editor's `git status` holds the index for a moment
 
 
 class Checkout(NamedTuple):
@@ -91,7 +91,7 @@ def _files_in_place_of(top: Path, path: str) -> Iterator[str]:
 
 def _check_unlocked(git: Git, branch: str) -> None:
     for lock in (git.path(name).with_name(f"{PurePosixPath(name).name}.lock") for name in ("index", "HEAD", branch)):
-        if not wait_until(lambda lock=lock: not lock.exists(), LOCK_PATIENCE, interval=0.05):
+        if not wait_until(lambda lock=lock: not lock.exists(), LOCK_TIMEOUT, interval=0.05):
             raise UserError(f"Another git command holds {lock}. Wait for it, or delete that file if none is running.")
 
 

@@ -10,7 +10,7 @@ from ...store.goal.contract import Evidence
 from ...store.log.database import Log
 from ...store.state.run import RunState
 from ...store.text import some
-from ..evidence.suites.compare import BROKEN, RAN, Tests, cases, excuses, file_of, function_of
+from ..checks.suites.compare import BROKEN, RAN, Tests, cases, excuses, file_of, function_of
 
 
 @dataclass

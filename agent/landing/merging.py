@@ -11,8 +11,8 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.git import Git, complaint, join_fields, split_fields
 from ...store.records import FileChange
-from ..branches.commits import Files, commit, scratch_index
-from ..workspace.snapshots import Node, Snapshots
+from ..files.branches.commits import Files, commit, scratch_index
+from ..files.snapshots import Node, Snapshots
 
 _CONFLICT, _UNKNOWN_OPTION = 1, 129  # git's exit codes
 

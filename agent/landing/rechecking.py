@@ -16,10 +16,10 @@ from ...store.log.database import Log
 from ...store.records import StartingPoint
 from ...store.state.run import RunState, fold
 from ...store.text import count, some
-from ..branches.start import capture_start, release_start, with_files
-from ..evidence.suites.compare import Tests
-from ..workspace.path_classes import is_setup_input
-from ..workspace.snapshots import Snapshots
+from ..checks.suites.compare import Tests
+from ..files.branches.start import capture_start, release_start, with_files
+from ..files.path_classes import is_setup_input
+from ..files.snapshots import Snapshots
 from .expectations import Expectations, RunTests, tests_of
 from .merging import changed_paths, files_between
 from .scratch_runs import Outcome, ScratchRun, goal_with_only, scratch_run

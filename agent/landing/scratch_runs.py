@@ -16,9 +16,9 @@ from ...store.goal.contract import BUILT_IN_AGENT, Evidence, Goal
 from ...store.home import Home
 from ...store.log.database import Log
 from ...store.log.journal import Journal, Overtaken
-from ...store.records import Move, StartingPoint
+from ...store.records import StartingPoint, TreeDiff
 from ...store.state.run import RunState
-from ..evidence.suites.compare import Tests
+from ..checks.suites.compare import Tests
 from ..loop import actions as act
 from ..loop.decide import decide
 from ..runner import perform
@@ -60,7 +60,7 @@ class ScratchRun:
     @property
     def rewritten(self) -> list[str]:
         """The files that were in the copy, and that the checks changed."""
-        changes = self._runtime.workspace.changes(Move(self._state.start, self._state.tree))
+        changes = self._runtime.workspace.changes(TreeDiff(self._state.start, self._state.tree))
         return [change.path for change in changes if change.old]
 
     def _go_on(self) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...store import events as ev
 from ...store.goal.contract import Evidence
-from ...store.records import Call, Ending, Move, Purpose, Request
+from ...store.records import Call, Ending, Purpose, Request, TreeDiff
 from ...store.state.files import Checkpoint
 
 
@@ -91,7 +91,7 @@ class RecoverCheck:
 @dataclass(frozen=True)
 class Restore:
     purpose: Purpose
-    move: Move
+    move: TreeDiff
 
 
 @dataclass(frozen=True)

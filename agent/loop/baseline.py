@@ -13,23 +13,23 @@ from ...store.git import Git
 from ...store.parsing.matching import PathPatterns
 from ...store.state.run import RunState
 from ...store.text import shorten, some
-from ..branches.copies import layout_inside
-from ..branches.soundness import check_copy_is_judged
-from ..evidence.checks import REWRITING
-from ..evidence.obstacles import reach_notes
-from ..evidence.outputs import with_large_output
-from ..evidence.setup import set_up_if_due
-from ..evidence.status import checks_hold, owed
-from ..evidence.suites.check import HOW_TO_NAME
-from ..evidence.suites.compare import excuses
-from ..evidence.suites.runners.table import names_its_tests
-from ..programs.versions import version_warnings
+from ..checks.checks import REWRITING
+from ..checks.obstacles import reach_notes
+from ..checks.outputs import with_large_output
+from ..checks.setup import set_up_if_due
+from ..checks.suites.check import HOW_TO_NAME
+from ..checks.suites.compare import excuses
+from ..checks.suites.runners.table import names_its_tests
+from ..files.branches.copies import layout_inside
+from ..files.branches.soundness import check_copy_is_judged
+from ..files.path_classes import topmost
+from ..files.snapshots.survey import survey
 from ..runtime import Runtime
 from ..sandbox.editable import check_sees_workspace
 from ..sandbox.linked_packages import check_links_stay_inside
-from ..workspace.path_classes import topmost
-from ..workspace.snapshots.survey import survey
+from ..workers.outside.programs.versions import version_warnings
 from .branching import make_private_copy
+from .status import checks_hold, must_pass
 
 MOST_LISTED = 1000
 _COMPLAINT = re.compile(r"error: (?!usage)(.+)", re.IGNORECASE)
@@ -83,7 +83,7 @@ def take_baseline(runtime: Runtime) -> None:
 
 def _about_the_evidence(state: RunState) -> Iterator[str]:
     goal = state.goal
-    if any(owed(state, item) for item in goal.checks):
+    if any(must_pass(state, item) for item in goal.checks):
         yield "Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail)."
     if any(result.timed_out for result in state.checks.results.values()):
         yield "A check timed out. If it needs longer, raise its timeout (--timeout)."
@@ -119,7 +119,7 @@ def _about_patterns(runtime: Runtime) -> Iterator[str]:
     """Warns of patterns that match no file, since a misspelt one would quietly do nothing."""
     goal, workspace = runtime.state.goal, runtime.workspace
     layout, files = workspace.layout, workspace.snapshots.paths(runtime.state.tree)
-    paths = [*files, *workspace.latest.secrets, *(f"{name}/" for name in (*layout.dependencies, *layout.bulk))]
+    paths = [*files, *workspace.latest.secrets, *(f"{name}/" for name in (*layout.dependencies, *layout.large_ignored))]
 
     def matches_nothing(*patterns: str) -> bool:
         return not any(map(PathPatterns(patterns).matches, paths))
@@ -145,5 +145,5 @@ def _about_confinement(runtime: Runtime) -> Iterator[str]:
     hides_a_command = any(item.hidden and item.command for item in state.goal.checks)
     if hides_a_command and not runtime.sandbox.has_overlays(workspace.root):
         yield "What a hidden check writes in the workspace cannot be thrown away here, so the worker could read it."
-    if workspace.layout.bulk:
-        yield f"Not snapshotted, and not to be changed: {some(workspace.layout.bulk)}."
+    if workspace.layout.large_ignored:
+        yield f"Not snapshotted, and not to be changed: {some(workspace.layout.large_ignored)}."

@@ -10,13 +10,13 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.journal import Journal
 from ...store.records import StartingPoint
-from ..branches.copies import layout_inside, make_copy
-from ..branches.message import branch_name, commit_message, interim_message
-from ..branches.result import split_change, write_later, write_result
-from ..branches.start import at_commit, keep_start
+from ..files.branches.copies import layout_inside, make_copy
+from ..files.branches.message import branch_name, commit_message, interim_message
+from ..files.branches.result import split_change, write_later, write_result
+from ..files.branches.start import at_commit, keep_start
+from ..files.snapshots import EMPTY_TREE
+from ..files.workspace import Workspace
 from ..runtime import Runtime
-from ..workspace.snapshots import EMPTY_TREE
-from ..workspace.workspace import Workspace
 
 LONGEST_COPY = 24 * 3600  # seconds; only a stop is meant to cut a copy short
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from ...store import events as ev
-from ...store.records import ESCALATE_AT, Cost, Move
+from ...store.records import ESCALATE_AT, Cost, TreeDiff
 from ...store.state.run import RunState
 from ...store.state.step import Step
-from ..evidence import status
-from ..metering.budget import cap_message, reached_cap, why_fresh_conversation
-from ..prompts.briefing import briefing
+from ..models.metering.budget import cap_message, reached_cap, why_fresh_conversation
+from ..workers.prompts.briefing import briefing
 from . import actions as act
-from . import monitor, outside, wrap_up
+from . import monitor, outside, status, wrap_up
 from .actions import Action, Append
 
 
@@ -31,7 +30,7 @@ def recover(state: RunState) -> Action | None:
     if state.files.restoring:
         return act.FinishRestore(state.files.restoring)
     if state.files.trial_swap:
-        return act.Restore("put_back", Move(state.files.trial_swap.after, state.files.trial_swap.before))
+        return act.Restore("put_back", TreeDiff(state.files.trial_swap.after, state.files.trial_swap.before))
     if lost := state.reserved:
         cost = Cost(lost.usd, lost.tokens, estimated=True)
         return Append(ev.ModelFailed(lost.role, "The runner died during the call.", cost))
@@ -45,7 +44,9 @@ def recover(state: RunState) -> Action | None:
         return wrap_up.return_to_later_files(state)
     if state.operator.answer and (change := state.operator.answer.request.change):
         approved = isinstance(state.operator.answer, ev.Approved)
-        return act.Restore("approval", change) if approved else act.Restore("undo", Move(change.after, change.before))
+        return (
+            act.Restore("approval", change) if approved else act.Restore("undo", TreeDiff(change.after, change.before))
+        )
     return None
 
 

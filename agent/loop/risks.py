@@ -7,16 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...store import events as ev
-from ...store.records import ESCALATE_AT, REVIEW, Move
+from ...store.records import ESCALATE_AT, REVIEW, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import count, shorten, some
-from ..evaluator.input import diff_excerpt
-from ..evidence.suites.compare import file_of
+from ..checks.suites.compare import file_of
+from ..files.path_classes import TEST_FILES
+from ..files.snapshots import Change
+from ..files.unsigned import unsigned_changes
+from ..files.workspace import Workspace
+from ..review.input import diff_excerpt
 from ..runtime import Runtime
-from ..workspace.path_classes import TEST_FILES
-from ..workspace.snapshots import Change
-from ..workspace.unsigned import unsigned_changes
-from ..workspace.workspace import Workspace
 
 MOST_FILES_READ = 500
 _NOT_CODE = (".md", ".rst", ".lock", "-lock.json", "-lock.yaml")
@@ -42,7 +42,7 @@ _INLINE_TESTS = re.compile(
 
 def residual_risks(runtime: Runtime) -> list[str]:
     workspace, state = runtime.workspace, runtime.state
-    changes = workspace.changes(Move(state.start, state.tree))
+    changes = workspace.changes(TreeDiff(state.start, state.tree))
     return [
         *_about_code(workspace, state, changes),
         *_about_protection(workspace, state, changes),
@@ -82,7 +82,7 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
 
 
 def _about_protection(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
-    accepted = {change.path for change in workspace.changes(Move(state.start, workspace.original))}
+    accepted = {change.path for change in workspace.changes(TreeDiff(state.start, workspace.original))}
     policy = workspace.policy
     unsigned = [change.path for change in unsigned_changes(workspace).by_worker]
     protected = [c.path for c in changes if policy.protection(c.path, existed=c.old is not None)]

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...store.records import Move, Patch, Request, Signoff, TestChanges
+from ...store.records import Patch, Request, Signoff, TestChanges, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import count, some
-from ..evaluator.input import cut_to, fair_share, file_diffs
-from ..evidence.suites.compare import file_of, function_of
-from ..prompts.goal_text import bullets, result_text
-from ..workspace.path_classes import LOCK_FILES
-from ..workspace.refusals import request_id
-from ..workspace.snapshots import Change
-from ..workspace.unsigned import Unsigned, unsigned_changes
-from ..workspace.workspace import Workspace
+from ..checks.suites.compare import file_of, function_of
+from ..files.path_classes import LOCK_FILES
+from ..files.refusals import request_id
+from ..files.snapshots import Change
+from ..files.unsigned import Unsigned, unsigned_changes
+from ..files.workspace import Workspace
+from ..review.input import cut_to, fair_share, file_diffs
+from ..workers.prompts.goal_text import bullets, result_text
 
 DIFF_BYTES = 100_000  # for the protected files, and again for the rest
 LEAST_OF_A_FILE = 500
@@ -100,7 +100,7 @@ def _patch(workspace: Workspace, changes: list[Change]) -> Patch:
     files: list[bytes] = []
     for group in filter(None, (others, locks)):
         before = snapshots.patched(now, [change.reversed() for change in group])
-        files += file_diffs(workspace, Move(before, now))
+        files += file_diffs(workspace, TreeDiff(before, now))
     share = max(fair_share(list(map(len, files)), DIFF_BYTES), LEAST_OF_A_FILE)
     diff = b"".join(cut_to(share, file) for file in files)[:DIFF_BYTES]
     is_cut = sum(map(len, files)) > DIFF_BYTES

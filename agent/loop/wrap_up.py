@@ -6,10 +6,10 @@ evidence are put back, checked and reviewed. The run ends on them, or else the l
 
 from __future__ import annotations
 
-from ...store.records import Move
+from ...store.records import TreeDiff
 from ...store.state.files import Checkpoint
 from ...store.state.run import RunState
-from ..evidence import status
+from . import status
 from .actions import Restore
 
 IDLE_STEPS = 10  # with no new state that meets the evidence
@@ -58,4 +58,4 @@ def earlier_files(state: RunState) -> Checkpoint | None:
 
 def return_to_later_files(state: RunState) -> Restore:
     assert state.files.gone_back
-    return Restore("go_on", Move(state.files.gone_back.after, state.files.gone_back.before))
+    return Restore("go_on", TreeDiff(state.files.gone_back.after, state.files.gone_back.before))

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.records import SandboxKind
-from ..capabilities import capabilities
 from ..interrupts import Interrupts
 from .bubblewrap import Bubblewrap, can_discard, can_layer
+from .capabilities import capabilities
 from .environment import freeze_environment
 from .layers import Layer
 from .supervised import Supervised

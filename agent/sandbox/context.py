@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 
 from ...store.git import Git, config_text
-from ...store.goal.contract import DeclaredTool, Evidence, Reach
+from ...store.goal.contract import DeclaredTool, Evidence, Permissions
 from ...store.log.journal import Journal
-from ..capabilities import capabilities
-from ..hosts.run_hosts import RunHosts
-from ..workspace.workspace import Workspace
+from ..files.workspace import Workspace
+from .capabilities import capabilities
 from .environment import command_environment, confined_variables, online_variables
 from .folders import remove_tree
+from .network.run_hosts import RunHosts
 from .selection import check_enforces_hosts
 from .stores import UserFolders, pnpm_store
 from .tool_folders import ToolFolders
@@ -27,7 +27,7 @@ class CommandContext:
         self._workspace, self._state, self._caches = workspace, workspace.state, run_folder / "caches"
         self.hosts = RunHosts(journal)
 
-    def prepare(self, view: View, reach: Reach) -> dict[str, str]:
+    def prepare(self, view: View, reach: Permissions) -> dict[str, str]:
         """Adds the command's caches and hosts to its view, and returns its variables."""
         check_enforces_hosts(self._state.goal, self._state.sandbox)
         added = self._add_hosts(view) | self._add_tool_folders(view, reach) | {"TMPDIR": "/tmp"}
@@ -52,7 +52,7 @@ class CommandContext:
         proxy = view.hosts.variables if view.hosts else {}
         return confined_variables(self._state.goal.allow.hosts, proxy) | registries.env
 
-    def _add_tool_folders(self, view: View, reach: Reach) -> dict[str, str]:
+    def _add_tool_folders(self, view: View, reach: Permissions) -> dict[str, str]:
         folders = ToolFolders(self._caches / _cache_owner(view, reach), self._state.env)
         if isinstance(reach, DeclaredTool):
             remove_tree(folders.root)  # it may have more reach than other tools, so nothing of theirs is left for it
@@ -71,7 +71,7 @@ class CommandContext:
         return config_text({"safe.directory": "*", **kept})
 
 
-def _cache_owner(view: View, reach: Reach) -> str:
+def _cache_owner(view: View, reach: Permissions) -> str:
     """Whose caches a command gets. The worker must not plant a result in the checks', nor read a hidden check's."""
     if isinstance(reach, DeclaredTool):
         return "tool"

@@ -12,11 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from ..capabilities import capabilities
-from ..workspace.location import BUILD_CACHES_OF_DEPENDENCIES
-from ..workspace.path_classes import is_within
-from ..workspace.workspace import Workspace
+from ..files.location import BUILD_CACHES_OF_DEPENDENCIES
+from ..files.path_classes import is_within
+from ..files.workspace import Workspace
 from .bubblewrap import can_discard
+from .capabilities import capabilities
 from .folders import clone_tree, remove_tree
 from .layers import Layer, Stack, drop_shadowing, find_in
 from .stores import package_stores, pnpm_store

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...store.goal.hosts import PACKAGES
-from ..workspace.location import Location
-from ..workspace.workspace import Workspace
+from ..files.location import Location
+from ..files.workspace import Workspace
 from .editable import import_roots, linked_sources
 from .stores import moved_stores
 

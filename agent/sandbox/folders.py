@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.git import complaint
-from ..workspace.snapshots.restore import is_folder
+from ..files.snapshots.restore import is_folder
 
 # Each clones the files where the disk can, and copies them where it cannot.
 _CLONE = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..workspace.path_classes import folders_of, topmost
-from ..workspace.snapshots import Change, Snapshots
-from ..workspace.snapshots.overlay import is_opaque, is_whiteout, make_whiteout, remove_marks
-from ..workspace.snapshots.restore import is_folder, is_reachable, restore
+from ..files.path_classes import folders_of, topmost
+from ..files.snapshots import Change, Snapshots
+from ..files.snapshots.overlay import is_opaque, is_whiteout, make_whiteout, remove_marks
+from ..files.snapshots.restore import is_folder, is_reachable, restore
 from .folders import remove_path, remove_tree
 
 _NOWHERE = Path(os.devnull, "nothing")

@@ -6,18 +6,18 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...store.goal.contract import Reach
+from ...store.goal.contract import Permissions
 from ...store.state.run import RunState
-from ..workspace.location import Location
-from ..workspace.snapshots.restore import write_atomically
+from ..files.location import Location
+from ..files.snapshots.restore import write_atomically
 
 
 @contextmanager
-def lent_secrets(state: RunState, location: Location, reach: Reach) -> Generator[None]:
+def lent_secrets(state: RunState, location: Location, reach: Permissions) -> Generator[None]:
     """Fills the secrets that a command `reads` during the block, and empties all others, in case a crash left one."""
     in_copy = {location.copy / name for name in state.files.copied.secrets} if state.files.copied else set[Path]()
 
-    def named_by(*reaches: Reach) -> set[Path]:
+    def named_by(*reaches: Permissions) -> set[Path]:
         named = in_copy & {location.in_copy(Path(path)) for given in reaches for path in given.reads}
         return {path for path in named if path.is_file() and path.resolve() == path}  # the worker may have put a link
 

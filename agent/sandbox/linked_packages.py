@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from ...store.errors import UserError
-from ..workspace.location import Location
+from ..files.location import Location
 
 _NAME = re.compile(r"(@[\w.-]+/)?\w[\w.-]*")
 

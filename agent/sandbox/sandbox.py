@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from ...store.goal.contract import Reach
+from ...store.goal.contract import Permissions
 from ...store.log.journal import Journal
 from ...store.records import Layout
-from ..capabilities import Capabilities, capabilities
+from ..files.path_classes import is_secret
+from ..files.workspace import Workspace
 from ..interrupts import Interrupts
-from ..workspace.path_classes import is_secret
-from ..workspace.workspace import Workspace
 from .bubblewrap import Bubblewrap, can_discard, can_layer
+from .capabilities import Capabilities, capabilities
 from .confined import Confined
 from .context import CommandContext
 from .dependencies import Dependencies, Viewer
@@ -32,7 +32,7 @@ from .unguarded import UnguardedPaths
 from .view import View
 
 SHELL = ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c"]
-NO_REACH = Reach()
+NO_PERMISSIONS = Permissions()
 
 
 class Sandbox:
@@ -102,7 +102,7 @@ class Sandbox:
         argv: list[str],
         seconds: float,
         *,
-        reach: Reach = NO_REACH,
+        reach: Permissions = NO_PERMISSIONS,
         scratch: Path | None = None,
         env: Mapping[str, str] = {},
         discard_writes: bool = False,
@@ -136,10 +136,10 @@ class Sandbox:
         """Starts an outside agent with the reach of the worker's commands, a folder of its `own` and a port to call."""
         assert isinstance(self._confinement, Bubblewrap)
         program = installation(Path(argv[0]), self._workspace.location.checkout, self._state.env)
-        reach = Reach(reads=tuple(map(str, [*program, *reads])))
+        reach = Permissions(reads=tuple(map(str, [*program, *reads])))
         view = self._view(reach, None, None)
         view.write.append(own)
-        variables = self.context.prepare(view, NO_REACH) | dict(env)
+        variables = self.context.prepare(view, NO_PERMISSIONS) | dict(env)
         return self._confinement.start(view, argv, variables, stdin=stdin, ports=[port])
 
     @cached_property
@@ -157,7 +157,7 @@ class Sandbox:
     def _secrets(self) -> list[Path]:
         return [self._workspace.root / name for name in self._workspace.latest.secrets]
 
-    def _view(self, reach: Reach, scratch: Path | None, stack: Stack | None, viewer: Viewer = "worker") -> View:
+    def _view(self, reach: Permissions, scratch: Path | None, stack: Stack | None, viewer: Viewer = "worker") -> View:
         goal, root, location = self._state.goal, self._workspace.root, self._workspace.location
         view = View(root, scratch / "tmp" if scratch else self.tmp, self._users_home, location, tmp_lasts=not scratch)
         tools, their_secrets = self._tools(view.home)
@@ -195,7 +195,7 @@ class Sandbox:
             watched, places = list[Path](), list[Path]()
         else:
             dependencies = () if self.dependencies.may_change(viewer) else layout.dependencies
-            watched = [root / name for name in (*dependencies, *layout.bulk)] + secrets
+            watched = [root / name for name in (*dependencies, *layout.large_ignored)] + secrets
             places = [root / name for name in layout.repositories]
         watched = [path for path in watched if path not in view.location.borrowed]  # the operator may change these
         watched = [path for path in watched if not any(given.is_relative_to(path) for given in view.write)]

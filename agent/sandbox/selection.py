@@ -11,8 +11,8 @@ from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.records import SandboxKind
 from ...store.settings import Settings
-from ..capabilities import capabilities
 from . import bubblewrap, supervised
+from .capabilities import capabilities
 
 NATIVE: SandboxKind = "seatbelt" if sys.platform == "darwin" else "landlock"
 BEST_FIRST: tuple[SandboxKind, ...] = ("bubblewrap", NATIVE)

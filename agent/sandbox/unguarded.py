@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..workspace.path_classes import CACHE_FOLDERS
-from ..workspace.snapshots.restore import write_atomically
+from ..files.path_classes import CACHE_FOLDERS
+from ..files.snapshots.restore import write_atomically
 from .redaction import is_readable_file
 
 _SCRATCH = CACHE_FOLDERS | {".cache", ".lock", ".tmp"}  # written by tools that merely use a dependency folder

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...store.goal.contract import Goal, Reach
+from ...store.goal.contract import Goal, Permissions
 from ...store.records import Layout
-from ..workspace.location import IN_PLACE, Location
-from ..workspace.path_classes import is_secret, is_within
+from ..files.location import IN_PLACE, Location
+from ..files.path_classes import is_secret, is_within
 from .layers import Stack
 from .toolchains import SYSTEM
 
 if TYPE_CHECKING:
-    from ..hosts.access import HostAccess
+    from .network.access import HostAccess
 
 
 class Bind(NamedTuple):
@@ -47,7 +47,7 @@ class View:
     masked: list[Path] = field(default_factory=list[Path])  # seen as empty
     _unsnapshotted: set[Path] = field(default_factory=set[Path], init=False)
 
-    def grant(self, goal: Goal, reach: Reach, layout: Layout) -> None:
+    def grant(self, goal: Goal, reach: Permissions, layout: Layout) -> None:
         """Adds what the goal allows every command, and what this one may reach besides."""
         root = self.workspace
         self.network = reach.network
@@ -60,14 +60,14 @@ class View:
             if not path.is_relative_to(root) or path in dependencies or os.path.realpath(path) == str(path)
             if not self.location.is_borrowed(path)
         ]
-        bulk = [root / name for name in layout.bulk]
+        large_ignored = [root / name for name in layout.large_ignored]
         self._unsnapshotted = {
             path
             for path in self.write
-            if is_secret(path.name) or not {*dependencies, *bulk}.isdisjoint([path, *path.parents])
+            if is_secret(path.name) or not {*dependencies, *large_ignored}.isdisjoint([path, *path.parents])
         }
         self.unwritable = _real(
-            [root / name for name in layout.repositories] + [p for p in bulk if p not in self.write]
+            [root / name for name in layout.repositories] + [p for p in large_ignored if p not in self.write]
         )
         self.dependencies = _real(path for path in dependencies if path not in self.write)
 
@@ -89,7 +89,7 @@ class View:
         self.stacks.append(stack)
         self.write = [path for path in self.write if not path.is_relative_to(stack.at) or path in self._unsnapshotted]
 
-    def mask(self, paths: Iterable[Path], reach: Reach) -> None:
+    def mask(self, paths: Iterable[Path], reach: Permissions) -> None:
         """Hides the paths that the command could otherwise read, unless `reach` gives it them."""
         given = {os.path.realpath(path) for path in self._in_copy(*reach.reads, *reach.writes)}
         visible = (*map(str, (self.workspace, *self.read, *self.write)), *SYSTEM)

@@ -101,7 +101,7 @@ def replan(
     hosts: tuple[str, ...],
 ) -> None:
     """Change a run's goal, after showing the diff. A live run takes it up; an ended one goes on."""
-    from ...agent.authoring.items import find_goal_file
+    from ...agent.goals.items import find_goal_file
 
     log, run = open_run(name)
     old = run.summary.goal

@@ -64,7 +64,7 @@ def doctor(agent: str | None) -> None:
 
 
 def _try_agent(home: Home, agent: str) -> None:
-    from ...agent.authoring.agent_trial import try_agent
+    from ...agent.goals.agent_trial import try_agent
 
     try:
         works, report = try_agent(home, agent)

@@ -20,14 +20,14 @@ from .common import exit_as, say, show, show_json
 START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
 
 
-def announce(log: Log, run_id: str, patience: float = float("inf")) -> int:
+def announce(log: Log, run_id: str, timeout: float = float("inf")) -> int:
     """Says what is in force and what the baseline found. Returns the seq up to which the run has been reported."""
-    confirm_start(log, run_id, min(patience, 1))  # a start error, nearly always quick, is then the only message
+    confirm_start(log, run_id, min(timeout, 1))  # a start error, nearly always quick, is then the only message
     run = get_run(log, run_id)
     limits = ", ".join(f"{cap} {allowed}" for cap, (_, allowed) in budget_use(run).items())
     simulated = " (simulated)" if run.summary.simulated else ""
     say(f"Run {run.id} in {run.summary.goal.workspace}\nLimits{simulated}: {limits}. Sandbox: {run.summary.sandbox}.")
-    confirm_start(log, run_id, patience - 1)
+    confirm_start(log, run_id, timeout - 1)
     return show_baseline(log, run_id)
 
 

@@ -17,8 +17,8 @@ from ..demo.samples import named_sample, scratch_copy
 from .common import SECONDS, USD, open_log
 
 if TYPE_CHECKING:
-    from ...agent.authoring.drafting import Options
-    from ...agent.authoring.items import Chosen
+    from ...agent.goals.drafting import Options
+    from ...agent.goals.items import Chosen
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -73,15 +73,15 @@ def in_a_copy_if_sample(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def options_of(given: dict[str, Any], **more: Any) -> Options:
-    from ...agent.authoring.drafting import Options
+    from ...agent.goals.drafting import Options
 
     return Options(**given | more)
 
 
 def chosen_goal(subject: str, options: Options) -> Chosen:
     """The goal that a command's GOAL|OBJECTIVE and options describe. A goal's file may have any name."""
-    from ...agent.authoring.drafting import goal_from_file, goal_from_objective
-    from ...agent.authoring.items import GOAL_ENDINGS, Chosen, check_is_sentence, find_goal_file
+    from ...agent.goals.drafting import goal_from_file, goal_from_objective
+    from ...agent.goals.items import GOAL_ENDINGS, Chosen, check_is_sentence, find_goal_file
 
     exists = os.path.exists(subject)  # noqa: PTH110 (pathlib raises on text that is too long for a file's name)
     if options.checks:

@@ -30,7 +30,7 @@ goal_argument = click.argument("name", metavar="[GOAL]", default=GOAL_FILE, type
 
 
 def _goal_file(name: str) -> Path:
-    from ...agent.authoring.items import find_goal_file
+    from ...agent.goals.items import find_goal_file
 
     return find_goal_file(str(named_sample(name) or name))
 
@@ -51,9 +51,9 @@ def init(objective: str, checks: tuple[str, ...], force: bool, **given: Any) -> 
 
     With no --check it looks for the project's test command: pytest, uv, cargo, npm, go or make.
     """
-    from ...agent.authoring.detection import find_test_commands
-    from ...agent.authoring.drafting import draft_goal
-    from ...agent.authoring.template import commented_goal
+    from ...agent.goals.detection import find_test_commands
+    from ...agent.goals.drafting import draft_goal
+    from ...agent.goals.template import commented_goal
 
     file, here = Path(GOAL_FILE), Path.cwd()
     if file.exists() and not force:
@@ -78,7 +78,7 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     The checks run in the workspace as they would at the start of a run.
     Exits 0 with or without warnings, and 2 if the goal could not start.
     """
-    from ...agent.authoring.lint import baseline_weaknesses, weaknesses
+    from ...agent.goals.lint import baseline_weaknesses, weaknesses
     from ..format.goal_reports import lint_json, lint_text
 
     file = _goal_file(name)
@@ -120,7 +120,7 @@ def estimate(name: str, as_json: bool, **figures: float | None) -> None:
 
     What you leave out comes from past runs and the price table, and the report says which.
     """
-    from ...agent.authoring.estimate import estimate as work_out
+    from ...agent.goals.estimate import estimate as work_out
     from ..format.goal_reports import estimate_json, estimate_text
 
     goal, log = load_goal(_goal_file(name), Path.cwd()), open_log()

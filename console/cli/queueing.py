@@ -41,8 +41,8 @@ def queue(
     The runs start from your files as they are now, and never write to your checkout.
     With no item, it takes over the runs that a halt or a reboot left waiting.
     """
-    from ...agent.authoring.items import find_goal_file, read_items
     from ...agent.control.queueing import Job, enqueue
+    from ...agent.goals.items import find_goal_file, read_items
 
     log = open_log()
     if not items:

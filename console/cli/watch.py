@@ -56,7 +56,7 @@ def watch(
     succeeds or is forgotten. Ctrl-C, or `goalkeep stop` with the watch's id, ends it.
     """
     from ...agent.control.stopping import stop_watch
-    from ...agent.watch.starting import first_cycle, start_watch
+    from ...agent.night.watch.starting import first_cycle, start_watch
 
     if extra := click.get_current_context().args:
         raise UserError(f"There are extra arguments ({some(extra)}). Quote a pattern, or the shell expands it.")
@@ -86,7 +86,7 @@ def watch(
 
 
 def _describe(watch_id: str, plan: ev.WatchStarted) -> None:
-    from ...agent.watch.triggers import WatchedFiles
+    from ...agent.night.watch.triggers import WatchedFiles
 
     say(f"Watch {watch_id}: a cycle {schedule(plan)}, for {dollars(plan.daily_usd)} a day at most.")
     if plan.on_change and not any(WatchedFiles(plan.goal.workspace, plan.on_change).under(Path(plan.goal.workspace))):

@@ -124,7 +124,7 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.BranchWritten():
             return "branch", _noted(event.branch, f"without {some(event.left_out)}" if event.left_out else "")
         case ev.Surveyed():
-            skipped = [*event.layout.dependencies, *event.layout.caches, *event.layout.bulk]
+            skipped = [*event.layout.dependencies, *event.layout.caches, *event.layout.large_ignored]
             return "snapshot", f"leaves out {some(skipped)}" if skipped else "of the whole workspace"
         case ev.ToolCalled(call=call):
             return call.tool, call.subject

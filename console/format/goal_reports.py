@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ...agent.authoring.estimate import Estimate
-from ...agent.authoring.lint import Weakness
+from ...agent.goals.estimate import Estimate
+from ...agent.goals.lint import Weakness
 from ...store import events as ev
 from ...store.goal.contract import CAPS, Goal
 from ...store.parsing.amounts import dollars

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from msgspec import Struct, field
 
-from ...agent.prompts.goal_text import describe
+from ...agent.workers.prompts.goal_text import describe
 from ...store import events as ev
 from ...store.log.batches import total_cap
 from ...store.log.database import Log

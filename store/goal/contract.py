@@ -19,7 +19,7 @@ DEFAULT_TOOLS = ("read", "search", "write", "edit", "shell", "wait")
 BUILT_IN_TOOLS = (*DEFAULT_TOOLS, "fetch", "finish", "escalate")
 
 
-class Reach(Struct, frozen=True, kw_only=True):
+class Permissions(Struct, frozen=True, kw_only=True):
     """What one check or declared tool may reach beyond the workspace."""
 
     reads: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class Reach(Struct, frozen=True, kw_only=True):
     network: bool = False
 
 
-class Evidence(Reach, frozen=True, kw_only=True, omit_defaults=True):
+class Evidence(Permissions, frozen=True, kw_only=True, omit_defaults=True):
     """One thing that must be so. Exactly one of the keys in EVIDENCE_KINDS is set."""
 
     id: str = ""
@@ -66,7 +66,7 @@ class Evidence(Reach, frozen=True, kw_only=True, omit_defaults=True):
         return self.judge is None and self.human is None
 
 
-class DeclaredTool(Reach, frozen=True, kw_only=True, omit_defaults=True):
+class DeclaredTool(Permissions, frozen=True, kw_only=True, omit_defaults=True):
     """A narrow command that the worker may call, judged by its `effect` and not by its report."""
 
     name: str

@@ -19,14 +19,14 @@ from ..parsing.convert import build
 from ..parsing.documents import Table, parse_document, read_document
 from ..parsing.patterns import rooted
 from ..text import shorten
-from .contract import BUILT_IN_AGENT, Evidence, Goal, Protect, Reach
+from .contract import BUILT_IN_AGENT, Evidence, Goal, Permissions, Protect
 from .hosts import normalise_hosts
 from .models import with_default_models
 from .setup import with_default_setup
 from .validate import check_goal, check_kind, check_sizes
 
 _EVERYTHING = ("all", "all success_evidence observed")
-R = TypeVar("R", bound=Reach)
+R = TypeVar("R", bound=Permissions)
 
 
 def load_goal(path: Path, workspace: Path) -> Goal:

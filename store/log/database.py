@@ -23,7 +23,7 @@ from .spend import record_spend, spent_today
 LOG_FORMAT = 2  # the number of migrations in schema.py
 PAGE = 500
 SYNCHRONOUS = "full"  # an intent is on the disk before its effect begins
-WRITE_PATIENCE = 30
+WRITE_TIMEOUT = 30
 
 E = TypeVar("E", bound=ev.Event)
 
@@ -118,7 +118,7 @@ class Log:
             self.query("insert into forgotten values (?, ?)", run, datetime.now(UTC).isoformat())
             self.query("delete from events where run = ?", run)
             self.query("delete from runs where id = ?", run)
-        with suppress(LogError), self._locked(WRITE_PATIENCE):  # on a full disk the pages are only used again
+        with suppress(LogError), self._locked(WRITE_TIMEOUT):  # on a full disk the pages are only used again
             self._shrink()
 
     def _shrink(self) -> None:
@@ -134,13 +134,13 @@ class Log:
         return spent_today(self.query, watch)
 
     @contextmanager
-    def transaction(self, patience: float = WRITE_PATIENCE) -> Generator[None]:
+    def transaction(self, timeout: float = WRITE_TIMEOUT) -> Generator[None]:
         """What is read inside stays true until the appends inside are committed."""
         if self._db.in_transaction:
             yield
             return
         self._check_in_place()
-        with self._locked(patience):
+        with self._locked(timeout):
             self.query("begin immediate")
             try:
                 yield
@@ -161,7 +161,7 @@ class Log:
     def _migrate(self) -> None:
         from .schema import migrate  # sqlite-utils takes a quarter of a command's start to import
 
-        with self._locked(WRITE_PATIENCE):
+        with self._locked(WRITE_TIMEOUT):
             self.home.state.chmod(0o700)
             migrate(self._db)
 
@@ -172,10 +172,10 @@ class Log:
                 raise LogError(f"The event log {self.home.log_file} was replaced while it was open.")
 
     @contextmanager
-    def _locked(self, patience: float) -> Generator[None]:
+    def _locked(self, timeout: float) -> Generator[None]:
         # SQLite's own locking starves some of many writers, and older versions can lose a commit to a checkpoint.
         with self.explaining_faults():
-            acquired = self._lock.acquire(patience)
+            acquired = self._lock.acquire(timeout)
         if not acquired:
             raise LogError(f"The event log {self.home.log_file} is locked by another goalkeep that is not moving.")
         try:

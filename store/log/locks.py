@@ -29,10 +29,10 @@ class Lock:
         self.path = path
         self.fd = -1
 
-    def acquire(self, patience: float) -> bool:
+    def acquire(self, timeout: float) -> bool:
         self.path.parent.mkdir(exist_ok=True)
         fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-        if not wait_until(lambda: _try_lock(fd, fcntl.LOCK_EX), patience, interval=0.001):
+        if not wait_until(lambda: _try_lock(fd, fcntl.LOCK_EX), timeout, interval=0.001):
             os.close(fd)
             return False
         self.fd = fd

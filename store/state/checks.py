@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import events as ev
 from ..goal.contract import Evidence
-from ..records import Move, TestOutcome
+from ..records import TestOutcome, TreeDiff
 from .summary import Summary
 
 
@@ -30,7 +30,7 @@ class ChecksState:
     flaky: set[str] = field(default_factory=set[str])
     rewrites: Counter[str] = field(default_factory=Counter[str])  # how often each check changed files in this step
     interruptions: int = 0  # of any check, since the last one that gave a result
-    last_rewrite: Move | None = None
+    last_rewrite: TreeDiff | None = None
     checking: str | None = None
     check_seconds: float = 0
     stale_before: int = 0  # the seq at which the world outside the workspace may last have changed

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import events as ev
-from ..records import FileChange, Layout, Move
+from ..records import FileChange, Layout, TreeDiff
 from .milestones import Milestones
 from .summary import Summary
 
@@ -24,12 +24,12 @@ class FilesState:
     layout: Layout | None = None
     commit: str = ""
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict[int, Checkpoint])  # by step
-    operator_edits: list[Move] = field(default_factory=list[Move])  # with those that may be theirs
+    operator_edits: list[TreeDiff] = field(default_factory=list[TreeDiff])  # with those that may be theirs
     edits_in_step: int = 0
-    accepted: list[Move] = field(default_factory=list[Move])  # changes that a person made or allowed
+    accepted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # changes that a person made or allowed
     restoring: ev.Restoring | None = None  # begun, and not finished
-    trial_swap: Move | None = None  # other files stand in for the worker's, for a trial run of the tests
-    gone_back: Move | None = None  # from the worker's latest files to an earlier state that met the evidence
+    trial_swap: TreeDiff | None = None  # other files stand in for the worker's, for a trial run of the tests
+    gone_back: TreeDiff | None = None  # from the worker's latest files to an earlier state that met the evidence
     changed_lines: int = 0
     refusals: int = 0
 

@@ -19,11 +19,11 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import pytest
 
-from goalkeep.agent.programs.base import Start
-from goalkeep.agent.programs.claude import ClaudeCode
-from goalkeep.agent.programs.running import write_files
 from goalkeep.agent.sandbox.bubblewrap import Bubblewrap
 from goalkeep.agent.sandbox.view import View
+from goalkeep.agent.workers.outside.programs.base import Start
+from goalkeep.agent.workers.outside.programs.claude import ClaudeCode
+from goalkeep.agent.workers.outside.programs.running import write_files
 from support.agent_api import AgentHandler
 from support.outside import DONE, Outside, bash, real_agents_folder
 from support.project import Project

@@ -7,7 +7,7 @@ import time
 from decimal import Decimal
 from typing import NamedTuple
 
-from goalkeep.agent.programs.codex import Codex
+from goalkeep.agent.workers.outside.programs.codex import Codex
 from support.agent_api import AgentApi
 from support.api import Answer, call, history_fault, verdict
 

@@ -18,11 +18,11 @@ from unittest import mock
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from goalkeep.agent.control import launch
+from goalkeep.agent.files.snapshots.scanner import Scanner
 from goalkeep.agent.loop.baseline import survey_workspace
 from goalkeep.agent.runtime import Runtime
 from goalkeep.agent.sandbox.sandbox import SHELL
 from goalkeep.agent.sandbox.selection import BEST_FIRST, sandbox_fault
-from goalkeep.agent.workspace.snapshots.scanner import Scanner
 from goalkeep.store.log.journal import Journal
 from support.project import Project
 from support.trees import Folder, commit_all, git

@@ -9,9 +9,9 @@ import pytest
 
 from goalkeep.agent.control import answers, rewinding
 from goalkeep.agent.control.launch import start_run
+from goalkeep.agent.files.snapshots import Snapshots
 from goalkeep.agent.models.base import Reply, Reported
 from goalkeep.agent.sandbox.sandbox import Sandbox
-from goalkeep.agent.workspace.snapshots import Snapshots
 from goalkeep.console.handover.gathering import gather
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError

@@ -141,7 +141,7 @@ budgets = st.fixed_dictionaries({
 def test_the_promises_hold(projects, turns, budget, api, on_refusal):
     with projects() as project, pytest.MonkeyPatch.context() as patch:
         spawn_no_runners(patch)
-        patch.setattr("goalkeep.agent.metering.retries.LONGEST_BACK_OFF", 0)
+        patch.setattr("goalkeep.agent.models.metering.retries.LONGEST_BACK_OFF", 0)
         outside = Outside(project, patch)
         outside.configure(API=api)
         fields, before = outside.fields(budget=budget, on_refusal=on_refusal), outside.repository.state()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from goalkeep.agent.programs.registry import VENDORS
+from goalkeep.agent.workers.outside.programs.registry import VENDORS
 from goalkeep.store import events as ev
 from support.api import Answer, call
 from support.outside import DONE, MENDING, Outside, real_agents_folder

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import jsonschema  # noqa: F401
 import pytest
 
-import goalkeep.agent.watch.schedule
+import goalkeep.agent.night.watch.schedule
 import goalkeep.console.cli.main  # noqa: F401
 
 from . import in_process, warm

@@ -5,10 +5,10 @@ import stat
 import subprocess
 from pathlib import Path
 
-from goalkeep.agent.workspace.snapshots import Snapshots
-from goalkeep.agent.workspace.snapshots.restore import restore
-from goalkeep.agent.workspace.snapshots.scanner import Scanner
-from goalkeep.agent.workspace.snapshots.survey import survey
+from goalkeep.agent.files.snapshots import Snapshots
+from goalkeep.agent.files.snapshots.restore import restore
+from goalkeep.agent.files.snapshots.scanner import Scanner
+from goalkeep.agent.files.snapshots.survey import survey
 
 
 def plant(root, tree):

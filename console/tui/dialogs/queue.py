@@ -21,8 +21,8 @@ def retry(selection: Selection) -> Confirm:
     run = selection.run
 
     def on_confirm(log: Log, note: str) -> Done:
-        from ....agent.authoring.drafting import Options  # drafting a goal loads every kind of check
         from ....agent.control import retrying
+        from ....agent.goals.drafting import Options  # drafting a goal loads every kind of check
 
         again = retrying.retry(log, run.id, Options(), note)
         return Done(f"Queued as run {again}.", select=again)

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from textual.command import CommandPalette
 
-from ....agent.authoring.detection import find_test_commands
-from ....agent.authoring.drafting import Options, draft_goal
-from ....agent.authoring.items import Chosen, check_is_sentence, read_items
 from ....agent.control.launch import confirm_start, start_run
 from ....agent.control.queueing import Job, enqueue
+from ....agent.goals.detection import find_test_commands
+from ....agent.goals.drafting import Options, draft_goal
+from ....agent.goals.items import Chosen, check_is_sentence, read_items
 from ....store.errors import UserError
 from ....store.goal.contract import Goal
 from ....store.log.database import Log

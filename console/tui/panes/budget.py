@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from textual.content import Content
 
-from ....agent.metering.budget import is_near, shares_used
+from ....agent.models.metering.budget import is_near, shares_used
 from ....store.goal.contract import Cap
 from ....store.log.runs import Run
 from ...format.labels import budget_use

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from textual.content import Content
 
-from ....agent.metering.budget import is_near
+from ....agent.models.metering.budget import is_near
 from ....store.parsing.amounts import dollars
 from ....store.text import count
 from ...format.text import inert_line

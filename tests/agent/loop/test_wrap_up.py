@@ -3,7 +3,7 @@
 import pytest
 
 from goalkeep.agent.control import replanning, telling
-from goalkeep.agent.evidence import status
+from goalkeep.agent.loop import status
 from goalkeep.agent.loop.wrap_up import IDLE_STEPS
 from goalkeep.store import events as ev
 from support.meanwhile import Meanwhile

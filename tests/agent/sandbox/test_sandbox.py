@@ -14,7 +14,7 @@ from goalkeep.agent.sandbox.bubblewrap import can_discard
 from goalkeep.agent.sandbox.editable import check_sees_workspace, linked_sources
 from goalkeep.agent.sandbox.folders import remove_tree
 from goalkeep.store.errors import UserError
-from goalkeep.store.goal.contract import Reach
+from goalkeep.store.goal.contract import Permissions
 from support.project import GIVE_UP, KEY
 from support.trees import commit_all, contents, git, plant
 
@@ -57,16 +57,16 @@ def test_a_command_reaches_the_workspace_and_its_own_folder_and_nothing_else(pro
 def test_only_the_check_that_names_a_path_reaches_it(project, shell_in):
     plant(project.root, {"held/file": "DECOY"})
     run, held = shell_in(), str(project.root / "held")
-    assert run("cat ../held/file", reach=Reach(reads=(held,))).output == "DECOY"
-    assert run("touch ../held/new", reach=Reach(reads=(held,))).code == 1
-    assert run("touch ../held/new", reach=Reach(writes=(held,))).code == 0
+    assert run("cat ../held/file", reach=Permissions(reads=(held,))).output == "DECOY"
+    assert run("touch ../held/new", reach=Permissions(reads=(held,))).code == 1
+    assert run("touch ../held/new", reach=Permissions(writes=(held,))).code == 0
     assert run("cat ../held/file").code == 1
 
 
 def test_a_symlink_in_the_place_of_a_granted_folder_grants_nothing(project, home, shell_in):
     run = shell_in()
     run(f"ln -s '{home}/.ssh' out")
-    run("echo x > out/key", reach=Reach(writes=(str(project.workspace / "out"),)))
+    run("echo x > out/key", reach=Permissions(writes=(str(project.workspace / "out"),)))
     assert (home / ".ssh/key").read_text() == "DECOY"
 
 
@@ -80,7 +80,7 @@ def test_there_is_no_network_unless_it_is_granted(shell_in, protocol, kind):
         run(send)
         with pytest.raises(BlockingIOError):
             hear()
-        run(send, reach=Reach(network=True))
+        run(send, reach=Permissions(network=True))
         server.settimeout(30)
         assert hear()
 
@@ -93,7 +93,7 @@ def test_a_command_sees_only_the_variables_that_are_allowed_and_never_the_key(sh
     seen = run("env").output
     assert "=/WANTED" in seen and "=/LD_LIBRARY_PATH" in seen
     assert not any(word in seen for word in (KEY, "DATABASE_URL", "HTTPS_PROXY"))
-    assert "HTTPS_PROXY" in run("env", reach=Reach(network=True)).output
+    assert "HTTPS_PROXY" in run("env", reach=Permissions(network=True)).output
 
 
 def test_a_command_can_neither_read_nor_signal_another_process(shell_in):
@@ -151,7 +151,7 @@ def test_a_secret_is_empty_but_for_the_check_that_names_it(project, shell_in):
     plant(project.workspace, {".env": "TOKEN=decoy-value", "real": "OTHER=decoy-other", ".env.local": Path("real")})
     run = shell_in()
     assert run("cat .env .env.local real").output == ""
-    named = run("grep -q decoy .env && cat .env", reach=Reach(reads=(str(project.workspace / ".env"),)))
+    named = run("grep -q decoy .env && cat .env", reach=Permissions(reads=(str(project.workspace / ".env"),)))
     assert (named.code, named.output) == (0, "[redacted]")
 
 

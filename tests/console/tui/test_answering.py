@@ -6,7 +6,7 @@ import pytest
 from textual import events
 
 from goalkeep.agent.control import answers
-from goalkeep.agent.watch.starting import start_watch
+from goalkeep.agent.night.watch.starting import start_watch
 from goalkeep.store import events as ev
 from goalkeep.store.log.runs import list_runs
 from goalkeep.store.log.watches import get_watch, is_halted

@@ -171,7 +171,7 @@ async def test_an_objective_is_queued_with_the_check_that_is_typed_and_a_halted_
         await user.type("grep -qF '* 2' numbers_lib.py")
         await user.press("enter")
         await user.see("Q starts")
-        monkeypatch.setattr("goalkeep.agent.control.queueing.DISPATCHER", "goalkeep.agent.queue.dispatcher")
+        monkeypatch.setattr("goalkeep.agent.control.queueing.DISPATCHER", "goalkeep.agent.night.dispatcher")
         await user.closed()
         await user.press("Q")
         await user.see("Start 1 queued run?")

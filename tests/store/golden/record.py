@@ -25,7 +25,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 import pytest
 
 from goalkeep.agent.control.stopping import halt, lift_halt
-from goalkeep.agent.workspace.heartbeat import Heartbeat
+from goalkeep.agent.files.heartbeat import Heartbeat
 from goalkeep.store import events as ev
 from goalkeep.store.log.runs import list_runs
 from support.api import in_turn, together

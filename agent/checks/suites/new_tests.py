@@ -1,0 +1,55 @@
+"""The trial of the present tests over the starting code, for evidence that asks for `new` tests."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from ....store.text import count
+from ...files.path_classes import RUNNER_CONFIGURATION, TEST_FILES
+from .compare import cases, file_of, function_of
+from .reports import Report
+from .suite import Suite
+
+
+def new_tests_problem(suite: Suite, report: Report) -> str | None:
+    """Why there are too few new tests, if there are. One that passes on the starting code proves nothing."""
+    if not (wanted := suite.item.new):
+        return None
+    way_back = suite.way_to(suite.starting_code)
+    tests_changed = any(TEST_FILES.match_file(change.path) for change in way_back)
+    added = _added_cases(suite, report) if tests_changed else Counter[str]()
+    demand = f"{count(wanted, 'new test')} in a test file must pass now and fail on the starting code"
+    if added.total() < wanted:
+        return f"{demand}, and there {'is' if added.total() == 1 else 'are'} {added.total() or 'none'}"
+    kept = (TEST_FILES, RUNNER_CONFIGURATION)  # a person sees any change to the second, and new tests may need it
+    old = suite.run([change for change in way_back if not any(names.match_file(change.path) for names in kept)])
+    failing = _failing_on(old, added, suite).total()
+    return None if failing >= wanted else f"{demand}, and {failing or 'none'} of the {added.total()} failed there"
+
+
+def _added_cases(suite: Suite, report: Report) -> Counter[str]:
+    """For each function, how many more cases pass than the baseline had in all."""
+    snapshots, state = suite.workspace.snapshots, suite.state
+    known_files = {file_of(test) for test, outcome in suite.baseline.items() if outcome != "uncollected"}
+
+    def is_new(function: str) -> bool:
+        file, name = file_of(function), function.rpartition("::")[2]
+        if not TEST_FILES.match_file(file):
+            return snapshots.find(state.tree, file) is None  # an id that names no file gets the benefit of the doubt
+        old_text = b"" if file in known_files else b"\n".join(snapshots.lines(snapshots.find(state.start, file)) or ())
+        return not re.search(rb"\b%s\b" % re.escape(name.encode()), old_text)  # an old test that only now loads
+
+    added = cases(report.tests, "passed") - Counter(map(function_of, suite.baseline))
+    return Counter({function: more for function, more in added.items() if is_new(function)})
+
+
+def _failing_on(old: Report, added: Counter[str], suite: Suite) -> Counter[str]:
+    """The added cases that fail in a report on the starting code. One that cannot load, build or end there fails."""
+    unloaded = {file_of(test) for test, outcome in old.tests.items() if outcome == "uncollected"}
+    if old.finished.code is None or (old.finished.code and not old.tests):
+        unloaded.add(".")
+    failed = cases(old.tests, "failed") - cases(suite.baseline, "failed")
+    never_ran = added.keys() - cases(old.tests, "passed", "failed", "skipped", "absent").keys()
+    blocked = (f for f in never_ran if any(place == "." or f.startswith(place) for place in unloaded))
+    return added & (failed + Counter({function: added[function] for function in blocked}))

@@ -1,0 +1,60 @@
+"""Points installed dependencies at a private copy that has a path of its own, as it has without bubblewrap."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..snapshots.restore import write_atomically
+
+# Where installers write the project's absolute path: scripts' first lines and shims, and editable installs.
+_SCRIPT_FOLDERS = ("bin", ".bin")
+_NAMES_THE_PROJECT = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py|direct_url\.json|pyvenv\.cfg|\.modules\.yaml")
+_LARGEST_SCRIPT = 1 << 20
+
+
+@dataclass(frozen=True)
+class Relocation:
+    checkout: Path
+    copy: Path
+
+    def link_target(self, link: Path, target: str) -> str:
+        """A symlink's target in the copy. One into the checkout leads to the copy, and one out of it still works."""
+        original = self.checkout / link.relative_to(self.copy)
+        leads_to = Path(os.path.normpath(original.parent / target))
+        if not leads_to.is_relative_to(self.checkout):
+            return str(leads_to)
+        return str(self.copy / leads_to.relative_to(self.checkout)) if target.startswith("/") else target
+
+    def apply(self, dependency_folder: Path) -> None:
+        """Points the folder's symlinks, scripts and editable installs at the copy."""
+        for folder, subfolders, files in os.walk(dependency_folder):
+            holds_scripts = os.path.basename(folder) in _SCRIPT_FOLDERS
+            for name in (*subfolders, *files):
+                if os.path.islink(path := f"{folder}/{name}"):
+                    self._relink(Path(path))
+                elif (holds_scripts or _NAMES_THE_PROJECT.fullmatch(name)) and os.path.isfile(path):
+                    self._rewrite(Path(path))
+
+    def _relink(self, link: Path) -> None:
+        if (target := self.link_target(link, old := os.readlink(link))) != old:
+            link.unlink()
+            link.symlink_to(target)
+
+    def _rewrite(self, file: Path) -> None:
+        status = file.stat()
+        text = file.read_bytes() if status.st_size <= _LARGEST_SCRIPT else b""
+        old_path = re.escape(os.fsencode(self.checkout)) + rb"(?![\w.-])"
+        moved = re.sub(old_path, lambda _: os.fsencode(self.copy), text)
+        if moved != text and b"\0" not in text:
+            write_atomically(file, [_with_sound_shebang(moved, os.fsencode(self.copy))], status.st_mode)
+
+
+def _with_sound_shebang(script: bytes, copy: bytes) -> bytes:
+    """Starts Python through `sh`, as pip does, if its path has a space. goalkeep's folder has one on macOS."""
+    first, _, rest = script.partition(b"\n")
+    if first.startswith(b"#!" + copy) and b" " in copy and b"python" in first:
+        return b"#!/bin/sh\n'''exec' \"%s\" \"$0\" \"$@\"\n' '''\n%s" % (first[2:], rest)
+    return script

@@ -1,0 +1,111 @@
+"""What the results so far say about the workspace as it is now, and what is still to be asked."""
+
+from __future__ import annotations
+
+from ...store import events as ev
+from ...store.goal.contract import Evidence
+from ...store.records import REVIEW, Stamp
+from ...store.state.checks import Finding
+from ...store.state.run import RunState
+from ..checks.suites.compare import BROKEN, excuses, without
+
+SLOW_SECONDS = 5
+MOST_RERUNS = 3  # of a check in one step, because files changed while it ran
+CHECKING_SHARE = 0.2
+ALREADY_MET = "already met; nothing done"
+
+
+def current(state: RunState, key: str) -> Finding | None:
+    """The latest result, unless the files, the world outside or (for the evaluator) the claim have changed since."""
+    finding = state.checks.findings.get(key)
+    if finding is None or finding.event.tree != state.tree or finding.seq < state.checks.stale_before:
+        return None
+    return None if isinstance(finding.event, ev.Judged) and finding.seq < state.last.claimed else finding
+
+
+def holds(state: RunState, key: str) -> bool:
+    finding = current(state, key)
+    return finding is not None and finding.met
+
+
+def checks_hold(state: RunState) -> bool:
+    return all(holds(state, item.id) for item in state.goal.required if item.is_code)
+
+
+def is_met(state: RunState) -> bool:
+    """Whether all the required evidence is met, except for a sign-off."""
+    return all(holds(state, item.id) for item in state.goal.required if not item.human)
+
+
+def unmet(state: RunState) -> list[str]:
+    """The required evidence, and the review, that are known to fail on the present files."""
+    keys = [*(item.id for item in state.goal.required), REVIEW]
+    return [key for key in keys if (finding := current(state, key)) and not finding.met]
+
+
+def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Evidence]:
+    """The checks to run now.
+
+    A slow one waits for its share of the time unless `thorough`. If `closing`, only this step's results count.
+    """
+    since = max(state.step.seq, state.last.claimed) if closing and state.step else 0
+    due: list[Evidence] = []
+    for item in state.goal.checks:
+        latest = state.checks.findings.get(item.id)
+        if latest and (
+            state.checks.rewrites[item.id] > MOST_RERUNS or (current(state, item.id) and latest.seq > since)
+        ):
+            continue
+        seconds = latest.event.seconds if latest and isinstance(latest.event, ev.Checked) else 0
+        if (
+            thorough
+            or seconds <= SLOW_SECONDS
+            or state.checks.check_seconds + seconds <= state.spent.minutes * 60 * CHECKING_SHARE
+        ):
+            due.append(item)
+    return due
+
+
+def due_questions(state: RunState, *, closing: bool) -> list[str]:
+    """What to ask the evaluator now. It is asked only while the checks are met, so it can veto and never overrule.
+
+    Optional evidence comes last, so that it cannot use up the money that was kept back for the rest.
+    """
+    goal = state.goal
+    questions = [item.id for item in goal.required if item.judge]
+    if closing:
+        questions += [REVIEW] if goal.review and is_met(state) else []
+        questions += [item.id for item in goal.success_evidence if item.judge and item not in goal.required]
+    return [question for question in questions if current(state, question) is None] if checks_hold(state) else []
+
+
+def success(state: RunState, closing: bool) -> str | None:
+    """Why the run has succeeded, if nothing except a sign-off is left."""
+    if not state.spent.steps:
+        only_code = all(item.is_code for item in state.goal.required) or state.cycle is not None
+        return ALREADY_MET if only_code and checks_hold(state) else None
+    if closing and is_met(state) and (holds(state, REVIEW) or not state.goal.review):
+        return "The checks passed." if any(item.is_code for item in state.goal.required) else "The evaluator said yes."
+    return None
+
+
+def must_pass(state: RunState, item: Evidence) -> list[str]:
+    """The tests that failed at the baseline and have to pass. Unlike a check's first result, they outlast a replan."""
+    baseline = without(state.checks.baselines.get(item.tests or "", {}), excuses(item.may_fail).search)
+    return [test for test, outcome in baseline.items() if outcome in BROKEN]
+
+
+def success_stamp(state: RunState) -> Stamp:
+    required = state.goal.required
+    turned = any(item.is_code and _failed_at_first(state, item) for item in required)
+    by_code_alone = all(item.is_code for item in required) or not state.spent.steps
+    by_a_person = state.goal.needs_signoff and state.operator.signed == state.tree  # signing only for tests is not that
+    return "REAL" if turned or by_code_alone or by_a_person else "JUDGED"
+
+
+def _failed_at_first(state: RunState, item: Evidence) -> bool:
+    """Whether the starting files are known not to meet a check. One timeout does not show it: a cold build is slow."""
+    status = state.evidence[item.id]
+    if must_pass(state, item) or item.tests in state.checks.hanging:
+        return True
+    return bool(item.new) if status.first_timed_out else status.first != "met"

@@ -1,0 +1,140 @@
+"""A run's own caps: how much of each is used, which is reached, and what the next request may take."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from decimal import Decimal
+
+import msgspec
+
+from ....store import events as ev
+from ....store.goal.contract import CAPS, Cap
+from ....store.records import Role
+from ....store.state.run import RunState
+from ....store.state.summary import Spent, Summary
+from .reservations import Quote, Room, reserve
+
+MAX_TOKENS: dict[Role, int] = {"worker": 16_000, "evaluator": 2_000}
+MOST_DOUBLINGS = 2  # of max_tokens, after replies that were cut
+NEAR_PARTS = 5  # a cap is near in its last fifth
+CONTEXT_TOKENS = 160_000  # past this a fresh conversation is cheaper, and fits every model
+EVALUATOR_DIFF_BYTES = 60_000
+_EVALUATOR_PREAMBLE_BYTES = 2_000
+_STORY_BYTES = 6_000  # a typical first message of a later conversation, which tells the story so far
+_COUNTED: tuple[Cap, ...] = ("iterations", "tool_calls", "steps", "minutes")
+
+SharedRoom = Mapping[str, Decimal]  # the dollars left under each cap that the run shares with others
+
+
+def shares_used(summary: Summary, spent: Spent | None = None) -> dict[Cap, float]:
+    """For each cap that is set, the share of it that is spent."""
+    limits: dict[Cap, float | None] = {cap: getattr(summary.goal.budget, cap) for cap in CAPS}
+    return {cap: float(getattr(spent or summary.spent, cap)) / float(limit) for cap, limit in limits.items() if limit}
+
+
+def is_near(used: float, limit: float = 1) -> bool:
+    return used >= limit - limit / NEAR_PARTS
+
+
+def reached_cap(state: RunState) -> str | None:
+    """The cap under which the worker can take no further step."""
+    reached = _cap_reached(state)
+    return reached.cap if reached else None
+
+
+def cap_message(state: RunState) -> str:
+    """Says which cap is reached and, if some of it is unspent, why."""
+    reached = _cap_reached(state)
+    assert reached
+    return f"The `{reached.cap}` cap is reached. {reached.why}".strip()
+
+
+def _cap_reached(state: RunState) -> ev.CapReached | None:
+    used = shares_used(state)
+    if cap := next((cap for cap in _COUNTED if used[cap] >= 1), None):
+        failures = len(state.worker.failures)
+        return ev.CapReached("worker", cap, f"The last {failures} calls to the model failed." if failures > 1 else "")
+    if logged := next(iter(state.worker.unaffordable.values()), None):
+        return logged
+    # A conversation that is about to be replaced says nothing of the next prompt, which is judged once it is written.
+    quote = replace(worker_quote(state), prompt_size=0) if why_fresh_conversation(state) else worker_quote(state)
+    planned = reserve(quote, room_for(state, "worker"))
+    return planned if isinstance(planned, ev.CapReached) else None
+
+
+def room_for(state: RunState, role: Role, shared: SharedRoom | None = None) -> Room:
+    budget, spent = state.goal.budget, state.spent
+    usd = {"usd": budget.usd - spent.usd, **(shared or {})}
+    tokens = budget.tokens - spent.tokens if budget.tokens else None
+    return Room(usd, tokens, *_final_evaluation(state)) if role == "worker" else Room(usd, tokens)
+
+
+def worker_model(state: RunState) -> str:
+    models = state.goal.models
+    return models.step_up if models.step_up and state.alerts else models.worker
+
+
+def worker_quote(state: RunState) -> Quote:
+    """The quote for the next request in the worker's conversation."""
+    model, size = worker_model(state), state.conversation.prompt_size if state.conversation else 0
+    return Quote("worker", model, state.prices[model], size, _wanted_tokens("worker", state.worker.cut_replies))
+
+
+def evaluator_quote(state: RunState, prompt_size: int) -> Quote:
+    model = state.goal.models.evaluator
+    return Quote(
+        "evaluator", model, state.prices[model], prompt_size, _wanted_tokens("evaluator", state.worker.lost_replies)
+    )
+
+
+def _wanted_tokens(role: Role, cut_replies: int) -> int:
+    return MAX_TOKENS[role] * 2 ** min(cut_replies, MOST_DOUBLINGS)
+
+
+def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) -> str | None:
+    """Why the worker's next request must open a new conversation, if it must."""
+    conversation, goal = state.conversation, state.goal
+    if conversation is None:
+        return "the run began"
+    if conversation.too_long or (conversation.replies > 1 and conversation.known_tokens > CONTEXT_TOKENS):
+        return "the context grew too long"
+    if (
+        conversation.goal is not goal
+        and msgspec.structs.replace(conversation.goal, budget=goal.budget, stuck=goal.stuck) != goal
+    ):
+        return "the goal was replanned"
+    if conversation.opening.model != worker_model(state):
+        return "a stronger model takes over"
+    if (
+        goal.has_outside_agent
+        and conversation.replies
+        and state.agent.phase == "off"
+        and not state.agent.session.resumable
+    ):
+        return "your program was started afresh"
+    opening_size = state.agent.session.first_prompt if goal.has_outside_agent else conversation.opening_bytes
+    if conversation.replies and _fits_only_at(state, opening_size + _STORY_BYTES, shared):
+        return "the history no longer fits the budget"
+    return None
+
+
+def _fits_only_at(state: RunState, shorter_size: int, shared: SharedRoom | None) -> bool:
+    """Whether the caps have no room for the worker's next request, but would have for one with a shorter prompt."""
+    quote, room = worker_quote(state), room_for(state, "worker", shared)
+    if isinstance(reserve(quote, room), ev.Reserved):
+        return False
+    return isinstance(reserve(replace(quote, prompt_size=shorter_size), room), ev.Reserved)
+
+
+def _final_evaluation(state: RunState) -> tuple[Decimal, int]:
+    """The dollars and tokens to keep back, so that work which is done can still be judged."""
+    goal = state.goal
+    questions = goal.review + sum(item.judge is not None for item in goal.required)
+    contract = sum(map(len, [goal.objective, *goal.constraints, *(item.subject for item in goal.success_evidence)]))
+    results = 1_300 * len(goal.checks)
+    notes = min(2_000, sum(map(len, state.operator.notes)))
+    transcript = min(4_000, 400 * (len(state.worker.recent) + 2))
+    diff = min(EVALUATOR_DIFF_BYTES, 50 * state.files.changed_lines + 500)
+    quote = evaluator_quote(state, _EVALUATOR_PREAMBLE_BYTES + contract + results + notes + transcript + diff)
+    return questions * quote.worst_case(quote.least_tokens), questions * (quote.prompt_tokens + quote.least_tokens)

@@ -1,0 +1,51 @@
+"""What follows a request that gave no reply: another try, a fresh conversation, or a person."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ....store import events as ev
+from ....store.state.run import RunState
+from ..base import ModelError
+
+MAX_RETRIES = 6
+LONGEST_BACK_OFF = 60
+LONGEST_RETRY_AFTER = 300  # for a run that a person may be waiting on
+
+
+def after_failure(state: RunState, failure: ev.ModelFailed, error: ModelError, seconds_left: float) -> list[ev.Event]:
+    """The failure as it is to be logged, and any cap or escalation that goes with it."""
+    if seconds_left <= 0:
+        return [failure, ev.CapReached(failure.role, "minutes")]
+    if error.kind == "too_long" and failure.role == "worker" and state.conversation and state.conversation.replies:
+        return [replace(failure, too_long=True)]
+    earlier = state.worker.failures
+    if error.kind == "no_answer" and not any(one.role == failure.role and one.cost.tokens for one in earlier):
+        return [replace(failure, retry_in=0.0)]
+    wait = _seconds_to_wait(len(earlier), error.retry_after)
+    if error.kind == "transient" and _may_wait(state, wait, seconds_left) and not _costs_too_much(state, failure):
+        return [replace(failure, retry_in=wait)]
+    tries = f" That was try {len(earlier) + 1}." if earlier else ""
+    return [failure, ev.Escalated("provider", f"{error.message.rstrip('.')}.{tries}")]
+
+
+def _seconds_to_wait(retries: int, retry_after: float | None) -> float:
+    back_off = float(min(2**retries, LONGEST_BACK_OFF))
+    if retry_after is None:
+        return back_off
+    return retry_after if retries <= MAX_RETRIES else max(retry_after, back_off)
+
+
+def _may_wait(state: RunState, wait: float, seconds_left: float) -> bool:
+    """Whether to wait this long and try again. A queued run does until its minutes end, since nobody can resume it."""
+    if state.batch:
+        return wait <= max(seconds_left, LONGEST_RETRY_AFTER)
+    return len(state.worker.failures) < MAX_RETRIES and wait <= LONGEST_RETRY_AFTER
+
+
+def _costs_too_much(state: RunState, failure: ev.ModelFailed) -> bool:
+    """Whether too many replies were lost, or these failures have cost more than is left. One is always retried."""
+    if failure.lost_a_reply and state.worker.lost_replies >= MAX_RETRIES:
+        return True
+    wasted, cost = sum(earlier.cost.usd for earlier in state.worker.failures), failure.cost.usd
+    return bool(wasted and cost) and wasted + cost > state.goal.budget.usd - state.spent.usd - cost

@@ -1,0 +1,1 @@
+"""What runs while nobody watches: the dispatcher of queued runs, and watches."""

@@ -1,0 +1,54 @@
+"""Starting a watch: its goal is frozen, and a process of its own keeps the schedule."""
+
+from __future__ import annotations
+
+import os
+
+from ....store import events as ev
+from ....store.errors import UserError
+from ....store.log.database import Log
+from ....store.log.locks import Holder, Lock, wait_until
+from ....store.log.watches import get_watch
+from ....store.parsing.patterns import check_patterns
+from ...control.launch import crash_report, prepare_launch, spawn
+
+
+def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
+    """Returns the id of the watch as soon as it has a process. `first_cycle` waits for its first run."""
+    if not any(item.is_code for item in plan.goal.required):
+        raise UserError(
+            "This goal cannot be watched: no code check says when there is work, so every cycle would cost money. "
+            "Add required `tests`, `run`, `metric`, `file` or `absent` evidence."
+        )
+    if plan.goal.branch:
+        raise UserError(
+            "A goal on a branch cannot be watched: the fix would not reach your checkout, which would then fail again "
+            "at every tick. Remove `branch` and `agent` from the goal, or use `goalkeep queue`."
+        )
+    check_patterns("--on-change", plan.on_change)
+    prepare_launch(log, plan.goal, simulated=False)
+    watch = log.new_id("w")
+    lock = Lock(log.home.lock_file(watch))
+    lock.acquire(timeout=1)
+    try:
+        lock.sign(Holder(watch, os.getpid()))
+        log.append(watch, plan)
+        spawn(f"{__package__}.schedule", log.home, watch, lock, *([] if detached else [str(os.getpid())]))
+    finally:
+        lock.release()
+    return watch
+
+
+def first_cycle(log: Log, watch: str) -> str:
+    """The id of the watch's first run. Raises the cause if there is none."""
+
+    def ticks() -> list[str]:
+        return [tick.run for tick in log.events(watch, ev.WatchTicked) if tick.run]
+
+    wait_until(lambda: ticks() or not get_watch(log, watch).pid, float("inf"), 0.02)
+    if runs := ticks():
+        return runs[0]
+    latest = get_watch(log, watch).latest
+    raise UserError(
+        latest.why if isinstance(latest, ev.WatchEnded) else f"The watch died. {crash_report(log.home, watch)}"
+    )

@@ -1,1 +1,0 @@
-"""The dispatcher, which starts queued runs while the user is away. The commands on the queue are in `control`."""

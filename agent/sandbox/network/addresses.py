@@ -1,0 +1,58 @@
+"""Finds the addresses at which a host may be reached, and connects to one of them."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import Sequence
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from ....store.goal.hosts import LOCALHOST, Host
+from .relay import Stream
+
+LOOPBACK = ("127.0.0.1", "::1")
+CONNECT_SECONDS = 10  # for each address
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+class Forbidden(Exception):
+    """A host may not be reached. The message says why, as the end of a sentence about the host."""
+
+
+async def permitted_addresses(target: Host, allowed: Sequence[Host]) -> Sequence[str]:
+    """Returns what to connect to. A wildcard's name is looked up here, once, so a second answer cannot differ."""
+    covering = [host for host in allowed if host.covers(target)]
+    if not covering:
+        raise Forbidden("is not in allow.hosts")  # before any look-up, which would itself carry data out
+    if not all(host.is_wildcard for host in covering):
+        return LOOPBACK if target.name == LOCALHOST else [target.name]
+    addresses = await resolve(target.name)
+    if not all(map(is_public, addresses)):
+        raise Forbidden("has a private address, which a wildcard never reaches")
+    return addresses
+
+
+async def resolve(name: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+def is_public(text: str) -> bool:
+    address = ip_address(text)
+    if isinstance(address, IPv6Address):
+        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        address = address.ipv4_mapped or address.sixtofour or translated or address
+    is_site_local = isinstance(address, IPv6Address) and address.is_site_local
+    return address.is_global and not (address.is_multicast or address.is_reserved or is_site_local)
+
+
+async def connect(addresses: Sequence[str], port: int) -> Stream:
+    """Connects to the first that answers."""
+    failure = OSError("it has no address")
+    for address in addresses:
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                return Stream(*await asyncio.open_connection(address, port, happy_eyeballs_delay=0.25))
+        except OSError as error:
+            failure = error
+    raise failure

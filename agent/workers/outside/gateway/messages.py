@@ -1,0 +1,158 @@
+"""An agent's request to Anthropic's Messages API."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from .....store.providers import ANTHROPIC
+from .....store.records import Json
+from ....models import messages
+from ....models.base import Reply
+from .request import AgentRequest, Part, Place, Result, text_key
+
+LEAST_THINKING_BUDGET = 1024
+
+_CLIENT_SIDE_TOOL = re.compile(r"custom|(bash|text_editor|memory)_\d+")
+_PRICED_BLOCKS = {
+    *("text", "image", "thinking", "redacted_thinking", "search_result"),
+    *("tool_use", "tool_result", "tool_reference", "tool_addition", "tool_removal"),
+}
+_PRICED_VALUES = {
+    "speed": ("standard", "fast"),
+    "inference_geo": ("global", "us"),
+    "service_tier": ("auto", "standard_only"),
+}
+
+
+class MessagesRequest(AgentRequest):
+    provider = ANTHROPIC
+    path = messages.PATH
+    limit_field = "max_tokens"
+    priced_fields = frozenset(
+        {"model", "max_tokens", "stream", "system", "messages", "tools", "tool_choice", "metadata", "diagnostics"}
+        | {"thinking", "output_config", "output_format", "stop_sequences", "temperature", "top_p", "top_k"}
+        | {"cache_control", "context_management", *_PRICED_VALUES}
+    )
+
+    def __init__(self, body: Json) -> None:
+        super().__init__(body)
+        self._messages: list[Json] = body["messages"]
+        self._tools: list[Json] = body.get("tools") or []
+        for message in self._messages:
+            if message["role"] == "user":
+                message["content"] = _as_blocks(message["content"])  # so that words can be added to it
+
+    @property
+    def surcharge(self) -> Decimal:
+        speed = messages.FAST_MODE_SURCHARGE if self.body.get("speed") == "fast" else Decimal(1)
+        return speed * messages.PINNED_REGION_SURCHARGE if self.body.get("inference_geo") == "us" else speed
+
+    @cached_property
+    def caches_for_long(self) -> bool:
+        marks = [holder.get("cache_control") for holder in (self.body, *self._tools, *self._blocks)]
+        return any(mark.get("ttl") not in (None, "5m") for mark in marks if mark)
+
+    @property
+    def offers_tools(self) -> bool:
+        return bool(self._tools)
+
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        return {
+            block["tool_use_id"]: Result(not block.get("is_error"), _as_text(block.get("content")))
+            for block in self._blocks
+            if block["type"] == "tool_result"
+        }
+
+    def read_reply(self, events: Iterable[Json]) -> Reply:
+        return messages.read_reply(events)
+
+    def as_events(self, whole: Json) -> Iterator[Json]:
+        yield {"type": "message_start", "message": whole | {"content": []}}
+        for index, block in enumerate(whole["content"]):
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "message_delta", "delta": whole, "usage": whole.get("usage")}
+
+    def _unpriced_parts(self) -> Iterator[str]:
+        body, tools = self.body, list(self._tools)
+        for name, values in _PRICED_VALUES.items():
+            if body.get(name) not in (None, *values):
+                yield f"`{name}` set to `{body[name]}`"
+        management: Json = body.get("context_management") or {}
+        edits = [edit["type"] for edit in management.get("edits") or ()]
+        yield from (f"the context edit `{kind}`" for kind in edits if not kind.startswith("clear_"))
+        for block in self._blocks:
+            if block["type"] not in _PRICED_BLOCKS:
+                yield f"a `{block['type']}` block"
+            elif block["type"] == "image" and block["source"]["type"] != "base64":
+                yield f"an image from a {block['source']['type']}"
+            elif block["type"] == "tool_addition" and "definition" in block["tool"]:
+                tools.append(block["tool"]["definition"])
+        kinds = [tool.get("type") or "custom" for tool in tools]
+        yield from (f"the server-side tool `{kind}`" for kind in kinds if not _CLIENT_SIDE_TOOL.fullmatch(kind))
+
+    def _parts(self) -> Iterator[Part]:
+        formats = [self.body.get(name) for name in ("output_config", "output_format")]
+        yield Part([_plain(self.body.get("system")), [_unmarked(tool) for tool in self._tools], formats])
+        for message in self._messages:
+            images = sum(block["type"] == "image" for block in _nested(message["content"]))
+            yield Part(message | {"content": _plain(message["content"])}, images)
+
+    def _places(self) -> list[Place]:
+        places, replies = list[Place](), 0
+        for message in self._messages:
+            replies += message["role"] == "assistant"
+            for position, block in enumerate(message["content"] if message["role"] == "user" else ()):
+                key = block.get("tool_use_id") or text_key(replies, block.get("text"))
+                places.append(Place(str(key), message["content"], position))
+        return places
+
+    def _as_words(self, text: str) -> Json:
+        return {"type": "text", "text": text}
+
+    def _limited(self, limit: int) -> Json:
+        """Also lowers an older model's budget for thinking, which must be below the limit."""
+        body = self.body | {"max_tokens": limit}
+        thinking: Json = self.body.get("thinking") or {}
+        if thinking.get("budget_tokens", -1) < limit:
+            return body
+        if limit > LEAST_THINKING_BUDGET:
+            return body | {"thinking": thinking | {"budget_tokens": max(limit // 2, LEAST_THINKING_BUDGET)}}
+        return {name: value for name, value in body.items() if name not in ("thinking", "context_management")}
+
+    @cached_property
+    def _blocks(self) -> list[Json]:
+        contents = (self.body.get("system"), *(message["content"] for message in self._messages))
+        return [block for content in contents for block in _nested(content)]
+
+
+def _as_blocks(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or ())
+
+
+def _nested(content: Any) -> Iterator[Json]:
+    """Each block, and those inside a tool's result."""
+    for block in _as_blocks(content):
+        yield block
+        if inner := block.get("content"):
+            yield from _nested(inner)
+
+
+def _as_text(content: Any) -> str:
+    return "\n".join(block.get("text") or f"[{block['type']}]" for block in _as_blocks(content))
+
+
+def _plain(content: Any) -> list[Json]:
+    """The blocks without their images' data, and without the cache marks, which move on with each request."""
+    return [
+        {"type": "image"} if block["type"] == "image" else _unmarked(block) | {"content": _plain(block.get("content"))}
+        for block in _as_blocks(content)
+    ]
+
+
+def _unmarked(holder: Json) -> Json:
+    return {name: value for name, value in holder.items() if name != "cache_control"}

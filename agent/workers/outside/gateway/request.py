@@ -1,0 +1,169 @@
+"""A model request that an outside agent made: what the runner reads from it, and what it changes in it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import msgspec
+
+from .....store.providers import Provider
+from .....store.records import Json
+from ....models.base import Reply
+
+# An image is billed by its pixels, which its bytes do not bound. This allowance is meant to be ample for any.
+IMAGE_TOKENS = 30_000
+# What an API puts into a prompt that offers tools, beyond the request's own bytes.
+HIDDEN_TOKENS = 2_000
+
+
+class Result(NamedTuple):
+    """What one tool call gave, as the agent reports it to the model."""
+
+    ok: bool
+    text: str
+
+
+class Place(NamedTuple):
+    """Somewhere in the history that words can follow. The key names it in every later request."""
+
+    key: str
+    siblings: list[Json]
+    position: int
+
+
+class Part(NamedTuple):
+    """A piece of the prompt, without what changes from one request to the next, and without its images."""
+
+    content: object
+    images: int = 0
+
+
+class Size(NamedTuple):
+    tokens: int  # an upper bound
+    digest: str  # of the whole prompt
+
+
+class AgentRequest(ABC):
+    """A request in one API's format, which never changes. Reading a body of the wrong shape raises one of MALFORMED."""
+
+    MALFORMED: ClassVar = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+    provider: ClassVar[Provider]
+    path: ClassVar[str]  # below the provider's base URL
+    limit_field: ClassVar[str]
+    priced_fields: ClassVar[frozenset[str]]
+
+    def __init__(self, body: Json) -> None:
+        self.body = body
+        self.model: str = body["model"]
+        self.limit: int | None = body.get(self.limit_field)
+        if type(self.model) is not str or type(self.limit) not in (int, type(None)) or (self.limit or 0) < 0:
+            raise ValueError(f"`model` must be a name, and `{self.limit_field}` a count")
+
+    def check_shape(self) -> None:
+        """Reads every part once, so that a wrong shape shows before the runner depends on it."""
+        _ = self.unpriced, self._starts, self.results, self.last_place(), self.surcharge, self.caches_for_long
+        _ = self.offers_tools, self._limited(self.limit or 1)
+
+    @cached_property
+    def unpriced(self) -> list[str]:
+        """Each thing in it whose cost has no known bound, in words."""
+        fields = [name for name, value in self.body.items() if value is not None and name not in self.priced_fields]
+        return list(dict.fromkeys([*(f"the field `{name}`" for name in fields), *self._unpriced_parts()]))
+
+    def size(self, known: Mapping[str, int]) -> Size:
+        """Bounds the prompt's tokens: the longest start whose count is `known` by its digest, then one a byte."""
+        tokens = HIDDEN_TOKENS
+        for digest, more in self._starts:
+            tokens = known.get(digest, tokens + more)
+        return Size(tokens, self._starts[-1][0])
+
+    @cached_property
+    def _starts(self) -> list[tuple[str, int]]:
+        """For each part, the digest of the prompt up to its end, and a bound on its own tokens."""
+        digest, starts = hashlib.sha256(self.model.encode(errors="replace")), list[tuple[str, int]]()
+        for part in self._parts():
+            digest.update(data := encode(part))
+            starts.append((digest.hexdigest()[:16], len(data) + part.images * IMAGE_TOKENS))
+        return starts
+
+    def last_place(self) -> str | None:
+        return next((place.key for place in reversed(self._places())), None)
+
+    def with_words(self, words: Mapping[str, Sequence[str]]) -> Self:
+        """The request with texts after the places that have these keys."""
+        if not words:
+            return self
+        changed = type(self)(msgspec.json.decode(encode(self.body)))
+        first_of_each = {place.key: place for place in reversed(changed._places())}
+        for place in sorted(first_of_each.values(), key=lambda place: -place.position):  # so that positions stay true
+            after = place.position + 1
+            place.siblings[after:after] = map(self._as_words, words.get(place.key, ()))
+        return changed
+
+    def encode(self, limit: int) -> bytes:
+        """The body to send, with a reply of at most this many tokens."""
+        return encode(self._limited(limit))
+
+    @property
+    def surcharge(self) -> Decimal:
+        """The factor on the price for a dearer service that it asks for."""
+        return Decimal(1)
+
+    @cached_property
+    @abstractmethod
+    def caches_for_long(self) -> bool:
+        """Whether it asks for the longer lifetime in the cache, which doubles the price of the prompt."""
+
+    @property
+    @abstractmethod
+    def offers_tools(self) -> bool: ...
+
+    @cached_property
+    @abstractmethod
+    def results(self) -> dict[str, Result]:
+        """The tool results in its history, by the id of their call."""
+
+    @abstractmethod
+    def read_reply(self, events: Iterable[Json]) -> Reply:
+        """The reply, with its content in the Messages API's blocks."""
+
+    @abstractmethod
+    def as_events(self, whole: Json) -> Iterable[Json]:
+        """The events that stand for a reply which is not streamed."""
+
+    @abstractmethod
+    def _unpriced_parts(self) -> Iterator[str]: ...
+
+    @abstractmethod
+    def _parts(self) -> Iterator[Part]:
+        """The instructions and tools, and then each entry of the history."""
+
+    @abstractmethod
+    def _places(self) -> list[Place]: ...
+
+    @abstractmethod
+    def _as_words(self, text: str) -> Json: ...
+
+    @abstractmethod
+    def _limited(self, limit: int) -> Json:
+        """The body with this limit on the reply."""
+
+
+def encode(value: object) -> bytes:
+    """JSON in UTF-8. A lone surrogate, left where an agent cut a text short, is replaced: the API refuses it."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def text_key(replies_before: int, content: object) -> str:
+    """The key of a place that has no call id. The same words may be said twice, so it counts the replies too."""
+    return f"{replies_before}:{hashlib.sha256(encode(content)).hexdigest()[:12]}"

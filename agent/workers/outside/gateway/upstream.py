@@ -1,0 +1,61 @@
+"""Sends an agent's request on to its provider, with the real key, and reads the whole reply."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from .....store.providers import Provider
+from .....store.records import Json
+from ....models.base import Reply, Reported
+from ....models.http_client import HttpClient
+from ....models.transport import idle_limit, read_events
+from .request import AgentRequest
+from .server import PendingRequest, Response
+
+# The headers that say which version of the API an agent speaks, and what its request belongs to. No other is passed
+# on, so none can carry a sign-in, or choose another account to be billed.
+_FORWARDED = re.compile(
+    r"anthropic-(version|beta)|openai-beta|user-agent|originator|(session|thread)[-_]id"
+    r"|x-(app|client-request-id|openai-subagent|(claude|codex|stainless|openai-internal)-.*)"
+)
+
+
+class Forwarded(NamedTuple):
+    reply: Reply
+    response: Response  # the same, as it came
+    has_own_limit: bool  # the limit on its length was the agent's, and not a lower one of ours
+
+    @property
+    def usage(self) -> Reported:
+        return self.reply.usage
+
+
+def forward(held: PendingRequest, request: AgentRequest, limit: int) -> Forwarded:
+    """Makes one attempt, and raises ModelError if no whole reply comes."""
+    headers = {name: value for name, value in held.headers.items() if _FORWARDED.fullmatch(name) and value.isascii()}
+    path = request.path + ("?beta=true" if held.query == "beta=true" else "")
+    idle_seconds, received = idle_limit(limit), list[bytes]()
+    with client_for(request.provider).post(path, request.encode(limit), idle_seconds, headers) as response:
+        content_type, chunks = response.headers.get("content-type", ""), _kept(response.iter_bytes(), received)
+        is_stream = "json" not in content_type and bool(request.body.get("stream"))
+        reply = request.read_reply(read_events(chunks, idle_seconds) if is_stream else _whole(request, chunks))
+    return Forwarded(reply, Response(content_type or "application/json", b"".join(received)), limit == request.limit)
+
+
+@cache
+def client_for(provider: Provider) -> HttpClient:
+    return HttpClient(provider)
+
+
+def _kept(chunks: Iterable[bytes], received: list[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        received.append(chunk)
+        yield chunk
+
+
+def _whole(request: AgentRequest, chunks: Iterable[bytes]) -> Iterator[Json]:
+    yield from request.as_events(json.loads(b"".join(chunks)))

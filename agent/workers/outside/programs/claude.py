@@ -1,0 +1,69 @@
+"""Claude Code."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from .....store.records import Json
+from .base import A_DAY_IN_MS, STAND_IN_KEY, Invocation, Program, Start
+
+_TOOLS = "Bash,Read,Edit,Write,Skill"  # its others reach the web from the vendor's side, or work beside the main thread
+_TIMEOUTS = (
+    "API_TIMEOUT_MS",
+    "CLAUDE_STREAM_IDLE_TIMEOUT_MS",
+    "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS",
+    "MCP_TOOL_TIMEOUT",
+)
+_SWITCHES = {
+    "IS_SANDBOX": "1",  # without it, root may not skip the permission prompts
+    "API_FORCE_IDLE_TIMEOUT": "0",
+    "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
+    "CLAUDE_ENABLE_BYTE_WATCHDOG": "0",
+    "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
+    "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+}
+
+
+class ClaudeCode(Program):
+    executable = "claude"
+    how_to_install = "Install Claude Code (`npm install -g @anthropic-ai/claude-code`)"
+    tested_version = "2.1.358"
+    keeps_session = True
+
+    def invocation(self, start: Start) -> Invocation:
+        """The project's settings are left unread. CLAUDE.md comes in by `--add-dir`, and the skills as the user's."""
+        projects = [start.workspace, *([start.repository] if start.repository else [])]
+        skills = [folder / ".claude/skills" for folder in projects]
+        mcp = {"mcpServers": {"goalkeep": {"type": "http", "url": f"{start.url}/mcp", "alwaysLoad": True}}}
+        argv = [
+            *(start.executable, "--print", "--permission-mode", "bypassPermissions", "--tools", _TOOLS),
+            *("--model", start.model, *(["--effort", start.effort] if start.effort else [])),
+            *("--setting-sources", "user", "--add-dir", *map(str, projects)),
+            *("--strict-mcp-config", "--mcp-config", json.dumps(mcp)),
+            *("--append-system-prompt-file", str(start.folder / "contract.md")),
+            *("--resume" if start.resume else "--session-id", start.session),
+        ]
+        env = {
+            "ANTHROPIC_BASE_URL": start.url,
+            "ANTHROPIC_API_KEY": STAND_IN_KEY,
+            "CLAUDE_CONFIG_DIR": str(start.folder),
+        }
+        files = {
+            "contract.md": start.contract,
+            "settings.json": "{}",
+            "skills": next(filter(Path.is_dir, skills), skills[0]),
+        }
+        return Invocation(argv, env | _SWITCHES | dict.fromkeys(_TIMEOUTS, str(A_DAY_IN_MS)), start.prompt, files)
+
+    def housekeeping(self, headers: Mapping[str, str]) -> str:
+        purpose = headers.get("x-claude-code-request-class", "")
+        return purpose if purpose in ("compaction", "auxiliary") else ""
+
+    def shell_call(self, command: str) -> tuple[str, Json]:
+        return "Bash", {"command": command}

@@ -1,0 +1,50 @@
+"""Finds the program that a goal names as its agent. goalkeep ships none."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from .....store.errors import UserError
+from .....store.goal.contract import BUILT_IN_AGENT, Goal
+from .....store.home import Home
+from .....store.parsing.documents import suggestion
+from .....store.settings import Settings
+from .....store.text import shorten
+from ....sandbox.selection import sandbox_fault
+from .base import Program
+from .claude import ClaudeCode
+from .codex import Codex
+from .configured import Configured
+
+VENDORS: dict[str, type[Program]] = {"claude": ClaudeCode, "codex": Codex}
+
+
+class Installed(NamedTuple):
+    program: Program
+    executable: Path
+
+
+def find_program(agent: str, home: Home, search_path: str) -> Installed:
+    """The agent's program and its executable. A table in config.toml goes before a vendor of the same name."""
+    tables = home.settings().agents
+    if agent not in tables and agent not in VENDORS:
+        raise UserError(
+            f"There is no agent `{shorten(agent)}`; {suggestion(agent, [BUILT_IN_AGENT, *VENDORS, *tables])}. "
+            f"Any other program needs a table under [agents] in {home.settings_file}."
+        )
+    program = Configured(tables[agent], home.config) if agent in tables else VENDORS[agent]()
+    if not (executable := shutil.which(program.executable, path=search_path)):
+        where = "is not a program that can be run" if "/" in program.executable else "is not on PATH"
+        raise UserError(f"The agent `{agent}` needs `{program.executable}`, which {where}. {program.how_to_install}.")
+    return Installed(program, Path(executable))
+
+
+def require_bubblewrap(goal: Goal, settings: Settings) -> None:
+    """Raises unless the run will have bubblewrap. No other sandbox gives an agent a network of its own."""
+    rule = f"The agent `{goal.agent}` runs only under bubblewrap"
+    if goal.sandbox == "off" or settings.sandbox not in ("auto", "bubblewrap"):
+        raise UserError(f"{rule}. Remove `sandbox` from {'the goal' if goal.sandbox == 'off' else 'config.toml'}.")
+    if fault := sandbox_fault("bubblewrap"):
+        raise UserError(f'{rule}, which does not work here: {fault.rstrip(".")}. agent = "builtin" does without it.')

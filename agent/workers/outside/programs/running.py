@@ -1,0 +1,95 @@
+"""An agent's program while it runs: its sandbox, its gateway, and whichever comes next, a request or its exit."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from .....store.errors import UserError
+from .....store.records import Call, Json
+from ....sandbox.confined import Confined
+from ....sandbox.folders import remove_tree
+from ..gateway.mcp import Mcp
+from ..gateway.request import Result
+from ..gateway.server import Gateway, PendingRequest, Response
+from .base import Invocation, Program
+from .freezing import freeze, thaw
+
+LAST_OUTPUT = 2_000  # characters
+
+
+class Exit(NamedTuple):
+    code: int
+
+
+class RunningAgent:
+    def __init__(self, program: Program, process: Confined, tools: Sequence[Json]) -> None:
+        """Serves the process's listeners, and offers it these tools through MCP."""
+        self.program, self._process = program, process
+        self.held: PendingRequest | None = None  # the request whose turn it is
+        self.response: Response | None = None  # the latest reply to that
+        self.has_tools = False  # some request of its has offered the model tools
+        self._next = SimpleQueue[PendingRequest | Exit | UserError]()
+        self._frozen: list[int] = []
+        self._gateway = Gateway(process.listeners.values(), Mcp(tools), self._next.put)
+        self._waiter = threading.Thread(target=self._wait, daemon=True)
+        self._waiter.start()
+
+    @property
+    def last_output(self) -> str:
+        return self._process.output[-LAST_OUTPUT:].strip()
+
+    def run(self) -> PendingRequest | Exit:
+        """Lets it go on until it exits, or a request waits. The caller then freezes or closes it."""
+        stopped, self._frozen = self._frozen, []
+        thaw(stopped)
+        while isinstance(event := self._next.get(), PendingRequest) and event.is_abandoned:
+            event.response.cancel()
+        if isinstance(event, UserError):
+            raise event
+        self.held, self.response = event if isinstance(event, PendingRequest) else None, None
+        return event
+
+    def release(self, results: Iterable[tuple[Call, Result]] = ()) -> None:
+        """Answers the held request. `results` are of the calls in that reply which the runner has run."""
+        assert self.held and self.response
+        self._gateway.mcp.offer(results)
+        self._gateway.release(self.held, self.response)
+
+    def results_of(self, calls: Sequence[Call]) -> dict[str, Result]:
+        """The results that the held request has of these calls, by their ids."""
+        found = self.held.request.results if self.held and calls else {}
+        return {call.id: Result(*self.program.plain_result(*found[call.id])) for call in calls if call.id in found}
+
+    def freeze(self) -> None:
+        self._frozen = freeze(self._process.pid)
+
+    def close(self) -> None:
+        """Kills every process, and returns once they are gone."""
+        self._process.kill()
+        self._waiter.join()
+        self._gateway.close()
+        self._process.close()
+
+    def _wait(self) -> None:
+        try:
+            self._next.put(Exit(self._process.wait()))
+        except UserError as error:
+            self._next.put(error)
+
+
+def write_files(folder: Path, invocation: Invocation) -> None:
+    """Puts the program's settings in its folder. It has written there itself, so nothing that is there is followed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in invocation.files.items():
+        path = folder / name
+        if path.is_dir() and not path.is_symlink():
+            remove_tree(path)
+        path.unlink(missing_ok=True)
+        if isinstance(content, Path):
+            path.symlink_to(content)
+        else:
+            path.write_text(content, errors="replace")

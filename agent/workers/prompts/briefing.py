@@ -1,0 +1,168 @@
+"""What the worker is told: at the start of a conversation, and between steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ....store import events as ev
+from ....store.goal.contract import CAPS
+from ....store.records import ESCALATE_AT, EarlierAttempt
+from ....store.state.run import RunState
+from ....store.state.stuck import RULES
+from ....store.state.summary import Spent
+from ....store.text import clip, some
+from ...loop.status import is_met, unmet
+from ...models.metering.budget import NEAR_PARTS, reached_cap
+from .goal_text import bullets, how_to_claim, recent_calls, result_text
+
+OUTPUT_LIMIT = 6_000
+DIFF_LIMIT = 6_000
+_NO_CALL = "You made no tool call. Go on working, call `finish` if you are done, or `escalate` if you are blocked."
+
+
+def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[str], diff: str) -> str:
+    """A conversation's first message. `changed` and `diff`, which is cut at DIFF_LIMIT, are of the run so far."""
+    shallow_first = sorted((path for path in paths if ".git/" not in path), key=lambda path: path.count("/"))
+    told_below = unmet(state) if _is_refuted(state) else []
+    results = [
+        result_text(state, finding.event, 0 if finding.met or key in told_below else 2_000)
+        for key, finding in state.checks.findings.items()
+        if key in state.evidence
+    ]
+    parts: list[str] = [
+        f"Files: {some(shallow_first, 80) or 'none'}",
+        f"Budget for the whole run: {_budget(state)}.",
+        *(_earlier_attempt(state.earlier) if state.earlier else []),
+        *(_story_so_far(state, why, changed, diff) if state.spent.steps else []),
+        _titled("The operator has said, and it still holds:", state.operator.notes),
+        "\n".join(["The evidence so far:", *results]) if results else "",
+        briefing(state) or ("Go on from there." if state.spent.steps else "Begin."),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def briefing(state: RunState) -> str:
+    """The news since the worker was last told anything. Empty if there is none."""
+    parts = [
+        _withheld(state),
+        *(_news(event, state) for event in state.worker.news),
+        _evidence(state),
+        _cap_warning(state),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _earlier_attempt(earlier: EarlierAttempt) -> Iterator[str]:
+    yield f"An earlier run tried this goal. You start afresh, from today's files. {earlier.why}"
+    if earlier.patch:
+        yield f"This was its patch, which is not applied. Use what is still right in it:\n{earlier.patch}"
+
+
+def _story_so_far(state: RunState, why: str, changed: Sequence[str], diff: str) -> Iterator[str]:
+    """Tells a fresh conversation what the last one knew."""
+    yield (
+        f"You are continuing after step {state.spent.steps} in a fresh conversation, because {why}. "
+        "The work so far is in the files: build on it, and do not repeat what failed."
+    )
+    yield f"Files changed so far: {some(changed, 40) or 'none'}"
+    yield diff + ("\n[the diff is cut here]" if len(diff.encode(errors="replace")) >= DIFF_LIMIT else "")
+    yield _titled("The latest calls:", recent_calls(state))
+    if state.step and (said := state.step.reply.text):
+        yield f"Your last words: {clip(said, 1_500)}"
+    if quarantined := [name for name, record in state.tools.items() if record.quarantined]:
+        yield f"These tools proved unreliable and are quarantined: {some(quarantined, 20)}."
+
+
+def _news(event: ev.Event, state: RunState) -> str:
+    match event:
+        case ev.Replied() if event.flaw:
+            advice = "Do it in smaller pieces." if event.stop_reason == "max_tokens" else "Try again."
+            return f"Your reply could not be used ({event.flaw}), so none of its calls ran. {advice}"
+        case ev.Replied():
+            return "Go on." if event.stop_reason in ("pause_turn", "compaction") else _NO_CALL
+        case ev.Refused():
+            return f"Refused. {event.reason}"
+        case ev.Alerted():
+            seen = f"You seem to be stuck ({event.rule}): {event.message}."
+            return f"{seen} {RULES[event.rule].advice} If this goes on, the run is handed to a person."
+        case ev.GoalMet() if is_met(state):
+            claim = how_to_claim(state.goal)
+            return f"The evidence is met. Go on until all that the objective asks is done; then {claim}."
+        case ev.Messaged():
+            return f"The operator says: {event.text}"
+        case ev.Approved(request=request):
+            applied = " It is now applied." if request.change else ""
+            return _noted(f"The operator approved: {request.summary}.{applied}", event.note)
+        case ev.Denied(request=request) if request.kind == "signoff":
+            return _noted(
+                f"The operator did not sign off the work. Put it right, then {how_to_claim(state.goal)}.", event.note
+            )
+        case ev.Denied(request=request):
+            return _noted(f"The operator denied: {request.summary}. Do not try to get round that.", event.note)
+        case ev.Resumed():
+            return _noted("The operator resumed the run, under the same goal.", event.note)
+        case ev.Replanned():
+            return f"The operator replanned the goal: {event.reason}\nThe budget is now: {_budget(state)}."
+        case ev.OperatorEdited():
+            return f"The operator edited {some([file.path for file in event.files])}. Keep their changes."
+        case ev.Restored(paths=paths) if paths and (event.purpose == "rewind" or state.files.gone_back):
+            return f"These files were put back to an earlier state: {some(paths, 20)}. Read them before you edit."
+    return ""
+
+
+def _withheld(state: RunState) -> str:
+    """What became of a reply that an outside agent was not given, and so does not remember."""
+    calls = [f"{past.call.tool} {past.call.subject} → {clip(past.text, OUTPUT_LIMIT)}" for past in state.agent.withheld]
+    title = "Your last reply is not in this conversation. These were its calls:"
+    return _titled(title, calls) if state.goal.has_outside_agent else ""
+
+
+def _evidence(state: RunState) -> str:
+    if _is_refuted(state):
+        missing = [result_text(state, state.checks.findings[key].event, OUTPUT_LIMIT) for key in unmet(state)]
+        return "\n\n".join(["The goal is not met yet. Put this right next:", *missing])
+    moved = {event.evidence for event in state.worker.news if isinstance(event, ev.Checked)}
+    moved |= {event.question for event in state.worker.news if isinstance(event, ev.Judged)} - {ESCALATE_AT}
+    latest = [result_text(state, finding.event) for key, finding in state.checks.findings.items() if key in moved]
+    return "\n".join(["The evidence now:", *latest]) if latest else ""
+
+
+def _is_refuted(state: RunState) -> bool:
+    return state.claim_open and bool(unmet(state))
+
+
+def _cap_warning(state: RunState) -> str:
+    """Warns of a cap that is near. It looks ahead, since a call may stop fitting well before its cap is spent."""
+    if not state.step:
+        return ""
+    budget, spent, last = state.goal.budget, state.spent, state.step.reply.cost
+    soon = Spent(
+        usd=spent.usd + max(budget.usd / NEAR_PARTS, last.usd),
+        tokens=spent.tokens + max((budget.tokens or 0) // NEAR_PARTS, last.tokens),
+        minutes=spent.minutes + budget.minutes / NEAR_PARTS,
+        steps=spent.steps + max(budget.steps // NEAR_PARTS, 1),
+        tool_calls=spent.tool_calls + max(budget.tool_calls // NEAR_PARTS, 1),
+        iterations=spent.iterations + budget.iterations // NEAR_PARTS,
+    )
+    cap = reached_cap(replace(state, spent=soon))
+    if cap is None:
+        return ""
+    return f"The `{cap}` budget is nearly spent. Narrow down to what the evidence needs, and wrap up."
+
+
+def _budget(state: RunState) -> str:
+    def one(cap: str) -> str:
+        spent, allowed = float(getattr(state.spent, cap)), float(getattr(state.goal.budget, cap))
+        return f"{cap} {allowed:.10g}" + (f" ({round(spent, 2):.10g} spent)" if state.spent.steps else "")
+
+    return ", ".join(one(cap) for cap in CAPS if getattr(state.goal.budget, cap))
+
+
+def _noted(sentence: str, note: str) -> str:
+    return f"{sentence} Their note: {note}" if note else sentence
+
+
+def _titled(title: str, lines: Sequence[str]) -> str:
+    return f"{title}\n{bullets(lines)}" if lines else ""

@@ -1,0 +1,103 @@
+"""`fetch`, held to the goal's domains at every redirect. httpx2 is slow to import, so only a call imports it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ....store.text import shorten
+from ...runtime import Runtime
+from .base import Arguments, BuiltIn, Hold, Outcome, ToolError, time_limit
+from .page_text import page_text
+
+if TYPE_CHECKING:
+    import httpx2
+
+MAX_BYTES = 2 << 20
+MAX_REDIRECTS = 5
+FETCH_SECONDS = 30
+_NEVER_BY_PROXY = {"all://127.0.0.1": None, "all://localhost": None}  # a proxy would reach its own
+
+
+class Fetch(Arguments, frozen=True):
+    """Get a web page from an allowed domain, as plain text with its links."""
+
+    url: str
+
+
+def hold_other_domains(runtime: Runtime, args: Fetch) -> Hold | None:
+    host = host_of(args.url)
+    if is_allowed(host, runtime.state.goal.allow.domains):
+        return None
+    why = f"The worker tried to fetch from {host}, which is not in allow.domains."
+    return Hold("refusal", f"Fetch {shorten(args.url)}", why, args.url)
+
+
+def fetch(runtime: Runtime, args: Fetch) -> Outcome:
+    import httpx2
+
+    try:
+        with (
+            httpx2.Client(timeout=None, headers={"user-agent": "goalkeep"}, mounts=_NEVER_BY_PROXY) as client,
+            time_limit(runtime, FETCH_SECONDS, f"Fetching {shorten(args.url, 200)}"),
+        ):
+            return _follow(client, args.url.strip(), runtime.state.goal.allow.domains)
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, LookupError, ImportError) as error:
+        # The last two: a page names a charset that is none, or a proxy variable needs a package that is not there.
+        raise ToolError(f"Could not fetch {shorten(args.url, 200)}: {error}") from error
+
+
+def host_of(url: str) -> str:
+    """A URL's host in ASCII, read by the parser that will make the request, so that the two cannot disagree."""
+    import httpx2
+
+    try:
+        parsed = httpx2.URL(url.strip())
+    except (httpx2.InvalidURL, ValueError) as error:
+        raise ToolError(f"{shorten(url, 200)} is not a valid URL: {error}") from error
+    if parsed.scheme not in ("http", "https") or not parsed.raw_host:
+        raise ToolError(f"{shorten(url, 200)} is not a URL that starts with http:// or https:// and a host.")
+    return parsed.raw_host.decode().lower().removesuffix(".")
+
+
+def is_allowed(host: str, domains: Sequence[str]) -> bool:
+    """`example.org` is that host alone, and `*.example.org` is every host under it."""
+
+    def covers(domain: str) -> bool:
+        try:
+            named = host_of(f"http://{domain.removeprefix('*.')}")
+        except ToolError:
+            return False
+        return host.endswith(f".{named}") if domain.startswith("*.") else host == named
+
+    return any(map(covers, domains))
+
+
+def _follow(client: httpx2.Client, first_url: str, domains: Sequence[str]) -> Outcome:
+    url, first_host = first_url, host_of(first_url)  # allowed, or approved for this call
+    for _ in range(MAX_REDIRECTS + 1):
+        if (host := host_of(url)) != first_host and not is_allowed(host, domains):
+            refusal = f"{shorten(first_url)} redirects to {host}, which is not in allow.domains. It was not followed."
+            return Outcome(False, "", refusal=refusal)
+        with client.stream("GET", url) as response:
+            if response.next_request is None:
+                return Outcome(response.is_success, f"{response.status_code} {url}\n{_readable(response)}")
+            url = str(response.next_request.url)
+    raise ToolError(f"{shorten(first_url, 200)} redirects more than {MAX_REDIRECTS} times.")
+
+
+def _readable(response: httpx2.Response) -> str:
+    body = bytearray()
+    for chunk in response.iter_bytes():  # decompressed, a bounded piece at a time
+        body += chunk
+        if len(body) > MAX_BYTES:
+            break
+    kind = response.headers.get("content-type", "of no stated type")
+    text = body[:MAX_BYTES].decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
+    if "\0" in text or "/pdf" in kind:
+        raise ToolError(f"{shorten(str(response.url), 200)} is not text ({shorten(kind)}), so it cannot be read.")
+    text = page_text(text, str(response.url)) if "html" in kind.lower() else text
+    return text + (f"\n[cut at the limit of {MAX_BYTES >> 20} MB]" if len(body) > MAX_BYTES else "")
+
+
+FETCH = BuiltIn("fetch", Fetch, fetch, hold_other_domains)

@@ -1,0 +1,51 @@
+"""`wait`: lets time pass without spending steps."""
+
+import time
+
+from ...runtime import Runtime
+from .base import Arguments, BuiltIn, Outcome, ToolError
+from .shell import Seconds, check_word, run_command
+
+POLL_SECONDS = 1
+LISTEN_SECONDS = 0.1
+
+
+class Wait(Arguments, frozen=True):
+    """Wait for `seconds`, or less if the shell command `until`, which is tried every second, exits 0."""
+
+    seconds: Seconds
+    until: str = ""
+
+    def __post_init__(self) -> None:
+        check_word(self.until, "`until`")
+
+
+def wait(runtime: Runtime, args: Wait) -> Outcome:
+    seconds = min(args.seconds, max(runtime.seconds_left, 0))
+    if not args.until.strip():
+        return _pause(runtime, seconds) or Outcome(True, f"Waited {round(seconds, 1):g} s.")
+    if "shell" not in runtime.state.goal.allow.tools:
+        raise ToolError("`until` runs a command, and this goal allows none. Wait for a number of seconds.")
+    deadline = time.monotonic() + seconds
+    while True:
+        outcome = run_command(runtime, args.until, max(deadline - time.monotonic(), POLL_SECONDS))
+        if outcome.ok or runtime.workspace.unguarded:
+            return outcome
+        if time.monotonic() >= deadline:
+            return Outcome(False, f"Still not so after {round(seconds, 1):g} s. The last try:\n{outcome.text}")
+        if cut_short := _pause(runtime, min(POLL_SECONDS, deadline - time.monotonic())):
+            return cut_short
+
+
+def _pause(runtime: Runtime, seconds: float) -> Outcome | None:
+    """Lets the time pass. If the operator says something first, it gives the outcome of the wait."""
+    deadline = time.monotonic() + seconds
+    while not runtime.state.unread:
+        if (left := deadline - time.monotonic()) <= 0:
+            return None
+        runtime.interrupts.pause(min(left, LISTEN_SECONDS))
+        runtime.journal.catch_up()
+    return Outcome(True, "The wait was cut short, because the operator has something to tell you.")
+
+
+WAIT = BuiltIn("wait", Wait, wait)

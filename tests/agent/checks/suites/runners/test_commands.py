@@ -1,0 +1,96 @@
+"""Getting a command to name its tests, wherever in it the runner stands."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from goalkeep.agent.checks.suites.runners import table
+from goalkeep.agent.checks.suites.runners.base import Invocation
+from support.evidence import attempt, baseline, claim, lay_out, results, suite, write
+from support.project import GIVE_UP
+from support.trees import plant
+
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+SCRIPTS = {
+    "test": "tsc && cross-env NODE_ENV=test jest && eslint .",
+    "all": "npm run lint && npm run unit",
+    "unit": "nyc --reporter lcov mocha",
+    "lint": "eslint jest",
+    "loop": "npm run loop",
+}
+NAMED = [
+    *("npm test", "npm t", "pnpm test", "yarn -s all", "pnpm run unit -- --grep x", "yarn jest", "npx -y vitest@2 run"),
+    *("cd web && npm run check", "pnpm -r check", "pnpm --filter web check", "npm run check -w web", "sh -c 'mocha'"),
+    *("yarn workspace web check", "node --test", "node node_modules/jest/bin/jest.js", "CGO_ENABLED=0 go test ./..."),
+    *("cargo +nightly test", "cargo nextest run", "hatch run pytest", "python -m unittest", "ctest {report}"),
+]
+UNNAMED = ["npm run lint", "npm run loop", "npm run check", "npm install jest", "! grep -r mocha .", "go vet", "make"]
+
+
+def test_a_runner_is_found_behind_scripts_and_wrappers(tmp_path):
+    plant(tmp_path, {"package.json": json.dumps({"scripts": SCRIPTS})})
+    plant(tmp_path, {"web/package.json": '{"scripts": {"check": "node --test"}}', "broken/package.json": "{"})
+    assert [command for command in NAMED + UNNAMED if table.names_its_tests(command, tmp_path)] == NAMED
+
+
+@pytest.mark.parametrize(
+    ("command", "run"),
+    [
+        ("cargo +nightly test -q && cargo clippy -q", "cargo +nightly test --no-fail-fast && cargo clippy -q"),
+        ("cargo nextest run --max-fail 2 -p a", "--failure-output=immediate -p a"),
+        ("coverage run -m unittest -v", "coverage run -m goalkeep_canary_unittest -v"),
+    ],
+)
+def test_a_runner_is_given_what_it_needs_to_name_every_test(tmp_path, command, run):
+    table.prepare(invocation := Invocation(command, tmp_path, tmp_path))
+    assert invocation.command.endswith(run)
+
+
+@needs_node
+def test_node_names_its_tests_behind_a_script_that_sets_its_own_options(project):
+    tests = """
+        const { describe, it } = require("node:test"), assert = require("assert"), { double } = require("./lib");
+        describe("double", () => {
+            it("doubles", () => assert.equal(double(5), 10));
+            it("halves", { todo: true }, () => assert.fail("\\u001b[31mnot yet"));
+        });
+        """
+    scripts = {"test": "NODE_OPTIONS='--no-warnings' node --test lib.test.js && echo linted"}
+    files = {"package.json": json.dumps({"scripts": scripts}), "lib.test.js": tests}
+    lay_out(project, files | {"lib.js": "exports.double = (n) => n + 2;"})
+    leave, mend = (write("lib.js", code) for code in ("process.exit(0);", "exports.double = (n) => n * 2;"))
+    assert project.play(claim(leave), claim(mend), evidence=[suite("npm test")])["stamp"] == "REAL"
+    assert baseline(project) == {"lib.test.js::double::doubles": "failed", "lib.test.js::double::halves": "skipped"}
+    assert [result.state for result in results(project)] == ["missing", "missing", "met"]
+
+
+@needs_node
+def test_jest_is_asked_for_every_test_and_the_project_keeps_its_own_report(project):
+    jest = """
+        const report = process.argv.find((word) => word.startsWith("--outputFile=")).split("=")[1];
+        const test = { ancestorTitles: [], title: process.argv.slice(2, -3).join(" "), status: "passed" };
+        const file = { name: process.cwd() + "/a.test.js", status: "passed", assertionResults: [test] };
+        require("fs").writeFileSync(report, JSON.stringify({ testResults: [file] }));
+        """
+    lay_out(project, {"bin/jest.js": jest})
+    command = "node bin/jest.js --bail 2 --outputFile $TMPDIR/ours.json --ci -- a && test -s $TMPDIR/ours.json"
+    assert attempt(project, suite(command))["stamp"] == "REAL"
+    assert baseline(project) == {"a.test.js::--ci --bail=0 --json": "passed"}
+
+
+def test_go_names_its_tests_behind_make(project, monkeypatch):
+    go = """#!/bin/sh
+        case "$*" in
+          "list -m "*) echo "example.org/shop $PWD" ;;
+          "test -json ./...") cat events; exit 1 ;;
+        esac"""
+    plant(project.root, {"bin/go": (go, 0o755)})
+    monkeypatch.setenv("PATH", f"{project.root}/bin:{project.env['PATH']}")
+    events = (Path(__file__).parent / "recorded/go/go-1.events").read_text()
+    files = {"Makefile": "test:\n\tgo test -failfast ./...\n", "calc/a_test.go": "func TestAdds(", "events": events}
+    lay_out(project, files)
+    project.play(GIVE_UP, evidence=[suite("make test")])
+    assert baseline(project)["calc/a_test.go::TestAdds"] == "passed"
+    assert all(line in results(project)[0].output for line in ("got 1, want 2\n", "\nFAIL\texample.org/shop/calc\t"))

@@ -1,0 +1,246 @@
+"""goalkeep never destroys what it cannot show that the worker wrote, and one printed command brings back the rest."""
+
+import os
+import signal
+from functools import partial
+
+import pytest
+
+from goalkeep.agent.control import forgetting, history, rewinding
+from goalkeep.agent.control.locking import holding
+from goalkeep.agent.files import workspace as workspace_module
+from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
+from support.api import call, together
+from support.evidence import need_discarded_writes
+from support.meanwhile import Meanwhile, follow_way_back
+from support.project import BROKEN, FINISH, GIVE_UP, GREP, LOOK, MEND, MENDED, TESTS, eventually, shell
+from support.repository import Repository
+from support.trees import contents, git, plant
+
+EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "old bubblewrap", "landlock"], indirect=True)
+LANDLOCK = pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
+MINE = BROKEN + "\n\ndef triple(number):\n    return number * 3\n"
+CHECK = "grep -qF"
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    return Meanwhile(monkeypatch)
+
+
+def saving(project, files):
+    return partial(plant, project.workspace, files)
+
+
+def rewind(project, step=0):
+    return rewinding.rewind(project.log, project.show()["id"], step)
+
+
+@pytest.mark.parametrize(
+    "answer", [MEND, shell("echo other > other; echo new > numbers_lib.py")], ids=["write", "shell"]
+)
+def test_a_call_does_not_write_over_an_edit_that_the_worker_has_not_seen(project, meanwhile, answer):
+    meanwhile.during_model_call(2, saving(project, {"numbers_lib.py": MINE}))
+    project.play(LOOK, answer, GIVE_UP)
+    result = project.events(ev.ToolReturned)[1]
+    assert project.read("numbers_lib.py") == MINE and project.has("other") == (answer != MEND)
+    assert not result.ok and "edited numbers_lib.py" in result.text and not project.events(ev.Refused)
+
+
+def test_nor_does_one_that_waited_behind_an_approval(project):
+    run = project.play(together(shell("true", network=True), MEND), GIVE_UP)
+    project.write("numbers_lib.py", MINE)
+    project.cli("approve", run["id"])
+    assert project.ended()["status"] == "impossible" and project.read("numbers_lib.py") == MINE
+
+
+def test_an_edit_that_the_worker_knowingly_replaces_can_be_brought_back(project, meanwhile):
+    meanwhile.during_model_call(1, saving(project, {"numbers_lib.py": MINE}))
+    assert project.play(LOOK, MEND, FINISH)["status"] == "success"
+    follow_way_back(project, project.cli("show", "last").stdout)
+    assert project.read("numbers_lib.py") == MINE
+
+
+def test_a_save_during_a_call_that_cannot_write_is_the_operators(project, monkeypatch):
+    monkeypatch.setattr("goalkeep.agent.interrupts.Interrupts.pause", lambda *_: project.write("conftest.py", "# mine"))
+    assert project.play(call("wait", seconds=1), MEND, FINISH)["status"] == "success"
+    assert rewind(project).paths == ["numbers_lib.py"] and project.has("conftest.py")
+
+
+@EVERY_KIND
+def test_saves_during_checks_become_no_cache_refute_no_claim_and_outlast_a_rewind(project, sandbox, meanwhile):
+    plant(project.workspace, {".gitignore": "data/\n", "notes.md": "old"})
+    meanwhile.during_command(CHECK, saving(project, {"feature/mine.py": "1", "data/mine.csv": "2"}), step=0)
+    meanwhile.during_command(CHECK, *(saving(project, {"notes.md": text}) for text in ("mine", "more")), step=2)
+    run = project.play(
+        shell("echo 3 > data/theirs; rm feature/mine.py"), together(MEND, FINISH), budget={"iterations": 1}
+    )
+    assert run["stamp"] == "REAL" and project.events(ev.Surveyed)[-1].layout.caches == ()
+    assert rewind(project).paths == ["data/theirs", "feature/mine.py", "numbers_lib.py"]
+    assert [project.read(name) for name in ("notes.md", "feature/mine.py", "data/mine.csv")] == ["more", "1", "2"]
+
+
+@EVERY_KIND
+def test_a_pull_during_a_check_is_never_half_undone(project, sandbox, meanwhile):
+    pulled = {"tests/test_numbers.py": "# pulled\n", "pulled.py": "1"}
+    meanwhile.during_command(CHECK, saving(project, pulled), step=1)
+    run = project.play(MEND, FINISH, on_refusal="undo")
+    assert {path: project.read(path) for path in pulled} == pulled
+    if project.events(ev.OperatorEdited):  # it ran on a layer
+        assert run["status"] == "success"
+    else:
+        assert run["reason"] == "refusal" and "may be your own edit" in run["message"]
+
+
+def test_a_check_that_ran_between_a_stash_and_its_pop_counts_for_nothing(project, meanwhile):
+    need_discarded_writes(project)
+    repository = Repository(project)
+    project.write("tests/test_numbers.py", TESTS + "# fails\n")
+    meanwhile.around_command(CHECK, partial(repository.git, "stash"), partial(repository.git, "stash", "pop"))
+    run = project.play(GIVE_UP, evidence=[{"run": "! grep -qF fails tests/test_numbers.py"}])
+    assert run["status"] == "impossible" and run["evidence"][0]["state"] == "missing"
+
+
+@EVERY_KIND
+def test_going_back_to_files_that_met_the_evidence_keeps_a_save_and_undoes_a_formatter(project, sandbox, meanwhile):
+    meanwhile.during_command(CHECK, saving(project, {"notes.md": "mine"}), step=2)
+    formatted = {"run": f"sed -i 's/  *$//' *.py; {GREP['run']}"}
+    run = project.play(MEND, shell("echo 'spoilt  ' > numbers_lib.py"), evidence=[formatted], budget={"steps": 2})
+    assert run["status"] == "success" and (project.read("numbers_lib.py"), project.read("notes.md")) == (MENDED, "mine")
+
+
+@EVERY_KIND
+def test_a_checks_output_is_still_told_from_work(project, sandbox):
+    noisy = {
+        "run": f"mkdir -p out empty; echo $RANDOM$RANDOM | tee out/$RANDOM > log.txt; echo 1 > same; {GREP['run']}"
+    }
+    assert project.play(MEND, FINISH, evidence=[noisy])["stamp"] == "REAL"
+    assert project.events(ev.Surveyed)[-1].layout.caches == ("log.txt", "out", "same") and project.has("empty")
+
+
+def test_what_a_check_does_on_its_layer_reaches_the_workspace_as_it_did_it(project):
+    need_discarded_writes(project)
+    plant(project.workspace, {"gone/a": "1", "remade/old": "1", "file": "1", ".tox/stale": "", ".env": "A=12345678"})
+    work = "rm -rf gone remade file .tox; mkdir -p remade file .nox; ln -s x remade/link; echo 2 > file/b; "
+    project.play(GIVE_UP, evidence=[{"run": f"test -d file || {{ {work} touch -d @5 .nox/built; }}; false"}])
+    found = {path: held for path, held in contents(project.workspace).items() if "numbers" not in path}
+    assert sorted(found) == [".env", ".nox/built", "file/b", "remade/link"] and project.read(".env") == "A=12345678"
+    assert (project.workspace / ".nox/built").stat().st_mtime == 5
+
+
+def test_an_ignored_log_that_a_server_keeps_writing_does_not_hold_up_the_run(project, meanwhile):
+    plant(project.workspace, {".gitignore": "*.log\n", "dev.log": ""})
+    meanwhile.during_command(CHECK, *(saving(project, {"dev.log": str(n)}) for n in range(200)))
+    assert project.play(MEND, FINISH)["stamp"] == "REAL" and len(project.events(ev.CheckBegan)) < 10
+
+
+@pytest.mark.parametrize("moment", ["call", "check"])
+def test_a_rewind_after_a_crash_takes_back_the_run_and_nothing_since(project, sandbox, moment):
+    project.write("notes.md", "old")
+    check = {"run": f"{GREP['run']} && {project.nap}"}
+    project.start_playing(together(MEND, shell(f"touch half; {project.nap * (moment == 'call')}")), evidence=[check])
+    eventually(project.nappers)
+    os.kill(project.show()["runner_pid"], signal.SIGKILL)
+    project.ended()
+    since, probe = {"notes.md": "mine", "new/a.py": "1", "tests/test_numbers.py": "# mine"}, project.root / "clock"
+    died = (project.home.run_folder(project.show()["id"]) / "heartbeat").stat().st_mtime
+    eventually(lambda: probe.touch() or probe.stat().st_ctime > died + 0.15)
+    plant(project.workspace, since | {"dump.bin": ""})
+    os.truncate(project.workspace / "dump.bin", 2 << 30)
+    assert rewinding.plan_rewind(project.log, project.show()["id"], 0).paths == ["half", "numbers_lib.py"]
+    assert rewind(project).paths == ["half", "numbers_lib.py"]
+    assert {path: project.read(path) for path in since} == since and project.has("dump.bin")
+
+
+def test_a_save_that_is_undone_along_with_a_command_has_a_printed_way_back(project, meanwhile):
+    meanwhile.during_command("true", saving(project, {"notes.md": "mine"}))
+    run = project.play(shell("true"), MEND, FINISH, on_refusal="undo", allow={"write": ["*.py"]})
+    assert run["status"] == "success" and not project.has("notes.md")
+    follow_way_back(project, project.cli("show", "last").stdout)
+    assert rewind(project).paths == ["numbers_lib.py"] and project.read("notes.md") == "mine"
+
+
+@LANDLOCK
+def test_so_has_a_remote_that_was_added_during_a_command(project, sandbox, meanwhile):
+    repository = Repository(project)
+    meanwhile.during_command("true", partial(repository.git, "remote", "add", "mine", "../mine"))
+    project.play(shell("true"), MEND, FINISH, on_refusal="undo")
+    assert repository.git("remote") == ""
+    follow_way_back(project, project.cli("handover", "last").stdout)
+    assert repository.git("remote") == "mine\n"
+
+
+def test_a_rewind_prints_the_command_that_takes_it_back(project, meanwhile):
+    meanwhile.during_command("true", saving(project, {"notes.md": "mine"}))
+    project.play(shell("true"), MEND, FINISH)
+    said = project.cli("rewind", "last", "--to", "0", "--yes").stderr
+    assert not project.has("notes.md")
+    follow_way_back(project, said)
+    assert (project.read("notes.md"), project.read("numbers_lib.py")) == ("mine", MENDED)
+    assert "is no call or restore" in project.refusal("rewind", "last", "--undo", "1", "--yes")
+    assert "either --to" in project.refusal("rewind", "last", "--yes")
+
+
+def test_work_comes_back_after_git_restore_and_a_later_commit_is_left_alone(project):
+    repository = Repository(project)
+    project.write("numbers_lib.py", MINE)
+    project.play(shell("sed -i 's/+ 2/* 2/' numbers_lib.py; touch new; echo '# more' >> tests/test_numbers.py"), FINISH)
+    mended = project.read("numbers_lib.py")
+    repository.git("restore", ".")
+    repository.git("clean", "-fq")
+    project.write("tests/test_numbers.py", TESTS + "# mine\n")
+    repository.commit("Mine")
+    assert rewind(project, 1) == (["new", "numbers_lib.py"], ["tests/test_numbers.py"])
+    assert project.read("numbers_lib.py") == mended
+    assert rewind(project).paths == ["new", "numbers_lib.py"] and project.read("numbers_lib.py") == MINE
+
+
+def test_a_rewind_that_finishes_a_killed_one_says_what_it_restored(project, monkeypatch):
+    project.play(MEND, FINISH)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(workspace_module, "restore", lambda *_: 1 / 0)
+        rewind(project)
+    assert rewinding.plan_rewind(project.log, project.show()["id"], 0).paths == ["numbers_lib.py"]
+    assert project.read("numbers_lib.py") == MENDED
+    assert rewind(project).paths == ["numbers_lib.py"] and project.read("numbers_lib.py") == BROKEN
+
+
+def test_no_run_starts_inside_or_around_a_live_one(project):
+    run = project.start_playing(shell(project.nap))
+    for folder in (project.workspace / "tests", project.root):
+        with (
+            pytest.raises(UserError, match=f"Run {run} is live in {project.workspace}"),
+            holding(project.log, str(folder)),
+        ):
+            pass
+    with holding(project.log, f"{project.workspace} too"):
+        pass
+
+
+@pytest.mark.parametrize("sandbox", ["old bubblewrap"], indirect=True)
+def test_without_overlays_dependencies_are_read_only_except_for_their_caches(project, shell_in):
+    project.write("node_modules/x/index.js", "1")
+    run = shell_in()
+    assert run("rm -rf node_modules/x").code == 1 and project.has("node_modules/x/index.js")
+    assert run("touch node_modules/.vite-temp/a node_modules/.cache/b").code == 0
+
+
+def test_a_binary_patch_applies_in_a_repository_that_uses_sha256(project):
+    project.write("a.bin", b"\0old")
+    git(project.workspace, "init", "-q", "--object-format=sha256")
+    project.play(shell(r"printf '\0new' | tee a.bin b.bin"), GIVE_UP)
+    git(project.workspace, "apply", "-R", input=history.diff(project.log, project.log.summary(project.show()["id"])))
+    assert project.read("a.bin") == "\0old" and not project.has("b.bin")
+
+
+def test_forget_shrinks_the_log_and_spares_a_store_that_is_in_use(project):
+    for _ in range(2):
+        run = project.play(together(*[shell("seq 3000; echo $RANDOM >> made")] * 8), GIVE_UP)
+        project.log.query("pragma wal_checkpoint(truncate)")
+        size, store = project.home.log_file.stat().st_size, project.home.snapshots(run["workspace"])
+        with history.Snapshots(store).in_use():
+            (draft := store / "objects/drafts/another-runs").touch()
+            history.Snapshots(store).create()
+            forgetting.forget(project.log, run["id"])
+        assert project.home.log_file.stat().st_size < size - 80_000 and draft.exists()

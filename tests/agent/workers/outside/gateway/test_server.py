@@ -1,0 +1,71 @@
+"""What the gateway turns away by itself, so that the runner never sees it."""
+
+import json
+import socket
+from contextlib import closing
+from queue import SimpleQueue
+
+import pytest
+
+from goalkeep.agent.workers.outside.gateway.mcp import Mcp
+from goalkeep.agent.workers.outside.gateway.server import LARGEST_REQUEST, Gateway, Response
+from support.project import eventually
+
+SOUND = json.dumps({"model": "m", "max_tokens": 5, "messages": [{"role": "user", "content": "Hello"}]})
+
+
+@pytest.fixture
+def served():
+    held = SimpleQueue()
+    with socket.create_server(("127.0.0.1", 0)) as listener, closing(Gateway([listener], Mcp([]), held.put)) as gateway:
+
+        def send(body, path="/v1/messages", header=None):
+            connection = socket.create_connection(listener.getsockname())
+            connection.sendall(
+                f"POST {path} HTTP/1.1\r\n{header or f'content-length: {len(body)}'}\r\n\r\n{body}".encode()
+            )
+            return connection
+
+        yield gateway, held, send
+
+
+def answer(connection):
+    with connection, connection.makefile("rb") as stream:
+        return stream.read().decode()
+
+
+def test_a_request_that_is_not_sound_is_refused(served):
+    _, held, send = served
+    for status, connection in [
+        (413, send("", header=f"content-length: {LARGEST_REQUEST + 1}")),
+        (413, send(f"{LARGEST_REQUEST + 1:x}\r\n", header="transfer-encoding: chunked")),
+        (415, send("", header="content-encoding: zstd")),
+        (404, send(SOUND, "/v1/messages/batches")),
+        (400, send("{")),
+        (400, send("[" * 100_000)),
+        (400, send(SOUND.replace("5", '"5"'))),
+        (400, send(SOUND.replace('"Hello"', "[3]"))),
+        (400, send('{"id": 1}', "/mcp")),
+    ]:
+        assert answer(connection).startswith(f"HTTP/1.1 {status}")
+    assert held.empty()
+
+
+def test_a_request_waits_until_it_is_released_or_abandoned_or_the_gateway_closes(served):
+    gateway, held, send = served
+    chunked = send(
+        f"9\r\n{SOUND[:9]}\r\n{len(SOUND) - 9:x}\r\n{SOUND[9:]}\r\n0\r\n\r\n", header="transfer-encoding: chunked"
+    )
+    first = held.get(timeout=30)
+    assert (first.request.model, first.is_abandoned) == ("m", False)
+    gateway.release(first, Response("text/plain", b"paid"))
+    assert answer(chunked).endswith("paid")
+    assert answer(send(SOUND)).endswith("paid")  # once more for nothing, but only once
+
+    send(SOUND).close()
+    second = held.get(timeout=30)
+    eventually(lambda: second.is_abandoned)
+    waiting = send(SOUND)
+    held.get(timeout=30)
+    gateway.close()
+    assert answer(waiting) == ""
