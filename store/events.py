@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Literal, NamedTuple, get_args
+
+from msgspec.structs import replace
 
 from .goal.contract import Goal
 from .prices import Price
@@ -22,10 +26,12 @@ from .records import (
     FileChange,
     Json,
     Layout,
+    NoteKind,
     Purpose,
     Record,
     Relay,
     Request,
+    RiskKind,
     Role,
     SandboxKind,
     Stamp,
@@ -454,6 +460,14 @@ class BaselineTaken(Record, frozen=True):
     protected: tuple[str, ...]
     protected_count: int
     notes: tuple[str, ...] = ()
+    note_kinds: tuple[NoteKind, ...] = ()  # one for each of `notes`
+
+    def with_notes(self, notes: Mapping[NoteKind, Iterable[str]]) -> BaselineTaken:
+        pairs: list[tuple[NoteKind, str]] = [(kind, text) for kind in notes for text in notes[kind]]
+        return replace(self, notes=tuple(text for _, text in pairs), note_kinds=tuple(kind for kind, _ in pairs))
+
+    def notes_of(self, kind: NoteKind) -> list[str]:
+        return [text for text, its_kind in zip(self.notes, self.note_kinds, strict=False) if its_kind == kind]
 
 
 class GoalMet(Record, frozen=True):
@@ -507,6 +521,14 @@ class Ended(Record, frozen=True):
     request: Request | None = None
     risks: tuple[str, ...] = ()
     wanted: Wanted | None = None
+    risk_kinds: tuple[RiskKind, ...] = ()  # one for each of `risks`
+
+    def with_risks(self, risks: Mapping[RiskKind, Iterable[str]]) -> Ended:
+        pairs: list[tuple[RiskKind, str]] = [(kind, text) for kind in risks for text in risks[kind]]
+        return replace(self, risks=tuple(text for _, text in pairs), risk_kinds=tuple(kind for kind, _ in pairs))
+
+    def risks_except(self, kind: RiskKind) -> list[str]:
+        return [text for text, its_kind in zip_longest(self.risks, self.risk_kinds) if its_kind != kind]
 
 
 # Outside any run

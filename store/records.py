@@ -25,6 +25,9 @@ CheckState = Literal["met", "missing", "error", "unchecked"]
 TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]
 Effect = Literal["verified", "already", "unchecked", "false_report", "failed", "unknown"]
 Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "bring_back", "trial", "put_back"]
+# What a baseline note or a residual risk is about. Logs of formats 1 and 2 hold only its text.
+NoteKind = Literal["evidence", "pattern", "sandbox", "reach", "agent_version"]
+RiskKind = Literal["code", "protection", "review", "check", "hidden_check", "run", "no_hidden_check"]
 
 NATURAL_STOPS = ("end_turn", "stop_sequence")  # the stop reasons of a model that had said all it meant to
 

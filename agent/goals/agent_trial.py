@@ -29,7 +29,6 @@ from ..workers.outside.gateway.scripted import ToolCall, scripted_response
 from ..workers.outside.gateway.server import Gateway, PendingRequest
 from ..workers.outside.programs.base import STAND_IN_KEY
 from ..workers.outside.programs.registry import find_program, require_bubblewrap
-from ..workers.outside.programs.versions import UNTESTED
 
 RUN = "trial"
 MARK = "the-agent-ran-this"
@@ -52,9 +51,11 @@ def try_agent(home: Home, agent: str) -> Trial:
         goal = make_goal(document | {"budget": BUDGET}, root, _new_repository(root / "project"))
         require_bubblewrap(goal, home.settings())
         state, events = _run(Home(root / "state", home.config), goal, env)
-    notes = [note for event in events if isinstance(event, ev.BaselineTaken) for note in event.notes]
+    notes = [
+        note for event in events if isinstance(event, ev.BaselineTaken) for note in event.notes_of("agent_version")
+    ]
     works, finding = _verdict(state, events, is_known=call is not None)
-    return Trial(works, "\n".join([f"{executable}: {finding}", *(note for note in notes if UNTESTED in note)]))
+    return Trial(works, "\n".join([f"{executable}: {finding}", *notes]))
 
 
 def _run(home: Home, goal: Goal, env: dict[str, str]) -> tuple[RunState, list[ev.Event]]:

@@ -70,15 +70,16 @@ def take_baseline(runtime: Runtime) -> None:
     workspace, state = runtime.workspace, runtime.state
     paths = [path for path in workspace.snapshots.paths(state.tree) if ".git" not in path.split("/")]
     protected = tuple(path for path in paths if workspace.policy.protection(path, existed=True))
-    notes = (
-        *_about_the_evidence(state),
-        *_about_each_check(runtime),
-        *_about_patterns(runtime),
-        *_about_confinement(runtime),
-        *reach_notes(runtime),
-        *version_warnings(state, runtime.journal.log.home, runtime.sandbox),
+    baseline = ev.BaselineTaken(protected[:MOST_LISTED], len(protected)).with_notes(
+        {
+            "evidence": [*_about_the_evidence(state), *_about_each_check(runtime)],
+            "pattern": _about_patterns(runtime),
+            "sandbox": _about_confinement(runtime),
+            "reach": reach_notes(runtime),
+            "agent_version": version_warnings(state, runtime.journal.log.home, runtime.sandbox),
+        }
     )
-    runtime.journal.append(ev.BaselineTaken(protected[:MOST_LISTED], len(protected), notes))
+    runtime.journal.append(baseline)
 
 
 def _about_the_evidence(state: RunState) -> Iterator[str]:

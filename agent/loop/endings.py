@@ -34,12 +34,12 @@ def succeed(runtime: Runtime, message: str) -> None:
     state = runtime.state
     if runtime.workspace.notice_edits():
         return  # the evidence must hold on the files as they are now
-    risks = tuple(residual_risks(runtime)) if state.spent.steps else ()
+    risks = residual_risks(runtime)
     if request := signoff_request(runtime.workspace):
-        ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request, risks)
+        ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request)
     else:
-        ending = ev.Ended("success", success_stamp(state), message, risks=risks)
-    log_ending(runtime.journal, runtime.workspace, ending)
+        ending = ev.Ended("success", success_stamp(state), message)
+    log_ending(runtime.journal, runtime.workspace, ending.with_risks(risks))
     if ending.status == "success":
         runtime.sandbox.context.drop_caches()
 

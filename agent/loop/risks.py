@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...store import events as ev
-from ...store.records import ESCALATE_AT, REVIEW, TreeDiff
+from ...store.records import ESCALATE_AT, REVIEW, RiskKind, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import count, shorten, some
 from ..checks.suites.compare import file_of
@@ -40,15 +40,34 @@ _INLINE_TESTS = re.compile(
 )
 
 
-def residual_risks(runtime: Runtime) -> list[str]:
-    workspace, state = runtime.workspace, runtime.state
+def residual_risks(runtime: Runtime) -> dict[RiskKind, list[str]]:
+    workspace = runtime.workspace
+    state = runtime.state
+    if not state.spent.steps:
+        return {}
     changes = workspace.changes(TreeDiff(state.start, state.tree))
-    return [
-        *_about_code(workspace, state, changes),
-        *_about_protection(workspace, state, changes),
-        *_about_the_evaluator(runtime),
-        *_about_the_run(state),
-    ]
+    hidden = {item.id for item in state.goal.success_evidence if item.hidden}
+    risks: dict[RiskKind, list[str]] = {
+        "code": list(_about_code(workspace, state, changes)),
+        "protection": list(_about_protection(workspace, state, changes)),
+        "review": list(_about_the_evaluator(runtime)),
+        "check": _caveats(state, state.evidence.keys() - hidden),
+        "hidden_check": _caveats(state, hidden),
+        "run": list(_about_the_run(state)),
+    }
+    if state.checks.flaky:
+        flaky = f"Flaky tests failed and then passed on the same files: {some(sorted(state.checks.flaky))}."
+        risks["hidden_check" if hidden else "check"].append(flaky)  # any of them may be a hidden check's
+    if not any(item.hidden for item in state.goal.required):
+        risks["no_hidden_check"] = [
+            "There was no hidden check: the worker could see everything that it was measured by."
+        ]
+    return risks
+
+
+def _caveats(state: RunState, checks: set[str]) -> list[str]:
+    results = [result for result in state.checks.results.values() if result.evidence in checks]
+    return [f"{result.evidence}: {result.caveat}." for result in results if result.caveat]
 
 
 def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
@@ -120,22 +139,16 @@ def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
 
 
 def _about_the_run(state: RunState) -> Iterator[str]:
-    results = state.checks.results.values()
-    yield from (f"{result.evidence}: {result.caveat}." for result in results if result.caveat)
     if unmet := [key for key, finding in state.checks.findings.items() if key in state.evidence and not finding.met]:
         yield f"Evidence outside the done condition is not met: {some(unmet)}."
-    if results and state.tree == state.start and not state.worker.attempted:
+    if state.checks.results and state.tree == state.start and not state.worker.attempted:
         yield "No file changed, so any check that turned met did so by itself."
-    if state.checks.flaky:
-        yield f"Flaky tests failed and then passed on the same files: {some(sorted(state.checks.flaky))}."
     if (refuted := state.checks.refuted_claims) > 1:
         yield f"The pass followed {count(refuted, 'refuted claim')}, so it may be fitted to the checks."
     if state.weakened:
         yield "A replan weakened the goal."
     if state.sandbox == "off":
         yield "The sandbox was off."
-    if not any(item.hidden for item in state.goal.required):
-        yield "There was no hidden check: the worker could see everything that it was measured by."
 
 
 def _literals(lines: list[bytes] | None) -> set[bytes]:

@@ -23,7 +23,6 @@ from .runs import tag_style
 
 LONG_SILENCE = 120  # seconds on one activity, after which its clock stands out
 _LONGEST = 500
-_USUAL_RISK = "There was no hidden check"  # nearly every run has it, so as a warning it would hide the others
 
 
 class Headline(Canvas):
@@ -88,8 +87,9 @@ def _warnings(run: Run, row: RunRow) -> Iterator[str]:
         yield f"in quarantine until a replan: {', '.join(quarantined)}"
     if row.unclaimed:
         yield UNCLAIMED + (f" Its later files are on {summary.later_branch}." if summary.later_branch else "")
-    if ending and ending.status == "success" and ending.risks and not ending.risks[0].startswith(_USUAL_RISK):
-        yield f"{count(len(ending.risks), 'residual risk')} in the handover: {ending.risks[0]}"
+    # Nearly every run lacks a hidden check, so a warning of that would hide the others.
+    if ending and ending.status == "success" and (risks := ending.risks_except("no_hidden_check")):
+        yield f"{count(len(ending.risks), 'residual risk')} in the handover: {risks[0]}"
 
 
 def _of_watch(watch: Watch, width: int) -> Iterator[Content]:

@@ -9,7 +9,6 @@ from .....store.state.run import RunState
 from ....sandbox.sandbox import Sandbox
 from .registry import find_program
 
-UNTESTED = "is untested with goalkeep"
 SECONDS = 20
 
 
@@ -25,6 +24,6 @@ def version_warnings(state: RunState, home: Home, sandbox: Sandbox) -> list[str]
     if program.tested_version in versions:
         return []
     return [
-        f"`{agent}` {versions[-1] if versions else 'of an unknown version'} {UNTESTED}, which knows "
+        f"`{agent}` {versions[-1] if versions else 'of an unknown version'} is untested with goalkeep, which knows "
         f"{program.tested_version}. `goalkeep doctor --agent {agent}` tries it at no cost."
     ]
