@@ -66,7 +66,7 @@ class Launched(Record, frozen=True):
 
     sandbox: SandboxKind
     prices: dict[str, Price]
-    format: int = 1  # the newest log format that this runner reads
+    format: int = 1  # of the release that this runner belongs to
 
 
 class StopRequested(Record, frozen=True):

@@ -70,9 +70,13 @@ class Home:
         """Lists the paths that checks have created in a workspace."""
         return self.state / "outputs" / _key(workspace)
 
+    @property
+    def locks(self) -> Path:
+        return self.state / "locks"
+
     def lock_file(self, name: str) -> Path:
         """The lock for a workspace's path or a watch's id."""
-        return self.state / "locks" / _key(name)
+        return self.locks / _key(name)
 
     def settings(self) -> Settings:
         if not os.path.lexists(self.settings_file):  # a link that leads nowhere must not lift the daily cap

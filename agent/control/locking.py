@@ -11,10 +11,9 @@ from pathlib import Path
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.log.locks import Holder, Lock
+from ...store.log.locks import NOBODY, Holder, Lock
 from ...store.log.runs import Run, get_run, list_runs
 
-NOBODY = "-"  # signs a lock that is held for no run
 TIMEOUT = 5
 
 

@@ -15,12 +15,13 @@ from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import check_enforces_hosts
 from .answers import answer_first, relaunch
 from .goal_paths import check_paths
-from .telling import author, check_runner_is_current, checked_note
+from .telling import author, checked_note
 
 
 def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> None:
     """Logs the new goal, and continues a run that had ended. `version` is the one that the diff was shown against."""
-    if not (reason := checked_note(reason)):
+    reason = checked_note(reason)
+    if not reason:
         raise UserError("A replan needs a reason.")
     prices = log.home.settings().prices_for(goal)
     with log.transaction():  # so that a live run cannot end between the look and the event
@@ -49,14 +50,12 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
         )
     if goal.branch != old.branch:
         raise UserError("A replan cannot move a run onto a branch or off one, and an outside agent needs a branch.")
-    if run.status == "running" and goal.sandbox != old.sandbox:
-        raise UserError(f"The sandbox of a live run cannot change. `goalkeep stop {run.id}` first.")
-    if goal.allow.hosts or goal.models.effort or goal.on_refusal == "signoff":
-        check_runner_is_current(log, run, "that goal")
     if run.status == "running":
+        if goal.sandbox != old.sandbox:
+            raise UserError(f"The sandbox of a live run cannot change. `goalkeep stop {run.id}` first.")
         check_enforces_hosts(goal, run.summary.sandbox)
-    if run.status == "running" and goal.agent != old.agent:
-        raise UserError(f"The agent of a live run cannot change. `goalkeep stop {run.id}` first.")
+        if goal.agent != old.agent:
+            raise UserError(f"The agent of a live run cannot change. `goalkeep stop {run.id}` first.")
     log.home.settings().prices_for(goal)
     if not run.summary.simulated:
         check_paths(log.home, goal, freeze_environment()["PATH"])
@@ -64,12 +63,13 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
 
 def replan_warnings(run: Run, goal: Goal) -> list[str]:
     """What a person should know before they confirm a replan."""
-    used = shares_used(replace(run.summary, goal=goal), run.spent)
-    return [
-        *(f"This weakens the goal: {how}" for how in weakenings(run.summary.goal, goal)),
-        *(f"The `{cap}` cap is already spent, so the worker gets no further step." for cap in used if used[cap] >= 1),
-        *(["The pending request lapses."] if run.summary.pending else []),
-    ]
+    warnings = [f"This weakens the goal: {how}" for how in weakenings(run.summary.goal, goal)]
+    for cap, share in shares_used(replace(run.summary, goal=goal), run.spent).items():
+        if share >= 1:
+            warnings.append(f"The `{cap}` cap is already spent, so the worker gets no further step.")
+    if run.summary.pending:
+        warnings.append("The pending request lapses.")
+    return warnings
 
 
 def why_not_replan(run: Run) -> str | None:

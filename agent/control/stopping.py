@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import signal
 from contextlib import suppress
 
 from ...store import events as ev
 from ...store.errors import LogError, UserError
 from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.log.locks import Lock, wait_until
+from ...store.log.locks import NOBODY, Lock, live_processes, wait_until
 from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, list_runs, look_up_run, runner_of
 from ...store.log.watches import HALT, Watch, get_watch, is_halted, list_watches
 
 RUNNER_TIMEOUT = 2
 STOPPED = "Stopped by the operator."
+HALTED = "Stopped by `goalkeep halt`."
 
 
 def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
@@ -24,20 +27,25 @@ def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
 
 
 def halt(log: Log, author: str) -> list[Run]:
-    """Stops every live run and watch, and blocks new ones. Returns the runs that it stopped."""
-    why = "Stopped by `goalkeep halt`."
+    """Stops every live run and watch, and blocks new ones. Returns the runs that it stopped.
+
+    The log may still be of an older format. It is then migrated once the older processes are gone.
+    """
     with suppress(LogError), log.transaction(RUNNER_TIMEOUT):  # a frozen runner may hold the log
         log.append(HALT, ev.HaltSet(True, author))
-    live = [run.id for run in list_runs(log) if run.status == "running"]
-    for run_id in live:
-        _ask_to_stop(log, run_id, why)
-    stopped = [_see_stopped(log, run_id, why) for run_id in live]
+    older = _end_older_processes(log) if log.is_outdated else set[str]()
+    log.migrate()
+    runs = [run.id for run in list_runs(log) if run.status == "running" or run.id in older]
+    for run_id in runs:
+        _ask_to_stop(log, run_id, HALTED)
+    stopped = [_see_stopped(log, run_id, HALTED) for run_id in runs]
     if not is_halted(log):
         log.append(HALT, ev.HaltSet(True, author))
-    _see_dispatchers_gone(log)
+    for batch in Queue(log).batches:  # no dispatcher may go on after a quick `halt --off`
+        _see_gone(Lock(log.home.lock_file(batch)), RUNNER_TIMEOUT)
     for watch in list_watches(log):
-        if watch.pid:
-            stop_watch(log, watch, why)
+        if watch.pid or watch.id in older:
+            stop_watch(log, watch, HALTED)
     return stopped
 
 
@@ -50,15 +58,14 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
     if isinstance(watch.latest, ev.WatchEnded):
         return
     log.append(watch.id, ev.StopRequested(why))
-    lock = Lock(log.home.lock_file(watch.id))
-    if not wait_until(lambda: lock.holder() is None, 2 * RUNNER_TIMEOUT) and watch.pid:
-        _kill(watch.pid)
-    tick = next((tick for tick in reversed([*log.events(watch.id, ev.WatchTicked)]) if tick.run), None)
-    cycle = look_up_run(log, tick.run) if tick and tick.run else None
+    _see_gone(Lock(log.home.lock_file(watch.id)), 2 * RUNNER_TIMEOUT)
+    ticks = list(log.events(watch.id, ev.WatchTicked))
+    latest = ticks[-1] if ticks else ev.WatchTicked("waiting", cycles=0)
+    cycle = latest.run and look_up_run(log, latest.run)
     if cycle and not cycle.summary.ending:  # an ended one may be forgotten at any moment
         stop(log, cycle.id, why)
     if not isinstance(get_watch(log, watch.id).latest, ev.WatchEnded):
-        log.append(watch.id, ev.WatchEnded(why, tick.cycles if tick else 0))
+        log.append(watch.id, ev.WatchEnded(why, latest.cycles))
 
 
 def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> None:
@@ -102,11 +109,28 @@ def _see_stopped(log: Log, run_id: str, why: str) -> Run:
     return get_run(log, run_id)
 
 
-def _see_dispatchers_gone(log: Log) -> None:
-    """Waits for the dispatchers to exit, or kills them, so that none goes on after a quick `halt --off`."""
-    for lock in (Lock(log.home.lock_file(batch)) for batch in Queue(log).batches):
-        if not wait_until(lambda lock=lock: lock.holder() is None, RUNNER_TIMEOUT) and (holder := lock.holder()):
-            _kill(holder.pid)
+def _end_older_processes(log: Log) -> set[str]:
+    """Ends what an older goalkeep is running, and returns the ids. Every release takes SIGTERM as a stop."""
+    names: set[str] = set()
+    while processes := live_processes(log.home):  # one may have started another just before the halt
+        for holder in processes.values():
+            names.add(holder.run)
+            with suppress(ProcessLookupError):
+                os.kill(holder.pid, signal.SIGTERM)
+        freed = [_see_gone(lock, 2 * RUNNER_TIMEOUT) for lock in processes]
+        if not all(freed):
+            break
+    return names
+
+
+def _see_gone(lock: Lock, seconds: float) -> bool:
+    """Waits for a lock's holder to exit, and kills it if it does not. Returns whether the lock came free."""
+    if lock.wait_until_free(seconds):
+        return True
+    holder = lock.holder()
+    if holder and holder.run != NOBODY:
+        _kill(holder.pid)
+    return lock.wait_until_free(RUNNER_TIMEOUT)
 
 
 def _end_crashed(log: Log, run_id: str, lock_name: str, why: str) -> None:

@@ -7,21 +7,21 @@ from contextlib import suppress
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.log.database import LOG_FORMAT, Log
-from ...store.log.runs import Run, get_run, log_format_of_runner
+from ...store.log.database import Log
+from ...store.log.runs import Run, get_run
 
 LONGEST_NOTE = 20_000  # characters; a note is repeated in every conversation
 
 
 def tell(log: Log, run_id: str, text: str) -> None:
     """Gives the worker a message at its next step."""
-    if not (text := checked_note(text)):
+    text = checked_note(text)
+    if not text:
         raise UserError("The message is empty.")
     with log.transaction():  # so that the run cannot end between the look and the event
         run = get_run(log, run_id)
         if why := why_not_tell(run):
             raise UserError(why)
-        check_runner_is_current(log, run, "a message")
         log.append(run_id, ev.Messaged(author(), text))
 
 
@@ -44,12 +44,3 @@ def author() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return "operator"
-
-
-def check_runner_is_current(log: Log, run: Run, what: str) -> None:
-    """Refuses a live run whose runner was started before an upgrade, and so cannot read `what` in the log."""
-    if run.status == "running" and log_format_of_runner(log, run.id) < LOG_FORMAT:
-        raise UserError(
-            f"The runner of run {run.id} is an older goalkeep, which cannot read {what}. `goalkeep stop {run.id}` "
-            f"and `goalkeep resume {run.id} --note TEXT` give it a new one."
-        )

@@ -6,6 +6,8 @@ import click
 
 from ...agent.control import stopping
 from ...agent.control.telling import author
+from ...store.home import Home
+from ...store.log.database import Log
 from ...store.log.runs import find_run, list_runs
 from ...store.log.watches import find_watch, list_watches, names_a_watch
 from ...store.text import count
@@ -41,7 +43,7 @@ def halt(off: bool) -> None:
         stopping.lift_halt(open_log(), author())
         say("Runs can start again. Those that were stopped wait for `goalkeep resume`.")
     else:
-        log = open_log()
+        log = Log(Home.locate(), migrate=False)  # an older goalkeep may be what has to be stopped
         watches = [watch.id for watch in list_watches(log) if watch.pid]
         stopped = count(len(stopping.halt(log, author())), "run")
         ended = f" and ended the watch {', '.join(watches)}" if watches else ""

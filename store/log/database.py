@@ -15,15 +15,24 @@ import msgspec
 from .. import events as ev
 from ..errors import LogError
 from ..home import Home
+from ..state.run import fold
 from ..state.summary import Summary, begin
-from .locks import Lock
+from ..text import some
+from .locks import Lock, live_processes, wait_until
 from .rows import COLUMNS, Row, encode, unreadable
 from .spend import record_spend, spent_today
 
-LOG_FORMAT = 2  # the number of migrations in schema.py
+LOG_FORMAT = 3  # the number of migrations in schema.py
 PAGE = 500
 SYNCHRONOUS = "full"  # an intent is on the disk before its effect begins
 WRITE_TIMEOUT = 30
+EXIT_SECONDS = 1  # a runner holds its lock for a moment after it has logged its ending
+_REMEDIES = {
+    ("locked",): "Close the program that holds a transaction on it.",
+    ("full", "space", "quota", "disk i/o"): "The disk may be full: free some space. What was logged is safe.",
+    ("readonly", "read-only", "permission", "unable to open"): "Make its folder writable, or set GOALKEEP_HOME.",
+    ("malformed", "not a database"): "It is damaged: restore a copy, or move it aside to start a new one.",
+}
 
 E = TypeVar("E", bound=ev.Event)
 
@@ -31,20 +40,43 @@ E = TypeVar("E", bound=ev.Event)
 class Log:
     """One connection, for one thread at a time."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, migrate: bool = True) -> None:
+        """Opens the log, or creates it. Without `migrate`, one of an older format is left as it is."""
         self.home = home
         self._lock = Lock(home.state / "events.lock")
         with self.explaining_faults():
             home.state.mkdir(mode=0o700, parents=True, exist_ok=True)
             home.doorbell.parent.mkdir(exist_ok=True)
-            connection = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
-            self._db = connection
-            connection.execute(f"pragma synchronous = {SYNCHRONOUS}")
+            self._db = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
+            self._db.execute(f"pragma synchronous = {SYNCHRONOUS}")
             # On macOS only this empties the drive's cache, also of the snapshots that an event is about to name.
-            connection.execute("pragma fullfsync = on")
-            if self._stored_format() < LOG_FORMAT:
-                self._migrate()
+            self._db.execute("pragma fullfsync = on")
             self.file_id = home.log_file.stat().st_ino
+        if migrate or self._stored_format() == 0:
+            self.migrate()
+
+    @property
+    def is_outdated(self) -> bool:
+        return self._stored_format() < LOG_FORMAT
+
+    def migrate(self) -> None:
+        """Brings the log to this format, wholly or not at all. It refuses while an older goalkeep is writing to it."""
+        if not self.is_outdated:
+            return
+        from .schema import migrating  # sqlite-utils takes a quarter of a command's start to import
+
+        wait_until(lambda: not self._older_processes(), EXIT_SECONDS)
+        with self._locked(WRITE_TIMEOUT), self.explaining_faults():
+            if not self.is_outdated:  # another command has done it meanwhile
+                return
+            if older := self._older_processes():
+                raise LogError(
+                    f"An older goalkeep is still at work ({some(older)}), so the event log cannot be upgraded yet. "
+                    "Wait for it to finish, or stop it with `goalkeep halt`."
+                )
+            self.home.state.chmod(0o700)
+            with migrating(self._db):
+                self._rebuild_summaries()
 
     def close(self) -> None:
         self._db.close()
@@ -55,10 +87,12 @@ class Log:
             return self._db.execute(sql, parameters).fetchall()
 
     def rows(self, run: str, after: int = 0, limit: int = PAGE, kinds: Sequence[str] = ()) -> list[Row]:
-        only = f"and kind in ({', '.join('?' * len(kinds))})" if kinds else ""
-        index = "indexed by events_by_kind" if kinds else ""
-        sql = f"select {COLUMNS} from events {index} where run = ? and seq > ? {only} order by seq limit ?"
-        return [Row(*row) for row in self.query(sql, run, after, *kinds, limit)]
+        source = "events where"
+        if kinds:
+            marks = ", ".join("?" * len(kinds))
+            source = f"events indexed by events_by_kind where kind in ({marks}) and"
+        sql = f"select {COLUMNS} from {source} run = ? and seq > ? order by seq limit ?"
+        return [Row(*row) for row in self.query(sql, *kinds, run, after, limit)]
 
     def read(self, run: str, after: int = 0, only: Sequence[type[ev.Event]] = ()) -> Iterator[ev.Entry]:
         """A run's events in order, a page in memory at a time."""
@@ -92,13 +126,17 @@ class Log:
                 raise LogError(f"Run {run} is no longer in the log.")
             if state and state.seq != seq:
                 raise LogError(f"An event of run {run} could not be logged. `goalkeep resume {run}` goes on.")
-            state, worked = state or self.summary(run), round(max(worked, worked_before), 3)
-            for seq, event in enumerate(events, seq + 1):  # noqa: B020
+            state = state or self.summary(run)
+            worked = round(max(worked, worked_before), 3)
+            for event in events:
+                seq += 1
                 row = _row(run, seq, worked, event, state)
                 chain = row.chained_to(chain)
                 self.query(f"insert into events ({COLUMNS}, hash) values (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, chain)
                 entry = row.entry()  # as every reader will find it, with its secrets redacted
-                if state := begin(entry, Summary) if isinstance(event, ev.RunStarted) else state:
+                if isinstance(event, ev.RunStarted):
+                    state = begin(entry, Summary)
+                if state:
                     state.apply(entry)
                     record_spend(self.query, entry, state)
             if state:
@@ -107,9 +145,10 @@ class Log:
     def new_id(self, prefix: str = "") -> str:
         """An id that nothing in the log has, or had before it was forgotten."""
         sql = "select 1 from events where run = ?1 union select 1 from forgotten where run = ?1"
-        while self.query(sql, name := prefix + secrets.token_hex(3)):
-            pass
-        return name
+        while True:
+            name = prefix + secrets.token_hex(3)
+            if not self.query(sql, name):
+                return name
 
     def forget(self, run: str) -> None:
         """Deletes a run's events. Its rows in `spend` stay, so the daily cap still counts them."""
@@ -158,12 +197,19 @@ class Log:
             raise LogError("The event log was written by a newer goalkeep. Upgrade goalkeep to open it.")
         return applied
 
-    def _migrate(self) -> None:
-        from .schema import migrate  # sqlite-utils takes a quarter of a command's start to import
+    def _older_processes(self) -> list[str]:
+        """The runs, batches and watches with a live process. While the log is outdated, each is an older goalkeep."""
+        if self._stored_format() in (0, LOG_FORMAT):
+            return []
+        return [holder.run for holder in live_processes(self.home).values()]
 
-        with self._locked(WRITE_TIMEOUT):
-            self.home.state.chmod(0o700)
-            migrate(self._db)
+    def _rebuild_summaries(self) -> None:
+        for (run,) in self.query("select id from runs"):
+            try:
+                summary = fold(self.read(run), Summary)
+            except (LogError, LookupError, AssertionError, StopIteration):
+                continue  # one damaged run must not lock the others away, and `audit` names it
+            self.query("update runs set summary = ? where id = ?", _encode_summary(summary), run)
 
     def _check_in_place(self) -> None:
         """SQLite would go on writing to a deleted file, where no console could see the run and no stop reach it."""
@@ -193,13 +239,16 @@ class Log:
             raise LogError(message.strip()) from error
 
     def _cache(self, state: Summary, chain: str) -> None:
-        summary = Summary(**{name: getattr(state, name) for name in Summary.__struct_fields__})
         (newest,) = self.query("select max(id) from events")[0]
-        self.query(
-            """insert into runs values (?, ?, ?, ?, ?) on conflict (id)
-               do update set last_event = excluded.last_event, hash = excluded.hash, summary = excluded.summary""",
-            *(summary.id, newest, newest, chain, msgspec.json.encode(summary).decode()),
-        )
+        sql = """insert into runs (id, first_event, last_event, hash, summary) values (?1, ?2, ?2, ?3, ?4)
+                 on conflict (id) do update set last_event = ?2, hash = ?3, summary = ?4"""
+        self.query(sql, state.id, newest, chain, _encode_summary(state))
+
+
+def _encode_summary(state: Summary) -> str:
+    """Stores only a summary's fields, though `state` may be a whole RunState."""
+    fields = {name: getattr(state, name) for name in Summary.__struct_fields__}
+    return msgspec.json.encode(Summary(**fields)).decode()
 
 
 def decode_summary(text: str) -> Summary:
@@ -216,10 +265,8 @@ def _row(run: str, seq: int, worked: float, event: ev.Event, before: Summary | N
 
 
 def _remedy(error: Exception) -> str:
-    remedies = {
-        ("locked",): "Close the program that holds a transaction on it.",
-        ("full", "space", "quota", "disk i/o"): "The disk may be full: free some space. What was logged is safe.",
-        ("readonly", "read-only", "permission", "unable to open"): "Make its folder writable, or set GOALKEEP_HOME.",
-        ("malformed", "not a database"): "It is damaged: restore a copy, or move it aside to start a new one.",
-    }
-    return next((remedy for signs, remedy in remedies.items() if any(s in str(error).lower() for s in signs)), "")
+    said = str(error).lower()
+    for signs, remedy in _REMEDIES.items():
+        if any(sign in said for sign in signs):
+            return remedy
+    return ""

@@ -9,9 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ..home import Home
+
+NOBODY = "-"  # signs a lock that a command holds for itself
+
 
 class Holder(NamedTuple):
-    run: str
+    run: str  # the id of a run, a watch or a batch
     pid: int
 
 
@@ -56,8 +60,25 @@ class Lock:
         with file:
             if _try_lock(file.fileno(), fcntl.LOCK_SH):
                 return None
-            run, pid = file.read().split() or ("", "0")
-            return Holder(run, int(pid))
+            signature = file.read()
+        if not signature:  # it has only just been taken
+            return Holder(NOBODY, 0)
+        run, pid = signature.split()
+        return Holder(run, int(pid))
+
+    def wait_until_free(self, seconds: float) -> bool:
+        return wait_until(lambda: self.holder() is None, seconds)
+
+
+def live_processes(home: Home) -> dict[Lock, Holder]:
+    """Every runner, dispatcher and watch that is alive, by the lock that it holds."""
+    found: dict[Lock, Holder] = {}
+    for path in sorted(home.locks.glob("*")):
+        lock = Lock(path)
+        holder = lock.holder()
+        if holder and holder.run != NOBODY:
+            found[lock] = holder
+    return found
 
 
 def _try_lock(fd: int, mode: int) -> bool:

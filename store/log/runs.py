@@ -9,7 +9,6 @@ from typing import Literal
 
 import msgspec
 
-from .. import events as ev
 from ..errors import UserError
 from ..records import Ending, Json
 from ..state.summary import Spent, Summary
@@ -109,11 +108,6 @@ def runner_of(log: Log, summary: Summary) -> int | None:
     """The id of the process that holds this run's lock."""
     holder = Lock(log.home.lock_file(summary.lock_name)).holder()
     return holder.pid if holder and holder.run == summary.id else None
-
-
-def log_format_of_runner(log: Log, run: str) -> int:
-    """The newest format that the run's latest runner reads. It may have been started before an upgrade."""
-    return [*log.events(run, ev.Launched)][-1].format
 
 
 def look_up_run(log: Log, run: str) -> Run | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Generator
+from contextlib import contextmanager
 
 from sqlite_utils import Database, Migrations
 
@@ -60,7 +62,6 @@ def create_tables(db: Database) -> None:
 
 @migrations(name="format_2")
 def add_the_queue(db: Database) -> None:
-    """Only adds. A runner or a watch of format 1 may still be writing to the tables that it knows."""
     for statement in (
         "create table batched (run text primary key, batch text not null)",
         "create index batched_by_batch on batched (batch)",
@@ -69,7 +70,17 @@ def add_the_queue(db: Database) -> None:
         db.conn.execute(statement)
 
 
-def migrate(connection: sqlite3.Connection) -> None:
+@migrations(name="format_3")
+def shut_out_older_writers(db: Database) -> None:
+    """An older console that was left open fills five columns, so its appends now fail and change nothing."""
+    db.conn.execute("alter table runs add column format integer not null default 3")
+
+
+@contextmanager
+def migrating(connection: sqlite3.Connection) -> Generator[None]:
+    """Applies every migration that is due, in one transaction with the block."""
     db = Database(connection, execute_plugins=False)
     db.enable_wal()
-    migrations.apply(db)
+    with db.atomic():
+        migrations.apply(db)
+        yield

@@ -1,7 +1,5 @@
-"""A state folder that the last release is still using goes on under this code."""
+"""An upgrade loses nothing: the log migrates whole, and what an older release left unfinished goes on."""
 
-import json
-import os
 import signal
 import sqlite3
 import subprocess
@@ -14,102 +12,11 @@ import pytest
 from goalkeep.store.log.audit import audit
 from goalkeep.store.log.database import LOG_FORMAT, Log
 from goalkeep.store.log.runs import list_runs
-from support.project import BROKEN, GREP, SUITE, TESTS, eventually
+from goalkeep.store.log.watches import is_halted, list_watches
+from support.project import GREP, eventually
+from support.releases import Release, stored
 
-ROOT = Path(__file__).parents[2]
-RELEASE = "c5fa7ce"
-GOLDEN = ROOT / "tests/store/golden/format_1/events.sql"
-MEND = {"tool": "shell", "command": "sed -i 's/+ 2/* 2/' numbers_lib.py"}
-FINISH = {"tool": "finish", "summary": "Done."}
-ASK = {"tool": "escalate", "kind": "question", "message": "Which way?"}
-
-# What the release's own modules do: three scripted runs, and a watch whose cycles find nothing to do.
-OLD_WORK = """
-import json, sys
-from decimal import Decimal
-from pathlib import Path
-from goalkeep.agent.control.launch import start_run
-from goalkeep.agent.watch.starting import start_watch
-from goalkeep.store.events import WatchStarted
-from goalkeep.store.goal_file import make_goal
-from goalkeep.store.log import Log
-from goalkeep.store.settings import Home
-
-log = Log(Home.locate())
-for folder, evidence, calls in json.loads(sys.argv[1]):
-    goal = make_goal({"objective": "Make it double", "success_evidence": evidence}, Path(folder), Path(folder))
-    if calls:
-        print(start_run(log, goal, script={"turns": [{"calls": [call]} for call in calls]}))
-    else:
-        print(start_watch(log, WatchStarted(goal, Decimal(1), on_change=("*.md",)), detached=True))
-"""
-
-
-def has_the_release():
-    return subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=ROOT, capture_output=True).returncode == 0
-
-
-def install_the_release(folder):
-    (package := folder / "goalkeep").mkdir(parents=True)
-    archive = subprocess.check_output(["git", "archive", RELEASE, "agent", "store"], cwd=ROOT)
-    subprocess.run(["tar", "-x"], cwd=package, input=archive, check=True)
-
-
-def run_the_release(folder, code, *arguments):
-    env = os.environ | {"PYTHONPATH": str(folder)}
-    return subprocess.run([sys.executable, "-P", "-c", code, *arguments], env=env, capture_output=True, text=True)
-
-
-def stored(project, sql):
-    """Reads the log without opening it as goalkeep would, which migrates it."""
-    with closing(sqlite3.connect(project.home.log_file)) as db:
-        return db.execute(sql).fetchall()
-
-
-@pytest.mark.skipif(not has_the_release(), reason="it takes the release from git's history")
-@pytest.mark.timeout(300)
-def test_runs_that_wait_have_crashed_or_are_live_and_a_watch_all_go_on(project):
-    install_the_release(installed := project.root / "installed")
-    pause = {"tool": "shell", "command": f"{project.nap}; true"}
-    work = {
-        "waiting": (GREP, [ASK, MEND, FINISH]),
-        "crashed": (GREP, [pause, MEND, FINISH]),
-        "live": (SUITE, [pause, MEND, FINISH]),
-        "watched": ({"run": "true"}, []),
-    }
-    for name in work:
-        project.write(f"{name}/numbers_lib.py", BROKEN)
-        project.write(f"{name}/tests/test_numbers.py", TESTS)
-    plan = [[str(project.workspace / name), *rest] for name, rest in work.items()]
-    started = run_the_release(installed, OLD_WORK, json.dumps(plan))
-    assert started.returncode == 0, started.stderr
-    waiting, crashed, live, watch = started.stdout.split()
-    eventually(
-        lambda: len(project.nappers()) == 2 and len(stored(project, "select 1 from events where kind = 'ended'")) == 2
-    )
-    eventually(lambda: stored(project, "select 1 from events where kind = 'watch_ticked' and data like '%waiting%'"))
-
-    # The upgrade replaces the files under the old processes.
-    old_files = (installed / "goalkeep").rename(project.root / "goalkeep")
-    (installed / "goalkeep").mkdir()
-    for package in ("agent", "store"):
-        (installed / "goalkeep" / package).symlink_to(ROOT / package)
-    os.kill(project.show(crashed)["runner_pid"], signal.SIGKILL)
-    eventually(lambda: project.show(crashed)["status"] == "crashed" and len(project.nappers()) == 1)
-
-    assert "older goalkeep" in project.refusal("tell", live, "Hello")
-    project.nappers()[0].kill()
-    project.resume(waiting, note="That way")
-    project.resume(crashed)
-    assert [project.ended(run)["message"] for run in (waiting, crashed, live)] == ["The checks passed."] * 3
-    project.write("watched/news.md", "")
-    eventually(lambda: sum(run.is_idle_cycle for run in list_runs(project.log)) == 2)
-    project.cli("stop", watch)
-    assert audit(project.log)[1] is None
-
-    opening = "from goalkeep.store.log import Log; from goalkeep.store.settings import Home; Log(Home.locate())"
-    assert "written by a newer goalkeep" in run_the_release(old_files.parent, opening).stderr
-
+GOLDEN = Path(__file__).parents[1] / "store/golden"
 
 KILLED_MIGRATION = """
 import os, signal, sqlite3, sys
@@ -128,14 +35,63 @@ Log(Home.locate())
 """
 
 
-@pytest.mark.parametrize("statement", ["create index runs_not_ended", "'format_2'"])
-def test_a_migration_that_is_killed_is_done_again(project, statement):
+def load(project, name, *changes):
     with closing(sqlite3.connect(project.home.log_file)) as db:
         db.execute("pragma journal_mode = wal")
-        db.executescript(GOLDEN.read_text())
-    events = stored(project, "select * from events")
+        db.executescript(";".join([(GOLDEN / name / "events.sql").read_text(), *changes]))
+
+
+def everything(project):
+    with closing(sqlite3.connect(project.home.log_file)) as db:
+        return list(db.iterdump())
+
+
+@pytest.mark.parametrize("statement", ["'format_2'", "update runs", "COMMIT"])
+def test_a_migration_that_is_killed_changes_nothing_and_is_done_again(project, statement):
+    load(project, "format_1")
+    before = everything(project)
     assert subprocess.run([sys.executable, "-c", KILLED_MIGRATION, statement]).returncode == -signal.SIGKILL
-    assert stored(project, "select name from sqlite_master where name = 'batched'") == []
-    with closing(Log(project.home)) as log:
-        assert audit(log) == (len(events), None) and stored(project, "select * from events") == events
+    assert everything(project) == before
+    events = stored(project, "select * from events")
+    assert audit(project.log) == (len(events), None)
+    assert stored(project, "select * from events") == events
     assert len(stored(project, "select * from _sqlite_migrations")) == LOG_FORMAT
+
+
+def test_a_migration_makes_each_summary_afresh(project):
+    load(project, "format_2", "update runs set summary = json_remove(summary, '$.evidence')")
+    assert audit(project.log)[1] is None
+
+
+def test_a_damaged_run_does_not_keep_the_others_from_being_migrated(project):
+    load(project, "format_2", "drop trigger events_never_change", "update events set data = '{' where id = 5")
+    assert len(list_runs(project.log)) == len(stored(project, "select id from runs"))
+    assert "event 5" in audit(project.log)[1]
+
+
+def test_a_console_that_was_open_before_the_migration_can_no_longer_write(project):
+    load(project, "format_2")
+    Log(project.home).close()
+    with pytest.raises(sqlite3.OperationalError):
+        stored(project, "insert into runs values ('abc123', 1, 1, '', '{}')")
+
+
+@pytest.mark.parametrize("log_format", [1, 2])
+def test_the_log_waits_for_an_older_runner_and_watch_until_a_halt_ends_them(project, log_format):
+    release = Release(project, log_format)
+    run = release.start([{"tool": "shell", "command": project.nap}], evidence=[GREP])
+    release.watch(project.root / "watched")
+    eventually(project.nappers)
+    eventually(lambda: stored(project, "select 1 from events where kind = 'watch_ticked' and data like '%waiting%'"))
+
+    refusal = project.refusal("ls")
+    assert run in refusal
+    assert "goalkeep halt" in refusal
+    assert len(stored(project, "select * from _sqlite_migrations")) == log_format
+
+    assert "stopped 1 run and ended the watch" in project.cli("halt").stderr
+    assert not project.nappers()
+    assert project.show(run)["message"] == "Stopped by `goalkeep halt`."
+    assert [watch.latest.why for watch in list_watches(project.log)] == ["Stopped by `goalkeep halt`."]
+    assert is_halted(project.log)
+    assert audit(project.log)[1] is None

@@ -4,14 +4,13 @@ import json
 
 import pytest
 
-from goalkeep.agent.control import launch, replanning, telling
+from goalkeep.agent.control import replanning, telling
 from goalkeep.store import events as ev
-from goalkeep.store.errors import UserError
 from goalkeep.store.log.runs import find_run
 from support.api import call
 from support.evidence import claim
 from support.meanwhile import Meanwhile
-from support.project import FINISH, LOOK, MEND, eventually, shell
+from support.project import FINISH, LOOK, MEND, eventually
 
 
 def during_the_first_call(project, act):
@@ -60,15 +59,6 @@ def test_at_a_cap_an_unread_message_makes_the_ending_budget(project):
     during_the_first_call(project, lambda run: telling.tell(project.log, run, "And triple"))
     assert project.ended(project.launch(budget={"steps": 1}))["reason"] == "steps"
     assert "has not read" in project.cli("show", "last").stdout
-
-
-def test_a_runner_from_before_an_upgrade_is_sent_nothing_that_it_cannot_read(project, monkeypatch):
-    monkeypatch.setattr(launch, "LOG_FORMAT", 1)
-    run = project.start_playing(shell(project.nap))
-    with pytest.raises(UserError, match="older goalkeep"):
-        telling.tell(project.log, run, "Hello")
-    with pytest.raises(UserError, match="older goalkeep"):
-        replanning.replan(project.log, run, project.goal(on_refusal="signoff"), reason="Go on", version=1)
 
 
 def test_a_stuck_worker_gets_one_step_to_act_on_a_message(project, monkeypatch):

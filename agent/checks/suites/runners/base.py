@@ -16,7 +16,6 @@ from ..project_files import ProjectFiles
 
 Case = tuple[str, TestOutcome]
 INJECTED = Path(__file__).parents[1] / "injected"  # what runs inside a test command, beside the project's own code
-# The Python plugins stay where goalkeep 0.1 had them: a runner that is live during an upgrade reads them at each check.
 PYTHON_PLUGINS = Path(__file__).parents[2]
 
 

@@ -1,0 +1,79 @@
+"""An earlier release, taken from git's history, at work in a project's home."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+COMMITS = {1: "c5fa7ce", 2: "23c13cf"}
+IMPORTS = {
+    1: """
+from goalkeep.store.goal_file import make_goal
+from goalkeep.store.log import Log
+from goalkeep.store.settings import Home
+""",
+    2: """
+from goalkeep.store.goal.file import make_goal
+from goalkeep.store.home import Home
+from goalkeep.store.log.database import Log
+""",
+}
+START = """
+import json, sys
+from decimal import Decimal
+from pathlib import Path
+from goalkeep.agent.control.launch import start_run
+from goalkeep.agent.watch.starting import start_watch
+from goalkeep.store.events import WatchStarted
+
+folder, document, script = json.loads(sys.argv[1])
+log = Log(Home.locate())
+goal = make_goal({"objective": "Make double() double", **document}, Path(folder), Path(folder))
+if script:
+    print(start_run(log, goal, script=script))
+else:
+    print(start_watch(log, WatchStarted(goal, Decimal(1), every=900.0), detached=True))
+"""
+
+
+def stored(project, sql):
+    """Reads the log without opening it as goalkeep would, which migrates it."""
+    with closing(sqlite3.connect(project.home.log_file)) as db:
+        return db.execute(sql).fetchall()
+
+
+class Release:
+    def __init__(self, project, log_format):
+        self.project = project
+        self.log_format = log_format
+        self.folder = project.root / "release"
+        command = ["git", "archive", "--prefix=goalkeep/", COMMITS[log_format], "agent", "store"]
+        archive = subprocess.run(command, cwd=ROOT, capture_output=True)
+        if archive.returncode:
+            pytest.skip("it takes the release from git's history")
+        self.folder.mkdir()
+        subprocess.run(["tar", "-x"], cwd=self.folder, input=archive.stdout, check=True)
+
+    def start(self, calls, evidence, **fields):
+        """Starts a run whose worker makes one of these calls a step, and returns its id."""
+        script = {"turns": [{"calls": [call]} for call in calls]}
+        return self._start(self.project.workspace, {"success_evidence": evidence, **fields}, script)
+
+    def watch(self, folder):
+        """Starts a watch whose cycles find nothing to do."""
+        folder.mkdir()
+        return self._start(folder, {"success_evidence": [{"run": "true"}]}, None)
+
+    def _start(self, folder, document, script):
+        code = IMPORTS[self.log_format] + START
+        plan = json.dumps([str(folder), document, script])
+        env = os.environ | {"PYTHONPATH": os.pathsep.join([str(self.folder), self.project.env["PYTHONPATH"]])}
+        done = subprocess.run([sys.executable, "-P", "-c", code, plan], env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
