@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from decimal import Decimal
+from decimal import ROUND_UP, Decimal
 
 from msgspec.structs import replace
 
@@ -38,4 +38,8 @@ def cap_raising_command(run: Run) -> str | None:
 
 
 def _raised_for(run: Run, cap: Cap) -> Decimal:
-    return raised(cap, *(Decimal(str(getattr(amounts, cap))) for amounts in (run.summary.goal.budget, run.spent)))
+    allowed = Decimal(str(getattr(run.summary.goal.budget, cap)))
+    amount = raised(cap, allowed, Decimal(str(getattr(run.spent, cap))))
+    if cap == "minutes":  # a cap that was given in seconds can be an endless fraction of a minute
+        return amount.quantize(Decimal("0.01"), ROUND_UP)
+    return amount

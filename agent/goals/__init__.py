@@ -1,1 +1,1 @@
-"""Help with a goal before it runs: drafting it, finding its weak spots, and pricing it."""
+"""A goal before it runs: reading it from a command, amending it, finding its weak spots, and pricing it."""

@@ -15,7 +15,7 @@ _NO_CHECK = """\
 
 
 def commented_goal(goal: Goal, other_commands: Sequence[str] = ()) -> str:
-    """For a goal as `draft_goal` makes it: checks, the objective as `judge` evidence, and a budget."""
+    """For a goal that was made from a sentence: checks, the objective as `judge` evidence, and a budget."""
     budget, lifted = goal.budget, goal.protect.lifted
     evidence = [_evidence(item) for item in goal.success_evidence] + ([] if goal.checks else [_NO_CHECK])
     others = "".join(f"# Also found here: {command}\n" for command in other_commands)

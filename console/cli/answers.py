@@ -6,6 +6,7 @@ import shlex
 import sys
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,15 +15,14 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.goal.diff import goal_diff
-from ...store.goal.file import as_document, dump_goal, load_replanned_goal, make_goal
-from ...store.goal.permissions import with_permissions
+from ...store.goal.file import dump_goal, parse_goal
 from ...store.log.database import Log
 from ...store.log.runs import Run
-from ...store.parsing.documents import read_document
+from ...store.parsing.documents import read_text
 from ..format.labels import when_told
 from ..format.text import inert
 from .common import USD, confirm, example, open_run, run_argument, say, yes_option
-from .goal_options import allow_option, unprotect_option
+from .goal_options import allow_option, goal_reader, unprotect_option
 
 request_option = click.option("--request", metavar="ID", help="Only if this is still the pending request.")
 
@@ -56,7 +56,8 @@ def deny(name: str, request: str | None, note: str) -> None:
     """Refuse the pending request."""
     log, run = open_run(name)
     refused = answers.deny(log, run.id, request_id=request, note=note)
-    say(f"Denied: {refused.summary}\n{_going_on(run) if note.strip() else f'Run {run.id} is stopped.'}")
+    say(f"Denied: {refused.summary}")
+    say(_going_on(run) if note.strip() else f"Run {run.id} is stopped.")
 
 
 @click.command(epilog=example('goalkeep resume last --note "Floats too"'))
@@ -91,17 +92,10 @@ def resume(name: str, note: str, total_usd: Decimal | None) -> None:
 @unprotect_option
 @allow_option
 @yes_option
-def replan(
-    name: str,
-    reason: str,
-    file: str | None,
-    caps: tuple[str, ...],
-    yes: bool,
-    unprotect: tuple[str, ...],
-    hosts: tuple[str, ...],
-) -> None:
+def replan(name: str, reason: str, file: str | None, caps: tuple[str, ...], yes: bool, **given: Any) -> None:
     """Change a run's goal, after showing the diff. A live run takes it up; an ended one goes on."""
-    from ...agent.goals.items import find_goal_file
+    from ...agent.goals.amending import amend
+    from ...agent.goals.reading import find_goal_file
 
     log, run = open_run(name)
     old = run.summary.goal
@@ -109,11 +103,13 @@ def replan(
         raise UserError("A replan needs a reason.")
     if why := replanning.why_not_replan(run):
         raise UserError(why)
+    reader = goal_reader(log.home.settings(), caps=_split_caps(caps), **given)
     if file is not None:
-        goal = load_replanned_goal(find_goal_file(file), old)
+        goal = reader.replacement(find_goal_file(file), old)
+    elif caps or any(given.values()):
+        goal = amend(old, reader.options)
     else:
-        goal = old if caps or unprotect or hosts else _edited(log, run)
-    goal = with_permissions(_with_caps(goal, caps), unprotect, hosts)
+        goal = _edited(log, run)
     replanning.check_replan(log, run, goal)
     say("\n".join([goal_diff(old, goal), *replanning.replan_warnings(run, goal)]))
     confirm(f"Replan run {run.id}?", yes=yes)
@@ -123,8 +119,12 @@ def replan(
 
 def _edited_goal_file(log: Log, run: Run) -> str | None:
     frozen = list(log.read(run.id, only=[ev.RunStarted, ev.Replanned]))
-    file = frozen[0].event.goal_file if isinstance(frozen[0].event, ev.RunStarted) else None
-    return file if file and Path(file).is_file() and Path(file).stat().st_mtime > frozen[-1].at.timestamp() else None
+    started = frozen[0].event
+    if not isinstance(started, ev.RunStarted) or not started.goal_file:
+        return None
+    file = Path(started.goal_file)
+    is_edited = file.is_file() and file.stat().st_mtime > frozen[-1].at.timestamp()
+    return started.goal_file if is_edited else None
 
 
 def _edited(log: Log, run: Run) -> Goal:
@@ -136,22 +136,20 @@ def _edited(log: Log, run: Run) -> Goal:
     while True:
         try:
             click.edit(filename=str(draft))
-            return make_goal(read_document(draft), workspace := Path(run.summary.goal.workspace), workspace)
+            return parse_goal(read_text(draft), Path(run.summary.goal.workspace))
         except (UserError, click.ClickException) as error:
             if not click.confirm(inert(f"{error}\nEdit it again?"), default=True, err=True):
                 raise UserError(f"Nothing was changed. Your draft is in {draft}; --file takes it.") from error
 
 
-def _with_caps(goal: Goal, caps: tuple[str, ...]) -> Goal:
-    if not caps:
-        return goal
-    document, workspace = as_document(goal), Path(goal.workspace)
+def _split_caps(caps: tuple[str, ...]) -> dict[str, str]:
+    amounts: dict[str, str] = {}
     for setting in caps:
         cap, equals, amount = setting.partition("=")
         if not equals:
             raise UserError(f"--budget takes CAP=AMOUNT, such as usd=10 or steps=400, and not `{setting}`.")
-        document["budget"][cap.strip()] = amount.strip()
-    return make_goal(document, workspace, workspace)
+        amounts[cap.strip()] = amount.strip()
+    return amounts
 
 
 def _going_on(run: Run) -> str:

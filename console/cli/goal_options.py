@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import functools
-import os
-import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ...store.errors import UserError
-from ...store.text import shorten
+from ...store.settings import Settings
 from ..demo.samples import named_sample, scratch_copy
 from .common import SECONDS, USD, open_log
 
 if TYPE_CHECKING:
-    from ...agent.goals.drafting import Options
-    from ...agent.goals.items import Chosen
+    from ...agent.goals.reading import GoalReader
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -60,7 +56,7 @@ def in_a_copy_if_sample(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapped(subject: str, **options: Any) -> None:
-        sample = None if options.get("checks") else named_sample(subject)
+        sample = named_sample(subject)
         if sample is None:
             command(subject=subject, **options)
             return
@@ -72,29 +68,9 @@ def in_a_copy_if_sample(command: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
-def options_of(given: dict[str, Any], **more: Any) -> Options:
-    from ...agent.goals.drafting import Options
+def goal_reader(settings: Settings, like: str | None = None, **options: Any) -> GoalReader:
+    """The reader for a command's options. It loads every kind of check, so the quick commands do not import it."""
+    from ...agent.goals.amending import Options
+    from ...agent.goals.reading import GoalReader, find_goal_file
 
-    return Options(**given | more)
-
-
-def chosen_goal(subject: str, options: Options) -> Chosen:
-    """The goal that a command's GOAL|OBJECTIVE and options describe. A goal's file may have any name."""
-    from ...agent.goals.drafting import goal_from_file, goal_from_objective
-    from ...agent.goals.items import GOAL_ENDINGS, Chosen, check_is_sentence, find_goal_file
-
-    exists = os.path.exists(subject)  # noqa: PTH110 (pathlib raises on text that is too long for a file's name)
-    if options.checks:
-        if (exists and subject.lower().endswith(GOAL_ENDINGS)) or re.fullmatch(r"[\w./-]+\.[a-z]+", subject, re.ASCII):
-            raise UserError(
-                f"`{shorten(subject)}` names a file, and --check goes with an objective. Say what should be true at "
-                "the end, or add the check to the goal file."
-            )
-    elif exists and subject.lower().endswith(".md"):
-        raise UserError(f"`{shorten(subject)}` is a list of tasks, which `goalkeep queue` takes.")
-    elif exists:
-        file = find_goal_file(subject)
-        return Chosen(goal_from_file(file, options, Path.cwd()), file)
-    else:
-        check_is_sentence(subject)
-    return Chosen(goal_from_objective(subject, options, Path.cwd()), None)
+    return GoalReader(settings, Options(**options), like=find_goal_file(like) if like else None)

@@ -12,13 +12,13 @@ import click
 
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.goal.file import load_goal, load_goal_as_written
 from ...store.home import Home
 from ...store.log.runs import list_runs
 from ...store.parsing.amounts import parse_count, parse_share, parse_usd
+from ...store.settings import Settings
 from ..demo.samples import copy_sample, named_sample
 from .common import Amount, example, json_option, open_log, say, show, show_json
-from .goal_options import goal_options, options_of
+from .goal_options import goal_options, goal_reader
 
 if TYPE_CHECKING:
     from ...agent.control.rehearsal import Rehearsal
@@ -30,7 +30,7 @@ goal_argument = click.argument("name", metavar="[GOAL]", default=GOAL_FILE, type
 
 
 def _goal_file(name: str) -> Path:
-    from ...agent.goals.items import find_goal_file
+    from ...agent.goals.reading import find_goal_file
 
     return find_goal_file(str(named_sample(name) or name))
 
@@ -46,23 +46,23 @@ def _parsed(parse: Callable[[str], Any]) -> Callable[[str], float]:
 @click.argument("objective")
 @goal_options
 @click.option("--force", is_flag=True, help=f"Replace an existing {GOAL_FILE}.")
-def init(objective: str, checks: tuple[str, ...], force: bool, **given: Any) -> None:
+def init(objective: str, force: bool, **given: Any) -> None:
     """Write a commented goal.toml for this project.
 
     With no --check it looks for the project's test command: pytest, uv, cargo, npm, go or make.
     """
     from ...agent.goals.detection import find_test_commands
-    from ...agent.goals.drafting import draft_goal
     from ...agent.goals.template import commented_goal
 
-    file, here = Path(GOAL_FILE), Path.cwd()
+    file = Path(GOAL_FILE)
     if file.exists() and not force:
         raise UserError(f"{file} exists already. Edit it, or pass --force to replace it.")
-    found = [] if checks else find_test_commands(here)
-    goal = draft_goal(objective, options_of(given, checks=checks or found[:1]), here)
-    file.write_text(commented_goal(goal, found[1:]), encoding="utf-8")
+    goal = goal_reader(Settings(), **given).sentence(objective, needs_check=False).goal
+    other_commands = [] if given["checks"] else find_test_commands(Path.cwd())[1:]
+    file.write_text(commented_goal(goal, other_commands), encoding="utf-8")
     if goal.checks:
-        say(f"Wrote {file}, checked by {' and '.join(f'`{item.subject}`' for item in goal.checks)}.")
+        checks = " and ".join(f"`{item.subject}`" for item in goal.checks)
+        say(f"Wrote {file}, checked by {checks}.")
     else:
         say(f"Wrote {file}. Warning: no test command was found. Add a check to it, or the run will need your sign-off.")
     say(f"Add your constraints, try it with `goalkeep lint {file}`, and start it with `goalkeep run {file}`.")
@@ -82,12 +82,14 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     from ..format.goal_reports import lint_json, lint_text
 
     file = _goal_file(name)
-    if not no_baseline and (sample := named_sample(name)):  # its checks would leave their caches in the installed one
+    sample = named_sample(name)
+    if sample and not no_baseline:  # its checks would leave their caches in the installed one
         scratch = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
-        copy_sample(sample, copy := Path(scratch, sample.name))
-        file = copy / GOAL_FILE
-    goal, written = load_goal_as_written(file, Path.cwd())
-    Home.locate().settings().prices_for(goal)
+        file = Path(scratch, sample.name, GOAL_FILE)
+        copy_sample(sample, file.parent)
+    settings = Home.locate().settings()
+    goal, _, written = goal_reader(settings).file(file)
+    settings.prices_for(goal)
     warnings = weaknesses(goal, written)
     if rehearsal := None if no_baseline else _rehearse(goal, file):
         warnings += baseline_weaknesses(goal, rehearsal.results, rehearsal.baseline)
@@ -123,9 +125,11 @@ def estimate(name: str, as_json: bool, **figures: float | None) -> None:
     from ...agent.goals.estimate import estimate as work_out
     from ..format.goal_reports import estimate_json, estimate_text
 
-    goal, log = load_goal(_goal_file(name), Path.cwd()), open_log()
+    log = open_log()
+    settings = log.home.settings()
+    goal = goal_reader(settings).file(_goal_file(name)).goal
     given = {key: value for key, value in figures.items() if value is not None}
-    found = work_out(goal, log.home.settings(), (run.summary for run in list_runs(log)), given)
+    found = work_out(goal, settings, (run.summary for run in list_runs(log)), given)
     if as_json:
         show_json(estimate_json(found))
     else:

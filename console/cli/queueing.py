@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 import click
@@ -18,7 +17,7 @@ from ...store.parsing.amounts import dollars
 from ...store.text import count, shorten
 from .common import USD, example, json_option, on_a_terminal, open_log, open_run, run_argument, say, show, show_json
 from .following import show_baseline
-from .goal_options import options_of, run_options
+from .goal_options import goal_reader, run_options
 
 
 @click.command(
@@ -33,26 +32,22 @@ from .goal_options import options_of, run_options
 @click.option("--total-usd", type=USD, help="The most that these runs may cost together.")
 @click.option("--after", metavar="RUN", help="Start from this run's result, once it has succeeded.")
 @json_option
-def queue(
-    items: tuple[str, ...], like: str | None, total_usd: Decimal | None, after: str | None, as_json: bool, **given: Any
-) -> None:
+def queue(items: tuple[str, ...], total_usd: Decimal | None, after: str | None, as_json: bool, **given: Any) -> None:
     """Queue a run on a branch for each sentence, goal file or open task of a Markdown list.
 
     The runs start from your files as they are now, and never write to your checkout.
     With no item, it takes over the runs that a halt or a reboot left waiting.
     """
     from ...agent.control.queueing import Job, enqueue
-    from ...agent.goals.items import find_goal_file, read_items
 
     log = open_log()
     if not items:
-        if like or total_usd or after or any(given.values()):
+        if total_usd or after or any(given.values()):
             raise UserError("Those options are for new runs. Name a sentence, a goal file or a list of tasks.")
         _take_over(log, as_json=as_json)
         return
-    options = options_of(given, branch=True, default_agent=log.home.settings().agent)
-    chosen = read_items(list(items), options, Path.cwd(), find_goal_file(like) if like else None)
-    jobs = [Job(goal, file) for goal, file in chosen]
+    reader = goal_reader(log.home.settings(), **given | {"branch": True})
+    jobs = [Job(read.goal, read.file) for read in reader.many(items)]
     ids = enqueue(log, jobs, total_usd=total_usd, after=open_run(after)[1].id if after else None)
     _report(log, ids, total_usd, as_json=as_json)
 
@@ -65,9 +60,11 @@ def queue(
 def retry(name: str, note: str, as_json: bool, **given: Any) -> None:
     """Queue an ended run's goal afresh, from the checkout as it is now. The worker is shown the earlier patch."""
     from ...agent.control import retrying
+    from ...agent.goals.amending import Options
 
     log, run = open_run(name)
-    _report(log, [retrying.retry(log, run.id, options_of(given), note)], None, as_json=as_json)
+    again = retrying.retry(log, run.id, Options(**given), note)
+    _report(log, [again], None, as_json=as_json)
 
 
 def _take_over(log: Log, *, as_json: bool) -> None:
@@ -82,7 +79,8 @@ def _report(log: Log, ids: list[str], total_usd: Decimal | None, *, as_json: boo
     runs = [get_run(log, run) for run in ids]
     _list(runs, as_json=as_json)
     most = sum((run.summary.goal.budget.usd for run in runs), Decimal(0))
-    pace = f", {parallel} at a time" if len(runs) > (parallel := log.home.settings().parallel) else ""
+    parallel = log.home.settings().parallel
+    pace = f", {parallel} at a time" if len(runs) > parallel else ""
     say(f"Queued {count(len(runs), 'run')}{pace}, for {dollars(min(most, total_usd or most))} at most.")
     if on_a_terminal() and not as_json:
         with suppress(KeyboardInterrupt):
@@ -103,11 +101,15 @@ def _watch_first_baseline(log: Log, run_id: str) -> None:
     def is_about_to_start() -> bool:
         return run_id in (run.id for run in Queue(log).next_to_start(log.home.settings().parallel))
 
+    def is_past_baseline() -> bool:
+        run = get_run(log, run_id)
+        return run.summary.baselined or run.status != "running"
+
     wait_until(lambda: not is_about_to_start(), float("inf"), 0.05)
     if get_run(log, run_id).status == "queued":
         return
     say(f"Trying the checks of run {run_id}. Ctrl-C stops only this watching.")
-    wait_until(lambda: (run := get_run(log, run_id)).summary.baselined or run.status != "running", float("inf"), 0.05)
+    wait_until(is_past_baseline, float("inf"), 0.05)
     show_baseline(log, run_id)
     summary = get_run(log, run_id).summary
     if summary.ending and not summary.baselined:

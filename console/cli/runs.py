@@ -22,7 +22,7 @@ from .common import (
     show_json,
 )
 from .following import START_PATIENCE, announce, follow_to_the_end, report_ending, report_if_ended
-from .goal_options import chosen_goal, in_a_copy_if_sample, options_of, run_options
+from .goal_options import goal_reader, in_a_copy_if_sample, run_options
 from .ls import ls
 
 
@@ -41,7 +41,7 @@ def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any)
     Exits 0 on success, 3 if it needs you, 4 at a cap, 5 if the worker gave up and 6 if it was stopped.
     """
     log = open_log()
-    goal, file = chosen_goal(subject, options_of(given, default_agent=log.home.settings().agent))
+    goal, file, _ = goal_reader(log.home.settings(), **given).one(subject)
     run_id = start_run(log, goal, goal_file=file, printed_to=files_printed_to(goal.workspace))
     if not detach and (headless or as_json or not on_a_terminal()):
         follow_to_the_end(log, run_id, as_json=as_json)

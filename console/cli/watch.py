@@ -18,11 +18,12 @@ from ...store.log.runs import look_up_run
 from ...store.log.watches import get_watch
 from ...store.parsing.amounts import dollars, parse_seconds
 from ...store.parsing.patterns import rooted
+from ...store.settings import Settings
 from ...store.text import count, some
 from ..format.labels import schedule, status_label
 from .common import USD, Amount, Exit, example, exit_as, open_log, say, show
 from .following import START_PATIENCE, announce
-from .goal_options import chosen_goal, goal_options, in_a_copy_if_sample, options_of
+from .goal_options import goal_options, goal_reader, in_a_copy_if_sample
 
 INTERVAL = Amount("interval", parse_seconds, 366 * 86_400)
 
@@ -62,8 +63,9 @@ def watch(
         raise UserError(f"There are extra arguments ({some(extra)}). Quote a pattern, or the shell expands it.")
     if bool(every) == bool(on_change):
         raise UserError("Say when a cycle starts with exactly one of --every 15m and --on-change GLOB.")
-    goal, file = chosen_goal(subject, options_of(given))
-    patterns, printed_to = rooted(on_change, goal.workspace), files_printed_to(goal.workspace)
+    goal, file, _ = goal_reader(Settings(), **given).one(subject)  # a watch ignores the setting `agent`
+    patterns = rooted(on_change, goal.workspace)
+    printed_to = files_printed_to(goal.workspace)
     plan = ev.WatchStarted(goal, daily_usd, every, patterns, cycles, file and str(file.resolve()), printed_to)
     log = open_log()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -15,40 +15,35 @@ import tomli_w
 from msgspec.structs import replace
 
 from ..errors import UserError
+from ..parsing.amounts import parse_minutes
 from ..parsing.convert import build
 from ..parsing.documents import Table, parse_document, read_document
 from ..parsing.patterns import rooted
 from ..text import shorten
-from .contract import BUILT_IN_AGENT, Evidence, Goal, Permissions, Protect
+from .contract import Evidence, Goal, Permissions, Protect
 from .hosts import normalise_hosts
 from .models import with_default_models
 from .setup import with_default_setup
 from .validate import check_goal, check_kind, check_sizes
 
 _EVERYTHING = ("all", "all success_evidence observed")
+_EMPTY = "it is empty; a goal needs `objective` and `success_evidence`, and `goalkeep init` writes both"
 R = TypeVar("R", bound=Permissions)
 
 
 def load_goal(path: Path, workspace: Path) -> Goal:
     """The goal in a file. It works in `workspace` unless it names a folder of its own."""
-    return load_goal_as_written(path, workspace)[0]
+    document = read_goal_file(path)
+    with naming_the_file(path):
+        return make_goal(document, path.absolute().parent, workspace)
 
 
-def load_goal_as_written(path: Path, workspace: Path) -> tuple[Goal, Table]:
-    """The goal, and its document, which alone tells what was stated from what is a default."""
+def read_goal_file(path: Path, *, may_be_empty: bool = False) -> Table:
     with naming_the_file(path):
         document = read_document(path)
-        return make_goal(document, path.absolute().parent, workspace), document
-
-
-def load_replanned_goal(path: Path, old: Goal) -> Goal:
-    """The goal in a file, for a run under way. Options may have set the run's agent, hosts and setup, so they stay."""
-    with naming_the_file(path):
-        written = read_document(path)
-        kept = written and {"agent": old.agent, "setup": old.setup} | written | {"branch": old.branch}
-        goal = make_goal(kept, path.absolute().parent, Path(old.workspace))
-    sets_hosts = "hosts" in (written.get("allow") or ())
-    return goal if sets_hosts else replace(goal, allow=replace(goal.allow, hosts=old.allow.hosts))
+        if not document and not may_be_empty:
+            raise UserError(_EMPTY)
+        return document
 
 
 @contextmanager
@@ -69,57 +64,52 @@ def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
     """A valid goal with every id filled in and every path absolute, so that it means the same from anywhere."""
     goal = build(_spelt_out(document), Goal)
     check_sizes(goal)
-    goal = _with_branch_defaults(goal, document)
-    root = _resolved(folder, goal.workspace) if goal.workspace else workspace.resolve()
-    stated_models = [name for name, value in cast(Table, document.get("models") or {}).items() if value is not None]
-    allow, protect, models = goal.allow, goal.protect, with_default_models(goal, stated_models)
-    goal = replace(
-        goal,
-        objective=goal.objective.strip(),
-        constraints=_trimmed(goal.constraints),
-        escalate_at=_trimmed(goal.escalate_at),
-        workspace=str(root),
-        success_evidence=tuple(
-            replace(_anchored(item, folder, root), paths=rooted(item.paths, str(root)))
-            for item in _named(goal.success_evidence)
-        ),
-        tools=tuple(_anchored(tool, folder, root) for tool in goal.tools),
-        allow=replace(
-            allow,
-            write=rooted(allow.write, str(root)),
-            read=_absolute(allow.read, folder, root),
-            hosts=normalise_hosts(allow.hosts),
-            domains=tuple(domain.strip().lower() for domain in allow.domains),
-        ),
-        protect=Protect(rooted(protect.add, str(root)), rooted(protect.lifted, str(root))),
-        models=replace(
-            models,
-            worker=models.worker.strip(),
-            evaluator=models.evaluator.strip(),
-            step_up=(models.step_up or "").strip() or None,
-        ),
-    )
+    goal = _trimmed(goal)
+    if goal.has_outside_agent:
+        goal = replace(goal, branch=True)
+    if goal.branch and document.get("on_refusal") is None:
+        goal = replace(goal, on_refusal="signoff")
+    models: Table = document.get("models") or {}
+    goal = with_default_models(goal, [role for role, name in models.items() if name is not None])
+    goal = replace(goal, success_evidence=with_ids(goal.success_evidence))
+    goal = _located(goal, folder, workspace)
     check_goal(goal)
     return with_default_setup(goal)
 
 
+def with_ids(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
+    """Gives an id to each piece of evidence that has none."""
+    taken = {"all", *(item.id.strip() for item in evidence)}
+    named: list[Evidence] = []
+    for position, item in enumerate(evidence):
+        check_kind(item, f"success_evidence[{position}]")
+        name = item.id.strip() or _new_id(item, taken)
+        taken.add(name)
+        named.append(replace(item, id=name))
+    return tuple(named)
+
+
 def dump_goal(goal: Goal) -> str:
-    return tomli_w.dumps(as_document(goal), multiline_strings=True)
-
-
-def as_document(goal: Goal) -> Table:
-    """The goal as a person would write it: its budget in full, and other defaults left out."""
+    """The goal for a person to read or edit: its budget in full, and other defaults left out."""
     defaults = _plain(Goal(objective="", success_evidence=()))
     document = _without(_plain(goal), defaults)
+    # These have other defaults on a branch, or with an outside agent.
     if goal.branch:
-        document["on_refusal"] = goal.on_refusal  # its default is another there
+        document["on_refusal"] = goal.on_refusal
+    if goal.has_outside_agent:
+        document["models"] = _plain(goal.models)
     document["budget"] = _plain(goal.budget)
-    return document
+    minutes = goal.budget.minutes
+    in_seconds = f"{minutes * 60:g}s"
+    if round(minutes, 3) != minutes and "e" not in in_seconds and parse_minutes(in_seconds) == minutes:
+        document["budget"]["minutes"] = in_seconds
+    return tomli_w.dumps(document, multiline_strings=True)
 
 
 def _spelt_out(document: Table) -> Table:
+    """Replaces the short forms of `success_evidence` and `done_condition`."""
     if not document:
-        raise UserError("it is empty; a goal needs `objective` and `success_evidence`, and `goalkeep init` writes both")
+        raise UserError(_EMPTY)
     document = dict(document)
     evidence = document.get("success_evidence")
     if isinstance(evidence, str | dict | list):
@@ -133,44 +123,59 @@ def _spelt_out(document: Table) -> Table:
     return document
 
 
-def _with_branch_defaults(goal: Goal, written: Table) -> Goal:
-    """An outside agent always works on a branch, and a run on a branch goes on to one sign-off."""
-    agent = goal.agent.strip() or BUILT_IN_AGENT
-    branch = goal.branch or agent != BUILT_IN_AGENT
-    on_refusal = "signoff" if branch and written.get("on_refusal") is None else goal.on_refusal
-    return replace(goal, agent=agent, branch=branch, on_refusal=on_refusal, setup=(goal.setup or "").strip() or None)
+def _trimmed(goal: Goal) -> Goal:
+    """Takes the spaces off the goal's text, and spells each host in one way."""
+    models = replace(
+        goal.models,
+        worker=goal.models.worker.strip(),
+        evaluator=goal.models.evaluator.strip(),
+        step_up=(goal.models.step_up or "").strip() or None,
+    )
+    domains = tuple(domain.strip().lower() for domain in goal.allow.domains)
+    return replace(
+        goal,
+        objective=goal.objective.strip(),
+        constraints=tuple(text.strip() for text in goal.constraints if text.strip()),
+        escalate_at=tuple(text.strip() for text in goal.escalate_at if text.strip()),
+        agent=goal.agent.strip(),
+        setup=(goal.setup or "").strip() or None,
+        allow=replace(goal.allow, hosts=normalise_hosts(goal.allow.hosts), domains=domains),
+        models=models,
+    )
 
 
-def _trimmed(sentences: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, sentences)))
+def _new_id(item: Evidence, taken: set[str]) -> str:
+    stem = item.kind
+    if not item.tests and not item.hidden:  # a hidden check's id reaches the models, so it must give nothing away
+        words: list[str] = re.findall(r"\w{2,}", item.subject.lower())
+        stem = "-".join(words[:3])[:24].rstrip("-") or item.kind
+    names = [stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2))]
+    return next(name for name in names if name not in taken)
 
 
-def _named(evidence: tuple[Evidence, ...]) -> list[Evidence]:
-    evidence = tuple(replace(item, id=item.id.strip()) for item in evidence)
-    taken = {"all", *(item.id for item in evidence)}
-    named: list[Evidence] = []
-    for position, item in enumerate(evidence):
-        check_kind(item, f"success_evidence[{position}]")
-        if not item.id:
-            # A hidden check's id reaches the models, so it must give nothing away.
-            words: list[str] = [] if item.tests or item.hidden else re.findall(r"\w{2,}", item.subject.lower())
-            stem = "-".join(words[:3])[:24].rstrip("-") or item.kind
-            names = (stem if n == 1 else f"{stem}-{n}" for n in range(1, len(evidence) + 2))
-            item = replace(item, id=next(name for name in names if name not in taken))
-            taken.add(item.id)
-        named.append(item)
-    return named
+def _located(goal: Goal, folder: Path, workspace: Path) -> Goal:
+    """Makes the paths absolute, and the patterns relative to the workspace's root. `folder` holds the goal file."""
+    root = _resolved(folder, goal.workspace) if goal.workspace else workspace.resolve()
 
+    def absolute(path: str) -> str:
+        beside_file = _resolved(folder, path)
+        in_workspace = _resolved(root, path)
+        is_only_in_workspace = os.path.exists(in_workspace) and not os.path.exists(beside_file)  # noqa: PTH110
+        return str(in_workspace if is_only_in_workspace else beside_file)
 
-def _anchored(reach: R, folder: Path, workspace: Path) -> R:
-    reads, writes = (_absolute(paths, folder, workspace) for paths in (reach.reads, reach.writes))
-    return replace(reach, reads=reads, writes=writes)
+    def located(item: R) -> R:
+        return replace(item, reads=tuple(map(absolute, item.reads)), writes=tuple(map(absolute, item.writes)))
 
-
-def _absolute(paths: tuple[str, ...], folder: Path, workspace: Path) -> tuple[str, ...]:
-    """Relative to the goal file, or else to the workspace if the path exists only there."""
-    options = [[_resolved(base, path) for base in (folder, workspace)] for path in paths]
-    return tuple(str(next(filter(os.path.exists, pair), pair[0])) for pair in options)
+    evidence = [replace(located(item), paths=rooted(item.paths, str(root))) for item in goal.success_evidence]
+    readable = tuple(map(absolute, goal.allow.read))
+    return replace(
+        goal,
+        workspace=str(root),
+        success_evidence=tuple(evidence),
+        tools=tuple(map(located, goal.tools)),
+        allow=replace(goal.allow, write=rooted(goal.allow.write, str(root)), read=readable),
+        protect=Protect(rooted(goal.protect.add, str(root)), rooted(goal.protect.lifted, str(root))),
+    )
 
 
 def _resolved(base: Path, path: str) -> Path:

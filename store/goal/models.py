@@ -33,15 +33,38 @@ def with_keys(providers: Iterable[Provider]) -> list[Provider]:
     return [provider for provider in providers if provider.key_variable]
 
 
-def with_default_models(goal: Goal, stated: Collection[str]) -> Models:
-    """The goal's models, with those that it has not `stated` suited to its agent and to the keys that are set."""
-    providers, models = providers_of_worker(goal), goal.models
-    provider = (with_keys(providers) or providers)[0]
+def with_default_models(goal: Goal, stated: Collection[str]) -> Goal:
+    """Suits the models that the goal has not `stated` to its agent and to the keys that are set."""
+    provider = _usable_providers(goal)[0]
+    models = goal.models
     if "worker" not in stated:
         models = replace(models, worker=provider.agents_model)
-    if "evaluator" not in stated and provider is not ANTHROPIC and not ANTHROPIC.key_variable:
-        models = replace(models, evaluator=models.worker)
-    return models
+    if "evaluator" not in stated:
+        can_use_default = provider is ANTHROPIC or ANTHROPIC.key_variable
+        models = replace(models, evaluator=Models().evaluator if can_use_default else models.worker)
+    return replace(goal, models=models)
+
+
+def with_agent(goal: Goal, agent: str) -> Goal:
+    """Hands a goal to another worker. Its models stay wherever they can still be called."""
+    if agent == goal.agent:
+        return goal
+    new = replace(goal, agent=agent)
+    new = replace(new, branch=new.branch or new.has_outside_agent)
+    kept: list[str] = []
+    if provider_of(goal.models.worker, goal) in _usable_providers(new):
+        kept.append("worker")
+    else:
+        new = replace(new, models=replace(new.models, step_up=None))
+    evaluator = goal.models.evaluator
+    if evaluator != Models().evaluator and provider_of(evaluator, goal) == provider_of(evaluator, new):
+        kept.append("evaluator")
+    return with_default_models(new, kept)
+
+
+def _usable_providers(goal: Goal) -> list[Provider]:
+    providers = providers_of_worker(goal)
+    return with_keys(providers) or providers
 
 
 def is_private(variable: str, goal: Goal) -> bool:

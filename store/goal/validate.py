@@ -58,6 +58,8 @@ def check_goal(goal: Goal) -> None:
     ids = [item.id for item in goal.success_evidence]
     if not goal.objective:
         raise UserError("objective is empty; say what should be true at the end")
+    if not goal.agent:
+        raise UserError('agent is empty; name one, such as "builtin", "claude" or "codex", or leave it out')
     if not goal.budget.usd:
         raise UserError("budget.usd must be more than 0")
     _check_unique("evidence id", ids)

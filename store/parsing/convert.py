@@ -28,11 +28,14 @@ _WANTED: dict[type[inspect.Type], str] = {
 _shape_of: Callable[[type], inspect.Type] = cache(inspect.type_info)
 
 
-def build(document: Table, struct: type[T]) -> T:
-    """Builds the struct. A field with `Meta(extra={"parse": function})` is read as an amount, by that function."""
+def build(document: Table, struct: type[T], name: str = "") -> T:
+    """Builds the struct. `name` is the table's own key, if it is part of a larger document.
+
+    A field with `Meta(extra={"parse": function})` is read as an amount, by that function.
+    """
     shape = _shape_of(struct)
     try:
-        return msgspec.convert(_Reader(shape).read(document, shape, ""), struct)
+        return msgspec.convert(_Reader(shape).read(document, shape, name), struct)
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$.")
         raise UserError(f"{where.rstrip('`')}: {problem}" if where else problem) from error

@@ -22,7 +22,7 @@ def retry(selection: Selection) -> Confirm:
 
     def on_confirm(log: Log, note: str) -> Done:
         from ....agent.control import retrying
-        from ....agent.goals.drafting import Options  # drafting a goal loads every kind of check
+        from ....agent.goals.amending import Options  # amending a goal loads every kind of check
 
         again = retrying.retry(log, run.id, Options(), note)
         return Done(f"Queued as run {again}.", select=again)

@@ -12,9 +12,9 @@ from textual.command import CommandPalette
 
 from ....agent.control.launch import confirm_start, start_run
 from ....agent.control.queueing import Job, enqueue
+from ....agent.goals.amending import Options
 from ....agent.goals.detection import find_test_commands
-from ....agent.goals.drafting import Options, draft_goal
-from ....agent.goals.items import Chosen, check_is_sentence, read_items
+from ....agent.goals.reading import GoalReader, ReadGoal, check_is_sentence, is_task_list
 from ....store.errors import UserError
 from ....store.goal.contract import Goal
 from ....store.log.database import Log
@@ -48,7 +48,7 @@ def choose_goal(selection: Selection) -> CommandPalette:
 
     def typed(text: str) -> list[Choice]:
         queue = item(text, "on a branch, in a private copy", queued=True)
-        return [queue] if _is_task_list(text) else [item(text, "now, here in this folder", queued=False), queue]
+        return [queue] if is_task_list(text) else [item(text, "now, here in this folder", queued=False), queue]
 
     def known(_log: Log) -> list[Choice]:
         files = {file: _objective(file) for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))}
@@ -63,10 +63,6 @@ def choose_goal(selection: Selection) -> CommandPalette:
         ]
 
     return picker("Type an objective, or the name of a goal file, a task list or a demo", pool.read(known), typed)
-
-
-def _is_task_list(text: str) -> bool:
-    return text.lower().endswith(".md")
 
 
 def _objective(file: Path) -> str:
@@ -87,23 +83,23 @@ def _start(pool: LogPool, text: str, *, queued: bool) -> Confirm:
     """Shows the terms before any money is spent. It asks for a check if an objective has no test command to take."""
     item = os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     needs_check = not os.path.exists(item) and not find_test_commands(Path())  # noqa: PTH110 (it may be too long a name)
-    shown: list[Chosen] = []  # the runs get the goals that were shown, even if a file changes meanwhile
+    shown: list[ReadGoal] = []  # the runs get the goals that were shown, even if a file changes meanwhile
 
-    def options(log: Log, *checks: str) -> Options:
-        return Options(checks, branch=queued, default_agent=log.home.settings().agent)
+    def reader(log: Log, *checks: str) -> GoalReader:
+        return GoalReader(log.home.settings(), Options(checks, branch=queued))
 
     def read(log: Log) -> list[Paragraph]:
         if needs_check:
             check_is_sentence(item)
-            return _terms([draft_goal(item, options(log), Path.cwd())])
-        shown.extend(read_items([item], options(log), Path.cwd()))
+            return _terms([reader(log).sentence(item, needs_check=False).goal])
+        shown.extend(reader(log).many([item]))
         return _terms([chosen.goal for chosen in shown])
 
     def on_confirm(log: Log, check: str) -> Done:
         if needs_check:
             if not check.strip():
                 raise UserError("No test command was found in this folder. Type the command that must pass.")
-            shown[:] = read_items([item], options(log, check), Path.cwd())
+            shown[:] = reader(log, check).many([item])
         if queued:
             return Done(select=enqueue(log, [Job(chosen.goal, chosen.file) for chosen in shown])[0])
         run = start_run(log, shown[0].goal, goal_file=shown[0].file)

@@ -4,10 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from goalkeep.agent.goals.amending import Options
 from goalkeep.agent.goals.detection import find_test_commands
-from goalkeep.agent.goals.drafting import Options, draft_goal
+from goalkeep.agent.goals.reading import GoalReader
 from goalkeep.agent.goals.template import commented_goal
 from goalkeep.store.goal.file import load_goal, parse_goal
+from goalkeep.store.settings import Settings
 
 PYTEST = "python -m pytest -q"
 
@@ -36,6 +38,10 @@ def test_the_projects_test_command_is_found(project, tmp_path, files, commands):
         (tmp_path / "other" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "other" / name).write_text(content)
     assert find_test_commands(tmp_path / "other") == commands
+
+
+def draft_goal(objective, options, workspace):
+    return GoalReader(Settings(), options, workspace).sentence(objective).goal
 
 
 def test_init_writes_the_goal_that_a_one_line_run_would_use_and_never_replaces_one_unasked(project):

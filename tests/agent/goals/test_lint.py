@@ -93,3 +93,10 @@ def test_lint_runs_no_check_beside_a_live_run(project):
     goal = project.goal_file(evidence=[GREP])
     assert "--no-baseline" in project.refusal("lint", goal)
     assert "The goal is valid" in project.cli("lint", goal, "--no-baseline").stdout
+
+
+def test_lint_reads_the_goal_with_the_agent_of_the_settings(project):
+    goal = project.goal_file(allow={"tools": ["read"]})
+    project.home.settings_file.parent.mkdir(parents=True, exist_ok=True)
+    project.home.settings_file.write_text('agent = "claude"\n')
+    assert "the agent `claude` has its own tools" in project.refusal("lint", goal, "--no-baseline")

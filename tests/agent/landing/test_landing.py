@@ -10,7 +10,7 @@ from goalkeep.agent.control.landing import land, preview_landing
 from goalkeep.agent.control.launch import start_run
 from goalkeep.agent.control.queueing import Job, enqueue
 from goalkeep.agent.control.retrying import retry
-from goalkeep.agent.goals.drafting import Options
+from goalkeep.agent.goals.amending import Options
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.log.landings import why_left_out

@@ -1,0 +1,172 @@
+"""The one reader of the goal that a command describes.
+
+A goal is made once, from these layers, of which a later one wins: the settings, a goal file, a sentence, and the
+options. From then on it is only amended.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...store.errors import UserError
+from ...store.goal.contract import Evidence, Goal
+from ...store.goal.file import make_goal, naming_the_file, read_goal_file
+from ...store.parsing.documents import Table, read_text
+from ...store.parsing.task_list import open_tasks
+from ...store.settings import Settings
+from ...store.text import shorten
+from .amending import Options, amend, with_evidence
+from .detection import find_test_commands
+
+GOAL_FILE = "goal.toml"
+GOAL_ENDINGS = (".toml", ".json")
+OBJECTIVE_ID = "objective"
+MAX_ITEMS = 1_000
+_FILE_NAME = re.compile(r"[\w./-]+\.[a-z]+", re.ASCII)
+
+
+class ReadGoal(NamedTuple):
+    goal: Goal
+    file: Path | None  # the worker may not change it
+    written: Table  # what that file states, as opposed to what is a default
+
+
+@dataclasses.dataclass(frozen=True)
+class GoalReader:
+    settings: Settings
+    options: Options = dataclasses.field(default_factory=Options)
+    workspace: Path = dataclasses.field(default_factory=Path.cwd)  # unless a file names another
+    like: Path | None = None  # the goal file from which a sentence takes all else
+
+    def one(self, item: str) -> ReadGoal:
+        """The goal of a command that takes a goal file, which may have any name, or an objective."""
+        if is_task_list(item) and os.path.isfile(item):
+            raise UserError(f"`{shorten(item)}` is a list of tasks, which `goalkeep queue` takes.")
+        if self.options.checks and not _FILE_NAME.fullmatch(item) and not _is_goal_file(item):
+            return self.sentence(item)  # beside a check, even one word is no typing slip
+        if os.path.exists(item):
+            return self.file(find_goal_file(item))
+        check_is_sentence(item)
+        return self.sentence(item)
+
+    def many(self, items: Sequence[str]) -> list[ReadGoal]:
+        """A goal for each goal file, each objective and each open task of a list."""
+        subjects = [subject for item in items for subject in _subjects(item)]
+        if len(subjects) > MAX_ITEMS:
+            raise UserError(f"That is {len(subjects):,} goals, and one command takes at most {MAX_ITEMS:,}.")
+        return [self.file(each) if isinstance(each, Path) else self.sentence(each) for each in subjects]
+
+    def file(self, file: Path) -> ReadGoal:
+        written = read_goal_file(file)
+        return ReadGoal(amend(self._make(written, file), self.options), file, written)
+
+    def sentence(self, objective: str, *, needs_check: bool = True) -> ReadGoal:
+        """The objective is also `judge` evidence, since a suite that is already green proves nothing about it."""
+        if not objective.strip():
+            raise UserError("The objective is empty. Say what should be true at the end.")
+        options = self.options
+        if not options.checks and not self.like:
+            options = dataclasses.replace(options, checks=find_test_commands(self.workspace)[:1])
+            if needs_check and not options.checks:
+                raise UserError(f"No test command was found in {self.workspace}. Say what must pass with --check CMD.")
+        written = read_goal_file(self.like, may_be_empty=True) if self.like else {}
+        judged = {"id": OBJECTIVE_ID, "judge": objective}
+        goal = self._make({"success_evidence": judged} | written | {"objective": objective}, self.like)
+        goal = with_evidence(amend(goal, options), [Evidence(id=OBJECTIVE_ID, judge=objective)])
+        return ReadGoal(goal, self.like, written)
+
+    def replacement(self, file: Path, old: Goal) -> Goal:
+        """The goal in a file, for a run under way. Options may have set its agent, setup and hosts, so they stay."""
+        written = read_goal_file(file)
+        document = _with_defaults(written, agent=old.agent, setup=old.setup) | {"branch": old.branch}
+        with naming_the_file(file):
+            goal = make_goal(document, file.absolute().parent, Path(old.workspace))
+        if "hosts" not in (written.get("allow") or ()):
+            goal = replace(goal, allow=replace(goal.allow, hosts=old.allow.hosts))
+        return amend(goal, self.options)
+
+    def _make(self, document: Table, file: Path | None) -> Goal:
+        """The branch and the agent go in before the goal is made, since they decide its other defaults."""
+        document = dict(document)
+        if self.options.branch:
+            document["branch"] = True
+        if self.options.agent is not None:
+            document["agent"] = _agent_name(self.options.agent, "--agent")
+        elif document.get("agent") is None:
+            document["agent"] = _agent_name(self.settings.agent, "`agent` in config.toml")
+        if file is None:
+            return make_goal(document, self.workspace, self.workspace)
+        with naming_the_file(file):
+            return make_goal(document, file.absolute().parent, self.workspace)
+
+
+def find_goal_file(name: str) -> Path:
+    """The file of that name, or that folder's `goal.toml`."""
+    file = Path(name, GOAL_FILE) if os.path.isdir(name) else Path(name)
+    if not os.path.exists(file):
+        raise UserError(f"There is no goal file `{shorten(str(file))}`. `goalkeep init` writes one.")
+    return file
+
+
+def is_task_list(item: str) -> bool:
+    return item.lower().endswith(".md")
+
+
+def check_is_sentence(text: str) -> None:
+    """Refuses what may be a misspelt file name, since a typing slip must not cost money."""
+    if not text.strip():
+        raise UserError("One of the arguments is empty. Say what should be true at the end, or name a goal file.")
+    if os.path.exists(text):
+        raise UserError(f"`{shorten(text)}` is no goal (.toml or .json) and no list of tasks (.md).")
+    if _is_one_word(text):
+        raise UserError(
+            f"There is no goal file `{shorten(text)}`, and one word is no objective. Put a sentence in quotes, or "
+            "let `goalkeep init` write a goal."
+        )
+    if text.strip().lower().endswith((*GOAL_ENDINGS, ".md")):
+        raise UserError(
+            f"There is no file `{shorten(text)}`. If that is an objective, a full stop at its end makes it a sentence."
+        )
+
+
+def _subjects(item: str) -> Sequence[Path | str]:
+    """The goal file or the objectives that one item stands for."""
+    if os.path.isdir(item) or _is_goal_file(item):
+        return [find_goal_file(item)]
+    if is_task_list(item) and os.path.isfile(item):
+        with naming_the_file(Path(item)):
+            return list(open_tasks(read_text(Path(item))))
+    check_is_sentence(item)
+    return [item]
+
+
+def _is_goal_file(item: str) -> bool:
+    if os.path.isdir(item):
+        return os.path.isfile(Path(item, GOAL_FILE))
+    return item.lower().endswith(GOAL_ENDINGS) and os.path.isfile(item)
+
+
+def _is_one_word(text: str) -> bool:
+    """Chinese and Japanese put no spaces between their words."""
+    is_wide = any(unicodedata.east_asian_width(letter) == "W" for letter in text)
+    if is_wide and not Path(text).suffix:
+        return False
+    return len(text.split()) == 1
+
+
+def _with_defaults(written: Table, **defaults: object) -> Table:
+    return written | {key: value for key, value in defaults.items() if written.get(key) is None}
+
+
+def _agent_name(name: str, where: str) -> str:
+    if not name.strip():
+        raise UserError(f"{where} is empty. Name an agent, such as builtin, claude or codex, or leave it out.")
+    return name
