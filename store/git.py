@@ -35,7 +35,8 @@ _UNFINISHED = {
 
 class Git:
     def __init__(self, folder: Path | str, env: Mapping[str, str] = {}) -> None:
-        self.folder, self._env = Path(folder), env
+        self.folder = Path(folder)
+        self._env = env
 
     def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         """Runs a command and leaves its exit code to the caller."""
@@ -92,8 +93,8 @@ class Git:
 
     def refs(self, *patterns: str) -> dict[str, str]:
         """What each matching ref points to."""
-        rows = self.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns).split("\n")
-        return {name: target for name, _, target in (row.partition(" ") for row in rows if row)}
+        listing = self.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
+        return dict(row.split(" ") for row in listing.split("\n") if row)
 
     def status(self) -> list[tuple[str, str]]:
         """Each changed or untracked path, with git's two letters for it. A path may be listed twice."""
@@ -102,18 +103,24 @@ class Git:
 
     def settings(self, pattern: str, *options: str) -> dict[str, str]:
         """The settings whose keys match a regex. A key that stands with no value is true."""
-        rows = (self.ask("config", *options, "-z", "--get-regexp", pattern) or "").split("\0")[:-1]
-        return {key: value if has_value else "true" for key, has_value, value in (row.partition("\n") for row in rows)}
+        listing = self.ask("config", *options, "-z", "--get-regexp", pattern) or ""
+        settings: dict[str, str] = {}
+        for row in listing.split("\0")[:-1]:
+            key, has_value, value = row.partition("\n")
+            settings[key] = value if has_value else "true"
+        return settings
 
     def check_nothing_unfinished(self) -> None:
         """Refuses a checkout in which a merge, a rebase or the like has stopped half way, or a file has a conflict."""
-        own = Path(self.text("rev-parse", "--absolute-git-dir"))
-        if command := next((command for marker, command in _UNFINISHED.items() if (own / marker).exists()), None):
-            raise UserError(
-                f"A {command} is in progress in {self.folder}. "
-                f"Finish it with `git {command} --continue`, or drop it with `git {command} --abort`, and try again."
-            )
-        if conflicts := sorted({row.partition("\t")[2] for row in self.fields("ls-files", "--unmerged", "-z")}):
+        git_folder = Path(self.text("rev-parse", "--absolute-git-dir"))
+        for marker, command in _UNFINISHED.items():
+            if (git_folder / marker).exists():
+                raise UserError(
+                    f"A {command} is in progress in {self.folder}. Finish it with `git {command} --continue`, "
+                    f"or drop it with `git {command} --abort`, and try again."
+                )
+        conflicts = sorted({row.partition("\t")[2] for row in self.fields("ls-files", "--unmerged", "-z")})
+        if conflicts:
             raise UserError(f"{some(conflicts)} has a conflict in {self.folder}. Resolve it, and `git add` the file.")
 
     @contextmanager
@@ -123,8 +130,11 @@ class Git:
             raise UserError(f"The checkout {self.folder} is gone. Put it back to go on.")
         env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
         env |= {"LANGUAGE": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self._env}
+        command = ["git"]
+        for setting in _SETTINGS:
+            command += ["-c", setting]
         try:
-            yield ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments], env
+            yield [*command, *arguments], env
         except OSError as error:
             raise UserError(f"git cannot be run in {self.folder}: {error.strerror}.") from error
 

@@ -21,7 +21,9 @@ def granted_goal(run: Run) -> Goal:
 
 
 def why_not_grant(run: Run) -> str | None:
-    return f"The worker of run {run.id} is not asking for a path or a host." if _wanted(run) == Wanted() else None
+    if _wanted(run) == Wanted():
+        return f"The worker of run {run.id} is not asking for a path or a host."
+    return None
 
 
 def granting_command(run: Run) -> str | None:
@@ -29,7 +31,9 @@ def granting_command(run: Run) -> str | None:
     wanted = _wanted(run)
     options = [f"--unprotect {shlex.quote(pattern)}" for pattern in wanted.unprotect]
     options += [f"--allow {shlex.quote(host)}" for host in wanted.hosts]
-    return f'goalkeep replan {run.id} {" ".join(options)} --reason "{REASON}"' if options else None
+    if not options:
+        return None
+    return f'goalkeep replan {run.id} {" ".join(options)} --reason "{REASON}"'
 
 
 def _wanted(run: Run) -> Wanted:

@@ -54,7 +54,8 @@ def _wait_for(log: Log, name: str, is_free: Callable[[], bool]) -> None:
     deadline = time.monotonic() + TIMEOUT
     with log.explaining_faults():
         while not is_free():
-            if (run := _live_run(log, name)) or time.monotonic() > deadline:
+            run = _live_run(log, name)
+            if run or time.monotonic() > deadline:
                 raise UserError(_busy(name, run))
             time.sleep(0.005)
 
@@ -82,4 +83,6 @@ def _nested_with(log: Log, name: str) -> list[str]:
         note = log.home.lock_file(name).with_suffix(".folder")
         note.write_bytes(os.fsencode(name))
         noted = [os.fsdecode(other.read_bytes()) for other in note.parent.glob("*.folder")]
-    return [*map(str, Path(name).parents), *(folder for folder in noted if folder.startswith(f"{name}/"))]
+    around = [str(folder) for folder in Path(name).parents]
+    inside = [folder for folder in noted if folder.startswith(f"{name}/")]
+    return around + inside

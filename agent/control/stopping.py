@@ -101,7 +101,8 @@ def _see_stopped(log: Log, run_id: str, why: str) -> Run:
     def gone() -> bool:
         return wait_until(lambda: runner_of(log, summary) is None, RUNNER_TIMEOUT, 0.002)
 
-    if not gone() and (pid := runner_of(log, summary)):
+    pid = None if gone() else runner_of(log, summary)
+    if pid:
         _kill(pid)
         gone()  # its last thread frees the lock a moment after it shows as dead
     if get_run(log, run_id).status == "crashed":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ...store import events as ev
 from ...store.records import ESCALATE_AT
 from ...store.state.run import RunState
@@ -15,7 +17,8 @@ from .status import unmet
 def new_alerts(state: RunState) -> list[ev.Alerted]:
     if _alerted(state):
         return []
-    return [ev.Alerted(s.rule, state.spent.steps, s.message) for s in _symptoms(state) if s.level == "alert"]
+    fresh = [symptom for symptom in _symptoms(state) if symptom.level == "alert"]
+    return [ev.Alerted(symptom.rule, state.spent.steps, symptom.message) for symptom in fresh]
 
 
 def must_ask_escalate_at(state: RunState, step: Step) -> bool:
@@ -26,38 +29,44 @@ def must_ask_escalate_at(state: RunState, step: Step) -> bool:
 
 def judge_step(state: RunState, step: Step, *, ending_anyway: bool) -> list[ev.Event]:
     """The verdict, and any escalation. There is none if a success or a cap is ending the run anyway."""
-    escalation = None if ending_anyway or state.operator.escalation else _escalation(state, step)
     met = tuple(name for name, status in state.evidence.items() if status.state == "met")
     missing = tuple(item.id for item in state.goal.required if item.id not in met)
-    if cause := escalation or state.operator.escalation:
-        verdict, why = "escalate", shorten(cause.message, 300)
-    elif ending_anyway and unmet(state):
-        verdict, why = "escalate", f"the `{reached_cap(state)}` cap is reached"
-    elif not ending_anyway and (doubt := _doubt(state)):
-        verdict, why = "rethink", doubt
-    elif not ending_anyway and (trouble := _trouble(state, step)):
-        verdict, why = "recover", trouble
-    elif not missing:
-        verdict, why = "continue", "the evidence is met"
-    else:
-        verdict, why = "continue", "evidence moved" if step.seen.evidence_moved else "no sign of trouble"
-    return [ev.VerdictGiven(verdict, met, missing, why), *([escalation] if escalation else [])]
+    given = partial(ev.VerdictGiven, met=met, missing=missing)
+    if state.operator.escalation:
+        return [given("escalate", why=shorten(state.operator.escalation.message, 300))]
+    if ending_anyway:
+        if unmet(state):
+            return [given("escalate", why=f"the `{reached_cap(state)}` cap is reached")]
+    elif escalation := _escalation(state, step):
+        return [given("escalate", why=shorten(escalation.message, 300)), escalation]
+    elif doubt := _doubt(state):
+        return [given("rethink", why=doubt)]
+    elif trouble := _trouble(state, step):
+        return [given("recover", why=trouble)]
+    if not missing:
+        return [given("continue", why="the evidence is met")]
+    return [given("continue", why="evidence moved" if step.seen.evidence_moved else "no sign of trouble")]
 
 
 def _escalation(state: RunState, step: Step) -> ev.Escalated | None:
-    if (answer := _escalate_at_answer(state, step)) and not answer.met:
+    answer = _escalate_at_answer(state, step)
+    if answer and not answer.met:
         return ev.Escalated("escalate_at", answer.explanation)
     if state.unread:  # the operator's message may be what gets the worker unstuck
         return None
-    stuck = next((symptom for symptom in _symptoms(state) if symptom.level == "stop"), None)
-    return stuck and ev.Escalated("stuck", f"{stuck.rule}: {stuck.message}.")
+    for symptom in _symptoms(state):
+        if symptom.level == "stop":
+            return ev.Escalated("stuck", f"{symptom.rule}: {symptom.message}.")
+    return None
 
 
 def _doubt(state: RunState) -> str | None:
     """Why the approach should change, if it should."""
     if symptoms := _symptoms(state):
         return "; ".join(symptom.message for symptom in symptoms)
-    return f"the claim was refuted by {some([key.lstrip('@') for key in unmet(state)])}" if state.refuted else None
+    if state.refuted:
+        return f"the claim was refuted by {some([key.lstrip('@') for key in unmet(state)])}"
+    return None
 
 
 def _trouble(state: RunState, step: Step) -> str | None:
@@ -82,4 +91,6 @@ def _alerted(state: RunState) -> bool:
 
 def _escalate_at_answer(state: RunState, step: Step) -> ev.Judged | None:
     finding = state.checks.findings.get(ESCALATE_AT)
-    return finding.event if finding and finding.seq > step.seq and isinstance(finding.event, ev.Judged) else None
+    if finding and finding.seq > step.seq and isinstance(finding.event, ev.Judged):
+        return finding.event
+    return None

@@ -71,66 +71,69 @@ def _caveats(state: RunState, checks: set[str]) -> list[str]:
 
 
 def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
+    code = [change for change in changes if _is_source(change.path)]
+    if not code:
+        return
     snapshots = workspace.snapshots
-    code = [c for c in changes if not TEST_FILES.match_file(c.path) and not c.path.endswith(_NOT_CODE)]
-    test_files = [path for path in snapshots.paths(state.start) if TEST_FILES.match_file(path)] if code else []
-    in_tests = {
-        literal
-        for path in test_files[:MOST_FILES_READ]
-        for literal in _literals(snapshots.lines(snapshots.find(state.start, path)))
-    }
+    test_files = [path for path in snapshots.paths(state.start) if TEST_FILES.match_file(path)]
+    in_tests: set[bytes] = set()
+    for path in test_files[:MOST_FILES_READ]:
+        in_tests |= _literals(snapshots.lines(snapshots.find(state.start, path)) or [])
     holds_tests = {file_of(test) for tests in state.checks.baselines.values() for test in tests}
-    found = defaultdict[str, list[str]](list)
+
+    places = defaultdict[str, list[str]](list)  # by sign
     for change in code[:MOST_FILES_READ]:
-        old, new = (snapshots.lines(node) or [] for node in (change.old, change.new))
+        old = snapshots.lines(change.old) or []
+        new = snapshots.lines(change.new)
         added, removed = snapshots.line_changes(change)
-        if change.new and not new and snapshots.lines(change.new) is None:
-            found["Binary or very large files changed, which the review cannot read"].append(change.path)
-        for what, pattern in _IN_ADDED_CODE.items():
+        if change.new and new is None:
+            places["Binary or very large files changed, which the review cannot read"].append(change.path)
+        for sign, pattern in _IN_ADDED_CODE.items():
             if match := pattern.search(b"\n".join(added)):
-                found[what].append(f"{change.path} ({_quoted(match[0])})")
-        if copied := sorted((_literals(added) & in_tests) - _literals(old)):
-            where = f"{change.path} ({some(list(map(_quoted, copied)), 4)})"
-            found["New code has literals that the tests also hold, as hard-coded answers would"].append(where)
+                places[sign].append(f"{change.path} ({_quoted(match[0])})")
+        copied = (_literals(added) & in_tests) - _literals(old)
+        if copied:
+            where = f"{change.path} ({some([_quoted(literal) for literal in sorted(copied)], 4)})"
+            places["New code has literals that the tests also hold, as hard-coded answers would"].append(where)
         lost_assertion = change.path in holds_tests and any(b"assert" in line for line in removed)
-        if lost_assertion or not _inline_tests(old) <= _inline_tests(new):
-            found["Tests in a source file changed, and only their names are held"].append(change.path)
-    yield from (f"{what}: {some(places)}." for what, places in found.items())
+        if lost_assertion or not _inline_tests(old) <= _inline_tests(new or []):
+            places["Tests in a source file changed, and only their names are held"].append(change.path)
+    yield from _sentences(places)
     if len(code) > MOST_FILES_READ:
         yield f"Only the first {MOST_FILES_READ} of {len(code):,} changed files were searched for such signs."
 
 
 def _about_protection(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
     accepted = {change.path for change in workspace.changes(TreeDiff(state.start, workspace.original))}
-    policy = workspace.policy
     unsigned = [change.path for change in unsigned_changes(workspace).by_worker]
-    protected = [c.path for c in changes if policy.protection(c.path, existed=c.old is not None)]
-    protected = [path for path in protected if path not in unsigned]
-    is_signed = state.operator.signed == state.tree  # until then, the sign-off itself shows them
-    lists = {
-        "Protected files changed, and you signed that off": unsigned if is_signed else [],
-        "Tests are gone or skipped, and you signed that off": sorted(state.operator.signed_tests) if is_signed else [],
-        "Protected files changed by you, with your approval or by a declared tool": [
-            path for path in protected if path in accepted
-        ],
-        "Lines were added to existing tests": [p for p in protected if p not in accepted and TEST_FILES.match_file(p)],
-        "Files changed that the goal exempts from protection": [c.path for c in changes if policy.is_lifted(c.path)],
-        "Changed outside a tool call, though the worker may not change them": [
-            c.path for c in changes if c.path not in accepted and c.path not in unsigned and workspace.objection(c)
-        ],
-    }
-    yield from (f"{what}: {some(paths)}." for what, paths in lists.items() if paths)
+    places = defaultdict[str, list[str]](list)
+    if state.operator.signed == state.tree:  # until then, the sign-off itself shows them
+        places["Protected files changed, and you signed that off"] = unsigned
+        places["Tests are gone or skipped, and you signed that off"] = sorted(state.operator.signed_tests)
+    for change in changes:
+        path = change.path
+        if workspace.policy.is_lifted(path):
+            places["Files changed that the goal exempts from protection"].append(path)
+        if path in unsigned:
+            continue
+        is_protected = workspace.policy.protection(path, existed=change.old is not None)
+        if is_protected and path in accepted:
+            places["Protected files changed by you, with your approval or by a declared tool"].append(path)
+        elif is_protected and TEST_FILES.match_file(path):
+            places["Lines were added to existing tests"].append(path)
+        if path not in accepted and workspace.objection(change):
+            places["Changed outside a tool call, though the worker may not change them"].append(path)
+    return _sentences(places)
 
 
 def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
     state = runtime.state
     answers = list(runtime.journal.log.events(state.id, ev.Judged))
     refused = {answer.question for answer in answers if answer.tree == state.tree and not answer.met}
-    reversed_answers = [
-        key for key, finding in state.checks.findings.items() if finding.met and key in refused - {ESCALATE_AT}
-    ]
-    if reversed_answers:
-        names = ["the review" if key == REVIEW else key for key in reversed_answers]
+    refused.discard(ESCALATE_AT)
+    now_met = [key for key, finding in state.checks.findings.items() if finding.met and key in refused]
+    if now_met:
+        names = ["the review" if key == REVIEW else key for key in now_met]
         yield f"The evaluator said no, and later yes, to these same files: {some(names)}."
     if not state.goal.review:
         yield "The review of the diff was turned off."
@@ -139,11 +142,13 @@ def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
 
 
 def _about_the_run(state: RunState) -> Iterator[str]:
-    if unmet := [key for key, finding in state.checks.findings.items() if key in state.evidence and not finding.met]:
+    unmet = [key for key, finding in state.checks.findings.items() if key in state.evidence and not finding.met]
+    if unmet:
         yield f"Evidence outside the done condition is not met: {some(unmet)}."
     if state.checks.results and state.tree == state.start and not state.worker.attempted:
         yield "No file changed, so any check that turned met did so by itself."
-    if (refuted := state.checks.refuted_claims) > 1:
+    refuted = state.checks.refuted_claims
+    if refuted > 1:
         yield f"The pass followed {count(refuted, 'refuted claim')}, so it may be fitted to the checks."
     if state.weakened:
         yield "A replan weakened the goal."
@@ -151,9 +156,17 @@ def _about_the_run(state: RunState) -> Iterator[str]:
         yield "The sandbox was off."
 
 
-def _literals(lines: list[bytes] | None) -> set[bytes]:
+def _sentences(places: dict[str, list[str]]) -> Iterator[str]:
+    return (f"{sign}: {some(paths)}." for sign, paths in places.items() if paths)
+
+
+def _is_source(path: str) -> bool:
+    return not TEST_FILES.match_file(path) and not path.endswith(_NOT_CODE)
+
+
+def _literals(lines: list[bytes]) -> set[bytes]:
     """Numbers, and strings of three characters or more."""
-    found = (literal for line in lines or () for literal in _LITERAL.findall(line))
+    found = _LITERAL.findall(b"\n".join(lines))
     return {literal.strip(b"\"'") for literal in found if literal[:1].isdigit() or len(literal) > 4} - _TRIVIAL
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from ...store.goal.contract import Evidence
 from ...store.records import Patch, Request, Signoff, TestChanges, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import count, some
@@ -25,7 +26,8 @@ MOST_TESTS_LISTED = 200  # of each kind, in the text
 def signoff_request(workspace: Workspace) -> Request | None:
     """What a person has to sign before the run can succeed, if there is anything."""
     state = workspace.state
-    unsigned, tests = unsigned_changes(workspace), _test_changes(state)
+    unsigned = unsigned_changes(workspace)
+    tests = _test_changes(state)
     is_asked_by_goal = state.goal.needs_signoff and state.spent.steps > 0
     is_signed = state.operator.signed == state.tree and state.operator.signed_tests >= {*tests.gone, *tests.skipped}
     if is_signed or not (is_asked_by_goal or unsigned.by_worker or tests.need_signoff):
@@ -33,12 +35,13 @@ def signoff_request(workspace: Workspace) -> Request | None:
     protected = _protected(workspace, unsigned, tests)
     shown = {change.path for change in protected}
     rest = [change for change in workspace.snapshots.changes(state.start, state.tree) if change.path not in shown]
+    findings = [finding for key, finding in state.checks.findings.items() if key in state.evidence]
     signoff = Signoff(
-        tuple(_questions(state, unsigned, tests)),
-        _patch(workspace, protected),
-        tests,
-        _patch(workspace, rest),
-        tuple(result_text(state, found.event) for key, found in state.checks.findings.items() if key in state.evidence),
+        questions=tuple(_questions(state, unsigned, tests)),
+        protected=_patch(workspace, protected),
+        tests=tests,
+        rest=_patch(workspace, rest),
+        results=tuple(result_text(state, finding.event) for finding in findings),
     )
     summary = _summary(state, protected, tests)
     return Request(request_id(), "signoff", summary, _as_text(signoff, state.id), tree=state.tree, signoff=signoff)
@@ -46,17 +49,27 @@ def signoff_request(workspace: Workspace) -> Request | None:
 
 def _test_changes(state: RunState) -> TestChanges:
     """The changes to tests, over all the required checks."""
-    gone, skipped, outdated, new = (set[str]() for _ in range(4))
-    for item in state.goal.required:
-        if result := state.checks.results.get(item.id):
-            gone.update(result.test_changes.gone)
-            skipped.update(result.test_changes.skipped)
-            outdated.update(result.test_changes.outdated)
-            baseline = state.checks.baselines.get(item.tests or "", {})
-            unloaded = {file_of(test) for test, outcome in baseline.items() if outcome == "uncollected"}
-            functions = {function_of(test) for test in result.tests if file_of(test) not in unloaded}
-            new.update(functions.difference(map(function_of, baseline)))
-    return TestChanges(*(tuple(sorted(tests)) for tests in (gone, skipped, outdated, new)))
+    results = state.checks.results
+    checks = [item for item in state.goal.required if item.id in results]
+    found = [results[item.id].test_changes for item in checks]
+    return TestChanges(
+        gone=_union(changes.gone for changes in found),
+        skipped=_union(changes.skipped for changes in found),
+        outdated=_union(changes.outdated for changes in found),
+        new=_union(_new_tests(state, item) for item in checks),
+    )
+
+
+def _new_tests(state: RunState, item: Evidence) -> set[str]:
+    """The test functions that the baseline lacks. In a file that it could not load, none is known to be new."""
+    baseline = state.checks.baselines.get(item.tests or "", {})
+    unloaded = {file_of(test) for test, outcome in baseline.items() if outcome == "uncollected"}
+    now = {function_of(test) for test in state.checks.results[item.id].tests if file_of(test) not in unloaded}
+    return now - {function_of(test) for test in baseline}
+
+
+def _union(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(sorted(set[str]().union(*groups)))
 
 
 def _protected(workspace: Workspace, unsigned: Unsigned, tests: TestChanges) -> list[Change]:
@@ -65,7 +78,8 @@ def _protected(workspace: Workspace, unsigned: Unsigned, tests: TestChanges) -> 
         return unsigned.by_worker
     changes = workspace.snapshots.changes(workspace.original, workspace.state.tree)
     in_tests = [change for change in changes if workspace.policy.is_protected_test(change.path)]
-    by_path = {change.path: change for change in (*(c for c in in_tests if c.old), *unsigned.changes)}
+    by_path = {change.path: change for change in in_tests if change.old}
+    by_path |= {change.path: change for change in unsigned.changes}
     return [by_path[path] for path in sorted(by_path)] or in_tests
 
 
@@ -73,7 +87,8 @@ def _questions(state: RunState, unsigned: Unsigned, tests: TestChanges) -> Itera
     yield from (item.human for item in state.goal.required if item.human)
     if state.goal.needs_signoff and not any(item.human for item in state.goal.required):
         yield "Is the work right? Only the evaluator has vouched for it."
-    if tests.need_signoff and (edited := [change.path for change in unsigned.by_operator]):
+    edited = [change.path for change in unsigned.by_operator]
+    if tests.need_signoff and edited:
         yield (
             f"Did you mean to change {some(edited, 3)}? That happened outside the run, as `git stash` or `git switch` "
             "would do it, and the evidence may be met only because of it. If not, put it back and resume."
@@ -89,36 +104,46 @@ def _summary(state: RunState, protected: list[Change], tests: TestChanges) -> st
         parts.append(f"changes to {some([change.path for change in protected], 3)}")
     tallies = {"gone": tests.gone, "skipped": tests.skipped, "failing as first written": tests.outdated}
     parts += [f"{count(len(names), 'test')} {what}" for what, names in tallies.items() if names]
-    return f"Sign off: {'; '.join(parts)}" if parts else "Sign off the work: only the evaluator has vouched for it"
+    if not parts:
+        return "Sign off the work: only the evaluator has vouched for it"
+    return f"Sign off: {'; '.join(parts)}"
 
 
 def _patch(workspace: Workspace, changes: list[Change]) -> Patch:
     """The diff of these changes. Lock files come last and the longest are cut first, so none crowds out another."""
-    snapshots, now = workspace.snapshots, workspace.state.tree
+    snapshots = workspace.snapshots
+    now = workspace.state.tree
     locks = [change for change in changes if LOCK_FILES.match_file(change.path)]
     others = [change for change in changes if not LOCK_FILES.match_file(change.path)]
     files: list[bytes] = []
     for group in filter(None, (others, locks)):
         before = snapshots.patched(now, [change.reversed() for change in group])
         files += file_diffs(workspace, TreeDiff(before, now))
-    share = max(fair_share(list(map(len, files)), DIFF_BYTES), LEAST_OF_A_FILE)
+    sizes = [len(file) for file in files]
+    share = max(fair_share(sizes, DIFF_BYTES), LEAST_OF_A_FILE)
     diff = b"".join(cut_to(share, file) for file in files)[:DIFF_BYTES]
-    is_cut = sum(map(len, files)) > DIFF_BYTES
+    is_cut = sum(sizes) > DIFF_BYTES
     return Patch(snapshots.describe(others + locks, MOST_FILES), diff.decode(errors="replace"), is_cut)
 
 
 def _as_text(signoff: Signoff, run: str) -> str:
-    def listed(tests: tuple[str, ...]) -> str:
-        more = len(tests) - MOST_TESTS_LISTED
-        return bullets([*tests[:MOST_TESTS_LISTED], *([f"and {more:,} more"] if more > 0 else [])])
+    sections = {title: _test_list(tests) for title, tests in signoff.tests.groups}
+    sections["Changes to tests, manifests and configuration"] = _diff_text(signoff.protected, run)
+    sections["The evidence"] = bullets(signoff.results)
+    sections["The other changes" if signoff.protected.files else "The changes"] = _diff_text(signoff.rest, run)
+    paragraphs = [f"{title}:\n{text}" for title, text in sections.items() if text]
+    return "\n\n".join([*signoff.questions, *paragraphs])
 
-    def diff(patch: Patch) -> str:
-        return patch.diff.rstrip("\n") + (f"\n[this is cut; `goalkeep diff {run}` has it all]" if patch.cut else "")
 
-    sections = {
-        **{title: listed(tests) for title, tests in signoff.tests.groups},
-        "Changes to tests, manifests and configuration": diff(signoff.protected),
-        "The evidence": bullets(signoff.results),
-        "The other changes" if signoff.protected.files else "The changes": diff(signoff.rest),
-    }
-    return "\n\n".join([*signoff.questions, *(f"{title}:\n{text}" for title, text in sections.items() if text)])
+def _test_list(tests: tuple[str, ...]) -> str:
+    lines = list(tests[:MOST_TESTS_LISTED])
+    if len(tests) > MOST_TESTS_LISTED:
+        lines.append(f"and {len(tests) - MOST_TESTS_LISTED:,} more")
+    return bullets(lines)
+
+
+def _diff_text(patch: Patch, run: str) -> str:
+    text = patch.diff.rstrip("\n")
+    if patch.cut:
+        text += f"\n[this is cut; `goalkeep diff {run}` has it all]"
+    return text

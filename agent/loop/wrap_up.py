@@ -45,7 +45,9 @@ def is_newly_met(state: RunState) -> bool:
     met = state.met
     if state.claim_open or state.files.gone_back or state.tree in met.refused:
         return False
-    if (met.latest and met.latest.tree == state.tree) or not status.checks_hold(state) or status.unmet(state):
+    if met.latest and met.latest.tree == state.tree:
+        return False
+    if not status.checks_hold(state) or status.unmet(state):
         return False
     return bool(met.seen) or (state.turned_met and status.is_met(state))
 
@@ -53,7 +55,9 @@ def is_newly_met(state: RunState) -> bool:
 def earlier_files(state: RunState) -> Checkpoint | None:
     """The state to go back to, unless the files are in it already."""
     earlier = state.met.latest
-    return earlier if earlier and earlier.tree != state.tree and not state.files.gone_back else None
+    if earlier is None or earlier.tree == state.tree or state.files.gone_back:
+        return None
+    return earlier
 
 
 def return_to_later_files(state: RunState) -> Restore:

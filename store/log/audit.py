@@ -27,7 +27,8 @@ def audit(log: Log) -> tuple[int, str | None]:
 
 
 def _audit_run(log: Log, run: str) -> tuple[int, str | None]:
-    seq, chain, is_run = 0, "", False
+    seq = 0
+    chain = ""
     sql = f"select {COLUMNS}, hash from events where run = ? and seq > ? order by seq limit {PAGE}"
     while page := log.query(sql, run, seq):
         for *columns, recorded in page:
@@ -37,10 +38,11 @@ def _audit_run(log: Log, run: str) -> tuple[int, str | None]:
             chain = row.chained_to(chain)
             if chain != recorded:
                 return seq, f"event {row.seq} ({row.kind}): it was changed after it was written."
-            seq, is_run = row.seq, is_run or row.kind == "run_started"
+            seq = row.seq
     head = log.query("select hash from runs where id = ?", run)
     if head and head[0][0] != chain:
         return seq, f"event {seq + 1}: it is missing, with any that came after it."
+    is_run = bool(log.rows(run, limit=1, kinds=["run_started"]))
     if is_run and log.summary(run) != fold(log.read(run), Summary):
         return seq, f"event {seq}: the cached summary is not what the events add up to."
     return seq, None

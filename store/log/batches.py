@@ -11,7 +11,9 @@ from .spend import spent_in_batch
 
 def total_cap(log: Log, batch: str) -> Decimal | None:
     latest = log.last(batch)
-    return latest.event.usd if latest and isinstance(latest.event, ev.TotalCapSet) else None
+    if latest and isinstance(latest.event, ev.TotalCapSet):
+        return latest.event.usd
+    return None
 
 
 def room_in_batch(log: Log, batch: str) -> Decimal | None:

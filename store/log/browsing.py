@@ -40,7 +40,9 @@ def forgotten_since(log: Log, count: int) -> list[str]:
 
 def search_rows(log: Log, run: str, seqs: range, text: str, limit: int) -> list[Row]:
     """The first events among `seqs` that contain the text, in any case. The range may count down."""
+    order = "asc" if seqs.step > 0 else "desc"
     sql = f"""select {COLUMNS} from events where run = ? and seq between ? and ?
-              and instr(lower(kind || data), lower(?)) order by seq {"asc" if seqs.step > 0 else "desc"} limit ?"""
+              and instr(lower(kind || data), lower(?)) order by seq {order} limit ?"""
+    lowest, highest = sorted([seqs[0], seqs[-1]])
     as_stored = json.dumps(text, ensure_ascii=False)[1:-1]
-    return [Row(*row) for row in log.query(sql, run, *sorted([seqs[0], seqs[-1]]), as_stored, limit)]
+    return [Row(*row) for row in log.query(sql, run, lowest, highest, as_stored, limit)]

@@ -23,7 +23,8 @@ class Landings:
     def __init__(self, runs: Iterable[Summary]) -> None:
         newest_first = sorted(runs, key=lambda run: run.started, reverse=True)
         # No run's commit can be an ancestor of the oldest start, so history before that is not searched.
-        self._oldest_start = {point.checkout: point.head for run in newest_first if (point := run.starting_point)}
+        points = [run.starting_point for run in newest_first if run.starting_point]
+        self._oldest_start = {point.checkout: point.head for point in points}
         self._landed: dict[str, set[str]] = {}
 
     def has_landed(self, run: Summary) -> bool:

@@ -35,9 +35,8 @@ class Row(NamedTuple):
     def entry(self) -> Entry:
         try:
             event = msgspec.json.decode(self.data, type=EVENT_OF[self.kind])
-            return Entry(
-                self.run, self.seq, datetime.fromisoformat(self.at), self.version, self.step, self.worked, event
-            )
+            at = datetime.fromisoformat(self.at)
+            return Entry(self.run, self.seq, at, self.version, self.step, self.worked, event)
         except (KeyError, ValueError, msgspec.DecodeError) as error:
             raise unreadable(f"Event {self.seq} of run {self.run}", error) from error
 
@@ -49,7 +48,8 @@ def unreadable(what: str, error: Exception) -> LogError:
 def encode(event: Event) -> str:
     """JSON with valid text and no credential. The conversation is built from it, so the model sees the same."""
     keys = [key for key in all_keys() if len(key) >= _SHORTEST_CREDENTIAL]
-    return _encoder.encode(_cleaned(msgspec.to_builtins(event, builtin_types=(Decimal,)), keys)).decode()
+    fields = msgspec.to_builtins(event, builtin_types=(Decimal,))
+    return _encoder.encode(_cleaned(fields, keys)).decode()
 
 
 def _cleaned(value: Any, keys: list[str]) -> Any:

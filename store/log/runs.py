@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from ..errors import UserError
-from ..records import Ending, Json
+from ..records import Ending, Json, Request
 from ..state.summary import Spent, Summary
 from ..text import some
 from .database import Log, decode_summary
@@ -49,7 +49,9 @@ class Run:
 
     @property
     def copy(self) -> Path | None:
-        return self.copy_folder if self.copy_folder and self.status != "success" and self.copy_folder.is_dir() else None
+        if self.copy_folder and self.status != "success" and self.copy_folder.is_dir():
+            return self.copy_folder
+        return None
 
     @property
     def landed(self) -> bool:
@@ -64,16 +66,20 @@ class Run:
     @property
     def spent(self) -> Spent:
         """Its spend, with the clock brought up to now. A reservation that no runner will settle counts as spent."""
-        spent, reserved = msgspec.structs.replace(self.summary.spent), self.summary.reserved
+        spent = msgspec.structs.replace(self.summary.spent)
+        reserved = self.summary.reserved
         if self.status == "running":
             spent.minutes += max(0, (datetime.now(UTC) - self.summary.updated).total_seconds()) / 60
         elif reserved:
-            spent.usd, spent.tokens = spent.usd + reserved.usd, spent.tokens + reserved.tokens
+            spent.usd += reserved.usd
+            spent.tokens += reserved.tokens
         return spent
 
     def as_json(self) -> Json:
-        summary, spent = self.summary, self.spent
-        ending, pending, budget = summary.ending, summary.pending, summary.goal.budget
+        summary = self.summary
+        spent = self.spent
+        ending = summary.ending
+        budget = summary.goal.budget
         return {
             "id": self.id,
             "objective": summary.goal.objective,
@@ -88,7 +94,7 @@ class Run:
             "agent": summary.goal.agent,
             "workspace": summary.goal.workspace,
             "branch": self.branch,
-            "copy": str(copy) if (copy := self.copy) else None,
+            "copy": self.copy and str(self.copy),
             "landed": self.landed,
             "started": summary.started.isoformat(),
             "simulated": summary.simulated,
@@ -100,8 +106,12 @@ class Run:
             "budget": msgspec.structs.asdict(budget) | {"usd": float(budget.usd)},
             "spent": msgspec.structs.asdict(spent) | {"usd": float(spent.usd), "minutes": round(spent.minutes, 3)},
             "alerts": [{"kind": alert.rule, "step": alert.step, "message": alert.message} for alert in summary.alerts],
-            "pending": pending and {key: getattr(pending, key) for key in ("id", "kind", "summary", "detail")},
+            "pending": summary.pending and _request_json(summary.pending),
         }
+
+
+def _request_json(request: Request) -> Json:
+    return {"id": request.id, "kind": request.kind, "summary": request.summary, "detail": request.detail}
 
 
 def runner_of(log: Log, summary: Summary) -> int | None:
@@ -133,7 +143,8 @@ def find_run(log: Log, name: str) -> Run:
         if not ids:
             raise UserError("There are no runs yet. `goalkeep demo` shows some.")
     else:
-        ids = [row[0] for row in log.query("select id from runs where instr(id, ?) = 1", name.strip().lower() or " ")]
+        prefix = name.strip().lower()
+        ids = [run for (run,) in log.query("select id from runs where ?1 != '' and instr(id, ?1) = 1", prefix)]
     if len(ids) > 1:
         raise UserError(f"`{name}` could be {some(ids)}. Give more of the id.")
     return get_run(log, ids[0] if ids else name)
@@ -145,7 +156,10 @@ def newest_run_around(log: Log, folder: Path) -> str | None:
     while around and not log.home.snapshots(around[-1]).exists():  # a run's snapshots are its folder's, or above it
         around.pop()
     sql = "select id from runs where json_extract(summary, '$.goal.workspace') = ? order by first_event desc limit 1"
-    return next((row[0] for workspace in around for row in log.query(sql, workspace)), None)
+    for workspace in around:
+        if rows := log.query(sql, workspace):
+            return rows[0][0]
+    return None
 
 
 def list_runs(log: Log, changed_after: int = 0) -> list[Run]:
@@ -171,7 +185,9 @@ def newest_event(log: Log) -> int:
 
 def _observed(log: Log, summary: Summary, landings: Landings) -> Run:
     pid = None
-    if not summary.ending and not summary.queued and not (pid := runner_of(log, summary)):
-        # The runner may have ended the run and gone between the two reads.
-        summary, pid = log.summary(summary.id) or summary, runner_of(log, summary)
+    if not summary.ending and not summary.queued:
+        pid = runner_of(log, summary)
+        if not pid:  # the runner may have ended the run and exited since the summary was read
+            summary = log.summary(summary.id) or summary
+            pid = runner_of(log, summary)
     return Run(summary, pid, log.home.copy_of(summary.id) if summary.starting_point else None, landings)

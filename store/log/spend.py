@@ -23,7 +23,7 @@ def record_spend(query: Query, entry: ev.Entry, run: Summary) -> None:
         case ev.RunStarted(batch=str(batch)):
             query("insert into batched values (?, ?)", entry.run, batch)
         case ev.Reserved(usd=usd):
-            watch = run.cycle.watch if run.cycle else None
+            watch = run.cycle and run.cycle.watch
             query("insert into spend values (?, ?, ?, ?, ?)", entry.run, entry.seq, _day(entry.at), watch, _nano(usd))
         case paid if isinstance(paid, ev.Paid):
             sql = "update spend set nano_usd = ?1 where run = ?2 and seq = (select max(seq) from spend where run = ?2)"

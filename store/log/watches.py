@@ -31,7 +31,9 @@ def get_watch(log: Log, watch: str) -> Watch:
     first = log.rows(watch, limit=1)[0].entry()
     assert isinstance(first.event, ev.WatchStarted)
     latest = (log.last(watch) or first).event
-    return Watch(watch, first.event, latest, holder.pid if holder and not isinstance(latest, ev.WatchEnded) else None)
+    if holder is None or isinstance(latest, ev.WatchEnded):
+        return Watch(watch, first.event, latest, pid=None)
+    return Watch(watch, first.event, latest, holder.pid)
 
 
 def names_a_watch(log: Log, name: str) -> bool:
@@ -56,7 +58,8 @@ def is_halted(log: Log) -> bool:
 
 
 def _ids_starting(log: Log, prefix: str) -> list[str]:
-    return [watch for watch in _ids(log) if watch.startswith(prefix.strip().lower() or " ")]
+    prefix = prefix.strip().lower()
+    return [watch for watch in _ids(log) if prefix and watch.startswith(prefix)]
 
 
 def _ids(log: Log) -> list[str]:

@@ -35,12 +35,14 @@ class MetStates:
 
     def refuse(self, tree: str) -> None:
         """Rules out this state, and the latest one with it."""
-        self.refused.update([tree, self.latest.tree] if self.latest else [tree])
+        self.refused.add(tree)
+        if self.latest:
+            self.refused.add(self.latest.tree)
         self.latest = None
 
     def _vetoes(self, answer: ev.Judged, run: Summary) -> bool:
         """Whether this no is the review's, or is about required evidence on the latest state."""
+        if answer.question == REVIEW:
+            return True
         is_required = any(item.id == answer.question for item in run.goal.required)
-        return answer.question == REVIEW or (
-            is_required and self.latest is not None and self.latest.tree == answer.tree
-        )
+        return is_required and self.latest is not None and self.latest.tree == answer.tree

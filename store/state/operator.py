@@ -16,7 +16,7 @@ class OperatorState:
     escalation: ev.Escalated | None = None  # why the run is about to call for them
     answer: ev.Approved | ev.Denied | None = None  # not yet carried out
     signed: str | None = None  # the snapshot that they signed off
-    signed_tests: frozenset[str] = frozenset()  # the tests, without parameters, that it let go or be skipped
+    signed_tests: frozenset[str] = frozenset()  # the tests that they agreed to see gone or skipped
 
     def apply(self, event: ev.Event, run: Summary) -> None:
         if isinstance(event, ev.Approved | ev.Denied | ev.Resumed) and event.note:
@@ -27,13 +27,14 @@ class OperatorState:
                 self.notes.append(event.text)
             case ev.Approved() if event.request.kind == "signoff":
                 tests = (event.request.signoff or Signoff()).tests
-                self.signed, self.signed_tests = run.tree, frozenset(tests.gone + tests.skipped)
+                self.signed = run.tree
+                self.signed_tests = frozenset(tests.gone + tests.skipped)
             case ev.Approved():
                 self.answer = event
             case ev.Denied():
                 self.answer = event if event.request.in_place else None
             case ev.Replanned():
-                self._lapse()
+                self._void_for_replan()
             case ev.ToolCalled() | ev.ToolReturned() | ev.Restored(purpose="approval" | "undo"):
                 self.answer = None
             case ev.Escalated() if self._takes_precedence(event):
@@ -49,9 +50,10 @@ class OperatorState:
             return True
         return later.request is not None and later.request.in_place
 
-    def _lapse(self) -> None:
+    def _void_for_replan(self) -> None:
         """A replan voids a sign-off and a held call. A question or a refused change still waits for its answer."""
-        self.signed, self.signed_tests = None, frozenset()
+        self.signed = None
+        self.signed_tests = frozenset()
         if self.escalation and self.escalation.request and self.escalation.request.call:
             self.escalation = None
         self._withdraw_approved_call()

@@ -82,7 +82,9 @@ class RunState(Summary, kw_only=True):
         return [answer for answer in answers if isinstance(answer, ev.Judged)]
 
     def apply(self, entry: ev.Entry) -> None:
-        event, were_met, goal_before = entry.event, self._checks_met(), self.goal
+        event = entry.event
+        were_met = self._checks_met()
+        goal_before = self.goal
         super().apply(entry)
         self.last.apply(event, self.seq)
         self._follow_news(event, goal_before)
@@ -132,8 +134,11 @@ class RunState(Summary, kw_only=True):
     def _follow_start(self, event: ev.Event) -> None:
         match event:
             case ev.RunStarted():
-                self.env, self.goal_file, self.script = event.env, event.goal_file, event.script
-                self.printed_to, self.earlier = event.printed_to, event.earlier
+                self.env = event.env
+                self.goal_file = event.goal_file
+                self.script = event.script
+                self.printed_to = event.printed_to
+                self.earlier = event.earlier
             case ev.Launched() | ev.Replanned():
                 self.prices = self.prices | event.prices
             case ev.RegistriesResolved():
@@ -143,7 +148,8 @@ class RunState(Summary, kw_only=True):
 
     def _follow_step(self, event: ev.Event) -> None:
         if isinstance(event, ev.Replied):
-            is_stalling = event.is_silent and not (self.step and _was_cut_by_a_cap(event, self.step.reply))
+            is_cut_by_cap = self.step is not None and _was_cut_by_a_cap(event, self.step.reply)
+            is_stalling = event.is_silent and not is_cut_by_cap
             seen = Observation(self.tree, self.tree, silent=is_stalling, flaw=event.flaw)
             self.step = Step(event, self.seq, seen, event.calls)
         elif step := self.step:
@@ -157,7 +163,8 @@ class RunState(Summary, kw_only=True):
 
     def _observe(self, seen: Observation, *, refuted: bool) -> None:
         """Shows a finished step to the stuck rules."""
-        seen.after, seen.check_missing = self.tree, not self._checks_met()
+        seen.after = self.tree
+        seen.check_missing = not self._checks_met()
         # "Done." with no call is a claim too, once the evaluator has been paid to refute it.
         seen.refuted = refuted or (seen.silent and not all(answer.met for answer in self.judged_in_step))
         self.worker.streaks.observe(seen)

@@ -44,7 +44,8 @@ class Step:
 
     def answer(self, result: ev.ToolReturned) -> Call:
         """Takes the result of the first call in the queue."""
-        call, self.running = self.queue.pop(0), False
+        call = self.queue.pop(0)
+        self.running = False
         label = f"{call.tool} {shorten(call.subject, 60)}".strip()
         if not result.ok:
             self.errors.append(label)

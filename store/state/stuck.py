@@ -26,8 +26,12 @@ class Rule(ABC):
         return self.sign.format(count=count, rule=self)
 
     def _tally(self, shown: bool, *, reset: bool) -> int:
-        self.streak = shown + (0 if reset else self.streak)
-        return self.streak if shown else 0
+        if reset:
+            self.streak = 0
+        if not shown:
+            return 0
+        self.streak += 1
+        return self.streak
 
 
 @dataclass
@@ -91,8 +95,9 @@ class Thrashing(Rule):
         self.created |= {file.path for file in step.files if file.created}
         self.edited |= first_edits
         fruitless = step.changed and bool(step.calls) and step.check_missing and not step.evidence_moved
-        # Reaching one more of the project's files starts the count again. Scratch files could be made without end.
-        return self._tally(fruitless and not first_edits, reset=step.evidence_moved or bool(first_edits - self.created))
+        # Only the project's own files restart the count, since the worker could create scratch files without end.
+        reached_another_file = bool(first_edits - self.created)
+        return self._tally(fruitless and not first_edits, reset=step.evidence_moved or reached_another_file)
 
 
 class Stalling(Rule):
@@ -116,9 +121,8 @@ class NoNewInformation(Rule):
 
     def count(self, step: Observation) -> int:
         # A change back to earlier files is left to Oscillation, which names it better.
-        return self._tally(
-            bool(step.calls) and not (step.is_informative or step.polling or step.changed), reset=step.is_informative
-        )
+        is_idle = bool(step.calls) and not (step.is_informative or step.polling or step.changed)
+        return self._tally(is_idle, reset=step.is_informative)
 
 
 class Stagnation(Rule):
@@ -161,7 +165,8 @@ class Streaks:
         is_new = not step.lines <= self._lines or step.after not in self._states
         step.is_informative = is_new or step.took_effect or step.evidence_moved
         # The look that goes with a wait is polling, whether it is in the same reply or the next.
-        step.polling, self._waited = step.waited or self._waited, step.waited and not step.calls
+        step.polling = step.waited or self._waited
+        self._waited = step.waited and not step.calls
         self._lines |= step.lines
         self._earlier |= {name: count for name, count in self._counts.items() if count}
         self._counts = {name: rule.count(step) for name, rule in self._rules.items()}
@@ -175,8 +180,12 @@ class Streaks:
         found: list[Symptom] = []
         for name, count in self._counts.items():
             threshold: Threshold = getattr(thresholds, name)
-            if count >= threshold.alert:
-                is_news = count == threshold.alert and self._earlier.get(name, 0) < count
-                level = "stop" if count >= threshold.stop else "alert" if is_news else "persisting"
-                found.append(Symptom(name, level, self._rules[name].describe(count)))
+            if count < threshold.alert:
+                continue
+            level = "persisting"
+            if count >= threshold.stop:
+                level = "stop"
+            elif count == threshold.alert and self._earlier.get(name, 0) < count:
+                level = "alert"
+            found.append(Symptom(name, level, self._rules[name].describe(count)))
         return found

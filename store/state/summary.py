@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from .. import events as ev
 from ..goal.contract import Goal
@@ -70,7 +71,6 @@ class Summary(Struct, kw_only=True):
     estimated: bool = False  # some of the spend is a reservation that was never settled
     reserved: ev.Reserved | None = None
     alerts: list[ev.Alerted] = []
-    verdict: ev.VerdictGiven | None = None
     tools: dict[str, ToolRecord] = {}
     claimed: bool = False  # the latest reply called finish, or an outside agent exited 0 after it
     refuted: bool = False  # and the evidence disagreed
@@ -92,27 +92,38 @@ class Summary(Struct, kw_only=True):
 
     def position_of(self, event: ev.Event) -> tuple[int, int]:
         """The goal version and the step to which the run's next event belongs."""
-        begins_step = isinstance(event, ev.Replied) or (isinstance(event, ev.Reserved) and event.role == "worker")
-        return self.version + isinstance(event, ev.Replanned), self.spent.steps + begins_step
+        match event:
+            case ev.Replanned():
+                return self.version + 1, self.spent.steps
+            case ev.Replied() | ev.Reserved(role="worker"):
+                return self.version, self.spent.steps + 1
+        return self.version, self.spent.steps
 
     def apply(self, entry: ev.Entry) -> None:
-        self.seq, self.updated, self.spent.minutes = entry.seq, entry.at, entry.worked / 60
+        self.seq = entry.seq
+        self.updated = entry.at
+        self.spent.minutes = entry.worked / 60
         if activity := _activity(entry.event):
-            self.activity, self.activity_since = activity, entry.at
+            self.activity = activity
+            self.activity_since = entry.at
         self._follow_status(entry.event)
         self._follow_work(entry.event)
 
     def _follow_status(self, event: ev.Event) -> None:
         match event:
             case ev.RunStarted():
-                self.simulated, self.cycle = event.script is not None, event.cycle
+                self.simulated = event.script is not None
+                self.cycle = event.cycle
                 self.sandbox = event.sandbox
-                self.batch, self.after, self.queued = event.batch, event.after, event.batch is not None
+                self.batch = event.batch
+                self.after = event.after
+                self.queued = event.batch is not None
                 self.retry_of = event.earlier and event.earlier.run
                 self.starting_point = event.starting_point
                 self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}
             case ev.Launched():
-                self.sandbox, self.ending, self.stop, self.queued = event.sandbox, None, None, False
+                self.sandbox = event.sandbox
+                self._set_ending(None)
             case ev.StopRequested():
                 self.stop = event.why
             case ev.Approved(request=Request(kind="signoff")):
@@ -126,7 +137,12 @@ class Summary(Struct, kw_only=True):
             case ev.BranchWritten():
                 self.result = event
             case ev.Ended():
-                self.ending, self.stop, self.queued = event, None, False
+                self._set_ending(event)
+
+    def _set_ending(self, ending: ev.Ended | None) -> None:
+        self.ending = ending
+        self.stop = None
+        self.queued = False
 
     def _follow_work(self, event: ev.Event) -> None:
         match event:
@@ -144,7 +160,8 @@ class Summary(Struct, kw_only=True):
                     state = "met" if event.met else "missing"
                     self._note_evidence(event.question, state, float(event.met), event.explanation, moved=event.moved)
             case ev.Checked() if event.version == self.version:
-                if (status := self.evidence[event.evidence]).first == "unchecked":
+                status = self.evidence[event.evidence]
+                if status.first == "unchecked":
                     status.first_timed_out = event.timed_out
                 self._note_evidence(event.evidence, event.state, event.progress, event.summary, moved=event.moved)
             case ev.ToolCalled():
@@ -154,11 +171,13 @@ class Summary(Struct, kw_only=True):
             case ev.ToolReturned():
                 self._note_result(event)
             case ev.Surveyed():
-                self.start, self.tree = event.start, event.tree
+                self.start = event.start
+                self.tree = event.tree
             case ev.OperatorEdited() | ev.CheckRewrote():
                 self.tree = event.move.after
             case ev.AgentExited(claims=True):
-                self.tree, self.claimed = event.tree, True
+                self.tree = event.tree
+                self.claimed = True
                 self.spent.iterations += 1
             case ev.Restored() | ev.AgentFrozen() | ev.AgentExited():
                 self.tree = event.tree
@@ -168,8 +187,6 @@ class Summary(Struct, kw_only=True):
                 self.refuted = event.refuted
             case ev.Alerted():
                 self.alerts.append(event)
-            case ev.VerdictGiven():
-                self.verdict = event
 
     def _settle(self, cost: Cost) -> None:
         self.reserved = None
@@ -182,10 +199,14 @@ class Summary(Struct, kw_only=True):
         if status.first == "unchecked":
             status.first = state
         if moved:
-            status.moved_step, status.moved_usd = self.spent.steps, self.spent.usd
+            status.moved_step = self.spent.steps
+            status.moved_usd = self.spent.usd
         if state != status.state:
             status.met_step = self.spent.steps if state == "met" else None
-        status.state, status.progress, status.summary, status.seq = state, progress, summary, self.seq
+        status.state = state
+        status.progress = progress
+        status.summary = summary
+        status.seq = self.seq
         status.history = [*status.history[1 - HISTORY :], progress]
 
     def _note_result(self, result: ev.ToolReturned) -> None:
@@ -193,22 +214,23 @@ class Summary(Struct, kw_only=True):
         if result.tool == "finish" and result.ok and not self.claimed:
             self.claimed = True
             self.spent.iterations += 1
-        has_run = result.effect if self.goal.tool(result.tool) else result.seconds
-        if has_run and (record := self.tools.get(result.tool)):
+        is_declared = self.goal.tool(result.tool) is not None
+        has_run = result.effect if is_declared else result.seconds
+        record = self.tools.get(result.tool)
+        if has_run and record:
             record.note_result(result, approved=self.call_approved)
 
     def _replan(self, event: ev.Replanned) -> None:
-        kept = {
-            item.id: self.evidence[item.id]
-            for item in event.goal.success_evidence
-            if item in self.goal.success_evidence
-        }
-        for status in kept.values():
-            status.state, status.met_step = "unchecked", None
+        evidence: dict[str, EvidenceStatus] = {}
+        for item in event.goal.success_evidence:
+            evidence[item.id] = EvidenceStatus()
+            if item in self.goal.success_evidence:  # it keeps its history, and is checked again
+                evidence[item.id] = replace(self.evidence[item.id], state="unchecked", met_step=None)
         for name, record in self.tools.items():
             record.note_replan(changed=event.goal.tool(name) != self.goal.tool(name))
-        self.evidence = {item.id: kept.get(item.id) or EvidenceStatus() for item in event.goal.success_evidence}
-        self.goal, self.version = event.goal, self.version + 1
+        self.evidence = evidence
+        self.goal = event.goal
+        self.version += 1
         self.weakened |= event.weakened
 
 

@@ -18,7 +18,10 @@ class ToolRecord(Struct):
     trusted_calls: int = 0  # approved calls that took effect
     strikes: int = 0  # false reports since the last replan
     failures_in_a_row: int = 0
-    quarantined: bool = False
+
+    @property
+    def quarantined(self) -> bool:
+        return self.strikes >= FALSE_REPORTS_TO_QUARANTINE or self.failures_in_a_row >= FAILURES_TO_QUARANTINE
 
     def has_earned_trust(self, tool: DeclaredTool) -> bool:
         """Whether an irreversible tool may now run without an approval."""
@@ -28,16 +31,16 @@ class ToolRecord(Struct):
         self.failures += not result.ok
         if not result.effect:  # only a declared tool has one
             return
-        self.false_reports += result.effect == "false_report"
-        self.strikes += result.effect == "false_report"
-        self.trusted_calls += approved and result.effect == "verified"
+        if result.effect == "false_report":
+            self.false_reports += 1
+            self.strikes += 1
+        if approved and result.effect == "verified":
+            self.trusted_calls += 1
         self.failures_in_a_row = 0 if result.ok else self.failures_in_a_row + 1
-        self.quarantined = (
-            self.strikes >= FALSE_REPORTS_TO_QUARANTINE or self.failures_in_a_row >= FAILURES_TO_QUARANTINE
-        )
 
     def note_replan(self, *, changed: bool) -> None:
         """Lifts a quarantine. A tool whose declaration has `changed` must earn trust again."""
-        self.strikes, self.failures_in_a_row, self.quarantined = 0, 0, False
+        self.strikes = 0
+        self.failures_in_a_row = 0
         if changed:
             self.trusted_calls = 0

@@ -37,11 +37,15 @@ class _WatchEnds(Exception):
 
 class Schedule:
     def __init__(self, log: Log, watch: str, follower: int | None) -> None:
-        self._log, self._id, self._follower = log, watch, follower
+        self._log = log
+        self._id = watch
+        self._follower = follower
         self._plan = get_watch(log, watch).started
         self._goal_file = Path(self._plan.goal_file) if self._plan.goal_file else None
         self._goal_text = self._read_goal_file()
-        self._cycles, self._run, self._began = 0, None, _now()
+        self._cycles = 0
+        self._run: str | None = None
+        self._began = _now()
         self._last_tick: ev.WatchTicked | None = None
         self._signalled = False
 
@@ -69,7 +73,8 @@ class Schedule:
 
     def _start_cycle(self) -> str:
         """Starts a run. If any but the first cannot start, as beside another run, it keeps trying."""
-        plan, cycle = self._plan, Cycle(self._id, self._plan.daily_usd)
+        plan = self._plan
+        cycle = Cycle(self._id, self._plan.daily_usd)
         while True:
             self._end_if_asked()
             try:
@@ -116,7 +121,8 @@ class Schedule:
 
     def _end_if_asked(self) -> None:
         if why := self._why_stop():
-            if self._run and (run := look_up_run(self._log, self._run)) and run.status == "running":
+            run = self._run and look_up_run(self._log, self._run)
+            if run and run.status == "running":
                 stop(self._log, run.id, why)
             raise _WatchEnds(why)
         if self._follower and os.getppid() != self._follower:
@@ -148,7 +154,8 @@ class Schedule:
 
     def _read_goal_file(self) -> bytes | None:
         with suppress(OSError):  # an editor may be replacing it just now
-            return self._goal_file.read_bytes() if self._goal_file and self._goal_file.is_file() else None
+            if self._goal_file and self._goal_file.is_file():
+                return self._goal_file.read_bytes()
         return None
 
     def _on_signal(self, *_: object) -> None:
@@ -161,4 +168,5 @@ def _now() -> datetime:
 
 if __name__ == "__main__":
     state, config, watch_id, *followers = sys.argv[1:]
-    Schedule(Log(Home(Path(state), Path(config))), watch_id, int(followers[0]) if followers else None).run()
+    follower_pid = int(followers[0]) if followers else None
+    Schedule(Log(Home(Path(state), Path(config))), watch_id, follower_pid).run()

@@ -33,7 +33,8 @@ def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
     try:
         lock.sign(Holder(watch, os.getpid()))
         log.append(watch, plan)
-        spawn(f"{__package__}.schedule", log.home, watch, lock, *([] if detached else [str(os.getpid())]))
+        follower = [] if detached else [str(os.getpid())]
+        spawn(f"{__package__}.schedule", log.home, watch, lock, *follower)
     finally:
         lock.release()
     return watch
@@ -49,6 +50,6 @@ def first_cycle(log: Log, watch: str) -> str:
     if runs := ticks():
         return runs[0]
     latest = get_watch(log, watch).latest
-    raise UserError(
-        latest.why if isinstance(latest, ev.WatchEnded) else f"The watch died. {crash_report(log.home, watch)}"
-    )
+    if isinstance(latest, ev.WatchEnded):
+        raise UserError(latest.why)
+    raise UserError(f"The watch died. {crash_report(log.home, watch)}")

@@ -59,12 +59,13 @@ class WatchedFiles:
     def under(self, folder: Path) -> Iterator[Path]:
         for parent, folders, files in os.walk(folder):
             folders[:] = [name for name in folders if self._is_not_ignored(Path(parent, name))]
-            yield from (path for name in files if (path := Path(parent, name)) in self)
+            paths = [Path(parent, name) for name in files]
+            yield from (path for path in paths if path in self)
 
     def _is_not_ignored(self, path: Path) -> bool:
-        return path.is_relative_to(self.root) and self._filter(
-            watchfiles.Change.modified, str(path.relative_to(self.root))
-        )
+        if not path.is_relative_to(self.root):
+            return False
+        return self._filter(watchfiles.Change.modified, str(path.relative_to(self.root)))
 
 
 class FileChanges:
@@ -88,12 +89,15 @@ class FileChanges:
         self._collect()  # nothing is watched until the first look
 
     def rearm(self, began: datetime, ended: datetime, now: datetime) -> None:
-        self._covered, self._burst = ended.timestamp(), None
+        self._covered = ended.timestamp()
+        self._burst = None
 
     def is_due(self, now: datetime) -> bool:
-        changes, clock = self._collect(), time.monotonic()
+        changes = self._collect()
+        clock = time.monotonic()
         if any(self._counts(change, Path(path)) for change, path in changes):
-            self._burst = (self._burst[0] if self._burst else clock), clock
+            began = self._burst[0] if self._burst else clock
+            self._burst = (began, clock)
         if self._burst is None:
             return False
         first, latest = self._burst
