@@ -2,8 +2,7 @@
 
 usage: python -m goalkeep.agent.runner STATE_FOLDER CONFIG_FOLDER RUN
 
-It inherits the workspace's lock from whoever launched it, and holds it until it exits. With no arguments,
-it waits for them: see early_runner.py.
+It inherits the workspace's lock from whoever launched it, and holds it until it exits.
 """
 
 from __future__ import annotations
@@ -21,20 +20,17 @@ from ..store.log.database import Log
 from ..store.log.journal import Journal, Overtaken
 from ..store.log.watches import is_halted
 from ..store.state.run import RunState
-from . import early_runner
+from . import actions as act
 from .checks.checks import recover_check, run_check
 from .files.going_back import fall_back
 from .interrupts import Stopped
 from .keep_awake import keep_awake
-from .loop import actions as act
 from .loop.baseline import survey_workspace, take_baseline
 from .loop.decide import decide, recover
 from .loop.endings import ended, log_ending, succeed
-from .models.loading import start_importing_sdk
 from .notify import notify
 from .review.judge import judge
 from .runtime import Runtime
-from .workers.built_in import ask_worker, open_conversation
 from .workers.tools.dispatch import recover_call, run_call
 
 
@@ -49,7 +45,7 @@ def run(runtime: Runtime) -> None:
         except LogError:
             raise
         except (UserError, OSError) as error:
-            runtime.end_agent()
+            runtime.worker.close()
             log_ending(journal, runtime.workspace, _ending_for_fault(state, str(error)), forced=True)
 
 
@@ -65,8 +61,8 @@ def _ending_for_fault(state: RunState, cause: str) -> ev.Ended:
 def perform(runtime: Runtime, action: act.Action) -> None:
     journal, state, workspace = runtime.journal, runtime.state, runtime.workspace
     journal.decided_at = state.seq
-    if isinstance(action, act.OpenConversation | act.Succeed | act.End):
-        runtime.end_agent()
+    if isinstance(action, act.Succeed | act.End):
+        runtime.worker.close()
     match action:
         case act.Append():
             _append_all_due(journal, action)
@@ -74,14 +70,8 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             survey_workspace(runtime)
         case act.TakeBaseline():
             take_baseline(runtime)
-        case act.OpenConversation():
-            open_conversation(runtime, action.why)
-        case act.AskWorker():
-            ask_worker(runtime)
-        case act.StartAgent() | act.AskForAgent() | act.ReleaseAgent() | act.RecoverAgent():
-            from .workers.outside import worker as outside  # with the gateway, which no other run needs
-
-            outside.perform(runtime, action)
+        case act.WorkerAction():
+            runtime.worker.perform(action, runtime.worker_context)
         case act.BackOff():
             runtime.interrupts.pause(min(action.seconds, runtime.seconds_left))
             journal.append(ev.BackedOff())
@@ -90,7 +80,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         case act.RunCheck():
             run_check(runtime, action.evidence)
         case act.Judge():
-            judge(runtime, action.question)
+            judge(action.question, workspace, runtime.meter, runtime.clients)
         case act.RecoverCall():
             recover_call(runtime, action.call)
         case act.RecoverCheck():
@@ -146,14 +136,13 @@ def main(home: Home, run_id: str) -> None:
     runtime = Runtime(journal)
     runtime.interrupts.watch(home, run_id, after=journal.state.seq)
     _awake = keep_awake() if journal.state.batch else None
-    _ = runtime.model  # starts loading it
     with runtime.workspace.snapshots.in_use():
         run(runtime)
     notify(journal.log, run_id)
 
 
 if __name__ == "__main__":
-    state_folder, config_folder, name = sys.argv[1:] or early_runner.receive(start_importing_sdk)
+    state_folder, config_folder, name = sys.argv[1:]
     try:
         main(Home(Path(state_folder), Path(config_folder)), name)
     except LogError as error:

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from concurrent.futures import Future
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property
 
 from ..store.log.journal import Journal
 from ..store.settings import Settings
 from .files.branches.off_branch import OffBranch
 from .files.workspace import Workspace
 from .interrupts import Interrupts
-from .models.base import Model
-from .models.loading import load_model
+from .models.clients import Clients
+from .models.metering.meter import Meter
 from .sandbox.sandbox import Sandbox
-
-if TYPE_CHECKING:
-    from .workers.outside.programs.running import RunningAgent
+from .workers.base import Worker, WorkerContext
+from .workers.registry import make_worker
 
 
 class Runtime:
@@ -28,22 +25,25 @@ class Runtime:
         self.workspace = Workspace(journal)
         self.sandbox = Sandbox(journal, self.workspace, self.interrupts)
         self.trail_written = 0  # how many of the state's calls are in the file that checks read
-        self.agent: RunningAgent | None = None  # an outside agent's processes, which are frozen between its moves
+        self.clients = Clients(self.state, self.interrupts)
+        self._worker_named = cache(make_worker)
 
-    def end_agent(self) -> None:
-        if self.agent:
-            self.agent.close()
-            self.agent = None
+    @property
+    def worker(self) -> Worker:
+        return self._worker_named(self.state.worker_name)
+
+    @property
+    def worker_context(self) -> WorkerContext:
+        return WorkerContext(self.journal, self.workspace, self.sandbox, self.interrupts, self.meter, self.clients)
+
+    @property
+    def meter(self) -> Meter:
+        return Meter(self.journal, self.interrupts, self.settings)
 
     @cached_property
     def off_branch(self) -> OffBranch:
         return OffBranch(self.workspace)
 
-    @cached_property
-    def model(self) -> Future[Model]:
-        return load_model(self.state)
-
     @property
     def seconds_left(self) -> float:
-        # The log keeps milliseconds, so a little more makes sure that it shows the cap as reached.
-        return self.state.goal.budget.minutes * 60 + 0.002 - self.journal.worked
+        return self.journal.seconds_left

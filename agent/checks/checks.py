@@ -12,7 +12,6 @@ from ...store.state.run import RunState
 from ...store.text import some
 from ..files.settlement import Author, Settlement, settle
 from ..interrupts import Stopped, TimedOut
-from ..loop.status import MOST_RERUNS
 from ..runtime import Runtime
 from .branch_sites import BranchSite, branch_site
 from .kinds import check_absent, check_file, check_metric, check_run
@@ -21,6 +20,7 @@ from .outputs import leave_out_busy_files, snapshot_without_output
 from .probe import Probe, Result, output_to_log
 from .setup import set_up_if_due, setup_failure
 from .sites import InPlace, OnLayer, Site
+from .status import MOST_RERUNS
 from .suites.check import check_tests
 
 RECENT_SECONDS = 1

@@ -49,7 +49,7 @@ def _set_up(runtime: Runtime, command: str, inputs: str) -> None:
     workspace, sandbox, state = runtime.workspace, runtime.sandbox, runtime.state
     site, began = branch_site(runtime), time.monotonic()
     runtime.journal.append_if_current(ev.SetupBegan(command))
-    runtime.end_agent()  # it has the old layers mounted, and gets the new ones when it is started again
+    runtime.worker.close()  # it has the old layers mounted, and gets the new ones when it is started again
     with site.opened(for_setup=True):
         stack, scratch = site.stack(discard_writes=False), sandbox.fresh_scratch()
         reach = Permissions(network=not sandbox.can.confines)

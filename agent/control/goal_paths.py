@@ -10,7 +10,7 @@ from ...store.errors import UserError
 from ...store.goal.contract import DeclaredTool, Goal
 from ...store.home import Home
 from ...store.parsing.shell import Command, Source
-from ..workers.outside.programs.registry import find_program
+from ..workers.registry import make_worker
 
 _SCRIPT = re.compile(r"[^-{][^{]*\.\w+")  # a file's name, and no option or placeholder
 
@@ -39,8 +39,7 @@ def check_paths(home: Home, goal: Goal, search_path: str) -> None:
             )
     for tool in goal.tools:
         _check_tool(tool, workspace, search_path)
-    if goal.has_outside_agent:
-        find_program(goal.agent, home, search_path)
+    make_worker(goal.agent).check_installed(goal, home, search_path)
 
 
 def _check_tool(tool: DeclaredTool, workspace: Path, search_path: str) -> None:

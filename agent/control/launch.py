@@ -23,17 +23,17 @@ from ...store.log.runs import get_run
 from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
 from ...store.state.summary import Summary
-from ..early_runner import RUNNER, announce_sdk, hand_over
 from ..files.branches.preconditions import check_not_ignored
 from ..files.branches.start import capture_start
 from ..models.access import require_access
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import choose_sandbox
-from ..workers.outside.programs.registry import require_bubblewrap
+from ..workers.registry import make_worker
 from .forgetting import forget
 from .goal_paths import check_paths
 from .locking import holding
 
+RUNNER = "goalkeep.agent.runner"
 FULL_DISK_BYTES = 1 << 20
 
 
@@ -48,8 +48,6 @@ def start_run(
 ) -> str:
     """Freezes the goal and returns the new run's id once a runner has it. `confirm_start` waits for its baseline."""
     started, launched = freeze_run(log, goal, goal_file=goal_file, script=script)
-    if script is None and not goal.has_outside_agent:
-        announce_sdk()
     run = log.new_id()
     start = capture_start(log.home, goal.workspace, printed_to) if goal.branch else nullcontext()
     with holding(log, run if goal.branch else goal.workspace) as lock, start as point:
@@ -99,10 +97,9 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool, folder: str = "") -
     if not shutil.which("git"):
         raise UserError("git is not installed, and goalkeep makes its diffs with it.")
     prices = settings.prices_for(goal)
+    make_worker(goal.agent).check_launch(goal, settings, simulated=simulated)
     if not simulated:
         require_access(goal)
-    if goal.has_outside_agent:
-        require_bubblewrap(goal, settings)
     return ev.Launched(choose_sandbox(goal, settings), prices, LOG_FORMAT)
 
 
@@ -118,10 +115,8 @@ def spawn(module: str, home: Home, name: str, lock: Lock, *arguments: str) -> No
     folder = home.run_folder(name)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "runner.log").open("wb") as output:
-        words = [str(home.state), str(home.config), name, *arguments]
-        early = hand_over(words, lock.fd, output.fileno()) if module == RUNNER else None
-        process = early or subprocess.Popen(
-            [sys.executable, "-P", "-m", module, *words],
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, str(home.state), str(home.config), name, *arguments],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=output,

@@ -18,8 +18,8 @@ from ...store.log.database import Log
 from ...store.log.journal import Journal, Overtaken
 from ...store.records import StartingPoint, TreeDiff
 from ...store.state.run import RunState
+from .. import actions as act
 from ..checks.suites.compare import Tests
-from ..loop import actions as act
 from ..loop.decide import decide
 from ..runner import perform
 from ..runtime import Runtime

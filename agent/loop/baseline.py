@@ -17,6 +17,7 @@ from ..checks.checks import REWRITING
 from ..checks.obstacles import reach_notes
 from ..checks.outputs import with_large_output
 from ..checks.setup import set_up_if_due
+from ..checks.status import checks_hold, must_pass
 from ..checks.suites.check import HOW_TO_NAME
 from ..checks.suites.compare import excuses
 from ..checks.suites.runners.table import names_its_tests
@@ -27,9 +28,7 @@ from ..files.snapshots.survey import survey
 from ..runtime import Runtime
 from ..sandbox.editable import check_sees_workspace
 from ..sandbox.linked_packages import check_links_stay_inside
-from ..workers.outside.programs.versions import version_warnings
 from .branching import make_private_copy
-from .status import checks_hold, must_pass
 
 MOST_LISTED = 1000
 _COMPLAINT = re.compile(r"error: (?!usage)(.+)", re.IGNORECASE)
@@ -76,7 +75,7 @@ def take_baseline(runtime: Runtime) -> None:
             "pattern": _about_patterns(runtime),
             "sandbox": _about_confinement(runtime),
             "reach": reach_notes(runtime),
-            "agent_version": version_warnings(state, runtime.journal.log.home, runtime.sandbox),
+            "agent_version": runtime.worker.start_warnings(runtime.worker_context),
         }
     )
     runtime.journal.append(baseline)

@@ -6,22 +6,25 @@ from ...store import events as ev
 from ...store.records import ESCALATE_AT, Cost, TreeDiff
 from ...store.state.run import RunState
 from ...store.state.step import Step
-from ..models.metering.budget import cap_message, reached_cap, why_fresh_conversation
-from ..workers.prompts.briefing import briefing
-from . import actions as act
-from . import monitor, outside, status, wrap_up
-from .actions import Action, Append
+from .. import actions as act
+from ..actions import Action, Append
+from ..checks import status
+from ..models.metering.budget import cap_message, reached_cap
+from ..workers.kinds import rules_for
+from ..workers.rules import why_calls_cannot_run
+from . import monitor, wrap_up
 
 
 def decide(state: RunState) -> Action:
+    worker = rules_for(state.worker_name)
     return (
         recover(state)
         or (state.stop and act.End("stopped", state.stop))
         or _begin(state)
+        or worker.continue_step(state)
         or _run_calls(state)
-        or outside.within_step(state)
         or _conclude(state, reached_cap(state))
-        or _go_on(state)
+        or worker.next_action(state)
     )
 
 
@@ -34,8 +37,8 @@ def recover(state: RunState) -> Action | None:
     if lost := state.reserved:
         cost = Cost(lost.usd, lost.tokens, estimated=True)
         return Append(ev.ModelFailed(lost.role, "The runner died during the call.", cost))
-    if state.agent.phase == "moving":
-        return act.RecoverAgent()
+    if action := rules_for(state.worker_name).recover(state):
+        return action
     if state.step and state.step.running:
         return act.RecoverCall(state.step.queue[0])
     if state.checks.checking:
@@ -68,25 +71,14 @@ def _run_calls(state: RunState) -> Action | None:
     call = step.queue[0]
     if escalation and escalation.request and escalation.request.call == call:
         return None  # it waits for a person, and the rest with it
-    if state.goal.has_outside_agent and state.agent.runs_itself(call):
-        return outside.own_calls(state, step, _why_not_run(state, step))
     approved = isinstance(state.operator.answer, ev.Approved) and state.operator.answer.request.call == call
-    if not approved and (why := _why_not_run(state, step)):
+    if not approved and (why := why_calls_cannot_run(state)):
         return Append(ev.ToolReturned(call.id, call.tool, False, f"Not run: {why}.", state.tree))
     tool = state.goal.tool(call.tool)
     for check in status.due_checks(state, thorough=True, closing=False):
         if tool and check.id in tool.requires:
             return act.RunCheck(check)
     return act.RunCall(call, approved)
-
-
-def _why_not_run(state: RunState, step: Step) -> str | None:
-    if step.abandoned or state.operator.escalation:
-        return step.abandoned or "the run was handed to a person first"
-    spent, budget = state.spent, state.goal.budget
-    if spent.tool_calls >= budget.tool_calls or spent.minutes >= budget.minutes:
-        return "the budget ran out first"
-    return None
 
 
 def _conclude(state: RunState, cap: str | None) -> Action | None:
@@ -106,7 +98,9 @@ def _conclude(state: RunState, cap: str | None) -> Action | None:
         return act.FallBack(earlier)
     if state.operator.escalation:
         return _end_for(state.operator.escalation)
-    return act.End("budget", cap_message(state) + outside.last_words(state), cap) if cap else None
+    if cap:
+        return act.End("budget", cap_message(state) + rules_for(state.worker_name).last_output(state), cap)
+    return None
 
 
 def _gather_evidence(state: RunState, closing: bool, cap: str | None) -> Action | None:
@@ -147,13 +141,3 @@ def _end_for(escalation: ev.Escalated) -> Action:
     if escalation.reason in ("impossible", "start"):
         return act.End("impossible", escalation.message, "start" if escalation.reason == "start" else None)
     return act.End("needs_human", escalation.message, escalation.reason, escalation.request)
-
-
-def _go_on(state: RunState) -> Action:
-    if why := why_fresh_conversation(state):
-        return act.OpenConversation(why)
-    if not state.briefed and (text := briefing(state)):
-        return Append(ev.Told(text))
-    if state.goal.has_outside_agent:
-        return outside.next_move(state)
-    return act.AskWorker() if state.worker.retry_in is None else act.BackOff(state.worker.retry_in)

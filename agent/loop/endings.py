@@ -11,13 +11,13 @@ from ...store.errors import UserError
 from ...store.log.journal import Journal
 from ...store.records import Ending, Request
 from ...store.state.run import RunState
+from ..checks.status import success_stamp
 from ..files.workspace import Workspace
 from ..runtime import Runtime
 from ..sandbox.folders import remove_tree
 from .branching import branches_for
 from .risks import residual_risks
 from .signoff import signoff_request
-from .status import success_stamp
 
 
 def ended(

@@ -10,8 +10,8 @@ from ...store.state.run import RunState
 from ...store.state.step import Step
 from ...store.state.stuck import Symptom
 from ...store.text import shorten, some
+from ..checks.status import unmet
 from ..models.metering.budget import reached_cap
-from .status import unmet
 
 
 def new_alerts(state: RunState) -> list[ev.Alerted]:

@@ -9,8 +9,8 @@ from __future__ import annotations
 from ...store.records import TreeDiff
 from ...store.state.files import Checkpoint
 from ...store.state.run import RunState
-from . import status
-from .actions import Restore
+from ..actions import Restore
+from ..checks import status
 
 IDLE_STEPS = 10  # with no new state that meets the evidence
 

@@ -9,24 +9,16 @@ from pathlib import Path
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.goal.models import provider_of, providers_of_worker, with_keys
-from ...store.providers import ANTHROPIC, OPENAI, Provider, read_key
+from ...store.providers import ANTHROPIC, Provider, read_key
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
-_SUBSCRIPTION_TOKEN = "sk-ant-oat"  # as `claude setup-token` makes them
 
 
 def require_access(goal: Goal) -> None:
     """Raises what would keep every request from being sent. It sends nothing, and with a key imports no SDK."""
     _check_proxies()
     _check_certificates()
-    _check_model_names(goal)
     for_worker = with_keys(providers_of_worker(goal))
-    if goal.has_outside_agent and not for_worker:
-        variables = " or ".join(provider.key_variables[0] for provider in providers_of_worker(goal))
-        raise UserError(f"The agent `{goal.agent}` needs an API key. Set {variables}: a subscription is never used.")
-    for variable in (provider.key_variable for provider in for_worker if goal.has_outside_agent):
-        if variable and read_key(variable).startswith(_SUBSCRIPTION_TOKEN):
-            raise UserError(f"{variable} holds a subscription's sign-in. The agent `{goal.agent}` needs an API key.")
     for provider in dict.fromkeys([*for_worker, provider_of(goal.models.evaluator, goal)]):
         _check_address(provider)
         _check_key(provider)
@@ -39,15 +31,6 @@ def find_credentials(provider: Provider = ANTHROPIC) -> str | None:
     from .claude import has_profile
 
     return "the SDK's active profile" if has_profile() else None
-
-
-def _check_model_names(goal: Goal) -> None:
-    if goal.has_outside_agent or ANTHROPIC.base_url != ANTHROPIC.default_url:
-        return
-    for model in (model for model in goal.models.named if re.match(OPENAI.models, model)):
-        raise UserError(
-            f"`{model}` is OpenAI's, and the built-in worker speaks only Anthropic's API. Try --agent codex."
-        )
 
 
 def _check_key(provider: Provider) -> None:

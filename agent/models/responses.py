@@ -7,16 +7,31 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import cast
 
+import msgspec
+
 from ...store.prices import Usage
+from ...store.providers import Provider
 from ...store.records import Json
 from .base import ModelError, Prompt, Reply, Reported
+from .http_client import HttpClient
 from .messages import read_count
-from .transport import broken_reply, stream_error
+from .transport import broken_reply, idle_limit, read_events, stream_error
 
 PATH = "/responses"  # the base URL has the /v1
 FAST_TIER_SURCHARGE = Decimal("2.5")  # the dearest model's; most pay twice the standard price
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.done")
+
+
+class ResponsesClient:
+    def __init__(self, provider: Provider) -> None:
+        self._client = HttpClient(provider)
+
+    def reply(self, prompt: Prompt) -> Reply:
+        body = msgspec.json.encode(request_body(prompt))
+        idle_seconds = idle_limit(prompt.max_tokens)
+        with self._client.post(PATH, body, idle_seconds) as response:
+            return read_reply(read_events(response.iter_bytes(), idle_seconds))
 
 
 def request_body(prompt: Prompt) -> Json:

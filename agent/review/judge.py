@@ -10,10 +10,11 @@ import msgspec
 from ...store import events as ev
 from ...store.goal.contract import Goal
 from ...store.records import ESCALATE_AT, NATURAL_STOPS, REVIEW, Json
+from ..files.workspace import Workspace
 from ..models.base import ModelError, Prompt, Reply
+from ..models.clients import Clients
 from ..models.metering.budget import evaluator_quote
-from ..models.metering.meter import ready_model, send_metered
-from ..runtime import Runtime
+from ..models.metering.meter import Meter
 from ..workers.prompts.goal_text import bullets, goal_text
 from .input import evaluator_input
 
@@ -45,24 +46,30 @@ class Answer(msgspec.Struct):
     explanation: str = ""
 
 
-def judge(runtime: Runtime, question: str) -> None:
+def judge(question: str, workspace: Workspace, meter: Meter, clients: Clients) -> None:
     """Asks one question about the files as they are, and logs the answer."""
-    state = runtime.state
-    goal, version, tree = state.goal, state.version, state.tree
-    text = f"{goal_text(goal)}\n\n{evaluator_input(runtime.workspace, state)}\n\nQuestion: {_wording(goal, question)}"
+    state = meter.journal.state
+    # A person may replan during the call. The answer is about the goal and files that were asked about.
+    goal = state.goal
+    version = state.version
+    tree = state.tree
+    text = f"{goal_text(goal)}\n\n{evaluator_input(workspace, state)}\n\nQuestion: {_wording(goal, question)}"
     size = len((_SYSTEM + text + json.dumps(_SCHEMA)).encode(errors="replace"))
     messages: list[Json] = [{"role": "user", "content": text.encode(errors="replace").decode()}]
-    model, quote = ready_model(runtime), evaluator_quote(state, size)
+    quote = evaluator_quote(state, size)
+    client = clients.for_model(quote.model)
 
     def send(max_tokens: int) -> Reply:
-        return _whole(model.reply(Prompt(quote.model, _SYSTEM, messages, max_tokens, (), _EFFORT, question, _SCHEMA)))
+        prompt = Prompt(quote.model, _SYSTEM, messages, max_tokens, (), _EFFORT, question, _SCHEMA)
+        return _whole(client.reply(prompt))
 
-    if (answered := send_metered(runtime, quote, send)) is None:
+    answered = meter.send(quote, send)
+    if answered is None:
         return
     reply, cost = answered
     answer = read_answer(reply, goal.confidence_floor)
     moved = answer.met and question in state.evidence and state.checks.best.get(question, 0) < 1
-    runtime.journal.append(
+    meter.journal.append(
         ev.Judged(question, answer.met, answer.confidence, answer.explanation, tree, version, cost, moved)
     )
 

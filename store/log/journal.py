@@ -30,6 +30,11 @@ class Journal:
     def worked(self) -> float:
         return self.state.spent.minutes * 60 if self._zero is None else time.monotonic() - self._zero
 
+    @property
+    def seconds_left(self) -> float:
+        # The log keeps milliseconds, so a little more makes sure that it shows the cap as reached.
+        return self.state.goal.budget.minutes * 60 + 0.002 - self.worked
+
     def catch_up(self) -> bool:
         before = self.state.seq
         for entry in self.log.read(self.state.id, after=before):

@@ -22,63 +22,84 @@ class Session:
 
     seq: int = 0
     runners_tools: frozenset[str] = frozenset()
+    has_started: bool = False  # a program has been started for this conversation
     replies: int = 0
-    first_prompt: int = 0  # the bound on its tokens, which include the program's own instructions and tools
+    first_prompt: int = 0  # a bound on its tokens, with the program's own instructions and tools
     resumable: bool = False  # a new process can take it up
-    unsent: list[str] = field(default_factory=list[str])  # words that no answered request has held
-    in_prompt: int = 0  # how many of those the live process was started with
-    added: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by the place they follow
-    prompt_tokens: dict[str, int] = field(default_factory=dict[str, int])  # of recent requests, by their digests
+    # The runner's messages that are not yet delivered, and how many the live process was started with.
+    undelivered: list[str] = field(default_factory=list[str])
+    in_prompt: int = 0
+    # The messages that were added to earlier requests, by the place in the history that they follow.
+    added: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    # The tokens of recent requests, by their digests.
+    prompt_tokens: dict[str, int] = field(default_factory=dict[str, int])
 
     @property
-    def words_to_add(self) -> list[str]:
-        return self.unsent[self.in_prompt :]
+    def messages_to_add(self) -> list[str]:
+        return self.undelivered[self.in_prompt :]
 
     def note_reply(self, reply: ev.Replied, relay: Relay) -> None:
         self.replies += 1
         if relay.words_after:
-            self.added[relay.words_after] += self.words_to_add
+            self.added[relay.words_after] += self.messages_to_add
         if not relay.aside:
-            self.unsent, self.in_prompt = [], 0
-        if reply.cost.usage.prompt and not reply.cost.estimated:
-            # The reply's hidden thinking comes back in the next prompt, and has no bytes to be counted by.
-            self.prompt_tokens[relay.digest] = reply.cost.usage.total if reply.usable else reply.cost.usage.prompt
+            self.undelivered = []
+            self.in_prompt = 0
+        usage = reply.cost.usage
+        if usage.prompt and not reply.cost.estimated:
+            # Hidden thinking comes back in the next prompt, and has no bytes to be counted by.
+            self.prompt_tokens[relay.digest] = usage.total if reply.usable else usage.prompt
             self.prompt_tokens = dict(list(self.prompt_tokens.items())[-PROMPTS_REMEMBERED:])
 
 
 @dataclass
 class AgentState:
+    """In a run that starts no program, the phase stays `off`."""
+
     phase: Literal["off", "moving", "asking", "answered"] = "off"
-    housekeeping: str = ""  # the purpose of the held request, if it is no step
+    housekeeping: str = ""  # the purpose of the pending request, if it is no step
     has_replies: bool = False  # a step's request of the live process has been answered
-    withheld: list[PastCall] = field(default_factory=list[PastCall])  # calls of a reply that the agent has not seen
     last_output: str = ""  # of a process that had to be killed
-    changed_while_frozen: list[str] = field(default_factory=list[str])  # until a person is asked about them
+    # The calls of a reply that the agent has not seen.
+    withheld: list[PastCall] = field(default_factory=list[PastCall])
+    # Kept until a person is asked about them.
+    changed_while_frozen: list[str] = field(default_factory=list[str])
     session: Session = field(default_factory=Session)
 
+    @property
+    def has_lost_session(self) -> bool:
+        """Whether the program has exited, and a new process would remember nothing of its replies."""
+        return self.phase == "off" and self.session.replies > 0 and not self.session.resumable
+
     def runs_itself(self, call: Call) -> bool:
-        """Whether the call is for one of the agent's own tools, and not for one that the runner offers it."""
+        """Whether the call is for one of the agent's own tools, and not one of the runner's."""
         return call.tool not in self.session.runners_tools
 
     def failed_to_resume(self, exited: ev.AgentExited) -> bool:
-        """Whether it exited before any request in a session that it was to take up, which a kill may have spoilt."""
+        """Whether it was to resume a session, and exited before any request. A kill can spoil a session."""
         return exited.code is not None and self.session.replies > 0 and not self.has_replies
 
     def apply(self, event: ev.Event, seq: int) -> None:
         self._follow_session(event, seq)
         match event:
             case ev.Launched() | ev.Ended() | ev.ConversationOpened() | ev.SetupBegan() if self.phase != "moving":
-                self.phase, self.last_output = "off", ""
+                self.phase = "off"
+                self.last_output = ""
             case ev.AgentStarted():
-                self.phase, self.has_replies = "moving", False
+                self.phase = "moving"
+                self.has_replies = False
             case ev.AgentReleased():
-                self.phase, self.withheld = "moving", []
+                self.phase = "moving"
+                self.withheld = []
             case ev.AgentFrozen():
-                self.phase, self.housekeeping = "asking", event.housekeeping
+                self.phase = "asking"
+                self.housekeeping = event.housekeeping
             case ev.AgentExited():
-                self.phase, self.last_output = "off", event.output if event.code is None else ""
-            case ev.Replied():
-                self.phase, self.has_replies = "answered" if event.usable else "asking", True
+                self.phase = "off"
+                self.last_output = event.output if event.code is None else ""
+            case ev.Replied(relay=Relay()):
+                self.phase = "answered" if event.usable else "asking"
+                self.has_replies = True
             case ev.SideCallAnswered():
                 self.phase = "answered"
             case ev.Told():
@@ -89,8 +110,8 @@ class AgentState:
                 self.changed_while_frozen = []
 
     def note_call(self, past: PastCall) -> None:
-        """Notes a call's result. If one of the agent's own calls is not to run, the whole reply is withheld."""
-        if self.phase != "moving":
+        """Notes a call's result. If one of the agent's own calls does not run, the whole reply is withheld."""
+        if self.session.has_started and self.phase != "moving":
             self.withheld.append(past)
         if self.phase == "answered" and self.runs_itself(past.call):
             self.phase = "asking"
@@ -101,14 +122,16 @@ class AgentState:
             case ev.ConversationOpened():
                 self.session = Session(seq, frozenset(tool["name"] for tool in event.tools))
             case ev.Told():
-                session.unsent.append(event.text)
+                session.undelivered.append(event.text)
             case ev.AgentStarted():
-                session.resumable, session.in_prompt = event.resumable, len(session.unsent)
-            case ev.Reserved(role="worker") if not session.replies:
+                session.has_started = True
+                session.resumable = event.resumable
+                session.in_prompt = len(session.undelivered)
+            case ev.Reserved(role="worker") if session.has_started and not session.replies:
                 session.first_prompt = event.tokens - event.max_tokens
             case ev.Replied(relay=Relay() as relay):
                 session.note_reply(event, relay)
-            case ev.Ended(reason="environment"):  # the session itself may be what the program fails on
+            case ev.Ended(reason="environment"):  # the program may be failing on the session itself
                 session.resumable = False
             case ev.AgentExited() if self.failed_to_resume(event):
                 session.resumable = False

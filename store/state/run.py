@@ -39,7 +39,7 @@ class RunState(Summary, kw_only=True):
     conversation: Conversation | None = None
     step: Step | None = None
     worker: WorkerState = field(default_factory=WorkerState)
-    agent: AgentState = field(default_factory=AgentState)  # stays as it is for the built-in worker
+    agent: AgentState = field(default_factory=AgentState)
     files: FilesState = field(default_factory=FilesState)
     setup: SetupState = field(default_factory=SetupState)
     checks: ChecksState = field(default_factory=ChecksState)
@@ -50,6 +50,13 @@ class RunState(Summary, kw_only=True):
     @property
     def checkpoint(self) -> Checkpoint:
         return self.files.checkpoint(self.tree)
+
+    @property
+    def worker_name(self) -> str:
+        """The goal's agent. A move that a crash left open stays with the agent that made it, even after a replan."""
+        if self.conversation and self.agent.phase == "moving":
+            return self.conversation.goal.agent
+        return self.goal.agent
 
     @property
     def briefed(self) -> bool:
@@ -93,8 +100,7 @@ class RunState(Summary, kw_only=True):
         if self.conversation:
             self.conversation.apply(event)
         self.worker.apply(event)
-        if self.goal.has_outside_agent or self.agent.phase != "off":
-            self.agent.apply(event, self.seq)
+        self.agent.apply(event, self.seq)
         self.files.apply(event, self, self.last)
         self.setup.apply(event, self.seq)
         self.checks.apply(event, self)
@@ -122,8 +128,8 @@ class RunState(Summary, kw_only=True):
                 return event.version == self.version and self.checks.is_news(event)
             case ev.Replied():
                 return event.is_silent
-            case ev.Refused():  # the built-in worker reads this in its call's result
-                return self.goal.has_outside_agent
+            case ev.Refused():  # a program that runs its own tools gets no result that could say so
+                return self.agent.session.has_started
             case ev.GoalMet():
                 return self.met.latest is None
             case ev.Restored():
@@ -156,8 +162,7 @@ class RunState(Summary, kw_only=True):
             step.apply(event, self)
             if isinstance(event, ev.ToolReturned):
                 self.worker.note_call(self.spent.steps, step.answer(event), event)
-                if self.goal.has_outside_agent:
-                    self.agent.note_call(self.worker.recent[-1])
+                self.agent.note_call(self.worker.recent[-1])
             elif isinstance(event, ev.StepEnded):
                 self._observe(step.seen, refuted=event.refuted)
 

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 import jsonschema  # noqa: F401
 import pytest
 
+import goalkeep.agent.models.claude
 import goalkeep.agent.night.watch.schedule
 import goalkeep.console.cli.main  # noqa: F401
 

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -42,8 +41,7 @@ def run_here(log, run, model):
         journal = Journal(log, run)
         journal.start_clock()
         runtime = Runtime(journal)
-        runtime.model = Future()
-        runtime.model.set_result(model)
+        runtime.clients.for_model = lambda _: model
         runner.run(runtime)
 
 

@@ -106,14 +106,9 @@ def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) ->
         return "the goal was replanned"
     if conversation.opening.model != worker_model(state):
         return "a stronger model takes over"
-    if (
-        goal.has_outside_agent
-        and conversation.replies
-        and state.agent.phase == "off"
-        and not state.agent.session.resumable
-    ):
+    if state.agent.has_lost_session:
         return "your program was started afresh"
-    opening_size = state.agent.session.first_prompt if goal.has_outside_agent else conversation.opening_bytes
+    opening_size = state.agent.session.first_prompt or conversation.opening_bytes
     if conversation.replies and _fits_only_at(state, opening_size + _STORY_BYTES, shared):
         return "the history no longer fits the budget"
     return None

@@ -1,23 +1,26 @@
-"""The meter. Every paid request goes through it, one at a time: reserve its worst case, send it, settle its cost."""
+"""The meter. Every paid request goes through it: reserve its worst case, send it, settle its cost."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from ....store import events as ev
+from ....store.log.journal import Journal
 from ....store.records import Cost, Role
-from ...interrupts import Stopped, TimedOut
-from ...runtime import Runtime
-from ..base import Model, ModelError, Reported
-from .budget import room_for
+from ....store.settings import Settings
+from ...interrupts import Interrupts, Stopped, TimedOut
+from ..base import ModelError, Reported
+from .budget import SharedRoom, room_for
 from .reservations import FREE, Quote, reserve, settle
 from .retries import after_failure
 from .shared_caps import room_now, room_once_calls_end
 
 LONGEST_CALL: dict[Role, float] = {"worker": 1800, "evaluator": 120}
-LAST_EVALUATION_SECONDS = 20  # what the evaluator still gets once the `minutes` cap is reached
+# What a call still gets once the `minutes` cap is reached.
+LEAST_SECONDS: dict[Role, float] = {"worker": 0, "evaluator": 20}
 POLL_SECONDS = 0.05
 
 
@@ -29,71 +32,79 @@ class Billable(Protocol):
 R = TypeVar("R", bound=Billable)
 
 
-def send_metered(runtime: Runtime, quote: Quote, send: Callable[[int], R]) -> tuple[R, Cost] | None:
-    """Makes one attempt. `send` gets the limit on the reply's tokens, and raises ModelError if no whole reply comes.
+@dataclass(frozen=True)
+class Meter:
+    journal: Journal
+    interrupts: Interrupts
+    settings: Settings
 
-    Returns the reply and its cost, which the caller logs at once in the event that settles the reservation.
-    A cap or a failure is logged here, with the retry or the escalation that follows from it, and gives None.
-    """
-    reserved = _reserve(runtime, quote)
-    if isinstance(reserved, ev.CapReached):
+    def send(self, quote: Quote, send: Callable[[int], R]) -> tuple[R, Cost] | None:
+        """Makes one attempt. `send` gets the limit on the reply's tokens, and may raise ModelError.
+
+        Returns the reply and its cost. The caller logs them at once, which settles the reservation.
+        A cap or a failure is logged here, with the retry or the escalation that follows, and gives None.
+        """
+        reserved = self._reserve(quote)
+        if isinstance(reserved, ev.CapReached):
+            return None
+        timeout = min(LONGEST_CALL[quote.role], self._seconds_left(quote.role))
+        cost_if_stopped = FREE
+        try:
+            with self.interrupts.allowed(timeout):
+                cost_if_stopped = settle(quote, reserved.max_tokens, Reported())
+                reply = send(reserved.max_tokens)
+        except Stopped:
+            message = "The run was stopped during the call."
+            self.journal.append(ev.ModelFailed(quote.role, message, cost_if_stopped))
+        except TimedOut:
+            too_slow = ModelError("The reply did not end in time.", "transient", Reported())
+            self._log_failure(quote, reserved, too_slow)
+        except ModelError as error:
+            self._log_failure(quote, reserved, error)
+        else:
+            return reply, settle(quote, reserved.max_tokens, reply.usage)
         return None
-    cost_if_stopped = FREE
-    try:
-        with runtime.interrupts.allowed(min(LONGEST_CALL[quote.role], _seconds_left(runtime, quote.role))):
-            cost_if_stopped = settle(quote, reserved.max_tokens, Reported())
-            reply = send(reserved.max_tokens)
-    except Stopped:
-        runtime.journal.append(ev.ModelFailed(quote.role, "The run was stopped during the call.", cost_if_stopped))
-    except TimedOut:
-        _log_failure(runtime, quote, reserved, ModelError("The reply did not end in time.", "transient", Reported()))
-    except ModelError as error:
-        _log_failure(runtime, quote, reserved, error)
-    else:
-        return reply, settle(quote, reserved.max_tokens, reply.usage)
-    return None
 
+    def shared_room(self) -> SharedRoom:
+        """The most that could be left under the caps that the run shares, once other runs' calls end."""
+        return room_once_calls_end(self.journal, self.settings.daily_usd)
 
-def ready_model(runtime: Runtime) -> Model:
-    """Waits for the run's clients to be built, so that a fault in that is met before anything is reserved."""
-    with runtime.interrupts.allowed(LONGEST_CALL["worker"]):
-        return runtime.model.result()
+    def _reserve(self, quote: Quote) -> ev.Reserved | ev.CapReached:
+        """Reads the shared caps and reserves in one transaction, so no two runs can take the same room."""
+        journal = self.journal
+        deadline = time.monotonic() + self._seconds_left(quote.role)
+        while True:
+            with journal.if_current():
+                planned = self._plan(quote, deadline)
+                journal.append(planned)
+            if not isinstance(planned, ev.RoomAwaited):
+                return planned
+            journal.decided_at = journal.state.seq
+            while isinstance(self._plan(quote, deadline), ev.RoomAwaited):
+                self.interrupts.pause(POLL_SECONDS)
 
+    def _plan(self, quote: Quote, deadline: float) -> ev.Reserved | ev.CapReached | ev.RoomAwaited:
+        """The reservation or the cap. It is a wait if only other runs' open calls are in the way."""
+        state = self.journal.state
+        shared = room_now(self.journal, self.settings.daily_usd)
+        now = reserve(quote, room_for(state, quote.role, shared))
+        fits_whole = isinstance(now, ev.Reserved) and now.max_tokens == quote.wanted_tokens
+        if fits_whole or not shared:
+            return now
+        later = reserve(quote, room_for(state, quote.role, self.shared_room()))
+        if later == now or isinstance(later, ev.CapReached):
+            return later
+        if time.monotonic() >= deadline:
+            return ev.CapReached(quote.role, "minutes")
+        tightest_cap = min(shared, key=lambda cap: shared[cap])
+        return ev.RoomAwaited(quote.role, tightest_cap)
 
-def _reserve(runtime: Runtime, quote: Quote) -> ev.Reserved | ev.CapReached:
-    """Logs the reservation in the transaction that reads the shared caps, so no two runs can take the same room."""
-    journal, deadline = runtime.journal, time.monotonic() + _seconds_left(runtime, quote.role)
-    while True:
-        with journal.if_current():
-            planned = _plan(runtime, quote, deadline)
-            journal.append(planned)
-        if not isinstance(planned, ev.RoomAwaited):
-            return planned
-        journal.decided_at = runtime.state.seq
-        while isinstance(_plan(runtime, quote, deadline), ev.RoomAwaited):
-            runtime.interrupts.pause(POLL_SECONDS)
+    def _seconds_left(self, role: Role) -> float:
+        return max(self.journal.seconds_left, LEAST_SECONDS[role])
 
-
-def _plan(runtime: Runtime, quote: Quote, deadline: float) -> ev.Reserved | ev.CapReached | ev.RoomAwaited:
-    """The reservation or the cap, or else a wait if only other runs' calls in flight keep the request from fitting."""
-    state, left = runtime.state, room_now(runtime)
-    now = reserve(quote, room_for(state, quote.role, left))
-    if not left or (isinstance(now, ev.Reserved) and now.max_tokens == quote.wanted_tokens):
-        return now
-    later = reserve(quote, room_for(state, quote.role, room_once_calls_end(runtime)))
-    if later == now or isinstance(later, ev.CapReached):
-        return later
-    if time.monotonic() >= deadline:
-        return ev.CapReached(quote.role, "minutes")
-    return ev.RoomAwaited(quote.role, min(left, key=left.__getitem__))
-
-
-def _seconds_left(runtime: Runtime, role: Role) -> float:
-    return max(runtime.seconds_left, LAST_EVALUATION_SECONDS if role == "evaluator" else 0)
-
-
-def _log_failure(runtime: Runtime, quote: Quote, reserved: ev.Reserved, error: ModelError) -> None:
-    runtime.journal.catch_up()  # a replan may have raised `minutes` during the call
-    cost = FREE if error.billed is None else settle(quote, reserved.max_tokens, error.billed)
-    failure = ev.ModelFailed(quote.role, error.message, cost)
-    runtime.journal.append(*after_failure(runtime.state, failure, error, runtime.seconds_left))
+    def _log_failure(self, quote: Quote, reserved: ev.Reserved, error: ModelError) -> None:
+        journal = self.journal
+        journal.catch_up()  # a replan may have raised `minutes` during the call
+        cost = FREE if error.billed is None else settle(quote, reserved.max_tokens, error.billed)
+        failure = ev.ModelFailed(quote.role, error.message, cost)
+        journal.append(*after_failure(journal.state, failure, error, journal.seconds_left))

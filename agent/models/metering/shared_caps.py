@@ -6,24 +6,27 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from ....store.log.batches import room_in_batch
+from ....store.log.journal import Journal
 from ....store.log.runs import runs_in_a_call
 from ....store.state.summary import Summary
-from ...runtime import Runtime
 from .budget import SharedRoom
 
 
-def room_now(runtime: Runtime) -> SharedRoom:
+def room_now(journal: Journal, daily_usd: Decimal | None) -> SharedRoom:
     """What is neither spent nor reserved."""
-    return _room(runtime, ())
+    return _room(journal, daily_usd, ())
 
 
-def room_once_calls_end(runtime: Runtime) -> SharedRoom:
+def room_once_calls_end(journal: Journal, daily_usd: Decimal | None) -> SharedRoom:
     """The most that could be left once live runs have settled their calls. A dead runner's reservation is spent."""
-    return _room(runtime, runs_in_a_call(runtime.journal.log)) if room_now(runtime) else {}
+    if not room_now(journal, daily_usd):
+        return {}
+    return _room(journal, daily_usd, runs_in_a_call(journal.log))
 
 
-def _room(runtime: Runtime, settling: Sequence[Summary]) -> SharedRoom:
-    log, state, daily_usd = runtime.journal.log, runtime.state, runtime.settings.daily_usd
+def _room(journal: Journal, daily_usd: Decimal | None, settling: Sequence[Summary]) -> SharedRoom:
+    log = journal.log
+    state = journal.state
     if state.simulated:
         return {}
     daily: list[Decimal] = []
@@ -33,7 +36,8 @@ def _room(runtime: Runtime, settling: Sequence[Summary]) -> SharedRoom:
         of_the_watch = [run for run in settling if run.cycle and run.cycle.watch == cycle.watch]
         daily.append(cycle.daily_usd - log.spent_today(cycle.watch) + _reserved(of_the_watch))
     room = {"daily_usd": min(daily)} if daily else {}
-    if state.batch and (total := room_in_batch(log, state.batch)) is not None:
+    total = room_in_batch(log, state.batch) if state.batch else None
+    if total is not None:
         room["total_usd"] = total + _reserved([run for run in settling if run.batch == state.batch])
     return room
 

@@ -1,48 +1,53 @@
-"""Lets an outside agent move: logs the intent, starts or thaws it, freezes it again, and settles what it changed.
+"""Lets an outside agent move: logs the intent, starts or thaws it, freezes it, and settles its changes.
 
-It moves nowhere else, so all that it writes is policed, and none of it is taken for the operator's edit.
+It runs at no other time, so the policy sees all that it writes.
 """
 
 from __future__ import annotations
 
 import time
 import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ....store import events as ev
-from ....store.records import Call
+from ....store.goal.contract import Goal
+from ....store.records import Call, FileChange
 from ....store.state.run import RunState
-from ...files.settlement import Author, settle
+from ....store.text import clip
+from ...files.settlement import Author, Settlement, settle
 from ...interrupts import Stopped, TimedOut
-from ...runtime import Runtime
 from ...sandbox.folders import remove_tree
-from .gateway.request import Result
+from ..base import WorkerContext
+from ..tools.dispatch import RESULT_LIMIT
+from .gateway.request import CallResult
 from .gateway.server import PendingRequest
 from .programs.base import Start
 from .programs.registry import find_program
-from .programs.running import RunningAgent, write_files
-from .results import result_events
+from .programs.running import Exit, RunningAgent, write_files
 
 FIRST_PORT = 47_113  # of the gateway, on the sandbox's own loopback
 START_SECONDS = 300  # until its first request
 LAST_SECONDS = 3  # to exit in, for an agent that got its last reply as the `minutes` ran out
 
+_NO_RESULT = CallResult(True, "Outcome unknown: the agent's next request held no result of this call.")
+_CUT_OFF = CallResult(False, "Outcome unknown: the agent was ended while this call was running. Look at what it did.")
 
-def start_agent(runtime: Runtime) -> None:
-    if runtime.workspace.notice_edits():
-        return
-    runtime.end_agent()
-    state = runtime.state
+
+def start_agent(context: WorkerContext) -> RunningAgent:
+    """Starts the agent's program. Its first move follows."""
+    state = context.state
     assert state.conversation
-    program, executable = find_program(state.goal.agent, runtime.journal.log.home, state.env["PATH"])
-    port, start = _plan_start(runtime, executable)
+    program, executable = find_program(state.goal.agent, context.journal.log.home, state.env["PATH"])
+    port = _free_port(state.goal)
+    start = _plan_start(context, executable, port)
     invocation = program.invocation(start)
     if not start.resume:
         remove_tree(start.folder)
     write_files(start.folder, invocation)
-    runtime.journal.append_if_current(ev.AgentStarted(str(executable), program.keeps_session))
-    process = runtime.sandbox.start(
+    context.journal.append_if_current(ev.AgentStarted(str(executable), program.keeps_session))
+    process = context.sandbox.start(
         list(invocation.argv),
         invocation.env,
         stdin=invocation.stdin,
@@ -50,77 +55,136 @@ def start_agent(runtime: Runtime) -> None:
         reads=program.reads(executable),
         own=start.folder,
     )
-    runtime.agent = RunningAgent(program, process, state.conversation.opening.tools)
-    _move(runtime, runtime.agent, min(max(runtime.seconds_left, 1), START_SECONDS))
+    return RunningAgent(program, process, state.conversation.opening.tools)
 
 
-def release_agent(runtime: Runtime, agent: RunningAgent) -> None:
-    """Gives it the latest reply. Only its first call is logged as begun: the others are logged with their results."""
-    state = runtime.state
-    results = [(past.call, Result(past.ok, past.text)) for past in state.agent.withheld]
-    runtime.journal.append_if_current(ev.AgentReleased(), *map(ev.ToolCalled, _open_calls(state)[:1]))
-    agent.release(results)
-    _move(runtime, agent, max(runtime.seconds_left, LAST_SECONDS))
+def _free_port(goal: Goal) -> int:
+    """A port for the gateway that none of the goal's hosts uses."""
+    port = FIRST_PORT
+    while any(host.endswith(f":{port}") for host in goal.allow.hosts):
+        port += 1
+    return port
 
 
-def recover_agent(runtime: Runtime) -> None:
-    """Settles the changes of an agent that died with its runner."""
-    calls, settled = _open_calls(runtime.state), settle(runtime.workspace, Author("The agent", crashed=True))
-    exited = ev.AgentExited(settled.move.after, () if calls else settled.allowed)
-    runtime.journal.append(*result_events(calls, None, settled, seconds=0), exited, *settled.events)
-
-
-def _plan_start(runtime: Runtime, executable: Path) -> tuple[int, Start]:
-    state, session, goal = runtime.state, runtime.state.agent.session, runtime.state.goal
+def _plan_start(context: WorkerContext, executable: Path, port: int) -> Start:
+    state = context.state
+    session = state.agent.session
     assert state.conversation
-    port = next(n for n in range(FIRST_PORT, 2**16) if not any(host.endswith(f":{n}") for host in goal.allow.hosts))
-    return port, Start(
+    return Start(
         executable=str(executable),
         url=f"http://127.0.0.1:{port}",
         model=state.conversation.opening.model,
         contract=state.conversation.opening.system,
-        prompt="\n\n".join(session.unsent) or "Go on.",
-        workspace=runtime.workspace.root_as_seen,
-        folder=runtime.journal.log.home.run_folder(state.id) / "agent",
+        prompt="\n\n".join(session.undelivered) or "Go on.",
+        workspace=context.workspace.root_as_seen,
+        folder=context.journal.log.home.run_folder(state.id) / "agent",
         session=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{state.id} {state.started} {session.seq}")),
         resume=session.replies > 0,
-        effort=goal.models.effort,
-        repository=None if state.project == goal.workspace else Path(state.project),
+        effort=state.goal.models.effort,
+        repository=None if state.project == state.goal.workspace else Path(state.project),
     )
 
 
-def _move(runtime: Runtime, agent: RunningAgent, seconds: float) -> None:
-    began, outcome = time.monotonic(), None
-    with suppress(Stopped, TimedOut), runtime.interrupts.allowed(seconds):
-        outcome = agent.run()
-    if isinstance(outcome, PendingRequest):
+def release_agent(context: WorkerContext, agent: RunningAgent) -> None:
+    """Gives it the latest reply. Its first call is logged as begun, and the others with their results."""
+    state = context.state
+    results = [(past.call, CallResult(past.ok, past.text)) for past in state.agent.withheld]
+    begun = [ev.ToolCalled(call) for call in _open_calls(state)[:1]]
+    context.journal.append_if_current(ev.AgentReleased(), *begun)
+    agent.release(results)
+    move(context, agent)
+
+
+def recover_agent(context: WorkerContext) -> None:
+    """Settles the changes of an agent that died with its runner."""
+    calls = _open_calls(context.state)
+    settled = settle(context.workspace, Author("The agent", crashed=True))
+    exited = ev.AgentExited(settled.move.after, _changes_outside_calls(calls, settled))
+    context.journal.append(*_call_events(calls, None, settled, seconds=0), exited, *settled.events)
+
+
+def move(context: WorkerContext, agent: RunningAgent, *, is_first: bool = False) -> None:
+    """Lets the agent run until its next request or its exit, and logs what it did."""
+    timeout = max(context.journal.seconds_left, LAST_SECONDS)
+    if is_first:
+        timeout = min(timeout, START_SECONDS)
+    began = time.monotonic()
+    reached = _run_until_still(context, agent, timeout)
+    context.sandbox.context.hosts.log_refusals()
+    seconds = time.monotonic() - began
+
+    calls = _open_calls(context.state)
+    settled = settle(context.workspace, Author("The agent"))
+    tree = settled.move.after
+    files = _changes_outside_calls(calls, settled)
+    if isinstance(reached, PendingRequest):
+        results = agent.results_of(calls)
+        frozen = ev.AgentFrozen(tree, files, agent.program.housekeeping(reached.headers))
+        events = [frozen, *settled.events]
+    else:
+        code = reached.code if reached else None
+        results = dict[str, CallResult]() if reached else None
+        claims = code == 0 and context.state.agent.has_replies
+        exited = ev.AgentExited(tree, files, code, agent.last_output, claims)
+        events = [exited, *settled.events, *_failure(context, exited)]
+    context.journal.append(*_call_events(calls, results, settled, seconds), *events)
+
+
+def _run_until_still(context: WorkerContext, agent: RunningAgent, timeout: float) -> PendingRequest | Exit | None:
+    """Freezes the agent at its next request, or else ends it. None means a stop or the timeout."""
+    reached = None
+    with suppress(Stopped, TimedOut), context.interrupts.allowed(timeout):
+        reached = agent.run()
+    if isinstance(reached, PendingRequest):
         agent.freeze()
     else:
-        runtime.end_agent()
-    runtime.sandbox.context.hosts.log_refusals()
-    took, calls = time.monotonic() - began, _open_calls(runtime.state)
-    settled = settle(runtime.workspace, Author("The agent"))
-    tree, files = settled.move.after, () if calls else settled.allowed
-    if isinstance(outcome, PendingRequest):
-        results = agent.results_of(calls)
-        events = [ev.AgentFrozen(tree, files, agent.program.housekeeping(outcome.headers)), *settled.events]
-    else:
-        code, results = (outcome.code, dict[str, Result]()) if outcome else (None, None)
-        exited = ev.AgentExited(tree, files, code, agent.last_output, code == 0 and runtime.state.agent.has_replies)
-        events = [exited, *settled.events, *_failure(runtime, exited)]
-    runtime.journal.append(*result_events(calls, results, settled, took), *events)
+        agent.close()
+    return reached
 
 
-def _failure(runtime: Runtime, exited: ev.AgentExited) -> list[ev.Escalated]:
-    """Why a person is needed, unless it claims success, gets a fresh session, or was ended by a stop or a cap."""
-    has_replies = runtime.state.agent.has_replies
-    was_cut_off = exited.code is None and (has_replies or runtime.interrupts.stopping or runtime.seconds_left <= 0)
-    if exited.claims or was_cut_off or runtime.state.agent.failed_to_resume(exited):
+def _call_events(
+    calls: Sequence[Call], results: Mapping[str, CallResult] | None, settled: Settlement, seconds: float
+) -> Iterator[ev.Event]:
+    """The events of the agent's own calls. `results` is None if it was killed.
+
+    Nothing tells which call made a change or took the time, so both are put down to the last.
+    """
+    for call in calls:
+        if call is not calls[0]:  # the first is already logged as begun
+            yield ev.ToolCalled(call)
+        result = _CUT_OFF if results is None else results.get(call.id, _NO_RESULT)
+        unknown = call.id not in (results or ())
+        text = clip(result.text, RESULT_LIMIT)
+        if call is not calls[-1]:
+            yield ev.ToolReturned(call.id, call.tool, result.ok, text, settled.move.before, (), 0.001, unknown=unknown)
+            continue
+        if settled.refusal:
+            text = f"Refused. {settled.refusal}\n{text}"
+        ok = result.ok and not settled.refusal
+        took = max(round(seconds, 3), 0.001)
+        yield ev.ToolReturned(call.id, call.tool, ok, text, settled.move.after, settled.allowed, took, unknown=unknown)
+
+
+def _changes_outside_calls(calls: Sequence[Call], settled: Settlement) -> tuple[FileChange, ...]:
+    return () if calls else settled.allowed
+
+
+def _failure(context: WorkerContext, exited: ev.AgentExited) -> list[ev.Escalated]:
+    """Asks for a person, unless the agent claims success, gets a fresh session, or met a stop or a cap."""
+    state = context.state
+    has_replies = state.agent.has_replies
+    if exited.claims or state.agent.failed_to_resume(exited):
         return []
-    ending = f"was ended after {START_SECONDS} s" if exited.code is None else f"exited {exited.code}"
-    when = "" if has_replies else ", before it had asked a model anything"
-    said = f"Its last output:\n{exited.output}" if exited.output else "It printed nothing."
-    return [ev.Escalated("environment", f"The agent `{runtime.state.goal.agent}` {ending}{when}. {said}")]
+    if exited.code is not None:
+        ending = f"exited {exited.code}"
+    elif has_replies or context.interrupts.stopping or context.journal.seconds_left <= 0:
+        return []
+    else:
+        ending = f"was ended after {START_SECONDS} s"
+    if not has_replies:
+        ending += ", before it had asked a model anything"
+    output = f"Its last output:\n{exited.output}" if exited.output else "It printed nothing."
+    return [ev.Escalated("environment", f"The agent `{state.goal.agent}` {ending}. {output}")]
 
 
 def _open_calls(state: RunState) -> list[Call]:

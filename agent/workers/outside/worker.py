@@ -1,23 +1,97 @@
-"""An outside agent as the worker. Only a run that has one imports this, and with it the gateway."""
+"""An outside agent as the worker."""
 
 from __future__ import annotations
 
+import re
+
 from ....store import events as ev
-from ...loop import actions as act
-from ...runtime import Runtime
-from .moves import recover_agent, release_agent, start_agent
+from ....store.errors import UserError
+from ....store.goal.contract import DEFAULT_TOOLS, Goal
+from ....store.goal.models import providers_of_worker, with_keys
+from ....store.home import Home
+from ....store.providers import read_key
+from ....store.settings import Settings
+from ...actions import WorkerAction
+from ..base import Worker, WorkerContext
+from ..conversation import open_conversation
+from ..turns import OpenConversation
+from .moves import move, recover_agent, release_agent, start_agent
+from .programs.registry import find_program, require_bubblewrap
+from .programs.running import RunningAgent
 from .requests import ask_for_agent
+from .rules import WORDING, OutsideRules, RecoverAgent, ReleaseAgent, StartAgent
+
+VERSION_SECONDS = 20
+_TOOLS_IT_HAS = (*DEFAULT_TOOLS, "finish")  # it claims success by exiting
+_SUBSCRIPTION_TOKEN = "sk-ant-oat"  # as `claude setup-token` makes them
 
 
-def perform(runtime: Runtime, action: act.AgentAction) -> None:
-    match action, runtime.agent:
-        case act.StartAgent(), _:
-            start_agent(runtime)
-        case act.RecoverAgent(), _:
-            recover_agent(runtime)
-        case _, None:  # it was killed for an ending, which a person's word then overtook
-            runtime.journal.append(ev.AgentExited(runtime.state.tree))
-        case act.AskForAgent(), agent:
-            ask_for_agent(runtime, agent)
-        case act.ReleaseAgent(), agent:
-            release_agent(runtime, agent)
+class OutsideWorker(OutsideRules, Worker):
+    def __init__(self) -> None:
+        self._agent: RunningAgent | None = None
+
+    def perform(self, action: WorkerAction, context: WorkerContext) -> None:
+        if isinstance(action, OpenConversation):
+            self.close()
+            open_conversation(context, action.why, WORDING, without_tools=_TOOLS_IT_HAS)
+        elif isinstance(action, StartAgent):
+            self._start(context)
+        elif isinstance(action, RecoverAgent):
+            recover_agent(context)
+        elif self._agent is None:
+            # We killed the agent to end the run, but a message came first, so the run goes on.
+            context.journal.append(ev.AgentExited(context.state.tree))
+        elif isinstance(action, ReleaseAgent):
+            release_agent(context, self._agent)
+        else:
+            ask_for_agent(context, self._agent)
+
+    def _start(self, context: WorkerContext) -> None:
+        if context.workspace.notice_edits():
+            return
+        self.close()
+        self._agent = start_agent(context)
+        move(context, self._agent, is_first=True)
+
+    def close(self) -> None:
+        if self._agent:
+            self._agent.close()
+            self._agent = None
+
+    def check_installed(self, goal: Goal, home: Home, search_path: str) -> None:
+        find_program(goal.agent, home, search_path)
+
+    def check_launch(self, goal: Goal, settings: Settings, *, simulated: bool) -> None:
+        if not simulated:
+            _require_api_key(goal)
+        require_bubblewrap(goal, settings)
+
+    def start_warnings(self, context: WorkerContext) -> list[str]:
+        """Warns of a vendor's program in a version that goalkeep was not tested with."""
+        name = context.state.goal.agent
+        program, executable = find_program(name, context.journal.log.home, context.state.env["PATH"])
+        if program.tested_version is None:
+            return []
+        sandbox = context.sandbox
+        command = [str(executable), "--version"]
+        printed = sandbox.run(command, VERSION_SECONDS, scratch=sandbox.fresh_scratch(), discard_writes=True)
+        versions: list[str] = re.findall(r"\b\d+\.\d+\.\d+[\w.-]*", printed.output)
+        if program.tested_version in versions:
+            return []
+        version = versions[-1] if versions else "of an unknown version"
+        return [
+            f"`{name}` {version} is untested with goalkeep, which knows {program.tested_version}. "
+            f"`goalkeep doctor --agent {name}` tries it at no cost."
+        ]
+
+
+def _require_api_key(goal: Goal) -> None:
+    providers = providers_of_worker(goal)
+    needs_a_key = f"The agent `{goal.agent}` needs an API key."
+    if not with_keys(providers):
+        variables = " or ".join(provider.key_variables[0] for provider in providers)
+        raise UserError(f"{needs_a_key} Set {variables}: a subscription is never used.")
+    for provider in providers:
+        variable = provider.key_variable
+        if variable and read_key(variable).startswith(_SUBSCRIPTION_TOKEN):
+            raise UserError(f"{variable} holds a subscription's sign-in. {needs_a_key}")

@@ -13,16 +13,18 @@ from ....store.state.run import RunState
 from ....store.state.stuck import RULES
 from ....store.state.summary import Spent
 from ....store.text import clip, some
-from ...loop.status import is_met, unmet
+from ...checks.status import is_met, unmet
 from ...models.metering.budget import NEAR_PARTS, reached_cap
-from .goal_text import bullets, how_to_claim, recent_calls, result_text
+from .goal_text import Wording, bullets, recent_calls, result_text
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
 _NO_CALL = "You made no tool call. Go on working, call `finish` if you are done, or `escalate` if you are blocked."
 
 
-def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[str], diff: str) -> str:
+def opening(
+    state: RunState, wording: Wording, why: str, paths: Sequence[str], changed: Sequence[str], diff: str
+) -> str:
     """A conversation's first message. `changed` and `diff`, which is cut at DIFF_LIMIT, are of the run so far."""
     shallow_first = sorted((path for path in paths if ".git/" not in path), key=lambda path: path.count("/"))
     told_below = unmet(state) if _is_refuted(state) else []
@@ -38,16 +40,16 @@ def opening(state: RunState, why: str, paths: Sequence[str], changed: Sequence[s
         *(_story_so_far(state, why, changed, diff) if state.spent.steps else []),
         _titled("The operator has said, and it still holds:", state.operator.notes),
         "\n".join(["The evidence so far:", *results]) if results else "",
-        briefing(state) or ("Go on from there." if state.spent.steps else "Begin."),
+        briefing(state, wording) or ("Go on from there." if state.spent.steps else "Begin."),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def briefing(state: RunState) -> str:
+def briefing(state: RunState, wording: Wording) -> str:
     """The news since the worker was last told anything. Empty if there is none."""
     parts = [
         _withheld(state),
-        *(_news(event, state) for event in state.worker.news),
+        *(_news(event, state, wording) for event in state.worker.news),
         _evidence(state),
         _cap_warning(state),
     ]
@@ -75,7 +77,7 @@ def _story_so_far(state: RunState, why: str, changed: Sequence[str], diff: str) 
         yield f"These tools proved unreliable and are quarantined: {some(quarantined, 20)}."
 
 
-def _news(event: ev.Event, state: RunState) -> str:
+def _news(event: ev.Event, state: RunState, wording: Wording) -> str:
     match event:
         case ev.Replied() if event.flaw:
             advice = "Do it in smaller pieces." if event.stop_reason == "max_tokens" else "Try again."
@@ -88,7 +90,7 @@ def _news(event: ev.Event, state: RunState) -> str:
             seen = f"You seem to be stuck ({event.rule}): {event.message}."
             return f"{seen} {RULES[event.rule].advice} If this goes on, the run is handed to a person."
         case ev.GoalMet() if is_met(state):
-            claim = how_to_claim(state.goal)
+            claim = wording.how_to_claim
             return f"The evidence is met. Go on until all that the objective asks is done; then {claim}."
         case ev.Messaged():
             return f"The operator says: {event.text}"
@@ -97,7 +99,7 @@ def _news(event: ev.Event, state: RunState) -> str:
             return _noted(f"The operator approved: {request.summary}.{applied}", event.note)
         case ev.Denied(request=request) if request.kind == "signoff":
             return _noted(
-                f"The operator did not sign off the work. Put it right, then {how_to_claim(state.goal)}.", event.note
+                f"The operator did not sign off the work. Put it right, then {wording.how_to_claim}.", event.note
             )
         case ev.Denied(request=request):
             return _noted(f"The operator denied: {request.summary}. Do not try to get round that.", event.note)
@@ -116,7 +118,7 @@ def _withheld(state: RunState) -> str:
     """What became of a reply that an outside agent was not given, and so does not remember."""
     calls = [f"{past.call.tool} {past.call.subject} → {clip(past.text, OUTPUT_LIMIT)}" for past in state.agent.withheld]
     title = "Your last reply is not in this conversation. These were its calls:"
-    return _titled(title, calls) if state.goal.has_outside_agent else ""
+    return _titled(title, calls)
 
 
 def _evidence(state: RunState) -> str:

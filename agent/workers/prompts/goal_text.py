@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ....store import events as ev
 from ....store.goal.contract import Evidence, Goal
@@ -10,6 +11,13 @@ from ....store.records import REVIEW
 from ....store.state.run import RunState
 from ....store.state.worker import PastCall
 from ....store.text import clip, shorten
+
+
+class Wording(NamedTuple):
+    """The phrases that differ from one kind of worker to another."""
+
+    how_to_claim: str  # what it does to say that it is done
+    processes: str  # what becomes of the processes that its commands start
 
 
 def bullets(lines: Iterable[str]) -> str:
@@ -24,11 +32,6 @@ def goal_text(goal: Goal) -> str:
     parts += [f"Evidence of success:\n{bullets(evidence)}"]
     parts += [f"Hand over to a person if:\n{bullets(goal.escalate_at)}"] if goal.escalate_at else []
     return "\n\n".join(parts)
-
-
-def how_to_claim(goal: Goal) -> str:
-    """What the worker does to say that it is done."""
-    return "end your turn" if goal.has_outside_agent else "call `finish`"
 
 
 def describe(item: Evidence, *, reveal: bool = False) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....store.goal.contract import Goal
-from .goal_text import bullets, goal_text, how_to_claim
+from .goal_text import Wording, bullets, goal_text
 from .network import network_text
 
 _SYSTEM = """\
@@ -49,7 +49,7 @@ _SIGNED_OFF = (
 )
 
 
-def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
+def system_prompt(goal: Goal, wording: Wording, folder: str, scratch_folder: str) -> str:
     lifted, domains = goal.protect.lifted, goal.allow.domains
     permissions = [
         f"Commands run in {folder}, and paths are relative to it. Scratch files go in {scratch_folder}.",
@@ -61,14 +61,12 @@ def system_prompt(goal: Goal, folder: str, scratch_folder: str) -> str:
         network_text(goal),
         *([_dependencies(goal)] if goal.branch else []),
         "Commands have no input.",
-        "What a command leaves running is paused between your steps."
-        if goal.has_outside_agent
-        else "All that a command starts ends with it.",
+        wording.processes,
         *([f"`fetch` may reach: {', '.join(domains)}."] if domains else []),
     ]
     consequence = ", and the third ends the run" if goal.on_refusal == "undo" else " and ends the run"
     return _SYSTEM.format(
-        contract=goal_text(goal), claim=how_to_claim(goal), permissions=bullets(permissions), consequence=consequence
+        contract=goal_text(goal), claim=wording.how_to_claim, permissions=bullets(permissions), consequence=consequence
     )
 
 

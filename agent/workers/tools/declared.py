@@ -14,7 +14,7 @@ from ....store.records import Call, Effect, Json
 from ....store.state.run import RunState
 from ....store.state.tool_record import ToolRecord
 from ....store.text import count, shorten, some, without_escapes
-from ...loop.status import holds
+from ...checks.status import holds
 from ...runtime import Runtime
 from ...sandbox.process import Finished
 from .base import Hold, Outcome, ToolError, bad_arguments

@@ -17,7 +17,8 @@ BUILT_IN = (READ, SEARCH, WRITE, EDIT, SHELL_TOOL, WAIT, FETCH, FINISH, ESCALATE
 
 
 def tools_for(goal: Goal) -> dict[str, Tool]:
-    for_the_work = () if goal.has_outside_agent else (*goal.allow.tools, "finish")  # an outside agent has its own
-    allowed = {*for_the_work, "escalate", *(["fetch"] if goal.allow.domains else [])}
+    allowed = {*goal.allow.tools, "finish", "escalate"}
+    if goal.allow.domains:
+        allowed.add("fetch")
     tools: dict[str, Tool] = {tool.name: tool for tool in BUILT_IN if tool.name in allowed}
     return tools | {spec.name: Declared(spec) for spec in goal.tools}

@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from goalkeep.agent.loop.status import due_checks
+from goalkeep.agent.checks.status import due_checks
 from goalkeep.agent.sandbox.selection import NATIVE, sandbox_fault
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError

@@ -2,8 +2,8 @@
 
 import pytest
 
+from goalkeep.agent.checks import status
 from goalkeep.agent.control import replanning, telling
-from goalkeep.agent.loop import status
 from goalkeep.agent.loop.wrap_up import IDLE_STEPS
 from goalkeep.store import events as ev
 from support.meanwhile import Meanwhile

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from .....store.records import Call, Json
-from .request import Result
+from .request import CallResult
 
 PROTOCOL_VERSION = "2025-06-18"
 _METHOD_NOT_FOUND = -32601
-_NOT_ASKED_FOR = Result(False, "Not run: this tool runs only when the model's reply calls it directly, by its name.")
+_NOT_ASKED_FOR = CallResult(
+    False, "Not run: this tool runs only when the model's reply calls it directly, by its name."
+)
 
 
 class Mcp:
@@ -19,9 +21,9 @@ class Mcp:
             {"name": tool["name"], "description": tool["description"], "inputSchema": tool["input_schema"]}
             for tool in tools
         ]
-        self._results: list[tuple[Call, Result]] = []
+        self._results: list[tuple[Call, CallResult]] = []
 
-    def offer(self, results: Iterable[tuple[Call, Result]]) -> None:
+    def offer(self, results: Iterable[tuple[Call, CallResult]]) -> None:
         """Keeps the results of a reply's calls until the agent asks for each."""
         self._results.extend(results)
 
@@ -48,7 +50,7 @@ class Mcp:
                 return {"content": [{"type": "text", "text": result.text}], "isError": not result.ok}
         return None
 
-    def _take(self, name: str, arguments: Json) -> Result:
+    def _take(self, name: str, arguments: Json) -> CallResult:
         for position, (call, _) in enumerate(self._results):
             if (call.tool, call.args) == (name, arguments):
                 return self._results.pop(position)[1]

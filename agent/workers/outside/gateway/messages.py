@@ -12,7 +12,7 @@ from .....store.providers import ANTHROPIC
 from .....store.records import Json
 from ....models import messages
 from ....models.base import Reply
-from .request import AgentRequest, Part, Place, Result, text_key
+from .request import AgentRequest, CallResult, Part, Place, text_key
 
 LEAST_THINKING_BUDGET = 1024
 
@@ -61,9 +61,9 @@ class MessagesRequest(AgentRequest):
         return bool(self._tools)
 
     @cached_property
-    def results(self) -> dict[str, Result]:
+    def results(self) -> dict[str, CallResult]:
         return {
-            block["tool_use_id"]: Result(not block.get("is_error"), _as_text(block.get("content")))
+            block["tool_use_id"]: CallResult(not block.get("is_error"), _as_text(block.get("content")))
             for block in self._blocks
             if block["type"] == "tool_result"
         }
@@ -111,7 +111,7 @@ class MessagesRequest(AgentRequest):
                 places.append(Place(str(key), message["content"], position))
         return places
 
-    def _as_words(self, text: str) -> Json:
+    def _as_message(self, text: str) -> Json:
         return {"type": "text", "text": text}
 
     def _limited(self, limit: int) -> Json:

@@ -22,7 +22,7 @@ IMAGE_TOKENS = 30_000
 HIDDEN_TOKENS = 2_000
 
 
-class Result(NamedTuple):
+class CallResult(NamedTuple):
     """What one tool call gave, as the agent reports it to the model."""
 
     ok: bool
@@ -96,7 +96,7 @@ class AgentRequest(ABC):
     def last_place(self) -> str | None:
         return next((place.key for place in reversed(self._places())), None)
 
-    def with_words(self, words: Mapping[str, Sequence[str]]) -> Self:
+    def with_messages(self, words: Mapping[str, Sequence[str]]) -> Self:
         """The request with texts after the places that have these keys."""
         if not words:
             return self
@@ -104,7 +104,7 @@ class AgentRequest(ABC):
         first_of_each = {place.key: place for place in reversed(changed._places())}
         for place in sorted(first_of_each.values(), key=lambda place: -place.position):  # so that positions stay true
             after = place.position + 1
-            place.siblings[after:after] = map(self._as_words, words.get(place.key, ()))
+            place.siblings[after:after] = map(self._as_message, words.get(place.key, ()))
         return changed
 
     def encode(self, limit: int) -> bytes:
@@ -127,7 +127,7 @@ class AgentRequest(ABC):
 
     @cached_property
     @abstractmethod
-    def results(self) -> dict[str, Result]:
+    def results(self) -> dict[str, CallResult]:
         """The tool results in its history, by the id of their call."""
 
     @abstractmethod
@@ -149,7 +149,7 @@ class AgentRequest(ABC):
     def _places(self) -> list[Place]: ...
 
     @abstractmethod
-    def _as_words(self, text: str) -> Json: ...
+    def _as_message(self, text: str) -> Json: ...
 
     @abstractmethod
     def _limited(self, limit: int) -> Json:

@@ -10,7 +10,7 @@ from .....store.providers import OPENAI
 from .....store.records import Json
 from ....models import responses
 from ....models.base import Reply
-from .request import AgentRequest, Part, Place, Result, text_key
+from .request import AgentRequest, CallResult, Part, Place, text_key
 
 _CLIENT_SIDE_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch")
 _PRICED_CONTENT = ("input_text", "output_text", "refusal", "reasoning_text", "text", "input_image")
@@ -33,7 +33,7 @@ class ResponsesRequest(AgentRequest):
     def __init__(self, body: Json) -> None:
         super().__init__(body)
         given = body["input"]
-        self._items: list[Json] = [self._as_words(given)] if isinstance(given, str) else list(given)
+        self._items: list[Json] = [self._as_message(given)] if isinstance(given, str) else list(given)
         body["input"] = self._items
 
     @cached_property
@@ -46,8 +46,10 @@ class ResponsesRequest(AgentRequest):
         return any(holder.get("tools") for holder in (self.body, *self._items))
 
     @cached_property
-    def results(self) -> dict[str, Result]:
-        return {item["call_id"]: Result(True, _as_text(item.get("output"))) for item in self._items if _is_result(item)}
+    def results(self) -> dict[str, CallResult]:
+        return {
+            item["call_id"]: CallResult(True, _as_text(item.get("output"))) for item in self._items if _is_result(item)
+        }
 
     def read_reply(self, events: Iterable[Json]) -> Reply:
         return responses.read_reply(events)
@@ -87,7 +89,7 @@ class ResponsesRequest(AgentRequest):
                 replies += item.get("role") == "assistant" or "call_id" in item
         return places
 
-    def _as_words(self, text: str) -> Json:
+    def _as_message(self, text: str) -> Json:
         return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
 
     def _limited(self, limit: int) -> Json:

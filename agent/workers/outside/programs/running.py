@@ -13,7 +13,7 @@ from .....store.records import Call, Json
 from ....sandbox.confined import Confined
 from ....sandbox.folders import remove_tree
 from ..gateway.mcp import Mcp
-from ..gateway.request import Result
+from ..gateway.request import CallResult
 from ..gateway.server import Gateway, PendingRequest, Response
 from .base import Invocation, Program
 from .freezing import freeze, thaw
@@ -29,11 +29,12 @@ class RunningAgent:
     def __init__(self, program: Program, process: Confined, tools: Sequence[Json]) -> None:
         """Serves the process's listeners, and offers it these tools through MCP."""
         self.program, self._process = program, process
-        self.held: PendingRequest | None = None  # the request whose turn it is
+        self.pending: PendingRequest | None = None  # the request whose turn it is
         self.response: Response | None = None  # the latest reply to that
         self.has_tools = False  # some request of its has offered the model tools
         self._next = SimpleQueue[PendingRequest | Exit | UserError]()
         self._frozen: list[int] = []
+        self._is_closed = False
         self._gateway = Gateway(process.listeners.values(), Mcp(tools), self._next.put)
         self._waiter = threading.Thread(target=self._wait, daemon=True)
         self._waiter.start()
@@ -50,25 +51,28 @@ class RunningAgent:
             event.response.cancel()
         if isinstance(event, UserError):
             raise event
-        self.held, self.response = event if isinstance(event, PendingRequest) else None, None
+        self.pending, self.response = event if isinstance(event, PendingRequest) else None, None
         return event
 
-    def release(self, results: Iterable[tuple[Call, Result]] = ()) -> None:
+    def release(self, results: Iterable[tuple[Call, CallResult]] = ()) -> None:
         """Answers the held request. `results` are of the calls in that reply which the runner has run."""
-        assert self.held and self.response
+        assert self.pending and self.response
         self._gateway.mcp.offer(results)
-        self._gateway.release(self.held, self.response)
+        self._gateway.release(self.pending, self.response)
 
-    def results_of(self, calls: Sequence[Call]) -> dict[str, Result]:
+    def results_of(self, calls: Sequence[Call]) -> dict[str, CallResult]:
         """The results that the held request has of these calls, by their ids."""
-        found = self.held.request.results if self.held and calls else {}
-        return {call.id: Result(*self.program.plain_result(*found[call.id])) for call in calls if call.id in found}
+        found = self.pending.request.results if self.pending and calls else {}
+        return {call.id: CallResult(*self.program.plain_result(*found[call.id])) for call in calls if call.id in found}
 
     def freeze(self) -> None:
         self._frozen = freeze(self._process.pid)
 
     def close(self) -> None:
         """Kills every process, and returns once they are gone."""
+        if self._is_closed:
+            return
+        self._is_closed = True
         self._process.kill()
         self._waiter.join()
         self._gateway.close()

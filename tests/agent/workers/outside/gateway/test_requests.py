@@ -99,7 +99,7 @@ def test_words_keep_their_place_though_the_same_prompt_is_given_twice(make):
     again, reply = {"role": "user", "content": "Again"}, {"role": "assistant", "content": "No"}
     place = make(again, reply, again, {"role": "system", "content": "It is late"}).last_place()
     later = make(again, reply, again, reply, again)
-    later = later.with_words({place: ["ONE", "TWO"], "gone since a compaction": ["THREE"]})
+    later = later.with_messages({place: ["ONE", "TWO"], "gone since a compaction": ["THREE"]})
     sent = later.encode(100).decode()
     assert [part.count("Again") for part in sent.split("ONE")] == [2, 1]
     assert sent.index("ONE") < sent.index("TWO") < sent.rindex('"No"')

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...store import events as ev
-from ...store.goal.contract import Evidence
-from ...store.records import Call, Ending, Purpose, Request, TreeDiff
-from ...store.state.files import Checkpoint
+from ..store import events as ev
+from ..store.goal.contract import Evidence
+from ..store.records import Call, Ending, Purpose, Request, TreeDiff
+from ..store.state.files import Checkpoint
 
 
 class Append:
@@ -27,34 +27,8 @@ class TakeBaseline:
     pass
 
 
-@dataclass(frozen=True)
-class OpenConversation:
-    why: str
-
-
-@dataclass(frozen=True)
-class AskWorker:
-    pass
-
-
-@dataclass(frozen=True)
-class StartAgent:
-    """Starts an outside agent, and lets it move until its first request."""
-
-
-@dataclass(frozen=True)
-class AskForAgent:
-    """Sends the request that an outside agent waits on."""
-
-
-@dataclass(frozen=True)
-class ReleaseAgent:
-    """Gives an outside agent its reply, and lets it move until its next request or its exit."""
-
-
-@dataclass(frozen=True)
-class RecoverAgent:
-    pass
+class WorkerAction:
+    """An action that the run's worker performs itself. Each kind of worker defines its own."""
 
 
 @dataclass(frozen=True)
@@ -121,8 +95,7 @@ class Succeed:
     message: str
 
 
-AgentAction = StartAgent | AskForAgent | ReleaseAgent | RecoverAgent
 Action = (
-    Append | Survey | TakeBaseline | OpenConversation | AskWorker | BackOff | RunCall | RunCheck | Judge
-    | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed | AgentAction
+    Append | Survey | TakeBaseline | WorkerAction | BackOff | RunCall | RunCheck | Judge
+    | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed
 )  # fmt: skip

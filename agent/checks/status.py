@@ -7,7 +7,7 @@ from ...store.goal.contract import Evidence
 from ...store.records import REVIEW, Stamp
 from ...store.state.checks import Finding
 from ...store.state.run import RunState
-from ..checks.suites.compare import BROKEN, excuses, without
+from .suites.compare import BROKEN, excuses, without
 
 SLOW_SECONDS = 5
 MOST_RERUNS = 3  # of a check in one step, because files changed while it ran

@@ -1,0 +1,14 @@
+"""Finds a worker's rules by its name. Unlike registry.py it imports nothing that acts, so `decide` can use it."""
+
+from __future__ import annotations
+
+from ...store.goal.contract import BUILT_IN_AGENT
+from .builtin.rules import BuiltInRules
+from .outside.rules import OutsideRules
+from .rules import Rules
+
+
+def rules_for(name: str) -> Rules:
+    if name == BUILT_IN_AGENT:
+        return BuiltInRules()
+    return OutsideRules()

@@ -1,0 +1,16 @@
+"""Makes a worker by its name. Each is imported late, since a run needs only one."""
+
+from __future__ import annotations
+
+from ...store.goal.contract import BUILT_IN_AGENT
+from .base import Worker
+
+
+def make_worker(name: str) -> Worker:
+    if name == BUILT_IN_AGENT:
+        from .builtin.worker import BuiltInWorker
+
+        return BuiltInWorker()
+    from .outside.worker import OutsideWorker
+
+    return OutsideWorker()
