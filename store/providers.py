@@ -23,11 +23,13 @@ class Provider(NamedTuple):
     @property
     def headers(self) -> dict[str, str]:
         """The key, and the user's own headers, for a request that is sent without the provider's SDK."""
-        lines = (line.partition(":") for line in os.environ.get(self.headers_variable, "").splitlines())
-        own = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
         key = read_key(self.key_variable or "")
-        is_api_key = self.key_variable == "ANTHROPIC_API_KEY"
-        return ({"x-api-key": key} if is_api_key else {"authorization": f"Bearer {key}"}) | own
+        headers = {"x-api-key": key} if self.key_variable == "ANTHROPIC_API_KEY" else {"authorization": f"Bearer {key}"}
+        for line in os.environ.get(self.headers_variable, "").splitlines():
+            name, colon, value = line.partition(":")
+            if colon:
+                headers[name.strip().lower()] = value.strip()
+        return headers
 
     @property
     def base_url(self) -> str:
@@ -62,4 +64,5 @@ def read_key(variable: str) -> str:
 
 def all_keys() -> list[str]:
     """Every provider's key that is set, for the log to redact."""
-    return [key for provider in PROVIDERS for name in provider.key_variables if (key := read_key(name))]
+    keys = [read_key(name) for provider in PROVIDERS for name in provider.key_variables]
+    return [key for key in keys if key]

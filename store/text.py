@@ -34,10 +34,11 @@ def shorten(text: str, limit: int = 100) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def some(names: Sequence[str], limit: int = 5) -> str:
-    """The first few names, and how many more there are."""
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
+def some(names: Sequence[str], limit: int = 5, *, total: int = 0) -> str:
+    """The first few names, and how many more there are. Give the `total` if the names are only a sample."""
+    shown = ", ".join(names[:limit])
+    rest = max(total, len(names)) - limit
+    return f"{shown} and {rest:,} more" if rest > 0 else shown
 
 
 def count(number: int, noun: str) -> str:

@@ -45,9 +45,12 @@ def estimate(goal: Goal, settings: Settings, runs: Iterable[Summary], given: dic
     """Prices a goal from past `runs`, newest first. `given` may set any of the inputs that `_inputs` lists."""
     past = _comparable(goal, runs)
     inputs = _inputs(goal, settings, past, given)
-    tokens, price, p, confidence, tasks = (figure.value for figure in inputs.values())
-    cost = _exact(tokens) * _exact(price) / MILLION
-    room = _iterations_under_caps(goal, settings, tokens, cost, past if inputs["tokens"].source == "past runs" else [])
+    tokens = inputs["tokens"].value
+    p = inputs["p"].value
+    confidence = inputs["confidence"].value
+    cost = _exact(tokens) * _exact(inputs["price"].value) / MILLION
+    like_these = past if inputs["tokens"].source == "past runs" else []
+    room = _iterations_under_caps(goal, settings, tokens, cost, like_these)
     binds_first = min(room, key=room.__getitem__)
     whole, part = divmod(room[binds_first], 1)  # what is left after the whole iterations is spent on part of one
 
@@ -59,7 +62,7 @@ def estimate(goal: Goal, settings: Settings, runs: Iterable[Summary], given: dic
     return Estimate(
         iteration_usd=float(cost),
         worst_case_usd=float(worst),
-        batch_worst_case_usd=float(worst * _exact(tasks)),
+        batch_worst_case_usd=float(worst * _exact(inputs["tasks"].value)),
         expected_usd=float(cost * (Fraction(attempts) + part * Fraction(unfinished))),
         binds_first=binds_first,
         affordable_iterations=whole,
@@ -72,13 +75,15 @@ def estimate(goal: Goal, settings: Settings, runs: Iterable[Summary], given: dic
 
 def _comparable(goal: Goal, runs: Iterable[Summary]) -> list[Summary]:
     """The real runs of the same model that were not interrupted. Those of this workspace are preferred."""
-    alike = [
-        run
-        for run in runs
-        if run.ending and run.ending.status != "stopped" and run.ending.reason not in ("provider", "environment")
-        if run.spent.steps and run.spent.tokens and not run.simulated and run.goal.models.worker == goal.models.worker
-    ]
-    return ([run for run in alike if run.goal.workspace == goal.workspace] or alike)[:PAST_RUNS]
+    alike = [run for run in runs if _ran_its_course(run) and run.goal.models.worker == goal.models.worker]
+    here = [run for run in alike if run.goal.workspace == goal.workspace]
+    return (here or alike)[:PAST_RUNS]
+
+
+def _ran_its_course(run: Summary) -> bool:
+    if run.simulated or not run.ending or not run.spent.steps or not run.spent.tokens:
+        return False
+    return run.ending.status != "stopped" and run.ending.reason not in ("provider", "environment")
 
 
 def _attempts(past: list[Summary]) -> int:
@@ -88,7 +93,8 @@ def _attempts(past: list[Summary]) -> int:
 
 def _inputs(goal: Goal, settings: Settings, past: list[Summary], given: dict[str, float]) -> dict[str, Figure]:
     if past:
-        tokens, usd = sum(run.spent.tokens for run in past), sum(run.spent.usd for run in past)
+        tokens = sum(run.spent.tokens for run in past)
+        usd = sum(run.spent.usd for run in past)
         successes = sum(run.ending.status == "success" for run in past if run.ending)
         inputs = {
             "tokens": Figure(math.ceil(tokens / _attempts(past)), "past runs"),
@@ -121,8 +127,10 @@ def _iterations_under_caps(
         "tokens": (budget.tokens, _exact(tokens)),
         "daily_usd": (settings.daily_usd, cost),
     }
-    for cap in ("steps", "tool_calls", "minutes") if past else ():
-        uses[cap] = getattr(budget, cap), _exact(sum(getattr(run.spent, cap) for run in past)) / _attempts(past)
+    if past:
+        for cap in ("steps", "tool_calls", "minutes"):
+            used = sum(getattr(run.spent, cap) for run in past)
+            uses[cap] = (getattr(budget, cap), _exact(used) / _attempts(past))
     return {cap: _exact(limit) / use for cap, (limit, use) in uses.items() if limit is not None and use}
 
 

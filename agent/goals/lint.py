@@ -111,24 +111,27 @@ def _missing_parts(goal: Goal, states_a_cap: bool) -> Iterator[Weakness]:
 
 def _authorable(goal: Goal) -> Iterator[Weakness]:
     """Evidence that the worker can meet by writing the evidence, and not by doing the work."""
-    policy, root = Policy(goal, {}), Path(goal.workspace)
+    policy = Policy(goal, {})
+    root = Path(goal.workspace)
 
     def can_write(path: str) -> bool:
         full = (root / path).resolve()
-        inside = str(full.relative_to(root)) if full.is_relative_to(root) else None
-        return bool(
-            inside and policy.may_write(inside) and not policy.protection(inside, existed=os.path.lexists(full))
-        )
+        if not full.is_relative_to(root):
+            return False
+        inside = str(full.relative_to(root))
+        return policy.may_write(inside) and not policy.protection(inside, existed=os.path.lexists(full))
 
     checks = [item for item in goal.required if item.is_code]
     for item in checks:
-        if scripts := [script for script in _scripts(item) if not (root / script).exists() and can_write(script)]:
+        scripts = [script for script in _scripts(item) if not (root / script).exists() and can_write(script)]
+        if scripts:
             yield Weakness(
                 "authorable",
                 f"`{item.id}` runs {scripts[0]}, which does not exist yet, so the worker would author its own check.",
                 "Write that script first, which protects it, or add a check that you wrote.",
             )
-    if any(item.tests for item in checks) and (lifted := list(filter(_names_tests, goal.protect.lifted))):
+    lifted = [pattern for pattern in goal.protect.lifted if _names_tests(pattern)]
+    if lifted and any(item.tests for item in checks):
         yield Weakness(
             "authorable",
             f"protect.except lets the worker rewrite tests that judge it ({some(lifted)}).",

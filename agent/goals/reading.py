@@ -18,8 +18,8 @@ from msgspec.structs import replace
 
 from ...store.errors import UserError
 from ...store.goal.contract import Evidence, Goal
-from ...store.goal.file import make_goal, naming_the_file, read_goal_file
-from ...store.parsing.documents import Table, read_text
+from ...store.goal.file import make_goal, naming_the_file
+from ...store.parsing.documents import Table, read_document, read_text
 from ...store.parsing.task_list import open_tasks
 from ...store.settings import Settings
 from ...store.text import shorten
@@ -65,7 +65,7 @@ class GoalReader:
         return [self.file(each) if isinstance(each, Path) else self.sentence(each) for each in subjects]
 
     def file(self, file: Path) -> ReadGoal:
-        written = read_goal_file(file)
+        written = _written(file)
         return ReadGoal(amend(self._make(written, file), self.options), file, written)
 
     def sentence(self, objective: str, *, needs_check: bool = True) -> ReadGoal:
@@ -77,7 +77,7 @@ class GoalReader:
             options = dataclasses.replace(options, checks=find_test_commands(self.workspace)[:1])
             if needs_check and not options.checks:
                 raise UserError(f"No test command was found in {self.workspace}. Say what must pass with --check CMD.")
-        written = read_goal_file(self.like, may_be_empty=True) if self.like else {}
+        written = _written(self.like) if self.like else {}
         judged = {"id": OBJECTIVE_ID, "judge": objective}
         goal = self._make({"success_evidence": judged} | written | {"objective": objective}, self.like)
         goal = with_evidence(amend(goal, options), [Evidence(id=OBJECTIVE_ID, judge=objective)])
@@ -85,10 +85,12 @@ class GoalReader:
 
     def replacement(self, file: Path, old: Goal) -> Goal:
         """The goal in a file, for a run under way. Options may have set its agent, setup and hosts, so they stay."""
-        written = read_goal_file(file)
-        document = _with_defaults(written, agent=old.agent, setup=old.setup) | {"branch": old.branch}
-        with naming_the_file(file):
-            goal = make_goal(document, file.absolute().parent, Path(old.workspace))
+        written = _written(file)
+        document = written | {"branch": old.branch}
+        if written.get("setup") is None:
+            document["setup"] = old.setup
+        for_this_run = GoalReader(Settings(agent=old.agent), workspace=Path(old.workspace))
+        goal = for_this_run._make(document, file)
         if "hosts" not in (written.get("allow") or ()):
             goal = replace(goal, allow=replace(goal.allow, hosts=old.allow.hosts))
         return amend(goal, self.options)
@@ -162,8 +164,9 @@ def _is_one_word(text: str) -> bool:
     return len(text.split()) == 1
 
 
-def _with_defaults(written: Table, **defaults: object) -> Table:
-    return written | {key: value for key, value in defaults.items() if written.get(key) is None}
+def _written(file: Path) -> Table:
+    with naming_the_file(file):
+        return read_document(file)
 
 
 def _agent_name(name: str, where: str) -> str:

@@ -16,8 +16,10 @@ _NO_CHECK = """\
 
 def commented_goal(goal: Goal, other_commands: Sequence[str] = ()) -> str:
     """For a goal that was made from a sentence: checks, the objective as `judge` evidence, and a budget."""
-    budget, lifted = goal.budget, goal.protect.lifted
-    evidence = [_evidence(item) for item in goal.success_evidence] + ([] if goal.checks else [_NO_CHECK])
+    budget = goal.budget
+    evidence = [_evidence(item) for item in goal.success_evidence]
+    if not goal.checks:
+        evidence.append(_NO_CHECK)
     others = "".join(f"# Also found here: {command}\n" for command in other_commands)
     proof = "\n".join(evidence)
     return f"""\
@@ -58,7 +60,7 @@ iterations = {budget.iterations}  # claims to have finished
 # The existing tests, their configuration and this file are protected already.
 [protect]
 # add = ["migrations/"]
-{_setting("except", lifted, '["pyproject.toml"]', "protected paths that the worker may change")}
+{_setting("except", goal.protect.lifted, '["pyproject.toml"]', "protected paths that the worker may change")}
 """
 
 

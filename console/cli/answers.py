@@ -154,6 +154,3 @@ def _split_caps(caps: tuple[str, ...]) -> dict[str, str]:
 
 def _going_on(run: Run) -> str:
     return f"Run {run.id} goes on. `goalkeep wait {run.id}` waits for its ending."
-
-
-COMMANDS = [tell, approve, deny, resume, replan]

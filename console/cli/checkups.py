@@ -25,7 +25,7 @@ from ...store.prices import PRICES_DATED
 from ...store.records import SandboxKind
 from ...store.settings import Settings
 from ...store.text import count, some
-from .common import Exit, example, open_log, say, show
+from .common import Exit, example, fail, open_log, show
 
 
 @click.command(epilog=example("goalkeep audit"))
@@ -34,10 +34,9 @@ def audit() -> None:
     try:
         sound, fault = audit_log(open_log())
     except LogError as error:
-        sound, fault = 0, str(error)
+        fail(f"The audit failed. {error}")
     if fault:
-        say(f"The audit failed. {fault}")
-        sys.exit(Exit.CRASHED)
+        fail(f"The audit failed. {fault}")
     show(f"The log is sound: {count(sound, 'event')} verified.")
 
 
@@ -49,11 +48,13 @@ def doctor(agent: str | None) -> None:
     if agent not in (None, BUILT_IN_AGENT):
         _try_agent(home, agent)
         return
+    snapshots = home.snapshots(str(Path.cwd()))
+    credentials = find_credentials()
     report = {
         "log": f"{home.log_file} ({_log_health()})",
         "settings": f"{home.settings_file} ({_settings_health(home)})",
-        "snapshots of here": snapshots if (snapshots := home.snapshots(str(Path.cwd()))).exists() else "none",
-        "credentials": f"from {source}" if (source := find_credentials()) else "none: set ANTHROPIC_API_KEY",
+        "snapshots of here": snapshots if snapshots.exists() else "none",
+        "credentials": f"from {credentials}" if credentials else "none: set ANTHROPIC_API_KEY",
         **{f"sandbox {kind}": f"\n{'':<20}".join(_sandbox_health(kind, home)) for kind in BEST_FIRST},
         "git": shutil.which("git") or "not found: install it",
         "SQLite": sqlite3.sqlite_version,
@@ -69,9 +70,10 @@ def _try_agent(home: Home, agent: str) -> None:
     try:
         works, report = try_agent(home, agent)
     except UserError as error:
-        works, report = False, str(error)
+        show(str(error))
+        sys.exit(Exit.CRASHED)
     show(report)
-    sys.exit(0 if works else Exit.CRASHED)
+    sys.exit(Exit.SUCCESS if works else Exit.CRASHED)
 
 
 def _sandbox_health(kind: SandboxKind, home: Home) -> list[str]:
@@ -105,11 +107,9 @@ def _in_force(settings: Settings, home: Home) -> Iterator[str]:
         yield "disabled"
     if settings.sandbox != "auto":
         yield f"only {settings.sandbox}" + (", which does not work" if sandbox_fault(settings.sandbox) else "")
-    for program in settings.notify[:1]:
+    if settings.notify:
+        program = settings.notify[0]
         is_found = shutil.which(home.config / Path(program).expanduser() if "/" in program else program)
         yield f"notifies {program}" + ("" if is_found else ", which is not found")
     if settings.prices:
         yield f"prices for {some(list(settings.prices))}"
-
-
-COMMANDS = [audit, doctor]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,7 +18,7 @@ from ...store.home import Home
 from ...store.log.database import Log
 from ...store.log.runs import Run, find_run, newest_ids, newest_run_around
 from ...store.log.watches import names_a_watch
-from ...store.parsing.amounts import parse_seconds, parse_usd
+from ...store.parsing.amounts import MAX_USD, parse_seconds, parse_usd
 from ..format.text import inert
 
 
@@ -33,28 +34,35 @@ class Exit(IntEnum):
     STOPPED = 6
 
 
+@dataclass(eq=False)
 class Amount(click.ParamType[Any]):
-    def __init__(self, name: str, parse: Callable[[str], Any], most: float) -> None:
-        self.name, self._parse, self._most = name, parse, most
+    """An option's value, read by the parser that reads it in a file."""
+
+    name: str
+    parse: Callable[[str], Any]
+    most: float
+    may_be_zero: bool = False
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            amount = self._parse(str(value))
+            amount = self.parse(str(value))
         except ValueError as error:
             self.fail(f"cannot read {value!r}: {error}", param, ctx)
-        if not 0 < amount <= self._most:
-            self.fail(f"it must be more than 0 and at most {self._most:,}", param, ctx)
+        if not 0 < amount <= self.most and not (amount == 0 and self.may_be_zero):
+            self.fail(f"it must be more than 0 and at most {self.most:,}", param, ctx)
         return amount
 
 
-USD = Amount("usd", parse_usd, 1_000_000)
+USD = Amount("usd", parse_usd, MAX_USD)
 SECONDS = Amount("duration", parse_seconds, 86_400)
 
 
-def complete_run(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    return [name for name in ("last", *newest_ids(open_log(), 200)) if name.startswith(typed)]
+def completion(names: Callable[[], Iterable[str]]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Lets the shell complete an argument from these names."""
+    return lambda _context, _parameter, typed: [name for name in names() if name.startswith(typed)]
 
 
+complete_run = completion(lambda: ["last", *newest_ids(open_log(), 200)])
 run_argument = click.argument("name", metavar="RUN", shell_complete=complete_run)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
@@ -75,7 +83,8 @@ def open_run(name: str, *, destructive: bool = False) -> tuple[Log, Run]:
     if names_a_watch(log, name):
         raise UserError(f"`{name}` is no run. A watch's id is only for `goalkeep stop`; `goalkeep ls` lists the runs.")
     run = find_run(log, name)
-    if name == "last" and (nearest := _run_of_this_folder(log, run)):
+    nearest = _run_of_this_folder(log, run) if name == "last" else None
+    if nearest:
         doubt = f"`last` is run {run.id}, in {run.summary.goal.workspace}. The newest run in this folder is {nearest}."
         if destructive:
             raise UserError(f"{doubt} Name the one that you mean.")
@@ -104,6 +113,12 @@ def say(text: str) -> None:
     click.echo(inert(text), err=True)
 
 
+def fail(message: str) -> NoReturn:
+    """Exits 1, for a fault that is goalkeep's own and not the user's."""
+    say(message)
+    sys.exit(Exit.CRASHED)
+
+
 def on_a_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
@@ -119,8 +134,11 @@ def confirm(question: str, *, yes: bool) -> None:
 
 def exit_as(run: Run) -> NoReturn:
     """Exits with the code of the run's status. A run that is still queued by now cannot start without a person."""
-    codes = {"running": Exit.SUCCESS, "queued": Exit.NEEDS_HUMAN}
-    sys.exit(codes[run.status] if run.status in codes else Exit[run.status.upper()])
+    if run.status == "running":
+        sys.exit(Exit.SUCCESS)
+    if run.status == "queued":
+        sys.exit(Exit.NEEDS_HUMAN)
+    sys.exit(Exit[run.status.upper()])
 
 
 def open_console(*, select: str | None = None, readonly: bool = False) -> None:

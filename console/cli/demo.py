@@ -15,22 +15,24 @@ from ...agent.control.stopping import stop
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run
-from ..demo import night
+from ..demo import night, scripted
 from ..demo.samples import copy_sample
-from ..demo.scripted import (
-    SHOWCASE,
-    WATCHABLE_PAUSE,
-    Demo,
-    await_ending,
-    find_demo,
-    give_approvals,
-    list_demos,
-    start_demo,
-)
 from ..format.labels import status_label
 from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
-from .common import Exit, example, json_option, on_a_terminal, open_console, open_log, say, show, show_json
+from .common import (
+    Exit,
+    completion,
+    example,
+    fail,
+    json_option,
+    on_a_terminal,
+    open_console,
+    open_log,
+    say,
+    show,
+    show_json,
+)
 from .following import follow_to_the_end
 
 WHAT_NEXT = """\
@@ -45,16 +47,12 @@ The repository is {repository}. Now the morning is yours:
   goalkeep                             all of this in the console"""
 
 
-def _complete_demo(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    return [name for name in (night.NAME, *list_demos()) if name.startswith(typed)]
-
-
 @click.command(
     epilog=example(
         "goalkeep demo night", "goalkeep demo trailing-commas --headless", "goalkeep demo bug-ticket --copy mine"
     )
 )
-@click.argument("name", required=False, shell_complete=_complete_demo)
+@click.argument("name", required=False, shell_complete=completion(lambda: [night.NAME, *scripted.list_demos()]))
 @click.option("--list", "only_list", is_flag=True, help="List the demos.")
 @click.option(
     "--copy", type=click.Path(path_type=Path), metavar="FOLDER", help="Copy the sample there, to read or change."
@@ -73,19 +71,24 @@ def demo(name: str | None, only_list: bool, copy: Path | None, headless: bool, a
         _list(as_json=as_json)
     elif copy:
         _copy(name, copy)
+    elif watched:
+        ids = _start(open_log(), name, scripted.WATCHABLE_PAUSE)
+        open_console(select=ids[0])
+        say(WHAT_NEXT)
+    elif name is None:
+        _play_side_by_side(open_log(), as_json=as_json)
     elif name == night.NAME:
-        _play_night(open_log(), watched=watched, as_json=as_json)
+        _play_night(open_log(), as_json=as_json)
     else:
-        demos = [find_demo(chosen) for chosen in (SHOWCASE if name is None else [name])]
-        _play(open_log(), demos, watched=watched, as_json=as_json)
+        _play_one(open_log(), name, as_json=as_json)
 
 
 def _list(*, as_json: bool) -> None:
-    promises = {name: found.promise for name, found in list_demos().items()}
+    demos = scripted.list_demos().values()
     if as_json:
-        show_json([{"name": name, "stamp": p.stamp, "about": p.about} for name, p in promises.items()])
+        show_json([{"name": each.name, "stamp": each.stamp, "about": each.about} for each in demos])
     else:
-        show("\n".join(f"{name:<24}{p.stamp:<12}{p.about}" for name, p in promises.items()))
+        show("\n".join(f"{each.name:<24}{each.stamp:<12}{each.about}" for each in demos))
         say(f"\n`goalkeep demo {night.NAME}` shows the queue. {night.ABOUT}.")
 
 
@@ -96,59 +99,63 @@ def _copy(name: str | None, folder: Path) -> None:
         raise UserError(
             f"`{name}` is a queue of tasks and not one goal, so it cannot be copied. It is in {night.SAMPLE}."
         )
-    copy_sample(find_demo(name).sample, folder)
+    copy_sample(scripted.find_demo(name).sample, folder)
     say(f"Copied. `goalkeep run {shlex.quote(str(folder / 'goal.toml'))}` gives it to a real model.")
 
 
-def _play(log: Log, demos: list[Demo], *, watched: bool, as_json: bool) -> None:
-    ids = [start_demo(log, chosen, WATCHABLE_PAUSE if watched else 0) for chosen in demos]
-    if watched:
-        open_console(select=ids[0])
-        say(WHAT_NEXT)
-    elif len(demos) == 1:
-        with _stopped_by_ctrl_c(log, ids):
-            give_approvals(log, demos[0], ids[0])
-        follow_to_the_end(log, ids[0], as_json=as_json)
-    else:
-        _report_side_by_side(log, demos, ids, as_json=as_json)
+def _start(log: Log, name: str | None, pause: float = 0) -> list[str]:
+    if name == night.NAME:
+        return night.start_night(log, pause)
+    names = scripted.SHOWCASE if name is None else [name]
+    return [scripted.start_demo(log, scripted.find_demo(each), pause) for each in names]
 
 
-def _report_side_by_side(log: Log, demos: list[Demo], ids: list[str], *, as_json: bool) -> None:
-    """Prints each demo's ending. Exits 0 if all ended as scripted, though most are scripted to fail."""
-    say(f"Running {len(demos)} sample goals side by side, with a scripted worker. Costs are simulated.")
-    runs: list[Run] = []
+def _play_one(log: Log, name: str, *, as_json: bool) -> None:
+    ids = _start(log, name)
     with _stopped_by_ctrl_c(log, ids):
-        for chosen, run_id in zip(demos, ids, strict=True):
-            runs.append(run := await_ending(log, run_id))
+        scripted.give_approvals(log, scripted.find_demo(name), ids[0])
+    follow_to_the_end(log, ids[0], as_json=as_json)
+
+
+def _play_side_by_side(log: Log, *, as_json: bool) -> None:
+    """Prints each demo's ending. Exits 0 if all ended as scripted, though most are scripted to fail."""
+    ids = _start(log, None)
+    say(f"Running {len(ids)} sample goals side by side, with a scripted worker. Costs are simulated.")
+    runs: list[Run] = []
+    broken: list[str] = []
+    with _stopped_by_ctrl_c(log, ids):
+        for name, run_id in zip(scripted.SHOWCASE, ids, strict=True):
+            played = scripted.find_demo(name)
+            run = scripted.await_ending(log, run_id)
+            runs.append(run)
+            if not played.ended_as_promised(run):
+                broken.append(name)
             if not as_json:
-                show(f"\n── {chosen.name}: {chosen.promise.about}\n\n{first_screen(run, gather(log, run))}")
-    if as_json:
-        show_json([run.as_json() for run in runs])
-    if broken := [chosen.name for chosen, run in zip(demos, runs, strict=True) if not chosen.ended_as_promised(run)]:
-        say(f"\ngoalkeep: {', '.join(broken)} did not end as scripted. `goalkeep doctor` checks this installation.")
-        sys.exit(Exit.CRASHED)
-    say(f"\n{WHAT_NEXT}")
+                show(f"\n── {name}: {played.about}\n\n{first_screen(run, gather(log, run))}")
+    _conclude(runs, broken, f"\n{WHAT_NEXT}", as_json=as_json)
 
 
-def _play_night(log: Log, *, watched: bool, as_json: bool) -> None:
-    """Queues the night's tasks. The landing and the sign-off are left to the user, also with no console."""
-    ids = night.start_night(log, WATCHABLE_PAUSE if watched else 0)
-    if watched:
-        open_console(select=ids[0])
-        say(WHAT_NEXT)
-        return
+def _play_night(log: Log, *, as_json: bool) -> None:
+    """Queues the night's tasks. The landing and the sign-off are left to the user."""
+    ids = _start(log, night.NAME)
     say(f"Queued {len(ids)} tasks in one scratch repository, with a scripted worker. Costs are simulated.")
+    report = say if as_json else show
     runs: list[Run] = []
     with _stopped_by_ctrl_c(log, ids):
         for run_id in ids:
-            runs.append(run := wait_for_run(log, run_id))
-            (say if as_json else show)(f"{run.id}  {' '.join(status_label(run)):<12} {run.summary.goal.objective}")
+            run = wait_for_run(log, run_id)
+            runs.append(run)
+            report(f"{run.id}  {' '.join(status_label(run)):<12} {run.summary.goal.objective}")
+    broken = [] if night.ended_as_promised(runs) else ["the night"]
+    _conclude(runs, broken, THE_MORNING.format(*ids, repository=runs[0].summary.project), as_json=as_json)
+
+
+def _conclude(runs: list[Run], broken: list[str], what_next: str, *, as_json: bool) -> None:
     if as_json:
         show_json([run.as_json() for run in runs])
-    if not night.ended_as_promised(runs):
-        say("\ngoalkeep: the night did not end as scripted. `goalkeep doctor` checks this installation.")
-        sys.exit(Exit.CRASHED)
-    say(THE_MORNING.format(*ids, repository=runs[0].summary.project))
+    if broken:
+        fail(f"\ngoalkeep: {', '.join(broken)} did not end as scripted. `goalkeep doctor` checks this installation.")
+    say(what_next)
 
 
 @contextmanager
@@ -161,6 +168,3 @@ def _stopped_by_ctrl_c(log: Log, ids: list[str]) -> Generator[None]:
             if get_run(log, run_id).is_under_way:
                 stop(log, run_id)
         sys.exit(Exit.STOPPED)
-
-
-COMMANDS = [demo]

@@ -12,19 +12,19 @@ from ...store.log.runs import get_run, look_up_run, runner_of
 from ...store.log.tail import follow
 from ...store.text import count, some
 from ..format.event_lines import event_line, is_bookkeeping
-from ..format.labels import budget_use
+from ..format.labels import limits_line
 from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
 from .common import exit_as, say, show, show_json
 
-START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be this command's
+START_TIMEOUT = 5  # seconds to wait for the baseline, so that a start error can still be this command's
 
 
 def announce(log: Log, run_id: str, timeout: float = float("inf")) -> int:
     """Says what is in force and what the baseline found. Returns the seq up to which the run has been reported."""
     confirm_start(log, run_id, min(timeout, 1))  # a start error, nearly always quick, is then the only message
     run = get_run(log, run_id)
-    limits = ", ".join(f"{cap} {allowed}" for cap, (_, allowed) in budget_use(run).items())
+    limits = limits_line(run.summary.goal)
     simulated = " (simulated)" if run.summary.simulated else ""
     say(f"Run {run.id} in {run.summary.goal.workspace}\nLimits{simulated}: {limits}. Sandbox: {run.summary.sandbox}.")
     confirm_start(log, run_id, timeout - 1)
@@ -67,13 +67,15 @@ def report_ending(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
     if as_json:
         show_json(run.as_json())
     if not as_json or run.status in ("crashed", "queued"):
-        (say if as_json else show)(f"\n{first_screen(run, gather(log, run))}")
+        report = say if as_json else show
+        report(f"\n{first_screen(run, gather(log, run))}")
     exit_as(run)
 
 
 def report_if_ended(log: Log, run_id: str) -> None:
     """Prints the ending and exits with its code, if the run ended while the console was open."""
-    if (run := look_up_run(log, run_id)) and run.status != "running":
+    run = look_up_run(log, run_id)
+    if run and run.status != "running":
         report_ending(log, run_id, as_json=False)
 
 

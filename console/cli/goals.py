@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import signal
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.home import Home
 from ...store.log.runs import list_runs
-from ...store.parsing.amounts import parse_count, parse_share, parse_usd
+from ...store.parsing.amounts import MAX_USD, parse_count, parse_share, parse_usd
 from ...store.settings import Settings
 from ..demo.samples import copy_sample, named_sample
 from .common import Amount, example, json_option, open_log, say, show, show_json
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
 
 GOAL_FILE = "goal.toml"
 COUNT = Amount("count", parse_count, 10**12)
+PRICE = Amount("usd", lambda text: float(parse_usd(text)), MAX_USD, may_be_zero=True)
+CHANCE = Amount("chance", parse_share, 1, may_be_zero=True)
 
 goal_argument = click.argument("name", metavar="[GOAL]", default=GOAL_FILE, type=click.Path(readable=False))
 
@@ -33,11 +34,6 @@ def _goal_file(name: str) -> Path:
     from ...agent.goals.reading import find_goal_file
 
     return find_goal_file(str(named_sample(name) or name))
-
-
-def _parsed(parse: Callable[[str], Any]) -> Callable[[str], float]:
-    """A click type for an amount that may be 0. The parser has its own limits, and click reports its ValueError."""
-    return lambda text: float(parse(text))
 
 
 @click.command(
@@ -110,11 +106,9 @@ def _rehearse(goal: Goal, file: Path) -> Rehearsal:
 @click.command(epilog=example("goalkeep estimate goal.toml --tokens 200k --p 0.4 --tasks 50"))
 @goal_argument
 @click.option("--tokens", type=COUNT, help="The tokens that one iteration takes.")
-@click.option("--price", type=_parsed(parse_usd), metavar="USD", help="The blended price of a million tokens.")
-@click.option("--p", type=_parsed(parse_share), metavar="CHANCE", help="The chance that an iteration succeeds.")
-@click.option(
-    "--confidence", type=_parsed(parse_share), metavar="CHANCE", help="How sure the checks are; by default 1."
-)
+@click.option("--price", type=PRICE, help="The blended price of a million tokens.")
+@click.option("--p", type=CHANCE, help="The chance that an iteration succeeds.")
+@click.option("--confidence", type=CHANCE, help="How sure the checks are; by default 1.")
 @click.option("--tasks", type=COUNT, help="How many such goals you will run; by default 1.")
 @json_option
 def estimate(name: str, as_json: bool, **figures: float | None) -> None:
@@ -129,11 +123,8 @@ def estimate(name: str, as_json: bool, **figures: float | None) -> None:
     settings = log.home.settings()
     goal = goal_reader(settings).file(_goal_file(name)).goal
     given = {key: value for key, value in figures.items() if value is not None}
-    found = work_out(goal, settings, (run.summary for run in list_runs(log)), given)
+    found = work_out(goal, settings, [run.summary for run in list_runs(log)], given)
     if as_json:
         show_json(estimate_json(found))
     else:
         show(estimate_text(found))
-
-
-COMMANDS = [init, lint, estimate]

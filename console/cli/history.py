@@ -72,6 +72,3 @@ def forget(name: str, yes: bool) -> None:
     confirm(f"Forget run {run.id} ({shorten(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
     forgetting.forget(log, run.id)
     say(f"Forgot run {run.id}.")
-
-
-COMMANDS = [diff, rewind, forget]

@@ -11,7 +11,7 @@ from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.text import shorten
 from ..format.event_lines import files_line
-from ..listing.claims import UNCLAIMED, is_unclaimed
+from ..listing.rows import UNCLAIMED, is_unclaimed
 from .common import (
     Exit,
     complete_run,
@@ -33,7 +33,8 @@ from .common import (
 @json_option
 def land(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
     """Check runs again, together and on today's files, and commit those that pass to your current branch."""
-    log, runs = open_log(), [open_run(name, destructive=True)[1] for name in names]
+    log = open_log()
+    runs = [open_run(name, destructive=True)[1] for name in names]
     run_ids = [run.id for run in runs]
     if not yes:
         _ask(log, runs)
@@ -61,6 +62,3 @@ def _ask(log: Log, runs: list[Run]) -> None:
         if preview.id in unclaimed:
             say(f"        {UNCLAIMED}")
     confirm(f"Check these again, and commit those that pass in {runs[0].summary.project}?", yes=False)
-
-
-COMMANDS = [land]

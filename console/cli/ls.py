@@ -20,7 +20,8 @@ from ..listing.rows import Group, RunRow, night_of, ready_to_land, row_of_run, t
 from .common import example, json_option, open_log, say, show, show_json
 
 _HEADINGS = "RUN", "STARTED", "STATUS", "MET", "SPENT"
-LEAST_OBJECTIVE, MOST_OBJECTIVE = 20, 60  # characters
+SHORTEST_OBJECTIVE = 20  # characters
+LONGEST_OBJECTIVE = 60
 
 
 @click.command(epilog=example("goalkeep ls", "goalkeep ls --json | jq '.[].status'"))
@@ -32,21 +33,23 @@ def ls(as_json: bool) -> None:
     if as_json:
         show_json([run.as_json() for run in runs])
         return
-    if listed := [run for run in runs if not run.is_idle_cycle]:
+    listed = [run for run in runs if not run.is_idle_cycle]
+    if listed:
         rows = _rows(log, listed)
         show("\n".join(_table(listed, rows)))
         say("\n".join(["", *_totals(rows)]))
     elif not runs:
         say("No runs yet. `goalkeep demo night` shows some, and `goalkeep queue --help` says how to start yours.")
-    if idle := len(runs) - len(listed):
-        say(f"Not listed: {count(idle, 'watch cycle')} that found nothing to do.")
+    if len(listed) < len(runs):
+        say(f"Not listed: {count(len(runs) - len(listed), 'watch cycle')} that found nothing to do.")
     for watch in list_watches(log):
         if not isinstance(watch.latest, ev.WatchEnded):
             say(f"Watch {watch.id} {_watch_state(watch)}: {shorten(watch.started.goal.objective, 60)}")
 
 
 def _rows(log: Log, runs: list[Run]) -> list[RunRow]:
-    rows, results = [row_of_run(log, run) for run in runs], Results()
+    rows = [row_of_run(log, run) for run in runs]
+    results = Results()
     results.refresh(log.home, rows)
     return results.describe(rows)
 
@@ -60,7 +63,7 @@ def _table(runs: list[Run], rows: list[RunRow]) -> Iterator[str]:
     for run, row, its_cells in zip(runs, rows, cells, strict=True):
         notes = ", ".join(filter(None, [row.agent, "never claimed" if row.unclaimed else "", cost_note(run)]))
         notes = f" ({notes})" if notes else ""
-        length = max(min(room - len(notes), MOST_OBJECTIVE), LEAST_OBJECTIVE)
+        length = max(min(room - len(notes), LONGEST_OBJECTIVE), SHORTEST_OBJECTIVE)
         yield "".join(map(str.ljust, its_cells, widths)) + shorten(row.objective, length) + notes
 
 
@@ -86,6 +89,3 @@ def _watch_state(watch: Watch) -> str:
     if isinstance(watch.latest, ev.WatchTicked) and watch.latest.phase == "paused":
         return f"is paused on run {watch.latest.run}"
     return "is live"
-
-
-COMMANDS = [ls]

@@ -8,28 +8,29 @@ import sys
 import click
 
 from ...store.errors import UserError
-from . import answers, checkups, demo, goals, history, landing, ls, queueing, reports, runs, stopping, watch
+from . import answers, checkups, demo, goals, history, landing, ls, queueing, reports, runs, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
-SECTIONS = {
-    "Write a goal": (goals,),
-    "Run it": (runs, queueing, demo, watch, stopping),
-    "Look": (ls, reports, checkups),
-    "Take the result": (landing,),
-    "Answer a run, or go back": (answers, history),
+SECTIONS: dict[str, list[click.Command]] = {
+    "Write a goal": [goals.init, goals.lint, goals.estimate],
+    "Run it": [runs.run, runs.wait, queueing.queue, queueing.retry, demo.demo, watch.watch, runs.stop, runs.halt],
+    "Look": [ls.ls, reports.show_run, reports.log_command, reports.handover, checkups.audit, checkups.doctor],
+    "Take the result": [history.diff, landing.land],
+    "Answer a run": [answers.tell, answers.approve, answers.deny, answers.resume, answers.replan],
+    "Go back": [history.rewind, history.forget],
 }
 
 
 class _Sectioned(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, modules in SECTIONS.items():
-            commands: list[click.Command] = [command for module in modules for command in module.COMMANDS]
+        for title, commands in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(f"{command.name:<8}", command.get_short_help_str(120)) for command in commands])
 
 
 @click.group(
     cls=_Sectioned,
+    commands=[command for commands in SECTIONS.values() for command in commands],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example(
@@ -59,12 +60,6 @@ def goalkeep(context: click.Context, readonly: bool) -> None:
         raise UserError(
             "The console needs a terminal. `goalkeep ls` lists the runs, and `goalkeep --help` the commands."
         )
-
-
-for modules in SECTIONS.values():
-    for module in modules:
-        for command in module.COMMANDS:
-            goalkeep.add_command(command)
 
 
 def main() -> None:

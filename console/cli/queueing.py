@@ -46,7 +46,8 @@ def queue(items: tuple[str, ...], total_usd: Decimal | None, after: str | None, 
             raise UserError("Those options are for new runs. Name a sentence, a goal file or a list of tasks.")
         _take_over(log, as_json=as_json)
         return
-    reader = goal_reader(log.home.settings(), **given | {"branch": True})
+    given["branch"] = True
+    reader = goal_reader(log.home.settings(), **given)
     jobs = [Job(read.goal, read.file) for read in reader.many(items)]
     ids = enqueue(log, jobs, total_usd=total_usd, after=open_run(after)[1].id if after else None)
     _report(log, ids, total_usd, as_json=as_json)
@@ -114,6 +115,3 @@ def _watch_first_baseline(log: Log, run_id: str) -> None:
     summary = get_run(log, run_id).summary
     if summary.ending and not summary.baselined:
         say(f"Run {run_id} could not start. {summary.ending.message}\nThe others may fail in the same way.")
-
-
-COMMANDS = [queue, retry]

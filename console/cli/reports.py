@@ -53,6 +53,3 @@ def handover(name: str, form: str) -> None:
         show_json(gathered.as_json(run))
     else:
         show(markdown(run, gathered))
-
-
-COMMANDS = [show_run, log_command, handover]

@@ -1,4 +1,4 @@
-"""Commands that start a run, or wait for one."""
+"""Commands that start a run, wait for one, or stop it."""
 
 from __future__ import annotations
 
@@ -6,22 +6,30 @@ from typing import Any
 
 import click
 
+from ...agent.control import stopping
 from ...agent.control.launch import start_run
 from ...agent.control.redirected_output import files_printed_to
+from ...agent.control.telling import author
 from ...store.errors import UserError
-from ...store.log.runs import get_run
+from ...store.home import Home
+from ...store.log.database import Log
+from ...store.log.runs import find_run, get_run, list_runs
+from ...store.log.watches import find_watch, list_watches, names_a_watch
+from ...store.text import count
 from .common import (
     complete_run,
+    completion,
     example,
     json_option,
     on_a_terminal,
     open_console,
     open_log,
     open_run,
+    say,
     show,
     show_json,
 )
-from .following import START_PATIENCE, announce, follow_to_the_end, report_ending, report_if_ended
+from .following import START_TIMEOUT, announce, follow_to_the_end, report_ending, report_if_ended
 from .goal_options import goal_reader, in_a_copy_if_sample, run_options
 from .ls import ls
 
@@ -45,7 +53,7 @@ def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any)
     run_id = start_run(log, goal, goal_file=file, printed_to=files_printed_to(goal.workspace))
     if not detach and (headless or as_json or not on_a_terminal()):
         follow_to_the_end(log, run_id, as_json=as_json)
-    announce(log, run_id, START_PATIENCE)
+    announce(log, run_id, START_TIMEOUT)
     if not detach:
         open_console(select=run_id)
         report_if_ended(log, run_id)
@@ -75,4 +83,37 @@ def wait(name: str | None, everything: bool, as_json: bool) -> None:
         report_ending(log, wait_for_run(log, found.id).id, as_json=as_json)
 
 
-COMMANDS = [run, wait]
+def _stoppable() -> list[str]:
+    log = open_log()
+    runs = [run.id for run in list_runs(log) if not run.summary.ending]
+    watches = [watch.id for watch in list_watches(log) if watch.pid]
+    return ["last", *runs, *watches]
+
+
+@click.command(epilog=example("goalkeep stop last", "goalkeep stop w3fa91c"))
+@click.argument("name", metavar="RUN|WATCH", shell_complete=completion(_stoppable))
+def stop(name: str) -> None:
+    """Stop a run or a watch. Returns once its processes are gone."""
+    log = open_log()
+    if names_a_watch(log, name):
+        watch = find_watch(log, name)
+        stopping.stop_watch(log, watch)
+        say(f"Watch {watch.id} {'has' if watch.pid else 'had already'} ended.")
+        return
+    run = stopping.stop(log, find_run(log, name).id)
+    say(f"Run {run.id} is stopped." if run.status == "stopped" else f"Run {run.id} had already ended: {run.status}.")
+
+
+@click.command(epilog=example("goalkeep halt", "goalkeep halt --off"))
+@click.option("--off", is_flag=True, help="Let runs start again.")
+def halt(off: bool) -> None:
+    """Stop every run and watch, and block new ones."""
+    if off:
+        stopping.lift_halt(open_log(), author())
+        say("Runs can start again. Those that were stopped wait for `goalkeep resume`.")
+    else:
+        log = Log(Home.locate(), migrate=False)  # an older goalkeep may be what has to be stopped
+        watches = [watch.id for watch in list_watches(log) if watch.pid]
+        stopped = count(len(stopping.halt(log, author())), "run")
+        ended = f" and ended the watch {', '.join(watches)}" if watches else ""
+        say(f"Halted: stopped {stopped}{ended}. Nothing starts until `goalkeep halt --off`.")

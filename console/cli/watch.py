@@ -21,8 +21,8 @@ from ...store.parsing.patterns import rooted
 from ...store.settings import Settings
 from ...store.text import count, some
 from ..format.labels import schedule, status_label
-from .common import USD, Amount, Exit, example, exit_as, open_log, say, show
-from .following import START_PATIENCE, announce
+from .common import USD, Amount, Exit, example, exit_as, fail, open_log, say, show
+from .following import START_TIMEOUT, announce
 from .goal_options import goal_options, goal_reader, in_a_copy_if_sample
 
 INTERVAL = Amount("interval", parse_seconds, 366 * 86_400)
@@ -71,7 +71,7 @@ def watch(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     watch_id = start_watch(log, plan, detached=detach)
     try:
-        announce(log, first_cycle(log, watch_id), START_PATIENCE if detach else float("inf"))
+        announce(log, first_cycle(log, watch_id), START_TIMEOUT if detach else float("inf"))
         _describe(watch_id, plan)
         if detach:
             show(watch_id)
@@ -100,9 +100,12 @@ def _follow(log: Log, watch_id: str) -> NoReturn:
     from ...agent.control.launch import crash_report
     from ...store.log.tail import follow
 
-    before, notes = ev.WatchTicked("waiting", 0), set[str]()
+    before = ev.WatchTicked("waiting", 0)
+    said: set[str] = set()
     for row in follow(log, watch_id, until=lambda: get_watch(log, watch_id).pid is None):
-        event, clock = row.entry().event, f"{row.entry().at.astimezone():%b %d %H:%M:%S}"
+        entry = row.entry()
+        event = entry.event
+        clock = f"{entry.at.astimezone():%b %d %H:%M:%S}"
         if not isinstance(event, ev.WatchTicked | ev.WatchEnded):
             continue
         if before.phase == "running" and before.run:
@@ -113,14 +116,13 @@ def _follow(log: Log, watch_id: str) -> NoReturn:
             if last_cycle and event.cycles == get_watch(log, watch_id).started.cycles:
                 exit_as(last_cycle)
             sys.exit(Exit.STOPPED)
-        if news := _news(event, before, notes):
+        if news := _news(event, before, said):
             say(f"{clock}  {news}")
-        notes.add(event.why)
+        said.add(event.why)
         before = event
     if log.rows(watch_id, kinds=[ev.KIND_OF[ev.StopRequested]]):  # it was frozen, so `stop` killed it
         sys.exit(Exit.STOPPED)
-    say(f"Watch {watch_id} died after {count(before.cycles, 'cycle')}. {crash_report(log.home, watch_id)}")
-    sys.exit(Exit.CRASHED)
+    fail(f"Watch {watch_id} died after {count(before.cycles, 'cycle')}. {crash_report(log.home, watch_id)}")
 
 
 def _news(tick: ev.WatchTicked, before: ev.WatchTicked, said: set[str]) -> str:
@@ -139,6 +141,3 @@ def _outcome(log: Log, run_id: str) -> str:
         return "forgotten"
     said = f": {run.summary.ending.message}" if run.summary.ending else ""
     return f"{' '.join(status_label(run))}, {dollars(run.spent.usd)}{said}"
-
-
-COMMANDS = [watch]

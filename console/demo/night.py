@@ -24,8 +24,10 @@ TOTAL_USD = Decimal(2)
 def start_night(log: Log, pause: float = 0) -> list[str]:
     """Queues the tasks, and returns the runs' ids in the order in which they are meant to land."""
     with scratch_copy(log, SAMPLE) as copy:
-        _make_repository(workspace := copy / "workspace")
-        terms, jobs = read_document(copy / "terms.toml"), list[Job]()
+        workspace = copy / "workspace"
+        _make_repository(workspace)
+        terms = read_document(copy / "terms.toml")
+        jobs: list[Job] = []
         for task in _tasks():
             own = {"objective": task["objective"], "success_evidence": [*terms["success_evidence"], task["evidence"]]}
             goal = runnable_here(log, make_goal(terms | own, copy, workspace))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -17,44 +15,42 @@ from ...store.goal.contract import Goal
 from ...store.goal.file import load_goal
 from ...store.log.database import Log
 from ...store.log.runs import Run
-from ...store.parsing.documents import suggestion
-from ...store.records import Json
+from ...store.parsing.documents import read_document, suggestion
 from .samples import SAMPLES, scratch_copy
 
 SHOWCASE = ("trailing-commas", "false-claim", "stuck-loop", "needs-approval")
 WATCHABLE_PAUSE = 2.0  # seconds a reply, when a person is watching
 
 
-class Promise(msgspec.Struct, frozen=True):
-    """The head of a script file: what its demo shows, and how it ends."""
+class Demo(msgspec.Struct, frozen=True):
+    """A script file, and what its head says: what the demo shows, and how it ends."""
 
+    name: str
+    script_file: Path
     about: str
     status: str
     stamp: str
     reason: str | None = None
     approvals: int = 0  # that the ending needs on the way; with nobody watching, the demo gives them itself
 
-
-@dataclass(frozen=True)
-class Demo:
-    name: str
-    script_file: Path
-    promise: Promise
-
     @property
     def sample(self) -> Path:
         return self.script_file.parent
 
     def ended_as_promised(self, run: Run) -> bool:
-        ending, promise = run.summary.ending, self.promise
-        promised = promise.status, promise.stamp, promise.reason
-        return ending is not None and (ending.status, ending.stamp, ending.reason) == promised
+        ending = run.summary.ending
+        if ending is None:
+            return False
+        return (ending.status, ending.stamp, ending.reason) == (self.status, self.stamp, self.reason)
 
 
 def list_demos() -> dict[str, Demo]:
     """A sample's `script.toml` is the demo of its name. A `script-x.toml` beside it is the demo `name-x`."""
-    files = {file.parent.name + file.stem.removeprefix("script"): file for file in SAMPLES.glob("*/script*.toml")}
-    return {name: Demo(name, file, msgspec.convert(_read(file), Promise)) for name, file in sorted(files.items())}
+    demos: dict[str, Demo] = {}
+    for file in SAMPLES.glob("*/script*.toml"):
+        name = file.parent.name + file.stem.removeprefix("script")
+        demos[name] = msgspec.convert(read_document(file) | {"name": name, "script_file": file}, Demo)
+    return dict(sorted(demos.items()))
 
 
 def find_demo(name: str) -> Demo:
@@ -66,7 +62,7 @@ def find_demo(name: str) -> Demo:
 
 def start_demo(log: Log, demo: Demo, pause: float = 0) -> str:
     with scratch_copy(log, demo.sample) as copy:
-        document = _read(copy / demo.script_file.name)
+        document = read_document(copy / demo.script_file.name)
         script = {"turns": document["turns"], "judgements": document.get("judgements", []), "pause": pause}
         goal = runnable_here(log, load_goal(copy / "goal.toml", copy))
         return start_run(log, goal, goal_file=copy / "goal.toml", script=script)
@@ -80,7 +76,7 @@ def runnable_here(log: Log, goal: Goal) -> Goal:
 
 def give_approvals(log: Log, demo: Demo, run_id: str) -> None:
     """Stands in for the person whom the demo's ending needs."""
-    for _ in range(demo.promise.approvals):
+    for _ in range(demo.approvals):
         if await_ending(log, run_id).summary.pending:
             approve(log, run_id, note="Given by the demo, since nobody is watching.")
 
@@ -89,7 +85,3 @@ def await_ending(log: Log, run_id: str) -> Run:
     """Waits for the run to end, and raises its start error if it has one."""
     confirm_start(log, run_id)
     return wait_for_run(log, run_id)
-
-
-def _read(file: Path) -> Json:
-    return tomllib.loads(file.read_text(encoding="utf-8"))

@@ -11,11 +11,11 @@ import msgspec
 from ...agent.goals.estimate import Estimate
 from ...agent.goals.lint import Weakness
 from ...store import events as ev
-from ...store.goal.contract import CAPS, Goal
+from ...store.goal.contract import Goal
 from ...store.parsing.amounts import dollars
 from ...store.records import Json, TestOutcome
 from ...store.text import count, shorten, some
-from .labels import EVIDENCE_GLYPHS, amount
+from .labels import EVIDENCE_GLYPHS, limits_line
 
 if TYPE_CHECKING:
     from ...agent.control.rehearsal import Rehearsal
@@ -24,7 +24,7 @@ LISTED = 40
 
 
 def lint_text(goal: Goal, rehearsal: Rehearsal | None, warnings: list[Weakness]) -> str:
-    limits = ", ".join(f"{cap} {amount(cap, limit)}" for cap in CAPS if (limit := getattr(goal.budget, cap)))
+    limits = limits_line(goal)
     lines = [f"Objective: {shorten(goal.objective, 200)}", f"Workspace: {goal.workspace}", f"Limits: {limits}"]
     if rehearsal:
         lines += ["", f"Baseline (sandbox: {rehearsal.sandbox})"]
@@ -56,7 +56,8 @@ def lint_json(goal: Goal, rehearsal: Rehearsal | None, warnings: list[Weakness])
 
 
 def estimate_text(found: Estimate) -> str:
-    tokens, price, p, confidence, tasks = (figure.value for figure in found.inputs.values())
+    value = {name: figure.value for name, figure in found.inputs.items()}
+    tasks = value["tasks"]
     batch = f"; {dollars(found.batch_worst_case_usd)} for {count(int(tasks), 'task')}" if tasks > 1 else ""
     results = {
         "An iteration": _cost(found.iteration_usd),
@@ -67,16 +68,16 @@ def estimate_text(found: Estimate) -> str:
         "False success": _percent(found.p_false_success),
     }
     inputs = {
-        "tokens": f"{int(tokens):,} an iteration",
-        "price": f"{dollars(price)} a million tokens",
-        "p": f"{_percent(p)} of iterations succeed",
-        "confidence": f"{_percent(confidence)} in the checks",
+        "tokens": f"{int(value['tokens']):,} an iteration",
+        "price": f"{dollars(value['price'])} a million tokens",
+        "p": f"{_percent(value['p'])} of iterations succeed",
+        "confidence": f"{_percent(value['confidence'])} in the checks",
     }
     sources = {"past runs": f"from {count(found.past_runs, 'past run')}", "price table": "from the price table"}
-    lines = [f"{name:<15}{value}" for name, value in results.items()] + [""]
-    for name, value in inputs.items():
+    lines = [f"{name:<15}{text}" for name, text in results.items()] + [""]
+    for name, text in inputs.items():
         source = found.inputs[name].source
-        lines.append(f"{'--' + name:<15}{value} ({sources.get(source, source)})")
+        lines.append(f"--{name:<13}{text} ({sources.get(source, source)})")
     if any(figure.source == "assumed" for figure in found.inputs.values()):
         lines += ["", "The log has no past run of this worker model, so what is assumed is only a guess."]
     return "\n".join(lines)
@@ -92,10 +93,8 @@ def _result_lines(result: ev.Checked, tests: dict[str, TestOutcome]) -> list[str
     if tests:
         tally = some([f"{number:,} {outcome}" for outcome, number in Counter(tests.values()).most_common()])
         unpassed = [f"{outcome}: {name}" for name, outcome in tests.items() if outcome != "passed"]
-        lines += [
-            f"      {count(len(tests), 'test')} compared by name: {tally}",
-            *_listed(unpassed, len(unpassed), " " * 6),
-        ]
+        lines.append(f"      {count(len(tests), 'test')} compared by name: {tally}")
+        lines += _listed(unpassed, len(unpassed), " " * 6)
     elif result.state != "met":
         lines += [f"      | {line[:160]}" for line in result.output.rstrip().splitlines()[-8:]]
     return lines

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...store import events as ev
-from ...store.goal.contract import CAPS, Cap
+from ...store.goal.contract import CAPS, Cap, Goal
 from ...store.log.runs import Run
 from ...store.log.watches import Watch
 from ...store.parsing.amounts import dollars
@@ -60,20 +60,29 @@ def evidence_count(run: Run) -> str:
 def amount(cap: Cap, value: float) -> str:
     if cap == "usd":
         return dollars(value)
-    return tokens(int(value)) if cap == "tokens" else f"{round(value, 2 if value < 1 else 1):.10g}"
+    if cap == "tokens":
+        return tokens(int(value))
+    return f"{round(value, 2 if value < 1 else 1):.10g}"
 
 
 def budget_use(run: Run) -> dict[Cap, tuple[str, str]]:
     """What is spent and what is allowed, for each cap that is set."""
-    spent, budget = run.spent, run.summary.goal.budget
-    return {
-        cap: (amount(cap, getattr(spent, cap)), amount(cap, getattr(budget, cap)))
-        for cap in CAPS
-        if getattr(budget, cap) is not None
-    }
+    limits = caps_of(run.summary.goal)
+    return {cap: (amount(cap, getattr(run.spent, cap)), limit) for cap, limit in limits.items()}
+
+
+def caps_of(goal: Goal) -> dict[Cap, str]:
+    """The amount of each cap that is set."""
+    return {cap: amount(cap, getattr(goal.budget, cap)) for cap in CAPS if getattr(goal.budget, cap) is not None}
+
+
+def limits_line(goal: Goal) -> str:
+    return ", ".join(f"{cap} {limit}" for cap, limit in caps_of(goal).items())
 
 
 def cost_note(run: Run) -> str:
     summary = run.summary
-    unsettled = summary.estimated or (summary.reserved and run.status != "running")
-    return "simulated" if summary.simulated else "partly estimated" if unsettled else ""
+    if summary.simulated:
+        return "simulated"
+    is_unsettled = summary.estimated or (summary.reserved and run.status != "running")
+    return "partly estimated" if is_unsettled else ""

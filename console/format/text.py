@@ -36,7 +36,9 @@ def duration(seconds: float) -> str:
 
 
 def tokens(count: int) -> str:
-    return str(count) if count < 1000 else f"{count / 1000:.1f}k" if count < 999_950 else f"{count / 1e6:.2f}M"
+    if count < 1000:
+        return str(count)
+    return f"{count / 1000:.1f}k" if count < 999_950 else f"{count / 1e6:.2f}M"
 
 
 def _picture(found: re.Match[str]) -> str:

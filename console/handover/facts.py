@@ -9,12 +9,10 @@ from ...store.text import count, some
 from ..format.event_lines import files_line
 from ..format.labels import EVIDENCE_GLYPHS, budget_use, cost_note
 from ..format.text import duration
-from ..listing.claims import UNCLAIMED
+from ..listing.rows import UNCLAIMED
 from .gathering import Handover
 from .markup import bullets, code, prose
 from .story import Story
-
-NAMED_FILES = 5
 
 
 def evidence_lines(run: Run, story: Story) -> str:
@@ -29,7 +27,8 @@ def evidence_lines(run: Run, story: Story) -> str:
 
 
 def facts(run: Run, handover: Handover) -> Iterator[str]:
-    summary, spent, story = run.summary, run.spent, handover.story
+    summary = run.summary
+    story = handover.story
     changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
     yield f"Changed: {prose(changed) or 'nothing'}"
     yield from _about_the_branch(run)
@@ -42,8 +41,8 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
     if story.put_back:
         met, last = story.put_back
         yield f"The files were put back to step {met}, which met the evidence. The work up to step {last} did not."
-    if story.put_back and summary.later_branch:
-        yield f"The later files are on the branch {code(summary.later_branch)}."
+        if summary.later_branch:
+            yield f"The later files are on the branch {code(summary.later_branch)}."
     if story.unread and summary.ending:
         yield "The worker has not read your latest words."
     if story.outside_effects:
@@ -51,20 +50,24 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
     if story.refused_hosts:
         yield f"Hosts that commands were refused: {prose(some(story.refused_hosts), 400)}"
     if story.unknown:
-        yield f"Cut off, outcome unknown: {prose(some([f'{c.what} (step {c.step})' for c in story.unknown[::-1]], 2))}"
-    if quarantined := [name for name, record in summary.tools.items() if record.quarantined]:
+        calls = [f"{call.what} (step {call.step})" for call in reversed(story.unknown)]
+        yield f"Cut off, outcome unknown: {prose(some(calls, 2))}"
+    quarantined = [name for name, record in summary.tools.items() if record.quarantined]
+    if quarantined:
         yield f"Quarantined until a replan: {prose(some(quarantined))}"
     if summary.version > 1:
         yield f"Goal version {summary.version}{', weakened by a replan' if summary.weakened else ''}"
-    (usd, cap), note = budget_use(run)["usd"], cost_note(run)
-    cost = f"{usd} of {cap}{f' ({note})' if note else ''}"
+    cost = " of ".join(budget_use(run)["usd"])
+    if cost_note(run):
+        cost += f" ({cost_note(run)})"
     where = f"agent: {prose(summary.goal.agent)}" if summary.goal.has_outside_agent else f"sandbox: {summary.sandbox}"
-    yield f"Spent: {cost}, {count(spent.steps, 'step')}, {duration(spent.minutes * 60)} · {where}"
+    yield f"Spent: {cost}, {count(run.spent.steps, 'step')}, {duration(run.spent.minutes * 60)} · {where}"
 
 
 def _about_the_branch(run: Run) -> Iterator[str]:
-    if result := run.summary.result:
+    result = run.summary.result
+    if result:
         yield f"Branch: {code(result.branch)}{', landed' if run.landed else ''}"
     if result and result.left_out:
-        more = f" and {rest:,} more" if (rest := result.left_out_count - NAMED_FILES) > 0 else ""
-        yield f"Not on the branch, being secret or ignored: {prose(', '.join(result.left_out[:NAMED_FILES]))}{more}"
+        names = some(result.left_out, total=result.left_out_count)
+        yield f"Not on the branch, being secret or ignored: {prose(names)}"

@@ -43,16 +43,16 @@ def first_screen(run: Run, handover: Handover) -> str:
     headline = f"reached its {cause} cap" if run.status == "budget" else _HEADLINES[cause]
     # Each command has a line to itself, since an interactive zsh takes a trailing comment for arguments.
     commands = "\n".join(f"    # {each.purpose}\n    {each.command}" for each in handover.next)
+    title = f"# Run {run.id} {headline}"
+    if ending:
+        title += f" · {ending.stamp}"
+    lead = _lead(run, ending, handover.story) if ending else [_lead_with_no_ending(run, handover)]
+    listed = [f"- {fact}" for fact in (*loss_facts(run, handover), *facts(run, handover))]
     return paragraphs(
-        f"# Run {run.id} {headline}" + (f" · {ending.stamp}" if ending else ""),
+        title,
         f"Goal: {prose(run.summary.goal.objective, 300)}",
-        *(_lead(run, ending, handover.story) if ending else [_lead_with_no_ending(run, handover)]),
-        "\n".join(
-            [
-                evidence_lines(run, handover.story),
-                *(f"- {fact}" for fact in (*loss_facts(run, handover), *facts(run, handover))),
-            ]
-        ),
+        *lead,
+        "\n".join([evidence_lines(run, handover.story), *listed]),
         titled("Residual risk:", bullets([*map(prose, handover.risks)], RISKS)),
         commands and f"Next:\n\n{commands}",
     )
@@ -77,7 +77,8 @@ def _lead(run: Run, ending: ev.Ended, story: Story) -> Iterator[str]:
             yield f"The evaluator says: {message}"
         case _, "stuck":
             yield f"Stopped by the rule on {message}"
-            yield from (f"The latest failure, {attempt_line(attempt)}" for attempt in _latest_failure(run, story))
+            if story.attempted and story.attempted[-1].last_step >= run.spent.steps - 2 and not run.summary.refuted:
+                yield f"The latest failure, {attempt_line(story.attempted[-1])}"
         case _:
             yield message
     if ending.stamp == "CLAIMED":
@@ -116,13 +117,11 @@ def is_workers_own(ending: ev.Ended) -> bool:
 
 def last_words(run: Run, story: Story) -> str:
     """What the worker said in the last step, where that explains a request or sums up the work."""
-    ending, said = run.summary.ending, story.worker_said
-    wanted = ending is not None and (ending.status == "success" or ending.reason == "stuck" or ending.request)
-    return said.what if wanted and said and said.step == run.spent.steps else ""
-
-
-def _latest_failure(run: Run, story: Story) -> list[Attempt]:
-    return [] if run.summary.refuted else [a for a in story.attempted[-1:] if a.last_step >= run.spent.steps - 2]
+    ending = run.summary.ending
+    said = story.worker_said
+    if not ending or not said or said.step != run.spent.steps:
+        return ""
+    return said.what if ending.status == "success" or ending.reason == "stuck" or ending.request else ""
 
 
 def _best(best: Best) -> str:

@@ -20,15 +20,18 @@ def prose(text: str, limit: int = 600) -> str:
 
 def code(text: str) -> str:
     line = inert_line(text) or " "
-    fence, pad = _fence(line, 1), " " if "`" in line else ""
+    fence = _fence(line, 1)
+    pad = " " if "`" in line else ""
     return f"{fence}{pad}{line}{pad}{fence}"
 
 
 def block(text: str, most_lines: int, *, tail: bool = False, longest_line: int = 240) -> str:
     lines = inert(text).strip("\n").split("\n")
     lines = [f"{line[:longest_line]}…" if len(line) > longest_line else line for line in lines]
-    more = [f"[{count(len(lines) - most_lines, 'more line')}]"] if len(lines) > most_lines else []
-    return whole_block("\n".join([*more, *lines[-most_lines:]] if tail else [*lines[:most_lines], *more]))
+    if len(lines) > most_lines:
+        more = f"[{count(len(lines) - most_lines, 'more line')}]"
+        lines = [more, *lines[-most_lines:]] if tail else [*lines[:most_lines], more]
+    return whole_block("\n".join(lines))
 
 
 def whole_block(text: str) -> str:

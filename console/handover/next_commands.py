@@ -25,14 +25,17 @@ def next_commands(run: Run, story: Story, *, has_changes: bool, is_left_out: boo
     if run.is_under_way:
         return [_command(run, "wait", "Wait for its ending"), _command(run, "stop", "Stop it")]
     later = _later_files(run, story.put_back[1]) if story.put_back else []
+    if run.status == "success" and has_changes:
+        return [_command(run, "diff", "Review the change"), *_after_review(run, is_left_out), *later]
     if run.status == "success":
-        review = [_command(run, "diff", "Review the change"), *_after_review(run, is_left_out)]
-        return (review if has_changes else []) + later
+        return later
     if run.summary.pending:
         return _answers(run, run.summary.pending) + later
+    commands = _continuations(run, story)
     best = story.best
-    back = [_command(run, f"rewind --to {best.step}", "If you like, first go back to the best attempt")]
-    return (back if best.step and best.progress > best.progress_now else []) + _continuations(run, story)
+    if best.step and best.progress > best.progress_now:
+        commands.insert(0, _command(run, f"rewind --to {best.step}", "If you like, first go back to the best attempt"))
+    return commands
 
 
 def _after_review(run: Run, is_left_out: bool) -> list[NextCommand]:
@@ -60,13 +63,10 @@ def _answers(run: Run, request: Request) -> list[NextCommand]:
     }[request.kind]
     if request.in_place:
         grant, refuse = "Keep the change, and go on", "Or undo it"
-    return [
-        *([_command(run, "diff", "Read the change")] if request.kind == "signoff" else []),
-        _command(run, f"approve --request {request.id}", grant),
-        _command(
-            run, f'deny --request {request.id} --note "{note}"', f"{refuse}, in your own words; with no note it stops"
-        ),
-    ]
+    read = [_command(run, "diff", "Read the change")] if request.kind == "signoff" else []
+    approve = _command(run, f"approve --request {request.id}", grant)
+    refuse += ", in your own words; with no note it stops"
+    return [*read, approve, _command(run, f'deny --request {request.id} --note "{note}"', refuse)]
 
 
 def _continuations(run: Run, story: Story) -> list[NextCommand]:

@@ -34,11 +34,14 @@ def markdown(run: Run, handover: Handover) -> str:
 
 def _in_full(run: Run, handover: Handover) -> Iterator[str]:
     """Whatever the first screen had to cut. A call that waits for approval is never cut here."""
-    ending, pending = run.summary.ending, run.summary.pending
+    ending = run.summary.ending
+    pending = run.summary.pending
     if pending and (pending.kind == "signoff" or is_long(request_gist(pending))):
         whole = whole_block(pending.detail)
-        yield (shown := whole if pending.call else block(pending.detail, DIFF_LINES, longest_line=1_000))
-        yield "" if shown == whole else f"`goalkeep show {run.id} --json` has the rest."
+        shown = whole if pending.call else block(pending.detail, DIFF_LINES, longest_line=1_000)
+        yield shown
+        if shown != whole:
+            yield f"`goalkeep show {run.id} --json` has the rest."
     if ending and is_workers_own(ending) and is_long(ending.message):
         yield block(ending.message, 60, longest_line=4_000)
     yield titled("The rest of the residual risk:", bullets([*map(prose, handover.risks[RISKS:])], 30))
@@ -47,11 +50,13 @@ def _in_full(run: Run, handover: Handover) -> Iterator[str]:
 def _where(run: Run, story: Story) -> str:
     calls = _moments(story.last_calls, len(story.last_calls))
     said = story.worker_said
-    is_new = said and said.what.strip() and (len(said.what) > 300 or not last_words(run, story))
-    return paragraphs(
-        f"It {'is' if run.is_under_way else 'stopped'} {prose(story.stopped_at)}." + titled(" The last calls:", calls),
-        is_new and said and titled(f"The worker's last words, in step {said.step}, unverified:", block(said.what, 12)),
-    )
+    where = f"It {'is' if run.is_under_way else 'stopped'} {prose(story.stopped_at)}."
+    where += titled(" The last calls:", calls)
+    if not said or not said.what.strip():
+        return where
+    if len(said.what) <= 300 and last_words(run, story):  # the first screen has them whole
+        return where
+    return f"{where}\n\nThe worker's last words, in step {said.step}, unverified:\n{block(said.what, 12)}"
 
 
 def _missing(story: Story) -> str:
@@ -91,10 +96,11 @@ def _replan(version: Version) -> str:
 
 def _accounts(run: Run) -> str:
     caps = ", ".join(f"{cap} {spent} of {allowed}" for cap, (spent, allowed) in budget_use(run).items())
-    started, last = (f"{at.astimezone():%Y-%m-%d %H:%M}" for at in (run.summary.started, run.summary.updated))
+    started = run.summary.started.astimezone()
+    last = run.summary.updated.astimezone()
     lines = [
         f"Spent: {caps}",
-        f"Started {started}; last event {last}",
+        f"Started {started:%Y-%m-%d %H:%M}; last event {last:%Y-%m-%d %H:%M}",
         f"Workspace: {code(run.summary.goal.workspace)}",
         f"Sandbox: {run.summary.sandbox}",
     ]

@@ -15,7 +15,7 @@ from ...store.records import ESCALATE_AT, REVIEW, Call
 from ...store.state.run import RunState
 from ...store.state.summary import Summary, begin
 from ...store.text import clip, shorten, some
-from ..listing.claims import is_unclaimed
+from ..listing.rows import is_unclaimed
 
 LAST_CALLS = 5
 OUTPUT_LIMIT = 3_000
@@ -90,8 +90,10 @@ def read_story(log: Log, summary: Summary) -> Story:
         reader.read(entry)
     story = reader.finish() if reader else Story()
     story.unclaimed = is_unclaimed(log, summary)
-    story.held = (Queue(log).why_held(summary.id) or "") if summary.queued else ""
-    story.total_usd = float(cap) if summary.batch and (cap := total_cap(log, summary.batch)) else None
+    if summary.queued:
+        story.held = Queue(log).why_held(summary.id) or ""
+    cap = total_cap(log, summary.batch) if summary.batch else None
+    story.total_usd = float(cap) if cap else None
     return story
 
 
@@ -99,8 +101,11 @@ class _Reader:
     """Notes what each event adds to the story. All that is known of the present comes from the run's own fold."""
 
     def __init__(self, state: RunState) -> None:
-        self._state, self._story = state, Story()
-        self._step = self._met_in_step = 0
+        self._state = state
+        self._story = Story()
+        self._step = 0
+        self._met_in_step = 0
+        self._failed: Attempt | None = None  # the call that has just failed
         self._attempts: dict[str, Attempt] = {}
 
     def read(self, entry: ev.Entry) -> None:
@@ -113,7 +118,8 @@ class _Reader:
         self._state.apply(entry)  # last, so that the methods above see the state before the event
 
     def finish(self) -> Story:
-        story, state = self._story, self._state
+        story = self._story
+        state = self._state
         if call := self._running():
             story.last_calls.append(self._now(f"{_label(call)} → no result"))
         del story.last_calls[:-LAST_CALLS]
@@ -134,7 +140,8 @@ class _Reader:
     def _follow_goal(self, event: ev.Event, version: int) -> None:
         if isinstance(event, ev.RunStarted | ev.Replanned):
             self._story.asked.append(_version(version, event))
-            old, new = self._state.goal, event.goal
+            old = self._state.goal
+            new = event.goal
             if (old.success_evidence, old.done_condition) != (new.success_evidence, new.done_condition):
                 self._story.best = Best(self._step)
 
@@ -170,6 +177,11 @@ class _Reader:
                 self._returned(call, event)
             case ev.Escalated(request=request) if request and request.call:
                 self._story.last_calls.append(self._now(f"{_label(request.call)} → held for you"))
+            case ev.Refused() if self._failed:  # it is logged after the call's result
+                self._failed.outcome = shorten(f"Refused. {event.reason}", 160)
+                self._failed = None
+            case ev.CheckBegan() | ev.Reserved():
+                self._failed = None
             case ev.StepEnded(refuted=True):
                 self._attempt("a claim that it was done", "refuted by the evidence")
 
@@ -191,13 +203,18 @@ class _Reader:
         return step.queue[0] if step and step.running else None
 
     def _returned(self, call: Call, result: ev.ToolReturned) -> None:
-        story, what = self._story, _label(call)
-        outcome = "outcome unknown" if result.unknown else "ok" if result.ok else "failed"
+        story = self._story
+        what = _label(call)
+        outcome = "ok" if result.ok else "failed"
+        if result.unknown:
+            outcome = "outcome unknown"
+        self._failed = None
         story.last_calls.append(self._now(f"{what} → {outcome}"))
         if result.unknown and not result.ok:  # else an outside agent only never reported the result
             story.unknown.append(self._now(what))
         elif not result.ok:
             self._attempt(what, _gist(result))
+            self._failed = self._attempts[what]
         tool = self._state.goal.tool(result.tool)
         may_act_outside = tool and (tool.effect or tool.irreversible or tool.writes or tool.network)
         if self._state.call_approved or (may_act_outside and result.effect not in (None, "already")):
@@ -213,9 +230,12 @@ class _Reader:
         return fmean(self._state.evidence[item.id].progress for item in self._state.goal.required)
 
     def _attempt(self, what: str, outcome: str) -> None:
+        attempt = Attempt(what, shorten(outcome, 160), self._step, self._step)
         earlier = self._attempts.pop(what, None)
-        first_step, times = (earlier.first_step, earlier.times + 1) if earlier else (self._step, 1)
-        self._attempts[what] = Attempt(what, shorten(outcome, 160), first_step, self._step, times)
+        if earlier:
+            attempt.first_step = earlier.first_step
+            attempt.times += earlier.times
+        self._attempts[what] = attempt
 
     def _by_operator(self, what: str, note: str = "") -> None:
         self._story.operator.append(self._now(f"{what} · “{note}”" if note else what))
@@ -227,11 +247,12 @@ class _Reader:
 def _whereabouts(entry: ev.Entry) -> str | None:
     """Where a run is, if this is the last event that it has logged."""
     step = entry.step
+    between_steps = f"after step {step}" if step else "before the first step"
     match event := entry.event:
         case ev.Reserved():
             return f"in step {step}, waiting for the {event.role}"
         case ev.ModelFailed():
-            return f"waiting for the {event.role}, {f'after step {step}' if step else 'before the first step'}"
+            return f"waiting for the {event.role}, {between_steps}"
         case ev.Replied():
             return f"in step {step}, after the worker's reply"
         case ev.ToolCalled(call=call):
@@ -239,9 +260,10 @@ def _whereabouts(entry: ev.Entry) -> str | None:
         case ev.ToolReturned(unknown=False) if event.seconds:
             return f"in step {step}, after its `{event.tool}` call"
         case ev.CheckBegan():
-            return f"{f'in step {step}' if step else 'at the baseline'}, while checking {event.evidence}"
+            when = f"in step {step}" if step else "at the baseline"
+            return f"{when}, while checking {event.evidence}"
         case ev.Checked() | ev.Judged() | ev.StepEnded():
-            return f"after step {step}" if step else "before the first step"
+            return between_steps
     return None
 
 
@@ -249,7 +271,10 @@ def _version(number: int, event: ev.RunStarted | ev.Replanned) -> Version:
     goal = event.goal
     evidence = {item.id: describe(item, reveal=True) for item in goal.success_evidence}
     for item in goal.success_evidence:
-        evidence[item.id] += (" (hidden)" if item.hidden else "") + ("" if item in goal.required else " (optional)")
+        if item.hidden:
+            evidence[item.id] += " (hidden)"
+        if item not in goal.required:
+            evidence[item.id] += " (optional)"
     contract = number, goal.objective, goal.constraints, goal.escalate_at, evidence
     if isinstance(event, ev.RunStarted):
         return Version(*contract)
@@ -263,4 +288,4 @@ def _label(call: Call) -> str:
 def _gist(result: ev.ToolReturned) -> str:
     """The line that says why a call failed: the end of a command's output, or the start of any other result."""
     lines = result.text.strip().splitlines() or [""]
-    return " ".join(lines[-2:]) if result.tool == "shell" and not lines[0].startswith("Refused.") else lines[0]
+    return " ".join(lines[-2:]) if result.tool == "shell" else lines[0]

@@ -23,7 +23,12 @@ class RunIndex:
 
     def __init__(self) -> None:
         self.results = Results()
-        self._file = self._seen = self._forgotten = 0
+        self._file = 0
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._seen = 0  # the newest event that has been read
+        self._forgotten = 0  # how many forgotten runs have been dropped
         self._rows: dict[str, RunRow] = {}  # as the log has them
         self._abandoned: set[str | None] = set()  # the batches that have queued runs and no process to start them
         self._ordered: tuple[RunRow, ...] = ()
@@ -32,16 +37,19 @@ class RunIndex:
 
     def refresh(self, log: Log) -> tuple[RunTable, list[RunRow]]:
         """The table, and the runs that have ended or come to need a person since the last refresh."""
-        if is_new_log := log.file_id != self._file:
-            self._seen, self._forgotten, self._rows, self._ordered, self._faults = 0, 0, {}, (), {}
+        is_new_log = log.file_id != self._file
+        if is_new_log:
+            self._start_afresh()
         newest = newest_event(log)
         changed = [row for row in self._read(log, newest) if row != self._rows.get(row.id)]
         news = [row for row in changed if not is_new_log and _is_news(row, self._rows.get(row.id))]
         self._rows.update((row.id, row) for row in changed)
-        self._file, self._seen = log.file_id, max(newest, self._seen)
+        self._file = log.file_id
+        self._seen = max(newest, self._seen)
         if any(row.result for row in changed):
             self.results.expire()
-        forgot, asked_git = self._drop_forgotten(log), self.results.refresh(log.home, self._rows.values())
+        forgot = self._drop_forgotten(log)
+        asked_git = self.results.refresh(log.home, self._rows.values())
         batches = {row.batch for row in self._rows.values() if row.group == Group.QUEUED}
         abandoned = {batch for batch in batches if not has_dispatcher(log, batch)}
         if is_new_log or changed or forgot or asked_git or abandoned != self._abandoned:
@@ -51,12 +59,14 @@ class RunIndex:
         return self._table(log), news
 
     def _table(self, log: Log) -> RunTable:
-        caps = {batch: cap for batch in {row.batch for row in self._night} if batch and (cap := total_cap(log, batch))}
-        stranded = tuple(row.id for row in self._ordered if row.advice == _STRANDED)
+        batches = {row.batch for row in self._night if row.batch}
+        caps = {batch: cap for batch in batches if (cap := total_cap(log, batch))}
+        stranded = tuple(row.id for row in self._ordered if row.group == Group.QUEUED and row.batch in self._abandoned)
         daily_cap, problem = _settings(log)
         problem = next(iter(self._faults.values()), problem)
-        today, halted = log.spent_today(), is_halted(log)
-        return RunTable(self._ordered, self._night, caps, stranded, today, daily_cap, halted, problem)
+        return RunTable(
+            self._ordered, self._night, caps, stranded, log.spent_today(), daily_cap, is_halted(log), problem
+        )
 
     def _described(self, queue: Queue | None) -> Iterator[RunRow]:
         """The rows, with where each stands in the queue or in git."""
@@ -68,7 +78,7 @@ class RunIndex:
 
     def _read(self, log: Log, newest: int) -> Iterator[RunRow]:
         # A process that dies appends nothing, so live runs are always read again.
-        names = {row.id for row in self._ordered if row.group == Group.LIVE or row.word == "died"}
+        names = {row.id for row in self._ordered if row.group == Group.LIVE or _is_dead_watch(row)}
         if newest > self._seen:
             names.update(changed_since(log, self._seen))
         for name in names:
@@ -94,6 +104,10 @@ class RunIndex:
 
 def read_subject(log: Log, name: str) -> Subject:
     return get_watch(log, name) if names_a_watch(log, name) else get_run(log, name)
+
+
+def _is_dead_watch(row: RunRow) -> bool:
+    return row.is_watch and row.group == Group.NEEDS_YOU
 
 
 def _is_news(now: RunRow, before: RunRow | None) -> bool:

@@ -9,7 +9,8 @@ from ...store.home import Home
 from ...store.log.landings import landed_since, result_branches, why_left_out
 from .rows import Group, RunRow
 
-LEAST_PAUSE, LONGEST_PAUSE = 2, 30  # seconds between two looks at git
+SHORTEST_PAUSE = 2  # seconds between two looks at git
+LONGEST_PAUSE = 30
 PAUSE_FACTOR = 200  # the pause is this many times as long as a look, so that an idle console stays cheap
 
 
@@ -26,14 +27,16 @@ class Results:
 
     def refresh(self, home: Home, rows: Collection[RunRow]) -> bool:
         """Asks git if it is time to, and returns whether it did."""
-        if (began := time.monotonic()) < self._next_look:
+        began = time.monotonic()
+        if began < self._next_look:
             return False
         newest_first = sorted((row for row in rows if row.result), key=lambda row: row.started, reverse=True)
         oldest_starts = {row.result.checkout: row.result.start for row in newest_first if row.result}
         self._landed = {run for checkout, start in oldest_starts.items() for run in landed_since(checkout, start)}
         self._branches = {branch for checkout in oldest_starts for branch in result_branches(checkout)}
         self._left_out = {row.id: why_left_out(home, row.id) for row in newest_first if row.id not in self._landed}
-        self._next_look = began + min(max(LEAST_PAUSE, PAUSE_FACTOR * (time.monotonic() - began)), LONGEST_PAUSE)
+        pause = PAUSE_FACTOR * (time.monotonic() - began)
+        self._next_look = began + min(max(SHORTEST_PAUSE, pause), LONGEST_PAUSE)
         return bool(oldest_starts)
 
     def describe(self, rows: Collection[RunRow]) -> list[RunRow]:

@@ -6,18 +6,22 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ...store import events as ev
 from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.log.watches import Watch
+from ...store.state.milestones import Milestones
+from ...store.state.summary import Summary
 from ...store.text import shorten
 from ..format.labels import agent_name, evidence_count, status_label, watch_label
-from .claims import is_unclaimed
 
 Subject = Run | Watch
+Tag = Literal["", "held", "to land", "left out", "no branch", "landed", "retried"]
 NIGHT = timedelta(hours=18)  # an evening's queue and the morning's retries, but not the evening before
+UNCLAIMED = "The worker never claimed to be done, so it may have meant to do more."
+_WINDOW = 50  # how many events are read at a time, from the end
 
 
 class Group(IntEnum):
@@ -64,7 +68,7 @@ class RunRow(NamedTuple):
     batch: str | None = None
     retry_of: str | None = None
     result: Result | None = None
-    tag: str = ""  # a word or two on where it stands in the queue, or in git
+    tag: Tag = ""  # where it stands in the queue, or in git
     advice: str = ""  # the same as a sentence, with the key that moves it on
     is_watch: bool = False
 
@@ -98,7 +102,8 @@ class RunTable(NamedTuple):
 
 
 def row_of_run(log: Log, run: Run) -> RunRow:
-    summary, point = run.summary, run.summary.starting_point
+    summary = run.summary
+    point = summary.starting_point
     is_recent = (alert.step >= summary.spent.steps - 2 for alert in summary.alerts)
     result = Result(point.checkout, point.head, run.branch) if point and run.branch else None
     return RunRow(
@@ -125,17 +130,22 @@ def row_of_run(log: Log, run: Run) -> RunRow:
 
 
 def row_of_watch(log: Log, watch: Watch) -> RunRow:
-    group = Group.LIVE if watch.pid else Group.OVER if isinstance(watch.latest, ev.WatchEnded) else Group.NEEDS_YOU
+    group = Group.LIVE
+    if not watch.pid:
+        group = Group.OVER if isinstance(watch.latest, ev.WatchEnded) else Group.NEEDS_YOU
     first = log.rows(watch.id, limit=1)[0].entry()
-    last, objective = log.last(watch.id) or first, shorten(watch.started.goal.objective, 200)
+    last = log.last(watch.id) or first
+    objective = shorten(watch.started.goal.objective, 200)
     return RunRow(watch.id, group, first.at, last.at, last.seq, *watch_label(watch), objective, is_watch=True)
 
 
 def night_of(rows: Iterable[RunRow]) -> tuple[RunRow, ...]:
     """The runs that started in the hours before the newest one. Demos count only while there is no real run."""
     runs = [row for row in rows if not row.is_watch and not row.watch]
-    since = max(row.started for row in runs) - NIGHT if runs else None
-    recent = [row for row in runs if since and row.started >= since]
+    if not runs:
+        return ()
+    since = max(row.started for row in runs) - NIGHT
+    recent = [row for row in runs if row.started >= since]
     return tuple([row for row in recent if not row.simulated] or recent)
 
 
@@ -150,3 +160,22 @@ def ready_to_land(rows: Iterable[RunRow]) -> dict[str, list[RunRow]]:
 
 def total_usd(rows: Iterable[RunRow]) -> Decimal:
     return sum((row.usd for row in rows), Decimal(0))
+
+
+def is_unclaimed(log: Log, summary: Summary) -> bool:
+    """Whether a run's work was accepted though the worker never claimed to be done."""
+    ending = summary.ending
+    if summary.claimed or not (ending and (ending.status == "success" or ending.reason == "signoff")):
+        return False
+    # A reply with no call is a claim too, and the summary does not record that.
+    last = Milestones()
+    if summary.spent.steps and (reply := _last_reply(log, summary)):
+        last.apply(reply.event, reply.seq)
+    return last.claimed < last.replied
+
+
+def _last_reply(log: Log, summary: Summary) -> ev.Entry | None:
+    for after in range(summary.seq - _WINDOW, -_WINDOW, -_WINDOW):
+        if rows := log.rows(summary.id, after, kinds=[ev.KIND_OF[ev.Replied]]):
+            return rows[-1].entry()
+    return None

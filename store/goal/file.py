@@ -27,23 +27,13 @@ from .setup import with_default_setup
 from .validate import check_goal, check_kind, check_sizes
 
 _EVERYTHING = ("all", "all success_evidence observed")
-_EMPTY = "it is empty; a goal needs `objective` and `success_evidence`, and `goalkeep init` writes both"
 R = TypeVar("R", bound=Permissions)
 
 
 def load_goal(path: Path, workspace: Path) -> Goal:
     """The goal in a file. It works in `workspace` unless it names a folder of its own."""
-    document = read_goal_file(path)
     with naming_the_file(path):
-        return make_goal(document, path.absolute().parent, workspace)
-
-
-def read_goal_file(path: Path, *, may_be_empty: bool = False) -> Table:
-    with naming_the_file(path):
-        document = read_document(path)
-        if not document and not may_be_empty:
-            raise UserError(_EMPTY)
-        return document
+        return make_goal(read_document(path), path.absolute().parent, workspace)
 
 
 @contextmanager
@@ -108,8 +98,8 @@ def dump_goal(goal: Goal) -> str:
 
 def _spelt_out(document: Table) -> Table:
     """Replaces the short forms of `success_evidence` and `done_condition`."""
-    if not document:
-        raise UserError(_EMPTY)
+    if document.keys() <= {"agent", "branch", "setup"}:  # a command may have filled these in
+        raise UserError("it is empty; a goal needs `objective` and `success_evidence`, and `goalkeep init` writes both")
     document = dict(document)
     evidence = document.get("success_evidence")
     if isinstance(evidence, str | dict | list):

@@ -1,4 +1,4 @@
-"""The entries of `allow.hosts`: how they are written, and which connections each one covers."""
+"""The entries of `allow.hosts` and `allow.domains`: how they are written, and which connections each one covers."""
 
 from __future__ import annotations
 
@@ -18,20 +18,7 @@ WEB_PORTS = {"http": 80, "https": 443}
 
 _ENTRY = re.compile(r"(?:(?P<scheme>[a-z][\w+.-]*)://)?(?P<name>\[[^\]]*\]|[^:/]*)(?::(?P<port>[^/]*))?(?P<path>/.*)?")
 _NAME = re.compile(r"(\*\.)?([a-z0-9_-]{1,63}\.)*(?!\d+$|0x[0-9a-f]*$)[a-z0-9_-]{1,63}")
-_MEANT_PACKAGES = {
-    "package",
-    "pkgs",
-    "registry",
-    "registries",
-    "pypi",
-    "pip",
-    "uv",
-    "npm",
-    "pnpm",
-    "yarn",
-    "cargo",
-    "go",
-}
+_MEANT_PACKAGES = re.compile("package|pkgs|registry|registries|pypi|pip|uv|npm|pnpm|yarn|cargo|go")
 _EXAMPLES = "write it like localhost:6379, api.example.org, *.example.org or packages"
 
 
@@ -54,8 +41,11 @@ class Host(NamedTuple):
         return self.name.startswith("*.")
 
     def covers(self, other: Host) -> bool:
-        is_named = other.name.endswith(self.name[1:]) if self.is_wildcard else other.name == self.name
-        return is_named and set(other.ports) <= set(self.ports)
+        return self.names(other.name) and set(other.ports) <= set(self.ports)
+
+    def names(self, name: str) -> bool:
+        """`example.org` is that host alone, and `*.example.org` is every host under it."""
+        return name.endswith(self.name[1:]) if self.is_wildcard else name == self.name
 
 
 def parse_host(text: str) -> Host:
@@ -81,6 +71,15 @@ def normalise_hosts(entries: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_normalised, entries)))
 
 
+def check_domain(domain: str) -> None:
+    """An entry of `allow.domains` is a host with no scheme and no port."""
+    with suppress(ValueError):
+        if ":" not in domain and "/" not in domain:
+            parse_host(domain)
+            return
+    raise UserError(f"allow.domains: `{shorten(domain)}` is not a host; write it like example.org or *.example.org")
+
+
 def named_hosts(entries: Iterable[str]) -> list[Host]:
     """All the entries except `packages`."""
     return [parse_host(entry) for entry in entries if entry != PACKAGES]
@@ -89,7 +88,7 @@ def named_hosts(entries: Iterable[str]) -> list[Host]:
 def _normalised(entry: str) -> str:
     if "@" in entry:  # the entry is not quoted, since it may hold a password
         raise UserError("allow.hosts: an entry has a user name or password in it; give only the host and its port")
-    if entry.strip().lower() in _MEANT_PACKAGES:
+    if _MEANT_PACKAGES.fullmatch(entry.strip().lower()):
         raise UserError(f"allow.hosts: `{entry}` is not a host; for the package registries, write {PACKAGES}")
     try:
         return str(parse_host(entry))

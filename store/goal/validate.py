@@ -15,10 +15,10 @@ from ..parsing.patterns import check_patterns
 from ..parsing.shell import Command, command_of
 from ..text import shorten
 from .contract import BUILT_IN_TOOLS, DEFAULT_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold
+from .hosts import check_domain
 from .models import is_private
 
-MAX_EVIDENCE = 100
-MAX_TOOLS = 100
+MAX_ENTRIES = 100  # of evidence, and of tools
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
 
 _COMMAND_OPTIONS = {"timeout", "hidden", "reads", "writes", "network"}
@@ -29,29 +29,18 @@ _OPTIONS = {
     "file": {"expect", "timeout", "hidden"},
     "absent": {"paths", "timeout", "hidden"},
 }
-_SCHEMA_NOTES = (
-    "description",
-    "title",
-    "examples",
-    "default",
-    "$comment",
-    "then",
-    "else",
-    "minContains",
-    "maxContains",
-)
+# Keywords of JSON Schema that have no validator: notes, and those that another keyword reads.
+_SCHEMA_NOTES = ("description", "title", "examples", "default", "$comment")
+_SCHEMA_HELPERS = ("then", "else", "minContains", "maxContains")
 
 
 def check_sizes(goal: Goal) -> None:
     """Refuses no evidence, or too much. It is called first, since the other rules take time for each entry."""
     if not goal.success_evidence:
         raise UserError('success_evidence is empty; add what proves that the goal is met, such as tests = "pytest -q"')
-    for key, size, limit in (
-        ("success_evidence", len(goal.success_evidence), MAX_EVIDENCE),
-        ("tools", len(goal.tools), MAX_TOOLS),
-    ):
-        if size > limit:
-            raise UserError(f"{key} has {size:,} entries, and the limit is {limit}; let one script cover several")
+    for key, size in (("success_evidence", len(goal.success_evidence)), ("tools", len(goal.tools))):
+        if size > MAX_ENTRIES:
+            raise UserError(f"{key} has {size:,} entries, and the limit is {MAX_ENTRIES}; let one script cover several")
 
 
 def check_goal(goal: Goal) -> None:
@@ -111,9 +100,9 @@ def _check_permissions(goal: Goal) -> None:
         if not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise UserError("allow.env: give only the name of each variable, like DATABASE_URL, and export its value")
     for domain in goal.allow.domains:
-        if not re.fullmatch(r"(\*\.)?[\w-]+(\.[\w-]+)*", domain):
-            raise UserError(f"allow.domains: `{domain}` is not a host; write it like example.org or *.example.org")
-    if goal.has_outside_agent and (left_out := [tool for tool in DEFAULT_TOOLS if tool not in goal.allow.tools]):
+        check_domain(domain)
+    left_out = [tool for tool in DEFAULT_TOOLS if tool not in goal.allow.tools]
+    if goal.has_outside_agent and left_out:
         raise UserError(
             f"allow.tools leaves out {', '.join(left_out)}, but the agent `{shorten(goal.agent)}` has its own tools, "
             'which cannot be narrowed; remove allow.tools, or use agent = "builtin"'
@@ -200,7 +189,7 @@ def _check_parameter(where: str, name: str, schema: Table) -> None:
     if re.search(r'"\$(ref|dynamicRef)"', text):
         raise UserError(f"{where} uses $ref; write the schema out in place")
     # JSON Schema passes over a misspelt keyword, which would leave the argument unchecked.
-    _check_known(where, schema, [*validator.VALIDATORS, *_SCHEMA_NOTES])
+    _check_known(where, schema, [*validator.VALIDATORS, *_SCHEMA_NOTES, *_SCHEMA_HELPERS])
 
 
 def _code_in(argv: tuple[str, ...]) -> list[str]:

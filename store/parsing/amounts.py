@@ -75,7 +75,9 @@ Number = Annotated[float, Meta(extra={"parse": parse_number})]
 
 def dollars(amount: Decimal | float) -> str:
     """Formats an amount in dollars and cents, with more places if cents would hide it."""
-    places = 2 if amount >= 1 or round(amount, 2) == round(amount, 4) else 3 if amount >= 0.01 else 4
+    if amount >= 1 or round(amount, 2) == round(amount, 4):
+        return f"${amount:,.2f}"
+    places = 3 if amount >= 0.01 else 4
     return f"${amount:,.{places}f}"
 
 

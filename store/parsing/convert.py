@@ -114,7 +114,8 @@ def _tables(shape: inspect.Type, path: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def _amount(value: str | float, shape: inspect.Metadata, where: str) -> Any:
-    parse, bounds = cast(Any, shape).extra["parse"], shape.type
+    parse = cast(Any, shape).extra["parse"]
+    bounds = shape.type
     try:
         # In exponent form, a number that the parser has already read cannot be taken for one with thousands marked.
         amount = parse(f"{value!r}e0" if isinstance(value, float) and "e" not in repr(value) else str(value))

@@ -73,12 +73,12 @@ def parse_document(text: str, *, is_json: bool = False) -> Table:
     if not text.strip():
         return {}
     is_json = is_json or text.lstrip().startswith("{")  # as no TOML does
+    document: object
     try:
-        document: object = (
-            json.loads(text, object_pairs_hook=_unique, parse_float=_float)
-            if is_json
-            else tomllib.loads(text, parse_float=_float)
-        )
+        if is_json:
+            document = json.loads(text, object_pairs_hook=_unique, parse_float=_float)
+        else:
+            document = tomllib.loads(text, parse_float=_float)
     except RecursionError as error:
         raise UserError("its lists or tables are nested too deeply") from error
     except ValueError as error:
@@ -113,11 +113,12 @@ def _unique(pairs: list[tuple[str, Any]]) -> Table:
 
 
 def _syntax_fault(text: str, problem: str, *, is_json: bool) -> str:
-    lines, place = text.split("\n"), re.search(r"line (\d+),? column", problem)
-    line = (lines[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2])[:500]
+    place = re.search(r"line (\d+),? column", problem)
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    line = line[:500]
     slips = _JSON_SLIPS if is_json else _TOML_SLIPS
     remedy = next((remedy for looks, remedy in slips if re.search(looks, line)), "")
-    if problem.startswith("Cannot overwrite"):
+    if problem.startswith("Cannot overwrite"):  # tomllib has no code for it
         remedy = "That key is given twice; keep one."
     shown = f", at `{shorten(line, 80)}`" if line.strip() else ""
     return f"not valid {'JSON' if is_json else 'TOML'}: {shorten(problem, 120)}{shown}. {remedy}".rstrip()

@@ -25,7 +25,8 @@ def _with_real_names_escaped(pattern: str, workspace: str) -> str:
     while real < len(parts) and os.path.lexists("/".join([workspace, *parts[: real + 1]])):
         real += 1
     special = r"^[!#]|[\\,]"  # an escaped comma is enough to make its braces plain
-    return "/".join([*([re.sub(special, r"\\\g<0>", "/".join(parts[:real]))] if real else []), *parts[real:]])
+    existing = "/".join(parts[:real])
+    return re.sub(special, r"\\\g<0>", existing) + pattern[len(existing) :]
 
 
 def check_patterns(where: str, patterns: Iterable[str]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ....store.goal.hosts import Host
 from ....store.text import shorten
 from ...runtime import Runtime
 from .base import Arguments, BuiltIn, Hold, Outcome, ToolError, time_limit
@@ -68,7 +69,7 @@ def is_allowed(host: str, domains: Sequence[str]) -> bool:
             named = host_of(f"http://{domain.removeprefix('*.')}")
         except ToolError:
             return False
-        return host.endswith(f".{named}") if domain.startswith("*.") else host == named
+        return Host(f"*.{named}" if domain.startswith("*.") else named).names(host)
 
     return any(map(covers, domains))
 

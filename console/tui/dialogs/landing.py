@@ -15,8 +15,7 @@ from ....store.git import Git
 from ....store.home import Home
 from ....store.log.database import Log
 from ....store.text import count, shorten, some
-from ...listing.claims import UNCLAIMED
-from ...listing.rows import Group, RunRow, ready_to_land
+from ...listing.rows import UNCLAIMED, Group, RunRow, ready_to_land
 from ..selection import Selection
 from ..styled import BAD, GOOD, MUTED, WARNING, Paragraph, line, prose
 from .confirm import Confirm, Done

@@ -57,7 +57,7 @@ def choose_goal(selection: Selection) -> CommandPalette:
             *(item(str(file), "a run for each open task", queued=True) for file in Path().glob("[Tt][Oo][Dd][Oo].md")),
             demo(night.NAME, night.ABOUT, lambda log: night.start_night(log, WATCHABLE_PAUSE)[0]),
             *(
-                demo(name, found.promise.about, partial(start_demo, demo=found, pause=WATCHABLE_PAUSE))
+                demo(name, found.about, partial(start_demo, demo=found, pause=WATCHABLE_PAUSE))
                 for name, found in list_demos().items()
             ),
         ]

@@ -15,8 +15,7 @@ from ....store.parsing.amounts import dollars
 from ....store.text import count, shorten
 from ...format.labels import schedule, status_label, watch_label
 from ...format.text import duration
-from ...listing.claims import UNCLAIMED
-from ...listing.rows import Group, RunRow, Subject
+from ...listing.rows import UNCLAIMED, Group, RunRow, Subject
 from ..styled import DOT, MUTED, WARNING, Paragraph, Part, clamp, dotted, line, spread, status_style
 from ..widgets.canvas import Canvas
 from .runs import tag_style

@@ -56,7 +56,7 @@ WAYS_ON = {"false-claim": raise_the_cap, "stuck-loop": give_a_hint, "permit-offi
 @pytest.mark.parametrize("name", list_demos())
 def test_demo_ends_as_it_promises(project, name):
     demo, run = find_demo(name), play(project, name)
-    for _ in range(demo.promise.approvals):
+    for _ in range(demo.approvals):
         approve(project.log, run)
         play_here(project)
 
@@ -77,7 +77,7 @@ def test_demo_ends_as_it_promises(project, name):
 
 def test_every_sample_has_a_demo_and_the_first_four_each_end_differently():
     assert len(list_samples()) == 13 and list_samples().keys() <= list_demos().keys()
-    assert [(find_demo(name).promise.stamp, find_demo(name).promise.reason) for name in SHOWCASE] == [
+    assert [(find_demo(name).stamp, find_demo(name).reason) for name in SHOWCASE] == [
         ("REAL", None),
         ("CLAIMED", "iterations"),
         ("HANDED OFF", "stuck"),

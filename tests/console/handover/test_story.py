@@ -58,3 +58,9 @@ def test_what_a_declared_tool_did_or_only_claimed_is_on_the_first_screen(project
     project.play(call("look"), call("pay"), call("pay"), GIVE_UP, tools=tools)
     assert read().lacks("Beyond the files: pay → reported success falsely", "Quarantined until a replan: pay") == []
     assert "look" not in read().screen.partition("Next:")[0]
+
+
+def test_a_refused_command_is_told_by_its_refusal_and_not_by_its_output(project):
+    project.play(shell("echo one; echo two; rm tests/test_numbers.py"), GIVE_UP, on_refusal="undo")
+    (attempt,) = json.loads(project.cli("handover", "last", "--format", "json").stdout)["attempted"]
+    assert attempt["outcome"].startswith("Refused.")

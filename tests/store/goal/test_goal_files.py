@@ -169,6 +169,7 @@ def test_evidence_that_could_not_mean_what_it_says_is_refused(evidence, named):
         ({"allow": {"tools": ["shel"]}}, "did you mean `shell`?"),
         ({"allow": {"tools": ["fetch"]}}, "names no host"),
         ({"allow": {"domains": ["https://example.org/"]}}, "is not a host"),
+        ({"allow": {"domains": ["example.org:8080"]}}, "is not a host"),
         ({"allow": {"env": ["ANTHROPIC_API_KEY"]}}, "never see"),
         ({"allow": {"env": ["TOKEN=1"]}}, "only the name"),
         ({"allow": {"write": ["src\\lib"]}}, "not a backslash"),
