@@ -9,8 +9,8 @@ from functools import partial
 
 from ....store.goal.hosts import LOCALHOST, Host
 from .addresses import LOOPBACK, connect
+from .listener import Handler, Listener, Stream, splice
 from .proxy import Proxy
-from .relay import Handler, Relay, Stream, splice
 
 FIRST_PROXY_PORT = 3128
 
@@ -31,9 +31,9 @@ class HostAccess:
     def ports(self) -> list[int]:
         return list(self._handlers)
 
-    def serve(self, listeners: Mapping[int, socket.socket]) -> Relay:
+    def serve(self, listeners: Mapping[int, socket.socket]) -> Listener:
         """Answers on the listeners for `ports` until the result is closed."""
-        return Relay({listeners[port]: handler for port, handler in self._handlers.items()})
+        return Listener({listeners[port]: handler for port, handler in self._handlers.items()})
 
 
 async def _forward(port: int, client: Stream) -> None:
@@ -44,4 +44,5 @@ def _proxy_variables(url: str) -> dict[str, str]:
     usual = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": ",".join([LOCALHOST, *LOOPBACK])}
     # Node's `fetch` heeds the usual ones only when told to, and Yarn 2 and later have their own.
     special = {"NODE_USE_ENV_PROXY": "1", "YARN_HTTP_PROXY": url, "YARN_HTTPS_PROXY": url}
-    return usual | {name.lower(): value for name, value in usual.items()} | special
+    lower_case = {name.lower(): value for name, value in usual.items()}
+    return usual | lower_case | special

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from ....store.goal.hosts import LOCALHOST, Host
-from .relay import Stream
+from .listener import Stream
 
 LOOPBACK = ("127.0.0.1", "::1")
 CONNECT_SECONDS = 10  # for each address
@@ -40,10 +40,16 @@ async def resolve(name: str) -> list[str]:
 def is_public(text: str) -> bool:
     address = ip_address(text)
     if isinstance(address, IPv6Address):
-        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        address = address.ipv4_mapped or address.sixtofour or translated or address
-    is_site_local = isinstance(address, IPv6Address) and address.is_site_local
-    return address.is_global and not (address.is_multicast or address.is_reserved or is_site_local)
+        if address.is_site_local:
+            return False
+        address = _embedded_ipv4(address) or address
+    return address.is_global and not address.is_multicast and not address.is_reserved
+
+
+def _embedded_ipv4(address: IPv6Address) -> IPv4Address | None:
+    if address in _NAT64:
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour
 
 
 async def connect(addresses: Sequence[str], port: int) -> Stream:

@@ -1,120 +1,112 @@
-"""The HTTP proxy through which commands reach named hosts. It takes one request, or one tunnel, on each connection."""
+"""The HTTP proxy through which commands reach named hosts. A connection carries one request or tunnel."""
 
 from __future__ import annotations
 
-import asyncio
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Self
+from http import HTTPStatus
+
+import h11
 
 from ....store.goal.hosts import Host, parse_host
 from ....store.text import shorten
 from .addresses import Forbidden, connect, permitted_addresses
-from .relay import Stream, copy, splice
+from .http import Exchange
+from .listener import Stream, copy, splice
 from .upstream import Upstream, upstream_for
 
-_REQUEST_LINE = re.compile(r"(?:CONNECT (?P<tunnel>[!-~]+:\d+)|[A-Z-]+ http://[!-~]+) HTTP/1\.[01]")
-_URL = re.compile(r"http://(?:[^/?#]*@)?([^/?#]*)/?(.*)")
-_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([^\r\n]*)")
-_REPLACED_HEADERS = {"host", "connection", "keep-alive", "proxy-connection", "proxy-authorization"}
+_TUNNEL_TARGET = re.compile(r"(?P<authority>.+:\d+)(?P<path>)")
+_URL = re.compile(r"http://(?:[^/?#]*@)?(?P<authority>[^/?#]*)/?(?P<path>.*)")
+_REPLACED_HEADERS = {b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization"}
 
 
-@dataclass(frozen=True)
 class Request:
-    method: str
-    target: Host
-    path: str
-    version: str
-    headers: list[tuple[str, str]]
-
-    @classmethod
-    def parse(cls, head: bytes) -> Self:
-        first, *lines = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
-        headers = [_HEADER.fullmatch(line) for line in lines]
-        if not _REQUEST_LINE.fullmatch(first) or not all(headers):
+    def __init__(self, head: h11.Request) -> None:
+        self._head = head
+        self.is_tunnel = head.method == b"CONNECT"
+        pattern = _TUNNEL_TARGET if self.is_tunnel else _URL
+        found = pattern.fullmatch(head.target.decode())
+        if not found or head.http_version not in (b"1.0", b"1.1"):
             raise ValueError("this proxy takes CONNECT, or a request for an http:// URL")
-        method, url, version = first.split()
-        authority, path = (url, "") if method == "CONNECT" else _URL.findall(url)[0]
-        target = parse_host(f"http://{authority}")
-        if target.is_wildcard:
+        self._path = f"/{found['path']}"
+        self.target = parse_host(f"http://{found['authority']}")
+        if self.target.is_wildcard:
             raise ValueError("a pattern is not a host")
-        return cls(method, target, f"/{path}", version, [(found[1], found[2]) for found in headers if found])
 
-    @property
-    def port(self) -> int:
-        return self.target.ports[0]
-
-    def head(self, upstream: Upstream | None) -> bytes:
-        """The request as it is sent on. Its `Host` is the one that was allowed, whatever the client wrote."""
+    def forwarded_head(self, encoder: h11.Connection, upstream: Upstream | None) -> bytes:
+        """The head as it is sent on. Its `Host` is the one that was allowed, whatever the client wrote."""
         authority = str(self.target).removesuffix(":80")
-        url = f"http://{authority}{self.path}" if upstream else self.path
-        kept = [f"{name}: {value}" for name, value in self.headers if name.lower() not in _REPLACED_HEADERS]
-        lines = [f"{self.method} {url} {self.version}", f"Host: {authority}", *kept, "Connection: close"]
-        return "\r\n".join([*lines, *(upstream.headers if upstream else []), "", ""]).encode("latin-1")
+        headers = [(b"Host", authority.encode()), *self._kept_headers(), (b"Connection", b"close")]
+        url = self._path
+        if upstream:
+            headers += upstream.headers
+            url = f"http://{authority}{self._path}"
+        head = encoder.send(h11.Request(method=self._head.method, target=url, headers=headers))
+        # h11 writes only HTTP/1.1, and the answer to that could be in chunks that the client cannot read.
+        return head.replace(b" HTTP/1.1\r\n", b" HTTP/%s\r\n" % self._head.http_version, 1)
 
-    def body_size(self) -> int:
-        sizes = [value for name, value in self.headers if name.lower() in ("content-length", "transfer-encoding")]
-        if len(sizes) > 1 or not all(map(str.isdecimal, sizes)):
-            raise ValueError("through your own proxy, a plain HTTP request needs one Content-Length")
-        return sum(map(int, sizes))
+    def _kept_headers(self) -> list[tuple[bytes, bytes]]:
+        dropped = set(_REPLACED_HEADERS)
+        if b"transfer-encoding" in dict(self._head.headers):
+            dropped.add(b"content-length")  # or the next server might end the body elsewhere than we do
+        return [(name, value) for name, value in self._head.headers.raw_items() if name.lower() not in dropped]
 
 
 class Proxy:
     def __init__(self, allowed: Sequence[Host], on_refusal: Callable[[Host, str], None]) -> None:
-        self._allowed, self._on_refusal = allowed, on_refusal
+        self._allowed = allowed
+        self._on_refusal = on_refusal
 
     async def handle(self, client: Stream) -> None:
+        exchange = Exchange(client)
         try:
-            await self._serve(Request.parse(await client.reader.readuntil(b"\r\n\r\n")), client)
-        except (ValueError, asyncio.LimitOverrunError, asyncio.IncompleteReadError) as error:
-            _answer(client, 400, f"Bad request: {error}")
+            await self._serve(Request(await exchange.read_head()), exchange)
+        except ValueError as error:
+            _refuse(exchange, HTTPStatus.BAD_REQUEST, f"Bad request: {error}")
 
-    async def _serve(self, request: Request, client: Stream) -> None:
+    async def _serve(self, request: Request, exchange: Exchange) -> None:
         try:
             server, upstream = await self._reach(request)
         except Forbidden as refusal:
             self._on_refusal(request.target, str(refusal))
-            _answer(client, 403, f"Forbidden: {request.target} {refusal}")
+            _refuse(exchange, HTTPStatus.FORBIDDEN, f"Forbidden: {request.target} {refusal}")
         except OSError as error:
-            _answer(client, 502, f"{request.target} cannot be reached: {str(error) or 'timed out'}")
+            cause = str(error) or "timed out"
+            _refuse(exchange, HTTPStatus.BAD_GATEWAY, f"{request.target} cannot be reached: {cause}")
         else:
             with closing(server.writer):
-                await _carry(request, client, server, upstream)
+                await _carry(request, exchange, server, upstream)
 
     async def _reach(self, request: Request) -> tuple[Stream, Upstream | None]:
         addresses = await permitted_addresses(request.target, self._allowed)
-        upstream = upstream_for(request.target, "https" if request.method == "CONNECT" else "http")
+        upstream = upstream_for(request.target, "https" if request.is_tunnel else "http")
         if not upstream:
-            return await connect(addresses, request.port), None
-        return await (upstream.tunnel(request.target) if request.method == "CONNECT" else upstream.connect()), upstream
+            return await connect(addresses, request.target.ports[0]), None
+        if request.is_tunnel:
+            return await upstream.tunnel(request.target), upstream
+        return await upstream.connect(), upstream
 
 
-async def _carry(request: Request, client: Stream, server: Stream, upstream: Upstream | None) -> None:
-    if request.method == "CONNECT":
-        client.writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        await splice(client, server)
-    elif upstream:
-        await _pass_one_request(request, client, server, upstream)
-    else:
-        server.writer.write(request.head(None))
-        await splice(client, server)
-
-
-async def _pass_one_request(request: Request, client: Stream, server: Stream, upstream: Upstream) -> None:
-    """Sends nothing past the request's body: the user's proxy would take a second request to any host."""
-    left = request.body_size()
-    server.writer.write(request.head(upstream))
-    while left and (chunk := await client.reader.read(min(left, 1 << 16))):
-        left -= len(chunk)
-        server.writer.write(chunk)
+async def _carry(request: Request, exchange: Exchange, server: Stream, upstream: Upstream | None) -> None:
+    if request.is_tunnel:
+        exchange.open_tunnel()
+        await splice(exchange.client, server)
+        return
+    encoder = h11.Connection(h11.CLIENT)
+    server.writer.write(request.forwarded_head(encoder, upstream))
+    if not upstream:
+        await splice(exchange.client, server)
+        return
+    # Nothing past the body is sent on: the user's proxy would take a second request to any host.
+    async for chunk in exchange.read_body():
+        server.writer.write(encoder.send(h11.Data(data=chunk)))
         await server.writer.drain()
-    await copy(server, client)
+    server.writer.write(encoder.send(h11.EndOfMessage()))
+    await copy(server, exchange.client)
 
 
-def _answer(client: Stream, status: int, why: str) -> None:
-    """The reason stands in the status line too, since that is all that most clients show of a failed tunnel."""
-    reason = shorten(f"{why} (goalkeep)", 400).encode("ascii", "replace")
-    head = b"HTTP/1.1 %d %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n" % (status, reason, len(reason) + 1)
-    client.writer.write(head + reason + b"\n")
+def _refuse(exchange: Exchange, status: HTTPStatus, why: str) -> None:
+    """The reason is in the status line too, since most clients show no more of a failed tunnel."""
+    reason = shorten(f"{why} (goalkeep)", 400)
+    exchange.answer(status, f"{reason}\n".encode(errors="replace"), "text/plain", reason)

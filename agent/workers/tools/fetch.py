@@ -1,15 +1,16 @@
-"""`fetch`, held to the goal's domains at every redirect. httpx2 is slow to import, so only a call imports it."""
+"""`fetch`, held to the goal's domains at every redirect. Its libraries are slow to import, so only a call does."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
+from urllib.parse import urljoin
 
 from ....store.goal.hosts import Host
 from ....store.text import shorten
 from ...runtime import Runtime
 from .base import Arguments, BuiltIn, Hold, Outcome, ToolError, time_limit
-from .page_text import page_text
 
 if TYPE_CHECKING:
     import httpx2
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
 MAX_BYTES = 2 << 20
 MAX_REDIRECTS = 5
 FETCH_SECONDS = 30
+_UNSEEN_TAGS = ["script", "style", "noscript", "svg", "template", "nav"]
 _NEVER_BY_PROXY = {"all://127.0.0.1": None, "all://localhost": None}  # a proxy would reach its own
 
 
 class Fetch(Arguments, frozen=True):
-    """Get a web page from an allowed domain, as plain text with its links."""
+    """Get a web page from an allowed domain, as Markdown with its links."""
 
     url: str
 
@@ -75,9 +77,11 @@ def is_allowed(host: str, domains: Sequence[str]) -> bool:
 
 
 def _follow(client: httpx2.Client, first_url: str, domains: Sequence[str]) -> Outcome:
-    url, first_host = first_url, host_of(first_url)  # allowed, or approved for this call
+    url = first_url
+    first_host = host_of(first_url)  # allowed, or approved for this call
     for _ in range(MAX_REDIRECTS + 1):
-        if (host := host_of(url)) != first_host and not is_allowed(host, domains):
+        host = host_of(url)
+        if host != first_host and not is_allowed(host, domains):
             refusal = f"{shorten(first_url)} redirects to {host}, which is not in allow.domains. It was not followed."
             return Outcome(False, "", refusal=refusal)
         with client.stream("GET", url) as response:
@@ -97,8 +101,37 @@ def _readable(response: httpx2.Response) -> str:
     text = body[:MAX_BYTES].decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
     if "\0" in text or "/pdf" in kind:
         raise ToolError(f"{shorten(str(response.url), 200)} is not text ({shorten(kind)}), so it cannot be read.")
-    text = page_text(text, str(response.url)) if "html" in kind.lower() else text
-    return text + (f"\n[cut at the limit of {MAX_BYTES >> 20} MB]" if len(body) > MAX_BYTES else "")
+    if "html" in kind.lower():
+        text = page_text(text, str(response.url))
+    if len(body) > MAX_BYTES:
+        text += f"\n[cut at the limit of {MAX_BYTES >> 20} MB]"
+    return text
+
+
+def page_text(html: str, url: str) -> str:
+    """What a reader would see of a page, as Markdown. Links get their whole URL, so that they can be fetched."""
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    page = BeautifulSoup(html, "html.parser")
+    for unseen in page.find_all(_UNSEEN_TAGS):
+        unseen.extract()
+    for link in page.find_all("a", href=True):
+        link["href"] = _fetchable(str(link["href"]), url)
+    converter = MarkdownConverter(heading_style="atx", strip=["img"], escape_asterisks=False, escape_underscores=False)
+    try:
+        return converter.convert_soup(page).strip()
+    except RecursionError:  # tags that are never closed are read as nested, hundreds deep
+        return page.get_text("\n", strip=True)
+
+
+def _fetchable(link: str, page_url: str) -> str:
+    """The link's whole URL, or nothing if it leads to no other web page."""
+    with suppress(ValueError):  # it is no URL at all
+        target = urljoin(page_url, link.strip())
+        if target.startswith(("http:", "https:")) and not link.startswith("#"):
+            return target
+    return ""
 
 
 FETCH = BuiltIn("fetch", Fetch, fetch, hold_other_domains)

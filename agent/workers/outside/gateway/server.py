@@ -1,29 +1,30 @@
-"""The gateway's HTTP server. Its threads only read requests and hand them on: nothing is sent or logged from here."""
+"""The gateway's HTTP server. It only reads requests and hands them on: nothing is sent or logged here."""
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
 import json
 import socket
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, Future
-from contextlib import suppress
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
+from ....sandbox.network.http import Exchange
+from ....sandbox.network.listener import Listener, Stream
 from .mcp import Mcp
 from .messages import MessagesRequest
 from .request import AgentRequest, encode
 from .responses import ResponsesRequest
 
 LARGEST_REQUEST = 32 << 20  # bytes, which is the Messages API's own limit
-MOST_CONNECTIONS = 64  # the rest wait to be accepted
+MOST_REQUESTS = 64  # in memory at once; the rest wait to be read
 REPLIES_KEPT = 8
 
 _FORMATS: dict[str, type[AgentRequest]] = {"/messages": MessagesRequest, "/responses": ResponsesRequest}
@@ -43,7 +44,7 @@ class PendingRequest:
     body: bytes
     headers: dict[str, str]  # by their names in lower case
     query: str
-    connection: socket.socket
+    client: Stream
     response: Future[Response] = field(default_factory=Future[Response])
 
     @cached_property
@@ -53,144 +54,126 @@ class PendingRequest:
         except msgspec.DecodeError:  # it is the faster, but refuses a lone surrogate
             return self.kind(json.loads(self.body))
 
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.body).digest()
+
     @property
     def is_abandoned(self) -> bool:
         """Whether the client has hung up, so that a reply would be paid for and never read."""
         try:
-            return not self.connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+            # The stream may not have noticed yet, so ask the socket.
+            with self.client.writer.get_extra_info("socket").dup() as connection:
+                return not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
         except OSError as error:
             return not isinstance(error, BlockingIOError)
 
 
 class Gateway:
-    """Serves the listeners that it is given, which are on a sandbox's own loopback."""
+    """Serves the sockets that it is given, which listen on a sandbox's own loopback."""
 
     def __init__(
-        self, listeners: Iterable[socket.socket], mcp: Mcp, on_request: Callable[[PendingRequest], None]
+        self, sockets: Iterable[socket.socket], mcp: Mcp, on_request: Callable[[PendingRequest], None]
     ) -> None:
         self.mcp = mcp
-        self._listeners, self._on_request = list(listeners), on_request
+        self._on_request = on_request
+        self._room = asyncio.Semaphore(MOST_REQUESTS)
+        self._lock = threading.Lock()  # for the next three, which the runner's thread uses too
         self._waiting: set[PendingRequest] = set()
         self._paid: dict[bytes, Response] = {}
-        self._connections = threading.Semaphore(MOST_CONNECTIONS)
-        self._lock = threading.Lock()
         self._closed = False
-        for listener in self._listeners:
-            threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
+        self._listener = Listener(dict.fromkeys(sockets, self._handle))
 
-    def release(self, held: PendingRequest, response: Response) -> None:
+    def release(self, pending: PendingRequest, response: Response) -> None:
         """Gives a request its paid reply, which is kept in case the client has given up and asks again."""
         with self._lock:
-            self._paid[hashlib.sha256(held.body).digest()] = response
+            self._paid[pending.digest] = response
             self._paid = dict(list(self._paid.items())[-REPLIES_KEPT:])
-        held.response.set_result(response)
+        pending.response.set_result(response)
 
     def close(self) -> None:
         """Requests that still wait get no answer."""
         with self._lock:
+            if self._closed:
+                return
             self._closed = True
-            for held in self._waiting:
-                held.response.cancel()
-        for listener in self._listeners:
-            with suppress(OSError):
-                listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
+            for pending in self._waiting:
+                pending.response.cancel()
+        self._listener.close()
 
-    def hold(self, held: PendingRequest) -> Response:
-        """Blocks until the runner releases the request. Raises CancelledError if it never will."""
+    async def _handle(self, client: Stream) -> None:
+        exchange = Exchange(client)
+        async with self._room:
+            try:
+                response = await self._respond(exchange)
+            except _Refused as refusal:
+                response = _error(refusal.status, refusal.message)
+            except AgentRequest.MALFORMED as error:
+                response = _error(HTTPStatus.BAD_REQUEST, f"the request is malformed ({error!r:.200}).")
+        exchange.answer(response.status, response.body, response.content_type)
+
+    async def _respond(self, exchange: Exchange) -> Response:
+        head = await exchange.read_head()
+        path, _, query = head.target.decode().partition("?")
+        if head.method != b"POST":
+            status = HTTPStatus.METHOD_NOT_ALLOWED if path == "/mcp" else HTTPStatus.NOT_FOUND
+            raise _Refused(status, "this gateway answers only POST.")
+        headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
+        body = await _read_body(exchange, headers)
+        if path == "/mcp":
+            return self._answer_mcp(body)
+        kind = _FORMATS.get(path.removeprefix("/v1"))
+        if not kind:
+            raise _Refused(HTTPStatus.NOT_FOUND, f"only /v1/messages and /v1/responses are served, not {path}.")
+        pending = PendingRequest(kind, body, headers, query, exchange.client)
+        pending.request.check_shape()
+        return await self._hold(pending)
+
+    def _answer_mcp(self, body: bytes) -> Response:
+        answer = self.mcp.answer(json.loads(body))
+        if answer is None:
+            return Response("application/json", b"", HTTPStatus.ACCEPTED)
+        return Response("application/json", encode(answer))
+
+    async def _hold(self, pending: PendingRequest) -> Response:
+        """Waits until the runner releases the request. It is cancelled if the runner never will."""
         with self._lock:
             if self._closed:
-                raise CancelledError
-            if paid := self._paid.pop(hashlib.sha256(held.body).digest(), None):
-                return paid
-            self._waiting.add(held)
+                raise asyncio.CancelledError
+            if pending.digest in self._paid:
+                return self._paid.pop(pending.digest)
+            self._waiting.add(pending)
         try:
-            self._on_request(held)
-            return held.response.result()
+            self._on_request(pending)
+            return await asyncio.wrap_future(pending.response)
         finally:
             with self._lock:
-                self._waiting.discard(held)
-
-    def _accept(self, listener: socket.socket) -> None:
-        with suppress(OSError):
-            while self._connections.acquire():
-                threading.Thread(target=self._serve, args=(listener.accept()[0],), daemon=True).start()
-
-    def _serve(self, connection: socket.socket) -> None:
-        try:
-            with connection, suppress(OSError, CancelledError):
-                _Handler(connection, self)
-        finally:
-            self._connections.release()
+                self._waiting.discard(pending)
 
 
+@dataclass
 class _Refused(Exception):
-    def __init__(self, status: HTTPStatus, message: str) -> None:
-        error = {"type": "error", "error": {"type": "invalid_request_error", "message": f"goalkeep: {message}"}}
-        self.response = Response("application/json", encode(error), status)
+    status: HTTPStatus
+    message: str
 
 
-class _Handler(BaseHTTPRequestHandler):
-    """Answers one request, and closes its connection."""
+async def _read_body(exchange: Exchange, headers: dict[str, str]) -> bytes:
+    if headers.get("content-encoding", "identity") != "identity":
+        raise _Refused(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "a compressed request cannot be priced.")
+    _check_size(int(headers.get("content-length", 0)))
+    body = bytearray()
+    async for chunk in exchange.read_body():
+        body += chunk
+        _check_size(len(body))
+    return bytes(body)
 
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
 
-    def __init__(self, connection: socket.socket, gateway: Gateway) -> None:
-        self._gateway = gateway
-        server: Any = None
-        super().__init__(connection, ("sandbox", 0), server)
+def _check_size(size: int) -> None:
+    if size > LARGEST_REQUEST:
+        message = f"a request may have {LARGEST_REQUEST >> 20} MB at most."
+        raise _Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
 
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
 
-    def do_GET(self) -> None:
-        status = HTTPStatus.METHOD_NOT_ALLOWED if self.path == "/mcp" else HTTPStatus.NOT_FOUND
-        self._send(_Refused(status, "this gateway answers only POST.").response)
-
-    def do_POST(self) -> None:
-        try:
-            response = self._respond(self._read_body())
-        except _Refused as refusal:
-            response = refusal.response
-        except AgentRequest.MALFORMED as error:
-            response = _Refused(HTTPStatus.BAD_REQUEST, f"the request is malformed ({error!r:.200}).").response
-        self._send(response)
-
-    def _respond(self, body: bytes) -> Response:
-        path, _, query = self.path.partition("?")
-        if path == "/mcp":
-            answer = self._gateway.mcp.answer(json.loads(body))
-            return Response("application/json", *((encode(answer), 200) if answer else (b"", HTTPStatus.ACCEPTED)))
-        if not (kind := _FORMATS.get(path.removeprefix("/v1"))):
-            raise _Refused(HTTPStatus.NOT_FOUND, f"only /v1/messages and /v1/responses are served, not {path}.")
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        held = PendingRequest(kind, body, headers, query, self.connection)
-        held.request.check_shape()
-        return self._gateway.hold(held)
-
-    def _read_body(self) -> bytes:
-        if self.headers.get("content-encoding", "identity") != "identity":
-            raise _Refused(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "a compressed request cannot be priced.")
-        if self.headers.get("transfer-encoding", "").lower() != "chunked":
-            return self._read(int(self.headers.get("content-length", "0")), already=0)
-        body = bytearray()
-        while size := int(self.rfile.readline(100).partition(b";")[0], 16):
-            body += self._read(size, already=len(body))
-            self.rfile.readline(100)
-        self.rfile.readline(100)
-        return bytes(body)
-
-    def _read(self, size: int, *, already: int) -> bytes:
-        if not 0 <= size <= LARGEST_REQUEST - already:
-            raise _Refused(
-                HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"a request may have {LARGEST_REQUEST >> 20} MB at most."
-            )
-        return self.rfile.read(size)
-
-    def _send(self, response: Response) -> None:
-        self.send_response(response.status)
-        self.send_header("content-type", response.content_type)
-        self.send_header("content-length", str(len(response.body)))
-        self.send_header("connection", "close")
-        self.end_headers()
-        self.wfile.write(response.body)
+def _error(status: HTTPStatus, message: str) -> Response:
+    error = {"type": "invalid_request_error", "message": f"goalkeep: {message}"}
+    return Response("application/json", encode({"type": "error", "error": error}), status)

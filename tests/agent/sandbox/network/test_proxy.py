@@ -2,6 +2,7 @@
 
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
@@ -123,3 +124,14 @@ def test_the_users_own_proxy_carries_what_is_allowed_and_its_password_stays_outs
     assert [line for line, _ in web.requests] == lines
     assert web.requests[1][1]["Proxy-Authorization"] == "Basic bWU6cEBzcw=="
     assert "ss" not in str(HostAccess(named_hosts(["api.test"]), print).variables)
+
+
+def test_a_body_in_chunks_passes_the_users_own_proxy_and_nothing_after_it_does(proxy_for, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as own_proxy, ThreadPoolExecutor() as pool:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{own_proxy.getsockname()[1]}")
+        head = "POST http://api.test/ HTTP/1.1\nContent-Length: 1\nTransfer-Encoding: chunked\n\n"
+        pool.submit(proxy_for("api.test"), f"{head}2\nhi\n0\n\nGET http://other.test/ HTTP/1.1\n\n")
+        with own_proxy.accept()[0] as connection:
+            connection.shutdown(socket.SHUT_WR)
+            received = connection.makefile("rb").read().decode().replace("\r\n", "\n")
+    assert received.endswith("Host: api.test\nTransfer-Encoding: chunked\nConnection: close\n\n2\nhi\n0\n\n")

@@ -10,7 +10,6 @@ import pytest
 from goalkeep.agent.workers.tools import fetch
 from goalkeep.agent.workers.tools.base import ToolError
 from goalkeep.agent.workers.tools.dispatch import RESULT_LIMIT
-from goalkeep.agent.workers.tools.page_text import page_text
 from support.api import call
 
 ALLOW = {"domains": ["127.0.0.1"]}
@@ -58,17 +57,22 @@ def site():
 def test_page_becomes_the_text_that_a_reader_sees():
     html = """<title>Guide</title><style>p {}</style><nav><a href="/">Home</a></nav><script>let x = "<p>"</script>
         <h1>Set<em>up</em></h1><p>One sentence
-        on two lines &amp; <a href="../next">a link</a><a href="#top">.</a><a href="http://[bad"></a>
+        on two lines &amp; <a href="../next">a link</a><a href="#top">.</a><a href="http://[bad"></a></p>
         <pre>\nif x:\n    <a href="y">y</a>()\n</pre>
-        <table><tr><th>Key</th> <th>Value</th><tr><td>a<td>1</table>"""
-    assert page_text(html, "https://docs.example/guide/setup").splitlines() == [
+        <table><tr><th>Key</th> <th>Value</th></tr><tr><td>a_b</td><td>1</td></tr></table>"""
+    text = fetch.page_text(html, "https://docs.example/guide/setup")
+    assert [line for line in text.splitlines() if line] == [
         "Guide",
-        "Setup",
-        "One sentence on two lines & a link (https://docs.example/next).",
+        "# Set*up*",
+        "One sentence",
+        "on two lines & [a link](https://docs.example/next).",
+        "```",
         "if x:",
         "    y()",
-        "Key | Value",
-        "a | 1",
+        "```",
+        "| Key | Value |",
+        "| --- | --- |",
+        "| a_b | 1 |",
     ]
 
 

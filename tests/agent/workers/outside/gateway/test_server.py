@@ -7,8 +7,9 @@ from queue import SimpleQueue
 
 import pytest
 
+from goalkeep.agent.workers.outside.gateway import server
 from goalkeep.agent.workers.outside.gateway.mcp import Mcp
-from goalkeep.agent.workers.outside.gateway.server import LARGEST_REQUEST, Gateway, Response
+from goalkeep.agent.workers.outside.gateway.server import Gateway, Response
 from support.project import eventually
 
 SOUND = json.dumps({"model": "m", "max_tokens": 5, "messages": [{"role": "user", "content": "Hello"}]})
@@ -34,11 +35,13 @@ def answer(connection):
         return stream.read().decode()
 
 
-def test_a_request_that_is_not_sound_is_refused(served):
+def test_a_request_that_is_not_sound_is_refused(served, monkeypatch):
+    monkeypatch.setattr(server, "LARGEST_REQUEST", 200_000)
     _, held, send = served
     for status, connection in [
-        (413, send("", header=f"content-length: {LARGEST_REQUEST + 1}")),
-        (413, send(f"{LARGEST_REQUEST + 1:x}\r\n", header="transfer-encoding: chunked")),
+        (413, send("", header="content-length: 200001")),
+        (413, send(f"{200_001:x}\r\n" + "x" * 200_001, header="transfer-encoding: chunked")),
+        (400, send("no size\r\n", header="transfer-encoding: chunked")),
         (415, send("", header="content-encoding: zstd")),
         (404, send(SOUND, "/v1/messages/batches")),
         (400, send("{")),

@@ -1,4 +1,4 @@
-"""Accepts the connections that a confined program makes to its listeners, on one thread for as long as it runs."""
+"""Accepts the connections that a confined program makes, on one thread for as long as it runs."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 MAX_CONNECTIONS = 256  # each takes two of the runner's descriptors, and many systems allow only 1,024
+CHUNK_BYTES = 1 << 16
 GRACE_SECONDS = 0.5  # for what a program sent just before it ended
 
 
@@ -21,15 +22,15 @@ class Stream(NamedTuple):
 Handler = Callable[[Stream], Awaitable[None]]
 
 
-class Relay:
-    """Gives each connection to the handler of the listener that it came in on, until it is closed."""
+class Listener:
+    """Gives each connection to the handler of the socket that it came in on, until it is closed."""
 
     def __init__(self, handlers: Mapping[socket.socket, Handler]) -> None:
         self._handlers = handlers
         self._connections: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()
         self._closing = self._loop.create_future()
-        self._thread = threading.Thread(target=self._loop.run_until_complete, args=[self._serve()], daemon=True)
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -37,14 +38,17 @@ class Relay:
         self._thread.join()
         self._loop.close()
 
+    def _run(self) -> None:
+        self._loop.run_until_complete(self._serve())
+
     async def _serve(self) -> None:
-        for listener in self._handlers:
-            listener.setblocking(False)
-            self._loop.add_reader(listener, self._accept_waiting, listener)
+        for listening in self._handlers:
+            listening.setblocking(False)
+            self._loop.add_reader(listening, self._accept_waiting, listening)
         await self._closing
-        for listener in self._handlers:
-            self._loop.remove_reader(listener)
-            self._accept_waiting(listener)
+        for listening in self._handlers:
+            self._loop.remove_reader(listening)
+            self._accept_waiting(listening)
         if self._connections:
             _, unfinished = await asyncio.wait(self._connections, timeout=GRACE_SECONDS)
             for connection in unfinished:
@@ -52,14 +56,14 @@ class Relay:
             await asyncio.gather(*unfinished, return_exceptions=True)
         await asyncio.sleep(0)  # a transport closes its socket on the loop's next turn
 
-    def _accept_waiting(self, listener: socket.socket) -> None:
+    def _accept_waiting(self, listening: socket.socket) -> None:
         with suppress(OSError):  # none is left
             while True:
-                client, _ = listener.accept()
+                client, _ = listening.accept()
                 if len(self._connections) >= MAX_CONNECTIONS:
                     client.close()
                     continue
-                connection = self._loop.create_task(_handle(client, self._handlers[listener]))
+                connection = self._loop.create_task(_handle(client, self._handlers[listening]))
                 self._connections.add(connection)
                 connection.add_done_callback(self._connections.discard)
 
@@ -76,7 +80,7 @@ async def splice(client: Stream, server: Stream) -> None:
 
 
 async def copy(source: Stream, target: Stream) -> None:
-    while chunk := await source.reader.read(1 << 16):
+    while chunk := await source.reader.read(CHUNK_BYTES):
         target.writer.write(chunk)
         await target.writer.drain()
     target.writer.write_eof()
