@@ -1,7 +1,7 @@
 import pytest
 
 from goalkeep.store import events as ev
-from support.api import Answer, call
+from support.api import call
 from support.project import FINISH, GIVE_UP, LOOK, MEND, MENDED, SUITE, shell
 
 
@@ -39,21 +39,6 @@ def test_a_worker_that_gives_up_hands_over(project):
     run = project.play(FINISH, GIVE_UP)
     assert ending(run) == ("impossible", None, "HANDED OFF")
     assert "rules it out" in run["message"]
-
-
-def test_a_fix_on_the_last_allowed_step_is_a_success(project):
-    assert ending(project.play(LOOK, MEND, budget={"steps": 2})) == ("success", None, "REAL")
-
-
-def test_a_reply_with_no_call_is_a_claim_that_the_checks_decide(project):
-    assert ending(project.play(MEND, Answer(text="That should do it."))) == ("success", None, "REAL")
-
-
-def test_every_step_gets_one_verdict(project):
-    run = project.play(LOOK, shell("exit 3"), FINISH, MEND, FINISH)
-    verdicts = [event.verdict for event in project.events(ev.VerdictGiven)]
-    assert verdicts == ["continue", "recover", "rethink", "continue", "continue"]
-    assert run["spent"]["steps"] == len(verdicts)
 
 
 @pytest.mark.parametrize(

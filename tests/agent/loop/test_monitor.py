@@ -1,51 +1,111 @@
+"""One verdict a step, and what the stuck rules do to a run. The rules themselves are tested with the fold."""
+
+import pytest
+
 from goalkeep.store import events as ev
+from goalkeep.store.records import ESCALATE_AT, REVIEW
+from support import project as real
 from support.api import Answer, call
-from support.project import FINISH, GIVE_UP, GREP, LOOK, MEND, shell
+from support.history import CHECK, FAIL, FINISH, FIX, GIVE_UP, WAIT, WORDS, History, edit, look, looks, outcome
 
 MIGRATION = "The fix needs a migration"
+NEW_LOOKS = [look(f"other{number}.py") for number in range(3)]
+
+STUCK = {
+    "repetition": ({}, [look()] * 9, 5),
+    "oscillation": ({}, [edit("one"), edit("other")] * 9, 8),
+    "thrashing": ({"stuck": {"thrashing": {"alert": 2, "stop": 3}}}, [edit(f"try {n}") for n in range(9)], 4),
+    "stalling": ({}, [WORDS] * 9, 3),
+    "no_new_information": ({}, looks(4) * 4, 12),
+    "stagnation": ({}, [FINISH] * 9, 3),
+}
 
 
-def verdicts(project):
-    return [event.verdict for event in project.events(ev.VerdictGiven)]
+@pytest.mark.parametrize(
+    ("step", "verdict", "why"),
+    [
+        (look(), "continue", "no sign of trouble"),
+        (FIX, "continue", "the evidence is met"),
+        (FAIL, "recover", "failed: shell false"),
+        (WORDS, "recover", "the reply made no tool call"),
+        (FINISH, "rethink", "the claim was refuted by fixed"),
+        (GIVE_UP, "escalate", "It cannot be done."),
+    ],
+)
+def test_a_step_gets_one_verdict(step, verdict, why):
+    run = History()
+    run.play(step)
+    assert [(given.verdict, given.why) for given in run.of(ev.VerdictGiven)] == [(verdict, why)]
 
 
-def test_each_step_has_one_verdict_with_what_is_met_and_missing(project):
-    project.play(LOOK, shell("ls nowhere"), FINISH, GIVE_UP, evidence=[GREP, {"id": "there", "file": "numbers_lib.py"}])
-    given = project.events(ev.VerdictGiven)
-    assert [event.verdict for event in given] == ["continue", "recover", "rethink", "escalate"]
-    assert {(event.met, event.missing) for event in given} == {(("there",), ("doubles",))}
-    assert "ls nowhere" in given[1].why and "doubles" in given[2].why and "rules it out" in given[3].why
+def test_a_verdict_says_what_is_met_and_missing_and_names_a_cap():
+    run = History(evidence=[CHECK, {"id": "start", "run": "true"}], budget={"steps": 1})
+    run.play(look())
+    assert run.of(ev.VerdictGiven) == [
+        ev.VerdictGiven("escalate", ("start",), ("fixed",), "the `steps` cap is reached")
+    ]
 
 
-def test_a_repeated_call_with_new_prose_around_it_is_warned_and_then_handed_over(project):
-    run = project.play(*[Answer(LOOK.calls, f"Attempt {n}.") for n in range(9)])
+@pytest.mark.parametrize("rule", STUCK)
+def test_a_stuck_rule_alerts_and_then_hands_the_run_over(rule):
+    fields, steps, last_step = STUCK[rule]
+    run = History(**fields)
+    ending = run.play(*steps)
+    assert outcome(ending) == "needs_human: stuck"
+    assert ending.message.startswith(rule)
+    assert rule in [alert.rule for alert in run.state.alerts]
+    assert run.state.spent.steps == last_step
+
+
+def test_claims_in_words_that_the_review_refutes_are_bounded():
+    run = History(refuses=[REVIEW])
+    ending = run.play(FIX, *(step for new in NEW_LOOKS for step in (WORDS, new)))
+    assert ending.message.startswith("stagnation")
+
+
+def test_polling_raises_no_alert():
+    run = History()
+    assert outcome(run.play(*[WAIT, look()] * 12)) == "goes on"
+    assert run.state.alerts == []
+
+
+def test_a_resume_starts_the_counts_again():
+    run = History()
+    ending = run.play(*[look()] * 5)
+    run.add(ev.Ended(ending.status, "HANDED OFF", ending.message, ending.reason)).launch(ev.Resumed("dev"))
+    run.play(*[look()] * 9)
+    assert run.state.spent.steps == 10
+
+
+def test_a_stuck_worker_gets_a_step_to_act_on_a_message():
+    assert outcome(History().play(*[look()] * 4, (ev.Messaged("dev", "Try this."), look()))) == "goes on"
+
+
+def test_the_first_alert_steps_the_model_up_once_and_it_may_read_again():
+    run = History(models={"step_up": "claude-opus-5-6"})
+    assert outcome(run.play(*looks(8), *[look()] * 3, *looks(8), FIX, FINISH)) == "success"
+    assert [opened.model for opened in run.of(ev.ConversationOpened)] == ["claude-sonnet-5-6", "claude-opus-5-6"]
+    assert len(run.state.alerts) == 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([look()] * 3, "needs_human: escalate_at"),
+        ([FINISH], "needs_human: escalate_at"),
+        ([look(), FAIL, FIX, FINISH], "success"),
+    ],
+    ids=["an alert", "a refuted claim", "no trouble"],
+)
+def test_escalate_at_is_asked_about_only_when_there_is_trouble(steps, expected):
+    assert outcome(History(escalate_at=MIGRATION, refuses=[ESCALATE_AT]).play(*steps)) == expected
+
+
+def test_a_real_worker_that_repeats_itself_in_new_words_is_warned_and_then_handed_over(project):
+    run = project.play(*[Answer(real.LOOK.calls, f"Attempt {n}.") for n in range(9)])
     assert (run["status"], run["reason"], run["spent"]["steps"]) == ("needs_human", "stuck", 5)
     assert [(alert["kind"], alert["step"]) for alert in run["alerts"]] == [("repetition", 3)]
-    assert verdicts(project) == ["continue", "continue", "rethink", "rethink", "escalate"]
     assert "`read numbers_lib.py` gave the same result 3 times" in project.events(ev.Told)[-1].text
-
-
-def test_a_resume_starts_the_counts_again(project):
-    project.play(LOOK)
-    project.resume()
-    assert project.ended()["spent"]["steps"] == 10
-
-
-def test_replies_with_no_call_are_handed_over_after_three(project):
-    run = project.play(Answer(text="I need approval."))
-    assert (run["reason"], run["spent"]["steps"]) == ("stuck", 3)
-
-
-def test_refuted_claims_are_bounded(project):
-    run = project.play(FINISH)
-    assert (run["reason"], run["stamp"], run["spent"]["iterations"]) == ("stuck", "CLAIMED", 3)
-
-
-def test_editing_back_and_forth_is_oscillation(project):
-    one, other = (call("write", path="notes.txt", content=text) for text in "ab")
-    run = project.play(*[one, LOOK, other, LOOK] * 6)
-    assert run["reason"] == "stuck" and run["message"].startswith("oscillation") and "notes.txt" in run["message"]
-    assert [alert["kind"] for alert in run["alerts"]].count("oscillation") == 1
 
 
 def test_edits_that_move_the_evidence_are_not_thrashing_and_those_that_do_not_are(project):
@@ -56,36 +116,7 @@ def test_edits_that_move_the_evidence_are_not_thrashing_and_those_that_do_not_ar
     assert (run["reason"], run["spent"]["steps"]) == ("stuck", 8)
 
 
-def test_polling_and_one_edit_across_twenty_files_raise_no_alert(project):
-    polls = [shell("sleep 0.01; cat numbers_lib.py")] * 6 + [call("wait", seconds=0.01), LOOK] * 6
-    edits = [call("write", path=f"part{n}.txt", content="the same") for n in range(20)]
-    run = project.play(*polls, *edits, MEND, FINISH)
-    assert (run["status"], run["alerts"]) == ("success", [])
-
-
-def test_a_cap_on_the_same_step_names_the_ending(project):
-    run = project.play(LOOK, budget={"steps": 5})
-    assert (run["status"], run["reason"]) == ("budget", "steps")
-    assert "`steps` cap" in project.events(ev.VerdictGiven)[-1].why
-
-
-def test_the_first_alert_steps_the_model_up_once_and_it_may_read_again(project):
-    files = [f"part{n}.txt" for n in range(8)]
-    for name in files:
-        project.write(name, f"the text of {name}")
-    reads = [call("read", path=name) for name in files]
-    run = project.play(*reads, LOOK, LOOK, LOOK, *reads, MEND, FINISH, models={"step_up": "claude-opus-5-6"})
-    assert (run["status"], len(run["alerts"])) == ("success", 1)
-    assert [event.model for event in project.events(ev.ConversationOpened)] == ["claude-sonnet-5-6", "claude-opus-5-6"]
-
-
-def test_the_evaluator_is_asked_about_escalate_at_on_each_alert_and_refuted_claim(project):
-    no = {"step": 5, "question": "@escalate_at", "met": False, "explanation": "The schema must change."}
-    run = project.play(LOOK, LOOK, LOOK, shell("ls"), FINISH, escalate_at=MIGRATION, judgements=[no])
+def test_the_real_evaluator_can_end_a_run_for_escalate_at(project):
+    no = {"step": 1, "question": ESCALATE_AT, "met": False, "explanation": "The schema must change."}
+    run = project.play(real.FINISH, escalate_at=MIGRATION, judgements=[no])
     assert (run["reason"], run["message"]) == ("escalate_at", "The schema must change.")
-    assert [entry.step for entry in project.log.read(run["id"], only=[ev.Judged])] == [3, 5]
-
-
-def test_an_untroubled_run_is_not_asked_about_escalate_at(project):
-    project.play(LOOK, MEND, FINISH, escalate_at=MIGRATION)
-    assert [event.question for event in project.events(ev.Judged)] == ["@review"]

@@ -2,99 +2,95 @@
 
 import pytest
 
-from goalkeep.agent.checks import status
-from goalkeep.agent.control import replanning, telling
+from goalkeep.agent import actions as act
 from goalkeep.agent.loop.wrap_up import IDLE_STEPS
 from goalkeep.store import events as ev
-from support.meanwhile import Meanwhile
-from support.project import FINISH, GIVE_UP, LOOK, MEND, MENDED, shell
+from goalkeep.store.records import REVIEW
+from support import project as real
+from support.history import BREAK, FINISH, FIX, GIVE_UP, History, edit, look, looks, outcome, replanned
 
-BREAK = shell("echo broken > numbers_lib.py; echo idea > later.md")
-LOOKS = [shell(f"seq {n}0 {n}9") for n in range(1, 2 * IDLE_STEPS)]
+IDLE = looks(3 * IDLE_STEPS)
+NO = {"refuses": [REVIEW]}
+MESSAGE = ev.Messaged("dev", "Tidy up.")
+REAL_BREAK = real.shell("echo broken > numbers_lib.py; echo idea > later.md")
+
+# The goal and the steps; then the outcome, the step at which it came, and the files.
+WRAP_UPS = {
+    "idle": ({}, [FIX, *IDLE], ("success", 1 + IDLE_STEPS, "fixed")),
+    "idle on later files": ({}, [FIX, BREAK, *IDLE], ("success", 1 + IDLE_STEPS, "fixed")),
+    "new files that meet it": (
+        {},
+        [FIX, *IDLE[:8], edit("fixed better"), *IDLE[8:]],
+        ("success", 10 + IDLE_STEPS, "fixed better"),
+    ),
+    "stuck": ({}, [FIX, BREAK, *[look()] * 9], ("success", 7, "fixed")),
+    "stuck, with a slow check put off": ({"check_seconds": 60}, [FIX, *[look()] * 9], ("success", 6, "fixed")),
+    "a cap": ({"budget": {"steps": 3}}, [FIX, BREAK, *IDLE], ("success", 3, "fixed")),
+    "a cap that was raised": (
+        {"budget": {"steps": 3}},
+        [FIX, BREAK, (replanned(budget={"steps": 4}), look()), *IDLE],
+        ("success", 4, "fixed"),
+    ),
+    "no review, so only a cap": (
+        {"budget": {"steps": 15}, "review": False},
+        [FIX, BREAK, *IDLE],
+        ("success", 15, "fixed"),
+    ),
+    "no review, and stuck": ({"review": False}, [FIX, BREAK, *[look()] * 9], ("needs_human: stuck", 7, "broken")),
+    "a message with the fix": ({}, [(MESSAGE, FIX), *IDLE], ("success", 1 + IDLE_STEPS, "fixed")),
+    "a later message": ({}, [FIX, *IDLE[:2], (MESSAGE, look()), *IDLE[2:]], ("success", 4 + IDLE_STEPS, "fixed")),
+    "refused when idle": (NO | {"budget": {"steps": 25}}, [FIX, BREAK, *IDLE], ("budget: steps", 25, "broken")),
+    "refused when stuck": (NO, [FIX, *[look()] * 9], ("needs_human: stuck", 6, "fixed")),
+    "a later claim": (
+        {"budget": {"iterations": 1}},
+        [FIX, BREAK, FINISH],
+        ("budget: iterations", 3, "broken"),
+    ),
+    "giving up": ({}, [FIX, BREAK, GIVE_UP], ("impossible", 3, "broken")),
+}
 
 
-def objection(step):
-    return {"step": step, "question": "@review", "met": False, "explanation": "The docs are missing."}
+@pytest.mark.parametrize(("fields", "steps", "expected"), WRAP_UPS.values(), ids=WRAP_UPS)
+def test_how_a_run_ends_that_once_met_its_evidence(fields, steps, expected):
+    run = History(**fields)
+    ending = run.play(*steps)
+    assert (outcome(ending), run.state.spent.steps, run.state.tree) == expected
+    assert len(run.of(ev.Judged)) <= 1
 
 
-def reviews(project):
-    return [answer.met for answer in project.events(ev.Judged) if answer.question == "@review"]
+def test_the_worker_is_told_once_that_the_evidence_is_met():
+    run = History()
+    run.play(FIX, look(), edit("fixed better"), look("README.md"))
+    assert sum("The evidence is met" in told.text for told in run.of(ev.Told)) == 1
 
 
-def test_work_goes_on_for_as_long_as_new_files_meet_the_evidence(project):
-    pause = LOOKS[: IDLE_STEPS - 1]
-    run = project.play(MEND, *pause, shell("touch README.md"), *LOOKS[IDLE_STEPS:], FINISH)
-    assert (run["stamp"], run["spent"]["iterations"], reviews(project)) == ("REAL", 1, [True])
-    assert sum("The evidence is met" in told.text for told in project.events(ev.Told)) == 1
-    assert "never claimed" not in project.cli("show", "last").stdout
+def test_a_stop_during_the_review_of_earlier_files_brings_the_later_ones_back():
+    run = History(budget={"steps": 2})
+    run.play(FIX, BREAK, until=act.Judge)
+    assert run.state.tree == "fixed"
+    assert outcome(run.add(ev.StopRequested("Enough.")).play()) == "stopped"
+    assert run.state.tree == "broken"
 
 
-@pytest.mark.parametrize(
-    ("then", "fields", "steps"),
-    [
-        (LOOKS, {}, 1 + IDLE_STEPS),
-        ([LOOK], {}, 7),
-        (LOOKS, {"budget": {"steps": 3}}, 3),
-        (LOOKS, {"budget": {"steps": 12}, "review": False}, 12),
-    ],
-    ids=["idle", "stuck", "cap", "only a cap with no review"],
-)
-def test_the_run_ends_on_the_last_files_that_met_it_and_says_how_to_get_the_later_ones(project, then, fields, steps):
-    run = project.play(MEND, BREAK, *then, **fields)
-    assert (run["stamp"], run["spent"]["steps"]) == ("REAL", steps)
-    assert (project.read("numbers_lib.py"), project.has("later.md")) == (MENDED, False)
+def test_a_real_run_ends_on_the_last_files_that_met_it_and_says_how_to_get_the_later_ones(project):
+    assert project.play(real.MEND, REAL_BREAK, real.LOOK, budget={"steps": 3})["stamp"] == "REAL"
+    assert (project.read("numbers_lib.py"), project.has("later.md")) == (real.MENDED, False)
     screen = project.cli("show", "last").stdout
-    assert "never claimed" in screen and "put back to step 1" in screen and f"--to {steps}\n" in screen
-    project.cli("rewind", "last", "--to", steps, "--yes")
+    for words in ("never claimed", "put back to step 1", "--to 3\n"):
+        assert words in screen
+    project.cli("rewind", "last", "--to", 3, "--yes")
     assert (project.read("numbers_lib.py"), project.has("later.md")) == ("broken\n", True)
 
 
-def test_files_that_the_review_refuses_give_way_to_the_later_ones_and_are_not_offered_again(project):
-    run = project.play(MEND, BREAK, *LOOKS, judgements=[objection(1 + IDLE_STEPS)], budget={"steps": 13})
-    assert (run["reason"], reviews(project), run["evidence"][0]["state"]) == ("steps", [False], "missing")
+def test_real_files_that_the_review_refuses_give_way_to_the_later_ones(project):
+    objection = {"step": 2, "question": REVIEW, "met": False, "explanation": "The docs are missing."}
+    run = project.play(real.MEND, REAL_BREAK, judgements=[objection], budget={"steps": 2})
+    assert (run["reason"], run["evidence"][0]["state"]) == ("steps", "missing")
     assert (project.read("numbers_lib.py"), project.has("later.md")) == ("broken\n", True)
-    assert not any("put back" in told.text for told in project.events(ev.Told))
     assert "put back" not in project.cli("show", "last").stdout
-
-
-def test_a_stuck_run_whose_files_are_refused_ends_as_stuck(project):
-    run = project.play(MEND, LOOK, judgements=[objection(6)])
-    assert (run["reason"], reviews(project)) == ("stuck", [False])
-
-
-def test_a_stuck_run_first_runs_the_checks_that_were_skipped_as_slow(project, monkeypatch):
-    monkeypatch.setattr(status, "SLOW_SECONDS", -1)
-    monkeypatch.setattr(status, "CHECKING_SHARE", 0)
-    assert (project.play(MEND, LOOK)["stamp"], reviews(project)) == ("REAL", [True])
-
-
-@pytest.mark.parametrize("step", [1, 4])
-def test_a_message_restarts_the_ten_steps_even_if_it_comes_as_the_evidence_is_met(project, monkeypatch, step):
-    Meanwhile(monkeypatch).during_model_call(step, lambda: telling.tell(project.log, project.show()["id"], "Tidy up"))
-    run = project.play(MEND, *LOOKS)
-    assert (run["stamp"], run["spent"]["steps"]) == ("REAL", step + IDLE_STEPS)
-
-
-def test_a_higher_cap_keeps_the_files_to_go_back_to(project, monkeypatch):
-    def raise_the_cap():
-        replanning.replan(
-            project.log, project.show()["id"], project.goal(budget={"steps": 4}), reason="More", version=1
-        )
-
-    Meanwhile(monkeypatch).during_model_call(3, raise_the_cap)
-    assert project.play(MEND, BREAK, *LOOKS, budget={"steps": 3})["stamp"] == "REAL"
-
-
-def test_a_claim_is_judged_on_the_files_as_they_are(project):
-    assert project.play(MEND, BREAK, FINISH, budget={"iterations": 1})["stamp"] == "CLAIMED"
-    assert project.has("later.md")
-
-
-def test_giving_up_is_giving_up(project):
-    assert (project.play(MEND, GIVE_UP)["status"], reviews(project)) == ("impossible", [])
 
 
 def test_the_best_attempt_is_never_the_start(project):
     nearness = {"metric": "wc -c < numbers_lib.py", "max": 1}
-    project.play(shell("seq 100 >> numbers_lib.py"), evidence=[nearness], budget={"steps": 1})
+    project.play(real.shell("seq 100 >> numbers_lib.py"), evidence=[nearness], budget={"steps": 1})
     assert "--to 0" not in project.cli("show", "last").stdout
