@@ -18,7 +18,7 @@ from ..errors import UserError
 from ..parsing.amounts import parse_minutes
 from ..parsing.convert import build
 from ..parsing.documents import Table, parse_document, read_document
-from ..parsing.patterns import rooted
+from ..parsing.matching import rooted
 from ..text import shorten
 from .contract import Evidence, Goal, Permissions, Protect
 from .hosts import normalise_hosts
