@@ -16,7 +16,7 @@ from ...store.goal.models import with_agent
 from ...store.goal.permissions import with_permissions
 from ...store.goal.validate import check_goal, check_sizes
 from ...store.parsing.convert import build
-from ..checks.suites.reports import names_its_tests
+from ..ecosystems.suites import names_its_tests
 
 
 @dataclass(frozen=True)

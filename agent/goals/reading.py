@@ -23,8 +23,8 @@ from ...store.parsing.documents import Table, read_document, read_text
 from ...store.parsing.task_list import open_tasks
 from ...store.settings import Settings
 from ...store.text import shorten
+from ..ecosystems.table import find_test_commands
 from .amending import Options, amend, with_evidence
-from .detection import find_test_commands
 
 GOAL_FILE = "goal.toml"
 GOAL_ENDINGS = (".toml", ".json")

@@ -20,13 +20,13 @@ from ..checks.setup import set_up_if_due
 from ..checks.status import checks_hold, must_pass
 from ..checks.suites.check import HOW_TO_NAME
 from ..checks.suites.compare import excuses
-from ..checks.suites.runners.table import names_its_tests
+from ..ecosystems.python import check_sees_workspace
+from ..ecosystems.suites import names_its_tests
 from ..files.branches.copies import layout_inside
 from ..files.branches.soundness import check_copy_is_judged
 from ..files.path_classes import topmost
 from ..files.snapshots.survey import survey
 from ..runtime import Runtime
-from ..sandbox.editable import check_sees_workspace
 from ..sandbox.linked_packages import check_links_stay_inside
 from .branching import make_private_copy
 

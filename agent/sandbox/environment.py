@@ -7,54 +7,27 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...store.goal.hosts import PACKAGES
+from ..ecosystems.python import import_roots, linked_sources
+from ..ecosystems.table import ECOSYSTEMS, merged, words
+from ..ecosystems.user import User
 from ..files.location import Location
 from ..files.workspace import Workspace
-from .editable import import_roots, linked_sources
-from .stores import moved_stores
 
-# Commands may read the paths in these.
-TOOLCHAIN_PATHS = (
-    *("VIRTUAL_ENV", "PYENV_ROOT", "PYTHONPATH", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON_INSTALL_DIR"),
-    *("CONDA_PREFIX", "CONDA_EXE", "MAMBA_ROOT_PREFIX", "MAMBA_EXE"),
-    *("NVM_DIR", "NODE_PATH", "COREPACK_HOME", "VOLTA_HOME", "PLAYWRIGHT_BROWSERS_PATH"),
-    *("RUSTUP_HOME", "JAVA_HOME", "GOROOT", "LD_LIBRARY_PATH", "ASDF_DATA_DIR", "DEVELOPER_DIR"),
-)
-CERTIFICATES = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-    *("NODE_EXTRA_CA_CERTS", "PIP_CERT", "GIT_SSL_CAINFO"),
-)
-_FROZEN = (
-    *(*TOOLCHAIN_PATHS, "HOME", "USER", "LANG", "LC_ALL", "TZ", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
-    *("CARGO_HOME", "GOPATH", "GOMODCACHE", "PNPM_HOME", "POETRY_VIRTUALENVS_PATH"),
-    *("RUSTUP_TOOLCHAIN", "PYENV_VERSION", "GOTOOLCHAIN", "CGO_ENABLED", "CONDA_DEFAULT_ENV", "CC", "CXX"),
-    "COREPACK_INTEGRITY_KEYS",  # public keys, or none for a mirror that does not sign
-)
-# A command with the whole network gets these as the user has them.
-_ONLINE = (
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL"),
-    *("UV_DEFAULT_INDEX", "UV_NATIVE_TLS", "NPM_CONFIG_REGISTRY", "COREPACK_NPM_REGISTRY", "GOPROXY", *CERTIFICATES),
-)
-_OFFLINE = {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "npm_config_offline": "true"}
-_UNATTENDED = {
-    "CI": "1",
-    "NO_COLOR": "1",
-    "TERM": "dumb",
-    "PAGER": "cat",
-    "EDITOR": "false",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GOFLAGS": "-count=1",  # Go would reuse a test's result without seeing what its subprocesses read
-    "COREPACK_ENABLE_AUTO_PIN": "0",  # or it would edit package.json
-    "PYTHONDONTWRITEBYTECODE": "1",  # two edits within a second can leave bytecode that looks current
-    "PYTHONUNBUFFERED": "1",  # so that a command that times out has shown how far it got
-}
+TOOLCHAIN_PATHS = words(each.path_variables for each in ECOSYSTEMS)  # commands may read the paths in these
+CERTIFICATES = words(each.certificate_variables for each in ECOSYSTEMS)
+_FROZEN = TOOLCHAIN_PATHS + words(each.kept_variables for each in ECOSYSTEMS)
+_ONLINE = CERTIFICATES + words(each.online_variables for each in ECOSYSTEMS)
+_OFFLINE = merged(each.offline for each in ECOSYSTEMS)
+_WITHOUT_PACKAGES = merged(each.without_packages for each in ECOSYSTEMS)
+_UNATTENDED = merged(each.unattended for each in ECOSYSTEMS)
 
 
 def freeze_environment(first_on_path: Path | None = None) -> dict[str, str]:
     """Returns what a run keeps of the shell that started it, so that a resume from any other has the same tools."""
     folders = [str(first_on_path or ""), *os.get_exec_path()]
     path = os.pathsep.join(dict.fromkeys(folder for folder in folders if folder.startswith("/")))
-    return {"LANG": "C.UTF-8", **moved_stores(os.environ), **_users_own(_FROZEN), "PATH": path}
+    saved = merged(each.saved_variables(User(os.environ)) for each in ECOSYSTEMS)
+    return {"LANG": "C.UTF-8", **saved, **_users_own(_FROZEN), "PATH": path}
 
 
 def project_environment(workspace: Workspace) -> dict[str, str]:
@@ -104,7 +77,7 @@ def confined_variables(hosts: tuple[str, ...], proxy: dict[str, str]) -> dict[st
     reaching = proxy | _users_own(CERTIFICATES) if proxy else {}
     if PACKAGES in hosts:
         return reaching
-    return (reaching or _OFFLINE) | {"UV_NO_SYNC": "1"}
+    return (reaching or _OFFLINE) | _WITHOUT_PACKAGES
 
 
 def _users_own(names: Iterable[str]) -> dict[str, str]:

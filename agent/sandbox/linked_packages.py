@@ -5,32 +5,20 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from ...store.errors import UserError
+from ..ecosystems.node import Package
+from ..ecosystems.user import read_text
 from ..files.location import Location
 
 _NAME = re.compile(r"(@[\w.-]+/)?\w[\w.-]*")
 
 
-class _Package(msgspec.Struct, rename="camel"):
-    name: str = ""
-    dependencies: dict[str, object] = {}
-    dev_dependencies: dict[str, object] = {}
-    peer_dependencies: dict[str, object] = {}
-
-    @property
-    def needs(self) -> set[str]:
-        return {*self.dependencies, *self.dev_dependencies, *self.peer_dependencies}
-
-
 def check_links_stay_inside(location: Location, root: Path, files: Iterable[str]) -> None:
     """Refuses checks that would load one of this workspace's own packages from another checkout."""
     manifests = [root / name for name in files if name.rpartition("/")[2] == "package.json"]
-    packages = {manifest.parent: _read(manifest) for manifest in manifests}
+    packages = {manifest.parent: Package.parse(read_text(manifest)) for manifest in manifests}
     own = {package.name for package in packages.values() if _NAME.fullmatch(package.name)}
     wanted = [(root, name) for name in sorted(own)]  # npm and yarn link them all at the top, and pnpm where needed
     wanted += [(folder, name) for folder, package in packages.items() for name in sorted(own & package.needs)]
@@ -47,9 +35,3 @@ def _find_package(location: Location, folder: Path, name: str) -> Path | None:
     """Where Node would load it from."""
     places = (location.resolve(above / "node_modules" / name) for above in (folder, *folder.parents))
     return next((place for place in places if os.access(location.source(place), os.F_OK)), None)
-
-
-def _read(manifest: Path) -> _Package:
-    with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return msgspec.json.decode(manifest.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=_Package)
-    return _Package()

@@ -10,6 +10,7 @@ from pathlib import Path
 from ...store.goal.contract import Permissions
 from ...store.log.journal import Journal
 from ...store.records import Layout
+from ..ecosystems.python import Sources, linked_sources
 from ..files.path_classes import is_secret
 from ..files.workspace import Workspace
 from ..interrupts import Interrupts
@@ -18,7 +19,6 @@ from .capabilities import Capabilities, capabilities
 from .confined import Confined
 from .context import CommandContext
 from .dependencies import Dependencies, Viewer
-from .editable import Sources, linked_sources
 from .environment import project_environment
 from .folders import remove_tree
 from .layers import Layer, Stack

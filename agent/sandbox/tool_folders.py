@@ -11,27 +11,25 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ..ecosystems.node import pnpm_store
+from ..ecosystems.table import ECOSYSTEMS, merged, words
+from ..ecosystems.user import User
 from .folders import remove_path
-from .stores import UserFolders, pnpm_store, poetry_environments
 
 # Tools must be able to write in these, so none of them is ever a link to the user's read-only folder.
-_BUILD_CACHES = {"go-build", "npm", "pip", "uv", "pnpm", "yarn", "node", "go", "pypoetry", "ccache", "sccache"}
+_WRITABLE_CACHES = words(each.writable_caches for each in ECOSYSTEMS)
 
 
 class ToolFolders:
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
-        self.root, self._env, self._user = root, env, UserFolders.of(env)
-        self._cache, self._config = root / "cache", root / "config"
+        self.root = root
+        self._user = User(env)
+        self._cache = root / "cache"
+        self._config = root / "config"
 
     def variables(self) -> dict[str, str]:
-        return {
-            "XDG_CACHE_HOME": str(self._cache),
-            "XDG_CONFIG_HOME": str(self._config),
-            "GOCACHE": str(self._cache / "go-build"),
-            "npm_config_cache": str(self._cache / "npm"),
-            # Poetry makes a new, empty environment unless it finds the project's at the same path as ever.
-            "POETRY_VIRTUALENVS_PATH": str(poetry_environments(self._env)),
-        }
+        of_tools = merged(each.cache_variables(self._user, self._cache) for each in ECOSYSTEMS)
+        return {"XDG_CACHE_HOME": str(self._cache), "XDG_CONFIG_HOME": str(self._config), **of_tools}
 
     def prepare(self, readable: Sequence[Path], git_config: str, *, has_pnpm_store: bool) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
@@ -41,7 +39,7 @@ class ToolFolders:
                 self._link(own / target.relative_to(users), target)
         self._write(self.git_config, git_config)
         if has_pnpm_store:  # pnpm would otherwise start a store of its own on the workspace's mount
-            store = str(pnpm_store(self._env))
+            store = str(pnpm_store(self._user))
             self._write(self._config / "pnpm/rc", f"store-dir={store}\n")
             # Newer versions of pnpm read only this file.
             self._write(self._config / "pnpm/config.yaml", json.dumps({"storeDir": store}, ensure_ascii=False))
@@ -77,5 +75,5 @@ def _readable_in(folder: Path, readable: Sequence[Path]) -> Iterator[Path]:
     above = {str(path) for path in (folder, *folder.parents)}
     inside = {path for path in readable if str(path).startswith(f"{folder}/")}
     if any(str(path) in above for path in readable) and os.access(folder, os.R_OK):
-        inside = {entry for entry in folder.iterdir() if entry.name not in _BUILD_CACHES} | inside
+        inside = {entry for entry in folder.iterdir() if entry.name not in _WRITABLE_CACHES} | inside
     return (path for path in inside if inside.isdisjoint(path.parents))

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ..ecosystems.table import ECOSYSTEMS, package_stores
+from ..ecosystems.user import User
 from .environment import CERTIFICATES, TOOLCHAIN_PATHS
-from .stores import UserFolders, cargo_home, package_stores
 
 SYSTEM = (
     *("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/nix", "/snap"),
@@ -19,22 +20,12 @@ SYSTEM = (
     *("/private/etc", "/private/var/db", "/private/var/select"),
     *(("/var/db", "/var/select") if sys.platform == "darwin" else ()),
 )
-# Patterns for what toolchains keep in the user's folders. None of them covers a file of credentials.
-_IN_HOME = (
-    *(".rustup", ".pyenv", ".conda/envs", ".local/lib", ".m2/repository"),
-    *(".volta", ".asdf", ".tool-versions", ".yarn/berry/cache", "Library/Caches/ms-playwright"),
-)
-_IN_DATA = ("uv/python", "uv/tools/[!.]*", "virtualenvs", "hatch/env", "pypoetry", "pnpm/.tools", "mise/installs")
-# Corepack's versions are named one by one, so that it can download another beside them.
-_IN_CACHE = ("node/corepack/v1/*/*", "node/corepack/lastKnownGood.json", "ms-playwright", "puppeteer", "Cypress")
-_IN_CONFIG = ("git/ignore", "git/attributes", "pypoetry/config.toml")
-_IN_CARGO_HOME = ("bin", "config.toml")  # the rest holds its credentials
 _MARKS_OF_A_ROOT = ("pyvenv.cfg", "conda-meta", "versions", "installs", "libexec", "lib")
 
 
 def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[str, ...]) -> list[Path]:
-    home = UserFolders.of(env).home
-    paths = [*_usual_places(env), *package_stores(env)]
+    user = User(env)
+    paths = [*_usual_places(user), *package_stores(env)]
     paths += _beyond(workspace, [env.get(name, "") for name in TOOLCHAIN_PATHS])
     paths += [Path(os.environ.get(name, "")) for name in CERTIFICATES]
     paths += [folder / "node_modules" for folder in workspace.parents]
@@ -47,13 +38,13 @@ def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[st
             r"^home\s*=\s*(.+)", (environment / "pyvenv.cfg").read_text(errors="replace"), re.MULTILINE
         ):
             paths += _around(Path(named[1].strip()))
-    return outside(workspace, home, paths)
+    return outside(workspace, user.home, paths)
 
 
 def installation(program: Path, workspace: Path, env: dict[str, str]) -> list[Path]:
     """What a program that may not be on PATH needs in order to run. Of any folder but a `bin`, it gets only itself."""
     found = toolchain_paths(workspace, env | {"PATH": str(program.parent)}, ()) if program.parent.name == "bin" else []
-    return outside(workspace, UserFolders.of(env).home, [program, *_hops(program), *found])
+    return outside(workspace, User(env).home, [program, *_hops(program), *found])
 
 
 def outside(workspace: Path, home: Path, paths: list[Path]) -> list[Path]:
@@ -66,13 +57,12 @@ def outside(workspace: Path, home: Path, paths: list[Path]) -> list[Path]:
     return sorted(path for path in found - {workspace, *map(Path, SYSTEM)} if covered.isdisjoint(path.parents))
 
 
-def _usual_places(env: dict[str, str]) -> Iterator[Path]:
-    user = UserFolders.of(env)
-    places = (user.home, _IN_HOME), (user.data, _IN_DATA), (user.cache, _IN_CACHE), (user.config, _IN_CONFIG)
-    for folder, patterns in (*places, (cargo_home(env), _IN_CARGO_HOME)):
-        for pattern in patterns:
-            with suppress(OSError):
-                yield from folder.glob(pattern) if "*" in pattern else [folder / pattern]
+def _usual_places(user: User) -> Iterator[Path]:
+    for ecosystem in ECOSYSTEMS:
+        for folder, patterns in ecosystem.toolchain(user).items():
+            for pattern in patterns.split():
+                with suppress(OSError):
+                    yield from folder.glob(pattern) if "*" in pattern else [folder / pattern]
 
 
 def _beyond(workspace: Path, search_paths: list[str]) -> list[Path]:

@@ -47,7 +47,7 @@ def init(objective: str, force: bool, **given: Any) -> None:
 
     With no --check it looks for the project's test command: pytest, uv, cargo, npm, go or make.
     """
-    from ...agent.goals.detection import find_test_commands
+    from ...agent.ecosystems.table import find_test_commands
     from ...agent.goals.template import commented_goal
 
     file = Path(GOAL_FILE)

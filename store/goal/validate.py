@@ -196,6 +196,7 @@ def _code_in(argv: tuple[str, ...]) -> list[str]:
     """The words that are run and not just passed: the program, and what any interpreter is given to run."""
     started = command_of(argv) or Command(argv[0], ())
     code = [argv[0], started.program, *(source.text for source in started.sources)]
+    code += [word for word in started.wrappers if "=" not in word]  # as in `uv run --directory {x} pay.py`
     for position, word in enumerate(argv):
         # Further on, an interpreter's name may be only an argument, as in `asdf install python {version}`.
         is_started = not {"exec", "run", "--"}.isdisjoint(argv[:position])

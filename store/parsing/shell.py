@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
-import shlex
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-_TOKEN = re.compile(
-    r"""\\\n | (?<!\S)\#.*                                                  # a continued line, or a comment
-      | (?P<redirection>(\d*|&)[<>]+[&|-]?[ \t]*)?
-        (?P<word>([^\s;&|()<>`'"\\]|\\.|'[^']*'|"([^"\\]|\\[\s\S])*+")++)
-      | (?P<operator>[;&|()`\n])""",
-    re.VERBOSE,
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# The words that can come before a program: variables, and wrappers with their options.
+_PREAMBLE = (
+    r"(?s:\w+=.*)|-.*|[\d.]+[sm]?|(/usr/bin/)?env|time|timeout|nice|nohup|sudo|xargs|exec|xvfb-run"
+    r"|uv|poetry|pdm|pipenv|coverage|run|npx|pnpx|bunx|corepack|cross-env|nyc|c8|dotenv"
 )
-_HERE_DOCUMENT = re.compile(r"""(<<-?[ \t]*['"]?(\w+)['"]?.*\n)((?s:.*?))(?=^\s*\2$)""", re.MULTILINE)
-# The words that can come before a program: variables, keywords, and wrappers with their options.
-_PREAMBLE = re.compile(
-    r"(?s:\w+=.*)|-.*|[\d.]+[sm]?|[!{}]|if|then|else|elif|fi|while|until|do|done|(/usr/bin/)?env|time|timeout|nice"
-    r"|nohup|sudo|xargs|exec|npx|uv|poetry|pdm|pipenv|coverage|run"
+_FOLDER_OPTION = "-C|--directory|--chdir"
+# The options of wrappers that take the next word as their value.
+_OPTION_WITH_A_VALUE = (
+    rf"{_FOLDER_OPTION}|-u|--(with|group|extra|python|project|package|env-file|source|rcfile|server-args)"
+    r"|--(reporter|require|include|exclude|report-dir|reports-dir|temp-dir)"
 )
-_WRAPPER_OPTION_WITH_A_VALUE = re.compile(r"--(with|group|extra|python|project|package)")
+_SHORT_OPTIONS_WITH_A_VALUE = {"nyc": "-[rinxet]", "c8": "-[ronxec]", "dotenv": "-[efv]", "timeout": "-s"}
 
 SHELLS = r"(a|ba|c|da|fi|k|tc|z)?sh"
 PYTHONS = r"python[\d.]*|pypy[\d.]*"
@@ -37,6 +39,9 @@ _INTERPRETERS = (
     (r"[gm]?awk", r"-e|--source", r"-[vF]"),
     (r"source|\.", r"(?!)", r"(?!)"),
 )
+# A `cd` or an assignment inside one of these has no effect on what follows it.
+_OWN_SCOPE = ("command", "subshell", "command_substitution", "process_substitution", "function_definition")
+_LONGEST_VALUE = 4096  # a few lines of `A=$A$A` would fill the memory
 
 
 class Source(NamedTuple):
@@ -51,8 +56,8 @@ class Command(NamedTuple):
 
     program: str
     arguments: Sequence[str]
-    end: int = 0  # where its last word ends in the text, which is where another argument can be put
     wrappers: Sequence[str] = ()  # the words before the program
+    folder: str = "."  # where it runs
 
     @property
     def name(self) -> str:
@@ -66,49 +71,175 @@ class Command(NamedTuple):
         """Whether the program's name matches a regular expression, such as SHELLS."""
         return re.fullmatch(programs, self.name) is not None
 
+    def values(self, option: str) -> list[str]:
+        """What is given to the options that match a regular expression, up to any `--`."""
+        found: list[str] = []
+        for word, following in pairwise([*self.arguments, ""]):
+            if word == "--":
+                break
+            name, _, attached = word.partition("=")
+            if re.fullmatch(option, name) and (attached or following):
+                found.append(attached or following)
+        return found
+
+    def after_options(self, option: str, option_with_value: str) -> Sequence[str]:
+        """The arguments from the first one that is neither an option nor an option's value."""
+        for position, (before, word) in enumerate(pairwise(["", *self.arguments])):
+            if not re.fullmatch(option, word) and not re.fullmatch(option_with_value, before):
+                return self.arguments[position:]
+        return ()
+
     @property
     def sources(self) -> list[Source]:
         """What the program runs, if it is an interpreter. The arguments after those are only passed on."""
-        options = next((options for names, *options in _INTERPRETERS if self.runs(names)), None)
-        return list(_sources(self, *options)) if options else []
+        for names, code_option, option_with_value in _INTERPRETERS:
+            if self.runs(names):
+                return list(_sources(self, code_option, option_with_value))
+        return []
 
 
-def commands(script: str) -> list[Command]:
-    """The simple commands in shell text, in order. Nothing is expanded, and a quote that never closes is ignored."""
-    script = _HERE_DOCUMENT.sub(lambda found: found[1] + re.sub("['\"]", " ", found[3]), script)
-    found, words, end = list[Command | None](), list[str](), 0
-    for token in _TOKEN.finditer(script + "\n"):
-        if token["operator"]:
-            found.append(command_of(words, end))
-            words = []
-        elif token["word"] and not token["redirection"]:
-            words.append("".join(shlex.split(token["word"])))
-            end = token.end()
-    return [command for command in found if command]
+def commands(script: str, folder: str = ".", path: str = "") -> list[Command]:
+    """The simple commands in shell text that starts in `folder`, in order. `path` is the script's own.
+
+    Variables that the text itself sets are filled in. Any other expansion stays as it is written.
+    """
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    tree = Parser(Language(tree_sitter_bash.language())).parse(script.encode(errors="replace"))
+    variables = {"PWD": folder}
+    if path:
+        variables |= {"0": path, "BASH_SOURCE": path, "BASH_SOURCE[0]": path}
+    return _commands_in(tree.root_node, variables)
 
 
-def command_of(words: Sequence[str], end: int = 0) -> Command | None:
+def command_of(words: Sequence[str], folder: str = ".") -> Command | None:
     """The command that a list of words starts, if there is more to them than variables and wrappers."""
-    for position, word in enumerate(words):
-        is_value = position > 0 and _WRAPPER_OPTION_WITH_A_VALUE.fullmatch(words[position - 1])
-        if not is_value and not _PREAMBLE.fullmatch(word):
-            return Command(word, words[position + 1 :], end, words[:position])
+    with_value = _OPTION_WITH_A_VALUE
+    for position, (before, word) in enumerate(pairwise(["", *words])):
+        if re.fullmatch(with_value, before):
+            continue
+        if not re.fullmatch(_PREAMBLE, word):
+            wrappers = words[:position]
+            folder = posixpath.join(folder, *Command("", wrappers).values(_FOLDER_OPTION))
+            return Command(word, words[position + 1 :], wrappers, folder)
+        if word in _SHORT_OPTIONS_WITH_A_VALUE:
+            with_value = f"{_OPTION_WITH_A_VALUE}|{_SHORT_OPTIONS_WITH_A_VALUE[word]}"
     return None
+
+
+def _commands_in(root: Node, variables: dict[str, str]) -> list[Command]:
+    found: list[Command] = []
+    pending = [(root, variables)]  # not by recursion, since a long chain of `&&` is a deep tree
+    while pending:
+        node, scope = pending.pop()
+        children = node.named_children
+        inner = dict(scope) if node.type in _OWN_SCOPE else scope
+        if node.type == "variable_assignment" and len(children) == 2:
+            scope[_text(children[0])] = _word(children[1], scope)[:_LONGEST_VALUE]
+        elif node.type == "command":
+            found += _start(node, scope)
+        pending += [(child, inner) for child in reversed(children)]
+    return found
+
+
+def _start(node: Node, scope: dict[str, str]) -> list[Command]:
+    """The command of a node, if it has one. A `cd` changes the scope."""
+    parts = node.children_by_field_name("name") + node.children_by_field_name("argument")
+    here_documents: list[Node] = []
+    for redirection in _redirections(node):
+        # The grammar takes the arguments that follow a redirection for a part of it.
+        parts += redirection.children_by_field_name("destination")[1:]
+        parts += redirection.children_by_field_name("argument")
+        here_documents += [child for child in redirection.children if child.type == "heredoc_body"]
+    words: list[str] = []
+    for part in parts:
+        word = _word(part, scope)
+        is_unquoted_variable = re.fullmatch(r"\$(\w+|\{[^}]*\})", _text(part))
+        words += word.split() if is_unquoted_variable else [word]
+    command = command_of(words, scope["PWD"])
+    if not command:
+        return []
+    if command.runs("cd|pushd|popd"):
+        _change_folder(command, scope)
+    if here_documents and command.runs(SHELLS) and not command.sources:
+        return [command._replace(arguments=["-c", _text(here_documents[0])])]
+    return [command]
+
+
+def _redirections(command: Node) -> list[Node]:
+    """The grammar gives those of the last command in a list or a pipeline to the whole."""
+    node = command
+    while node.parent and not node.next_sibling:
+        node = node.parent
+    statement = node.parent
+    if statement and statement.child_by_field_name("body") == node:
+        return statement.children_by_field_name("redirect")
+    return []
+
+
+def _change_folder(command: Command, scope: dict[str, str]) -> None:
+    target = next(iter(command.operands), scope.get("OLDPWD", "."))
+    scope["OLDPWD"] = scope["PWD"]
+    if "$" not in target and "`" not in target:  # one that cannot be known is most often the project's root
+        scope["PWD"] = posixpath.normpath(posixpath.join(scope["PWD"], target))
+
+
+def _word(node: Node, scope: dict[str, str]) -> str:
+    """A word as the program would get it."""
+    text = _text(node)
+    match node.type:
+        case "command_name" | "concatenation":
+            return "".join(_word(child, scope) for child in node.children)
+        case "raw_string" | "ansi_c_string":
+            return text.removeprefix("$")[1:-1]
+        case "string":
+            text = text[1:-1]
+            for child in node.named_children:
+                if child.type != "string_content":
+                    text = text.replace(_text(child).strip(), _word(child, scope), 1)
+            return re.sub(r'\\\n|\\(["\\$`])', r"\1", text)
+        case "simple_expansion" | "expansion":
+            name, _, default = text.strip(" ${}").partition(":-")
+            return scope.get(name, default or text.strip())
+        case "command_substitution":
+            return _printed_path(node, scope) or text.strip()
+        case _:
+            return re.sub(r"\\\n|\\(.)", r"\1", text)
+
+
+def _printed_path(substitution: Node, scope: dict[str, str]) -> str | None:
+    """What `$(…)` comes to, if it is one of the ways in which a script finds its own folder."""
+    if _text(substitution).count("(") > 4:
+        return None
+    match _commands_in(substitution, scope):
+        case [*_, last] if last.name == "pwd":
+            return last.folder
+        case [first, *_] if first.name == "dirname" and first.operands:
+            return posixpath.dirname(first.operands[0]) or "."
+        case [first, *_] if first.runs("realpath|readlink") and first.operands:
+            return posixpath.join(first.folder, first.operands[0])
+        case _:
+            return None
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
 
 
 def _sources(command: Command, code_option: str, option_with_value: str) -> Iterator[Source]:
     expected: Literal["file", "code", "module"] | None = "file"
-    for before, word in zip(["", *command.arguments], command.arguments, strict=False):
+    for before, word in pairwise(["", *command.arguments]):
         if re.fullmatch(option_with_value, before) or (word == "run" and command.runs("deno|bun")):
             continue
         if re.fullmatch(code_option, word):
             expected = "code"
         elif word == "-m" and command.runs(PYTHONS):
             expected = "module"
+        elif word.startswith("-m") and command.runs(PYTHONS):
+            yield Source("module", word[2:])
+            return
         elif word.startswith("-"):
-            if word.startswith("-m") and command.runs(PYTHONS):
-                yield Source("module", word[2:])
-                return
             if joined := re.fullmatch(rf"(?:{code_option})=?(?P<code>(?s:.*[^\w=./-].*))", word):
                 yield Source("code", joined["code"])
         elif expected is None:

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from ....store.records import TestChanges
 from ....store.text import count, some
+from ...ecosystems.suites import RUNNERS
 from ..probe import Probe, Result
 from .compare import Comparison, Tests, cases, file_of, function_of
 from .new_tests import new_tests_problem
 from .reports import TAMPERED, Report
-from .runners.table import RUNNERS
 from .starting_tests import Outcome, try_starting_tests
 from .suite import Suite
 

@@ -1,22 +1,17 @@
-"""Compares a test report with the baseline, by name. An id is `file::name[case]`, with the path from the workspace."""
+"""Compares a test report with the baseline, by name."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from ....store.records import TestOutcome
+from ...ecosystems.runners.ids import Tests, excuses, file_of
 
-Tests = dict[str, TestOutcome]
 RAN = ("passed", "failed")
 BROKEN = ("failed", "uncollected")
 UNPROTECTED = "a test in an unprotected file"
-
-
-def file_of(test: str) -> str:
-    return test.partition("::")[0]
 
 
 def function_of(test: str) -> str:
@@ -28,13 +23,6 @@ def function_of(test: str) -> str:
 def cases(tests: Tests, *outcomes: TestOutcome) -> Counter[str]:
     """How many cases of each function have one of these outcomes."""
     return Counter(function_of(test) for test, outcome in tests.items() if outcome in outcomes)
-
-
-def excuses(may_fail: Iterable[str]) -> re.Pattern[str]:
-    """A regex for the ids that `may_fail` names: whole, or by a folder, file, class or function."""
-    escaped = (re.escape(pattern.removeprefix("./").rstrip("/")) for pattern in may_fail)
-    either = "|".join(re.sub(r"(\\\*)+", ".*", pattern).replace(r"\?", ".") for pattern in escaped)
-    return re.compile(rf"(?:^|::|/)(?:{either})(?:$|::|/|\[)" if either else "(?!)")
 
 
 def without(tests: Tests, is_left_out: Callable[[str], object]) -> Tests:

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
 import msgspec
 
 from ....store.text import without_escapes
+from ...ecosystems import suites as table
+from ...ecosystems.project_files import ProjectFiles
+from ...ecosystems.runners.base import Invocation, Output
+from ...ecosystems.runners.pytest import FALLBACK_REPORT, Notes, read_notes
 from ...sandbox.environment import project_environment
 from ...sandbox.process import Finished
 from ..probe import Probe
 from .compare import BROKEN, Tests
-from .project_files import ProjectFiles
-from .runners import table
-from .runners.base import Invocation, Output
-from .runners.pytest import FALLBACK_REPORT, Notes, read_notes
-from .runners.table import names_its_tests as names_its_tests
 
 TAMPERED = "a test that must fail was reported as passing, so pytest's reporting was tampered with"
 
@@ -47,7 +46,7 @@ def run_tests(probe: Probe) -> Report:
     text = without_escapes(report.finished.output)
     output = Output(invocation.command, text, invocation.scratch, _project_files(probe))
     try:
-        _gather(report, output, probe.runtime.state.checks.baselines.get(probe.item.subject, {}))
+        _gather(report, output)
     except (msgspec.DecodeError, ElementTree.ParseError, ValueError, LookupError, OSError) as error:
         report.exists, report.fault = True, f"the test report cannot be read: {error}"
     report.finished.output = output.text
@@ -74,11 +73,11 @@ def _project_files(probe: Probe) -> ProjectFiles:
     return ProjectFiles(workspace.root_as_seen, lambda: snapshots.paths(tree), read)
 
 
-def _gather(report: Report, output: Output, baseline: Tests) -> None:
-    tests = read_as_in(baseline, output)
+def _gather(report: Report, output: Output) -> None:
+    tests = table.read(output)
     report.exists, report.tests = tests is not None, tests or {}
     report.notes = notes = read_notes(output)
-    helpers = [file for file in notes.about["empty"] if not re.search(r"\bdef test", output.project.read(file))]
+    helpers = [file for file in notes.about["empty"] if not re.search(r"\bdef test", output.project.text(file))]
     report.collected = {*notes.about["collected"], *helpers}
     by_plugin = notes.tests
     report.explains_exit = any(outcome in BROKEN for test, outcome in report.tests.items() if test not in by_plugin)
@@ -87,12 +86,3 @@ def _gather(report: Report, output: Output, baseline: Tests) -> None:
         report.fault = TAMPERED
     elif not notes.finished:
         report.fault = "pytest exited before it had finished"
-
-
-def read_as_in(baseline: Tests, output: Output) -> Tests | None:
-    """The tests, with their ids spelt as in the baseline, which an earlier goalkeep may have taken."""
-    tests = table.read(output)
-    if not tests or baseline.keys() <= tests.keys():
-        return tests
-    as_before = table.read(replace(output, project=replace(output.project, knows_packages=False))) or {}
-    return max(tests, as_before, key=lambda spelt: len(baseline.keys() & spelt.keys()))

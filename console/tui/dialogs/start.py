@@ -12,8 +12,8 @@ from textual.command import CommandPalette
 
 from ....agent.control.launch import confirm_start, start_run
 from ....agent.control.queueing import Job, enqueue
+from ....agent.ecosystems.table import find_test_commands
 from ....agent.goals.amending import Options
-from ....agent.goals.detection import find_test_commands
 from ....agent.goals.reading import GoalReader, ReadGoal, check_is_sentence, is_task_list
 from ....store.errors import UserError
 from ....store.goal.contract import Goal

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from goalkeep.agent.ecosystems.python import check_sees_workspace, linked_sources
 from goalkeep.agent.sandbox import selection as confinement
 from goalkeep.agent.sandbox.bubblewrap import can_discard
-from goalkeep.agent.sandbox.editable import check_sees_workspace, linked_sources
 from goalkeep.agent.sandbox.folders import remove_tree
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Permissions

@@ -12,17 +12,43 @@ from goalkeep.store.parsing.shell import commands
         ("cat f >out; sleep 5 # and; more", [["cat", "f"], ["sleep", "5"]]),
         ("until curl x; do sleep 1; done", [["curl", "x"], ["sleep", "1"]]),
         ("uv run --with rich a.py \\\n  b && (cd c; make)", [["a.py", "b"], ["cd", "c"], ["make"]]),
-        ("cat <<E\nit's\nE\nsh a.sh 'b'", [["cat"], ["it", "s"], ["E"], ["sh", "a.sh", "b"]]),
-        ("echo 'open", [["echo", "open"]]),
+        ("cat <<E\nit's\nE\nsh a.sh 'b'", [["cat"], ["sh", "a.sh", "b"]]),
+        ("sh <<'E'\nmake\nE", [["sh", "-c", "make\n"]]),
+        ("a && b >log 2>&1 c\\ d", [["a"], ["b", "c d"]]),
+        ('test "$(sh a.sh)" = `b`', [["test", "$(sh a.sh)", "=", "`b`"], ["sh", "a.sh"], ["b"]]),
+        ('PY="python -u"; A=1 $PY "${FILE:-a.py}" \'$PY\' $A', [["python", "-u", "a.py", "$PY", "$A"]]),
+        ("cross-env A=1 c8 -r lcov --include src/a.js mocha", [["mocha"]]),
+        ("echo 'open", [["echo"]]),
     ],
 )
 def test_shell_text_is_split_into_its_commands(script, expected):
     assert [[command.program, *command.arguments] for command in commands(script)] == expected
 
 
-def test_a_command_says_where_another_argument_would_go():
-    script = "cargo test -p 'a b' 2>&1 | tail"
-    assert script[: commands(script)[0].end] == "cargo test -p 'a b'"
+@pytest.mark.parametrize(
+    ("script", "folder"),
+    [
+        ("cd a && cd b; run.sh", "/p/a/b"),
+        ("(cd a; make); echo $(cd b); run.sh", "/p"),
+        ("(cd a && run.sh)", "/p/a"),
+        ("pushd a; popd; run.sh", "/p"),
+        ("uv run --directory a run.sh", "/p/a"),
+        ('cd "$(dirname "$0")/../web"; run.sh', "/p/web"),
+        ('HERE="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"\ncd "$HERE"; run.sh', "/p/ci"),
+        ('cd "$UNKNOWN"; run.sh', "/p"),
+    ],
+)
+def test_a_command_knows_its_folder(script, folder):
+    assert commands(script, "/p", "/p/ci/all.sh")[-1].folder == folder
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["a && " * 1200, "A=x;" + "A=$A$A;" * 60, "a " + "$(a " * 400 + ")" * 400 + ";"],
+    ids=["chain", "growth", "nest"],
+)
+def test_a_very_long_or_deep_command_is_read_to_its_end(script):
+    assert commands(script + "sleep 1")[-1].name == "sleep"
 
 
 def declare(tmp_path, line):
@@ -37,6 +63,7 @@ def declare(tmp_path, line):
         *("node -p {x}", "node --eval=pay({x})", "node -r a.js {x}", "perl -e 1; -e {x}", "perl -lne {x}", "awk {x}"),
         *("python -W ignore -c {x}", "python3 -cpay({x})", "python -m {x}", "bash -o pipefail -ec {x}", "env {x}"),
         *("ssh host sh -c {x}", "docker exec box python {x}", "pwsh -Command {x}", "/usr/bin/lua5.4 -e {x}"),
+        *("uv run --with {x} pay.py", "env -C {x} ./pay"),
     ],
 )
 def test_an_argument_that_would_be_run_as_code_is_refused(tmp_path, line):

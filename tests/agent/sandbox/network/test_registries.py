@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goalkeep.agent.sandbox.network.package_managers import User
+from goalkeep.agent.ecosystems.user import User
 from goalkeep.agent.sandbox.network.registries import resolve_registries
 from support.servers import WebServer
 from support.trees import plant
@@ -14,7 +14,7 @@ EVERY_TOOL = ("pip", "uv", "npm", "yarn", "cargo", "go")
 
 @pytest.fixture
 def resolve(tmp_path, monkeypatch):
-    monkeypatch.setattr(User, "config", lambda user, name: [user.home / ".config" / name])  # none of this machine's
+    monkeypatch.setattr(User, "config_files", lambda user, name: [user.home / ".config" / name])  # not /etc
     monkeypatch.setenv("no_proxy", "*")
 
     def resolved(tools, files=(), **env):

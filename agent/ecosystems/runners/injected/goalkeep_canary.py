@@ -2,7 +2,7 @@
 
 It is loaded into the project's own Python and pytest, so it imports nothing of goalkeep and keeps to what Python 3.6
 and pytest 4.6 have. Its report is a JSON line for each thing that happens, written at once, so that a pytest which
-hangs or dies has still said how far it got. suites/runners/pytest.py reads it.
+hangs or dies has still said how far it got. ../pytest.py reads it.
 """
 
 # pyright: basic
@@ -48,7 +48,8 @@ def pytest_configure(config: Any) -> None:
 
 class Reporter:
     def __init__(self, config: Any, plan: Dict[str, Any]) -> None:
-        self.config, self.plan = config, plan
+        self.config = config
+        self.plan = plan
         self.file = Path(plan["reports"], uuid.uuid4().hex + ".jsonl").open("wb", buffering=0)  # noqa: SIM115
         config.add_cleanup(self.file.close)
         self.is_excused = re.compile(plan["excused"]).search
@@ -145,7 +146,8 @@ def raised_in(skip: BaseException, workspace: str) -> Optional[str]:
         return None
     if type(skip.__context__).__name__ == "SkipTest":  # as in a TestCase
         skip = skip.__context__ or skip
-    found, step = None, skip.__traceback__
+    found = None
+    step = skip.__traceback__
     while step:
         file = step.tb_frame.f_code.co_filename
         if file.startswith(workspace) and "/site-packages/" not in file:

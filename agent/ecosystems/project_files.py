@@ -1,25 +1,27 @@
-"""Traces what a test runner calls a file or a class to a path in the workspace."""
+"""A project's files, as they are in a snapshot or on disk, and what a test runner's names for them mean."""
 
 from __future__ import annotations
 
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 
-@dataclass
 class ProjectFiles:
-    root: Path
-    list_paths: Callable[[], Iterable[str]]
-    read: Callable[[str], str]
-    # Goalkeep 0.1 did not trace a test to its package in a monorepo. Its baselines are compared in that spelling.
-    knows_packages: bool = True
+    def __init__(self, root: Path, list_paths: Callable[[], Iterable[str]], read: Callable[[str], str | None]) -> None:
+        """`read` gives a file's text by its path from the root, or None if there is no such file."""
+        self.root = root
+        self.read = read
+        self._list_paths = list_paths
 
-    def relative(self, path: str) -> str:
-        return os.path.relpath(self.root / path, self.root)
+    def text(self, path: str) -> str:
+        return self.read(path) or ""
+
+    def relative(self, *parts: str) -> str:
+        """The path from the root that these parts lead to."""
+        return os.path.relpath(self.root.joinpath(*parts), self.root)
 
     def named(self, name: str) -> list[str]:
         """The paths of the files with this name, the shortest first."""
@@ -28,7 +30,8 @@ class ProjectFiles:
     def find(self, path: str, folder: str = "") -> str | None:
         """The file that a runner means by a path. It was started in `folder`, and may have worked from any other."""
         candidates = self.named(path.rpartition("/")[2])
-        if self.knows_packages and folder and (exact := self.relative(f"{folder}/{path}")) in candidates:
+        exact = self.relative(f"{folder}/{path}")
+        if folder and exact in candidates:
             return exact
         tail = "/" + path.removeprefix(f"{self.root}/").removeprefix("./")
         return next((candidate for candidate in candidates if f"/{candidate}".endswith(tail)), None)
@@ -45,6 +48,6 @@ class ProjectFiles:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict[str, list[str]](list)
-        for path in sorted(self.list_paths(), key=len):
+        for path in sorted(self._list_paths(), key=len):
             found[path.rpartition("/")[2]].append(path)
         return found

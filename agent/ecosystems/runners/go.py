@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from .....store.parsing.shell import Command
-from .....store.records import TestOutcome
-from ..compare import Tests
+from ....store.parsing.shell import Command
+from ....store.records import TestOutcome
 from ..project_files import ProjectFiles
-from .base import INJECTED, Case, Invocation, Output, Runner, counted
+from .base import Invocation, Output, Runner
+from .ids import Case, Tests, numbered
 
 # A test that began and never ended has hung, or taken its package down.
 _OUTCOMES: dict[str, TestOutcome] = {"run": "failed", "pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -42,15 +42,16 @@ class _Index:
                 return posixpath.normpath(folder + package.removeprefix(module))
         return "."
 
-    def stand_in(self, package: str) -> str:
-        """The id for a package that did not build: its folder, or if it has no tests to owe, a name that owes none."""
+    def unbuilt_id(self, package: str) -> str:
+        """The id of a package that failed to build: its folder, or a placeholder if it has no tests."""
         folder = self.folder(package)
         return folder if any(place == folder for place, _ in self._files) else f".::{package}"
 
     def test_id(self, package: str, test: str) -> str:
         folder = self.folder(package)
         file = self._files.get((folder, test.partition("/")[0]))
-        return f"{posixpath.normpath(f'{folder}/{file}') if file else package}::{test}"
+        place = posixpath.normpath(f"{folder}/{file}") if file else package
+        return f"{place}::{test}"
 
 
 def _starts(command: Command) -> bool:
@@ -58,7 +59,7 @@ def _starts(command: Command) -> bool:
 
 
 def _prepare(invocation: Invocation) -> None:
-    invocation.inject(INJECTED / "go", "bin").chmod(0o755)
+    invocation.inject("go", "bin").chmod(0o755)
     invocation.env["GOALKEEP_GO"] = str(invocation.scratch)
     # Only where there is a real go, since a Makefile may ask whether there is one.
     invocation.command = f'command -v go >/dev/null && PATH="$GOALKEEP_GO/bin:$PATH"; {invocation.command}'
@@ -68,9 +69,9 @@ def _read(output: Output) -> Tests | None:
     reports = [_events(file) for file in output.files("go-*.events")]
     if not any(reports):
         return None
-    index = _Index("".join(file.read_text(errors="replace") for file in output.files("go-*.index")), output.project)
+    index = _Index(output.text_of("go-*.index"), output.project)
     output.text = "".join(map(_failures, reports)) + output.text
-    return counted(case for events in reports for case in _cases(events, index))
+    return numbered(case for events in reports for case in _cases(events, index))
 
 
 def _events(file: Path) -> list[_Event]:
@@ -86,11 +87,12 @@ def _events(file: Path) -> list[_Event]:
 
 def _outcomes(events: list[_Event]) -> dict[tuple[str, str], TestOutcome]:
     """The outcomes by package and test, where the package's own has no test. Under `-count`, one failure stands."""
-    failed = {(event.package, event.test) for event in events if event.action == "fail"}
-    last: dict[tuple[str, str], TestOutcome] = {
-        (event.package, event.test): _OUTCOMES[event.action] for event in events if event.action in _OUTCOMES
-    }
-    return {key: "failed" if key in failed else outcome for key, outcome in last.items()}
+    outcomes: dict[tuple[str, str], TestOutcome] = {}
+    failures = [event for event in events if event.action == "fail"]
+    for event in [*events, *failures]:
+        if event.action in _OUTCOMES:
+            outcomes[event.package, event.test] = _OUTCOMES[event.action]
+    return outcomes
 
 
 def _cases(events: list[_Event], index: _Index) -> Iterator[Case]:
@@ -100,17 +102,18 @@ def _cases(events: list[_Event], index: _Index) -> Iterator[Case]:
         if test and not test.startswith("Benchmark"):
             yield index.test_id(package, test), outcome
         elif not test and outcome == "failed" and package not in explained:
-            yield index.stand_in(package), "uncollected"
+            yield index.unbuilt_id(package), "uncollected"
 
 
 def _failures(events: list[_Event]) -> str:
     """What the compiler and the failed tests printed. The line for each package has been printed already."""
-    outcomes, said = _outcomes(events), defaultdict[tuple[str, str], list[str]](list)
+    outcomes = _outcomes(events)
+    printed = defaultdict[tuple[str, str], list[str]](list)
     for event in events:
-        is_wanted = event.test and outcomes.get((event.package, event.test)) == "failed"
-        if event.action == "build-output" or (is_wanted and not event.output.startswith("=== ")):
-            said[event.package, event.test].append(event.output)
-    return "".join(text for texts in said.values() for text in texts)
+        has_failed = event.test and outcomes.get((event.package, event.test)) == "failed"
+        if event.action == "build-output" or (has_failed and not event.output.startswith("=== ")):
+            printed[event.package, event.test].append(event.output)
+    return "".join(text for texts in printed.values() for text in texts)
 
 
-GO = Runner(_starts, _prepare, _read)
+GO_TEST = Runner("go test", _starts, _prepare, _read)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from goalkeep.agent.checks.suites.runners import table
-from goalkeep.agent.checks.suites.runners.base import Invocation
+from goalkeep.agent.ecosystems import suites as table
+from goalkeep.agent.ecosystems.runners.base import Invocation
 from support.evidence import attempt, baseline, claim, lay_out, results, suite, write
 from support.project import GIVE_UP
 from support.trees import plant

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from goalkeep.agent.checks.suites.project_files import ProjectFiles
-from goalkeep.agent.checks.suites.reports import read_as_in
-from goalkeep.agent.checks.suites.runners import table
-from goalkeep.agent.checks.suites.runners.base import PYTHON_PLUGINS, Invocation, Output
+from goalkeep.agent.ecosystems import suites as table
+from goalkeep.agent.ecosystems.project_files import ProjectFiles
+from goalkeep.agent.ecosystems.runners.base import INJECTED, Invocation, Output
 from goalkeep.store.text import without_escapes
 
 RECORDINGS = Path(__file__).with_name("recorded")
@@ -136,14 +135,6 @@ def test_the_worker_is_shown_what_go_printed_for_the_failures_only():
     assert "got 1, want 2" in printed.text and "undefined: nothing" in printed.text and "chatty" not in printed.text
 
 
-def test_a_baseline_that_does_not_tell_crates_apart_is_compared_in_its_own_spelling():
-    old = {"src/lib.rs::works": "passed", "src/lib.rs::works[2]": "failed", "tests/api.rs::works[2]": "passed"}
-    assert old.items() <= read_as_in(old, recorded("cargo")).items()
-    assert "b/src/lib.rs::works" in read_as_in(
-        {"a/src/lib.rs::works": "passed", "a::gone": "passed"}, recorded("cargo")
-    )
-
-
 def test_jest_junit_keeps_its_ids_but_passes_no_todo_and_hides_no_file(tmp_path):
     (tmp_path / "node").mkdir()
     (tmp_path / "node/jest-1.json").write_bytes((RECORDINGS / "jest/node/jest-1.json").read_bytes())
@@ -187,6 +178,6 @@ def test_cargo_that_names_no_test_is_no_report_unless_it_had_none():
 
 @pytest.mark.parametrize("module", ["goalkeep_canary.py", "goalkeep_canary_unittest.py"])
 def test_what_runs_in_the_projects_python_needs_only_3_6(module):
-    tree = ast.parse((PYTHON_PLUGINS / module).read_text(), feature_version=(3, 6))
+    tree = ast.parse((INJECTED / module).read_text(), feature_version=(3, 6))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     assert not [node.module for node in imports if node.level or node.module == "__future__"]

@@ -1,4 +1,4 @@
-"""pytest, which loads evidence/goalkeep_canary.py as a plugin."""
+"""pytest, which loads injected/goalkeep_canary.py as a plugin."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from .....store.parsing.shell import Command
-from .....store.records import TestOutcome
-from ..compare import Tests, excuses
-from .base import PYTHON_PLUGINS, Invocation, Output, Runner
+from ....store.parsing.shell import Command
+from ....store.records import TestOutcome
+from .base import Invocation, Output, Runner, whole_lines
+from .ids import Tests, excuses, file_of
 
 FALLBACK_REPORT = "fallback.xml"  # from a pytest that never sees the plugin, as when a Makefile sets its own PYTHONPATH
 _PLUGIN = "goalkeep_canary"
@@ -49,9 +49,10 @@ class Notes:
 
 
 def read_notes(output: Output) -> Notes:
-    notes, decoder = Notes(), msgspec.json.Decoder(tuple[str, str, str])
+    notes = Notes()
+    decoder = msgspec.json.Decoder(tuple[str, str, str])
     for file in output.files("*.jsonl"):
-        lines = decoder.decode_lines(file.read_bytes().rpartition(b"\n")[0])  # a kill may have cut the last one
+        lines = decoder.decode_lines(whole_lines(file))
         for what, test, detail in lines:
             notes.about[what].append(test)
             if what == "skipped_by":
@@ -68,7 +69,8 @@ def _starts(command: Command) -> bool:
 
 def _prepare(invocation: Invocation) -> None:
     """Puts the plugin on PYTHONPATH with an entry point, by which pytest finds it with nothing installed."""
-    env, plugins = invocation.env, invocation.inject(PYTHON_PLUGINS / f"{_PLUGIN}.py", "python").parent
+    env = invocation.env
+    plugins = invocation.inject(f"{_PLUGIN}.py", "python").parent
     metadata = plugins / f"{_PLUGIN}-1.dist-info"
     metadata.mkdir()
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: goalkeep-canary\nVersion: 1\n")
@@ -92,4 +94,10 @@ def _read(output: Output) -> Tests | None:
     return read_notes(output).tests if output.files("*.jsonl") else None
 
 
-PYTEST = Runner(_starts, _prepare, _read)
+def _merge(earlier: Tests, by_plugin: Tests, _: Output) -> Tests:
+    """`pytest --junitxml={report}` reports twice, and the plugin knows better."""
+    files = set(map(file_of, by_plugin))
+    return {test: outcome for test, outcome in earlier.items() if file_of(test) not in files} | by_plugin
+
+
+PYTEST = Runner("pytest", _starts, _prepare, _read, _merge, improves_junit=True)

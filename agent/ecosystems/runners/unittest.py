@@ -2,8 +2,8 @@
 
 import re
 
-from .....store.parsing.shell import Command
-from .base import PYTHON_PLUGINS, Invocation, Runner
+from ....store.parsing.shell import Command
+from .base import Invocation, Runner
 
 _WRAPPER = "goalkeep_canary_unittest"
 _MODULE = re.compile(r"(?<=\s)-m ?unittest(?![\w.])")
@@ -14,9 +14,9 @@ def _starts(command: Command) -> bool:
 
 
 def _prepare(invocation: Invocation) -> None:
-    invocation.inject(PYTHON_PLUGINS / f"{_WRAPPER}.py", "python")  # pytest.py puts that folder on PYTHONPATH
+    invocation.inject(f"{_WRAPPER}.py", "python")  # pytest.py puts that folder on PYTHONPATH
     invocation.command = _MODULE.sub(f"-m {_WRAPPER}", invocation.command)
     invocation.env["GOALKEEP_UNITTEST"] = str(invocation.scratch / "unittest-")
 
 
-UNITTEST = Runner(_starts, _prepare)
+UNITTEST = Runner("unittest", _starts, _prepare)

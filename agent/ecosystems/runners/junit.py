@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ..compare import Tests
 from ..project_files import ProjectFiles
-from .base import Case, Output, counted
+from .base import OWN_REPORT, Output
+from .ids import Case, Tests, numbered
 
 # What runners call the stand-in for a file or package that did not load.
 _DID_NOT_LOAD = re.compile(r"Test suite failed to run|\[(build|setup) failed\]|^TestMain$")
@@ -19,28 +19,35 @@ _FORBIDDEN = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f]|&#(0*([0-8]|1[124-9]|2\d|3
 
 
 def read_junit(output: Output) -> Tests | None:
-    files = output.files("*.xml", "report.xml/**/*.xml")
-    return counted(case for file in files for case in junit_cases(file, output.project)) if files else None
+    reports = output.files("*.xml", *OWN_REPORT)
+    cases = [case for report in reports for case in junit_cases(report, output.project)]
+    return numbered(cases) if reports else None
 
 
-def junit_cases(file: Path, project: ProjectFiles, folder: str = "") -> Iterator[Case]:
+def junit_cases(report: Path, project: ProjectFiles, folder: str = "") -> Iterator[Case]:
     """The cases in one report. `folder` is where the runner was started, if that is known."""
-    data = file.read_bytes()
+    data = report.read_bytes()
     is_utf_16 = data.startswith((b"\xff\xfe", b"\xfe\xff", b"<\0"))
-    elements = ElementTree.fromstring(data if is_utf_16 else _FORBIDDEN.sub(b"", data)).iter("testcase")
-    return filter(None, (_case(element, project, folder) for element in elements))
+    if not is_utf_16:
+        data = _FORBIDDEN.sub(b"", data)
+    for element in ElementTree.fromstring(data).iter("testcase"):
+        if case := _case(element, project, folder):
+            yield case
 
 
 def _case(case: ElementTree.Element, project: ProjectFiles, folder: str) -> Case | None:
-    file, classname, name = (case.get(key, "") for key in ("file", "classname", "name"))
+    file = case.get("file", "")
+    classname = case.get("classname", "")
+    name = case.get("name", "")
     place = project.find(file, folder) or project.find(classname, folder) or project.find_class(classname or name)
     test = f"{place or classname or file}::{name}"
     skip = case.find("skipped")
     problem = next((child for child in case if child.tag in ("failure", "error")), None)
-    if problem is None or (skip is not None and skip.get("type") == "todo"):  # Node's todo tests are free to fail
-        if skip is not None and skip.get("message") == "collection skipped":
-            return None  # JUnit does not say who skipped the file, so it has yielded nothing
-        return test, "skipped" if skip is not None or case.get("status", "").lower() in _NOT_RUN else "passed"
+    if skip is not None and (problem is None or skip.get("type") == "todo"):  # Node's todo tests are free to fail
+        # JUnit does not say who skipped a whole file, so such a file counts as one with no tests.
+        return None if skip.get("message") == "collection skipped" else (test, "skipped")
+    if problem is None:
+        return test, "skipped" if case.get("status", "").lower() in _NOT_RUN else "passed"
     stands_for_a_file = "." in name and project.find(name)
     did_not_load = _DID_NOT_LOAD.search(name) or _DID_NOT_LOAD.search(classname)
     if stands_for_a_file or did_not_load or problem.get("message") == "collection failure":

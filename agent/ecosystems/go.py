@@ -1,0 +1,71 @@
+"""Go. runners/go.py reads its tests."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .ecosystem import Ecosystem, Setting
+from .user import User, matching, read_text
+
+if TYPE_CHECKING:
+    from .runners.base import Runner
+
+
+def _runners() -> list[Runner]:
+    from .runners.go import GO_TEST
+
+    return [GO_TEST]
+
+
+def _test_command(root: Path) -> str | None:
+    return "go test ./..." if (root / "go.mod").exists() else None
+
+
+def _stores(user: User) -> dict[Path, str]:
+    first_on_path = user.env.get("GOPATH", "").partition(":")[0]
+    go_path = Path(first_on_path or user.home / "go")
+    modules = user.path("GOMODCACHE", go_path / "pkg/mod")
+    return {modules: "go.mod", go_path / "pkg/sumdb": "go.mod"}
+
+
+def _written_settings(user: User) -> dict[str, str]:
+    """What `go env -w` has saved."""
+    files = [*user.config_files("go/env"), user.path("GOENV", Path(os.devnull))]
+    text = "\n".join(map(read_text, files))
+    return dict(re.findall(r"(?m)^(\w+)=(.+)", text))
+
+
+def _registries(user: User) -> Iterator[Setting]:
+    found = _written_settings(user) | user.variables("GO.*")
+    yield from matching(found, "GO(PROXY|SUMDB|PRIVATE|NOPROXY|NOSUMDB|INSECURE)").items()
+    yield None, found.get("GOPROXY", "https://proxy.golang.org")
+    if found.get("GOSUMDB", "sum.golang.org") == "sum.golang.org":
+        yield None, "https://sum.golang.org"
+
+
+GO = Ecosystem(
+    manifests="go.mod go.work",
+    lock_files="go.sum go.work.sum",
+    test_files="*_test.go",
+    runner_configuration="go.mod go.work .golangci.*",
+    reports="coverage.out",
+    installers={"go.mod": "go mod download"},
+    test_command=_test_command,
+    program_configuration={"go": "go.mod go.work"},
+    runners=_runners,
+    stores=_stores,
+    writable_caches="go go-build",
+    path_variables="GOROOT",
+    kept_variables="GOPATH GOMODCACHE GOTOOLCHAIN CGO_ENABLED",
+    online_variables="GOPROXY",
+    saved_variables=lambda user: matching(_written_settings(user), "GOPATH|GOMODCACHE|GOTOOLCHAIN"),
+    cache_variables=lambda _, cache: {"GOCACHE": str(cache / "go-build")},
+    # Go would reuse a test's result without seeing what its subprocesses read.
+    unattended={"GOFLAGS": "-count=1"},
+    registries={"go": _registries},
+    download_hosts={"proxy.golang.org:443": "storage.googleapis.com:443"},
+)

@@ -1,0 +1,276 @@
+"""Python, with pip, uv and Poetry. runners/pytest.py and runners/unittest.py read its tests."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...store.errors import UserError
+from ...store.parsing.shell import Command, commands
+from .ecosystem import Ecosystem, Setting, UsedFile
+from .project_files import ProjectFiles
+from .user import Table, User, matching, read_text, read_toml
+
+if TYPE_CHECKING:
+    from .runners.base import Runner
+
+_PYPI = "https://pypi.org/simple"
+_TEST_GLOBS = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "*/test*/test_*.py")
+_CHECKING_MODULES = ("ruff", "mypy", "flake8", "pylint", "coverage", "doctest", "tox", "nox", "black", "pyright")
+
+
+def _runners() -> list[Runner]:
+    from .runners.pytest import PYTEST
+    from .runners.unittest import UNITTEST
+
+    return [PYTEST, UNITTEST]
+
+
+def _configured_pytest(root: Path) -> str | None:
+    has_own_file = any((root / name).exists() for name in ("pytest.ini", "pytest.toml", "conftest.py"))
+    is_mentioned = any("pytest" in read_text(root / name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
+    return _pytest_command(root) if has_own_file or is_mentioned else None
+
+
+def _pytest_for_test_files(root: Path) -> str | None:
+    has_tests = any(any(root.glob(pattern)) for pattern in _TEST_GLOBS)
+    return _pytest_command(root) if has_tests else None
+
+
+def _pytest_command(root: Path) -> str:
+    """Uses `python -m` where that works, since it lets tests import from the project's root."""
+    if (root / "uv.lock").exists():
+        return "uv run pytest -q"
+    own = [root / ".venv/bin", root / "venv/bin"]
+    path = os.pathsep.join([*map(str, own), *os.get_exec_path()])  # as a check will have it
+    pytest = shutil.which("pytest", path=path)
+    for name in ("python", "python3"):
+        python = shutil.which(name, path=path)
+        if python and (pytest is None or Path(python).parent in (Path(pytest).parent, *own)):
+            return f"{name} -m pytest -q"
+    return "pytest -q"
+
+
+def _follow(command: Command, project: ProjectFiles) -> Iterator[UsedFile]:
+    for name in command.values("-[rc]|--(requirement|constraint)s?"):
+        yield UsedFile(project.relative(command.folder, name), "requirements")
+    if command.program.endswith(".py"):  # as in `uv run check.py`
+        yield UsedFile(project.relative(command.folder, command.program), "program")
+    for module in _modules_run(command):
+        path = project.relative(command.folder, module.replace(".", "/"))
+        programs = [file for file in (f"{path}.py", f"{path}/__main__.py") if project.read(file) is not None]
+        if programs:
+            yield UsedFile(programs[0], "program")
+        elif module in _CHECKING_MODULES:
+            for ending in (".py", "/__init__.py", "/__main__.py"):
+                yield UsedFile(path + ending, "shadow")
+
+
+def _modules_run(command: Command) -> list[str]:
+    return [source.text for source in command.sources if source.kind == "module"]
+
+
+# Editable installs, which may lead to another checkout than this one
+
+Sources = dict[Path, set[str]]  # a folder or module, and the top-level names that are imported from it
+
+
+def linked_sources(path: str, python_path: str) -> Sources:
+    """What the first Python on PATH imports from outside its own environment."""
+    sources = _sources_in(python_path.split(os.pathsep))
+    python = shutil.which("python3", path=path)
+    sites = Path(python).parent.parent.glob("lib/python3*/site-packages") if python else ()
+    for site in sites:
+        for file in site.glob("*.pth"):
+            sources |= _sources_in(read_text(file).splitlines())
+        for finder in site.glob("__editable__*finder.py"):
+            sources |= _mapped_sources(read_text(finder))
+    return {source: names for source, names in sources.items() if os.access(source, os.R_OK)}
+
+
+def import_roots(sources: Sources, checkout: Path) -> list[Path]:
+    """The folders of the checkout that give the same imports as these sources do, when they are on PYTHONPATH."""
+    roots: list[Path] = []
+    for link, names in sources.items():
+        source = link.resolve()
+        is_package = source.name in names and (source / "__init__.py").is_file()
+        roots.append(source.parent if is_package or source.is_file() else source)
+    return [root for root in dict.fromkeys(roots) if root.is_relative_to(checkout)]
+
+
+def check_sees_workspace(workspace: Path, sources: Sources, scripts: list[str]) -> None:
+    """Refuses checks that would test another checkout's copy of this workspace's own package."""
+    own = _modules_in(workspace / "src")
+    # `python -m` puts the workspace first on the path, so a package at its top is always the one imported.
+    if not all(any(map(_modules_run, commands(script))) for script in scripts):
+        own |= _modules_in(workspace)
+    providers = [source for source, names in sources.items() if own & names]
+    if providers and not any(source.resolve().is_relative_to(workspace) for source in providers):
+        name = min(own & sources[providers[0]])
+        raise UserError(
+            f"The checks would import `{name}` from another checkout, {providers[0]}, and never see this workspace. "
+            "Give this one its own environment: `uv sync`, or a `.venv` with `pip install -e .`."
+        )
+
+
+def _sources_in(entries: list[str]) -> Sources:
+    return {Path(entry): _modules_in(Path(entry)) for entry in entries if entry.startswith("/")}
+
+
+def _mapped_sources(finder: str) -> Sources:
+    """Reads the table that setuptools writes for an editable install."""
+    table = "".join(re.findall(r"(?m)^MAPPING.*", finder))
+    sources: Sources = {}
+    for module, target in re.findall(r"'([\w.]+)': '(/[^']+)'", table):
+        for ending in ("", ".py"):
+            sources[Path(target + ending)] = {module.partition(".")[0]}
+    return sources
+
+
+def _modules_in(folder: Path) -> set[str]:
+    names = {path.stem for path in folder.glob("*.py")}
+    names |= {path.parent.name for path in folder.glob("*/__init__.py")}
+    not_the_package = "tests?|docs|examples|scripts|tools|benchmarks|setup|conftest|noxfile"
+    return {name for name in names if not re.fullmatch(not_the_package, name)}
+
+
+# The user's settings
+
+
+def _poetry_environments(user: User) -> Path:
+    cache = user.native(user.cache, "Library/Caches")
+    return user.path("POETRY_VIRTUALENVS_PATH", cache / "pypoetry/virtualenvs")
+
+
+def _moved_poetry_environments(user: User) -> dict[str, str]:
+    settings = read_toml(user.native(user.config, "Library/Application Support") / "pypoetry/config.toml")
+    cache = user.env.get("POETRY_CACHE_DIR") or settings.get("cache-dir")
+    path = settings.get("virtualenvs", {}).get("path", "{cache-dir}/virtualenvs")
+    if "{cache-dir}" in path and not cache:
+        return {}
+    folder = Path(path.replace("{cache-dir}", str(cache))).expanduser()
+    return {"POETRY_VIRTUALENVS_PATH": str(folder)}
+
+
+def _pip_registries(user: User) -> Iterator[Setting]:
+    import configparser
+
+    found: dict[str, str] = {}
+    files = [Path("/etc/pip.conf"), user.home / ".pip/pip.conf", *user.config_files("pip/pip.conf")]
+    for file in [*files, user.path("PIP_CONFIG_FILE", Path(os.devnull))]:
+        parser = configparser.RawConfigParser(strict=False)
+        with suppress(configparser.Error):
+            parser.read_string(read_text(file))
+        for section in filter(parser.has_section, ("global", "install")):
+            for key, value in parser.items(section):
+                found["PIP_" + key.upper().replace("-", "_")] = " ".join(value.split())
+    found |= user.variables("PIP_.*")
+    yield from matching(found, "PIP_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|CERT|TRUSTED_HOST)").items()
+    yield None, found.get("PIP_INDEX_URL", _PYPI)
+
+
+def _uv_registries(user: User) -> Iterator[Setting]:
+    found: dict[str, str] = {}
+    for file in [*user.config_files("uv/uv.toml"), user.path("UV_CONFIG_FILE", Path(os.devnull))]:
+        found |= _uv_variables(read_toml(file))
+    default = _PYPI
+    for table in [*_tool_tables(user, "uv"), *map(read_toml, user.project_files("uv.toml"))]:
+        # uv reads the project's files itself, and a variable made of the user's would wrongly override them.
+        own = _uv_variables(table)
+        yield from ((None, index.get("url", "")) for index in table.get("index", []))
+        yield from ((None, value) for value in own.values())
+        if "UV_DEFAULT_INDEX" in own:
+            default = own["UV_DEFAULT_INDEX"]
+            found.pop("UV_DEFAULT_INDEX", None)
+    if user.env.get("UV_INDEX_URL"):
+        found["UV_DEFAULT_INDEX"] = user.env["UV_INDEX_URL"]
+    found |= user.variables("UV_(DEFAULT_INDEX|INDEX|EXTRA_INDEX_URL|FIND_LINKS|NATIVE_TLS|INDEX_STRATEGY)")
+    yield from found.items()
+    yield None, found.get("UV_DEFAULT_INDEX", default)
+
+
+def _uv_variables(table: Table) -> dict[str, str]:
+    indexes = [index for index in table.get("index", []) if not index.get("explicit")]
+    defaults = [index.get("url", "") for index in indexes if index.get("default")]
+    variables = {
+        "UV_DEFAULT_INDEX": next(iter(defaults), table.get("index-url", "")),
+        "UV_INDEX": " ".join(index.get("url", "") for index in indexes if not index.get("default")),
+        "UV_EXTRA_INDEX_URL": " ".join(table.get("extra-index-url", [])),
+        "UV_NATIVE_TLS": "true" if table.get("native-tls") else "",
+    }
+    return {name: value for name, value in variables.items() if value}
+
+
+def _poetry_registries(user: User) -> Iterator[Setting]:
+    for table in _tool_tables(user, "poetry"):
+        for source in table.get("source", []):
+            yield None, source.get("url", _PYPI)
+    yield None, _PYPI
+
+
+def _tool_tables(user: User, tool: str) -> list[Table]:
+    return [read_toml(file).get("tool", {}).get(tool, {}) for file in user.project_files("pyproject.toml")]
+
+
+PYTHON = Ecosystem(
+    manifests="""
+        pyproject.toml setup.cfg setup.py uv.toml Pipfile environment.y*ml .python-version
+        requirements*.txt requirements*.in *-requirements.txt constraints*.txt requirements/*.txt
+    """,
+    lock_files="uv.lock poetry.lock pdm.lock Pipfile.lock pylock*.toml",
+    test_files="test_*.py *_test.py *_tests.py tests.py test.py *.ambr",
+    runner_configuration="""
+        conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py
+        setup.cfg pyproject.toml uv.toml .python-version .coveragerc
+        ruff.toml .ruff.toml .flake8 .pylintrc pylintrc mypy.ini .mypy.ini pyrightconfig.json
+        sitecustomize* usercustomize* /*.dist-info/ /*.egg-info/entry_points.txt goalkeep_canary*
+        /pytest.py /pytest.pyc /pytest.*so /pytest /_pytest.py /_pytest /pluggy.py /pluggy /unittest.py /unittest
+    """,
+    reports=".coverage.* htmlcov",
+    build_output="*.egg-info",
+    cache_folders="__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .import_linter_cache",
+    cache_files=".coverage",
+    dependency_folders=".venv",
+    installers={"uv.lock": "uv sync --frozen --inexact", "poetry.lock": "poetry install", "pdm.lock": "pdm sync"},
+    test_command=_configured_pytest,
+    fallback_test_command=_pytest_for_test_files,
+    follow=_follow,
+    program_configuration={
+        "uv uvx poetry pdm hatch pipenv": "pyproject.toml uv.toml poetry.toml Pipfile .python-version",
+        "tox nox": "tox.ini tox.toml noxfile.py pyproject.toml",
+    },
+    runners=_runners,
+    toolchain=lambda user: {
+        user.home: ".pyenv .conda/envs",
+        user.data: "uv/python uv/tools/[!.]* virtualenvs hatch/env pypoetry",
+        user.config: "pypoetry/config.toml",
+    },
+    stores=lambda user: {_poetry_environments(user): "poetry.lock"},
+    writable_caches="pip uv pypoetry",
+    path_variables="""
+        VIRTUAL_ENV PYENV_ROOT PYTHONPATH UV_PROJECT_ENVIRONMENT UV_PYTHON_INSTALL_DIR
+        CONDA_PREFIX CONDA_EXE MAMBA_ROOT_PREFIX MAMBA_EXE
+    """,
+    kept_variables="POETRY_VIRTUALENVS_PATH PYENV_VERSION CONDA_DEFAULT_ENV",
+    online_variables="PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX UV_NATIVE_TLS",
+    certificate_variables="REQUESTS_CA_BUNDLE PIP_CERT",
+    saved_variables=_moved_poetry_environments,
+    # Poetry makes a new, empty environment unless it finds the project's at the same path as ever.
+    cache_variables=lambda user, _: {"POETRY_VIRTUALENVS_PATH": str(_poetry_environments(user))},
+    unattended={
+        "PYTHONDONTWRITEBYTECODE": "1",  # two edits within a second can leave bytecode that looks current
+        "PYTHONUNBUFFERED": "1",  # so that a command that times out has shown how far it got
+    },
+    offline={"UV_OFFLINE": "1"},
+    without_packages={"UV_NO_SYNC": "1"},
+    registries={"pip pip3 python3": _pip_registries, "uv": _uv_registries, "poetry": _poetry_registries},
+    download_hosts={
+        "pypi.org:443": "files.pythonhosted.org:443",
+        "test.pypi.org:443": "test-files.pythonhosted.org:443",
+    },
+)

@@ -1,0 +1,68 @@
+"""What goalkeep needs to know of a test runner."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ....store.parsing.shell import Command
+from ..project_files import ProjectFiles
+from .ids import Tests
+
+INJECTED = Path(__file__).with_name("injected")  # what runs inside a test command, beside the project's own code
+OWN_REPORT = ("report.xml", "report.xml/**/*.xml")  # what a command may make of `{report}`
+
+
+@dataclass
+class Invocation:
+    """A test command, as it is being set up to name its tests."""
+
+    command: str
+    scratch: Path  # an empty folder for the reports
+    workspace: Path
+    may_fail: Sequence[str] = ()
+    env: dict[str, str] = field(default_factory=dict[str, str])
+
+    def inject(self, name: str, folder: str) -> Path:
+        """Copies one of the injected files into the scratch folder, where the command can read it."""
+        path = self.scratch / folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(INJECTED / name, path)
+        return path
+
+
+@dataclass
+class Output:
+    """What a test command left. A reader may rewrite `text`, which the worker is shown."""
+
+    command: str  # as it was run
+    text: str
+    scratch: Path
+    project: ProjectFiles
+
+    def files(self, *patterns: str) -> list[Path]:
+        """The reports that match. A link or a pipe is left out: the command could write one, and this is unconfined."""
+        inside = self.scratch.resolve()
+        found = {path for pattern in patterns for path in self.scratch.glob(pattern)}
+        return sorted(path for path in found if path.is_file() and path.resolve().is_relative_to(inside))
+
+    def text_of(self, pattern: str) -> str:
+        return "".join(file.read_text(errors="replace") for file in self.files(pattern))
+
+
+@dataclass(frozen=True)
+class Runner:
+    name: str
+    is_started_by: Callable[[Command], bool]
+    prepare: Callable[[Invocation], None]  # makes it run and name every test, should the command start it
+    read: Callable[[Output], Tests | None] = lambda _: None  # gives None if the runner made no report of its own
+    # Adds its tests to those that were read before it.
+    merge: Callable[[Tests, Tests, Output], Tests] = lambda earlier, own, _: earlier | own
+    improves_junit: bool = False  # it is prepared also where the command writes to `{report}`
+
+
+def whole_lines(report: Path) -> bytes:
+    """A report of one line an event, without a last line that a kill has cut."""
+    return report.read_bytes().rpartition(b"\n")[0]

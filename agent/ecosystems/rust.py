@@ -1,0 +1,86 @@
+"""Rust, with cargo and rustup. runners/cargo.py reads its tests."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .ecosystem import Ecosystem, Setting
+from .user import Table, User, read_toml
+
+if TYPE_CHECKING:
+    from .runners.base import Runner
+
+
+def _runners() -> list[Runner]:
+    from .runners.cargo import CARGO_TEST, NEXTEST
+
+    return [CARGO_TEST, NEXTEST]
+
+
+def _test_command(root: Path) -> str | None:
+    return "cargo test" if (root / "Cargo.toml").exists() else None
+
+
+def _cargo_home(user: User) -> Path:
+    return user.path("CARGO_HOME", user.home / ".cargo")
+
+
+def _registries(user: User) -> Iterator[Setting]:
+    """Commands can read cargo's own files, so few settings need a variable to pass them on."""
+    variables = user.variables(r"CARGO_REGISTRIES_\w+_INDEX|CARGO_HTTP_CAINFO")
+    yield from variables.items()
+    sources: dict[str, Table] = {}
+    registries: list[Table] = []
+    for file in [_cargo_home(user) / "config.toml", *user.project_files(".cargo/config.toml")]:
+        table = read_toml(file)
+        sources |= table.get("source", {})
+        registries += table.get("registries", {}).values()
+        yield None, table.get("http", {}).get("cainfo", "")
+    indexes = [entry.get("registry") or entry.get("index", "") for entry in (*sources.values(), *registries)]
+    for index in (*indexes, *variables.values()):
+        yield None, index
+        yield None, _download_host(index)
+    if "replace-with" not in sources.get("crates-io", {}):
+        yield None, "https://index.crates.io"
+
+
+def _download_host(index: str) -> str:
+    """Where a sparse registry keeps its crates, which only the registry itself can say."""
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    if not index.startswith("sparse+http"):
+        return ""
+    url = index.removeprefix("sparse+").rstrip("/") + "/config.json"
+    try:
+        with urlopen(url, timeout=5) as response:
+            downloads = str(json.loads(response.read(1 << 16))["dl"])
+    except (OSError, HTTPException, ValueError, LookupError, TypeError):
+        return ""
+    host = re.match(r"https?://[^/\s,|]+", downloads)
+    return host[0] if host else ""
+
+
+RUST = Ecosystem(
+    manifests="Cargo.toml",
+    lock_files="Cargo.lock",
+    test_files="*_test.rs tests.rs",
+    runner_configuration="Cargo.toml .cargo/config* rust-toolchain* .config/nextest.toml clippy.toml .clippy.toml",
+    build_output="target",
+    installers={"Cargo.lock": "cargo fetch --locked", "Cargo.toml": "cargo fetch"},
+    test_command=_test_command,
+    program_configuration={"cargo": "Cargo.toml .cargo rust-toolchain rust-toolchain.toml"},
+    runners=_runners,
+    # The rest of cargo's home holds its credentials.
+    toolchain=lambda user: {user.home: ".rustup", _cargo_home(user): "bin config.toml"},
+    stores=lambda user: {_cargo_home(user) / name: "Cargo.toml" for name in ("registry", "git")},
+    path_variables="RUSTUP_HOME",
+    kept_variables="CARGO_HOME RUSTUP_TOOLCHAIN",
+    offline={"CARGO_NET_OFFLINE": "true"},
+    registries={"cargo": _registries},
+    download_hosts={"index.crates.io:443": "static.crates.io:443"},
+)

@@ -1,0 +1,68 @@
+"""Sets a test command up to name its tests, and reads its reports, whichever runners it starts."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from .following import Trace
+from .project_files import ProjectFiles
+from .runners.base import Invocation, Output
+from .runners.ids import Tests
+from .runners.junit import read_junit
+from .table import ECOSYSTEMS, words
+from .user import read_text
+
+RUNNERS = {runner.name: runner for each in ECOSYSTEMS for runner in each.runners()}
+
+
+def names_its_tests(script: str, workspace: Path) -> bool:
+    """Whether a command is sure to be `tests` evidence as it stands.
+
+    A Makefile or a shell script may reset the variables by which a runner is reached, so only a run can tell of those.
+    """
+    if "{report}" in script:
+        return True
+    manifests = words(each.manifests for each in ECOSYSTEMS)
+    for call in Trace(script, _on_disk(workspace.absolute())).calls:
+        is_certain = all(Path(file).name in manifests for file in call.through)
+        if is_certain and any(runner.is_started_by(call.command) for runner in RUNNERS.values()):
+            return True
+    return False
+
+
+def prepare(invocation: Invocation) -> None:
+    """Sets a command up for every runner, since behind `make` or a script it may start any of them."""
+    has_own_report = "{report}" in invocation.command
+    if has_own_report:
+        report = shlex.quote(str(invocation.scratch / "report.xml"))
+        invocation.command = re.sub(r"""(["']?)\{report\}\1""", lambda _: report, invocation.command)
+        invocation.env["GOALKEEP_OWN_REPORT"] = "1"
+    for runner in RUNNERS.values():
+        if runner.improves_junit or not has_own_report:
+            runner.prepare(invocation)
+
+
+def read(output: Output) -> Tests | None:
+    """The tests that the command reported, or None if there is no report. One command may start several runners."""
+    tests = read_junit(output)
+    for runner in RUNNERS.values():
+        own = runner.read(output)
+        if own is not None:
+            tests = runner.merge(tests or {}, own, output)
+    return tests
+
+
+def _on_disk(root: Path) -> ProjectFiles:
+    left_out = words(each.dependency_folders for each in ECOSYSTEMS)
+
+    def list_paths() -> Iterator[str]:
+        for folder, subfolders, files in os.walk(root):
+            subfolders[:] = [name for name in subfolders if name not in left_out and not name.startswith(".")]
+            inside = Path(folder).relative_to(root)
+            yield from (str(inside / name) for name in files)
+
+    return ProjectFiles(root, list_paths, lambda path: read_text(root / path) or None)

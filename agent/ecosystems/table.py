@@ -1,0 +1,50 @@
+"""The table of ecosystems, and the questions that are put to all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from .common import COMMON
+from .go import GO
+from .node import NODE
+from .python import PYTHON
+from .rust import RUST
+from .user import User
+
+# Where a project has several, the earlier one's test command is preferred.
+ECOSYSTEMS = (
+    PYTHON,
+    RUST,
+    NODE,
+    GO,
+    COMMON,
+)
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+
+def words(lists: Iterable[str]) -> list[str]:
+    """One list of words from that of each ecosystem."""
+    return " ".join(lists).split()
+
+
+def merged(tables: Iterable[Mapping[_Key, _Value]]) -> dict[_Key, _Value]:
+    return {key: value for table in tables for key, value in table.items()}
+
+
+def find_test_commands(root: Path) -> list[str]:
+    """The commands that run a project's tests, the likeliest first."""
+    found = [each.test_command(root) for each in ECOSYSTEMS]
+    found += [each.fallback_test_command(root) for each in ECOSYSTEMS]
+    return [command for command in dict.fromkeys(found) if command]
+
+
+def package_stores(env: Mapping[str, str]) -> dict[Path, str]:
+    """The folders outside any project in which dependencies are kept. They may not exist yet.
+
+    With each comes the name of a file by which a project that uses it is known.
+    """
+    return merged(each.stores(User(env)) for each in ECOSYSTEMS)
