@@ -6,9 +6,9 @@ import shlex
 
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.goal.permissions import with_permissions
 from ...store.log.runs import Run
 from ...store.records import Wanted
+from ..goals.amending import Options, amend
 
 REASON = "As the worker asked"
 
@@ -17,7 +17,7 @@ def granted_goal(run: Run) -> Goal:
     if why := why_not_grant(run):
         raise UserError(why)
     wanted = _wanted(run)
-    return with_permissions(run.summary.goal, wanted.unprotect, wanted.hosts)
+    return amend(run.summary.goal, Options(unprotect=wanted.unprotect, hosts=wanted.hosts))
 
 
 def why_not_grant(run: Run) -> str | None:

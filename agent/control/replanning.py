@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.goal.diff import goal_diff, weakenings
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run
+from ..goals.diff import goal_diff, weakenings
 from ..models.metering.budget import shares_used
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import check_enforces_hosts

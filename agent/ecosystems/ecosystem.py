@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+import msgspec
+
 from ...store.parsing.shell import Command
 from .project_files import ProjectFiles
 from .user import User
@@ -33,7 +35,7 @@ class UsedFile(NamedTuple):
     use: Use
 
 
-class Ecosystem(NamedTuple):
+class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     """A field of type `str` is a list of words. Those for files are gitignore patterns with only `*` and `/`."""
 
     # The project's files.
@@ -49,7 +51,8 @@ class Ecosystem(NamedTuple):
     dependency_folders: str = ""
 
     # The project's commands.
-    installers: Mapping[str, str] = {}  # the first of these files that the project has decides its `setup`
+    # The first of these files that the project has decides its `setup`, which must not change a lock file.
+    installers: Mapping[str, str] = {}
     test_command: Callable[[Path], str | None] = lambda _: None
     fallback_test_command: Callable[[Path], str | None] = lambda _: None  # ranks below every `test_command`
     follow: Callable[[Command, ProjectFiles], Iterable[Script | UsedFile]] = lambda _command, _project: ()

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.goal.contract import Goal
-from ...store.goal.file import make_goal
 from ...store.home import Home
 from ...store.log.database import Log
 from ...store.log.journal import Journal
@@ -29,6 +28,7 @@ from ..workers.outside.gateway.scripted import ToolCall, scripted_response
 from ..workers.outside.gateway.server import Gateway, PendingRequest
 from ..workers.outside.programs.base import STAND_IN_KEY
 from ..workers.outside.programs.registry import find_program, require_bubblewrap
+from .file import make_goal
 
 RUN = "trial"
 MARK = "the-agent-ran-this"

@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from ...store.errors import UserError
 from ...store.goal.contract import Budget, Evidence, Goal
-from ...store.goal.file import with_ids
+from ...store.goal.hosts import PACKAGES, normalise_hosts
 from ...store.goal.models import with_agent
 from ...store.goal.permissions import with_permissions
 from ...store.goal.validate import check_goal, check_sizes
 from ...store.parsing.convert import build
+from ..ecosystems.setup import with_default_setup
 from ..ecosystems.suites import names_its_tests
+from .file import with_ids
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def amend(goal: Goal, options: Options) -> Goal:
         success_evidence=tuple(_amend_evidence(item, options) for item in goal.success_evidence),
     )
     goal = with_permissions(goal, options.unprotect, options.hosts)
+    if PACKAGES in normalise_hosts(options.hosts):
+        goal = with_default_setup(goal)
     check_goal(goal)
     return goal
 

@@ -18,13 +18,13 @@ from msgspec.structs import replace
 
 from ...store.errors import UserError
 from ...store.goal.contract import Evidence, Goal
-from ...store.goal.file import make_goal, naming_the_file
 from ...store.parsing.documents import Table, read_document, read_text
 from ...store.parsing.task_list import open_tasks
 from ...store.settings import Settings
 from ...store.text import shorten
 from ..ecosystems.table import find_test_commands
 from .amending import Options, amend, with_evidence
+from .file import make_goal, naming_the_file
 
 GOAL_FILE = "goal.toml"
 GOAL_ENDINGS = (".toml", ".json")

@@ -11,11 +11,11 @@ from typing import Any
 import click
 
 from ...agent.control import answers, replanning, telling
+from ...agent.goals.diff import goal_diff
+from ...agent.goals.file import dump_goal, parse_goal
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.goal.diff import goal_diff
-from ...store.goal.file import dump_goal, parse_goal
 from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.parsing.documents import read_text

@@ -6,8 +6,8 @@ from decimal import Decimal
 from pathlib import Path
 
 from ...agent.control.queueing import Job, enqueue
+from ...agent.goals.file import make_goal
 from ...store.git import Git
-from ...store.goal.file import make_goal
 from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.parsing.documents import read_document

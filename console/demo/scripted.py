@@ -9,10 +9,10 @@ import msgspec
 from ...agent.control.answers import approve
 from ...agent.control.launch import confirm_start, start_run
 from ...agent.control.queueing import wait_for_run
+from ...agent.goals.file import load_goal
 from ...agent.sandbox.selection import BEST_FIRST, sandbox_fault
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.goal.file import load_goal
 from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.parsing.documents import read_document, suggestion

@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from ..parsing.matching import PathPatterns, check_patterns, rooted
 from .contract import Goal, Protect
-from .hosts import PACKAGES, normalise_hosts
-from .setup import with_default_setup
+from .hosts import normalise_hosts
 
 
 def with_permissions(goal: Goal, unprotect: Sequence[str], hosts: Sequence[str]) -> Goal:
@@ -22,5 +21,4 @@ def with_permissions(goal: Goal, unprotect: Sequence[str], hosts: Sequence[str])
     lifted = [*goal.protect.lifted]
     lifted += [pattern for pattern in dict.fromkeys(patterns) if pattern not in lifted]
     allow = replace(goal.allow, hosts=normalise_hosts([*goal.allow.hosts, *hosts]))
-    goal = replace(goal, protect=Protect(tuple(added), tuple(lifted)), allow=allow)
-    return with_default_setup(goal) if PACKAGES in normalise_hosts(hosts) else goal
+    return replace(goal, protect=Protect(tuple(added), tuple(lifted)), allow=allow)

@@ -25,8 +25,8 @@ from typing import NamedTuple
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from goalkeep.agent.control.launch import confirm_start, start_run
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.store.errors import UserError
-from goalkeep.store.goal.file import make_goal
 from goalkeep.store.home import Home
 from goalkeep.store.log.database import Log
 from goalkeep.store.log.locks import wait_until

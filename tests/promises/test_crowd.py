@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from goalkeep.agent.control.launch import start_run
-from goalkeep.store.goal.file import make_goal
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.store.log.audit import audit
 from support.project import BIN, BROKEN, FINISH, LOOK, MEND, eventually, shell
 

@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.store.errors import UserError
-from goalkeep.store.goal.file import make_goal
 from goalkeep.store.home import Home
 from goalkeep.store.settings import Settings
 

@@ -3,8 +3,8 @@
 import os
 from decimal import Decimal
 
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.store import events as ev
-from goalkeep.store.goal.file import make_goal
 from goalkeep.store.log.locks import Holder, Lock
 from goalkeep.store.log.rows import COLUMNS, encode
 from goalkeep.store.prices import Usage

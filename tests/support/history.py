@@ -8,11 +8,11 @@ from decimal import Decimal
 from pathlib import Path
 
 from goalkeep.agent import actions as act
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.agent.loop.decide import decide
 from goalkeep.agent.models.metering.budget import worker_model
 from goalkeep.agent.workers.turns import AskModel, OpenConversation
 from goalkeep.store import events as ev
-from goalkeep.store.goal.file import make_goal
 from goalkeep.store.prices import Usage
 from goalkeep.store.records import Call, Cost, FileChange, Layout, TreeDiff
 from goalkeep.store.settings import Settings

@@ -16,8 +16,8 @@ import pytest
 from goalkeep.agent.control.answers import resume
 from goalkeep.agent.control.launch import confirm_start, start_run
 from goalkeep.agent.control.stopping import halt
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.store.errors import UserError
-from goalkeep.store.goal.file import make_goal
 from goalkeep.store.home import Home
 from goalkeep.store.log.database import Log
 from goalkeep.store.log.locks import wait_until

@@ -97,7 +97,8 @@ def _read(output: Output) -> Tests | None:
 def _merge(earlier: Tests, by_plugin: Tests, _: Output) -> Tests:
     """`pytest --junitxml={report}` reports twice, and the plugin knows better."""
     files = set(map(file_of, by_plugin))
-    return {test: outcome for test, outcome in earlier.items() if file_of(test) not in files} | by_plugin
+    others: Tests = {test: outcome for test, outcome in earlier.items() if file_of(test) not in files}
+    return others | by_plugin
 
 
 PYTEST = Runner("pytest", _starts, _prepare, _read, _merge, improves_junit=True)

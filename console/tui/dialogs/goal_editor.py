@@ -12,8 +12,8 @@ from textual.binding import Binding
 from textual.widgets import TextArea, text_area
 
 from ....agent.control import caps, replanning
+from ....agent.goals.file import dump_goal, parse_goal
 from ....store.goal.contract import Goal
-from ....store.goal.file import dump_goal, parse_goal
 from ....store.log.database import Log
 from ....store.log.runs import Run, get_run
 from ...format.text import inert_in_place

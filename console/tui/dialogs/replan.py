@@ -8,8 +8,8 @@ from itertools import chain
 from msgspec.structs import replace
 
 from ....agent.control import caps, grants, replanning
+from ....agent.goals.diff import goal_diff, weakenings
 from ....store.goal.contract import Goal
-from ....store.goal.diff import goal_diff, weakenings
 from ....store.log.database import Log
 from ....store.log.runs import Run
 from ..highlight import patch

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ....agent.goals.file import dump_goal
 from ....store import events as ev
-from ....store.goal.file import dump_goal
 from ....store.log.database import Log
 from ....store.log.runs import Run
 from ..highlight import code, patch

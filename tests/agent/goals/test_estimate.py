@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from goalkeep.agent.goals.estimate import estimate
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.console.cli.main import goalkeep
-from goalkeep.store.goal.file import make_goal
 from goalkeep.store.settings import Settings
 from support.project import FINISH, MEND
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from goalkeep.agent.ecosystems.table import find_test_commands
 from goalkeep.agent.goals.amending import Options
+from goalkeep.agent.goals.file import load_goal, parse_goal
 from goalkeep.agent.goals.reading import GoalReader
 from goalkeep.agent.goals.template import commented_goal
-from goalkeep.store.goal.file import load_goal, parse_goal
 from goalkeep.store.settings import Settings
 
 PYTEST = "python -m pytest -q"

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.agent.goals.lint import weaknesses
-from goalkeep.store.goal.file import make_goal
 from support.project import BIN, BROKEN, GREP, SUITE, eventually, shell
 
 SOUND = {

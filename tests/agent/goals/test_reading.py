@@ -2,10 +2,10 @@ import pytest
 from msgspec.structs import replace
 
 from goalkeep.agent.goals.amending import Options, amend
+from goalkeep.agent.goals.file import dump_goal, make_goal, parse_goal
 from goalkeep.agent.goals.reading import MAX_ITEMS, GoalReader
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Models
-from goalkeep.store.goal.file import dump_goal, make_goal, parse_goal
 from goalkeep.store.settings import Settings
 
 LIKE = """

@@ -3,8 +3,8 @@
 import pytest
 
 from goalkeep.agent.control.launch import start_run
+from goalkeep.agent.goals.file import load_goal
 from goalkeep.console.demo.samples import list_samples, scratch_copy
-from goalkeep.store.goal.file import load_goal
 from support.scripted_runs import play_here
 
 pytestmark = pytest.mark.usefixtures("no_runners")

@@ -1,7 +1,7 @@
 import pytest
 
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.store.errors import UserError
-from goalkeep.store.goal.file import make_goal
 from goalkeep.store.parsing.shell import commands
 
 

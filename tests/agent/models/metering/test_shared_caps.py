@@ -9,11 +9,11 @@ from decimal import Decimal
 import pytest
 
 from goalkeep.agent.control.launch import start_run
+from goalkeep.agent.goals.file import make_goal
 from goalkeep.agent.models.base import ModelError
 from goalkeep.agent.models.metering.budget import cap_message
 from goalkeep.agent.models.metering.retries import after_failure
 from goalkeep.store import events as ev
-from goalkeep.store.goal.file import make_goal
 from goalkeep.store.log.journal import Journal
 from goalkeep.store.prices import Usage
 from goalkeep.store.records import Cost

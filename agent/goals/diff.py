@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from .contract import Goal
+from ...store.goal.contract import Goal
 from .file import dump_goal
 
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from goalkeep.store.goal.diff import goal_diff, weakenings
-from goalkeep.store.goal.file import make_goal
+from goalkeep.agent.goals.diff import goal_diff, weakenings
+from goalkeep.agent.goals.file import make_goal
 
 SUITE = {"id": "suite", "tests": "pytest", "new": 1}
 SPEED = {"id": "speed", "metric": "bench", "max": 5}

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from goalkeep.agent.goals.file import dump_goal, load_goal, make_goal, parse_goal
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Allow, Budget, DeclaredTool, Evidence, Goal, Models, Protect, Stuck, Threshold
-from goalkeep.store.goal.file import dump_goal, load_goal, make_goal, parse_goal
 
 HEAD = 'objective = "Réparer double()"\n'
 CLEAN = HEAD + '\n[[success_evidence]]\nrun = "make check"\n'

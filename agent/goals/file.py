@@ -14,17 +14,17 @@ import msgspec
 import tomli_w
 from msgspec.structs import replace
 
-from ..errors import UserError
-from ..parsing.amounts import parse_minutes
-from ..parsing.convert import build
-from ..parsing.documents import Table, parse_document, read_document
-from ..parsing.matching import rooted
-from ..text import shorten
-from .contract import Evidence, Goal, Permissions, Protect
-from .hosts import normalise_hosts
-from .models import with_default_models
-from .setup import with_default_setup
-from .validate import check_goal, check_kind, check_sizes
+from ...store.errors import UserError
+from ...store.goal.contract import Evidence, Goal, Permissions, Protect
+from ...store.goal.hosts import normalise_hosts
+from ...store.goal.models import with_default_models
+from ...store.goal.validate import check_goal, check_kind, check_sizes
+from ...store.parsing.amounts import parse_minutes
+from ...store.parsing.convert import build
+from ...store.parsing.documents import Table, parse_document, read_document
+from ...store.parsing.matching import rooted
+from ...store.text import shorten
+from ..ecosystems.setup import with_default_setup
 
 _EVERYTHING = ("all", "all success_evidence observed")
 R = TypeVar("R", bound=Permissions)
