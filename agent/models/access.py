@@ -50,7 +50,8 @@ def _check_address(provider: Provider) -> None:
 
 
 def _check_proxies() -> None:
-    if "*" in os.environ.get("no_proxy", os.environ.get("NO_PROXY", "")).replace(" ", "").split(","):
+    no_proxy = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
+    if "*" in no_proxy.replace(" ", "").split(","):
         return
     for name in ("http_proxy", "https_proxy", "all_proxy"):
         variable = name if name in os.environ else name.upper()
@@ -63,5 +64,6 @@ def _check_proxies() -> None:
 
 
 def _check_certificates() -> None:
-    if (file := os.environ.get("SSL_CERT_FILE")) and not Path(file).is_file():
+    file = os.environ.get("SSL_CERT_FILE")
+    if file and not Path(file).is_file():
         raise UserError(f"SSL_CERT_FILE names {file}, which is not a file. Correct it, or unset it.")

@@ -17,7 +17,8 @@ from .transport import CONNECT_SECONDS, RequestBody, idle_limit, read_events, st
 
 class Claude:
     def __init__(self) -> None:
-        self._client, self._was_cut_short = _new_client(), False
+        self._client = _new_client()
+        self._was_cut_short = False
 
     def reply(self, prompt: Prompt) -> Reply:
         idle_seconds = idle_limit(prompt.max_tokens)
@@ -60,8 +61,10 @@ def has_profile() -> bool:
 
 
 def _new_client() -> anthropic.Anthropic:
-    api_key, auth_token = (read_key(name) or None for name in ANTHROPIC.key_variables)
-    base_url = ANTHROPIC.base_url if ANTHROPIC.url_variable in os.environ else None  # or else a profile may name one
-    return anthropic.Anthropic(
-        api_key=api_key, auth_token=None if api_key else auth_token, base_url=base_url, max_retries=0
-    )
+    key_variable, token_variable = ANTHROPIC.key_variables
+    api_key = read_key(key_variable) or None
+    auth_token = None if api_key else read_key(token_variable) or None
+    base_url = None  # the SDK's profile may name one
+    if ANTHROPIC.url_variable in os.environ:
+        base_url = ANTHROPIC.base_url
+    return anthropic.Anthropic(api_key=api_key, auth_token=auth_token, base_url=base_url, max_retries=0)

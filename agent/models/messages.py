@@ -58,17 +58,26 @@ def read_usage(usage: Json, *, has_content: bool) -> Reported:
     """A message's `usage`. Some servers send zeros for counts that they do not keep, so those count as unknown."""
     written = read_count(usage, "cache_creation_input_tokens")
     for_an_hour = read_count(usage.get("cache_creation"), "ephemeral_1h_input_tokens")
-    speed = FAST_MODE_SURCHARGE if usage.get("speed") == "fast" else Decimal(1)
     prompt = Usage(
         input=read_count(usage, "input_tokens"),
         cache_write=max(written - for_an_hour, 0),
         cache_write_1h=for_an_hour,
         cache_read=read_count(usage, "cache_read_input_tokens"),
-        surcharge=speed * PINNED_REGION_SURCHARGE if usage.get("inference_geo") == "us" else speed,
+        surcharge=surcharge_of(usage),
     )
     output = read_count(usage, "output_tokens")
     is_output_known = output > 0 or (usage.get("output_tokens") == 0 and not has_content)
     return Reported(prompt if prompt.prompt else None, output if is_output_known else None)
+
+
+def surcharge_of(fields: Json) -> Decimal:
+    """The factor on the price for a dearer service. A request and its usage name it in the same way."""
+    surcharge = Decimal(1)
+    if fields.get("speed") == "fast":
+        surcharge *= FAST_MODE_SURCHARGE
+    if fields.get("inference_geo") == "us":
+        surcharge *= PINNED_REGION_SURCHARGE
+    return surcharge
 
 
 def read_count(counts: Any, name: str) -> int:
@@ -110,7 +119,8 @@ class _Message:
                 raise stream_error(event, self._billed_at_error())
 
     def reply(self) -> Reply:
-        if not (stop_reason := self._ending.get("stop_reason")):
+        stop_reason = self._ending.get("stop_reason")
+        if not stop_reason:
             raise ModelError("The reply was cut off in mid-stream.", "transient", self.billed_if_cut)
         content = [self._whole_block(index) for index in self._blocks]
         details: Json = self._ending.get("stop_details") or {}
@@ -135,7 +145,8 @@ class _Message:
             self._inputs[index].append(delta["partial_json"])
 
     def _whole_block(self, index: int) -> Json:
-        block, arguments = self._blocks[index], "".join(self._inputs[index])
+        block = self._blocks[index]
+        arguments = "".join(self._inputs[index])
         if block["type"] == "text" and not isinstance(block["text"], str):
             raise TypeError("a text block has no text")
         try:

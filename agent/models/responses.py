@@ -13,9 +13,8 @@ from ...store.prices import Usage
 from ...store.providers import Provider
 from ...store.records import Json
 from .base import ModelError, Prompt, Reply, Reported
-from .http_client import HttpClient
 from .messages import read_count
-from .transport import broken_reply, idle_limit, read_events, stream_error
+from .transport import HttpClient, broken_reply, idle_limit, read_events, stream_error
 
 PATH = "/responses"  # the base URL has the /v1
 FAST_TIER_SURCHARGE = Decimal("2.5")  # the dearest model's; most pay twice the standard price
@@ -56,7 +55,8 @@ def read_reply(events: Iterable[Json]) -> Reply:
                 return _reply(event["response"], items or event["response"].get("output") or [])
             if kind in ("error", "response.failed"):
                 failed: Json = event.get("response") or event
-                raise stream_error(failed, counted if (counted := _usage(failed)).prompt else billed)
+                counted = _usage(failed)
+                raise stream_error(failed, counted if counted.prompt else billed)
             if kind.startswith("response.output"):
                 billed = Reported()
             if kind == "response.output_item.done":
@@ -69,7 +69,8 @@ def read_reply(events: Iterable[Json]) -> Reply:
 
 
 def _reply(response: Json, items: list[Json]) -> Reply:
-    content, usage = [block for item in items for block in _blocks(item)], _usage(response)
+    content = [block for item in items for block in _blocks(item)]
+    usage = _usage(response)
     if response.get("status", "completed") == "completed":
         has_calls = any(block["type"] == "tool_use" for block in content)
         return Reply(content, "tool_use" if has_calls else "end_turn", usage)
@@ -86,7 +87,9 @@ def _blocks(item: Json) -> list[Json]:
     if item["type"] == "reasoning":
         return [{"type": "thinking", "thinking": str(part["text"])} for part in item.get("summary") or ()]
     if item["type"].endswith("_call"):
-        name = ".".join(filter(None, [item.get("namespace"), item.get("name") or item["type"].removesuffix("_call")]))
+        name = item.get("name") or item["type"].removesuffix("_call")
+        if item.get("namespace"):
+            name = f"{item['namespace']}.{name}"
         return [{"type": "tool_use", "id": item.get("call_id"), "name": name, "input": _arguments(item)}]
     return []
 
@@ -105,7 +108,8 @@ def _usage(response: Json) -> Reported:
     """A response's `usage`. Unlike in Messages, `input_tokens` includes the cache's reads and writes."""
     usage: Json = response.get("usage") or {}
     details: Json = usage.get("input_tokens_details") or {}
-    read, written = read_count(details, "cached_tokens"), read_count(details, "cache_write_tokens")
+    read = read_count(details, "cached_tokens")
+    written = read_count(details, "cache_write_tokens")
     for_long = read_count(details.get("cache_write_tokens_details"), "ttl_12h_tokens")
     prompt = Usage(
         input=max(read_count(usage, "input_tokens") - read - written, 0),

@@ -53,11 +53,15 @@ class Scripted:
         return Reply(content, stop_reason, Reported.in_full(self._usage(prompt, content)))
 
     def _turn(self) -> list[Json]:
-        step, turns, recent = self._state.spent.steps, self._script.turns, self._state.worker.recent
+        step = self._state.spent.steps
+        turns = self._script.turns
+        recent = self._state.worker.recent
         turn = turns[min(step, len(turns) - 1)]
         if turn.if_failed and recent and not recent[-1].ok:
             turn = turn.if_failed
-        content: list[Json] = [{"type": "text", "text": turn.text}] if turn.text or not turn.calls else []
+        content: list[Json] = []
+        if turn.text or not turn.calls:
+            content.append({"type": "text", "text": turn.text})
         for position, call in enumerate(turn.calls):
             arguments = {name: value for name, value in call.items() if name != "tool"}
             content.append(

@@ -1,15 +1,17 @@
-"""What every provider's HTTP API has in common: a request's body, a stream of events, and errors."""
+"""What every provider's HTTP API has in common: sending a request, a stream of events, and errors."""
 
 from __future__ import annotations
 
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from typing import Any, cast
 
 import httpx2
 
+from ...store.providers import Provider
 from ...store.records import Json
 from ...store.text import shorten
 from .base import ModelError, Reported
@@ -32,7 +34,8 @@ class RequestBody:
 
     def __init__(self, content: bytes) -> None:
         self.headers = {"Content-Length": str(len(content))}
-        self._content, self._sent = content, False
+        self._content = content
+        self._sent = False
 
     def __iter__(self) -> Iterator[bytes]:
         self._sent = True
@@ -42,8 +45,51 @@ class RequestBody:
         """The error for a connection that failed before any answer."""
         if isinstance(cause, UnicodeError | httpx2.LocalProtocolError):  # its text would quote the header
             return ModelError("The request cannot be sent: a key or a header holds a forbidden character.", "fatal")
-        message = f"The connection failed: {shorten(str(cause) or type(cause).__name__, 200)}"
+        message = f"The connection failed: {_cause_text(cause)}"
         return ModelError(message, "transient", billed=Reported() if self._sent else None)
+
+
+class HttpClient:
+    """Sends a ready-made request to a provider, with no SDK."""
+
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
+        self._client = httpx2.Client()
+        self._was_cut_short = False
+
+    @contextmanager
+    def post(
+        self, path: str, content: bytes, idle_seconds: float, headers: Mapping[str, str] = {}
+    ) -> Generator[httpx2.Response]:
+        """Gives the response of a request that was accepted, with its body still to be read, or raises ModelError."""
+        body = RequestBody(content)
+        try:
+            if self._was_cut_short:  # a signal can leave a client's connections in any state
+                self._client = httpx2.Client()
+            self._was_cut_short = True
+            request = self._client.build_request(
+                "POST",
+                self._provider.base_url.rstrip("/") + path,
+                content=body,
+                headers={**headers, "content-type": "application/json", **body.headers, **self._provider.headers},
+                timeout=httpx2.Timeout(idle_seconds, connect=CONNECT_SECONDS),
+            )
+            response = self._client.send(request, stream=True)
+        except Exception as error:  # also those of a proxy, and of a header that cannot be encoded
+            raise body.failure(error) from error
+        with closing(response):
+            if not response.is_success:
+                raise status_error(response.status_code, response.headers, _error_body(response))
+            yield response
+        self._was_cut_short = False
+
+
+def _error_body(response: httpx2.Response) -> object:
+    text = ""
+    with suppress(httpx2.HTTPError, ValueError):
+        text = response.read().decode(errors="replace")
+        return json.loads(text)
+    return text
 
 
 def idle_limit(max_tokens: int) -> float:
@@ -53,18 +99,25 @@ def idle_limit(max_tokens: int) -> float:
 
 def read_events(chunks: Iterable[bytes], idle_seconds: float) -> Iterator[Json]:
     """The JSON of each server-sent event. Raises TimeoutError once only pings have come for `idle_seconds`."""
-    data, deadline = list[bytes](), time.monotonic() + idle_seconds
+    data: list[bytes] = []
+    deadline = time.monotonic() + idle_seconds
     for line in _lines(chunks):
         if line.startswith(b"data:"):
             data.append(line.removeprefix(b"data:"))
         elif data and not line:
-            payload, data = b"\n".join(data).strip(), []
-            event: Json = json.loads(payload) if payload not in (b"", b"[DONE]") else {"type": "ping"}
+            event = _event(b"\n".join(data).strip())
+            data = []
             if event.get("type") != "ping":
                 yield event
                 deadline = time.monotonic() + idle_seconds
         if time.monotonic() > deadline:
             raise TimeoutError(f"nothing but pings came for {idle_seconds:g} s")
+
+
+def _event(payload: bytes) -> Json:
+    if payload in (b"", b"[DONE]"):
+        return {"type": "ping"}
+    return json.loads(payload)
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -76,7 +129,7 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def status_error(status: int, headers: Mapping[str, str], body: object) -> ModelError:
     """The error for a request that was turned away, which costs nothing. `body` is the answer's JSON, or its text."""
-    said = _in_words(body)
+    said = _error_text(body)
     message = f"The API answered {status} {said}"
     if status == 413 or (status == 400 and _TOO_LONG.search(said)):
         return ModelError(message, "too_long")
@@ -84,24 +137,31 @@ def status_error(status: int, headers: Mapping[str, str], body: object) -> Model
     if not is_transient or _OUT_OF_MONEY.search(str(body)) or headers.get("x-should-retry") == "false":
         return ModelError(message, "fatal")
     wait = headers.get("retry-after", "")
-    return ModelError(message, "transient", retry_after=float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None)
+    if re.fullmatch(r"\d+(\.\d+)?", wait):
+        return ModelError(message, "transient", retry_after=float(wait))
+    return ModelError(message, "transient")
 
 
 def broken_reply(error: Exception, billed: Reported | None) -> ModelError:
     """The error for a fault of the connection, or for an event in a shape that no API should send."""
-    return ModelError(f"The reply was broken: {shorten(str(error) or type(error).__name__, 200)}", "transient", billed)
+    return ModelError(f"The reply was broken: {_cause_text(error)}", "transient", billed)
 
 
 def stream_error(event: Json, billed: Reported | None) -> ModelError:
     """The error for an error event in a stream, which has no status to say whether it is transient."""
-    said, kind = _in_words(event), _kind_and_message(event)[0]
+    said = _error_text(event)
+    kind, _ = _kind_and_message(event)
     message = f"The reply broke off with {said}"
     if (not kind or _TRANSIENT.search(kind)) and not _OUT_OF_MONEY.search(str(event)):
         return ModelError(message, "transient", billed)
     return ModelError(message, "too_long" if _TOO_LONG.search(said) else "fatal", billed)
 
 
-def _in_words(body: object) -> str:
+def _cause_text(error: BaseException) -> str:
+    return shorten(str(error) or type(error).__name__, 200)
+
+
+def _error_text(body: object) -> str:
     return shorten(": ".join(filter(None, _kind_and_message(body))), 400)
 
 

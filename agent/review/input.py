@@ -26,8 +26,9 @@ class Excerpt(NamedTuple):
 
 def evaluator_input(workspace: Workspace, state: RunState) -> str:
     diff = diff_excerpt(workspace, state)
-    said = state.step.reply.text if state.step else ""
-    transcript = [*recent_calls(state), *([f"The worker's last words: {clip(said, 1_500)}"] if said else [])]
+    transcript = recent_calls(state)
+    if state.step and state.step.reply.text:
+        transcript.append(f"The worker's last words: {clip(state.step.reply.text, 1_500)}")
     parts = {
         "diff": diff.text or "No file has changed.",
         "not-shown-whole": some(diff.cut, 60),
@@ -45,9 +46,12 @@ def diff_excerpt(workspace: Workspace, state: RunState) -> Excerpt:
     """The diff within its limit. The longest files are cut first, so that a lock file cannot crowd out the change."""
     files = file_diffs(workspace, TreeDiff(state.start, state.tree))
     share = max(fair_share(list(map(len, files)), EVALUATOR_DIFF_BYTES), LEAST_OF_A_FILE)
-    shown, whole, room = list[bytes](), set[bytes](), EVALUATOR_DIFF_BYTES
+    shown: list[bytes] = []
+    whole: set[bytes] = set()  # the first lines of the diffs that are not cut
+    room = EVALUATOR_DIFF_BYTES
     for file in files:
-        if (room := room - min(len(file), share)) < 0:
+        room -= min(len(file), share)
+        if room < 0:
             break
         shown.append(cut_to(share, file))
         if len(file) <= share:
@@ -85,8 +89,10 @@ def _allowed(workspace: Workspace, state: RunState) -> list[str]:
 
 
 def _from_the_operator(state: RunState) -> list[str]:
-    lifted, notes = state.goal.protect.lifted, state.operator.notes[-5:]
-    parts = [f"The goal lets the worker rewrite: {', '.join(lifted)}."] if lifted else []
+    notes = state.operator.notes[-5:]
+    parts: list[str] = []
+    if state.goal.protect.lifted:
+        parts.append(f"The goal lets the worker rewrite: {', '.join(state.goal.protect.lifted)}.")
     if state.goal.on_refusal == "signoff":
         parts.append("The worker may change tests, manifests and configuration, but only where the objective needs it.")
     if notes:

@@ -3,9 +3,24 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
+from ...store import events as ev
 from ...store.state.run import RunState
-from ..actions import Action
+from ..actions import Action, Append, BackOff, WorkerAction
+from ..models.metering.budget import why_fresh_conversation
+from .prompts.briefing import briefing
+from .prompts.goal_text import Wording
+
+
+@dataclass(frozen=True)
+class OpenConversation(WorkerAction):
+    why: str
+
+
+@dataclass(frozen=True)
+class AskModel(WorkerAction):
+    pass
 
 
 class Rules(ABC):
@@ -26,6 +41,23 @@ class Rules(ABC):
     def last_output(self, state: RunState) -> str:
         """A sentence for the ending, with what the worker printed before a cap cut it off."""
         return ""
+
+
+def prepare_turn(state: RunState, wording: Wording) -> Action | None:
+    """Opens a conversation if one is needed, and tells the worker the news. None if both are done."""
+    if why := why_fresh_conversation(state):
+        return OpenConversation(why)
+    if state.briefed:
+        return None
+    if news := briefing(state, wording):
+        return Append(ev.Told(news))
+    return None
+
+
+def ask_or_back_off(state: RunState) -> Action:
+    if state.worker.retry_in is None:
+        return AskModel()
+    return BackOff(state.worker.retry_in)
 
 
 def why_calls_cannot_run(state: RunState) -> str | None:

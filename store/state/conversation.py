@@ -24,7 +24,8 @@ class Conversation:
     _sent_messages: int = 0
 
     def __post_init__(self) -> None:
-        self.opening_bytes = self._uncounted_bytes = _size(self.opening)
+        self.opening_bytes = _size(self.opening)
+        self._uncounted_bytes = self.opening_bytes
 
     @property
     def prompt_size(self) -> int:
@@ -57,11 +58,13 @@ class Conversation:
         self.too_long = reply.stop_reason == "model_context_window_exceeded"
         usage = reply.cost.usage
         if usage.prompt:
-            self.known_tokens, self._uncounted_bytes = usage.prompt, 0
+            self.known_tokens = usage.prompt
+            self._uncounted_bytes = 0
         if reply.usable:
             self.messages.append({"role": "assistant", "content": list(reply.content)})
             self.known_tokens += usage.output
-            self._uncounted_bytes += 0 if usage.output else _size(reply.content)
+            if not usage.output:
+                self._uncounted_bytes += _size(reply.content)
 
 
 def _size(value: object) -> int:

@@ -40,10 +40,13 @@ class WorkerState:
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.Launched():
-                self.failures, self.retry_in = [], None
-                self.streaks, self.unaffordable = Streaks(), {}
+                self.failures = []
+                self.retry_in = None
+                self.streaks = Streaks()
+                self.unaffordable = {}
             case ev.Replanned():
-                self.streaks, self.unaffordable = Streaks(), {}
+                self.streaks = Streaks()
+                self.unaffordable = {}
             case ev.ConversationOpened():
                 self.streaks.forget_output()
             case ev.Told():

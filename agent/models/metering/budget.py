@@ -9,7 +9,7 @@ from decimal import Decimal
 import msgspec
 
 from ....store import events as ev
-from ....store.goal.contract import CAPS, Cap
+from ....store.goal.contract import CAPS, Cap, Goal
 from ....store.records import Role
 from ....store.state.run import RunState
 from ....store.state.summary import Spent, Summary
@@ -52,22 +52,28 @@ def cap_message(state: RunState) -> str:
 
 def _cap_reached(state: RunState) -> ev.CapReached | None:
     used = shares_used(state)
-    if cap := next((cap for cap in _COUNTED if used[cap] >= 1), None):
-        failures = len(state.worker.failures)
-        return ev.CapReached("worker", cap, f"The last {failures} calls to the model failed." if failures > 1 else "")
-    if logged := next(iter(state.worker.unaffordable.values()), None):
-        return logged
-    # A conversation that is about to be replaced says nothing of the next prompt, which is judged once it is written.
-    quote = replace(worker_quote(state), prompt_size=0) if why_fresh_conversation(state) else worker_quote(state)
+    failures = len(state.worker.failures)
+    why = f"The last {failures} calls to the model failed." if failures > 1 else ""
+    for cap in _COUNTED:
+        if used[cap] >= 1:
+            return ev.CapReached("worker", cap, why)
+    if state.worker.unaffordable:
+        return next(iter(state.worker.unaffordable.values()))
+    quote = worker_quote(state)
+    if why_fresh_conversation(state):
+        quote = replace(quote, prompt_size=0)  # the new prompt is judged once it is written
     planned = reserve(quote, room_for(state, "worker"))
     return planned if isinstance(planned, ev.CapReached) else None
 
 
 def room_for(state: RunState, role: Role, shared: SharedRoom | None = None) -> Room:
-    budget, spent = state.goal.budget, state.spent
+    budget = state.goal.budget
+    spent = state.spent
     usd = {"usd": budget.usd - spent.usd, **(shared or {})}
     tokens = budget.tokens - spent.tokens if budget.tokens else None
-    return Room(usd, tokens, *_final_evaluation(state)) if role == "worker" else Room(usd, tokens)
+    if role == "worker":
+        return Room(usd, tokens, *_final_evaluation(state))
+    return Room(usd, tokens)
 
 
 def worker_model(state: RunState) -> str:
@@ -77,7 +83,8 @@ def worker_model(state: RunState) -> str:
 
 def worker_quote(state: RunState) -> Quote:
     """The quote for the next request in the worker's conversation."""
-    model, size = worker_model(state), state.conversation.prompt_size if state.conversation else 0
+    model = worker_model(state)
+    size = state.conversation.prompt_size if state.conversation else 0
     return Quote("worker", model, state.prices[model], size, _wanted_tokens("worker", state.worker.cut_replies))
 
 
@@ -94,15 +101,12 @@ def _wanted_tokens(role: Role, cut_replies: int) -> int:
 
 def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) -> str | None:
     """Why the worker's next request must open a new conversation, if it must."""
-    conversation, goal = state.conversation, state.goal
+    conversation = state.conversation
     if conversation is None:
         return "the run began"
     if conversation.too_long or (conversation.replies > 1 and conversation.known_tokens > CONTEXT_TOKENS):
         return "the context grew too long"
-    if (
-        conversation.goal is not goal
-        and msgspec.structs.replace(conversation.goal, budget=goal.budget, stuck=goal.stuck) != goal
-    ):
+    if _differs_for_the_worker(conversation.goal, state.goal):
         return "the goal was replanned"
     if conversation.opening.model != worker_model(state):
         return "a stronger model takes over"
@@ -114,9 +118,15 @@ def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) ->
     return None
 
 
+def _differs_for_the_worker(old: Goal, new: Goal) -> bool:
+    """Whether more has changed than the budget and the stuck rules, which are not in the system prompt."""
+    return old is not new and msgspec.structs.replace(old, budget=new.budget, stuck=new.stuck) != new
+
+
 def _fits_only_at(state: RunState, shorter_size: int, shared: SharedRoom | None) -> bool:
     """Whether the caps have no room for the worker's next request, but would have for one with a shorter prompt."""
-    quote, room = worker_quote(state), room_for(state, "worker", shared)
+    quote = worker_quote(state)
+    room = room_for(state, "worker", shared)
     if isinstance(reserve(quote, room), ev.Reserved):
         return False
     return isinstance(reserve(replace(quote, prompt_size=shorter_size), room), ev.Reserved)
@@ -132,4 +142,6 @@ def _final_evaluation(state: RunState) -> tuple[Decimal, int]:
     transcript = min(4_000, 400 * (len(state.worker.recent) + 2))
     diff = min(EVALUATOR_DIFF_BYTES, 50 * state.files.changed_lines + 500)
     quote = evaluator_quote(state, _EVALUATOR_PREAMBLE_BYTES + contract + results + notes + transcript + diff)
-    return questions * quote.worst_case(quote.least_tokens), questions * (quote.prompt_tokens + quote.least_tokens)
+    usd = quote.worst_case(quote.least_tokens)
+    tokens = quote.prompt_tokens + quote.least_tokens
+    return questions * usd, questions * tokens

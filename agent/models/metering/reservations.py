@@ -47,11 +47,14 @@ class Quote:
     def worst_case(self, max_tokens: int) -> Decimal:
         """The cost of the prompt at the dearest rate that could apply, and of a reply of this length."""
         reply = Usage(output=math.ceil(max_tokens * MARGIN), surcharge=self.surcharge)
-        rates = ["input", "cache_write", "cache_read", *(["cache_write_1h"] if self.caches_for_an_hour else [])]
+        rates = ["input", "cache_write", "cache_read"]
+        if self.caches_for_an_hour:
+            rates.append("cache_write_1h")
         return max(self.price.of(replace(reply, **{rate: self.prompt_tokens})) for rate in rates)
 
     def longest_reply_for(self, usd: Decimal) -> int:
-        fixed, whole = self.worst_case(0), self.worst_case(self.wanted_tokens)
+        fixed = self.worst_case(0)
+        whole = self.worst_case(self.wanted_tokens)
         if whole <= usd:
             return self.wanted_tokens
         if fixed >= usd:
@@ -73,8 +76,9 @@ def reserve(quote: Quote, room: Room) -> ev.Reserved | ev.CapReached:
     longest = {cap: quote.longest_reply_for(usd - room.kept_usd) for cap, usd in room.usd.items()}
     if room.tokens is not None:
         longest["tokens"] = room.tokens - room.kept_tokens - quote.prompt_tokens
-    if cap := next((cap for cap, tokens in longest.items() if tokens < quote.least_tokens), None):
-        return ev.CapReached(quote.role, cap, _why_too_little(quote, room, cap))
+    for cap, tokens in longest.items():
+        if tokens < quote.least_tokens:
+            return ev.CapReached(quote.role, cap, _why_too_little(quote, room, cap))
     max_tokens = min(quote.wanted_tokens, *longest.values())
     return ev.Reserved(
         quote.role, quote.model, quote.worst_case(max_tokens), quote.prompt_tokens + max_tokens, max_tokens
@@ -92,7 +96,9 @@ def settle(quote: Quote, max_tokens: int, reported: Reported) -> Cost:
 
 
 def _why_too_little(quote: Quote, room: Room, cap: str) -> str:
-    calls = f"the {quote.role}'s next call{' and the final review' if room.kept_tokens else ''}"
+    calls = f"the {quote.role}'s next call"
+    if room.kept_tokens:
+        calls += " and the final review"
     if cap == "tokens":
         need = quote.prompt_tokens + quote.least_tokens + room.kept_tokens
         return f"{max(room.tokens or 0, 0):,} are left, but {calls} could use {need:,}."

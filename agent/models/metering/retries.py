@@ -47,5 +47,7 @@ def _costs_too_much(state: RunState, failure: ev.ModelFailed) -> bool:
     """Whether too many replies were lost, or these failures have cost more than is left. One is always retried."""
     if failure.lost_a_reply and state.worker.lost_replies >= MAX_RETRIES:
         return True
-    wasted, cost = sum(earlier.cost.usd for earlier in state.worker.failures), failure.cost.usd
-    return bool(wasted and cost) and wasted + cost > state.goal.budget.usd - state.spent.usd - cost
+    wasted = sum(earlier.cost.usd for earlier in state.worker.failures)
+    cost = failure.cost.usd
+    left = state.goal.budget.usd - state.spent.usd - cost
+    return bool(wasted and cost) and wasted + cost > left

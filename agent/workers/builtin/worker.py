@@ -12,7 +12,7 @@ from ...actions import WorkerAction
 from ...models.metering.budget import why_fresh_conversation, worker_quote
 from ..base import Worker, WorkerContext
 from ..conversation import next_reply, open_conversation, reply_events
-from ..turns import OpenConversation
+from ..rules import OpenConversation
 from .rules import WORDING, BuiltInRules
 
 

@@ -11,8 +11,7 @@ from ....store.text import some
 from ...actions import Action, Append, WorkerAction
 from ...models.metering.budget import reached_cap, why_fresh_conversation
 from ..prompts.goal_text import Wording
-from ..rules import Rules, why_calls_cannot_run
-from ..turns import ask_or_back_off, prepare_turn
+from ..rules import Rules, ask_or_back_off, prepare_turn, why_calls_cannot_run
 
 WORDING = Wording(
     how_to_claim="end your turn",

@@ -14,7 +14,7 @@ from ....store.settings import Settings
 from ...actions import WorkerAction
 from ..base import Worker, WorkerContext
 from ..conversation import open_conversation
-from ..turns import OpenConversation
+from ..rules import OpenConversation
 from .moves import move, recover_agent, release_agent, start_agent
 from .programs.registry import find_program, require_bubblewrap
 from .programs.running import RunningAgent

@@ -15,7 +15,7 @@ from ....store.state.summary import Spent
 from ....store.text import clip, some
 from ...checks.status import is_met, unmet
 from ...models.metering.budget import NEAR_PARTS, reached_cap
-from .goal_text import Wording, bullets, recent_calls, result_text
+from .goal_text import Wording, paragraphs, recent_calls, result_text, titled
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
@@ -26,23 +26,28 @@ def opening(
     state: RunState, wording: Wording, why: str, paths: Sequence[str], changed: Sequence[str], diff: str
 ) -> str:
     """A conversation's first message. `changed` and `diff`, which is cut at DIFF_LIMIT, are of the run so far."""
-    shallow_first = sorted((path for path in paths if ".git/" not in path), key=lambda path: path.count("/"))
-    told_below = unmet(state) if _is_refuted(state) else []
-    results = [
-        result_text(state, finding.event, 0 if finding.met or key in told_below else 2_000)
-        for key, finding in state.checks.findings.items()
-        if key in state.evidence
-    ]
-    parts: list[str] = [
-        f"Files: {some(shallow_first, 80) or 'none'}",
-        f"Budget for the whole run: {_budget(state)}.",
-        *(_earlier_attempt(state.earlier) if state.earlier else []),
-        *(_story_so_far(state, why, changed, diff) if state.spent.steps else []),
-        _titled("The operator has said, and it still holds:", state.operator.notes),
-        "\n".join(["The evidence so far:", *results]) if results else "",
-        briefing(state, wording) or ("Go on from there." if state.spent.steps else "Begin."),
-    ]
-    return "\n\n".join(filter(None, parts))
+    shown_paths = [path for path in paths if ".git/" not in path]
+    shown_paths.sort(key=lambda path: path.count("/"))
+    parts = [f"Files: {some(shown_paths, 80) or 'none'}", f"Budget for the whole run: {_budget(state)}."]
+    if state.earlier:
+        parts += _earlier_attempt(state.earlier)
+    if state.spent.steps:
+        parts += _story_so_far(state, why, changed, diff)
+    parts.append(titled("The operator has said, and it still holds:", state.operator.notes))
+    parts.append(_evidence_so_far(state))
+    go = "Go on from there." if state.spent.steps else "Begin."
+    parts.append(briefing(state, wording) or go)
+    return paragraphs(parts)
+
+
+def _evidence_so_far(state: RunState) -> str:
+    told_in_briefing = unmet(state) if _is_refuted(state) else []
+    results: list[str] = []
+    for key, finding in state.checks.findings.items():
+        if key in state.evidence:
+            needs_output = not finding.met and key not in told_in_briefing
+            results.append(result_text(state, finding.event, 2_000 if needs_output else 0))
+    return "\n".join(["The evidence so far:", *results]) if results else ""
 
 
 def briefing(state: RunState, wording: Wording) -> str:
@@ -53,7 +58,7 @@ def briefing(state: RunState, wording: Wording) -> str:
         _evidence(state),
         _cap_warning(state),
     ]
-    return "\n\n".join(filter(None, parts))
+    return paragraphs(parts)
 
 
 def _earlier_attempt(earlier: EarlierAttempt) -> Iterator[str]:
@@ -69,11 +74,14 @@ def _story_so_far(state: RunState, why: str, changed: Sequence[str], diff: str) 
         "The work so far is in the files: build on it, and do not repeat what failed."
     )
     yield f"Files changed so far: {some(changed, 40) or 'none'}"
-    yield diff + ("\n[the diff is cut here]" if len(diff.encode(errors="replace")) >= DIFF_LIMIT else "")
-    yield _titled("The latest calls:", recent_calls(state))
-    if state.step and (said := state.step.reply.text):
-        yield f"Your last words: {clip(said, 1_500)}"
-    if quarantined := [name for name, record in state.tools.items() if record.quarantined]:
+    if len(diff.encode(errors="replace")) >= DIFF_LIMIT:
+        diff += "\n[the diff is cut here]"
+    yield diff
+    yield titled("The latest calls:", recent_calls(state))
+    if state.step and state.step.reply.text:
+        yield f"Your last words: {clip(state.step.reply.text, 1_500)}"
+    quarantined = [name for name, record in state.tools.items() if record.quarantined]
+    if quarantined:
         yield f"These tools proved unreliable and are quarantined: {some(quarantined, 20)}."
 
 
@@ -118,7 +126,7 @@ def _withheld(state: RunState) -> str:
     """What became of a reply that an outside agent was not given, and so does not remember."""
     calls = [f"{past.call.tool} {past.call.subject} → {clip(past.text, OUTPUT_LIMIT)}" for past in state.agent.withheld]
     title = "Your last reply is not in this conversation. These were its calls:"
-    return _titled(title, calls)
+    return titled(title, calls)
 
 
 def _evidence(state: RunState) -> str:
@@ -139,7 +147,9 @@ def _cap_warning(state: RunState) -> str:
     """Warns of a cap that is near. It looks ahead, since a call may stop fitting well before its cap is spent."""
     if not state.step:
         return ""
-    budget, spent, last = state.goal.budget, state.spent, state.step.reply.cost
+    budget = state.goal.budget
+    spent = state.spent
+    last = state.step.reply.cost
     soon = Spent(
         usd=spent.usd + max(budget.usd / NEAR_PARTS, last.usd),
         tokens=spent.tokens + max((budget.tokens or 0) // NEAR_PARTS, last.tokens),
@@ -155,16 +165,18 @@ def _cap_warning(state: RunState) -> str:
 
 
 def _budget(state: RunState) -> str:
-    def one(cap: str) -> str:
-        spent, allowed = float(getattr(state.spent, cap)), float(getattr(state.goal.budget, cap))
-        return f"{cap} {allowed:.10g}" + (f" ({round(spent, 2):.10g} spent)" if state.spent.steps else "")
-
-    return ", ".join(one(cap) for cap in CAPS if getattr(state.goal.budget, cap))
+    caps: list[str] = []
+    for cap in CAPS:
+        allowed = getattr(state.goal.budget, cap)
+        if not allowed:
+            continue
+        text = f"{cap} {float(allowed):.10g}"
+        if state.spent.steps:
+            spent = round(float(getattr(state.spent, cap)), 2)
+            text += f" ({spent:.10g} spent)"
+        caps.append(text)
+    return ", ".join(caps)
 
 
 def _noted(sentence: str, note: str) -> str:
     return f"{sentence} Their note: {note}" if note else sentence
-
-
-def _titled(title: str, lines: Sequence[str]) -> str:
-    return f"{title}\n{bullets(lines)}" if lines else ""

@@ -17,11 +17,14 @@ from what is allowed."""
 
 def conventions(snapshots: Snapshots, start: str, root: Path) -> str:
     """The section, from the files as they were at the start, so that the worker cannot rewrite its instructions."""
-    own = ((name, _text_in(snapshots, start, name)) for name in NAMES)
-    first_with_text = {text.strip(): name for name, text in reversed([*_above(root), *own]) if text.strip()}
+    files = [*_above(root), *((name, _text_in(snapshots, start, name)) for name in NAMES)]
+    names: dict[str, str] = {}  # by their text, since CLAUDE.md is often a copy of AGENTS.md
+    for name, text in files:
+        if text.strip():
+            names.setdefault(text.strip(), name)
     parts = [
         f"<file name={name!r}>\n{clip(text, LONGEST_FILE, '; read the file for the rest')}\n</file>"
-        for text, name in reversed(first_with_text.items())
+        for text, name in names.items()
     ]
     nested = [path for path in snapshots.paths(start) if "/" in path and posixpath.basename(path) in NAMES]
     if nested:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ....store import events as ev
@@ -24,14 +24,27 @@ def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
 
 
+def titled(title: str, lines: Sequence[str]) -> str:
+    """A list under its title, or nothing if the list is empty."""
+    return f"{title}\n{bullets(lines)}" if lines else ""
+
+
+def paragraphs(parts: Iterable[str]) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
 def goal_text(goal: Goal) -> str:
-    required = goal.required
-    evidence = (f"{e.id}{'' if e in required else ' (optional)'}: {describe(e)}" for e in goal.success_evidence)
-    parts = [f"Objective: {goal.objective}"]
-    parts += [f"Constraints:\n{bullets(goal.constraints)}"] if goal.constraints else []
-    parts += [f"Evidence of success:\n{bullets(evidence)}"]
-    parts += [f"Hand over to a person if:\n{bullets(goal.escalate_at)}"] if goal.escalate_at else []
-    return "\n\n".join(parts)
+    evidence: list[str] = []
+    for item in goal.success_evidence:
+        name = item.id if item in goal.required else f"{item.id} (optional)"
+        evidence.append(f"{name}: {describe(item)}")
+    parts = [
+        f"Objective: {goal.objective}",
+        titled("Constraints:", goal.constraints),
+        titled("Evidence of success:", evidence),
+        titled("Hand over to a person if:", goal.escalate_at),
+    ]
+    return paragraphs(parts)
 
 
 def describe(item: Evidence, *, reveal: bool = False) -> str:
@@ -46,7 +59,8 @@ def describe(item: Evidence, *, reveal: bool = False) -> str:
         case "run":
             return f"`{item.run}` exits 0{matching}"
         case "metric":
-            bounds = [f"{word} {n:g}" for word, n in (("at least", item.min), ("at most", item.max)) if n is not None]
+            limits = {"at least": item.min, "at most": item.max}
+            bounds = [f"{name} {limit:g}" for name, limit in limits.items() if limit is not None]
             return f"the number that `{item.metric}` prints is {' and '.join(bounds)}"
         case "file":
             return f"{item.file} exists{matching}"
@@ -63,10 +77,14 @@ def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: i
     if isinstance(result, ev.Judged):
         name = "The review of your diff" if result.question == REVIEW else result.question
         return f"{name}: {'met' if result.met else 'missing'}. {result.explanation}"
-    if any(item.id == result.evidence and not item.hidden for item in state.goal.checks):
-        output = f"\n{clip(result.output.strip(), output_limit)}" if output_limit and result.output.strip() else ""
-        return f"{result.evidence}: {result.state}. {result.summary}{output}"
-    return f"{result.evidence}: {'met' if result.state == 'met' else 'missing'}."
+    is_shown = any(item.id == result.evidence and not item.hidden for item in state.goal.checks)
+    if not is_shown:
+        return f"{result.evidence}: {'met' if result.state == 'met' else 'missing'}."
+    text = f"{result.evidence}: {result.state}. {result.summary}"
+    output = result.output.strip()
+    if output and output_limit:
+        text += f"\n{clip(output, output_limit)}"
+    return text
 
 
 def recent_calls(state: RunState) -> list[str]:
@@ -76,9 +94,17 @@ def recent_calls(state: RunState) -> list[str]:
 
 def _past_call(past: PastCall) -> str:
     call = past.call
-    if call.tool in ("finish", "escalate"):  # at length: evidence may ask about a claim, and a note answer a question
-        return f"{call.tool}: {shorten(str(call.args.get('summary') or call.args.get('message')), 1_500)}"
-    # A command's verdict comes last in its output, and any other result's first.
-    text = " ".join(past.text[-2_000:].split())
-    gist = f"…{text[-160:]}" if call.tool == "shell" and len(text) > 160 else shorten(past.text, 160)
-    return f"{call.tool} {shorten(call.subject, 100)} → {'' if past.ok else 'failed: '}{gist}"
+    if call.tool in ("finish", "escalate"):
+        # These are kept long: evidence may ask about a claim, and a note may answer a question.
+        text = call.args.get("summary") or call.args.get("message")
+        return f"{call.tool}: {shorten(str(text), 1_500)}"
+    failed = "" if past.ok else "failed: "
+    return f"{call.tool} {shorten(call.subject, 100)} → {failed}{_gist(past)}"
+
+
+def _gist(past: PastCall) -> str:
+    """The end of a command's output, where its verdict is, or the start of any other result."""
+    end = " ".join(past.text[-2_000:].split())
+    if past.call.tool == "shell" and len(end) > 160:
+        return f"…{end[-160:]}"
+    return shorten(past.text, 160)

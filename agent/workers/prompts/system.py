@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ....store.goal.contract import Goal
+from ....store.goal.hosts import LOCALHOST, PACKAGES, named_hosts
 from .goal_text import Wording, bullets, goal_text
-from .network import network_text
 
 _SYSTEM = """\
 You are a careful software engineer, working alone on one goal in a developer's project. They are away and nobody \
@@ -50,24 +52,57 @@ _SIGNED_OFF = (
 
 
 def system_prompt(goal: Goal, wording: Wording, folder: str, scratch_folder: str) -> str:
-    lifted, domains = goal.protect.lifted, goal.allow.domains
     permissions = [
         f"Commands run in {folder}, and paths are relative to it. Scratch files go in {scratch_folder}.",
-        f"You may write: {', '.join(goal.allow.write) or 'nothing'}.",
-        *_protections(goal),
-        *([f"Exempt from that: {', '.join(lifted)}."] if lifted else []),
-        *([f"Commands may also read: {', '.join(goal.allow.read)}."] if goal.allow.read else []),
-        "Git is read-only: do not commit, stash or check out. Secrets such as .env are not for you.",
-        network_text(goal),
-        *([_dependencies(goal)] if goal.branch else []),
-        "Commands have no input.",
-        wording.processes,
-        *([f"`fetch` may reach: {', '.join(domains)}."] if domains else []),
+        *_files(goal),
+        *_commands(goal, wording),
     ]
     consequence = ", and the third ends the run" if goal.on_refusal == "undo" else " and ends the run"
     return _SYSTEM.format(
-        contract=goal_text(goal), claim=wording.how_to_claim, permissions=bullets(permissions), consequence=consequence
+        contract=goal_text(goal),
+        claim=wording.how_to_claim,
+        permissions=bullets(permissions),
+        consequence=consequence,
     )
+
+
+def _files(goal: Goal) -> Iterator[str]:
+    yield f"You may write: {', '.join(goal.allow.write) or 'nothing'}."
+    yield from _protections(goal)
+    if goal.protect.lifted:
+        yield f"Exempt from that: {', '.join(goal.protect.lifted)}."
+    if goal.allow.read:
+        yield f"Commands may also read: {', '.join(goal.allow.read)}."
+    yield "Git is read-only: do not commit, stash or check out. Secrets such as .env are not for you."
+
+
+def _commands(goal: Goal, wording: Wording) -> Iterator[str]:
+    yield _network(goal)
+    if goal.branch:
+        yield _dependencies(goal)
+    yield "Commands have no input."
+    yield wording.processes
+    if goal.allow.domains:
+        yield f"`fetch` may reach: {', '.join(goal.allow.domains)}."
+
+
+def _network(goal: Goal) -> str:
+    if goal.sandbox == "off":
+        return "Commands are not confined, and have this machine's network. Use it only where the objective needs it."
+    hosts = named_hosts(goal.allow.hosts)
+    local = ", ".join(str(host) for host in hosts if host.name == LOCALHOST)
+    proxied = ", ".join(str(host) for host in hosts if host.name != LOCALHOST)
+    reached: list[str] = []
+    if local:
+        reached.append(f"{local} on the developer's machine")
+    if proxied:
+        reached.append(f"{proxied}, with clients that heed HTTP_PROXY and HTTPS_PROXY")
+    if PACKAGES in goal.allow.hosts:
+        reached.append("the package registries, which your tools are set to use")
+    more = "If the job needs a host, ask for it with `escalate`; the run then waits for a person."
+    if not reached:
+        return f"Commands reach no network unless a person approves. {more}"
+    return f"Commands and checks may connect to: {'; '.join(reached)}. The rest of the network is closed. {more}"
 
 
 def _dependencies(goal: Goal) -> str:
@@ -79,11 +114,16 @@ def _dependencies(goal: Goal) -> str:
 
 def _protections(goal: Goal) -> list[str]:
     signs_off = goal.on_refusal == "signoff"
-    protected = [*_PROTECTED, *(["lock files, requirements files and what setup runs"] if goal.setup else [])]
+    protected: list[str] = [*_PROTECTED]
+    if goal.setup:
+        protected.append("lock files, requirements files and what setup runs")
     forbidden = ["the goal file", *goal.protect.add]
-    forbidden += [] if goal.branch else ["dependency folders"]
-    forbidden += ["what your own tools run"] if goal.tools else []
-    forbidden += [".claude/, .codex/, .agents/ and .mcp.json"] if goal.branch or signs_off else []
+    if not goal.branch:
+        forbidden.append("dependency folders")
+    if goal.tools:
+        forbidden.append("what your own tools run")
+    if goal.branch or signs_off:
+        forbidden.append(".claude/, .codex/, .agents/ and .mcp.json")
     if not signs_off:
         return [f"You may not change: {'; '.join(protected + forbidden)}."]
     return [_SIGNED_OFF.format(protected="; ".join(protected)), f"You may not change: {'; '.join(forbidden)}."]

@@ -8,7 +8,9 @@ from .base import ToolError
 
 def check_encoding(name: str, old: Iterable[bytes], new: bytes, *, may_split_a_character: bool = False) -> None:
     """Raises unless the old content is UTF-8, or the new text is ASCII, which the other 8-bit encodings share."""
-    decoder, is_utf_8, has_nul = codecs.getincrementaldecoder("utf-8")(), True, False
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    is_utf_8 = True
+    has_nul = False
     for chunk in old:
         has_nul |= b"\0" in chunk  # as in UTF-16, where even ASCII is written differently
         is_utf_8 = is_utf_8 and _decodes(decoder, chunk)

@@ -16,7 +16,8 @@ def why_not_found(data: bytes, old: str) -> str:
     if b"\0" in data:
         return "It is binary, or text that is not UTF-8."
     words = old.encode().split()
-    if words and (close := re.search(rb"\s+".join(map(re.escape, words)), data)):
+    close = re.search(rb"\s+".join(map(re.escape, words)), data)
+    if words and close:
         line = data.count(b"\n", 0, close.start()) + 1
         return f"The text at line {line} differs from it only in white space. Read it again."
     if re.match(r"\d+\t", old):
@@ -28,8 +29,9 @@ def why_not_found(data: bytes, old: str) -> str:
 
 def _nearest_line(text: str, old: str) -> str:
     """Names the line that is most like the first line of `old` that the file lacks, and their first difference."""
-    wanted = next((line.strip(" \t\r") for line in old.split("\n") if line.strip(" \t\r") not in text), "")
-    wanted, lines = wanted[:LONGEST_COMPARED], [line[:LONGEST_COMPARED] for line in text.split("\n")]
+    old_lines = [line.strip(" \t\r") for line in old.split("\n")]
+    wanted = next((line[:LONGEST_COMPARED] for line in old_lines if line not in text), "")
+    lines = [line[:LONGEST_COMPARED] for line in text.split("\n")]
     pieces = [wanted[start : start + 3] for start in range(0, len(wanted), len(wanted) // 30 + 1)]
     likely = heapq.nlargest(CANDIDATES, range(len(lines)), key=lambda at: sum(piece in lines[at] for piece in pieces))
     matchers = {at: SequenceMatcher(None, wanted, lines[at], autojunk=False) for at in likely}
@@ -46,7 +48,8 @@ def _shared(matcher: SequenceMatcher[str]) -> int:
 def _look_alike(matcher: SequenceMatcher[str], wanted: str, line: str) -> str:
     """Spells out the first difference that is not between ASCII characters, since it may not show."""
     for tag, start, end, line_start, line_end in matcher.get_opcodes():
-        given, found = wanted[start:end], line[line_start:line_end]
+        given = wanted[start:end]
+        found = line[line_start:line_end]
         if tag == "equal" or (tag == "insert" and start in (0, len(wanted))):  # `old` may be part of a line
             continue
         if start == 0:

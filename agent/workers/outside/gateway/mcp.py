@@ -32,8 +32,10 @@ class Mcp:
         if "id" not in message:
             return None
         result = self._result(message["method"], message.get("params") or {})
-        error = {"code": _METHOD_NOT_FOUND, "message": "Method not found"}
-        return {"jsonrpc": "2.0", "id": message["id"]} | ({"error": error} if result is None else {"result": result})
+        answer: Json = {"jsonrpc": "2.0", "id": message["id"]}
+        if result is None:
+            return answer | {"error": {"code": _METHOD_NOT_FOUND, "message": "Method not found"}}
+        return answer | {"result": result}
 
     def _result(self, method: str, params: Json) -> Json | None:
         match method:

@@ -44,12 +44,11 @@ class MessagesRequest(AgentRequest):
         self._tools: list[Json] = body.get("tools") or []
         for message in self._messages:
             if message["role"] == "user":
-                message["content"] = _as_blocks(message["content"])  # so that words can be added to it
+                message["content"] = _as_blocks(message["content"])  # so that messages can be added to it
 
     @property
     def surcharge(self) -> Decimal:
-        speed = messages.FAST_MODE_SURCHARGE if self.body.get("speed") == "fast" else Decimal(1)
-        return speed * messages.PINNED_REGION_SURCHARGE if self.body.get("inference_geo") == "us" else speed
+        return messages.surcharge_of(self.body)
 
     @cached_property
     def caches_for_long(self) -> bool:
@@ -78,7 +77,8 @@ class MessagesRequest(AgentRequest):
         yield {"type": "message_delta", "delta": whole, "usage": whole.get("usage")}
 
     def _unpriced_parts(self) -> Iterator[str]:
-        body, tools = self.body, list(self._tools)
+        body = self.body
+        tools = list(self._tools)
         for name, values in _PRICED_VALUES.items():
             if body.get(name) not in (None, *values):
                 yield f"`{name}` set to `{body[name]}`"
@@ -103,10 +103,14 @@ class MessagesRequest(AgentRequest):
             yield Part(message | {"content": _plain(message["content"])}, images)
 
     def _places(self) -> list[Place]:
-        places, replies = list[Place](), 0
+        places: list[Place] = []
+        replies = 0
         for message in self._messages:
-            replies += message["role"] == "assistant"
-            for position, block in enumerate(message["content"] if message["role"] == "user" else ()):
+            if message["role"] == "assistant":
+                replies += 1
+            if message["role"] != "user":
+                continue
+            for position, block in enumerate(message["content"]):
                 key = block.get("tool_use_id") or text_key(replies, block.get("text"))
                 places.append(Place(str(key), message["content"], position))
         return places
@@ -148,10 +152,13 @@ def _as_text(content: Any) -> str:
 
 def _plain(content: Any) -> list[Json]:
     """The blocks without their images' data, and without the cache marks, which move on with each request."""
-    return [
-        {"type": "image"} if block["type"] == "image" else _unmarked(block) | {"content": _plain(block.get("content"))}
-        for block in _as_blocks(content)
-    ]
+    blocks: list[Json] = []
+    for block in _as_blocks(content):
+        if block["type"] == "image":
+            blocks.append({"type": "image"})
+        else:
+            blocks.append(_unmarked(block) | {"content": _plain(block.get("content"))})
+    return blocks
 
 
 def _unmarked(holder: Json) -> Json:

@@ -30,7 +30,7 @@ class CallResult(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Somewhere in the history that words can follow. The key names it in every later request."""
+    """Somewhere in the history that the runner's messages can follow. The key names it in every later request."""
 
     key: str
     siblings: list[Json]
@@ -87,24 +87,27 @@ class AgentRequest(ABC):
     @cached_property
     def _starts(self) -> list[tuple[str, int]]:
         """For each part, the digest of the prompt up to its end, and a bound on its own tokens."""
-        digest, starts = hashlib.sha256(self.model.encode(errors="replace")), list[tuple[str, int]]()
+        digest = hashlib.sha256(self.model.encode(errors="replace"))
+        starts: list[tuple[str, int]] = []
         for part in self._parts():
-            digest.update(data := encode(part))
+            data = encode(part)
+            digest.update(data)
             starts.append((digest.hexdigest()[:16], len(data) + part.images * IMAGE_TOKENS))
         return starts
 
     def last_place(self) -> str | None:
         return next((place.key for place in reversed(self._places())), None)
 
-    def with_messages(self, words: Mapping[str, Sequence[str]]) -> Self:
-        """The request with texts after the places that have these keys."""
-        if not words:
+    def with_messages(self, messages: Mapping[str, Sequence[str]]) -> Self:
+        """The request with each list of messages after the place that its key names."""
+        if not messages:
             return self
         changed = type(self)(msgspec.json.decode(encode(self.body)))
         first_of_each = {place.key: place for place in reversed(changed._places())}
-        for place in sorted(first_of_each.values(), key=lambda place: -place.position):  # so that positions stay true
+        # The last goes first, so that the positions of the others stay true.
+        for place in sorted(first_of_each.values(), key=lambda place: -place.position):
             after = place.position + 1
-            place.siblings[after:after] = map(self._as_message, words.get(place.key, ()))
+            place.siblings[after:after] = map(self._as_message, messages.get(place.key, ()))
         return changed
 
     def encode(self, limit: int) -> bytes:
@@ -165,5 +168,5 @@ def encode(value: object) -> bytes:
 
 
 def text_key(replies_before: int, content: object) -> str:
-    """The key of a place that has no call id. The same words may be said twice, so it counts the replies too."""
+    """The key of a place that has no call id. The same text may be sent twice, so it counts the replies too."""
     return f"{replies_before}:{hashlib.sha256(encode(content)).hexdigest()[:12]}"

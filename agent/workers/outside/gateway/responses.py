@@ -59,9 +59,11 @@ class ResponsesRequest(AgentRequest):
 
     def _unpriced_parts(self) -> Iterator[str]:
         reasoning: Json = self.body.get("reasoning") or {}
-        if (tier := self.body.get("service_tier")) not in _PRICED_TIERS:
+        tier = self.body.get("service_tier")
+        mode = reasoning.get("mode")
+        if tier not in _PRICED_TIERS:
             yield f"`service_tier` set to `{tier}`"
-        if (mode := reasoning.get("mode")) not in (None, "standard"):
+        if mode not in (None, "standard"):
             yield f"`reasoning.mode` set to `{mode}`"
         tools = [tool for holder in (self.body, *self._items) for tool in _tools(holder)]
         yield from (f"the server-side tool `{tool['type']}`" for tool in tools if not _runs_in_client(tool))
@@ -79,14 +81,15 @@ class ResponsesRequest(AgentRequest):
             yield Part(item | {"content": rest, "output": None} if images else item, images)
 
     def _places(self) -> list[Place]:
-        places, replies = list[Place](), 0
+        places: list[Place] = []
+        replies = 0
         for position, item in enumerate(self._items):
             if _is_result(item):
                 places.append(Place(str(item["call_id"]), self._items, position))
             elif item.get("role") == "user":
                 places.append(Place(text_key(replies, item["content"]), self._items, position))
-            else:
-                replies += item.get("role") == "assistant" or "call_id" in item
+            elif item.get("role") == "assistant" or "call_id" in item:
+                replies += 1
         return places
 
     def _as_message(self, text: str) -> Json:

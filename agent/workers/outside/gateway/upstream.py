@@ -11,8 +11,7 @@ from typing import NamedTuple
 from .....store.providers import Provider
 from .....store.records import Json
 from ....models.base import Reply, Reported
-from ....models.http_client import HttpClient
-from ....models.transport import idle_limit, read_events
+from ....models.transport import HttpClient, idle_limit, read_events
 from .request import AgentRequest
 from .server import PendingRequest, Response
 
@@ -34,16 +33,23 @@ class Forwarded(NamedTuple):
         return self.reply.usage
 
 
-def forward(held: PendingRequest, request: AgentRequest, limit: int) -> Forwarded:
+def forward(pending: PendingRequest, request: AgentRequest, limit: int) -> Forwarded:
     """Makes one attempt, and raises ModelError if no whole reply comes."""
-    headers = {name: value for name, value in held.headers.items() if _FORWARDED.fullmatch(name) and value.isascii()}
-    path = request.path + ("?beta=true" if held.query == "beta=true" else "")
-    idle_seconds, received = idle_limit(limit), list[bytes]()
+    headers = {name: value for name, value in pending.headers.items() if _FORWARDED.fullmatch(name) and value.isascii()}
+    path = request.path
+    if pending.query == "beta=true":
+        path += "?beta=true"
+    idle_seconds = idle_limit(limit)
+    received: list[bytes] = []
     with client_for(request.provider).post(path, request.encode(limit), idle_seconds, headers) as response:
-        content_type, chunks = response.headers.get("content-type", ""), _kept(response.iter_bytes(), received)
-        is_stream = "json" not in content_type and bool(request.body.get("stream"))
-        reply = request.read_reply(read_events(chunks, idle_seconds) if is_stream else _whole(request, chunks))
-    return Forwarded(reply, Response(content_type or "application/json", b"".join(received)), limit == request.limit)
+        content_type = response.headers.get("content-type", "")
+        chunks = _kept(response.iter_bytes(), received)
+        if request.body.get("stream") and "json" not in content_type:
+            reply = request.read_reply(read_events(chunks, idle_seconds))
+        else:
+            reply = request.read_reply(_whole(request, chunks))
+    as_it_came = Response(content_type or "application/json", b"".join(received))
+    return Forwarded(reply, as_it_came, has_own_limit=limit == request.limit)
 
 
 @cache

@@ -25,7 +25,11 @@ def plain_call(program: Program, call: Call, runners_tools: Collection[str], wor
 
 
 def _plain_arguments(args: Json, workspace: str) -> Json:
-    plain = {name if _ARGUMENTS.get(name) in args else _ARGUMENTS.get(name, name): args[name] for name in args}
-    if isinstance(path := plain.get("path"), str):
+    plain: Json = {}
+    for name, value in args.items():
+        plain_name = _ARGUMENTS.get(name, name)
+        plain[name if plain_name in args else plain_name] = value
+    path = plain.get("path")
+    if isinstance(path, str):
         plain["path"] = path.removeprefix(f"{workspace}/")
     return plain

@@ -38,17 +38,21 @@ class ClaudeCode(Program):
 
     def invocation(self, start: Start) -> Invocation:
         """The project's settings are left unread. CLAUDE.md comes in by `--add-dir`, and the skills as the user's."""
-        projects = [start.workspace, *([start.repository] if start.repository else [])]
+        projects = [start.workspace]
+        if start.repository:
+            projects.append(start.repository)
         skills = [folder / ".claude/skills" for folder in projects]
         mcp = {"mcpServers": {"goalkeep": {"type": "http", "url": f"{start.url}/mcp", "alwaysLoad": True}}}
         argv = [
             *(start.executable, "--print", "--permission-mode", "bypassPermissions", "--tools", _TOOLS),
-            *("--model", start.model, *(["--effort", start.effort] if start.effort else [])),
+            *("--model", start.model),
             *("--setting-sources", "user", "--add-dir", *map(str, projects)),
             *("--strict-mcp-config", "--mcp-config", json.dumps(mcp)),
             *("--append-system-prompt-file", str(start.folder / "contract.md")),
             *("--resume" if start.resume else "--session-id", start.session),
         ]
+        if start.effort:
+            argv += ["--effort", start.effort]
         env = {
             "ANTHROPIC_BASE_URL": start.url,
             "ANTHROPIC_API_KEY": STAND_IN_KEY,
@@ -59,7 +63,8 @@ class ClaudeCode(Program):
             "settings.json": "{}",
             "skills": next(filter(Path.is_dir, skills), skills[0]),
         }
-        return Invocation(argv, env | _SWITCHES | dict.fromkeys(_TIMEOUTS, str(A_DAY_IN_MS)), start.prompt, files)
+        timeouts = dict.fromkeys(_TIMEOUTS, str(A_DAY_IN_MS))
+        return Invocation(argv, env | _SWITCHES | timeouts, start.prompt, files)
 
     def housekeeping(self, headers: Mapping[str, str]) -> str:
         purpose = headers.get("x-claude-code-request-class", "")

@@ -32,7 +32,9 @@ class Codex(Program):
 
     def invocation(self, start: Start) -> Invocation:
         """A project that is not marked as trusted has its AGENTS.md and skills read, and nothing else."""
-        argv = [start.executable, "exec", *(["resume", "--last"] if start.resume else [])]
+        argv = [start.executable, "exec"]
+        if start.resume:
+            argv += ["resume", "--last"]
         argv += ["--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-"]
         env = {"CODEX_HOME": str(start.folder), "GOALKEEP_KEY": STAND_IN_KEY}
         return Invocation(argv, env, start.prompt, {"config.toml": tomli_w.dumps(_settings(start))})
@@ -46,21 +48,25 @@ class Codex(Program):
         return kind[1] if kind and kind[1] != "turn" else ""
 
     def plain_call(self, call: Call) -> Call:
-        name, script = call.tool.rpartition(".")[2], str(call.args.get("input", ""))
+        name = call.tool.rpartition(".")[2]
+        script = str(call.args.get("input", ""))
         tools = set(_TOOL_IN_SCRIPT.findall(script)) if name == "exec" else {name}
         types_input = call.args.get("chars") or _INPUT_IN_SCRIPT.search(script)
         if tools and tools <= {"write_stdin", "wait", "sleep"} and not types_input:
             return Call(call.id, "wait", call.args)
-        if commands := [_unquoted(text) for text in _COMMAND_IN_SCRIPT.findall(script) if "exec_command" in tools]:
+        commands = [_unquoted(text) for text in _COMMAND_IN_SCRIPT.findall(script)]
+        if commands and "exec_command" in tools:
             return Call(call.id, "shell", {"command": "\n".join(commands), **call.args})
-        if paths := _PATCHED_FILE.findall(script) if "apply_patch" in tools else []:
+        paths = _PATCHED_FILE.findall(script)
+        if paths and "apply_patch" in tools:
             return Call(call.id, "edit", {"path": ", ".join(paths), **call.args})
         return Call(call.id, name, call.args)
 
     def plain_result(self, ok: bool, text: str) -> tuple[bool, str]:
-        header = _HEADER.match(text)
-        lines = [_unwrapped(line) for line in text[header.end() if header else 0 :].split("\n")]
-        has_failed = bool(header and _FAILURE.search(header[0])) or any(code for code, _ in lines)
+        found = _HEADER.match(text)
+        header = found[0] if found else ""
+        lines = [_unwrapped(line) for line in text.removeprefix(header).split("\n")]
+        has_failed = bool(_FAILURE.search(header)) or any(code for code, _ in lines)
         return ok and not has_failed, "\n".join(output for _, output in lines)
 
     def shell_call(self, command: str) -> tuple[str, str]:
@@ -69,7 +75,7 @@ class Codex(Program):
 
 def _settings(start: Start) -> Json:
     gateway = {"name": "goalkeep", "base_url": f"{start.url}/v1", "env_key": "GOALKEEP_KEY", "wire_api": "responses"}
-    timeout = {"request_max_retries": 0, "stream_max_retries": 0, "stream_idle_timeout_ms": A_DAY_IN_MS}
+    no_retries = {"request_max_retries": 0, "stream_max_retries": 0, "stream_idle_timeout_ms": A_DAY_IN_MS}
     # Left in scripts, our tools could not be told from the logged reply. Deferred, they are not in the prompt.
     tools = {"url": f"{start.url}/mcp", "required": True, "omit_tools_from": ["deferred", "code_mode"]}
     return {
@@ -77,7 +83,7 @@ def _settings(start: Start) -> Json:
         **({"model_reasoning_effort": start.effort} if start.effort else {}),
         "developer_instructions": start.contract,
         "model_provider": "goalkeep",
-        "model_providers": {"goalkeep": gateway | timeout},
+        "model_providers": {"goalkeep": gateway | no_retries},
         "mcp_servers": {"goalkeep": tools | {"startup_timeout_sec": 120, "tool_timeout_sec": A_DAY_IN_MS // 1000}},
         "web_search": "disabled",
         "allow_login_shell": False,  # /etc/profile would take the project's tools off PATH

@@ -17,8 +17,11 @@ _PLACEHOLDER = re.compile(r"\{(prompt|url|model)\}")
 class Configured(Program):
     def __init__(self, table: AgentProgram, config_folder: Path) -> None:
         """Relative paths in the table start from `config_folder`."""
-        self._table, self._folder = table, config_folder
-        self.executable = str(self._path(table.argv[0])) if "/" in table.argv[0] else table.argv[0]
+        self._table = table
+        self._folder = config_folder
+        self.executable = table.argv[0]
+        if "/" in self.executable:
+            self.executable = str(self._path(self.executable))
 
     def invocation(self, start: Start) -> Invocation:
         """With no `{prompt}` anywhere in its table, it gets the prompt on its standard input."""
@@ -41,7 +44,8 @@ class Configured(Program):
                 f"The prompt is over {LONGEST_ARGUMENT:,} bytes, which is too long for an argument. Take {{prompt}} "
                 "out of the agent's table in config.toml, and it gets the prompt on its standard input."
             )
-        return Invocation([start.executable, *map(filled, self._table.argv[1:])], env, "" if takes_prompt else prompt)
+        argv = [start.executable, *map(filled, self._table.argv[1:])]
+        return Invocation(argv, env, stdin="" if takes_prompt else prompt)
 
     def reads(self, executable: Path) -> list[Path]:
         return [self._path(path) for path in self._table.reads]

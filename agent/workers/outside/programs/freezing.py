@@ -12,7 +12,7 @@ import psutil
 
 from .....store.errors import UserError
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 # A process that waits inside the kernel stops when it returns, but one that waits for a `vfork` child never does.
 KERNEL_WAIT_SECONDS = 0.2
 _AT_REST = set("TtZX")
@@ -21,22 +21,26 @@ _HAS_LISTS_OF_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 def freeze(root: int) -> list[int]:
     """Stops all of `root`'s descendants, and returns those that it stopped, parents first."""
-    began, stopped, before = time.monotonic(), dict[int, None](), list[int]()
-    while (waited := time.monotonic() - began) < PATIENCE_SECONDS:
+    began = time.monotonic()
+    stopped: set[int] = set()
+    before: list[int] = []
+    while (waited := time.monotonic() - began) < TIMEOUT_SECONDS:
         at_rest = _AT_REST | {"D"} if waited > KERNEL_WAIT_SECONDS else _AT_REST
-        found, is_still = list[int](), True
+        found: list[int] = []
+        is_still = True
         for pid in _descendants(root):
             found.append(pid)
-            if not (states := _thread_states(pid)) <= _AT_REST:
+            states = _thread_states(pid)
+            if not states <= _AT_REST:
                 _signal(pid, signal.SIGSTOP)
                 is_still &= pid in stopped and states <= at_rest
-                stopped[pid] = None
+                stopped.add(pid)
         # The list of children is exact only while nothing forks or exits, so it has to come out the same twice.
         if is_still and found == before:
             return [pid for pid in found if pid in stopped]
         before = found
         time.sleep(0 if is_still else 0.0001)
-    raise UserError(f"The agent's processes could not be stopped within {PATIENCE_SECONDS} s.")
+    raise UserError(f"The agent's processes could not be stopped within {TIMEOUT_SECONDS} s.")
 
 
 def thaw(stopped: list[int]) -> None:
@@ -48,7 +52,8 @@ def thaw(stopped: list[int]) -> None:
 def _descendants(pid: int) -> Iterator[int]:
     waiting = _children(pid)
     while waiting:
-        yield (child := waiting.pop())
+        child = waiting.pop()
+        yield child
         waiting += _children(child)
 
 

@@ -35,7 +35,8 @@ def find_program(agent: str, home: Home, search_path: str) -> Installed:
             f"Any other program needs a table under [agents] in {home.settings_file}."
         )
     program = Configured(tables[agent], home.config) if agent in tables else VENDORS[agent]()
-    if not (executable := shutil.which(program.executable, path=search_path)):
+    executable = shutil.which(program.executable, path=search_path)
+    if not executable:
         where = "is not a program that can be run" if "/" in program.executable else "is not on PATH"
         raise UserError(f"The agent `{agent}` needs `{program.executable}`, which {where}. {program.how_to_install}.")
     return Installed(program, Path(executable))

@@ -28,10 +28,11 @@ class Exit(NamedTuple):
 class RunningAgent:
     def __init__(self, program: Program, process: Confined, tools: Sequence[Json]) -> None:
         """Serves the process's listeners, and offers it these tools through MCP."""
-        self.program, self._process = program, process
+        self.program = program
+        self._process = process
         self.pending: PendingRequest | None = None  # the request whose turn it is
         self.response: Response | None = None  # the latest reply to that
-        self.has_tools = False  # some request of its has offered the model tools
+        self.has_tools = False  # one of its requests has offered the model tools
         self._next = SimpleQueue[PendingRequest | Exit | UserError]()
         self._frozen: list[int] = []
         self._is_closed = False
@@ -45,23 +46,25 @@ class RunningAgent:
 
     def run(self) -> PendingRequest | Exit:
         """Lets it go on until it exits, or a request waits. The caller then freezes or closes it."""
-        stopped, self._frozen = self._frozen, []
+        stopped = self._frozen
+        self._frozen = []
         thaw(stopped)
         while isinstance(event := self._next.get(), PendingRequest) and event.is_abandoned:
             event.response.cancel()
         if isinstance(event, UserError):
             raise event
-        self.pending, self.response = event if isinstance(event, PendingRequest) else None, None
+        self.pending = event if isinstance(event, PendingRequest) else None
+        self.response = None
         return event
 
     def release(self, results: Iterable[tuple[Call, CallResult]] = ()) -> None:
-        """Answers the held request. `results` are of the calls in that reply which the runner has run."""
+        """Answers the pending request. `results` are of the calls in that reply which the runner has run."""
         assert self.pending and self.response
         self._gateway.mcp.offer(results)
         self._gateway.release(self.pending, self.response)
 
     def results_of(self, calls: Sequence[Call]) -> dict[str, CallResult]:
-        """The results that the held request has of these calls, by their ids."""
+        """The results that the pending request has of these calls, by their ids."""
         found = self.pending.request.results if self.pending and calls else {}
         return {call.id: CallResult(*self.program.plain_result(*found[call.id])) for call in calls if call.id in found}
 
