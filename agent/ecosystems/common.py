@@ -15,7 +15,10 @@ from .user import read_text
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _ASSIGNMENT = r"(?m)^(?:export |override )?([\w.]+)[ \t]*[:?]*=(.*?)(?:#.*)?$"
-_RULE = r"(?m)^([\w.][^:=#\n]*)::?(?![:=])([^;#\n]*)(?:;(.*)|#.*)?\n((?:(?:\t.*|#.*|(?:if|else|endif).*|)\n)*)"
+_RULE = r"""(?mx)
+    ^([\w.$][^:=\#\n]*) ::?(?![:=]) ([^;\#\n]*) (?:;(.*)|\#.*)? \n  # targets, prerequisites, and a recipe on that line
+    ((?: (?: \t.* | \#.* | (?:ifn?eq|ifn?def|else|endif)\b.* )? \n )*)  # the recipe, among comments and conditions
+"""
 
 
 class _Rule(NamedTuple):
@@ -62,7 +65,7 @@ class _Makefile:
             if name in within:
                 return ""
             known = self._variables.get(name, "")
-            if name.startswith("PY") and (not known or "$(shell" in known):
+            if re.fullmatch("PY(THON)?3?", name) and (not known or "$(shell" in known):
                 return "python"
             return self._expand(known, (*within, name)).strip()
 

@@ -17,7 +17,6 @@ from ...store.goal.permissions import with_permissions
 from ...store.goal.validate import check_goal, check_sizes
 from ...store.parsing.convert import build
 from ..ecosystems.setup import with_default_setup
-from ..ecosystems.suites import names_its_tests
 from .file import with_ids
 
 
@@ -67,6 +66,8 @@ def with_evidence(goal: Goal, added: Sequence[Evidence]) -> Goal:
 
 
 def _as_evidence(check: str, goal: Goal) -> Evidence:
+    from ..ecosystems.suites import names_its_tests  # every command imports this module, and few need the runners
+
     kind = "tests" if names_its_tests(check, Path(goal.workspace)) else "run"
     return build({kind: check}, Evidence)
 
