@@ -100,7 +100,7 @@ async def _photograph(home: Home) -> str:
         while console.dashboard.subject is None:
             await pilot.pause(0.05)
         await pilot.press("2", "escape")
-        while not console.dashboard.tabs.diff.paragraphs:
+        while len(console.dashboard.panes.tabs.diff.paragraphs) < 2:  # one says that it is loading
             await pilot.pause(0.05)
         await pilot.pause(0.5)
         return picture(console)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from ...store import events as ev
 from ...store.log.database import Log
-from ...store.log.runs import Run
+from ...store.log.runs import Run, Status
 from ...store.log.watches import Watch
 from ...store.state.milestones import Milestones
 from ...store.state.summary import Summary
@@ -56,6 +56,7 @@ class RunRow(NamedTuple):
     glyph: str
     word: str
     objective: str
+    status: Status  # a watch is running, stopped or crashed
     reason: str = ""  # of its ending
     met: str = ""
     usd: Decimal = Decimal(0)
@@ -114,6 +115,7 @@ def row_of_run(log: Log, run: Run) -> RunRow:
         summary.seq,
         *status_label(run),
         objective=shorten(summary.goal.objective, 200),
+        status=run.status,
         reason=(summary.ending and summary.ending.reason) or "",
         met=evidence_count(run),
         usd=run.spent.usd,
@@ -130,13 +132,14 @@ def row_of_run(log: Log, run: Run) -> RunRow:
 
 
 def row_of_watch(log: Log, watch: Watch) -> RunRow:
-    group = Group.LIVE
+    status = "running"
     if not watch.pid:
-        group = Group.OVER if isinstance(watch.latest, ev.WatchEnded) else Group.NEEDS_YOU
+        status = "stopped" if isinstance(watch.latest, ev.WatchEnded) else "crashed"
+    group = _GROUPS.get(status, Group.OVER)
     first = log.rows(watch.id, limit=1)[0].entry()
     last = log.last(watch.id) or first
     objective = shorten(watch.started.goal.objective, 200)
-    return RunRow(watch.id, group, first.at, last.at, last.seq, *watch_label(watch), objective, is_watch=True)
+    return RunRow(watch.id, group, first.at, last.at, last.seq, *watch_label(watch), objective, status, is_watch=True)
 
 
 def night_of(rows: Iterable[RunRow]) -> tuple[RunRow, ...]:

@@ -10,7 +10,6 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from textual.app import App
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
 
@@ -23,16 +22,17 @@ from ..listing.rows import Group, RunRow, RunTable
 from .dashboard import Dashboard
 from .dialogs.confirm import Done
 from .keys import key_label
-from .log_pool import CHANGE_THREAD, FAULTS, LogPool
+from .log_pool import CHANGE_THREAD, FAULTS, LogApp, LogPool
 from .themes import DARK, LIGHT, chosen_theme, remember_theme
 
 RETRY_SECONDS = 0.5
 SLOW_TO_OPEN = 1  # seconds, after which the console says that it is waiting for the log
 MOST_TOASTS = 3
-_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+_SAVE_TITLE = "\x1b[22;2t"
+_RESTORE_TITLE = "\x1b[23;2t"
 
 
-class Console(App[None], inherit_bindings=False):
+class Console(LogApp, inherit_bindings=False):
     BINDINGS = [Binding("ctrl+q", "quit", priority=True), Binding("ctrl+c", "quit")]
     CSS_PATH = "console.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -42,9 +42,14 @@ class Console(App[None], inherit_bindings=False):
         super().__init__()
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme, self.animation_level = chosen_theme(home).name, "none"
-        self.pool, self._index, self._select = LogPool(home), RunIndex(), select
-        self.dashboard = Dashboard(self.pool, readonly=readonly)
+        self.theme = chosen_theme(home).name
+        self.animation_level = "none"
+        self.pool = LogPool(home)
+        self.readonly = readonly
+        self.drafts = {}
+        self.dashboard = Dashboard()
+        self._index = RunIndex()
+        self._select = select
         self._reloading = asyncio.Lock()
         self._announced: list[RunRow] = []  # the window's title names the first
 
@@ -81,7 +86,8 @@ class Console(App[None], inherit_bindings=False):
             try:
                 table, news = await self.pool.read(self._index.refresh)
             except FAULTS as error:
-                table, news = self.dashboard.table._replace(problem=str(error), unreadable=True), []
+                table = self.dashboard.table._replace(problem=str(error), unreadable=True)
+                news = []
             await self.dashboard.show(table, select)
             self._announce(news, table)
 
@@ -91,17 +97,17 @@ class Console(App[None], inherit_bindings=False):
         self.run_worker(self.reload(done.select, ask_git=True))
 
     def _announce(self, news: list[RunRow], table: RunTable) -> None:
-        news.sort(key=lambda item: item.group)
-        for item in news[:MOST_TOASTS]:
-            severity = "information" if item.glyph in "✔■" else "warning"
-            self.notify(shorten(item.objective, 80), title=_headline(item), severity=severity)
+        news.sort(key=lambda row: row.group)
+        for row in news[:MOST_TOASTS]:
+            severity = "information" if row.status in ("success", "stopped") else "warning"
+            self.notify(shorten(row.objective, 80), title=_headline(row), severity=severity)
         if news:
             self.bell()
         # What has been answered drops out, and so does an ending once there is fresher news.
         current = {(row.id, row.seq) for row in table.rows} if self._announced else ()
         remaining = [row for row in self._announced if (row.id, row.seq) in current]
         remaining = [row for row in remaining if not (news and row.group == Group.OVER)]
-        self._set_title(sorted([*news, *remaining], key=lambda item: item.group))
+        self._set_title(sorted([*news, *remaining], key=lambda row: row.group))
 
     def _set_title(self, announced: list[RunRow]) -> None:
         """Puts the first announcement in the window's title, or restores the title if there is none."""
@@ -123,7 +129,7 @@ class Console(App[None], inherit_bindings=False):
 
     async def action_switch_theme(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name
-        if not self.dashboard.readonly:
+        if not self.readonly:
             await asyncio.to_thread(remember_theme, self.pool.home, self.theme)
 
     async def action_quit(self) -> None:
@@ -139,8 +145,8 @@ def run_console(home: Home, *, select: str | None = None, readonly: bool = False
         print("Finishing what you confirmed…", file=sys.stderr)
     if console.return_code:
         sys.exit(console.return_code)
-    if words := farewell(console.dashboard.table):
-        print(words, file=sys.stderr)
+    if message := farewell(console.dashboard.table):
+        print(message, file=sys.stderr)
 
 
 def _under_way(table: RunTable) -> list[str]:
@@ -148,11 +154,12 @@ def _under_way(table: RunTable) -> list[str]:
 
 
 def farewell(table: RunTable) -> str:
-    if not (live := _under_way(table)):
+    live = _under_way(table)
+    if not live:
         return ""
     going_on = f"{some(live)} {'goes' if len(live) == 1 else 'go'} on"
     return f"{going_on} without the console. `goalkeep` opens it again, and `goalkeep halt` stops everything."
 
 
-def _headline(item: RunRow) -> str:
-    return f"{item.glyph} {item.id} {item.word}" + (f": {item.reason}" if item.reason else "")
+def _headline(row: RunRow) -> str:
+    return f"{row.glyph} {row.id} {row.word}" + (f": {row.reason}" if row.reason else "")

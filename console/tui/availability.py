@@ -36,13 +36,17 @@ def resume(run: Run) -> str | None:
     why = answers.why_not_resume(run)
     if why and run.summary.pending:
         return "The run waits for an answer: a approves, d denies."
-    return f"Its {cap} cap is spent: b raises it, e edits it." if (cap := caps.spent_cap(run)) else why
+    if cap := caps.spent_cap(run):
+        return f"Its {cap} cap is spent: b raises it, e edits it."
+    return why
 
 
 @for_a_run
 def tell(run: Run) -> str | None:
     why = telling.why_not_tell(run)
-    return "The run has no worker now. r resumes it with your words." if why and run.status != "success" else why
+    if why and run.status != "success":
+        return "The run has no worker now. r resumes it with your words."
+    return why
 
 
 @for_a_run
@@ -57,23 +61,26 @@ def ended(run: Run) -> str | None:
 
 
 def rewind(selection: Selection) -> str | None:
-    no_copy = "A success on a branch keeps no copy to rewind."
-    return ended(selection) or (
-        no_copy if selection.run.status == "success" and selection.run.summary.goal.branch else None
-    )
+    why = ended(selection)
+    if not why and selection.run.status == "success" and selection.run.summary.goal.branch:
+        return "A success on a branch keeps no copy to rewind."
+    return why
 
 
 def stop(selection: Selection) -> str | None:
-    if isinstance(selection.subject, Watch):
-        return "The watch has already ended." if isinstance(selection.subject.latest, ev.WatchEnded) else None
+    subject = selection.subject
+    if isinstance(subject, Watch):
+        return "The watch has already ended." if isinstance(subject.latest, ev.WatchEnded) else None
     return for_a_run(lambda run: run.summary.ending and "The run is not live.")(selection)
 
 
 def land(selection: Selection) -> str | None:
     row = selection.row
-    if (row and row.can_land) or not land_all(selection):
+    if (row and row.can_land) or selection.table.group(Group.TO_LAND):
         return None
-    return for_a_run(why_not_land)(selection) or ("It has landed." if row and row.result else "It changed no file.")
+    if why := for_a_run(why_not_land)(selection):
+        return why
+    return "It has landed." if row and row.result else "It changed no file."
 
 
 def land_all(selection: Selection) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 from textual.command import CommandPalette
@@ -11,7 +11,7 @@ from .dialogs.dialog import Reader
 from .dialogs.picker import Choice, picker
 from .keys import CHANGES, IN_A_PANE, IN_THE_FOOTER, KEYS, MOVES, VIEWS
 from .selection import Selection
-from .styled import KEY, MUTED, Paragraph, Part, fit, heading, line
+from .styled import GAP, HEADING, KEY, MUTED, Paragraph, Part, fit, line, prose
 
 
 def footer_keys(selection: Selection, width: int) -> list[str]:
@@ -25,16 +25,14 @@ def footer_keys(selection: Selection, width: int) -> list[str]:
 
 
 def help_dialog() -> Reader:
-    return Reader("Keys", list(_help())[1:], classes="question")
-
-
-def _help() -> Iterator[Paragraph]:
+    paragraphs: list[Paragraph] = []
     for title, keys in {"Act": CHANGES, "Look": VIEWS, "Move": MOVES}.items():
-        yield from (Paragraph(), heading(title))
+        paragraphs += [GAP, prose(title, HEADING)]
         for key in keys:
-            about = line(f"{key.about:<35}", (f"goalkeep {key.command}" if key.command else "", MUTED)).rstrip()
-            yield _key_row(" ".join(key.shown_keys), key.name, about)
-    yield from (_key_row(*row) for row in IN_A_PANE)
+            about = line(f"{key.about:<35}", (key.command and f"goalkeep {key.command}", MUTED))
+            paragraphs.append(_key_row(" ".join(key.shown_keys), key.name, about.rstrip()))
+    paragraphs += [_key_row(*row) for row in IN_A_PANE]
+    return Reader("Keys", paragraphs[1:])
 
 
 def _key_row(keys: str, name: str, about: Part) -> Paragraph:
@@ -43,12 +41,10 @@ def _key_row(keys: str, name: str, about: Part) -> Paragraph:
 
 def palette(selection: Selection, press: Callable[[str], object], open_run: Callable[[str], object]) -> CommandPalette:
     """Offers the keys that apply, then the others with the reason why they do not, then the runs."""
-    keys = [
-        Choice(key.name, key.why_not(selection) or key.about, partial(press, key.name), key.shown_keys[0])
-        for key in sorted((*CHANGES, *VIEWS), key=lambda key: bool(key.why_not(selection)))
-    ]
-    runs = [
-        Choice(f"go to {row.id}", f"{row.word} · {row.objective}", partial(open_run, row.id))
-        for row in selection.table.rows
-    ]
-    return picker("Type an action, a run's id or words of its goal", keys + runs)
+    choices: list[Choice] = []
+    for key in sorted((*CHANGES, *VIEWS), key=lambda key: bool(key.why_not(selection))):
+        about = key.why_not(selection) or key.about
+        choices.append(Choice(key.name, about, partial(press, key.name), key.shown_keys[0]))
+    for row in selection.table.rows:
+        choices.append(Choice(f"go to {row.id}", f"{row.word} · {row.objective}", partial(open_run, row.id)))
+    return picker("Type an action, a run's id or words of its goal", lambda _: choices)

@@ -46,16 +46,21 @@ def patch(text: str, filename: str = "") -> list[Paragraph]:
 
 def _file(rows: list[str], filename: str, *, lexed: bool) -> Iterator[Paragraph]:
     start = next((number for number, row in enumerate(rows) if _HUNK.match(row)), len(rows))
-    head, body = rows[:start], rows[start:]
-    if head and (named := _FILE.match(head[0])):
-        filename, head = named[1], head[1:]
-        added, removed = (sum(row.startswith(sign) for row in body) for sign in "+-")
+    headers = rows[:start]
+    body = rows[start:]
+    named = _FILE.match(rows[0])
+    if named:
+        filename = named[1]
+        del headers[0]
+        added = sum(row.startswith("+") for row in body)
+        removed = sum(row.startswith("-") for row in body)
         title = line((filename, "bold"), (f"  +{added}", GOOD), (f" −{removed}", BAD))
         yield Paragraph(title, line(" "), exact=True, fill="on $panel")
-    if "GIT binary patch" in head:
-        head = [*head[: head.index("GIT binary patch")], "a binary file"]
-    shown = (row for row in head if not (filename and row.startswith(_HIDDEN_HEADERS)))
-    yield from (Paragraph(line((row, MUTED if filename else "")), exact=True) for row in shown)
+    if "GIT binary patch" in headers:
+        headers[headers.index("GIT binary patch") :] = ["a binary file"]
+    for row in headers:
+        if not (filename and row.startswith(_HIDDEN_HEADERS)):
+            yield Paragraph(line((row, MUTED if filename else "")), exact=True)
     yield from _hunks(body, _language(filename) if lexed and body else None)
 
 
@@ -63,7 +68,8 @@ def _hunks(rows: list[str], language: str | None) -> Iterator[Paragraph]:
     old = new = 0
     for row in rows:
         if hunk := _HUNK.match(row):
-            old, new = int(hunk[1]), int(hunk[2])
+            old = int(hunk[1])
+            new = int(hunk[2])
             if max(old, new) > 1:  # lines are left out before it
                 yield Paragraph(line((hunk[3], MUTED)), line(("   ⋯   ", FAINT)), exact=True)
         elif row.startswith(("+", "-", " ")):
@@ -71,7 +77,8 @@ def _hunks(rows: list[str], language: str | None) -> Iterator[Paragraph]:
             style, fill = _SIGNS.get(sign, ("", ""))
             gutter = line((f"{old if sign == '-' else new:>4} ", MUTED), (f"{sign} ", style))
             yield Paragraph(_lexed(row[1:], language), gutter, exact=True, fill=fill)
-            old, new = old + (sign != "+"), new + (sign != "-")
+            old += sign != "+"
+            new += sign != "-"
         else:
             yield Paragraph(line((row, MUTED)), exact=True)
 

@@ -12,7 +12,7 @@ from ...agent.control.grants import why_not_grant
 from ...agent.control.replanning import why_not_replan
 from . import availability as when
 from .availability import WhyNot, for_a_run
-from .dialogs import answers, controls, landing, queue, replan
+from .dialogs import answers, controls, landing, queue, replan, spend
 from .selection import Selection
 
 
@@ -20,7 +20,7 @@ class Key(NamedTuple):
     keys: str
     name: str
     about: str
-    does: str | Callable[[Selection], Screen[Any]]  # an action of the dashboard, or the dialog that leads to a change
+    does: str | Callable[[Selection], Screen[Any]]  # an action of the panes, or the dialog that it opens
     obstacle: WhyNot = lambda _: None
     command: str = ""  # the command that does the same
 
@@ -28,12 +28,10 @@ class Key(NamedTuple):
     def shown_keys(self) -> list[str]:
         return [key_label(key) for key in self.keys.split(",")]
 
-    @property
-    def changes(self) -> bool:
-        return not isinstance(self.does, str)
-
     def why_not(self, selection: Selection) -> str | None:
-        return "The console is read-only." if self.changes and selection.readonly else self.obstacle(selection)
+        if selection.app.readonly and self in CHANGES:
+            return "The console is read-only."
+        return self.obstacle(selection)
 
 
 def key_label(key: str) -> str:
@@ -76,7 +74,7 @@ CHANGES = (
 )
 VIEWS = (
     Key("exclamation_mark", "next waiting", "Go to the next that needs you", "next_waiting", when.next_waiting),
-    Key("dollar_sign", "spend", "What the latest runs cost", "spend"),
+    Key("dollar_sign", "spend", "What the latest runs cost", spend.spend_dialog),
     Key("h", "handover", "Read the handover", "tab('Handover')", _A_RUN, "handover"),
     Key("1", "timeline", "The run's events", "tab('Timeline')", _A_RUN, "log"),
     Key("2", "diff", "What the run or a step changed", "tab('Diff')", _A_RUN, "diff"),
@@ -88,8 +86,8 @@ VIEWS = (
     Key("z", "zoom", "Give the tab the whole screen", "zoom", _A_RUN),
     Key("c", "copy", "Copy what the pane shows", "copy"),
     Key("t", "theme", "Switch between dark and light", "app.switch_theme"),
-    Key("colon,ctrl+p", "commands", "Find an action or a run by name", "palette"),
-    Key("question_mark", "help", "List the keys", "help"),
+    Key("colon,ctrl+p", "commands", "Find an action or a run by name", "screen.palette"),
+    Key("question_mark", "help", "List the keys", "screen.help"),
     Key("q", "quit", "Quit; the runs go on", "app.quit"),
 )
 MOVES = (

@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Concatenate, ParamSpec, TypeVar
 
+from textual.app import App
+
 from ...store.errors import UserError
 from ...store.home import Home
 from ...store.log.browsing import CancellableLog
@@ -38,10 +40,11 @@ class LogPool:
         return await self._run(lambda log: job(log, *args, **kwargs), cancellable=False)
 
     async def _run(self, job: Callable[[Log], T], *, cancellable: bool) -> T:
-        result, cancelled = Future[T](), threading.Event()
+        result = Future[T]()
         result.set_running_or_notify_cancel()
+        cancelled = threading.Event()
         name = "read" if cancellable else CHANGE_THREAD
-        threading.Thread(target=self._work, name=name, args=(job, result, cancelled), daemon=cancellable).start()
+        threading.Thread(None, self._work, name, (job, result, cancelled), daemon=cancellable).start()
         try:
             return await asyncio.wrap_future(result)
         except asyncio.CancelledError:
@@ -69,3 +72,11 @@ class LogPool:
             if log.file_id == self.home.log_file.stat().st_ino:  # or else the log was moved aside
                 return log
         return CancellableLog(self.home)
+
+
+class LogApp(App[None], inherit_bindings=False):
+    """What any widget or dialog may ask of the app."""
+
+    pool: LogPool
+    readonly: bool
+    drafts: dict[tuple[str, int], str]  # edited goals that are not in force, by run and version

@@ -2,35 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
-from textual.screen import Screen
+from typing import NamedTuple
 
 from ...store.log.runs import Run
-from ...store.records import Request
 from ..listing.rows import RunRow, RunTable, Subject
-from .log_pool import LogPool
-
-Drafts = dict[tuple[str, int], str]  # edited goals that are not in force, by run and version
+from .log_pool import LogApp
 
 
 class Selection(NamedTuple):
-    pool: LogPool
+    app: LogApp
     table: RunTable
     row: RunRow | None
     subject: Subject | None
     step: int | None
-    drafts: Drafts
-    readonly: bool
-    show: Callable[[Screen[Any]], object]  # opens a dialog
 
     @property
     def run(self) -> Run:
         assert isinstance(self.subject, Run)
         return self.subject
-
-    @property
-    def request(self) -> Request:
-        assert self.run.summary.pending
-        return self.run.summary.pending

@@ -1,4 +1,4 @@
-"""Lines of styled text. Every string that comes in here is data: no markup is parsed, and no escape code passes."""
+"""Styled text. Every string that comes in here is data: no markup is parsed, and no escape code passes."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from textual.content import Content
 from textual.style import Style
 
 from ..format.text import inert
+from ..listing.rows import Group, RunRow
 
 Part = str | tuple[str, str] | Content  # text, text and its style, or what was already made here
 
@@ -22,8 +23,14 @@ HEADING = "bold $secondary"
 DOT = (" · ", FAINT)
 BLANK = Content("")
 
-_SPARKS = "▁▂▃▄▅▆▇"
-_STATUS_STYLES = {"●": LIVE, "↻": LIVE, "✔": GOOD, "!": WARNING, "✘": BAD}
+_STATUS_STYLES = {
+    "running": LIVE,
+    "success": GOOD,
+    "needs_human": WARNING,
+    "crashed": WARNING,
+    "queued": MUTED,
+    "stopped": MUTED,
+}
 
 
 class Paragraph(NamedTuple):
@@ -36,35 +43,39 @@ class Paragraph(NamedTuple):
 
     def rows(self, width: int) -> list[Content]:
         room = max(width - self.lead.cell_length, 2)
-        fits = self.text.cell_length <= room
-        pieces = [self.text] if fits else self.text.fold(room) if self.exact else self.text.wrap(room)
+        first, *rest = self.text.fold(room) if self.exact else self.text.wrap(room)
         indent = Content.blank(self.lead.cell_length)
-        rows = [(indent if position else self.lead) + piece for position, piece in enumerate(pieces)]
-        return [fit(row, width).stylize_before(self.fill) for row in rows] if self.fill else rows
+        rows = [self.lead + first, *(indent + piece for piece in rest)]
+        if self.fill:
+            return [fit(row, width).stylize_before(self.fill) for row in rows]
+        return rows
+
+
+GAP = Paragraph()
 
 
 def line(*parts: Part) -> Content:
     return BLANK.join(map(_content, parts))
 
 
-def dotted(*parts: Part | None) -> Content:
+def dotted(*parts: Part) -> Content:
     """Joins the parts that are not empty, with dots between them."""
-    return line(DOT).join(filter(None, (_content(part) for part in parts if part)))
+    return line(DOT).join(filter(None, map(_content, parts)))
 
 
-def prose(text: str, style: str = "", lead: Part = "") -> list[Paragraph]:
-    """A paragraph for each line of the text, wrapped between words."""
-    leads = line(lead), Content.blank(line(lead).cell_length)
-    return [Paragraph(line((row, style)), leads[bool(number)]) for number, row in enumerate(inert(text).split("\n"))]
+def prose(text: str, style: str = "", lead: Part = "") -> Paragraph:
+    """Text that keeps its line breaks, and is wrapped between words."""
+    return Paragraph(Content.styled(inert(text).expandtabs(4), style), line(lead))
 
 
 def verbatim(text: str, style: str = "", lead: Part = "") -> list[Paragraph]:
     """A paragraph for each line of the text, with every space kept and `lead` before each."""
-    return [Paragraph(line((row, style)), line(lead), exact=True) for row in inert(text).rstrip("\n").split("\n")]
+    rows = inert(text).rstrip("\n").split("\n")
+    return [Paragraph(line((row, style)), line(lead), exact=True) for row in rows]
 
 
-def heading(text: str) -> Paragraph:
-    return Paragraph(line((text, HEADING)))
+def warning(text: str) -> Paragraph:
+    return prose(text, WARNING, ("▲ ", WARNING))
 
 
 def fit(content: Part, width: int) -> Content:
@@ -75,30 +86,39 @@ def fit(content: Part, width: int) -> Content:
 def spread(left: Part, right: Part, width: int) -> Content:
     """Puts one part at each end of a row, and cuts the left one if both do not fit."""
     end = _content(right)
-    return fit(left, width - end.cell_length - 1) + " " + end if end else fit(left, width)
+    if not end:
+        return fit(left, width)
+    return fit(left, width - end.cell_length - 1) + " " + end
 
 
-def clamp(paragraph: Paragraph, width: int, most: int) -> list[Content]:
-    """Wraps a paragraph to at most `most` rows, with an ellipsis if there was more."""
-    rows = paragraph._replace(text=paragraph.text[: width * (most + 1)]).rows(width)
-    if len(rows) <= most:
+def clamp(paragraph: Paragraph, width: int, most_rows: int) -> list[Content]:
+    """Wraps a paragraph to at most so many rows, with an ellipsis if there was more."""
+    rows = paragraph.rows(width)
+    if len(rows) <= most_rows:
         return rows
-    return [*rows[: most - 1], fit(rows[most - 1].rstrip() + " " + rows[most][paragraph.lead.cell_length :], width)]
+    overflow = rows[most_rows][paragraph.lead.cell_length :]
+    last = fit(rows[most_rows - 1].rstrip() + " " + overflow, width)
+    return [*rows[: most_rows - 1], last]
 
 
 def bar(share: float, width: int, style: str, reserved: float = 0) -> Content:
-    """A progress bar. Any share above zero shows, and the reserved part differs in shape as well as in colour."""
+    """A bar within a line. Any share above zero shows, and the parts differ in shape as well as in colour."""
     full = min(max(round(share * width), share > 0), width)
     held = min(max(round(reserved * width), reserved > 0), width - full)
     return line(("━" * full, style), ("╍" * held, WARNING), ("─" * (width - full - held), FAINT))
 
 
-def sparkline(shares: list[float]) -> str:
-    return "".join(_SPARKS[round(min(max(share, 0), 1) * (len(_SPARKS) - 1))] for share in shares)
+def status_line(row: RunRow) -> Content:
+    style = status_style(row)
+    return line((row.glyph, f"bold {style}"), " ", (row.id, "bold $foreground"), " ", (row.word, style))
 
 
-def status_style(glyph: str) -> str:
-    return _STATUS_STYLES.get(glyph, MUTED)
+def status_style(row: RunRow) -> str:
+    return _STATUS_STYLES.get(row.status, BAD)
+
+
+def tag_style(row: RunRow) -> str:
+    return {Group.TO_LAND: GOOD, Group.OVER: MUTED}.get(row.group, WARNING)
 
 
 def clickable(content: Part, action: str) -> Content:

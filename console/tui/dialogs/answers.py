@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ....agent.control import answers, telling
 from ....store.log.database import Log
 from ....store.log.runs import Run
@@ -10,74 +12,90 @@ from ....store.text import shorten
 from ...format.labels import when_told
 from ..highlight import patch
 from ..selection import Selection
-from ..styled import MUTED, WARNING, Paragraph, prose, verbatim
+from ..styled import GAP, MUTED, WARNING, Paragraph, prose, verbatim
 from .confirm import Confirm, Done, Note
-from .dialog import GAP, about
+from .dialog import objective
 from .signoff import review
+
+# For each kind of request: the start of the title, what a yes does, and who reads the note.
+_APPROVALS = {
+    "approval": ("Approve for", "approve, once", "the worker"),
+    "refusal": ("Approve for", "allow it", "the worker"),
+    "signoff": ("Sign off", "sign it off", "the record"),
+}
 
 
 def approve(selection: Selection) -> Confirm:
-    run, request = selection.run, selection.request
+    run = selection.run
+    request = run.summary.pending
+    assert request
 
     def on_confirm(log: Log, note: str) -> Done:
         answers.approve(log, run.id, request_id=request.id, note=note)
         return Done(f"Approved. Run {run.id} goes on.")
 
-    verb = {"approval": "approve, once", "refusal": "allow it", "signoff": "sign it off"}[request.kind]
-    reader = "the record" if request.kind == "signoff" else "the worker"
+    title, verb, reader = _APPROVALS[request.kind]
     note = Note(f"A note for {reader} (optional)", enter_confirms=False)
-    title = f"Sign off run {run.id}?" if request.kind == "signoff" else f"Approve for run {run.id}?"
-    body = selection.pool.read(_asked, run, request)
-    return Confirm(selection.pool, title, body, verb, on_confirm, note, wide=not request.call)
+    return Confirm(
+        f"{title} run {run.id}?", lambda _: _asked(run, request), verb, on_confirm, note, wide=not request.call
+    )
 
 
 def deny(selection: Selection) -> Confirm:
-    run, request = selection.run, selection.request
+    run = selection.run
+    request = run.summary.pending
+    assert request
 
     def on_confirm(log: Log, note: str) -> Done:
         answers.deny(log, run.id, request_id=request.id, note=note)
         return Done(f"Denied. Run {run.id} goes on under your note." if note.strip() else "")
 
     note = Note("What to do instead. With no note, the run is stopped")
-    body = selection.pool.read(_asked, run, request)
-    return Confirm(selection.pool, f"Deny for run {run.id}?", body, "deny", on_confirm, note, wide=not request.call)
+    return Confirm(
+        f"Deny for run {run.id}?", lambda _: _asked(run, request), "deny", on_confirm, note, wide=not request.call
+    )
 
 
-def _asked(_log: Log, run: Run, request: Request) -> list[Paragraph]:
+def _asked(run: Run, request: Request) -> Iterator[Paragraph]:
     """Shows what the run asks and why. Nothing is cut, and a command is shown character for character."""
     if request.signoff:
-        return list(review(run, request.signoff))
-    why = run.summary.ending.message if run.summary.ending else ""
-    exact = verbatim(request.detail, "bold", ("┃ ", WARNING)) if request.call else patch(request.detail)
-    return [
-        *prose(shorten(run.summary.goal.objective, 120), MUTED, ("Goal  ", MUTED)),
-        *prose(shorten(request.summary, 120), lead=("Asks  ", MUTED)),
-        *prose(why, WARNING, ("Why   ", MUTED)),
-        GAP,
-        *exact,
-    ]
+        yield from review(run, request.signoff)
+        return
+    yield prose(shorten(run.summary.goal.objective, 120), MUTED, ("Goal  ", MUTED))
+    yield prose(shorten(request.summary, 120), lead=("Asks  ", MUTED))
+    if run.summary.ending:
+        yield prose(run.summary.ending.message, WARNING, ("Why   ", MUTED))
+    yield GAP
+    if request.call:
+        yield from verbatim(request.detail, "bold", ("┃ ", WARNING))
+    else:
+        yield from patch(request.detail)
 
 
 def resume(selection: Selection) -> Confirm:
-    run, ending = selection.run, selection.run.summary.ending
+    run = selection.run
+    ending = run.summary.ending
 
     def on_confirm(log: Log, note: str) -> Done:
         answers.resume(log, run.id, note=note)
         return Done(f"Run {run.id} goes on.")
 
-    asks = ending is not None and ending.reason == "question"
     why = ending.message if ending else "The runner died. A call that was cut off is not run again."
-    body = [*about(run), *(prose("The worker asks:", MUTED) if asks else []), *prose(why)]
-    note = Note("Your answer" if asks else "A hint for the worker (optional)", first=True)
-    return Confirm(selection.pool, f"Resume run {run.id}?", body, "resume", on_confirm, note)
+    body = [objective(run), prose(why)]
+    note = Note("A hint for the worker (optional)", first=True)
+    if ending and ending.reason == "question":
+        body.insert(1, prose("The worker asks:", MUTED))
+        note = Note("Your answer", first=True)
+    return Confirm(f"Resume run {run.id}?", body, "resume", on_confirm, note)
 
 
 def tell(selection: Selection) -> Confirm:
-    run, when = selection.run, when_told(selection.run)
+    run = selection.run
+    when = when_told(run)
 
     def on_confirm(log: Log, message: str) -> Done:
         telling.tell(log, run.id, message)
         return Done(f"The worker of run {run.id} gets it {when}.")
 
-    body = [*about(run), *prose(f"The worker reads it {when}. It changes no goal; e does that.")]
-    return Confirm(selection.pool, f"Tell run {run.id}", body, "send", on_confirm, Note("Your message", first=True))
+    body = [objective(run), prose(f"The worker reads it {when}. It changes no goal; e does that.")]
+    return Confirm(f"Tell run {run.id}", body, "send", on_confirm, Note("Your message", first=True))

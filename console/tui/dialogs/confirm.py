@@ -13,7 +13,7 @@ from textual.message import Message
 
 from ....store.log.database import Log
 from ....store.text import shorten
-from ..log_pool import FAULTS, LogPool
+from ..log_pool import FAULTS
 from ..styled import MUTED, Paragraph
 from ..widgets.field import Field
 from .dialog import Body, Reader, TextDialog
@@ -49,24 +49,19 @@ class Confirm(TextDialog[bool]):
     BINDINGS = [Binding("enter", "close")]
 
     def __init__(
-        self,
-        pool: LogPool,
-        title: str,
-        body: Body,
-        verb: str,
-        on_confirm: OnConfirm,
-        note: Note | None = None,
-        *,
-        wide: bool = False,
+        self, title: str, body: Body, verb: str, on_confirm: OnConfirm, note: Note | None = None, *, wide: bool = False
     ) -> None:
-        super().__init__(title, body, classes="" if wide else "question")
-        self._pool, self._on_confirm, self._note, self._busy = pool, on_confirm, note, False
+        super().__init__(title, body, wide=wide)
+        self._on_confirm = on_confirm
+        self._note = note
+        self._busy = False
         self._bindings.bind("y", "confirm", verb)
         self._bindings.bind("n", "decline", "no (the default)")
-        self._held: events.Key | None = None
+        self._pending_answer: events.Key | None = None
         self._field: Field | None = None
         if note:
-            self._field = Field(note.prompt, note.value, enter=verb if note.enter_confirms else "finish the note")
+            enter = verb if note.enter_confirms else "finish the note"
+            self._field = Field(note.prompt, note.value, enter=enter)
             self._bindings.bind("tab", "app.focus_next", "write a note")
         self._bindings.bind("escape", "close", "close")
 
@@ -87,31 +82,32 @@ class Confirm(TextDialog[bool]):
 
     def on_key(self, event: events.Key) -> None:
         """Drops a yes that was typed before the text was there, and sends stray typing to the note."""
-        held, self._held = self._held, None
-        if held:
+        pending = self._pending_answer
+        self._pending_answer = None
+        if pending:
             self.say("")
         if event.key in ("y", "enter") and event.time < self.filled_at:
             event.stop()
-        elif held and event.key in ("enter", held.key):
+        elif pending and event.key in ("enter", pending.key):
             event.stop()
-            self._answer(held)
+            self._answer(pending)
         elif self._field and not self._busy and event.is_printable:
             event.stop()
-            if event.key in ("y", "n") and self.focused is self.text and not held:
-                self._hold(event)
+            if event.key in ("y", "n") and self.focused is self.text and not pending:
+                self._answer_after_pause(event)
             else:
                 self.set_focus(self._field)
-                self._field.insert_text_at_cursor((held.key if held else "") + (event.character or ""))
+                self._field.insert_text_at_cursor((pending.key if pending else "") + (event.character or ""))
 
-    def _hold(self, event: events.Key) -> None:
+    def _answer_after_pause(self, event: events.Key) -> None:
         """Takes `y` or `n` for an answer only after a pause, since it may be the first letter of a note."""
         if self.is_shown or event.key == "n":
-            self._held = event
+            self._pending_answer = event
             self.say(f"{'Yes' if event.key == 'y' else 'No'}, unless you type on…", MUTED)
-            self.set_timer(NOTE_PAUSE, lambda: self._held is event and self._answer(event))
+            self.set_timer(NOTE_PAUSE, lambda: self._pending_answer is event and self._answer(event))
 
     def _answer(self, event: events.Key) -> None:
-        self._held = None
+        self._pending_answer = None
         if event.key == "y":
             self.action_confirm()
         else:
@@ -137,7 +133,7 @@ class Confirm(TextDialog[bool]):
     async def _carry_out(self, note: str) -> None:
         app = self.app
         try:
-            done = await self._pool.change(self._on_confirm, note)
+            done = await app.pool.change(self._on_confirm, note)
         except FAULTS as error:
             done = Done(str(error), failed=True)
         self._busy = False
@@ -147,7 +143,7 @@ class Confirm(TextDialog[bool]):
                 self.refresh_bindings()
                 return
             if done.report:
-                app.switch_screen(Reader(done.text, done.report, classes="question"))  # pyright: ignore[reportUnknownMemberType]
+                app.switch_screen(Reader(done.text, done.report))  # pyright: ignore[reportUnknownMemberType]
                 done.text = ""  # the report has said it
             else:
                 self.dismiss(True)

@@ -9,9 +9,9 @@ from ....store.log.watches import Watch
 from ....store.text import count, shorten, some
 from ...listing.rows import Group
 from ..selection import Selection
-from ..styled import WARNING, Paragraph, prose, verbatim
+from ..styled import GAP, WARNING, Paragraph, prose
 from .confirm import Confirm, Done
-from .dialog import GAP, about, listed
+from .dialog import listed, objective
 
 _LISTED_FILES = 200
 
@@ -25,9 +25,11 @@ def stop(selection: Selection) -> Confirm:
         status = stopping.stop(log, run.id).status
         return Done("" if status == "stopped" else f"Run {run.id} had already ended: {status}.")
 
-    queued, live = "It is taken out of the queue", "Its commands are ended at once. The files stay as they are"
-    body = [*about(run), *prose(f"{queued if run.status == 'queued' else live}, and r resumes it.")]
-    return Confirm(selection.pool, f"Stop run {run.id}?", body, "stop it", on_confirm)
+    effect = "Its commands are ended at once. The files stay as they are"
+    if run.status == "queued":
+        effect = "It is taken out of the queue"
+    body = [objective(run), prose(f"{effect}, and r resumes it.")]
+    return Confirm(f"Stop run {run.id}?", body, "stop it", on_confirm)
 
 
 def _end_watch(selection: Selection, watch: Watch) -> Confirm:
@@ -35,34 +37,39 @@ def _end_watch(selection: Selection, watch: Watch) -> Confirm:
         stopping.stop_watch(log, watch)
         return Done()
 
-    objective = prose(shorten(watch.started.goal.objective, 200), "bold")
-    body = [*objective, GAP, *prose("It starts no more cycles, and a cycle that is running is stopped.")]
-    return Confirm(selection.pool, f"End watch {watch.id}?", body, "end it", on_confirm)
+    goal = prose(shorten(watch.started.goal.objective, 200), "bold")
+    body = [goal, GAP, prose("It starts no more cycles, and a cycle that is running is stopped.")]
+    return Confirm(f"End watch {watch.id}?", body, "end it", on_confirm)
 
 
 def rewind(selection: Selection) -> Confirm:
     run = selection.run
-    step = min(run.summary.spent.steps if selection.step is None else selection.step, run.summary.spent.steps)
+    step = run.summary.spent.steps
+    if selection.step is not None:
+        step = min(selection.step, step)
     when = f"after step {step}" if step else "at the start"
 
     def plan(log: Log) -> list[Paragraph]:
         paths, kept = rewinding.plan_rewind(log, run.id, step)
         if not paths:
             raise UserError(f"The files are already as they were {when}. Choose an earlier step in the timeline.")
-        return [
-            *about(run),
-            *prose(f"{count(len(paths), 'file')} will be put back as {when}:"),
-            *(row for path in paths[:_LISTED_FILES] for row in verbatim(f"  {path}", "bold")),
-            *(prose(f"  and {len(paths) - _LISTED_FILES:,} more") if len(paths) > _LISTED_FILES else []),
-            *(prose(f"Left alone, because you edited them since: {some(kept)}", WARNING) if kept else []),
-        ]
+        body = [objective(run), prose(f"{count(len(paths), 'file')} will be put back as {when}:")]
+        body += [prose(path, "bold", "  ") for path in paths[:_LISTED_FILES]]
+        if len(paths) > _LISTED_FILES:
+            body.append(prose(f"  and {len(paths) - _LISTED_FILES:,} more"))
+        if kept:
+            body.append(prose(f"Left alone, because you edited them since: {some(kept)}", WARNING))
+        return body
 
     def on_confirm(log: Log, _note: str) -> Done:
         paths, kept = rewinding.rewind(log, run.id, step)
-        return Done(f"Restored {some(paths) or 'nothing'}." + (f" Left alone: {some(kept)}." if kept else ""))
+        left_alone = f" Left alone: {some(kept)}." if kept else ""
+        return Done(f"Restored {some(paths) or 'nothing'}.{left_alone}")
 
-    title = f"Rewind run {run.id} to {f'step {step}' if step else 'the start'}?"
-    return Confirm(selection.pool, title, selection.pool.change(plan), "rewind", on_confirm)
+    target = f"step {step}" if step else "the start"
+    dialog = Confirm(f"Rewind run {run.id} to {target}?", plan, "rewind", on_confirm)
+    dialog.body_only_reads = False  # planning takes a snapshot
+    return dialog
 
 
 def forget(selection: Selection) -> Confirm:
@@ -73,8 +80,9 @@ def forget(selection: Selection) -> Confirm:
         return Done(f"Forgot run {run.id}.")
 
     text = "Its events and snapshots are deleted for good, so it cannot be resumed or rewound. Your files stay."
-    text += f" So does its branch, {run.branch}." if run.branch else ""
-    return Confirm(selection.pool, f"Forget run {run.id}?", [*about(run), *prose(text)], "forget it", on_confirm)
+    if run.branch:
+        text += f" So does its branch, {run.branch}."
+    return Confirm(f"Forget run {run.id}?", [objective(run), prose(text)], "forget it", on_confirm)
 
 
 def halt(selection: Selection) -> Confirm:
@@ -86,8 +94,8 @@ def halt(selection: Selection) -> Confirm:
         return Done(f"Halted: stopped {count(len(stopped), 'run')}. Nothing starts until H lifts it.")
 
     text = "Every run and watch is stopped, and none can start until the halt is lifted."
-    body = [*prose(text), *listed(selection.table.group(Group.LIVE))]
-    return Confirm(selection.pool, "Halt everything?", body, "halt", on_confirm)
+    body = [prose(text), *listed(selection.table.group(Group.LIVE))]
+    return Confirm("Halt everything?", body, "halt", on_confirm)
 
 
 def _lift_halt(selection: Selection) -> Confirm:
@@ -95,5 +103,5 @@ def _lift_halt(selection: Selection) -> Confirm:
         stopping.lift_halt(log, telling.author())
         return Done("Runs can start again.")
 
-    body = prose("Runs can then start again. Those that were stopped wait for you to resume them.")
-    return Confirm(selection.pool, "Lift the halt?", body, "lift it", on_confirm)
+    body = [prose("Runs can then start again. Those that were stopped wait for you to resume them.")]
+    return Confirm("Lift the halt?", body, "lift it", on_confirm)

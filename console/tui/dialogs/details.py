@@ -15,19 +15,19 @@ from ....store.log.runs import Run
 from ....store.text import clip
 from ...format.text import duration
 from ..highlight import patch
-from ..log_pool import LogPool
-from ..styled import LIVE, MUTED, WARNING, Paragraph, dotted, heading, line, prose
+from ..styled import GAP, HEADING, LIVE, MUTED, WARNING, Paragraph, dotted, line, prose
 from .dialog import Reader
 
 LONGEST_TEXT = 100_000
+_LONGEST_LEAD = 30
 
 
-def event_details(pool: LogPool, run: str, seq: int) -> Reader:
-    return Reader(f"Event {seq:,} of run {run}", pool.read(_read_event, run, seq))
+def event_details(run: str, seq: int) -> Reader:
+    return Reader(f"Event {seq:,} of run {run}", lambda log: _event(_row(log, run, seq)), wide=True)
 
 
-def evidence_details(pool: LogPool, run: Run, item: Evidence) -> Reader:
-    return Reader(f"Evidence {item.id}", pool.read(lambda log: list(_evidence(log, run, item))))
+def evidence_details(run: Run, item: Evidence) -> Reader:
+    return Reader(f"Evidence {item.id}", lambda log: _evidence(log, run, item), wide=True)
 
 
 def _row(log: Log, run: str, seq: int) -> Row:
@@ -36,47 +36,49 @@ def _row(log: Log, run: str, seq: int) -> Row:
     raise UserError(f"Run {run} is no longer in the log.")
 
 
-def _read_event(log: Log, run: str, seq: int) -> list[Paragraph]:
-    row = _row(log, run, seq)
+def _event(row: Row) -> Iterator[Paragraph]:
     when = f"{row.entry().at.astimezone():%Y-%m-%d %H:%M:%S}"
-    head = dotted((row.kind, "bold"), *((text, MUTED) for text in (f"step {row.step}", f"goal v{row.version}", when)))
-    return [Paragraph(head), Paragraph(), *_fields("", json.loads(row.data))]
+    yield Paragraph(dotted((row.kind, "bold"), (f"step {row.step} · goal v{row.version} · {when}", MUTED)))
+    yield GAP
+    for name, value in json.loads(row.data).items():
+        yield from _outline(name, value, "")
 
 
-def _fields(name: str, value: Any, depth: int = -1) -> Iterator[Paragraph]:
+def _outline(name: str, value: Any, indent: str) -> Iterator[Paragraph]:
     """Shows JSON as an outline, so that text keeps its lines and needs no escapes."""
-    lead = line("  " * depth, (f"{name}: ", LIVE))
-    if isinstance(value, dict | list) and value:
-        pairs = cast(dict[str, Any], value).items() if isinstance(value, dict) else enumerate(cast(list[Any], value), 1)
-        yield from [Paragraph(lead)] if depth >= 0 else []
-        for key, inner in pairs:
-            yield from _fields(str(key), inner, depth + 1)
-        return
-    text = (
-        clip(value, LONGEST_TEXT, "; `goalkeep log --json` has them") if isinstance(value, str) else json.dumps(value)
-    )
-    if "\n" in text:
+    lead = line(indent, (f"{name}: ", LIVE))
+    if isinstance(value, list) and value:
+        value = dict(enumerate(cast(list[Any], value), 1))
+    if isinstance(value, dict) and value:
         yield Paragraph(lead)
-        rows = patch(text) if name == "diff" else prose(text.rstrip("\n"))
-        yield from (row._replace(lead=line("  " * (depth + 1), row.lead)) for row in rows)
-    elif lead.cell_length > 30:
-        yield Paragraph(line(lead, text))
+        for key, inner in cast(dict[Any, Any], value).items():
+            yield from _outline(str(key), inner, indent + "  ")
+        return
+    text = value if isinstance(value, str) else json.dumps(value)
+    text = clip(text, LONGEST_TEXT, "; `goalkeep log --json` has them")
+    if "\n" in text or lead.cell_length > _LONGEST_LEAD:
+        yield Paragraph(lead)
+        rows = patch(text) if name == "diff" else [prose(text.rstrip("\n"))]
+        yield from (row._replace(lead=line(indent, "  ", row.lead)) for row in rows)
     else:
-        yield Paragraph(line(text), lead)
+        yield prose(text, lead=lead)
 
 
 def _evidence(log: Log, run: Run, item: Evidence) -> Iterator[Paragraph]:
     status = run.summary.evidence[item.id]
-    yield from prose(item.subject, lead=(f"{item.kind}: ", LIVE))
+    yield prose(item.subject, lead=(f"{item.kind}: ", LIVE))
     if not status.seq:
-        yield from prose("It has not been checked yet.", MUTED)
+        yield prose("It has not been checked yet.", MUTED)
         return
     entry = _row(log, run.id, status.seq).entry()
-    yield from prose(status.summary, lead=(f"{status.state}: ", LIVE))
-    match event := entry.event:
+    yield prose(status.summary, lead=(f"{status.state}: ", LIVE))
+    event = entry.event
+    match event:
         case ev.Checked():
-            yield from prose(f"Checked at step {entry.step}, in {duration(event.seconds)}.", MUTED)
-            yield from prose(event.caveat, WARNING) if event.caveat else []
-            yield from [Paragraph(), heading("Output"), *prose(event.output.rstrip())] if event.output.strip() else []
+            yield prose(f"Checked at step {entry.step}, in {duration(event.seconds)}.", MUTED)
+            if event.caveat:
+                yield prose(event.caveat, WARNING)
+            if event.output.strip():
+                yield from (GAP, prose("Output", HEADING), prose(event.output.rstrip()))
         case ev.Judged():
-            yield from prose(f"Judged at step {entry.step}, with confidence {event.confidence:g}.", MUTED)
+            yield prose(f"Judged at step {entry.step}, with confidence {event.confidence:g}.", MUTED)

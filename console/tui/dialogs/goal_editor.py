@@ -28,7 +28,8 @@ class GoalText(TextArea):
     app: App[None]
 
     def get_line(self, line_index: int) -> Text:
-        text, theme = Text(inert_in_place(self.document[line_index]), end="", no_wrap=True), self.app.current_theme
+        theme = self.app.current_theme
+        text = Text(inert_in_place(self.document[line_index]), end="", no_wrap=True)
         text.highlight_regex(r"^[\w.-]+(?=\s*=)", theme.primary)
         text.highlight_regex(r"^\[.*\]$", f"bold {theme.secondary}")
         return text
@@ -43,10 +44,12 @@ class GoalEditor(Dialog[None]):
 
     def __init__(self, selection: Selection) -> None:
         run = selection.run
-        super().__init__(f"Edit the goal of run {run.id}, version {run.summary.version}", classes="editor")
-        self._pool, self._run, self._drafts = selection.pool, run, selection.drafts
-        self._key, self._original = (run.id, run.summary.version), dump_goal(run.summary.goal)
-        self._area = GoalText(self._drafts.get(self._key, self._original), show_line_numbers=True, compact=True)
+        super().__init__(f"Edit the goal of run {run.id}, version {run.summary.version}", wide=True)
+        self._run = run
+        self._draft_key = (run.id, run.summary.version)
+        self._original = dump_goal(run.summary.goal)
+        text = selection.app.drafts.get(self._draft_key, self._original)
+        self._area = GoalText(text, show_line_numbers=True, compact=True)
         self._area.cursor_blink = False
 
     def contents(self) -> ComposeResult:
@@ -60,7 +63,7 @@ class GoalEditor(Dialog[None]):
             self._select_amount(cap)
 
     def on_unmount(self) -> None:
-        self._drafts[self._key] = self._area.text
+        self.app.drafts[self._draft_key] = self._area.text
 
     def _select_amount(self, cap: str) -> None:
         """Selects a cap's amount, so that typing a number replaces it."""
@@ -72,21 +75,24 @@ class GoalEditor(Dialog[None]):
 
     async def action_review(self) -> None:
         try:
-            goal = await self._pool.read(_validated, self._run, self._area.text)
+            goal = await self.app.pool.read(_validated, self._run, self._area.text)
         except FAULTS as error:
             self.say(str(error))
-            if place := re.search(r"\bline (\d+)", str(error)):
+            # Before Python 3.14, tomllib gives the line only in its message.
+            place = re.search(r"\(at line (\d+),", str(error.__cause__))
+            if place:
                 self._area.move_cursor((int(place[1]) - 1, 0))
             return
         self.say("")
-        self.app.push_screen(review(self._pool, self._run, goal), self._reviewed)
+        self.app.push_screen(review(self._run, goal), self._reviewed)
 
     def _reviewed(self, replanned: bool | None) -> None:
         if replanned:
             self.call_later(self.action_close)
 
     async def action_edit_outside(self) -> None:
-        edited, fault = None, ""
+        edited = None
+        fault = ""
         try:
             with self.app.suspend():
                 try:  # suspend() would not give the terminal back after an exception

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
+from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryFile
 
 from ....agent.control.landing import Landing, preview_landing
@@ -17,12 +18,12 @@ from ....store.log.database import Log
 from ....store.text import count, shorten, some
 from ...listing.rows import UNCLAIMED, Group, RunRow, ready_to_land
 from ..selection import Selection
-from ..styled import BAD, GOOD, MUTED, WARNING, Paragraph, line, prose
+from ..styled import BAD, GAP, GOOD, MUTED, WARNING, Paragraph, line, prose, warning
 from .confirm import Confirm, Done
-from .dialog import GAP
 from .signoff import file_list
 
 MOST_FILES = 8  # listed for each run
+_LINES_OF_A_FAILURE = 5
 _GOALKEEP = (sys.executable, "-P", "-m", "goalkeep.console.cli.main")
 
 
@@ -35,8 +36,10 @@ def land(selection: Selection) -> Confirm:
 def land_all(selection: Selection) -> Confirm:
     """Lands the ready runs of one checkout, oldest first. It is the selected run's, if that has any."""
     ready = ready_to_land(selection.table.rows)
-    own = selection.row and selection.row.result and selection.row.result.checkout
-    return _dialog(selection, ready.get(own or "") or max(ready.values(), key=lambda rows: rows[-1].started))
+    result = selection.row and selection.row.result
+    if result and result.checkout in ready:
+        return _dialog(selection, ready[result.checkout])
+    return _dialog(selection, max(ready.values(), key=lambda rows: rows[-1].started))
 
 
 def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
@@ -46,9 +49,8 @@ def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
     def on_confirm(log: Log, _note: str) -> Done:
         return _outcome(_run_land(log.home, ids, dialog.show_progress), rows)
 
-    title = f"Land run {ids[0]}?" if len(ids) == 1 else f"Land {count(len(ids), 'run')}?"
-    body = selection.pool.read(lambda log: list(_preview(log, rows, others)))
-    dialog = Confirm(selection.pool, title, body, "check and land", on_confirm)
+    title = f"Land run {ids[0]}?" if len(ids) == 1 else f"Land {len(ids)} runs?"
+    dialog = Confirm(title, lambda log: _preview(log, rows, others), "check and land", on_confirm)
     return dialog
 
 
@@ -58,48 +60,51 @@ def _preview(log: Log, rows: list[RunRow], others: int) -> Iterator[Paragraph]:
     checkout = rows[0].result.checkout
     branch = Git(checkout).text("branch", "--show-current")
     yield Paragraph(line("Onto ", (branch, "bold"), " in ", "a scratch copy" if rows[0].simulated else checkout))
-    together = "The checks run again on today's files" + (", together" if len(rows) > 1 else "")
-    yield from prose(f"{together}. A run that passes becomes one commit.", MUTED)
+    together = ", together" if len(rows) > 1 else ""
+    yield prose(f"The checks run again on today's files{together}. A run that passes becomes one commit.", MUTED)
     unclaimed = {row.id for row in rows if row.unclaimed}
     for preview in previews:
-        yield from (GAP, *prose(shorten(preview.subject, 140), lead=(f"{preview.id}  ", "bold")))
-        if warning := preview.why or (UNCLAIMED if preview.id in unclaimed else ""):
-            yield from prose(warning, WARNING, ("▲ ", WARNING))
+        yield GAP
+        yield prose(shorten(preview.subject, 140), lead=(f"{preview.id}  ", "bold"))
+        if preview.why or preview.id in unclaimed:
+            yield warning(preview.why or UNCLAIMED)
         yield from file_list(preview.files[:MOST_FILES])
-        if (more := len(preview.files) - MOST_FILES) > 0:
-            yield from prose(f"  and {count(more, 'more file')}", MUTED)
+        if len(preview.files) > MOST_FILES:
+            yield prose(f"  and {count(len(preview.files) - MOST_FILES, 'more file')}", MUTED)
     if others:
-        yield from (GAP, *prose(f"Not included: {count(others, 'other ready run')}. L lands all of a checkout.", MUTED))
+        yield GAP
+        yield prose(f"Not included: {count(others, 'other ready run')}. L lands all of a checkout.", MUTED)
 
 
 def _run_land(home: Home, ids: list[str], on_progress: Callable[[str], None]) -> list[Landing]:
-    """Runs `goalkeep land` in a process of its own, since checks need a main thread and the console has this one."""
+    """Runs `goalkeep land --json`, since checks need a main thread and the console has this one."""
+    command = [*_GOALKEEP, "land", *ids, "--yes", "--json"]
     env = {**os.environ, "GOALKEEP_HOME": str(home.state)} if home.state == home.config else None
-    command, said = [*_GOALKEEP, "land", *ids, "--yes", "--json"], list[str]()
+    last_lines = deque[str](maxlen=_LINES_OF_A_FAILURE)
     with TemporaryFile() as output:
-        with subprocess.Popen(
-            command, cwd="/", env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, errors="replace"
-        ) as process:
+        with Popen(command, cwd="/", env=env, stdin=DEVNULL, stdout=output, stderr=PIPE, errors="replace") as process:
             for text in process.stderr or ():
-                said = [*said[-20:], text]
+                last_lines.append(text)
                 on_progress(text)
-        if process.returncode not in (0, 3):
-            _, is_refusal, why = "".join(said).rpartition("goalkeep: ")
-            last = said[-1] if said else "It said nothing."
-            raise UserError((why if is_refusal else f"`goalkeep land` exited {process.returncode}. {last}").strip())
         output.seek(0)
-        return [Landing(entry["id"], entry["landed"], entry["why"]) for entry in json.load(output)]
+        try:
+            return [Landing(**entry) for entry in json.load(output)]
+        except ValueError as error:
+            raise UserError("".join(last_lines).strip() or f"`goalkeep land` exited {process.returncode}.") from error
 
 
 def _outcome(landings: list[Landing], rows: list[RunRow]) -> Done:
-    left_out = [one.id for one in landings if not one.landed]
-    if not any(one.why for one in landings):
-        return Done(f"Landed {some([one.id for one in landings])}.")
-    objectives, report = {row.id: row.objective for row in rows}, list[Paragraph]()
-    for one in landings:
-        mark = ("✔ landed    ", GOOD) if one.landed else ("✘ left out  ", BAD)
-        report += prose(shorten(objectives[one.id], 140), lead=line(mark, (f"{one.id}  ", "bold")))
-        if one.why:
-            report += prose(one.why.replace(f"`goalkeep retry {one.id}`", "press R on its row."), WARNING, "  ")
+    if not any(landing.why for landing in landings):
+        return Done(f"Landed {some([landing.id for landing in landings])}.")
+    objectives = {row.id: row.objective for row in rows}
+    report: list[Paragraph] = []
+    for landing in landings:
+        mark = ("✔ landed    ", GOOD) if landing.landed else ("✘ left out  ", BAD)
+        report.append(prose(shorten(objectives[landing.id], 140), lead=line(mark, (f"{landing.id}  ", "bold"))))
+        if landing.why:
+            report.append(prose(landing.why, WARNING, "  "))
+    left_out = [landing.id for landing in landings if not landing.landed]
+    if left_out:
+        report += [GAP, prose("To retry a run that was left out, press R on its row.", MUTED)]
     title = f"Landed {len(landings) - len(left_out)} of {count(len(landings), 'run')}"
     return Done(title, select=next(iter(left_out), None), report=report)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from inspect import isawaitable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from textual.command import CommandPalette, Hit, Hits, Provider
 from textual.content import Content
 from textual.worker import WorkerCancelled
 
-from ..log_pool import FAULTS
-from ..styled import KEY, MUTED, fit, line
+from ....store.log.database import Log
+from ..log_pool import FAULTS, LogApp
+from ..styled import KEY, MUTED, line
 
 MOST_SHOWN = 100
 
@@ -24,18 +24,17 @@ class Choice(NamedTuple):
     tag: str = ""  # its key, or its kind
 
 
-Choices = Sequence[Choice] | Awaitable[Sequence[Choice]]
-
-
-def picker(prompt: str, choices: Choices, typed: Callable[[str], list[Choice]] | None = None) -> CommandPalette:
+def picker(
+    prompt: str, read: Callable[[Log], Sequence[Choice]], typed: Callable[[str], list[Choice]] = lambda _: []
+) -> CommandPalette:
     """Lists the choices that contain every typed word. `typed` makes the last choices out of the text itself."""
 
     class Matches(Provider):
-        known: Sequence[Choice] = ()
+        choices: Sequence[Choice] = ()
 
         async def startup(self) -> None:
             try:
-                self.known = await choices if isawaitable(choices) else choices
+                self.choices = await cast(LogApp, self.app).pool.read(read)
             except FAULTS as error:
                 self.app.notify(str(error), severity="error")
 
@@ -43,19 +42,26 @@ def picker(prompt: str, choices: Choices, typed: Callable[[str], list[Choice]] |
             return self.search("")
 
         async def search(self, query: str) -> Hits:
-            words = query.casefold().split()
-            found = [one for one in self.known if all(word in f"{one.name} {one.about}".casefold() for word in words)]
-            found.sort(key=lambda one: not one.name.casefold().startswith(query.casefold()))
-            found = found[:MOST_SHOWN] + (typed(query) if typed and query else [])
+            found = _matching(self.choices, query.casefold())
+            if query:
+                found += typed(query)
             for choice in found:
                 yield Hit(1, _row(choice, found), choice.on_choose)
 
     return _Palette([Matches], placeholder=prompt)
 
 
+def _matching(choices: Sequence[Choice], query: str) -> list[Choice]:
+    found = [one for one in choices if all(word in f"{one.name} {one.about}".casefold() for word in query.split())]
+    found.sort(key=lambda one: not one.name.casefold().startswith(query))
+    return found[:MOST_SHOWN]
+
+
 def _row(choice: Choice, among: list[Choice]) -> Content:
-    tags, names = max(len(one.tag) for one in among), max(len(one.name) for one in among)
-    return line(fit((choice.tag, KEY), tags and tags + 2), f"{choice.name:<{min(names, 24)}}  ", (choice.about, MUTED))
+    tag_width = max(len(one.tag) for one in among)
+    name_width = min(max(len(one.name) for one in among), 24)
+    tag = f"{choice.tag:<{tag_width}}  " if tag_width else ""
+    return line((tag, KEY), f"{choice.name:<{name_width}}  ", (choice.about, MUTED))
 
 
 class _Palette(CommandPalette):

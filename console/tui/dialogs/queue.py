@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from decimal import Decimal
 
 from ....agent.control import answers, caps, queueing
@@ -14,7 +15,7 @@ from ...listing.rows import total_usd
 from ..selection import Selection
 from ..styled import MUTED, Paragraph, prose
 from .confirm import Confirm, Done, Note
-from .dialog import about, listed
+from .dialog import listed, objective
 
 
 def retry(selection: Selection) -> Confirm:
@@ -28,11 +29,11 @@ def retry(selection: Selection) -> Confirm:
         return Done(f"Queued as run {again}.", select=again)
 
     text = "It starts afresh on a branch, from the checkout as it is now, and the worker is shown the earlier patch."
-    cost = (
-        "Its costs are simulated." if run.summary.simulated else f"It may cost {dollars(run.summary.goal.budget.usd)}."
-    )
-    body = [*about(run), *prose(text), *prose(cost, MUTED)]
-    return Confirm(selection.pool, f"Retry run {run.id}?", body, "queue it", on_confirm, Note("A hint (optional)"))
+    cost = f"It may cost {dollars(run.summary.goal.budget.usd)}."
+    if run.summary.simulated:
+        cost = "Its costs are simulated."
+    body = [objective(run), prose(text), prose(cost, MUTED)]
+    return Confirm(f"Retry run {run.id}?", body, "queue it", on_confirm, Note("A hint (optional)"))
 
 
 def take_over(selection: Selection) -> Confirm:
@@ -43,8 +44,8 @@ def take_over(selection: Selection) -> Confirm:
 
     text = "Nothing will start these runs, since the queue was halted or its process is gone."
     rows = [row for row in table.rows if row.id in table.stranded]
-    body = [*prose(f"{text} They will use this shell's key and variables."), *listed(rows)]
-    return Confirm(selection.pool, f"Start {count(len(rows), 'queued run')}?", body, "start them", on_confirm)
+    body = [prose(f"{text} They will use this shell's key and variables."), *listed(rows)]
+    return Confirm(f"Start {count(len(rows), 'queued run')}?", body, "start them", on_confirm)
 
 
 def raise_total(selection: Selection) -> Confirm:
@@ -55,11 +56,14 @@ def raise_total(selection: Selection) -> Confirm:
     spent = total_usd(batch)
     suggested = caps.raised("usd", selection.table.total_caps.get(run.summary.batch or "", spent), spent)
 
-    def body(log: Log) -> list[Paragraph]:
+    def body(log: Log) -> Iterator[Paragraph]:
         cap = dollars(total_cap(log, run.summary.batch or "") or Decimal(0))
         text = f"The {count(len(batch), 'run')} of its queue spent {dollars(spent)} under a total cap of {cap}."
-        rest = prose("These also stopped at the cap. r resumes each once it is raised.") if others else []
-        return [*about(run), *prose(f"{text} Type the new total in dollars."), *rest, *listed(others)]
+        yield objective(run)
+        yield prose(f"{text} Type the new total in dollars.")
+        if others:
+            yield prose("These also stopped at the cap. r resumes each once it is raised.")
+            yield from listed(others)
 
     def on_confirm(log: Log, amount: str) -> Done:
         try:
@@ -70,5 +74,4 @@ def raise_total(selection: Selection) -> Confirm:
         return Done(f"The total cap is now {dollars(usd)}, and run {run.id} goes on.")
 
     note = Note("The new total, in dollars", f"{suggested:.2f}", first=True)
-    pool = selection.pool
-    return Confirm(pool, "Raise the total cap?", pool.read(body), "raise it and resume", on_confirm, note)
+    return Confirm("Raise the total cap?", body, "raise it and resume", on_confirm, note)

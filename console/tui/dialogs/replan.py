@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -13,11 +12,9 @@ from ....store.goal.contract import Goal
 from ....store.log.database import Log
 from ....store.log.runs import Run
 from ..highlight import patch
-from ..log_pool import LogPool
 from ..selection import Selection
-from ..styled import GOOD, MUTED, WARNING, Paragraph, prose
+from ..styled import GAP, GOOD, MUTED, Paragraph, prose, warning
 from .confirm import Confirm, Done, Note
-from .dialog import GAP
 from .queue import raise_total
 
 
@@ -25,19 +22,29 @@ def raise_cap(selection: Selection) -> Confirm:
     """Raises the cap that ended the run: the goal's own by a replan, or else its queue's total."""
     run = selection.run
     if cap := caps.spent_cap(run):
-        return review(selection.pool, run, caps.with_raised_cap(run, cap))
+        return review(run, caps.with_raised_cap(run, cap))
     return raise_total(selection)
 
 
 def grant(selection: Selection) -> Confirm:
     """Replans with the paths and hosts that the worker asked for."""
-    run, ending = selection.run, selection.run.summary.ending
-    asked = [*prose(ending.message if ending else "", lead=("The worker: ", MUTED)), GAP]
-    return review(selection.pool, run, grants.granted_goal(run), grants.REASON, asked)
+    run = selection.run
+    assert run.summary.ending
+    asked = [prose(run.summary.ending.message, lead=("The worker: ", MUTED)), GAP]
+    return review(run, grants.granted_goal(run), grants.REASON, asked)
 
 
-def review(pool: LogPool, run: Run, goal: Goal, reason: str = "", lead: Sequence[Paragraph] = ()) -> Confirm:
-    old, version = run.summary.goal, run.summary.version
+def review(run: Run, goal: Goal, reason: str = "", lead: Sequence[Paragraph] = ()) -> Confirm:
+    old = run.summary.goal
+    version = run.summary.version
+
+    def body(_log: Log) -> Iterator[Paragraph]:
+        yield from lead
+        if not weakenings(old, goal):
+            yield prose("This does not weaken the goal.", GOOD, ("✔ ", GOOD))
+        yield from map(warning, replanning.replan_warnings(run, goal))
+        yield GAP
+        yield from patch(goal_diff(old, goal), "goal.toml")
 
     def on_confirm(log: Log, reason: str) -> Done:
         replanning.replan(log, run.id, goal, reason=reason, version=version)
@@ -46,11 +53,4 @@ def review(pool: LogPool, run: Run, goal: Goal, reason: str = "", lead: Sequence
     if caps.spent_cap(run) and replace(goal, budget=old.budget) == old:
         reason = caps.REASON
     note = Note("Why does the goal change? (needed)", reason, first=True)
-    body = pool.read(lambda _: [*lead, *_consequences(run, goal), GAP, *patch(goal_diff(old, goal), "goal.toml")])
-    return Confirm(pool, f"Replan run {run.id} to version {version + 1}?", body, "replan", on_confirm, note)
-
-
-def _consequences(run: Run, goal: Goal) -> list[Paragraph]:
-    sound = [] if weakenings(run.summary.goal, goal) else prose("This does not weaken the goal.", GOOD, ("✔ ", GOOD))
-    warnings = (prose(warning, f"bold {WARNING}", ("▲ ", WARNING)) for warning in replanning.replan_warnings(run, goal))
-    return [*sound, *chain.from_iterable(warnings)]
+    return Confirm(f"Replan run {run.id} to version {version + 1}?", body, "replan", on_confirm, note)

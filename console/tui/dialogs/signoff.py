@@ -9,35 +9,38 @@ from ....store.records import FileChange, Patch, Signoff
 from ....store.text import count, shorten
 from ...format.labels import EVIDENCE_GLYPHS
 from ..highlight import patch
-from ..styled import BAD, GOOD, HEADING, MUTED, WARNING, Paragraph, heading, line, prose, verbatim
-from .dialog import GAP
+from ..styled import BAD, GAP, GOOD, HEADING, MUTED, WARNING, Paragraph, line, prose, verbatim
 
 MOST_TESTS = 100  # in each list
 
 
 def review(run: Run, signoff: Signoff) -> Iterator[Paragraph]:
-    yield from prose(shorten(run.summary.goal.objective, 200), "bold")
+    yield prose(shorten(run.summary.goal.objective, 200), "bold")
     for name, status in run.summary.evidence.items():
         if status.state != "unchecked":
             mark = f"{EVIDENCE_GLYPHS[status.state]} ", GOOD if status.state == "met" else BAD
-            yield from prose(shorten(f"{name}: {status.summary}", 200), MUTED, mark)
+            yield prose(shorten(f"{name}: {status.summary}", 200), MUTED, mark)
     for question in signoff.questions:
-        yield from prose(question, f"bold {WARNING}", ("? ", WARNING))
+        yield prose(question, f"bold {WARNING}", ("? ", WARNING))
     for title, tests in signoff.tests.groups:
-        yield from (GAP, heading(f"{title} ({len(tests):,})"))
+        yield GAP
+        yield prose(f"{title} ({len(tests):,})", HEADING)
         yield from verbatim("\n".join(tests[:MOST_TESTS]), GOOD if tests is signoff.tests.new else WARNING, "  ")
-        yield from prose(f"  and {len(tests) - MOST_TESTS:,} more", MUTED) if len(tests) > MOST_TESTS else []
+        if len(tests) > MOST_TESTS:
+            yield prose(f"  and {len(tests) - MOST_TESTS:,} more", MUTED)
     yield from _diff("Changes to tests, manifests and configuration", signoff.protected, run)
     yield from _diff("The other changes" if signoff.protected.files else "The changes", signoff.rest, run)
 
 
 def _diff(title: str, changes: Patch, run: Run) -> Iterator[Paragraph]:
     if changes.files:
-        yield from (GAP, Paragraph(line((title, HEADING), (f"  {count(len(changes.files), 'file')}", MUTED))))
-        yield from file_list(changes.files) if changes.cut or len(changes.files) > 2 else []
+        yield GAP
+        yield prose(count(len(changes.files), "file"), MUTED, (f"{title}  ", HEADING))
+        if changes.cut or len(changes.files) > 2:
+            yield from file_list(changes.files)
         yield from patch(changes.diff)
     if changes.cut:
-        yield from prose(f"Some of this diff is left out. `goalkeep diff {run.id}` prints it all.", WARNING)
+        yield prose(f"Some of this diff is left out. `goalkeep diff {run.id}` prints it all.", WARNING)
 
 
 def file_list(files: Iterable[FileChange]) -> Iterator[Paragraph]:

@@ -20,49 +20,53 @@ from ....store.goal.contract import Goal
 from ....store.log.database import Log
 from ....store.parsing.amounts import dollars
 from ....store.parsing.documents import read_document
-from ....store.text import count, shorten
+from ....store.text import shorten
 from ...demo import night
 from ...demo.scripted import WATCHABLE_PAUSE, list_demos, start_demo
 from ...format.text import duration
-from ..log_pool import LogPool
 from ..selection import Selection
-from ..styled import MUTED, WARNING, Paragraph, prose
+from ..styled import GAP, MUTED, WARNING, Paragraph, prose
 from .confirm import Confirm, Done, Note
-from .dialog import GAP
 from .picker import Choice, picker
 
-START_PATIENCE = 5  # seconds to wait for the baseline, so that a start error can still be shown in the dialog
+START_TIMEOUT = 5  # seconds to wait for the baseline, so that a start error can still be shown in the dialog
 _WHERE_GOALS_ARE = ("*.toml", "*goal*.json", "goals/*.toml", "goals/*.json")
 
 
 def choose_goal(selection: Selection) -> CommandPalette:
     """Lists this folder's goal files and the demos, and takes any typed objective or path."""
-    pool = selection.pool
+    show = selection.app.push_screen
 
     def item(text: str, about: str, *, queued: bool) -> Choice:
         tag = "queue" if queued else "run"
-        return Choice(shorten(text, 34), about, lambda: selection.show(_start(pool, text, queued=queued)), tag)
+        return Choice(shorten(text, 34), about, lambda: show(_start(text, queued=queued)), tag)
 
     def demo(name: str, about: str, start: Callable[[Log], str]) -> Choice:
-        return Choice(name, about, lambda: selection.show(_start_demo(pool, name, about, start)), "demo")
+        return Choice(name, about, lambda: show(_start_demo(name, about, start)), "demo")
 
     def typed(text: str) -> list[Choice]:
         queue = item(text, "on a branch, in a private copy", queued=True)
-        return [queue] if is_task_list(text) else [item(text, "now, here in this folder", queued=False), queue]
+        if is_task_list(text):
+            return [queue]
+        return [item(text, "now, here in this folder", queued=False), queue]
 
     def known(_log: Log) -> list[Choice]:
-        files = {file: _objective(file) for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))}
-        return [
-            *(item(str(file), shorten(about), queued=False) for file, about in files.items() if about),
-            *(item(str(file), "a run for each open task", queued=True) for file in Path().glob("[Tt][Oo][Dd][Oo].md")),
-            demo(night.NAME, night.ABOUT, lambda log: night.start_night(log, WATCHABLE_PAUSE)[0]),
-            *(
-                demo(name, found.about, partial(start_demo, demo=found, pause=WATCHABLE_PAUSE))
-                for name, found in list_demos().items()
-            ),
-        ]
+        choices: list[Choice] = []
+        for file in _goal_files():
+            if objective := _objective(file):
+                choices.append(item(str(file), shorten(objective), queued=False))
+        for file in Path().glob("[Tt][Oo][Dd][Oo].md"):
+            choices.append(item(str(file), "a run for each open task", queued=True))
+        choices.append(demo(night.NAME, night.ABOUT, lambda log: night.start_night(log, WATCHABLE_PAUSE)[0]))
+        for name, found in list_demos().items():
+            choices.append(demo(name, found.about, partial(start_demo, demo=found, pause=WATCHABLE_PAUSE)))
+        return choices
 
-    return picker("Type an objective, or the name of a goal file, a task list or a demo", pool.read(known), typed)
+    return picker("Type an objective, or the name of a goal file, a task list or a demo", known, typed)
+
+
+def _goal_files() -> list[Path]:
+    return [file for pattern in _WHERE_GOALS_ARE for file in sorted(Path().glob(pattern))]
 
 
 def _objective(file: Path) -> str:
@@ -73,13 +77,13 @@ def _objective(file: Path) -> str:
         return str(error) if "goal" in str(file) else ""
 
 
-def _start_demo(pool: LogPool, name: str, about: str, start: Callable[[Log], str]) -> Confirm:
+def _start_demo(name: str, about: str, start: Callable[[Log], str]) -> Confirm:
     text = "A scripted worker plays it in a scratch copy, with real tools and checks. It needs no key and is free."
-    body = [*prose(about, "bold"), GAP, *prose(text)]
-    return Confirm(pool, f"Start the demo {name}?", body, "start", lambda log, _: Done(select=start(log)))
+    body = [prose(about, "bold"), GAP, prose(text)]
+    return Confirm(f"Start the demo {name}?", body, "start", lambda log, _: Done(select=start(log)))
 
 
-def _start(pool: LogPool, text: str, *, queued: bool) -> Confirm:
+def _start(text: str, *, queued: bool) -> Confirm:
     """Shows the terms before any money is spent. It asks for a check if an objective has no test command to take."""
     item = os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     needs_check = not os.path.exists(item) and not find_test_commands(Path())  # noqa: PTH110 (it may be too long a name)
@@ -103,29 +107,34 @@ def _start(pool: LogPool, text: str, *, queued: bool) -> Confirm:
         if queued:
             return Done(select=enqueue(log, [Job(chosen.goal, chosen.file) for chosen in shown])[0])
         run = start_run(log, shown[0].goal, goal_file=shown[0].file)
-        confirm_start(log, run, START_PATIENCE)
+        confirm_start(log, run, START_TIMEOUT)
         return Done(select=run)
 
-    title, verb = ("Queue this?", "queue") if queued else ("Start this run?", "start")
+    title = "Queue this?" if queued else "Start this run?"
+    verb = "queue" if queued else "start"
     note = Note("The command that must pass, such as: make test", first=True) if needs_check else None
-    return Confirm(pool, title, pool.read(read), f"{verb}, and spend real money", on_confirm, note)
+    return Confirm(title, read, f"{verb}, and spend real money", on_confirm, note)
 
 
 def _terms(goals: list[Goal]) -> list[Paragraph]:
     """The objectives, and the terms of the first goal, which the tasks of one list share."""
-    goal, budget = goals[0], goals[0].budget
+    goal = goals[0]
+    budget = goal.budget
     limits = f"{dollars(budget.usd)}, {duration(budget.minutes * 60)}, {budget.steps:,} steps"
-    total = dollars(sum((one.budget.usd for one in goals), Decimal(0)))
-    evidence = goal.success_evidence if len(goals) == 1 else goal.checks
+    evidence = goal.success_evidence
+    bullet = ""
+    if len(goals) > 1:
+        total = sum((one.budget.usd for one in goals), Decimal(0))
+        limits = f"{dollars(total)} for {len(goals)} runs; each {limits}"
+        evidence = goal.checks
+        bullet = "• "
     terms = {
         "Evidence": "\n".join(f"{item.id}: {shorten(item.subject, 120)}" for item in evidence),
         "Workspace": f"{goal.workspace}, {'on a branch' if goal.branch else 'in place'}",
         "Worker": f"{goal.agent} with {goal.models.worker}" if goal.has_outside_agent else goal.models.worker,
-        "At most": limits if len(goals) == 1 else f"{total} for {count(len(goals), 'run')}; each {limits}",
+        "At most": limits,
     }
-    return [
-        *(row for name, text in terms.items() for row in prose(text, lead=(f"{name:<11}", MUTED))),
-        *(prose("Its commands run with no sandbox.", WARNING) if goal.sandbox == "off" else []),
-        GAP,
-        *(row for one in goals for row in prose(one.objective, "bold", "• " if len(goals) > 1 else "")),
-    ]
+    body = [prose(text, lead=(f"{name:<11}", MUTED)) for name, text in terms.items()]
+    if goal.sandbox == "off":
+        body.append(prose("Its commands run with no sandbox.", WARNING))
+    return [*body, GAP, *(prose(one.objective, "bold", bullet) for one in goals)]

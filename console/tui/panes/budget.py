@@ -8,74 +8,49 @@ from ....agent.models.metering.budget import is_near, shares_used
 from ....store.goal.contract import Cap
 from ....store.log.runs import Run
 from ...format.labels import budget_use
-from ..styled import BAD, HEADING, LIVE, MUTED, WARNING, bar, line
-from ..widgets.canvas import Canvas
+from ..styled import BAD, HEADING, LIVE, MUTED, WARNING, Part, bar, line
 
-_LABELS: dict[Cap, str] = {
-    "usd": "usd",
-    "tokens": "tokens",
-    "minutes": "min",
-    "steps": "steps",
-    "tool_calls": "calls",
-    "iterations": "tries",
-}
+_SHORT_NAMES: dict[Cap, str] = {"minutes": "min", "tool_calls": "calls", "iterations": "tries"}
 
 
-class BudgetBars(Canvas):
-    run: Run | None = None
-    _minutes = ""  # as last drawn
-
-    def show(self, run: Run) -> None:
-        self.run = run
-        self.redraw()
-
-    def tick(self) -> None:
-        if self.run and _minutes(self.run) != self._minutes:
-            self.redraw()
-
-    def natural_height(self, width: int) -> int:
-        return 1 + len(budget_use(self.run)) if self.run else 0
-
-    def paint(self, width: int, height: int) -> list[Content]:
-        if self.run is None:
-            return []
-        use, shares, held = budget_use(self.run), shares_used(self.run.summary, self.run.spent), _reserved(self.run)
-        self._minutes = _minutes(self.run)
-        use["minutes"] = self._minutes, use["minutes"][1]
-        left, right = (max(len(pair[side]) for pair in use.values()) for side in (0, 1))
-        rows = [line(("Budget", HEADING), "  ", _outlook(self.run, shares))]
-        for cap, (spent, allowed) in use.items():
-            share = shares.get(cap, 1)
-            mark, style = ("!", BAD) if share >= 1 else ("▲", WARNING) if is_near(share) else (" ", "")
-            figures = line((f"{mark + spent:>{left + 1}}", style), (f" / {allowed:<{right}}", MUTED))
-            length = max(width - figures.cell_length - 7, 1)
-            rows.append(
-                line((f"{_LABELS[cap]:<7}", MUTED), bar(share, length, style or LIVE, held.get(cap, 0)), figures)
-            )
-        return rows
+def paint_budget(run: Run, width: int) -> list[Content]:
+    use = budget_use(run)
+    shares = shares_used(run.summary, run.spent)
+    use["minutes"] = f"{run.spent.minutes:.1f}", use["minutes"][1]  # or it would change every second
+    spent_width = max(len(spent) for spent, _ in use.values()) + 1
+    allowed_width = max(len(allowed) for _, allowed in use.values())
+    rows = [line(("Budget", HEADING), "  ", _outlook(run, shares))]
+    for cap, (spent, allowed) in use.items():
+        share = shares.get(cap, 1)
+        mark, style = _mark(share)
+        name = line((_SHORT_NAMES.get(cap, cap).ljust(7), MUTED))
+        figures = line(((mark + spent).rjust(spent_width), style), (f" / {allowed:<{allowed_width}}", MUTED))
+        length = max(width - name.cell_length - figures.cell_length, 1)
+        rows.append(name + bar(share, length, style or LIVE, _reserved_share(run, cap)) + figures)
+    return rows
 
 
-def _minutes(run: Run) -> str:
-    return f"{run.spent.minutes:.1f}"
+def _mark(share: float) -> tuple[str, str]:
+    if share >= 1:
+        return "!", BAD
+    return ("▲", WARNING) if is_near(share) else (" ", "")
 
 
-def _reserved(run: Run) -> dict[Cap, float]:
-    """The share of each cap that is set aside for the call in flight."""
-    reserved, budget = run.summary.reserved, run.summary.goal.budget
-    if reserved is None or run.status != "running":
-        return {}
-    return {
-        "usd": float(reserved.usd / budget.usd) if budget.usd else 0,
-        "tokens": reserved.tokens / budget.tokens if budget.tokens else 0,
-    }
+def _reserved_share(run: Run, cap: Cap) -> float:
+    """The share of a cap that is set aside for the call in flight."""
+    reserved = run.summary.reserved
+    allowed = getattr(run.summary.goal.budget, cap)
+    if reserved and allowed and cap in ("usd", "tokens") and run.status == "running":
+        return float(getattr(reserved, cap) / allowed)
+    return 0
 
 
-def _outlook(run: Run, shares: dict[Cap, float]) -> tuple[str, str]:
+def _outlook(run: Run, shares: dict[Cap, float]) -> Part:
     """Names the cap that ran out, or else the one with the largest share spent, which will run out first."""
     ending = run.summary.ending
     if ending and ending.status == "budget":
         return f"{ending.reason} ran out", BAD
     if run.status == "success" or (ending and ending.reason == "signoff") or not run.summary.spent.steps:
-        return "", ""
+        return ""
     cap = max(shares, key=shares.__getitem__)
-    return f"binds first: {_LABELS[cap]}", WARNING if is_near(shares[cap]) else MUTED
+    return f"binds first: {_SHORT_NAMES.get(cap, cap)}", WARNING if is_near(shares[cap]) else MUTED

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import lru_cache
 
 from textual.content import Content
 
@@ -13,115 +12,118 @@ from ....store.log.runs import Run
 from ....store.log.watches import Watch
 from ....store.parsing.amounts import dollars
 from ....store.text import count, shorten
-from ...format.labels import schedule, status_label, watch_label
+from ...format.labels import schedule
 from ...format.text import duration
 from ...listing.rows import UNCLAIMED, Group, RunRow, Subject
-from ..styled import DOT, MUTED, WARNING, Paragraph, Part, clamp, dotted, line, spread, status_style
-from ..widgets.canvas import Canvas
-from .runs import tag_style
+from ..styled import (
+    MUTED,
+    WARNING,
+    Paragraph,
+    Part,
+    clamp,
+    dotted,
+    line,
+    prose,
+    spread,
+    status_style,
+    tag_style,
+    warning,
+)
 
 LONG_SILENCE = 120  # seconds on one activity, after which its clock stands out
 _LONGEST = 500
 
 
-class Headline(Canvas):
-    subject: Subject | None = None
-    most_rows = 2  # for the objective, and for each of several warnings
-
-    def show(self, subject: Subject, row: RunRow) -> None:
-        self.subject, self._row = subject, row
-        self.redraw()
-
-    def paint(self, width: int, height: int) -> list[Content]:
-        if self.subject is None or not width:
-            return []
-        if isinstance(self.subject, Run):
-            goal, rest = self.subject.summary.goal, _of_run(self.subject, self._row, width, self.most_rows)
-        else:
-            goal, rest = self.subject.started.goal, _of_watch(self.subject, width)
-        return [*_objective(goal.objective, width, self.most_rows), *rest]
-
-
-@lru_cache(maxsize=2)  # it is painted every second, beside the clock
-def _objective(text: str, width: int, most_rows: int) -> list[Content]:
-    return clamp(Paragraph(line((shorten(text, _LONGEST), "bold"))), width, most_rows)
-
-
-def _of_run(run: Run, row: RunRow, width: int, most_rows: int) -> Iterator[Content]:
-    summary, ending, label = run.summary, run.summary.ending, status_label(run)
-    if ending:
-        asked = ending.request.summary if ending.request else ""
-        message = shorten(ending.message.removeprefix(asked).lstrip(". "), _LONGEST), MUTED if asked else ""
-        reason = "" if ending.reason == "signoff" else ending.reason or ""  # a sign-off's request begins by saying so
-        yield from _status(label, width, (reason, status_style(label[0])), shorten(asked, _LONGEST), message)
-    elif run.status == "queued":
-        turn = f"It starts from the result of run {summary.after}." if summary.after else "It waits for a free place."
-        yield from _status(label, width, (row.advice, WARNING) if row.advice else turn)
-    elif run.status == "crashed":
-        yield from _status(
-            label, width, f"The runner died; it was last at: {summary.activity}. Nothing logged is lost."
-        )
+def paint_headline(subject: Subject, row: RunRow, width: int, most_rows: int) -> Iterator[Content]:
+    goal = subject.summary.goal if isinstance(subject, Run) else subject.started.goal
+    yield from clamp(prose(shorten(goal.objective, _LONGEST), "bold"), width, most_rows)
+    if isinstance(subject, Watch):
+        yield from clamp(_status(row, *_watch_activity(subject)), width, 2)
+        yield from clamp(_watch_terms(subject.started), width, 2)
+        return
+    if subject.status == "running":
+        yield _activity(subject, row, width)
     else:
-        seconds = -_seconds_until(summary.activity_since)
-        clock = f"for {duration(max(seconds, 0))}", f"bold {WARNING}" if seconds >= LONG_SILENCE else MUTED
-        doing = line(_lead(label), _word(label), DOT, (f"step {summary.spent.steps}", MUTED), DOT, summary.activity)
-        yield spread(doing, clock, min(width, doing.cell_length + len(clock[0]) + 1))
-    if run.status != "queued" and (run.branch or row.advice):
-        result = Paragraph(
-            dotted((row.advice, tag_style(row)), (run.branch or "", MUTED)), line(("↳ ", tag_style(row)))
-        )
-        yield from clamp(result, width, 2 if row.group == Group.NEEDS_YOU else 1)
-    warnings = list(_warnings(run, row))
-    for warning in warnings:
-        text = Paragraph(line((shorten(warning, _LONGEST), WARNING)), line(("▲ ", WARNING)))
-        yield from clamp(text, width, most_rows if len(warnings) > 1 else 2)
+        yield from clamp(_status(row, *_why_not_running(subject, row)), width, 2)
+    if subject.status != "queued" and (subject.branch or row.advice):
+        result = dotted((row.advice, tag_style(row)), (subject.branch or "", MUTED))
+        lead = line(("↳ ", tag_style(row)))
+        yield from clamp(Paragraph(result, lead), width, 2 if row.group == Group.NEEDS_YOU else 1)
+    warnings = list(_warnings(subject, row))
+    for text in warnings:
+        yield from clamp(warning(shorten(text, _LONGEST)), width, most_rows if len(warnings) > 1 else 2)
+
+
+def _status(row: RunRow, *details: Part) -> Paragraph:
+    style = f"bold {status_style(row)}"
+    return Paragraph(dotted((row.word, style), *details), line((f"{row.glyph} ", style)))
+
+
+def _activity(run: Run, row: RunRow, width: int) -> Content:
+    """What a live run is doing, and for how long."""
+    summary = run.summary
+    seconds = max((datetime.now(UTC) - summary.activity_since).total_seconds(), 0)
+    clock = line((f"for {duration(seconds)}", f"bold {WARNING}" if seconds >= LONG_SILENCE else MUTED))
+    status = _status(row, (f"step {summary.spent.steps}", MUTED), summary.activity)
+    doing = status.lead + status.text
+    return spread(doing, clock, min(width, doing.cell_length + clock.cell_length + 1))
+
+
+def _why_not_running(run: Run, row: RunRow) -> Iterator[Part]:
+    summary = run.summary
+    ending = summary.ending
+    if ending:
+        if ending.reason and ending.reason != "signoff":  # a sign-off's request begins by saying so
+            yield ending.reason, status_style(row)
+        asked = ending.request.summary if ending.request else ""
+        yield shorten(asked, _LONGEST)
+        rest = ending.message.removeprefix(asked).lstrip(". ")
+        yield shorten(rest, _LONGEST), MUTED if asked else ""
+    elif run.status == "crashed":
+        yield f"The runner died; it was last at: {summary.activity}. Nothing logged is lost."
+    elif row.advice:
+        yield row.advice, WARNING
+    elif summary.after:
+        yield f"It starts from the result of run {summary.after}."
+    else:
+        yield "It waits for a free place."
 
 
 def _warnings(run: Run, row: RunRow) -> Iterator[str]:
-    summary, ending = run.summary, run.summary.ending
-    if summary.alerts and not (ending and (ending.status == "success" or ending.reason == "stuck")):
-        alert, earlier = summary.alerts[-1], len(summary.alerts) - 1
-        yield f"{alert.rule} at step {alert.step}{f' (and {earlier} before)' if earlier else ''}: {alert.message}"
+    summary = run.summary
+    ending = summary.ending
+    if summary.alerts and run.status != "success" and row.reason != "stuck":
+        *earlier, alert = summary.alerts
+        others = f" (and {len(earlier)} before)" if earlier else ""
+        yield f"{alert.rule} at step {alert.step}{others}: {alert.message}"
     if quarantined := [name for name, record in summary.tools.items() if record.quarantined]:
         yield f"in quarantine until a replan: {', '.join(quarantined)}"
     if row.unclaimed:
-        yield UNCLAIMED + (f" Its later files are on {summary.later_branch}." if summary.later_branch else "")
+        later = f" Its later files are on {summary.later_branch}." if summary.later_branch else ""
+        yield UNCLAIMED + later
     # Nearly every run lacks a hidden check, so a warning of that would hide the others.
     if ending and ending.status == "success" and (risks := ending.risks_except("no_hidden_check")):
         yield f"{count(len(ending.risks), 'residual risk')} in the handover: {risks[0]}"
 
 
-def _of_watch(watch: Watch, width: int) -> Iterator[Content]:
-    plan, latest = watch.started, watch.latest
-    tick = latest if isinstance(latest, ev.WatchTicked) else None
+def _watch_activity(watch: Watch) -> Iterator[Part]:
+    latest = watch.latest
     if isinstance(latest, ev.WatchEnded):
-        doing = latest.why
+        yield latest.why
     elif watch.pid is None:
-        doing = "Its process is gone, so it starts no more cycles. s closes it."
-    elif tick and tick.next_tick:
-        left = duration(max(_seconds_until(tick.next_tick), 0))
-        doing = f"next cycle at {tick.next_tick.astimezone():%H:%M:%S}, in {left}"
-    elif tick and tick.phase == "running":
-        doing = f"cycle {tick.cycles} is running as {tick.run}"
-    else:
-        doing = "" if not tick or tick.why else "waiting for a change"
-    yield from _status(watch_label(watch), width, doing, (tick.why if tick and watch.pid else "", WARNING))
+        yield "Its process is gone, so it starts no more cycles. s closes it."
+    elif isinstance(latest, ev.WatchTicked):
+        if latest.next_tick:
+            seconds = max((latest.next_tick - datetime.now(UTC)).total_seconds(), 0)
+            yield f"next cycle at {latest.next_tick.astimezone():%H:%M:%S}, in {duration(seconds)}"
+        elif latest.phase == "running":
+            yield f"cycle {latest.cycles} is running as {latest.run}"
+        elif not latest.why:
+            yield "waiting for a change"
+        yield latest.why, WARNING
+
+
+def _watch_terms(plan: ev.WatchStarted) -> Paragraph:
     limit = f"at most {count(plan.cycles, 'cycle')}" if plan.cycles else ""
-    terms = dotted(schedule(plan), limit, f"at most {dollars(plan.daily_usd)} a day").stylize_before(MUTED)
-    yield from clamp(Paragraph(terms, line("  ")), width, 2)
-
-
-def _status(label: tuple[str, str], width: int, *parts: Part) -> list[Content]:
-    return clamp(Paragraph(dotted(_word(label), *parts), _lead(label)), width, 2)
-
-
-def _lead(label: tuple[str, str]) -> Content:
-    return line((f"{label[0]} ", f"bold {status_style(label[0])}"))
-
-
-def _word(label: tuple[str, str]) -> Content:
-    return line((label[1], f"bold {status_style(label[0])}"))
-
-
-def _seconds_until(moment: datetime) -> float:
-    return (moment - datetime.now(UTC)).total_seconds()
+    terms = dotted(schedule(plan), limit, f"at most {dollars(plan.daily_usd)} a day")
+    return Paragraph(terms.stylize_before(MUTED), line("  "))

@@ -2,66 +2,82 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.reactive import var
 
 from ....store.log.runs import Run
 from ...format.labels import agent_name, cost_note
 from ...listing.rows import RunRow, Subject
-from ..log_pool import LogPool
-from ..styled import LIVE, MUTED, WARNING, dotted, line
-from ..widgets.frame import Frame
-from .budget import BudgetBars
+from ..styled import LIVE, MUTED, WARNING, Part, dotted, line
+from ..widgets.canvas import Canvas, Frame
+from .budget import paint_budget
 from .evidence import EvidenceList
-from .headline import Headline
+from .headline import paint_headline
 
 _LONGEST_PATH = 50
 
 
 class Overview(Frame):
-    def __init__(self, pool: LogPool) -> None:
+    most_rows = var(2, init=False)  # for the objective, and for each of several warnings
+
+    def __init__(self) -> None:
         super().__init__()
-        self.headline, self.evidence, self._budget = Headline(), EvidenceList(pool), BudgetBars()
-        self._gauges = Horizontal(self.evidence, self._budget, id="gauges")
+        self.evidence = EvidenceList()
+        self._headline = Canvas(id="headline")
+        self._budget = Canvas(id="budget")
 
     def compose(self) -> ComposeResult:
-        yield self.headline
-        yield self._gauges
+        yield self._headline
+        yield Horizontal(self.evidence, self._budget, id="gauges")
 
     def show(self, subject: Subject, row: RunRow) -> None:
-        self.headline.show(subject, row)
-        self._gauges.set_class(not isinstance(subject, Run), "absent")
+        self.show_clocks(subject, row)
         if isinstance(subject, Run):
             self.evidence.show(subject)
-            self._budget.show(subject)
-            summary = subject.summary
-            self.label(_title(subject), _place("a scratch copy" if summary.simulated else summary.goal.workspace))
+            workspace = "a scratch copy" if row.simulated else subject.summary.goal.workspace
+            self.label(dotted(*_title(subject)), _place(workspace))
         else:
             self.label(dotted((subject.id, "bold"), ("watch", MUTED)), _place(subject.started.goal.workspace))
 
-    def tick(self) -> None:
-        """Redraws the clocks."""
-        self.headline.redraw()
-        self._budget.tick()
+    def show_clocks(self, subject: Subject, row: RunRow) -> None:
+        """Draws the parts that change with time alone."""
+        self._headline.draw(lambda width: list(paint_headline(subject, row, width, self.most_rows)))
+        if isinstance(subject, Run):
+            self._budget.draw(partial(paint_budget, subject))
+
+    def watch_most_rows(self) -> None:
+        self._headline.refresh(layout=True)
 
 
-def _title(run: Run) -> Content:
+def _title(run: Run) -> Iterator[Part]:
     summary = run.summary
-    return dotted(
-        (run.id, "bold"),
-        (f"goal v{summary.version}, weakened", WARNING) if summary.weakened else (f"goal v{summary.version}", MUTED),
-        (agent_name(run), LIVE),
-        (summary.sandbox, MUTED) if summary.sandbox != "off" else ("no sandbox", WARNING) if summary.start else None,
-        summary.retry_of and (f"retry of {summary.retry_of}", MUTED),
-        summary.cycle and (f"cycle of {summary.cycle.watch}", MUTED),
-        (f"costs {note}", MUTED) if (note := cost_note(run)) else None,
-    )
+    yield run.id, "bold"
+    if summary.weakened:
+        yield f"goal v{summary.version}, weakened", WARNING
+    else:
+        yield f"goal v{summary.version}", MUTED
+    yield agent_name(run), LIVE
+    if summary.sandbox != "off":
+        yield summary.sandbox, MUTED
+    elif summary.start:
+        yield "no sandbox", WARNING
+    if summary.retry_of:
+        yield f"retry of {summary.retry_of}", MUTED
+    if summary.cycle:
+        yield f"cycle of {summary.cycle.watch}", MUTED
+    if note := cost_note(run):
+        yield f"costs {note}", MUTED
 
 
 def _place(workspace: str) -> Content:
-    path, home = Path(workspace), Path.home()
-    short = f"~/{path.relative_to(home)}" if path.is_relative_to(home) else workspace
-    return line((short if len(short) <= _LONGEST_PATH else "…" + short[1 - _LONGEST_PATH :], MUTED))
+    if Path(workspace).is_relative_to(Path.home()):
+        workspace = f"~/{Path(workspace).relative_to(Path.home())}"
+    if len(workspace) > _LONGEST_PATH:
+        workspace = "…" + workspace[1 - _LONGEST_PATH :]
+    return line((workspace, MUTED))

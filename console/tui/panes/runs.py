@@ -1,121 +1,139 @@
-"""The list of runs and watches."""
+"""The list of runs and watches, and that of a watch's cycles."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from textual.content import Content
 from textual.message import Message
+from textual.reactive import var
 
 from ....store.parsing.amounts import dollars
+from ....store.text import count
 from ...listing.rows import Group, RunRow
-from ..styled import GOOD, MUTED, WARNING, dotted, fit, line, spread, status_style
-from ..widgets.scroller import Listing
+from ..styled import MUTED, WARNING, dotted, fit, line, spread, status_line, tag_style
+from ..widgets.canvas import Frame
+from ..widgets.panes import ItemList
+
+_STATUS_WIDTH = 21
 
 
-class RunRowList(Listing[RunRow]):
+class RunList(ItemList[RunRow]):
+    """Lists runs and watches. A watch's idle cycles are only counted on its row, unless a filter finds them."""
+
+    @dataclass
     class Opened(Message):
-        def __init__(self, name: str) -> None:
-            super().__init__()
-            self.name = name
+        run: str
 
-    wheel_step = 1
+    always_shows_cursor = True
+    empty_text = "No run matches. Esc clears the filter."
+    row_height = var(1, init=False)
+
+    rows: Sequence[RunRow] = ()  # all of them, of which `items` are listed
+    _idle_cycles: Counter[str | None] = Counter()
 
     @property
     def selected(self) -> str | None:
         return self.current and self.current.id
 
-    @property
-    def copyable(self) -> str:
+    def text_to_copy(self) -> str:
         return self.selected or ""
 
-    def action_open(self) -> None:
+    def action_select(self) -> None:
         if self.selected:
             self.post_message(self.Opened(self.selected))
 
-    def show_keeping(self, rows: Sequence[RunRow], name: str | None) -> None:
-        """Shows the rows with the cursor on the named run, wherever that has moved, so that no key reaches another."""
-        self.show_items(rows, next((index for index, item in enumerate(rows) if item.id == name), None))
-
-
-class RunList(RunRowList):
-    """Lists runs and watches. A watch's idle cycles are only counted on its row, unless a filter finds them."""
-
-    _rows: Sequence[RunRow] = ()
-    _idle: Counter[str | None] = Counter()
-
     def show(self, rows: Sequence[RunRow]) -> None:
-        if rows is not self._rows:
-            self._rows, self._idle = rows, Counter(item.watch for item in rows if item.idle)
-            self._arrange(self.selected)
+        if rows != self.rows:
+            self.rows = rows
+            self._idle_cycles = Counter(row.watch for row in rows if row.idle)
+            self._list(self.selected, self.cursor)
 
     def search(self, filter_text: str) -> None:
-        self.filter_text, self.cursor, selected = filter_text, 0, self.selected
-        self._arrange(selected)
+        self.filter_text = filter_text
+        self._list(self.selected)
 
     def select(self, name: str) -> None:
         self.filter_text = ""
-        self._arrange(name)
+        self._list(name, self.cursor)
 
-    def _arrange(self, selected: str | None) -> None:
-        words = self.filter_text.casefold().split()
-        if words:
-            shown = [item for item in self._rows if all(word in _searchable(item) for word in words)]
-        else:
-            shown = [item for item in self._rows if not item.idle or item.id == selected]
-        self.empty = "No run matches. Esc clears the filter." if words else ""
-        self.show_keeping(shown, selected)
+    def watch_row_height(self) -> None:
+        self.item_height = self.row_height
+        self._list(self.selected)
+
+    def _list(self, selected: str | None, fallback: int = 0) -> None:
+        """Keeps the cursor on the named run, wherever that has moved, so that no key reaches another."""
+        rows = self.listed_rows(selected)
+        names = [row.id for row in rows]
+        self.show_items(rows, names.index(selected) if selected in names else fallback)
+
+    def listed_rows(self, selected: str | None) -> Sequence[RunRow]:
+        if words := self.filter_text.casefold().split():
+            return [row for row in self.rows if _matches(row, words)]
+        return [row for row in self.rows if not row.idle or row.id == selected]
+
+    def on_pane_changed(self) -> None:
+        self.query_ancestor(Frame).label(*self.labels())
+
+    def labels(self) -> tuple[Content, Content]:
+        title = line(("Runs", "bold"), (self.filter_text and f" /{self.filter_text}", WARNING))
+        place = f"{self.cursor + 1:,} of {len(self.items):,}" if self.items else ""
+        return title, line((place, MUTED))
 
     def paint_item(self, index: int, width: int) -> list[Content]:
-        item = self.items[index]
-        objective = (item.objective, MUTED if item.group == Group.OVER else "")
-        tag, figures = _tag(item), self._figures(item)
+        row = self.items[index]
+        objective = line((row.objective, MUTED if row.group == Group.OVER else ""))
+        figures = self._figures(row)
         if self.item_height == 1:
-            return [spread(line(fit(status(item), 21), objective), line(tag, "  ", figures), width)]
-        first = dotted(status(item), tag)
+            left = fit(status_line(row), _STATUS_WIDTH) + objective
+            return [spread(left, line(_tag(row), "  ", figures), width)]
+        first = dotted(status_line(row), _tag(row))
+        second = line("  ", objective)
         if first.cell_length + figures.cell_length >= width:
-            return [fit(first, width), spread(line("  ", objective), figures, width)]
-        return [spread(first, figures, width), spread(line("  ", objective), (item.agent, MUTED), width)]
+            return [first, spread(second, figures, width)]
+        return [spread(first, figures, width), spread(second, (row.agent, MUTED), width)]
 
-    def _figures(self, item: RunRow) -> Content:
-        if item.is_watch:
-            return line((f"{self._idle[item.id]:,} idle" if self._idle[item.id] else "", MUTED))
-        return line(("▲ " if _is_flagged(item) else "", WARNING), (_progress_and_spend(item), MUTED))
+    def _figures(self, row: RunRow) -> Content:
+        if row.is_watch:
+            idle = self._idle_cycles[row.id]
+            return line((f"{idle:,} idle" if idle else "", MUTED))
+        is_flagged = row.alerted or (row.unclaimed and row.group != Group.OVER)
+        return line(("▲ " if is_flagged else "", WARNING), (_progress_and_spend(row), MUTED))
 
 
-class CycleList(RunRowList):
-    empty = "It has run no cycle yet."
+class CycleList(RunList):
+    empty_text = "It has run no cycle yet."
+
+    def listed_rows(self, selected: str | None) -> Sequence[RunRow]:
+        return self.rows
+
+    def labels(self) -> tuple[Content, Content]:
+        totals = f"{count(len(self.rows), 'cycle')}, {self._idle_cycles.total():,} idle"
+        return line(("Cycles", "bold")), line((totals, MUTED))
+
+    def on_mount(self) -> None:
+        self.show_items([], 0)
 
     def paint_item(self, index: int, width: int) -> list[Content]:
-        item = self.items[index]
-        when = (f"{item.updated.astimezone():%b %d %H:%M:%S}  ", MUTED)
-        outcome = dotted(("already met; nothing done", MUTED) if item.idle else None, (item.reason, WARNING))
-        return [spread(line(when, fit(status(item), 21), outcome), _progress_and_spend(item), width)]
+        row = self.items[index]
+        when = (f"{row.updated.astimezone():%b %d %H:%M:%S}  ", MUTED)
+        outcome = ("already met; nothing done", MUTED) if row.idle else (row.reason, WARNING)
+        left = line(when, fit(status_line(row), _STATUS_WIDTH), outcome)
+        return [spread(left, _progress_and_spend(row), width)]
 
 
-def status(item: RunRow) -> Content:
-    style = status_style(item.glyph)
-    return line((item.glyph, f"bold {style}"), " ", (item.id, "bold"), " ", (item.word, style))
+def _progress_and_spend(row: RunRow) -> str:
+    return f"{row.met} {dollars(row.usd):>7}"
 
 
-def tag_style(item: RunRow) -> str:
-    return GOOD if item.group == Group.TO_LAND else MUTED if item.group == Group.OVER else WARNING
-
-
-def _is_flagged(item: RunRow) -> bool:
-    return item.alerted or (item.unclaimed and item.group != Group.OVER)
-
-
-def _progress_and_spend(item: RunRow) -> str:
-    return f"{item.met} {dollars(item.usd):>7}"
-
-
-def _tag(item: RunRow) -> Content:
+def _tag(row: RunRow) -> Content:
     """Where the run stands in the queue or in git, or else why it needs a person or which cap ran out."""
-    reason = item.reason if item.group == Group.NEEDS_YOU or item.word == "budget" else ""
-    return line((item.tag or reason, tag_style(item)))
+    reason = row.reason if row.group == Group.NEEDS_YOU or row.status == "budget" else ""
+    return line((row.tag or reason, tag_style(row)))
 
 
-def _searchable(item: RunRow) -> str:
-    return f"{item.id} {item.word} {item.reason} {item.tag} {item.agent} {item.objective} {item.watch or ''}".casefold()
+def _matches(row: RunRow, words: list[str]) -> bool:
+    text = " ".join([row.id, row.word, row.reason, row.tag, row.agent, row.objective, row.watch or ""])
+    return all(word in text.casefold() for word in words)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple, get_args
@@ -17,8 +18,11 @@ from ....store.text import shorten
 from ...format.labels import cost_note
 from ...format.text import tokens
 from ..styled import LIVE, MUTED, WARNING, bar, dotted, line
-from ..widgets.scroller import Listing
-from .tab import Tab
+from ..widgets.canvas import Canvas
+from ..widgets.panes import ItemList
+from .tab import RunTab
+
+_BAR_WIDTH = 12
 
 
 class StepCost(NamedTuple):
@@ -37,102 +41,102 @@ class Costs(NamedTuple):
     seq: int = 0  # of the last event that it holds
     judging: Decimal = Decimal(0)
     side_calls: Decimal = Decimal(0)  # an outside agent's housekeeping
-    prompt: int = 0
-    cached: int = 0
-    largest: int = 0
-    growth: tuple[int, int] = (0, 0)  # the most that a step added to the next prompt, and that step
+    cached_share: str = "0%"
+    largest_prompt: int = 1
+    growth: int = 0  # the most that a step added to the next prompt
+    growing_step: int | None = None
 
 
-class CostTab(Listing[StepCost], Tab):
+class CostTab(ItemList[StepCost], RunTab):  # pyright: ignore[reportIncompatibleMethodOverride]
+    @dataclass
     class StepOpened(Message):
-        def __init__(self, step: int) -> None:
-            super().__init__()
-            self.step = step
+        step: int
 
     title = "Cost"
-    heading_height = 3
-    quiet_cursor = True
 
-    _costs = Costs()
+    def __init__(self) -> None:
+        super().__init__()
+        self.heading = Canvas(id="cost-heading")
+        self._costs = Costs()
 
     @property
     def step(self) -> int | None:
         return self.current and self.current.step
 
-    @property
-    def copyable(self) -> str:
+    def text_to_copy(self) -> str:
         return "\n".join("\t".join(map(str, row)) for row in [StepCost._fields, *self.items])
 
     def clear(self) -> None:
-        self._costs = Costs()
-        self.show_items([])
+        self._show_costs(Costs(), "Loading…")
 
     async def load(self, run: Run) -> None:
-        self._costs = await self.pool.read(_read_on, run.id, self._costs)
-        self.empty = "No model has been called, so nothing is spent."
-        at_the_end = self.cursor >= len(self.items) - 1
-        self.show_items(self._costs.steps, len(self._costs.steps) if at_the_end else None)
+        costs = await self.app.pool.read(_updated_costs, run.id, self._costs)
+        self._show_costs(costs, "No model has been called, so nothing is spent.")
 
-    def action_open(self) -> None:
+    def _show_costs(self, costs: Costs, empty_text: str) -> None:
+        self._costs = costs
+        self.empty_text = empty_text
+        is_at_the_end = self.cursor >= len(self.items) - 1
+        self.show_items(costs.steps, len(costs.steps) if is_at_the_end else self.cursor)
+        self.heading.draw(self._paint_heading)
+
+    def action_select(self) -> None:
         if self.step:
             self.post_message(self.StepOpened(self.step))
 
-    def remark(self) -> Content:
+    def caption(self) -> Content:
         return line((cost_note(self.run) if self.run else "", MUTED))
 
-    def paint_heading(self, width: int) -> list[Content]:
-        costs, (added, step) = self._costs, self._costs.growth
-        spent = self.run.spent if self.run else None
+    def _paint_heading(self, width: int) -> list[Content]:
+        costs = self._costs
+        if not (self.run and costs.steps):
+            return []
         totals = dotted(
-            spent and (dollars(spent.usd), "bold"),
-            spent and f"{tokens(spent.tokens)} tok",
-            f"{_share(costs.cached, costs.prompt)} of prompts cached",
+            (dollars(self.run.spent.usd), "bold"),
+            f"{tokens(self.run.spent.tokens)} tok",
+            f"{costs.cached_share} of prompts cached",
             f"evaluator {dollars(costs.judging)}",
-            f"side calls {dollars(costs.side_calls)}" if costs.side_calls else None,
+            f"side calls {dollars(costs.side_calls)}" if costs.side_calls else "",
         )
-        grew = f"▲ step {step} added the most to the context: {tokens(added)} tokens" if added > 0 else ""
-        columns = f"step {'prompt':>7} {'':{_bar_width(width)}} {'cached':>6} {'reply':>6} {'cost':>8}  did"
-        return [totals, line((grew, WARNING)), line((columns, f"bold {MUTED}"))]
+        grew = f"▲ step {costs.growing_step} added the most to the context: {tokens(costs.growth)} tokens"
+        columns = f"step {'prompt':>7} {'':{_BAR_WIDTH}} {'cached':>6} {'reply':>6} {'cost':>8}  did"
+        return [totals, line((grew if costs.growth else "", WARNING)), line((columns, f"bold {MUTED}"))]
 
     def paint_item(self, index: int, width: int) -> list[Content]:
-        row, costs = self.items[index], self._costs
-        did = (f"▲ {row.did}", WARNING) if costs.growth[0] > 0 and row.step == costs.growth[1] else (row.did, MUTED)
-        return [
-            line(
-                (f"{row.step:>4} ", MUTED),
-                f"{tokens(row.prompt):>7} ",
-                bar(row.prompt / max(costs.largest, 1), _bar_width(width), LIVE),
-                f" {_share(row.cached, row.prompt):>6} {tokens(row.output):>6} {dollars(row.usd):>8}  ",
-                did,
-            )
-        ]
+        row = self.items[index]
+        size = bar(row.prompt / self._costs.largest_prompt, _BAR_WIDTH, LIVE)
+        figures = f" {_share(row.cached, row.prompt):>6} {tokens(row.output):>6} {dollars(row.usd):>8}  "
+        did = (f"▲ {row.did}", WARNING) if row.step == self._costs.growing_step else (row.did, MUTED)
+        return [line((f"{row.step:>4} ", MUTED), f"{tokens(row.prompt):>7} ", size, figures, did)]
 
 
-def _read_on(log: Log, run: str, costs: Costs) -> Costs:
+def _updated_costs(log: Log, run: str, costs: Costs) -> Costs:
     """Adds the model calls that were logged after `costs` was read."""
-    steps, seq, judging, side_calls = {row.step: row for row in costs.steps}, costs.seq, costs.judging, costs.side_calls
-    for entry in log.read(run, after=seq, only=get_args(ev.Paid)):
-        event, seq = entry.event, entry.seq
+    steps = {row.step: row for row in costs.steps}
+    for entry in log.read(run, after=costs.seq, only=get_args(ev.Paid)):
+        event = entry.event
         assert isinstance(event, ev.Paid)
-        row, usage = steps.get(entry.step) or StepCost(entry.step), event.cost.usage
+        row = steps.get(entry.step, StepCost(entry.step))
         if isinstance(event, ev.Replied):
+            usage = event.cost.usage
             did = "; ".join(f"{call.tool} {call.subject}" for call in event.calls) or "called no tool"
-            row = row._replace(prompt=usage.prompt, cached=usage.cache_read, output=usage.output, did=shorten(did))
+            row = StepCost(row.step, usage.prompt, usage.cache_read, usage.output, row.usd, shorten(did))
         elif isinstance(event, ev.Judged):
-            judging += event.cost.usd
+            costs = costs._replace(judging=costs.judging + event.cost.usd)
         elif isinstance(event, ev.SideCallAnswered):
-            side_calls += event.cost.usd
+            costs = costs._replace(side_calls=costs.side_calls + event.cost.usd)
         steps[entry.step] = row._replace(usd=row.usd + event.cost.usd)
-    rows = list(steps.values())
-    growth = ((after.prompt - row.prompt, row.step) for row, after in pairwise(row for row in rows if row.prompt))
-    prompts, cached = [row.prompt for row in rows], sum(row.cached for row in rows)
-    return Costs(
-        rows, seq, judging, side_calls, sum(prompts), cached, max(prompts, default=0), max(growth, default=(0, 0))
+        costs = costs._replace(seq=entry.seq)
+    answered = [row for row in steps.values() if row.prompt]
+    for row, following in pairwise(answered):
+        if following.prompt - row.prompt > costs.growth:
+            costs = costs._replace(growth=following.prompt - row.prompt, growing_step=row.step)
+    prompts = [row.prompt for row in answered]
+    return costs._replace(
+        steps=list(steps.values()),
+        cached_share=_share(sum(row.cached for row in answered), sum(prompts)),
+        largest_prompt=max(prompts, default=1),
     )
-
-
-def _bar_width(width: int) -> int:
-    return width // 6
 
 
 def _share(part: int, whole: int) -> str:

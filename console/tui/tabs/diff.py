@@ -28,33 +28,38 @@ class DiffTab(TextTab):
     BINDINGS = [Binding("enter", "open")]
     title = "Diff"
 
-    _chosen: tuple[str, int | None] = "", None  # a run and one of its steps
+    _chosen_run = ""
+    _chosen_step: int | None = None
 
     @property
     def step(self) -> int | None:
-        run, step = self._chosen
-        return step if self.run and self.run.id == run else None
+        return self._chosen_step if self.run and self.run.id == self._chosen_run else None
 
     def show_step(self, step: int | None) -> None:
         if self.run:
-            self._chosen = self.run.id, step
+            self._chosen_run = self.run.id
+            self._chosen_step = step
             self.restart()
 
-    def cache_key(self, run: Run) -> tuple[str, str]:
+    def version(self, run: Run) -> tuple[str, str]:
         return run.summary.start, run.summary.tree
 
     def read(self, log: Log, run: Run) -> tuple[str, list[Paragraph]]:
         found = history.diff(log, run.summary, self.step, LIMIT)
         text = found.decode(errors="replace")
-        cut = prose(f"The rest is left out here. `goalkeep diff {run.id}` prints it all.", WARNING)
-        nothing = prose(f"Step {self.step} changed no file." if self.step else "No file has changed.", MUTED)
-        return text, (patch(text) or nothing) + (cut if len(found) >= LIMIT else [])
+        paragraphs = patch(text)
+        if not paragraphs:
+            nothing = f"Step {self.step} changed no file." if self.step else "No file has changed."
+            paragraphs.append(prose(nothing, MUTED))
+        if len(found) >= LIMIT:
+            paragraphs.append(prose(f"The rest is left out here. `goalkeep diff {run.id}` prints it all.", WARNING))
+        return text, paragraphs
 
     def action_open(self) -> None:
         if self.run:
-            self.app.push_screen(picker("Show the diff of which step?", self.pool.read(self._steps, self.run)))
+            self.app.push_screen(picker("Show the diff of which step?", partial(self._steps, self.run)))
 
-    def _steps(self, log: Log, run: Run) -> list[Choice]:
+    def _steps(self, run: Run, log: Log) -> list[Choice]:
         changes: defaultdict[int, list[FileChange]] = defaultdict(list)
         for entry in log.read(run.id, only=get_args(_Changing)):
             if isinstance(entry.event, _Changing) and entry.event.files:
@@ -62,6 +67,6 @@ class DiffTab(TextTab):
         steps = [Choice(f"step {n}", files_line(files), partial(self.show_step, n)) for n, files in changes.items()]
         return [Choice("the whole run", "", partial(self.show_step, None)), *steps]
 
-    def remark(self) -> Content:
+    def caption(self) -> Content:
         scope = (f"step {self.step}", WARNING) if self.step else ("whole run", MUTED)
         return dotted(scope, line(("Enter", KEY), (" picks a step", MUTED)))

@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
-from ....store.log.database import Log
+import asyncio
+
+from textual.containers import VerticalScroll
+
 from ....store.log.runs import Run
 from ...handover.gathering import gather
 from ...handover.page import markdown
-from ..styled import Paragraph
-from .tab import TextTab
+from ..widgets.panes import MOVE_KEYS
+from .tab import RunTab
 
 
-class HandoverTab(TextTab):
+class HandoverTab(VerticalScroll, RunTab):
+    BINDINGS = MOVE_KEYS
     title = "Handover"
 
-    def read(self, log: Log, run: Run) -> tuple[str, list[Paragraph]]:
-        from ..markdown import paragraphs  # its parser is slow to import, and most visits never need it
+    _source = ""
 
-        text = markdown(run, gather(log, run))
-        return text, paragraphs(text)
+    def text_to_copy(self) -> str:
+        return self._source
+
+    def clear(self) -> None:
+        self._source = ""
+        self.remove_children()
+
+    async def load(self, run: Run) -> None:
+        from ..widgets.markdown import InertMarkdown  # its parser is slow to import, and most visits never need it
+
+        source = await self.app.pool.read(lambda log: markdown(run, gather(log, run)))
+        if not self._source:
+            self.mount(InertMarkdown(source))
+        elif source != self._source:
+            await asyncio.shield(self.query(InertMarkdown).last().update(source))
+        self._source = source

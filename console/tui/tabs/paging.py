@@ -16,6 +16,7 @@ PAGE = 100
 
 
 class EventFilter(NamedTuple):
+    run: str
     text: str
     with_bookkeeping: bool
 
@@ -39,16 +40,18 @@ class Page(NamedTuple):
     last: int
 
 
-def read_page(log: Log, run: str, first: int, last: int, wanted: EventFilter, *, backwards: bool) -> Page:
+def read_page(log: Log, wanted: EventFilter, first: int, last: int, *, backwards: bool) -> Page:
     """Reads about a page of rows from the start of a range of events, or from its end."""
     unread = range(last, first - 1, -1) if backwards else range(first, last + 1)
     rows: list[EventRow] = []
     while unread and len(rows) < PAGE:
-        found = search_rows(log, run, unread, wanted.text, PAGE)
+        found = search_rows(log, wanted.run, unread, wanted.text, PAGE)
         rows += filter(None, (_event_row(row, wanted) for row in found))
         done = len(unread) if len(found) < PAGE else unread.index(found[-1].seq) + 1
         unread = unread[done:]
-    return Page(rows[::-1], unread.start + 1, last) if backwards else Page(rows, first, unread.start - 1)
+    if backwards:
+        return Page(rows[::-1], unread.start + 1, last)
+    return Page(rows, first, unread.start - 1)
 
 
 def _event_row(row: Row, wanted: EventFilter) -> EventRow | None:
@@ -60,7 +63,8 @@ def _event_row(row: Row, wanted: EventFilter) -> EventRow | None:
     if is_bookkeeping(event) and not wanted.with_bookkeeping:
         return None
     clock = f"{entry.at.astimezone():%H:%M:%S}"
-    return EventRow(row.seq, row.step, clock, *event_line(event, with_cost=False), event_cost(event), *_styles(event))
+    label, text = event_line(event, with_cost=False)
+    return EventRow(row.seq, row.step, clock, label, text, event_cost(event), *_styles(event))
 
 
 def _styles(event: ev.Event) -> tuple[str, str]:

@@ -9,24 +9,21 @@ from textual.content import Content
 
 from ....store.log.database import Log
 from ....store.log.runs import Run
-from ..log_pool import FAULTS, LogPool
-from ..styled import BAD, BLANK, Paragraph, line
-from ..widgets.scroller import Pager, Scroller
+from ..log_pool import FAULTS
+from ..styled import BLANK, MUTED, Paragraph, prose
+from ..widgets.panes import Pager, Pane
 
 
-class Tab(Scroller):
+class RunTab(Pane):
     """A view of the selected run. One load runs at a time, and the next one takes up all the changes since."""
 
     title = ""
     pause_factor = 4.0  # the pause after a load, as a multiple of the time that the load took
 
     run: Run | None = None
-    _fault = ""
-    _stale = _busy = False
-
-    def __init__(self, pool: LogPool) -> None:
-        super().__init__()
-        self.pool = pool
+    fault = ""
+    _is_stale = False
+    _is_busy = False
 
     def clear(self) -> None:
         """Drops what was loaded for the previous run."""
@@ -35,13 +32,13 @@ class Tab(Scroller):
     async def load(self, run: Run) -> None:
         raise NotImplementedError
 
-    def remark(self) -> Content:
+    def version(self, run: Run) -> object:
+        """The tab is loaded again only when this changes."""
+        return run.summary.seq, run.status
+
+    def caption(self) -> Content:
         """What the bottom of the frame says about this tab."""
         return BLANK
-
-    @property
-    def caption(self) -> Content:
-        return line((self._fault, BAD)) if self._fault else self.remark()
 
     @property
     def step(self) -> int | None:
@@ -49,61 +46,57 @@ class Tab(Scroller):
         return None
 
     def show(self, run: Run) -> None:
-        before, self.run = self.run, run
+        before = self.run
+        self.run = run
         if before is None or before.id != run.id:
             self.restart()
-        elif (before.summary.seq, before.status) != (run.summary.seq, run.status):
+        elif self.version(before) != self.version(run):
             self.reload()
 
     def restart(self) -> None:
-        self.top, self.empty, self._fault, self._busy = 0, "Loading…", "", False
+        self.fault = ""
+        self._is_busy = False
         self.clear()
         self.reload()
 
     def reload(self) -> None:
-        self._stale = True
-        if not self._busy:
-            self._busy = True
+        self._is_stale = True
+        if not self._is_busy:
+            self._is_busy = True
             self.run_worker(self._keep_loading, exclusive=True)  # which cancels a load from before a restart
 
     async def _keep_loading(self) -> None:
-        while self._stale and self.run:
-            self._stale, began = False, time.monotonic()
+        while self._is_stale and self.run:
+            self._is_stale = False
+            began = time.monotonic()
             try:
-                self._fault = ""
                 await self.load(self.run)
+                self.fault = ""
             except FAULTS as error:
-                self.empty = self._fault = str(error)
-                self.moved()
-            if self._stale:
+                self.fault = str(error)
+            self.post_message(self.Changed())
+            if self._is_stale:
                 await asyncio.sleep((time.monotonic() - began) * self.pause_factor)
-        self._busy = False
+        self._is_busy = False
 
 
-class TextTab(Pager, Tab):
+class TextTab(Pager, RunTab):  # pyright: ignore[reportIncompatibleMethodOverride]
     """A tab that shows one text about the run."""
 
     _source = ""
-    _key: object = None
 
     def read(self, log: Log, run: Run) -> tuple[str, list[Paragraph]]:
         """The text to copy and the paragraphs to show. It is called in a thread."""
         raise NotImplementedError
 
-    def cache_key(self, run: Run) -> object:
-        """The text is read again only when this changes."""
-        return run.summary.seq, run.status
-
-    @property
-    def copyable(self) -> str:
-        return self._source or super().copyable
+    def text_to_copy(self) -> str:
+        return self._source or super().text_to_copy()
 
     def clear(self) -> None:
-        self._source, self._key = "", None
-        self.show_paragraphs([])
+        self._source = ""
+        self.scroll_y = 0
+        self.show_paragraphs([prose("Loading…", MUTED)])
 
     async def load(self, run: Run) -> None:
-        if (key := self.cache_key(run)) != self._key:
-            self._source, paragraphs = await self.pool.read(self.read, run)
-            self._key = key
-            self.show_paragraphs(paragraphs)
+        self._source, paragraphs = await self.app.pool.read(self.read, run)
+        self.show_paragraphs(paragraphs)

@@ -13,10 +13,10 @@ from ....store.log.runs import Run
 from ....store.state.summary import Summary
 from ....store.state.tool_record import ToolRecord
 from ....store.text import count
-from ..styled import BAD, GOOD, MUTED, WARNING, Paragraph, Part, fit, line
+from ..styled import BAD, GAP, GOOD, MUTED, WARNING, Paragraph, Part, fit, line
 from .tab import TextTab
 
-_NAME = 24
+_NAME_WIDTH = 24
 
 
 class ToolsTab(TextTab):
@@ -28,24 +28,24 @@ class ToolsTab(TextTab):
 
 def _table(summary: Summary) -> Iterator[Paragraph]:
     goal = summary.goal
-    columns = f"{'tool':<{_NAME}} calls  failed" + ("  false reports  state" if goal.tools else "")
+    columns = f"{'tool':<{_NAME_WIDTH}} calls  failed" + ("  false reports  state" if goal.tools else "")
     yield Paragraph(line((columns, f"bold {MUTED}")))
     for tool in goal.tools:
         record = summary.tools.get(tool.name) or ToolRecord()
         yield _row(tool.name, record, str(record.false_reports), _state(tool, record, summary))
-        yield from (
-            Paragraph(line(text), line((f"  {name:<10}", MUTED))) for name, text in _terms(tool, record, summary)
-        )
-        yield Paragraph()
+        for name, text in _terms(tool, record, summary):
+            yield Paragraph(line(text), line((f"  {name:<10}", MUTED)))
+        yield GAP
     for name, record in summary.tools.items():
         if goal.tool(name) is None:
-            yield _row(name, record, "", (", ".join(goal.allow.domains) if name == "fetch" else "", MUTED))
+            hosts = ", ".join(goal.allow.domains) if name == "fetch" else ""
+            yield _row(name, record, "", (hosts, MUTED))
 
 
 def _row(name: str, record: ToolRecord, false_reports: str, state: Part) -> Paragraph:
     quiet = "" if record.calls else MUTED
     figures = line(
-        fit((name, "bold" if record.calls else MUTED), _NAME),
+        fit((name, "bold" if record.calls else MUTED), _NAME_WIDTH),
         (f" {record.calls:>5}", quiet),
         (f" {record.failures:>7}", BAD if record.failures else MUTED),
         (f" {false_reports:>14}  ", BAD if record.false_reports else MUTED),
@@ -71,11 +71,10 @@ def _terms(tool: DeclaredTool, record: ToolRecord, summary: Summary) -> Iterator
         yield "requires", line(", ").join(_requirement(name, summary) for name in tool.requires)
     if tool.irreversible:
         yield "trust", f"irreversible; {_trust(tool, record)}"
-    if reach := [
-        *(["the network"] if tool.network else []),
-        *tool.reads,
-        *(f"{path} (writes)" for path in tool.writes),
-    ]:
+    reach = [*tool.reads, *(f"{path} (writes)" for path in tool.writes)]
+    if tool.network:
+        reach.insert(0, "the network")
+    if reach:
         yield "reaches", ", ".join(reach)
     if record.quarantined:
         why = f"{count(record.strikes, 'false report')}, {count(record.failures_in_a_row, 'failure')} in a row"

@@ -1,63 +1,75 @@
-"""A widget that paints its own lines."""
+"""Lines that are painted for the width at hand, and the frame around them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
-from itertools import zip_longest
 
-from textual.app import App
+from textual.containers import Vertical
 from textual.content import Content, Span
-from textual.geometry import Region, Size
+from textual.css.styles import RulesMap
 from textual.strip import Strip
 from textual.style import Style
+from textual.visual import RenderOptions, Visual
 from textual.widget import Widget
 
 from ..styled import BLANK, fit
 
+Painter = Callable[[int], list[Content]]  # gives the lines for a width
+
+
+class Lines(Visual):
+    """Given its height, it is painted only once it comes into view."""
+
+    def __init__(self, paint: Painter, height: int = 0) -> None:
+        self._paint = paint
+        self._height = height
+
+    def get_optimal_width(self, rules: RulesMap, container_width: int) -> int:
+        return container_width
+
+    def get_height(self, rules: RulesMap, width: int) -> int:
+        return self._height or len(self._paint(width))
+
+    def render_strips(self, width: int, height: int | None, style: Style, options: RenderOptions) -> list[Strip]:
+        return [strip(row, tuple(row.spans), width, style) for row in self._paint(width)]
+
 
 class Canvas(Widget):
-    """A subclass says what its lines are in `paint`, and calls `redraw` when they may have changed.
+    """Shows what a painter gives. Unlike a Static, it asks for a layout only if its height changes."""
 
-    Only lines that did change reach the terminal, and the screen is laid out again only if a height changes.
-    """
-
-    app: App[None]
-    ALLOW_SELECT = False
     auto_links = False  # pyright: ignore[reportAssignmentType] (what can be clicked keeps its own style)
 
-    _painted: list[Content] = []
-    _painted_for: Size | None = None
-    _asked_height: int | None = None
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self._paint: Painter = lambda _: []
+        self._drawn: object = None
 
-    def paint(self, width: int, height: int) -> list[Content]:
-        raise NotImplementedError
+    def draw(self, paint: Painter) -> None:
+        self._paint = paint
+        rows = [(row.plain, row.spans) for row in paint(self.size.width)]
+        if rows != self._drawn:
+            self._drawn = rows
+            self.refresh(layout=len(rows) != self.size.height)
 
-    def natural_height(self, width: int) -> int:
-        """The height that it takes under `height: auto`."""
-        return len(self.paint(width, 0))
+    def render(self) -> Lines:
+        return Lines(lambda width: self._paint(width))
 
-    def redraw(self) -> None:
-        width, height = size = self.size
-        if self._asked_height is not None and self._asked_height != self.natural_height(width):
-            self.refresh(layout=True)
-        before, self._painted, self._painted_for = self._painted, self.paint(width, height) if width else [], size
-        for y, (old, new) in enumerate(zip_longest(before, self._painted, fillvalue=BLANK)):
-            if not old.is_same(new):
-                self.refresh(Region(0, y, width, 1))
 
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        self._asked_height = self.natural_height(width)
-        return self._asked_height
+class Frame(Vertical):
+    auto_links = False  # pyright: ignore[reportAssignmentType] (what can be clicked keeps its own style)
 
-    def render_line(self, y: int) -> Strip:
-        width, height = size = self.size
-        if size != self._painted_for:
-            self._painted, self._painted_for = self.paint(width, height), size
-        content = self._painted[y] if y < len(self._painted) else BLANK
-        return _strip(content, tuple(content.spans), width, self.visual_style)
+    _title = BLANK
+    _caption = BLANK
+
+    def label(self, title: Content, caption: Content = BLANK) -> None:
+        """Sets the title and the caption if they have changed. Setting them repaints all that is inside."""
+        if not (title.is_same(self._title) and caption.is_same(self._caption)):
+            self._title = self.border_title = title
+            self._caption = self.border_subtitle = caption
 
 
 @lru_cache(maxsize=160)  # lines that scroll are drawn again and again
-def _strip(content: Content, _spans: tuple[Span, ...], width: int, base: Style) -> Strip:
+def strip(content: Content, _spans: tuple[Span, ...], width: int, base: Style) -> Strip:
     """Renders one line. Contents compare by their text alone, so the spans are part of the cache's key."""
     return Strip(fit(content, width).render_segments(base), width)

@@ -1,4 +1,4 @@
-"""A line to type in, which makes control characters visible."""
+"""Lines to type in, which make control characters visible."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from ...format.text import inert
+from .panes import Pane
 
 
 class Field(Input):
@@ -29,3 +30,40 @@ class Field(Input):
         """Joins the pasted lines, of which Textual would keep only the first."""
         event.prevent_default().stop()
         self.replace(" ".join(event.text.splitlines()), *self.selection)
+
+
+class FilterBar(Field):
+    """Takes the footer's place while a filter is typed."""
+
+    BINDINGS = [
+        Binding("escape", "clear"),
+        Binding("down", "in_pane('scroll_down')"),
+        Binding("up", "in_pane('scroll_up')"),
+    ]
+
+    _pane: Pane
+
+    def open(self, pane: Pane, what: str) -> None:
+        self._pane = pane
+        self.placeholder = f"Filter the {what}. Enter keeps it, Esc clears it"
+        self.value = pane.filter_text
+        self.display = True
+        self.screen.set_focus(self)
+
+    def on_input_changed(self) -> None:
+        if self.display and self.value != self._pane.filter_text:
+            self._pane.search(self.value)
+
+    def on_input_submitted(self) -> None:
+        self.screen.set_focus(self._pane)
+
+    def on_blur(self) -> None:
+        self.display = self.screen.focused is self or not self.app.app_focus
+
+    async def action_in_pane(self, action: str) -> None:
+        await self._pane.run_action(action)
+
+    def action_clear(self) -> None:
+        self.value = ""
+        self._pane.search("")
+        self.screen.set_focus(self._pane)

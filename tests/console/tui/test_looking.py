@@ -102,10 +102,10 @@ async def test_a_long_timeline_is_paged_with_no_gap_and_no_repeat_in_either_dire
     run = fakes.run(*(ev.Refused(f"number {number}") for number in range(1_200)))
     async with console(select=run) as user:
         await user.see("number 1199")
-        timeline = user.app.dashboard.tabs.timeline
+        timeline = user.app.dashboard.panes.tabs.timeline
         for direction, end in ((-90, 1), (90, 1_202)):
             while timeline.current.seq != end:
-                timeline.action_move(direction)
+                timeline.move(direction)
                 await user.pilot.pause()
                 held = [row.seq for row in timeline.items if row.label == "refused"]
                 assert held == list(range(held[0], held[-1] + 1)) and len(held) < 1_000
@@ -213,14 +213,14 @@ async def test_a_hundred_idle_cycles_are_one_row_and_ring_no_bell(fakes, console
 async def test_the_keys_that_move(fakes, console):
     names = [fakes.run(STOPPED, objective=f"Run number {number}.") for number in range(50)][::-1]
     async with console() as user:
-        for keys, index in (("j", 1), ("down", 2), ("k", 1), ("up", 0), ("G", 49), ("g", 0), ("pagedown", 15)):
+        for keys, index in (("j", 1), ("down", 2), ("k", 1), ("up", 0), ("G", 49), ("g", 0), ("pagedown", 16)):
             await user.press(keys)
             await user.see(f"▌■ {names[index]}", f"╭─ {names[index]}")
-        table = user.app.dashboard
-        evidence, timeline = table.overview.evidence, table.tabs.timeline
-        for key, pane in (("tab", evidence), ("right", timeline), ("shift+tab", evidence), ("left", table.runs)):
+        panes = user.app.dashboard.panes
+        evidence, timeline = panes.overview.evidence, panes.tabs.timeline
+        for key, pane in (("tab", evidence), ("right", timeline), ("shift+tab", evidence), ("left", panes.runs)):
             await user.press(key)
-            assert table.focused is pane
+            assert user.app.focused is pane
         for key, text in (("[", "was stopped"), ("[", "Version 1, in force"), ("]", "was stopped")):
             await user.press(key)
             await user.see(text)
