@@ -21,32 +21,44 @@ from ..store.log.journal import Journal, Overtaken
 from ..store.log.watches import is_halted
 from ..store.state.run import RunState
 from . import actions as act
-from .checks.checks import recover_check, run_check
-from .files.going_back import fall_back
+from .files.branches.result import choose_start
+from .files.reverting import revert_to
+from .files.workspace import Workspace
 from .interrupts import Stopped
 from .keep_awake import keep_awake
-from .loop.baseline import survey_workspace, take_baseline
+from .loop.checking import baseline_of, check, is_setup_due, recover_check, set_up
 from .loop.decide import decide, recover
 from .loop.endings import ended, log_ending, succeed
+from .loop.syncing import Syncer
 from .notify import notify
 from .review.judge import judge
 from .runtime import Runtime
+from .sandbox.soundness import check_judges_the_tree
 from .workers.tools.dispatch import recover_call, run_call
 
 
 def run(runtime: Runtime) -> None:
-    journal, state = runtime.journal, runtime.state
+    journal = runtime.journal
+    state = runtime.state
+    syncer = None
     while not state.ending:
         try:
             _stop_if_switched_off(runtime)
-            perform(runtime, decide(state))
+            if syncer is None and state.files.layout is not None:
+                runtime.workspace.open()
+                syncer = Syncer(runtime.workspace)
+            action = decide(state)
+            if syncer and syncer.is_due(state, action):
+                syncer.sync(action)
+            else:
+                perform(runtime, action)
         except (Overtaken, Stopped):
             journal.catch_up()  # a person has acted: decide again
         except LogError:
             raise
         except (UserError, OSError) as error:
             runtime.worker.close()
-            log_ending(journal, runtime.workspace, _ending_for_fault(state, str(error)), forced=True)
+            log_ending(runtime.workspace, _ending_for_fault(state, str(error)), forced=True)
 
 
 def _ending_for_fault(state: RunState, cause: str) -> ev.Ended:
@@ -59,7 +71,9 @@ def _ending_for_fault(state: RunState, cause: str) -> ev.Ended:
 
 
 def perform(runtime: Runtime, action: act.Action) -> None:
-    journal, state, workspace = runtime.journal, runtime.state, runtime.workspace
+    journal = runtime.journal
+    state = runtime.state
+    workspace = runtime.workspace
     journal.decided_at = state.seq
     if isinstance(action, act.Succeed | act.End):
         runtime.worker.close()
@@ -67,43 +81,62 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         case act.Append():
             _append_all_due(journal, action)
         case act.Survey():
-            survey_workspace(runtime)
+            _survey(runtime)
+        case act.RunCheck() | act.TakeBaseline() if is_setup_due(workspace, runtime.sandbox):
+            runtime.worker.close()  # it has the old dependencies mounted, and gets the new ones when it starts again
+            set_up(workspace, runtime.sandbox)
+        case act.RunCheck():
+            check(workspace, runtime.sandbox, action.evidence)
         case act.TakeBaseline():
-            take_baseline(runtime)
+            warnings = runtime.worker.start_warnings(runtime.worker_context)
+            baseline = baseline_of(workspace, runtime.sandbox)
+            journal.append(baseline.as_event({"agent_version": warnings}, is_cycle=state.cycle is not None))
         case act.WorkerAction():
             runtime.worker.perform(action, runtime.worker_context)
         case act.BackOff():
-            runtime.interrupts.pause(min(action.seconds, runtime.seconds_left))
+            runtime.interrupts.pause(min(action.seconds, journal.seconds_left))
             journal.append(ev.BackedOff())
         case act.RunCall():
-            run_call(runtime, action.call, approved=action.approved)
-        case act.RunCheck():
-            run_check(runtime, action.evidence)
+            run_call(workspace, runtime.sandbox, action.call, approved=action.approved)
         case act.Judge():
             judge(action.question, workspace, runtime.meter, runtime.clients)
         case act.RecoverCall():
-            recover_call(runtime, action.call)
+            recover_call(workspace, action.call)
         case act.RecoverCheck():
-            recover_check(runtime, action.evidence)
+            recover_check(workspace, action.evidence)
         case act.Restore():
             workspace.restore(action.purpose, action.move)
         case act.FinishRestore():
             workspace.carry_out(action.intent)
         case act.FallBack():
-            fall_back(workspace, action.checkpoint)
+            workspace.restore("wrap_up", workspace.diff_by(revert_to(workspace, action.checkpoint, state.tree).changes))
         case act.Succeed():
-            succeed(runtime, action.message)
+            succeed(workspace, runtime.sandbox, action.message)
         case act.End():
-            log_ending(journal, workspace, ended(state, action.status, action.message, action.reason, action.request))
+            log_ending(workspace, ended(state, action.status, action.message, action.reason, action.request))
         case _:
             assert_never(action)
 
 
-def finish_interrupted(runtime: Runtime, *, restores: bool = True) -> None:
-    """Finishes what a dead runner left half done. Without `restores`, it stops before it would change a file."""
-    while (action := recover(runtime.state)) and (restores or not isinstance(action, act.Restore | act.FinishRestore)):
+def finish_interrupted(journal: Journal) -> Workspace:
+    """Finishes what a dead runner left half done in the run's copy, and returns the run's files."""
+    runtime = Runtime(journal)
+    while action := recover(runtime.state):
         with suppress(Overtaken):
             perform(runtime, action)
+    return runtime.workspace
+
+
+def _survey(runtime: Runtime) -> None:
+    """Makes the copy, and refuses a goal whose checks would not judge it."""
+    workspace = runtime.workspace
+    if runtime.state.starting_point and not runtime.state.files.copied:
+        workspace.choose_start(choose_start(workspace))
+    workspace.open()
+    try:
+        check_judges_the_tree(runtime.sandbox, workspace.copy)
+    except UserError as error:
+        runtime.journal.append(ev.Escalated("start", str(error)))
 
 
 def _append_all_due(journal: Journal, action: act.Action) -> None:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cache
 
+from ..store import events as ev
+from ..store.goal.hosts import PACKAGES
 from ..store.log.journal import Journal
 from ..store.settings import Settings
-from .files.branches.off_branch import OffBranch
 from .files.workspace import Workspace
 from .interrupts import Interrupts
 from .models.clients import Clients
 from .models.metering.meter import Meter
+from .sandbox.network.hosts import Hosts, registries_for
 from .sandbox.sandbox import Sandbox
 from .workers.base import Worker, WorkerContext
 from .workers.registry import make_worker
@@ -23,10 +25,9 @@ class Runtime:
         self.settings = Settings()
         self.interrupts = Interrupts()
         self.workspace = Workspace(journal)
-        self.sandbox = Sandbox(journal, self.workspace, self.interrupts)
-        self.trail_written = 0  # how many of the state's calls are in the file that checks read
         self.clients = Clients(self.state, self.interrupts)
         self._worker_named = cache(make_worker)
+        self._sandbox: Sandbox | None = None
 
     @property
     def worker(self) -> Worker:
@@ -40,10 +41,33 @@ class Runtime:
     def meter(self) -> Meter:
         return Meter(self.journal, self.interrupts, self.settings)
 
-    @cached_property
-    def off_branch(self) -> OffBranch:
-        return OffBranch(self.workspace)
-
     @property
-    def seconds_left(self) -> float:
-        return self.journal.seconds_left
+    def sandbox(self) -> Sandbox:
+        """The sandbox for the goal as it is now."""
+        state = self.state
+        if self._sandbox is None:
+            self._sandbox = Sandbox(
+                state.sandbox,
+                state.goal,
+                state.env,
+                self.workspace.project,
+                home=self.journal.log.home,
+                folder=self.workspace.trees_folder,
+                hosts=self._hosts(),
+                interrupts=self.interrupts,
+            )
+        elif self._sandbox.goal is not state.goal:
+            self._sandbox.replan(state.goal, self._hosts())
+        return self._sandbox
+
+    def _hosts(self) -> Hosts:
+        """What `packages` stands for is settled once, and logged."""
+        state = self.state
+        registries = ev.RegistriesResolved()
+        if PACKAGES in state.goal.allow.hosts:
+            if not state.registries:
+                # Once the worker's changes are in the user's folder, its files may not choose what is reached.
+                with_project = state.goal.branch or not state.baselined
+                self.journal.append(registries_for(state.goal, state.env, with_project=with_project))
+            registries = state.registries or registries
+        return Hosts(state.goal, registries, self.journal.append)

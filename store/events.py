@@ -34,6 +34,7 @@ from .records import (
     RiskKind,
     Role,
     SandboxKind,
+    SnapshotId,
     Stamp,
     StartingPoint,
     TestChanges,
@@ -118,14 +119,15 @@ class Replanned(Record, frozen=True):
 
 
 class OperatorEdited(Record, frozen=True):
-    """Files changed, and no call or check can have changed them. They are never undone."""
+    """The operator's saves came into the run's files. At the `conflicts`, their version replaced the worker's."""
 
     move: TreeDiff
     files: tuple[FileChange, ...]
+    conflicts: tuple[str, ...] = ()
 
 
 class AuthorUnknown(Record, frozen=True):
-    """Files changed when either a command or the operator may have written them. No rewind takes them back."""
+    """An older release could not tell who had changed these files. No rewind takes them back."""
 
     move: TreeDiff
     files: tuple[FileChange, ...]
@@ -213,7 +215,7 @@ class Judged(Record, frozen=True):
     met: bool
     confidence: float
     explanation: str
-    tree: str
+    tree: SnapshotId
     version: int
     cost: Cost
     moved: bool = False
@@ -270,7 +272,7 @@ class AgentReleased(Record, frozen=True):
 class AgentFrozen(Record, frozen=True):
     """The agent made a request, and its processes are stopped. `files` has the changes that no call's result has."""
 
-    tree: str
+    tree: SnapshotId
     files: tuple[FileChange, ...] = ()
     housekeeping: str = ""  # the request's purpose, if the agent marks it as no step
 
@@ -278,7 +280,7 @@ class AgentFrozen(Record, frozen=True):
 class AgentExited(Record, frozen=True):
     """The agent's processes are gone. With no `code` they were killed."""
 
-    tree: str
+    tree: SnapshotId
     files: tuple[FileChange, ...] = ()
     code: int | None = None
     output: str = ""  # the end of what it printed
@@ -296,14 +298,22 @@ class SideCallAnswered(Record, frozen=True):
 
 
 class Copied(Record, frozen=True):
-    """A run on a branch has its private copy. Paths are from the top of the repository."""
+    """It is settled what a run on a branch makes its copy from."""
 
     point: StartingPoint  # with `after`, it holds the earlier run's result
     branch: str  # the name that the result will have
-    layout: Layout
-    secrets: tuple[str, ...]  # the copy has an empty file for each
-    borrowed: tuple[str, ...]  # these are the checkout's own
-    mounted: bool  # commands see the copy at the checkout's path
+
+
+class Syncing(Record, frozen=True):
+    """The run's changes are about to be written to the user's folder."""
+
+    move: TreeDiff
+
+
+class Synced(Record, frozen=True):
+    """The user's folder holds this snapshot. What differs from it later was saved by the user."""
+
+    tree: SnapshotId
 
 
 class BranchWritten(Record, frozen=True):
@@ -312,7 +322,7 @@ class BranchWritten(Record, frozen=True):
     branch: str
     commit: str
     parent: str
-    tree: str  # the snapshot that it was made from
+    tree: SnapshotId  # the snapshot that it was made from
     left_out: tuple[str, ...] = ()
     left_out_count: int = 0
     later: bool = False  # it is not the result, and keeps the files that the run went back from
@@ -322,9 +332,9 @@ class Surveyed(Record, frozen=True):
     """Which paths are dependencies, caches, bulk or repositories, and the snapshots taken under that layout."""
 
     layout: Layout
-    start: str
-    tree: str
-    commit: str = ""  # at which a run in place found the checkout's HEAD
+    start: SnapshotId
+    tree: SnapshotId
+    commit: str = ""  # at which a run that is not on a branch found the checkout's HEAD
 
 
 class ToolCalled(Record, frozen=True):
@@ -341,7 +351,7 @@ class ToolReturned(Record, frozen=True):
     tool: str
     ok: bool
     text: str
-    tree: str
+    tree: SnapshotId
     files: tuple[FileChange, ...] = ()
     seconds: float = 0
     effect: Effect | None = None
@@ -367,7 +377,7 @@ class Restored(Record, frozen=True):
     """Files were restored. Those that no longer held the expected bytes were `skipped`."""
 
     purpose: Purpose
-    tree: str
+    tree: SnapshotId
     paths: tuple[str, ...]
     skipped: tuple[str, ...] = ()
 
@@ -421,11 +431,12 @@ class TestsBaselined(Record, frozen=True):
 
 
 class CheckRewrote(Record, frozen=True):
-    """Policed files changed while a check ran."""
+    """A check's changes came back into the run's files. `reports` leave the other checks' results standing."""
 
     evidence: str
     move: TreeDiff
     files: tuple[FileChange, ...]
+    reports: bool = False  # they all lie under its `writes`, and git tracks none
 
 
 class CheckInterrupted(Record, frozen=True):
@@ -442,7 +453,7 @@ class Checked(Record, frozen=True):
     progress: float
     summary: str
     output: str
-    tree: str
+    tree: SnapshotId
     version: int
     seconds: float
     moved: bool = False
@@ -452,6 +463,7 @@ class Checked(Record, frozen=True):
     caveat: str = ""
     test_changes: TestChanges = TestChanges()  # what a sign-off would say of this check
     timed_out: bool = False
+    keeps_rewriting: bool = False  # it changes a source file each time that it runs
 
 
 class BaselineTaken(Record, frozen=True):
@@ -473,7 +485,7 @@ class BaselineTaken(Record, frozen=True):
 class GoalMet(Record, frozen=True):
     """This workspace state meets the evidence with no claim made, so the run can fall back on it."""
 
-    tree: str
+    tree: SnapshotId
 
 
 # The monitor and the ending
@@ -581,7 +593,8 @@ Event = (
     RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Messaged | Replanned | OperatorEdited
     | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | RoomAwaited | CapReached
     | AgentStarted | AgentReleased | AgentFrozen | AgentExited | SideCallAnswered
-    | Copied | BranchWritten | AuthorUnknown | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
+    | Copied | Syncing | Synced
+    | BranchWritten | AuthorUnknown | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
     | RegistriesResolved | HostRefused
     | SetupBegan | SetupRan
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet

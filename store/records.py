@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any, Literal
+from functools import cache
+from typing import Annotated, Any, Literal, get_type_hints
 
 from msgspec import Struct, field
 
@@ -34,6 +36,9 @@ NATURAL_STOPS = ("end_turn", "stop_sequence")  # the stop reasons of a model tha
 # The evaluator's two questions that are not evidence.
 REVIEW = "@review"
 ESCALATE_AT = "@escalate_at"
+
+
+SnapshotId = Annotated[str, "a snapshot"]  # `forget` keeps what a field of this type names
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -87,8 +92,8 @@ class FileChange(Record, frozen=True):
 class TreeDiff(Record, frozen=True):
     """From one workspace state to another, each the id of a snapshot."""
 
-    before: str
-    after: str
+    before: SnapshotId
+    after: SnapshotId
 
 
 class Patch(Record, frozen=True):
@@ -149,8 +154,8 @@ class Request(Record, frozen=True):
     detail: str
     call: Call | None = None
     change: TreeDiff | None = None
-    tree: str = ""
-    in_place: bool = False  # the change was found after a crash, so it has not been undone
+    tree: SnapshotId = ""
+    in_place: bool = False  # an older release found the change after a crash, and did not undo it
     signoff: Signoff | None = None  # `detail` has the same as text
 
 
@@ -161,6 +166,12 @@ class Layout(Record, frozen=True):
     caches: tuple[str, ...] = ()
     large_ignored: tuple[str, ...] = field(default=(), name="bulk")
     repositories: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()  # a tree has an empty file for each
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """The paths that no snapshot holds, besides those that their names give away."""
+        return *self.dependencies, *self.caches, *self.large_ignored, *self.secrets
 
 
 class EarlierAttempt(Record, frozen=True):
@@ -178,7 +189,7 @@ class StartingPoint(Record, frozen=True):
     checkout: str  # the top of the user's repository
     head: str
     commit: str  # `head`, or a commit on it that holds the uncommitted work
-    tree: str  # the snapshot of its files
+    tree: SnapshotId  # of its files
 
 
 class Cycle(Record, frozen=True):
@@ -186,3 +197,18 @@ class Cycle(Record, frozen=True):
 
     watch: str
     daily_usd: Decimal
+
+
+def snapshots_in(record: Record) -> Iterator[str]:
+    """The snapshots that a record and its parts name."""
+    for name in record.__struct_fields__:
+        value = getattr(record, name)
+        if isinstance(value, Record):
+            yield from snapshots_in(value)
+        elif value and name in _snapshot_fields(type(record)):
+            yield value
+
+
+@cache
+def _snapshot_fields(kind: type[Record]) -> set[str]:
+    return {name for name, hint in get_type_hints(kind, include_extras=True).items() if hint == SnapshotId}

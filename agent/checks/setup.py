@@ -1,97 +1,95 @@
-"""Runs a goal's `setup`, so that the checks have the dependencies that the branch's manifests call for."""
+"""Runs a goal's `setup`, so that the checks have the dependencies that the manifests call for. It logs nothing."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...store import events as ev
-from ...store.goal.contract import Permissions
-from ...store.records import TreeDiff
-from ...store.text import clip
-from ..files.path_classes import is_setup_input, is_within, topmost
-from ..files.policy.scripts import guarded_paths
-from ..runtime import Runtime
-from ..sandbox.sandbox import SHELL
-from .branch_sites import branch_site
-from .probe import Result, output_to_log
+from ...store.goal.contract import Goal
+from ...store.text import clip, some
+from ..files.path_classes import is_setup_input, is_within
+from ..files.policy.guarding import guarded_in
+from ..files.project import Project
+from ..files.tree import Tree
+from ..sandbox.obstacles import network_hint
+from ..sandbox.sandbox import SHELL, Sandbox
+from .check_run import CheckResult, output_to_log
 
 SETUP_SECONDS = 1800
 
 
-def set_up_if_due(runtime: Runtime) -> bool:
-    """Runs `setup` unless it has run on these manifests, and says whether it did."""
-    state, latest = runtime.state, runtime.state.setup.latest
-    if not state.goal.setup:
+def run_setup(sandbox: Sandbox, snapshot: str, worker: Tree | None = None) -> ev.SetupRan:
+    """Installs from a snapshot's manifests. Later commands in this sandbox see the result, in any tree."""
+    assert sandbox.goal.setup
+    began = time.monotonic()
+    sandbox.dependencies.begin_setup()
+    sandbox.setup_tree.sync(snapshot)
+    finished = sandbox.run(sandbox.setup_tree, [*SHELL, sandbox.goal.setup], SETUP_SECONDS, role="setup")
+    if finished.code == 0:
+        failure = ""
+        copied_code = _has_copied_code(sandbox, sandbox.dependencies.finish_setup(worker))
+    else:
+        failure = f"{finished.ending}: {finished.last_line()}".rstrip(": ")
+        copied_code = False
+    inputs = setup_inputs(sandbox.goal, sandbox.project, snapshot, everything=copied_code)
+    seconds = round(time.monotonic() - began, 3)
+    return ev.SetupRan(inputs, failure, output_to_log(finished.output), seconds, copied_code)
+
+
+def is_up_to_date(ran: ev.SetupRan | None, sandbox: Sandbox, snapshot: str) -> bool:
+    """Whether `setup` has run on what these files would have it install."""
+    if ran is None or not (ran.failure or sandbox.dependencies.has_setup):
         return False
-    inputs = _inputs(runtime, everything=bool(latest and latest.copied_code))
-    may_differ_now = state.setup.began < max(state.last.claimed, state.last.launched)  # a registry may be back
-    if latest and latest.inputs == inputs and not (latest.failure and may_differ_now):
-        return False
-    _set_up(runtime, state.goal.setup, inputs)
-    return True
+    return ran.inputs == setup_inputs(sandbox.goal, sandbox.project, snapshot, everything=ran.copied_code)
 
 
-def setup_failure(runtime: Runtime) -> Result | None:
-    """The result of any check while `setup` fails."""
-    latest = runtime.state.setup.latest
-    if not (runtime.state.goal.setup and latest and latest.failure):
-        return None
-    return Result("missing", f"`setup` failed with {latest.failure}", output=latest.output, failure=latest.failure)
-
-
-def _set_up(runtime: Runtime, command: str, inputs: str) -> None:
-    workspace, sandbox, state = runtime.workspace, runtime.sandbox, runtime.state
-    site, began = branch_site(runtime), time.monotonic()
-    runtime.journal.append_if_current(ev.SetupBegan(command))
-    runtime.worker.close()  # it has the old layers mounted, and gets the new ones when it is started again
-    with site.opened(for_setup=True):
-        stack, scratch = site.stack(discard_writes=False), sandbox.fresh_scratch()
-        reach = Permissions(network=not sandbox.can.confines)
-        finished = sandbox.run(
-            [*SHELL, command], SETUP_SECONDS, reach=reach, scratch=scratch, stack=stack, is_setup=True
-        )
-        made = site.keep_installed(succeeded=finished.code == 0)
-    workspace.log_layout(replace(workspace.layout, dependencies=topmost([*workspace.layout.dependencies, *made])))
-    output = output_to_log(finished.output)
-    failure = "" if finished.code == 0 else f"{finished.ending}: {finished.last_line()}".rstrip(": ")
-    copied_code = not failure and _has_copied_code(runtime)
-    inputs = _inputs(runtime, everything=True) if copied_code else inputs
-    events: list[ev.Event] = [ev.SetupRan(inputs, failure, output, round(time.monotonic() - began, 3), copied_code)]
-    if failure and not state.baselined:
-        events.append(ev.Escalated("start", _start_error(runtime, failure, output)))
-    runtime.journal.append(*events)
-    sandbox.dependencies.finish_setup()
-
-
-def _inputs(runtime: Runtime, *, everything: bool) -> str:
+def setup_inputs(goal: Goal, project: Project, snapshot: str, *, everything: bool) -> str:
     """A digest of all that decides what `setup` installs."""
-    workspace, goal = runtime.workspace, runtime.state.goal
-    changes = workspace.changes(TreeDiff(runtime.state.start, runtime.state.tree))
-    only_setup = replace(goal, success_evidence=(), tools=())
-    scripts = tuple(guarded_paths(only_setup, None, lambda path: workspace.text_in(runtime.state.tree, path)))
-    inputs = [
-        change for change in changes if everything or is_setup_input(change.path) or is_within(change.path, scripts)
-    ]
-    return hashlib.sha256(ascii((goal.setup, goal.allow.hosts, inputs)).encode()).hexdigest()[:16]
+    snapshots = project.snapshots
+    changes = snapshots.changes(
+        project.whole(project.start, project.captured.files if project.prefix else ""), project.whole(snapshot)
+    )
+    if not everything:
+        only_setup = replace(goal, success_evidence=(), tools=())
+        scripts = {project.prefix + path for path in guarded_in(only_setup, None, snapshots, snapshot)}
+        changes = [change for change in changes if is_setup_input(change.path) or is_within(change.path, scripts)]
+    return hashlib.sha256(ascii((goal.setup, goal.allow.hosts, changes)).encode()).hexdigest()[:16]
 
 
-def _has_copied_code(runtime: Runtime) -> bool:
+def failed_setup(ran: ev.SetupRan) -> CheckResult:
+    """The result of any check while `setup` fails."""
+    return CheckResult("missing", f"`setup` failed with {ran.failure}", output=ran.output, failure=ran.failure)
+
+
+def install_advice(goal: Goal, changed: Iterable[str]) -> list[str]:
+    """Tells the user to install, if these changes call for it: what a run installs stays in its own trees."""
+    manifests = sorted(set(filter(is_setup_input, changed)))
+    if not manifests:
+        return []
+    if goal.setup:
+        return [f"It changed {some(manifests, 3)}, so install the dependencies: `{goal.setup}`."]
+    return [f"It changed {some(manifests, 3)}, so you may need to install the dependencies."]
+
+
+def start_error(sandbox: Sandbox, ran: ev.SetupRan) -> str:
+    ending = "\n".join(ran.output.strip().splitlines()[-12:])
+    failed = f"`setup` ({sandbox.goal.setup}) failed with {ran.failure.partition(':')[0]}."
+    return f"{failed}{network_hint(sandbox)}\n{clip(ending, 2_000)}".strip()
+
+
+def _has_copied_code(sandbox: Sandbox, folders: list[str]) -> bool:
     """Whether it installed the project itself, and not as a link. The checks would then judge that copy of the code."""
-    workspace, sandbox = runtime.workspace, runtime.sandbox
-    project = workspace.location.as_seen(workspace.location.copy).as_uri()
-    for folder in workspace.dependency_folders:
-        installed = sandbox.dependencies.layer_of_setup(folder).files if sandbox.has_layers else folder
-        if any(
-            _is_copy_of(project, file) for file in installed.glob("lib/*/site-packages/*.dist-info/direct_url.json")
-        ):
-            return True
-    return False
+    tree = sandbox.setup_tree
+    project = sandbox.location(tree).seen_at.as_uri()
+    pattern = "lib/*/site-packages/*.dist-info/direct_url.json"
+    return any(_is_copy_of(project, record) for name in folders for record in (tree.top / name).glob(pattern))
 
 
 def _is_copy_of(project: str, record: Path) -> bool:
@@ -99,12 +97,3 @@ def _is_copy_of(project: str, record: Path) -> bool:
         origin = json.loads(record.read_bytes() if record.is_file() else b"")
         return is_within(origin["url"], (project,)) and not origin["dir_info"].get("editable")
     return False
-
-
-def _start_error(runtime: Runtime, failure: str, output: str) -> str:
-    goal, can, hint = runtime.state.goal, runtime.sandbox.can, ""
-    if can.confines and not goal.allow.hosts:
-        needs = "" if can.hosts else "under bubblewrap, "
-        hint = f" It has no network: {needs}`--allow packages` opens the package registries."
-    ending = "\n".join(output.strip().splitlines()[-12:])
-    return f"`setup` ({goal.setup}) failed with {failure.partition(':')[0]}.{hint}\n{clip(ending, 2_000)}".strip()

@@ -56,6 +56,8 @@ def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Eviden
             state.checks.rewrites[item.id] > MOST_RERUNS or (current(state, item.id) and latest.seq > since)
         ):
             continue
+        if latest and not thorough and latest.seq > state.last.replied and state.files.edits_in_step > 1:
+            continue  # the operator is typing, and the next step will do
         seconds = latest.event.seconds if latest and isinstance(latest.event, ev.Checked) else 0
         if (
             thorough

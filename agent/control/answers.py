@@ -14,12 +14,13 @@ from ...store.log.journal import Journal
 from ...store.log.locks import Lock
 from ...store.log.runs import Run, get_run
 from ...store.parsing.amounts import dollars
-from ...store.records import Request, TreeDiff
+from ...store.records import Request
 from ...store.text import some
 from ..files.workspace import Workspace
 from .caps import cap_raising_command
 from .launch import pass_to_runner, prepare_relaunch
 from .locking import holding
+from .rewinding import present_files
 from .stopping import end_without_runner
 from .telling import author, checked_note
 
@@ -141,9 +142,15 @@ def _check_not_void(log: Log, run: Run, request: Request) -> None:
     """Refuses to approve if files have changed since: any for a sign-off, and for a refused change its own."""
     if request.call:
         return
-    workspace, change = Workspace(Journal(log, run.id)), request.change
-    shown = (change.after if request.in_place else change.before) if change else request.tree
-    changed = {found.path for found in workspace.changes(TreeDiff(shown, workspace.snapshot()))}
+    workspace = Workspace(Journal(log, run.id))
+    change = request.change
+    if change:
+        shown = change.after if request.in_place else change.before
+        now = present_files(workspace, [found.path for found in workspace.changes(change)])
+    else:
+        shown = request.tree
+        now = present_files(workspace)
+    changed = {found.path for found in workspace.scope.changes(workspace.snapshots, shown, now)}
     if change:
         changed &= {found.path for found in workspace.changes(change)}
     if changed:

@@ -22,10 +22,6 @@ def check_paths(home: Home, goal: Goal, search_path: str) -> None:
             f"The workspace {workspace} holds goalkeep's own log ({home.state}), which the worker could then change. "
             "Start in your project's folder, or move the log with GOALKEEP_HOME."
         )
-    if goal.setup and not goal.branch:
-        raise UserError(
-            "`setup` would change your own dependencies, so it needs a branch: add `branch = true` to the goal."
-        )
     reaches = [*goal.success_evidence, *goal.tools]
     for path in map(Path, [*goal.allow.read, *(name for reach in reaches for name in (*reach.reads, *reach.writes))]):
         if not path.exists() and not path.is_relative_to(workspace):

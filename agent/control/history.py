@@ -39,12 +39,6 @@ def changed_files(log: Log, summary: Summary) -> tuple[FileChange, ...]:
         return snapshots.describe(changes, limit=len(changes))
 
 
-def swapped_files(log: Log, summary: Summary) -> tuple[str, ...]:
-    """The paths at which a trial that was cut off has left other files than the worker's."""
-    swap = _unfinished_trial(log, summary)
-    return tuple(change.path for change in snapshots_of(log, summary).changes(swap.before, swap.after)) if swap else ()
-
-
 def checkpoint_at(state: RunState, step: int) -> Checkpoint:
     if not state.files.checkpoints:
         raise UserError(f"Run {state.id} has taken no snapshot, so it has changed nothing.")
@@ -68,8 +62,7 @@ def reading_snapshots(summary: Summary) -> Generator[None]:
 def _changes_of_run(log: Log, snapshots: Snapshots, run: Summary) -> tuple[str, list[Change]]:
     """The snapshot that they begin from, and the changes."""
     edits = [edit.move for edit in log.events(run.id, ev.OperatorEdited)]
-    swap = _unfinished_trial(log, run)
-    move = TreeDiff(run.start or EMPTY_TREE, swap.before if swap else run.tree or EMPTY_TREE)
+    move = TreeDiff(run.start or EMPTY_TREE, run.tree or EMPTY_TREE)
     return move.before, _without_edits(snapshots, move, edits)
 
 
@@ -80,18 +73,6 @@ def _changes_of_step(log: Log, snapshots: Snapshots, run: Summary, step: int) ->
     before = fold(takewhile(lambda entry: entry.step < step, log.read(run.id))).checkpoint if step else after
     edits = state.files.operator_edits[before.edits : after.edits]
     return before.tree, _without_edits(snapshots, TreeDiff(before.tree, after.tree), edits)
-
-
-def _unfinished_trial(log: Log, run: Summary) -> TreeDiff | None:
-    """The move by which a trial swapped other files in for the worker's, if it has not put them back."""
-    swap = None
-    for entry in log.read(run.id, only=[ev.Restoring, ev.Restored]):
-        match entry.event:
-            case ev.Restoring(purpose="trial", move=move):
-                swap = move
-            case ev.Restored(purpose="put_back"):
-                swap = None
-    return swap
 
 
 def _without_edits(snapshots: Snapshots, move: TreeDiff, edits: Sequence[TreeDiff]) -> list[Change]:

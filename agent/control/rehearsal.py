@@ -1,10 +1,10 @@
-"""Runs a goal's real baseline, with no model, in a log that is thrown away."""
+"""Takes a goal's real baseline for `lint`, with no model and no log, in a tree that is thrown away."""
 
 from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,20 +13,21 @@ from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.home import Home
 from ...store.log.database import Log
-from ...store.log.journal import Journal, Overtaken
-from ...store.log.locks import Lock
-from ...store.records import SandboxKind, TestOutcome, TreeDiff
+from ...store.records import SandboxKind, TestOutcome
 from ...store.text import count, some
+from ..checks.check_run import Reference, write_trail
+from ..checks.notes import Baseline
+from ..checks.running import run_checks
+from ..checks.setup import run_setup, start_error
 from ..files.branches.start import temporary_start
-from ..loop.decide import decide
-from ..runner import perform
-from ..runtime import Runtime
+from ..files.disk import remove_tree
+from ..files.policy.guarding import policy_for
+from ..files.project import Project
+from ..files.snapshots import Snapshots
 from ..sandbox.environment import freeze_environment
-from ..sandbox.selection import choose_sandbox
+from ..sandbox.sandbox import Sandbox
+from ..sandbox.soundness import check_judges_the_tree
 from .goal_paths import check_paths
-from .locking import holding
-
-RUN = "rehearsal"
 
 
 @dataclass(frozen=True)
@@ -38,45 +39,43 @@ class Rehearsal:
 
 
 def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) -> Rehearsal:
-    """Takes the baseline, and raises what would be a run's start error. Nothing is written to `log`."""
-    home, env = log.home, freeze_environment()
+    """Raises what would be a run's start error."""
+    env = freeze_environment()
     if not Path(goal.workspace).is_dir():
         raise UserError(f"The workspace {goal.workspace} is not a folder.")
-    if not goal.branch and Lock(home.lock_file(goal.workspace)).holder():
-        raise UserError(f"A run or a command is busy in {goal.workspace}. Wait for it, or lint with --no-baseline.")
-    check_paths(home, goal, env["PATH"])
-    settings = home.settings()
-    launched = ev.Launched(choose_sandbox(goal, settings), settings.prices_for(goal))
-    with (
-        nullcontext() if goal.branch else holding(log, goal.workspace),
-        tempfile.TemporaryDirectory(prefix="rehearsal-", dir=home.state) as folder,
-        closing(Log(Home(Path(folder), home.config))) as scratch,
-        temporary_start(scratch.home, goal.workspace) if goal.branch else nullcontext() as point,
-    ):
-        scratch.append(RUN, ev.RunStarted(goal, env, str(goal_file.resolve()), starting_point=point), launched)
-        runtime = Runtime(Journal(scratch, RUN))
-        if not goal.branch:
-            runtime.workspace.outputs_file = home.outputs_file(goal.workspace)  # a run must know what these checks made
+    check_paths(log.home, goal, env["PATH"])
+    with ExitStack() as stack:
+        scratch = Home(Path(tempfile.mkdtemp(prefix="rehearsal-", dir=log.home.state)), log.home.config)
+        stack.callback(remove_tree, scratch.state)
+        point = stack.enter_context(temporary_start(scratch, goal.workspace)) if goal.branch else None
+        snapshots = Snapshots(scratch.snapshots(point.checkout if point else goal.workspace))
+        sandbox = Sandbox.for_goal(goal, env, Project(snapshots, goal.workspace, point), log.home, scratch.state)
         if goal.checks:
             say(f"Running {count(len(goal.checks), 'check')}…")
-        _take_baseline(runtime)
-        changed = runtime.workspace.changes(TreeDiff(runtime.state.start, runtime.state.tree))
-        if changed and not goal.branch:
-            say(f"Changed while the checks ran, and left so: {some([change.path for change in changed])}.")
-        return _gather(runtime)
+        return _take_baseline(sandbox, str(goal_file.resolve()), say)
 
 
-def _take_baseline(runtime: Runtime) -> None:
-    state = runtime.state
-    while not state.baselined:
-        with suppress(Overtaken):
-            perform(runtime, decide(state))
-        if state.ending:
-            raise UserError(state.ending.message)
-
-
-def _gather(runtime: Runtime) -> Rehearsal:
-    state, log = runtime.state, runtime.journal.log
-    results = {result.evidence: result for result in log.events(RUN, ev.Checked)}
-    tests = {item.id: state.checks.baselines.get(item.tests, {}) for item in state.goal.checks if item.tests}
-    return Rehearsal(state.sandbox, [*results.values()], tests, next(log.events(RUN, ev.BaselineTaken)))
+def _take_baseline(sandbox: Sandbox, goal_file: str, say: Callable[[str], None]) -> Rehearsal:
+    goal = sandbox.goal
+    tree = sandbox.check_tree
+    start = sandbox.project.begin()
+    tree.sync(start)
+    check_judges_the_tree(sandbox, tree)
+    if goal.setup:
+        ran = run_setup(sandbox, start)
+        if ran.failure:
+            raise UserError(start_error(sandbox, ran))
+    policy = policy_for(goal, goal_file, sandbox.project.snapshots, start)
+    reference = Reference(policy, write_trail(sandbox, []), start, start)
+    results = dict(zip(goal.checks, run_checks(goal.checks, tree, start, sandbox, reference), strict=True))
+    for item, result in results.items():
+        if result.unusable:
+            raise UserError(f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}.")
+    changed = [change.path for result in results.values() for change in result.changes]
+    if changed:
+        say(f"The checks change {some(changed)}. A run keeps that, and `lint` has left your files as they were.")
+    checked = {item.id: result.as_event(item.id, start) for item, result in results.items()}
+    by_command = {result.baseline.command: result.baseline.tests for result in results.values() if result.baseline}
+    by_id = {item.id: by_command.get(item.tests, {}) for item in goal.checks if item.tests}
+    baseline = Baseline(sandbox, tree, start, policy, checked, by_command).as_event()
+    return Rehearsal(sandbox.kind, list(checked.values()), by_id, baseline)

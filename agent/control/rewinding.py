@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
@@ -11,12 +11,13 @@ from typing import NamedTuple
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.database import Log
-from ...store.log.journal import Journal
 from ...store.log.runs import get_run
-from ...store.records import Purpose, TreeDiff
+from ...store.records import Purpose
 from ...store.state.run import fold
 from ...store.state.summary import Summary
-from ..files.going_back import way_to_rewind
+from ..files.branches.result import update_branch
+from ..files.folder import Folder
+from ..files.reverting import paths_to_rewind, rewind_to
 from ..files.snapshots import EMPTY_TREE, Change
 from ..files.workspace import Workspace
 from .history import checkpoint_at, reading_snapshots, snapshots_of
@@ -29,53 +30,52 @@ class Rewind(NamedTuple):
 
 
 def plan_rewind(log: Log, run_id: str, step: int) -> Rewind:
-    """What `rewind` would do. It changes no file."""
-    with _rewinding(log, run_id) as journal:
-        checkpoint = checkpoint_at(journal.state, step)
-        workspace, files = recovered(journal, restores=False), journal.state.files
-        half_done = files.restoring.move if files.restoring else files.trial_swap
-        begun = {change.path for change in workspace.changes(half_done)} if half_done else set[str]()
-        changes, kept = way_to_rewind(workspace, checkpoint)
-    return Rewind(sorted(begun | {change.path for change in changes}), [path for path in kept if path not in begun])
+    """What `rewind` would do. It changes none of the user's files."""
+    with _rewinding(log, run_id) as workspace:
+        checkpoint = checkpoint_at(workspace.state, step)
+        now = present_files(workspace, paths_to_rewind(workspace, checkpoint))
+        changes, kept = rewind_to(workspace, checkpoint, now)
+        return Rewind([change.path for change in changes], kept)
 
 
 def rewind(log: Log, run_id: str, step: int) -> Rewind:
     """Restores the files as they were after a step, except those that the operator has edited since."""
-    with _rewinding(log, run_id) as journal:
-        checkpoint, since = checkpoint_at(journal.state, step), journal.state.seq
-        workspace = recovered(journal)
-        changes, kept = way_to_rewind(workspace, checkpoint)
-        skipped = _apply(workspace, "rewind", changes)
-        _update_branch(journal, workspace, f"The files were rewound to {f'step {step}' if step else 'the start'}.")
-        return Rewind(_restored_since(journal, since), [*kept, *skipped])
+    with _rewinding(log, run_id) as workspace:
+        checkpoint = checkpoint_at(workspace.state, step)
+        now = present_files(workspace, paths_to_rewind(workspace, checkpoint))
+        changes, kept = rewind_to(workspace, checkpoint, now)
+        done = _apply(workspace, "rewind", changes)
+        update_branch(workspace, f"The files were rewound to {f'step {step}' if step else 'the start'}.")
+        return Rewind(done.paths, [*kept, *done.kept])
 
 
 def plan_undo(log: Log, run_id: str, event: int) -> Rewind:
-    """What `undo` would do. It changes no file."""
-    with _rewinding(log, run_id) as journal:
-        return Rewind([change.path for change in _before_event(Workspace(journal), log, event)[1]], [])
+    """What `undo` would do. It changes none of the user's files."""
+    with _rewinding(log, run_id) as workspace:
+        _, changes = _before_event(workspace, event)
+        return Rewind([change.path for change in changes], [])
 
 
 def undo(log: Log, run_id: str, event: int) -> Rewind:
     """Gives the files that a call or a restore changed the bytes that they had before it. This too can be undone."""
-    with _rewinding(log, run_id) as journal:
-        since, workspace = journal.state.seq, recovered(journal)
-        skipped = _apply(workspace, *_before_event(workspace, log, event))
-        _update_branch(journal, workspace, f"What event {event} did to the files was undone.")
-        return Rewind(_restored_since(journal, since), skipped)
+    with _rewinding(log, run_id) as workspace:
+        done = _apply(workspace, *_before_event(workspace, event))
+        update_branch(workspace, f"What event {event} did to the files was undone.")
+        return done
 
 
-def recovered(journal: Journal, *, restores: bool = True) -> Workspace:
-    """The workspace, once whatever a dead runner left half done is finished. Without `restores`, it is only logged."""
-    from ..runner import finish_interrupted
-    from ..runtime import Runtime
-
-    finish_interrupted(runtime := Runtime(journal), restores=restores)
-    return runtime.workspace
+def present_files(workspace: Workspace, paths: Collection[str] | None = None) -> str:
+    """The run's files with the operator's latest edits, at these paths or at all. It logs nothing."""
+    if not workspace.state.starting_point:
+        return Folder(workspace).with_saves(paths)
+    return workspace.snapshot() if workspace.copy.exists else workspace.state.tree
 
 
 @contextmanager
-def _rewinding(log: Log, run_id: str) -> Generator[Journal]:
+def _rewinding(log: Log, run_id: str) -> Generator[Workspace]:
+    """Gives the run's files, once whatever a dead runner left half done in its copy is finished."""
+    from ..runner import finish_interrupted
+
     run = get_run(log, run_id)
     if run.summary.starting_point and run.status == "success":
         kept = f" Its result is the branch {run.branch}." if run.branch else ""
@@ -86,40 +86,37 @@ def _rewinding(log: Log, run_id: str) -> Generator[Journal]:
     with at_rest(log, run, "rewind") as journal, snapshots.in_use():
         with reading_snapshots(run.summary):
             snapshots.entries(journal.state.start or EMPTY_TREE)
-        yield journal
+        yield finish_interrupted(journal)
 
 
-def _apply(workspace: Workspace, purpose: Purpose, changes: list[Change]) -> list[str]:
-    """Logs what is on disk at these paths, and makes the changes. Gives the paths that were in the way."""
-    if not changes:
-        return []
-    state, find = workspace.state, workspace.snapshots.find
-    found = (Change(change.path, find(state.tree, change.path), change.old) for change in changes)
-    workspace.log_edits([change for change in found if change.old != change.new])
-    return list(workspace.restore(purpose, workspace.move_by(changes)).skipped)
+def _apply(workspace: Workspace, purpose: Purpose, changes: list[Change]) -> Rewind:
+    """Logs the operator's edits at these paths, makes the changes, and writes them to the user's folder."""
+    paths = {change.path for change in changes}
+    folder = None if workspace.state.starting_point else Folder(workspace)
+    if folder:
+        folder.sync_paths(paths, write=False)
+    elif workspace.copy.exists:
+        workspace.notice_edits()
+    find = workspace.snapshots.find
+    due = [change for change in changes if find(workspace.state.tree, change.path) == change.old]
+    if due:
+        workspace.restore(purpose, workspace.diff_by(due))
+    blocked = folder.sync_paths(()) if folder else []
+    restored = {change.path for change in due}.difference(blocked)
+    return Rewind(sorted(restored), sorted(paths - restored))
 
 
-def _before_event(workspace: Workspace, log: Log, seq: int) -> tuple[Purpose, list[Change]]:
+def _before_event(workspace: Workspace, seq: int) -> tuple[Purpose, list[Change]]:
     """The changes that take an event back. What comes back from a call or an undo counts as the operator's own."""
+    log = workspace.journal.log
     run = workspace.state.id
     entry = next(log.read(run, after=max(seq, 1) - 1), None)
-    if not entry or entry.seq != seq or not isinstance(event := entry.event, ev.Restored | ev.ToolReturned):
+    event = entry.event if entry and entry.seq == seq else None
+    if not isinstance(event, ev.Restored | ev.ToolReturned):
         raise UserError(f"Event {seq} of run {run} is no call or restore. `goalkeep log {run}` lists them.")
     before = fold(takewhile(lambda earlier: earlier.seq < seq, log.read(run)), Summary).tree
-    wanted = workspace.changes(TreeDiff(event.tree, before))
-    now = workspace.snapshot_of([change.path for change in wanted])
+    wanted = workspace.scope.changes(workspace.snapshots, event.tree, before)
+    now = present_files(workspace, [change.path for change in wanted])
     changes = [change._replace(old=workspace.snapshots.find(now, change.path)) for change in wanted]
     is_theirs = isinstance(event, ev.ToolReturned) or event.purpose in ("undo", "bring_back")
     return "bring_back" if is_theirs else "rewind", [change for change in changes if change.old != change.new]
-
-
-def _restored_since(journal: Journal, seq: int) -> list[str]:
-    """With the paths of a restore that was killed earlier, and has only now been finished."""
-    return sorted({path for done in journal.log.events(journal.state.id, ev.Restored, seq) for path in done.paths})
-
-
-def _update_branch(journal: Journal, workspace: Workspace, note: str) -> None:
-    from ..loop.branching import update_branch
-
-    if (result := journal.state.result) is None or result.tree != journal.state.tree:
-        update_branch(journal, workspace, note)

@@ -74,14 +74,13 @@ def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> Non
     from ..loop.endings import ended, log_ending
     from ..notify import notify
     from ..runner import finish_interrupted
-    from ..runtime import Runtime
 
     journal = Journal(log, run_id)
     if first:
         journal.append(*first)
     with suppress(UserError, OSError):  # the workspace may be gone; a resume will try again
-        finish_interrupted(Runtime(journal))
-    log_ending(journal, Workspace(journal), ended(journal.state, "stopped", why), forced=True)
+        finish_interrupted(journal)
+    log_ending(Workspace(journal), ended(journal.state, "stopped", why), forced=True)
     notify(log, run_id)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from ..ecosystems.table import ECOSYSTEMS, words
@@ -62,8 +62,8 @@ def is_secret(name: str) -> bool:
     return name[:4].lower() == ".env" and not _EXAMPLE.search(name.lower())  # on macOS, .ENV is .env
 
 
-def is_within(path: str, folders: tuple[str, ...]) -> bool:
-    return any(path == folder or path.startswith(folder + "/") for folder in folders)
+def is_within(path: str, folders: Collection[str]) -> bool:
+    return path in folders or any(folder in folders for folder in folders_of(path))
 
 
 def folders_of(path: str) -> list[str]:

@@ -1,25 +1,25 @@
-"""Settles a set of changes: takes the snapshot, applies the policy, and refuses and undoes what is forbidden.
+"""Settles a set of changes to the copy: applies the policy, and refuses and undoes what is forbidden.
 
 Policy goes by effect, so it is the same for a tool call, a check and an outside agent's step.
 """
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.records import FileChange, Request, TreeDiff
+from ...store.state.run import RunState
 from ...store.text import some
-from .authorship import may_be_work, overwritten, snapshot_after_crash, unseen_edits
-from .policy.rules import DEPENDENCY, GIT
-from .refusals import refuse, request_id
-from .snapshots import Change
+from .path_classes import is_within
+from .snapshots import Change, Snapshots
 from .workspace import Workspace
 
 DIFF_LIMIT = 200_000
+REFUSALS_TO_STOP = 3
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,7 @@ class Author:
 
     name: str  # as it begins a sentence
     is_check: bool = False
-    granted: tuple[Path, ...] = ()  # it may change anything in these
-    may_install: bool = False  # it may make dependency folders and repositories
-    paths: tuple[str, ...] | None = None  # the only ones that it can have changed, if that is known
-    crashed: bool = False  # the runner died meanwhile, so the operator may have made some of the changes since
-    beside_operator: bool = False  # its changes cannot be told from the operator's, and are not to be undone unasked
+    granted: tuple[str, ...] = ()  # it may change anything in these paths of the workspace; "." is all of it
 
 
 class Settlement(NamedTuple):
@@ -46,81 +42,79 @@ class Settlement(NamedTuple):
     spared: tuple[str, ...] = ()  # put back, since it wrote over edits of the operator's that it had not seen
 
 
-def settle(workspace: Workspace, author: Author, after: str | None = None) -> Settlement:
-    """Rules on all that has changed since the latest logged snapshot. `after` is a new one, if the caller took it."""
-    state, snapshots = workspace.state, workspace.snapshots
-    known_secrets = [] if author.crashed else workspace.latest.secrets
-    after = after or _snapshot(workspace, author)
-    move, unguarded = TreeDiff(state.tree, after), _unguarded(workspace, author, known_secrets)
-    changes = workspace.changes(move)
-    if author.beside_operator:
-        workspace.log_doubt([change for change in changes if may_be_work(snapshots, change)])
+def settle(workspace: Workspace, author: Author) -> Settlement:
+    """Rules on all that has changed in the copy since the latest logged snapshot."""
+    state = workspace.state
+    snapshots = workspace.snapshots
+    diff = TreeDiff(state.tree, workspace.snapshot() if workspace.copy.exists else state.tree)
+    changes = workspace.changes(diff)
     if not state.baselined:  # the worker has had no hand in these
-        return Settlement(move, snapshots.describe(changes))
-    objections = _objections(workspace, author, changes, may_have_moved=bool(unguarded))
-    spared = [] if author.is_check or author.crashed else overwritten(snapshots, unseen_edits(workspace), changes)
-    refusal, events = _refusal(workspace, author, after, objections, unguarded)
-    undone = spared if author.crashed or author.beside_operator else [*spared, *objections]
-    kept = [change for change in changes if change not in objections and change not in spared]
-    granted = [change for change in kept if _is_granted(workspace, author, change.path)]
-    return Settlement(
-        move,
-        snapshots.describe(kept),
-        TreeDiff(move.before, snapshots.patched(move.before, granted)) if granted else None,
-        refusal,
-        (*events, ev.Restoring("undo", TreeDiff(after, _without(workspace, after, undone)))) if undone else events,
-        tuple(change.path for change in spared),
-    )
+        return Settlement(diff, snapshots.describe(changes))
+    objections: dict[Change, str] = {}
+    for change in changes:
+        why = None if _is_granted(author, change) else workspace.objection(change, by_check=author.is_check)
+        if why:
+            objections[change] = why
+    spared = [] if author.is_check else overwritten(snapshots, unseen_edits(workspace), changes)
+    undone = {*spared, *objections}
+    kept = [change for change in changes if change not in undone]
+    granted = [change for change in kept if _is_granted(author, change)]
+    refusal, events = _refusal(workspace, author, diff.after, objections)
+    if undone:
+        events += (ev.Restoring("undo", TreeDiff(diff.after, _without(snapshots, diff.after, undone))),)
+    sanctioned = workspace.diff_by(granted) if granted else None
+    return Settlement(diff, snapshots.describe(kept), sanctioned, refusal, events, tuple(c.path for c in spared))
 
 
-def _snapshot(workspace: Workspace, author: Author) -> str:
-    if author.crashed:
-        return snapshot_after_crash(workspace)
-    if author.paths is not None:
-        return workspace.snapshot_of(author.paths)
-    return workspace.snapshot_with_installed() if author.may_install else workspace.snapshot()
+def refuse(state: RunState, reason: str, request: Request | None = None) -> tuple[ev.Event, ...]:
+    """The events that refuse a call or a change, and hand it to a person when they must."""
+    refused = ev.Refused(reason, request.detail if request and request.change else "")
+    if state.goal.on_refusal != "undo" or state.files.refusals + 1 >= REFUSALS_TO_STOP:
+        return refused, ev.Escalated("refusal", reason, request)
+    return (refused,)
 
 
-def _without(workspace: Workspace, tree: str, changes: Iterable[Change]) -> str:
-    return workspace.snapshots.patched(tree, [change.reversed() for change in changes])
+def request_id() -> str:
+    return secrets.token_hex(3)
 
 
-def _is_granted(workspace: Workspace, author: Author, path: str) -> bool:
-    return any((workspace.root / path).is_relative_to(given) for given in author.granted)
+def unseen_edits(workspace: Workspace) -> list[Change]:
+    """The operator's edits that the worker has not been told of."""
+    edits = [event.move for event in workspace.state.worker.news if isinstance(event, ev.OperatorEdited)]
+    return [change for edit in edits for change in workspace.changes(edit)]
 
 
-def _unguarded(workspace: Workspace, author: Author, known_secrets: list[str]) -> list[str]:
-    """The forbidden changes that no snapshot holds: those that the sandbox noticed, and new secrets."""
-    noticed, workspace.unguarded = workspace.unguarded, []
-    made = [] if author.is_check or author.crashed else workspace.forbidden_secrets(besides=set(known_secrets))
-    return [*noticed, *(path for path in made if not _is_granted(workspace, author, path))]
+def overwritten(snapshots: Snapshots, edits: Iterable[Change], changes: Iterable[Change]) -> list[Change]:
+    """The changes that take away something which one of the edits had added."""
+    by_path = {change.path: change for change in changes}
+    lost = {edit.path for edit in edits if edit.path in by_path and _drops(snapshots, edit, by_path[edit.path])}
+    return [by_path[path] for path in sorted(lost)]
 
 
-def _objections(
-    workspace: Workspace, author: Author, changes: list[Change], *, may_have_moved: bool
-) -> dict[Change, str]:
-    """The forbidden changes, with the reasons. A repository or dependency folder that was moved must not be deleted."""
-    policed = (change for change in changes if not _is_granted(workspace, author, change.path))
-    found = {change: why for change in policed if (why := workspace.objection(change, by_check=author.is_check))}
-    return {c: why for c, why in found.items() if c.old or not may_have_moved or why not in (GIT, DEPENDENCY)}
+def _drops(snapshots: Snapshots, edit: Change, change: Change) -> bool:
+    if snapshots.lines(edit.new) is None:  # it is not text
+        return change.old == edit.new
+    added, _ = snapshots.line_changes(edit)
+    _, removed = snapshots.line_changes(change)
+    return not {line for line in added if line.strip()}.isdisjoint(removed)
+
+
+def _without(snapshots: Snapshots, tree: str, changes: Iterable[Change]) -> str:
+    return snapshots.patched(tree, [change.reversed() for change in changes])
+
+
+def _is_granted(author: Author, change: Change) -> bool:
+    return "." in author.granted or is_within(change.path, author.granted)
 
 
 def _refusal(
-    workspace: Workspace, author: Author, after: str, objections: dict[Change, str], unguarded: list[str]
+    workspace: Workspace, author: Author, after: str, objections: dict[Change, str]
 ) -> tuple[str | None, tuple[ev.Event, ...]]:
-    lasting = f"{author.name} changed {some(unguarded)}, which this sandbox cannot guard and goalkeep cannot undo."
     if not objections:
-        return (lasting, refuse(workspace.state, lasting, stop=True)) if unguarded else (None, ())
+        return None, ()
     paths = some([f"{change.path} ({why})" for change, why in objections.items()], 3)
-    forbidden, stays = TreeDiff(_without(workspace, after, objections), after), author.crashed or author.beside_operator
-    diff = workspace.snapshots.excerpt(forbidden.before, after, DIFF_LIMIT)
-    doubt = "That may be your own edit, so it is still there."
-    if author.crashed:
-        reason = f"{author.name} was cut off, and {paths} changed since it began. {doubt}"
-    elif author.beside_operator:
-        reason = f"{author.name} was running when {paths} changed. {doubt}"
-    else:
-        reason = f"{author.name} changed {paths}. That change was undone."
-    reason = f"{lasting} {reason}" if unguarded else reason
-    request = Request(request_id(), "refusal", f"Change {paths}", diff, change=forbidden, in_place=stays)
-    return reason, refuse(workspace.state, reason, request, stop=stays or bool(unguarded))
+    forbidden = TreeDiff(_without(workspace.snapshots, after, objections), after)
+    detail = workspace.snapshots.excerpt(forbidden.before, after, DIFF_LIMIT)
+    request = Request(request_id(), "refusal", f"Change {paths}", detail, change=forbidden)
+    reason = f"{author.name} changed {paths}. That change was undone."
+    return reason, refuse(workspace.state, reason, request)

@@ -30,7 +30,8 @@ class Unsigned:
 
 
 def unsigned_changes(workspace: Workspace) -> Unsigned:
-    state, history = workspace.state, _History(workspace)
+    state = workspace.state
+    history = _History(workspace)
     operator_edits = set(state.files.operator_edits)
     for move in state.files.accepted:
         for change in workspace.changes(move):
@@ -47,9 +48,10 @@ def unsigned_changes(workspace: Workspace) -> Unsigned:
 
 def approved_changes(workspace: Workspace) -> list[Change]:
     """The changes to protected files that a person approved or a declared tool made, and not the operator's edits."""
-    files, protection = workspace.state.files, workspace.policy.protection
-    moves = [move for move in files.accepted if move not in files.operator_edits]
-    return [change for move in moves for change in workspace.changes(move) if protection(change.path, existed=True)]
+    files = workspace.state.files
+    diffs = [diff for diff in files.accepted if diff not in files.operator_edits]
+    changes = [change for diff in diffs for change in workspace.changes(diff)]
+    return [change for change in changes if workspace.policy.protection(change.path, existed=True)]
 
 
 def needs_signoff(workspace: Workspace, change: Change) -> bool:
@@ -71,7 +73,8 @@ class _History:
     replaced: dict[str, Node | None] = field(default_factory=dict[str, Node | None])  # by the operator, unconfirmed
 
     def add(self, change: Change, *, by_operator: bool) -> None:
-        path, whole = change.path, self.since_agreed(change.path, change.new)
+        path = change.path
+        whole = self.since_agreed(path, change.new)
         self.note_workers_part(path, change.old)  # saving a file does not sign what the worker had done to it
         self.accepted[path] = change.new
         if not needs_signoff(self.workspace, whole):
@@ -105,7 +108,8 @@ def _accidental(history: _History) -> set[str]:
 
 def _is_by_git(workspace: Workspace, edit: Change) -> bool:
     """Whether HEAD has the new version, or git has put the old one away in a stash or on another branch."""
-    git, lines = Git(workspace.state.goal.workspace), workspace.snapshots.lines
+    git = Git(workspace.state.goal.workspace)
+    lines = workspace.snapshots.lines
     committed = git.attempt("cat-file", "blob", f"HEAD:./{edit.path}").stdout.splitlines()
     is_put_away = edit.old and committed != lines(edit.old) and git.ask("cat-file", "-e", edit.old.sha) is not None
     return committed == lines(edit.new) or bool(is_put_away)

@@ -1,232 +1,217 @@
-"""A run's files: takes their snapshots, logs the operator's edits, and restores earlier states."""
+"""A run's files: the snapshots that its log names, the policy over them, and the private copy that holds them."""
 
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+
+from msgspec.structs import astuple
 
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.journal import Journal
 from ...store.records import Layout, Purpose, TreeDiff
 from ...store.text import some
-from ..sandbox.capabilities import capabilities
-from .heartbeat import Heartbeat
-from .location import Location
-from .policy.rules import DEPENDENCY, Policy, Protection, keeps_every_line, strictest
-from .policy.scripts import guarded_paths
-from .snapshots import EMPTY_TREE, Change, Snapshots
-from .snapshots.restore import restore
-from .snapshots.scanner import Scanner
-from .snapshots.survey import with_installed
-from .snapshots.walks import Scan, Scope
+from .path_classes import BUILD_OUTPUT, REPORTS, is_within
+from .policy.guarding import policy_for
+from .policy.rules import DEPENDENCY, Policy, keeps_every_line
+from .project import Project
+from .snapshots import Change, Snapshots
+from .snapshots.scope import Scope
+from .tree import Tree
 
-LOOKS_TO_SETTLE = 100
-PAID_LOOKS_TO_SETTLE = 5  # when each edit outdates an answer of the evaluator, or the `minutes` are up
-
-
-class _Original(NamedTuple):
-    start: str
-    moves: int  # how many of the accepted moves it holds
-    tree: str
+MOST_ROUNDS = 5  # of checks that the operator's edits may outrun in one step
 
 
 class Workspace:
     def __init__(self, journal: Journal) -> None:
-        self._journal, self.state = journal, journal.state
-        self._home = home = journal.log.home
-        self.root = self.location.in_copy(Path(self.state.goal.workspace))  # on disk, which commands may not see it as
-        self.snapshots = Snapshots(home.snapshots(self.state.project))
-        self.is_shared = not self.location.is_private  # whether the operator works in these files too
-        run_folder = home.run_folder(self.state.id)
-        self.outputs_file = home.outputs_file(str(self.root)) if self.is_shared else run_folder / "outputs"
-        self.heartbeat = Heartbeat(run_folder / "heartbeat")
-        self.latest = Scan()
-        self._scanned_at: float | None = None
-        self.unguarded: list[str] = []  # what commands changed beyond the snapshots' reach, until that is settled
-        self._scanner = Scanner(str(self.root), self.snapshots)
+        self.journal = journal
+        self.state = journal.state
+        self.snapshots = Snapshots(journal.log.home.snapshots(self.state.project))
+        self.trees_folder = journal.log.home.run_folder(self.state.trees_owner)
+        self._copy: Tree | None = None
         self._policy: Policy | None = None
-        self._original = _Original("", 0, "")
+        self._original = ("", 0, "")  # the start that it is for, how many accepted changes it holds, and itself
 
     @property
-    def location(self) -> Location:
-        return Location.of(self._home, self.state)
+    def copy(self) -> Tree:
+        """The worker's tree."""
+        if self._copy is None:
+            self._copy = Tree(self._open_project(), self.trees_folder)
+        self._copy.may_install = not self.state.goal.tools  # a declared tool would run what the worker put there
+        return self._copy
+
+    def choose_start(self, copied: ev.Copied) -> None:
+        """Logs what a run on a branch starts from."""
+        self.journal.append(copied)
+        self._copy = None
 
     @property
-    def root_as_seen(self) -> Path:
-        """The folder that commands run in, by the path that they know."""
-        return self.location.as_seen(self.root)
-
-    @property
-    def dependency_folders(self) -> list[Path]:
-        """On a branch, also those elsewhere in the repository."""
-        copied, copy = self.state.files.copied, self.location.copy
-        hoisted = [copy / name for name in copied.layout.dependencies] if copied else []
-        return sorted({*hoisted, *(self.root / name for name in self.layout.dependencies)})
-
-    @property
-    def may_install(self) -> bool:
-        """Whether the worker may make dependency folders. A declared tool would run what it put in them."""
-        return not self.is_shared and not self.state.goal.tools
+    def project(self) -> Project:
+        return self.copy.project
 
     @property
     def layout(self) -> Layout:
         return self.state.files.layout or Layout()
 
     @property
+    def scope(self) -> Scope:
+        return Scope.of(self.layout, self.state.start)
+
+    @property
     def policy(self) -> Policy:
-        goal = self.state.goal
-        if self._policy is None or self._policy.goal is not goal:
-            guarded = guarded_paths(goal, self.state.goal_file, partial(self.text_in, self.original))
-            self._policy = Policy(goal, self._with_link_targets(guarded))
+        if self._policy is None or self._policy.goal is not self.state.goal:
+            self._policy = policy_for(self.state.goal, self.state.goal_file, self.snapshots, self.original)
         return self._policy
 
     @property
     def original(self) -> str:
         """The starting files with the changes that a person made or allowed."""
-        start, accepted = self.state.start, self.state.files.accepted
-        _, moves, tree = self._original if self._original.start == start else (start, 0, start)
-        for move in accepted[moves:]:
-            tree = self.snapshots.patched(tree, self.changes(move))
-        self._original = _Original(start, len(accepted), tree)
+        accepted = self.state.files.accepted
+        start, count, tree = self._original
+        if start != self.state.start:
+            count = 0
+            tree = self.state.start
+        tree = self.with_changes(tree, accepted[count:])
+        self._original = (self.state.start, len(accepted), tree)
         return tree
 
-    def changes(self, move: TreeDiff) -> list[Change]:
-        return self.snapshots.changes(move.before, move.after)
+    def changes(self, diff: TreeDiff) -> list[Change]:
+        return self.snapshots.changes(diff.before, diff.after)
 
-    def move_by(self, changes: list[Change]) -> TreeDiff:
-        """The move from the latest logged snapshot that makes these changes."""
+    def with_changes(self, tree: str, diffs: Iterable[TreeDiff]) -> str:
+        """A snapshot with these changes made, one after another, to the paths that are still held."""
+        for diff in diffs:
+            tree = self.snapshots.patched(tree, self.scope.changes(self.snapshots, diff.before, diff.after))
+        return tree
+
+    def diff_by(self, changes: list[Change]) -> TreeDiff:
+        """The diff from the latest logged snapshot that makes these changes."""
         return TreeDiff(self.state.tree, self.snapshots.patched(self.state.tree, changes))
 
-    def text_in(self, tree: str, path: str) -> str | None:
-        node = self.snapshots.find(tree, path)
-        return node and b"\n".join([*(self.snapshots.lines(node) or ()), b""]).decode(errors="replace")
+    def open(self) -> None:
+        """Logs the start if that is due, brings the layout up to date, and makes the copy if there is none."""
+        project = self.project
+        start = project.begin()
+        if self.state.files.layout is None:
+            commit = project.git.head() if project.git and not project.point else None
+            self.journal.append(ev.Surveyed(project.layout_inside, start, start, commit or ""))
+            self.copy.sync(start)  # a watch's last cycle has left its own files there
+            return
+        self._log_layout()
+        if not self.copy.exists:
+            self.copy.sync(self.state.tree)
 
-    def snapshot(self, layout: Layout | None = None) -> str:
-        """Takes a snapshot of all the files, and returns its id. It logs nothing."""
-        began = time.monotonic()
-        self.latest = self._scanner.scan(*self._scope(layout or self.layout))
-        self._scanned_at = began
-        return self.latest.tree
+    def snapshot(self) -> str:
+        """The files in the copy, as they are now. It logs nothing."""
+        return self.copy.snapshot(self.state.tree)
 
-    def learn_fresh_copy(self, layout: Layout, repository: str) -> None:
-        """Tells the scanner that the copy was just written from the tree `repository`, so it need not be read."""
-        written = dict(self.snapshots.files(repository, f"{self.location.copy}/"))
-        self._scanner.scan_fresh_copy(self._scope(layout), written)
-
-    def snapshot_of(self, paths: Collection[str]) -> str:
-        """A snapshot that looks at these paths alone, and takes all others to be as they were last logged."""
-        if not paths:
-            return self.state.tree
-        scan, known = self._scanner.scan_paths(self._scope(self.layout), self.state.tree, paths), self.latest
-        if self._scanned_at is not None:
-            self._scanned_at = self._scanned_at if known.tree == self.state.tree else None
-            secrets, left_out = {*known.secrets, *scan.secrets}, {*known.left_out, *scan.left_out}
-            self.latest = Scan(scan.tree, known.files, sorted(secrets), sorted(left_out), known.empty_folders)
-        return scan.tree
-
-    def scan_layer(self, layer: Path, beneath: str) -> Scan:
-        """A snapshot of the files of the tree `beneath`, with what a command wrote on this layer."""
-        return self._scanner.scan_layer(self._scope(self.layout), beneath, str(layer))
-
-    def snapshot_with_installed(self) -> str:
-        """A snapshot after a trusted change, which may have made folders that are not to be policed."""
-        before, tree = self.state.tree, self.snapshot()
-        layout = with_installed(self.layout, self.root, self.snapshots, before, self.changes(TreeDiff(before, tree)))
-        return self.snapshot() if self.log_layout(layout) else tree
-
-    def was_seen_within(self, seconds: float) -> bool:
-        """Whether a scan that recent found the files as they are logged. For a private copy, any scan will do."""
-        if self._scanned_at is None or self.latest.tree != self.state.tree:
-            return False
-        return not self.is_shared or time.monotonic() - self._scanned_at < seconds
-
-    def log_layout(self, layout: Layout, freed: Sequence[Change] = ()) -> bool:
-        """Logs a layout if it is new, and says so. Of the starting files, only the `freed` ones leave the snapshots."""
-        if layout == self.layout and not freed:
-            return False
-        dropped = [Change(change.path, change.old, None) for change in freed]
-        start, before = (self.snapshots.patched(old, dropped) for old in (self.state.start, self.state.tree))
-        self._journal.append(ev.Surveyed(layout, start, before))
-        return True
-
-    def notice_edits(self) -> bool:
-        """Logs whatever has changed since the last snapshot as the operator's, and says whether anything has."""
-        after = self.snapshot_with_installed()
-        if changes := self.changes(TreeDiff(self.state.tree, after)):
-            self.log_edits(changes)
-            self._check_settles([change.path for change in changes])
-        return bool(changes)
-
-    def log_edits(self, changes: list[Change]) -> None:
+    def notice_edits(self) -> None:
+        """Logs whatever has changed in the copy, while no command ran there, as the operator's."""
+        changes = self.snapshots.changes(self.state.tree, self.snapshot())
         if changes:
-            self._journal.append(ev.OperatorEdited(self.move_by(changes), self.snapshots.describe(changes)))
+            self.journal.append(ev.OperatorEdited(self.diff_by(changes), self.snapshots.describe(changes)))
 
-    def log_doubt(self, changes: list[Change]) -> None:
-        """Logs that the operator may have made these changes, so that no rewind takes them back."""
-        if changes:
-            self._journal.append(ev.AuthorUnknown(self.move_by(changes), self.snapshots.describe(changes)))
+    def check_settles(self) -> None:
+        """Raises if edits keep outrunning the checks, since no result would ever count."""
+        files = self.state.files
+        if files.edits_in_step > MOST_ROUNDS:
+            paths = some([change.path for change in self.changes(files.operator_edits[-1])])
+            raise UserError(f"Another program changes {paths} all the time. End it, or have it write elsewhere.")
+
+    def secrets_written(self) -> list[str]:
+        """The files with a secret's name that the worker has filled. They never leave the copy."""
+        with suppress(UserError, OSError):  # the copy may be gone
+            self.snapshot()
+            files = {path: self.copy.root / path for path in self.project.paths_inside(self.copy.latest.secrets)}
+            return [path for path, file in files.items() if not file.is_symlink() and file.stat().st_size > 0]
+        return []
+
+    def extend_layout(self, more: Layout) -> None:
+        """Leaves more paths out of the snapshots from now on. The user's folder keeps them."""
+        if any(astuple(more)):
+            self.project.extend_layout(more)
+            if self.project.layout_inside != self.layout:
+                self._log_layout()
 
     def objection(self, change: Change, *, by_check: bool = False) -> str | None:
         """Why a change is refused, if it is. Putting a protected file back as it was is not."""
-        path, original = change.path, self.snapshots.find(self.original, change.path)
-        if path in self.layout.dependencies and original != change.new and not self.policy.is_lifted(path):
-            return DEPENDENCY  # a link in its place would put the worker's own programs first on PATH
+        path = change.path
+        original = self.snapshots.find(self.original, path)
         if original == change.new and self.policy.default_protection(path, existed=True):
             return None
+        if original != change.new and path in self.layout.dependencies and not self.policy.is_lifted(path):
+            return DEPENDENCY  # a link in its place would put the worker's own programs first on PATH
+        if original != change.new and is_within(path, self.layout.large_ignored):
+            return "read-only"
+        if original and not change.new and self._is_only_copy(path):
+            return "a file of yours that git does not have"
         only_adds = partial(self.only_adds_lines, Change(path, original, change.new))
         return self.policy.objection(path, existed=original is not None, only_adds=only_adds, by_check=by_check)
 
     def only_adds_lines(self, change: Change) -> bool:
-        old, new = self.snapshots.lines(change.old), self.snapshots.lines(change.new)
+        old = self.snapshots.lines(change.old)
+        new = self.snapshots.lines(change.new)
         return change.new is not None and old is not None and new is not None and keeps_every_line(old, new)
 
-    def forbidden_secrets(self, *, besides: set[str]) -> list[str]:
-        """Files that no snapshot holds because of their name, where the worker may not write."""
-        new = [path for path in self.latest.secrets if path not in besides and not (self.root / path).is_symlink()]
-        return [path for path in new if not self.policy.may_write(path)]
+    def restore(self, purpose: Purpose, diff: TreeDiff) -> None:
+        intent = ev.Restoring(purpose, diff)
+        self.journal.append(intent)
+        self.carry_out(intent)
 
-    def restore(self, purpose: Purpose, move: TreeDiff) -> ev.Restored:
-        intent = ev.Restoring(purpose, move)
-        self._journal.append(intent)
-        return self.carry_out(intent)
+    def carry_out(self, intent: ev.Restoring) -> None:
+        """Makes a restore that has been logged as begun. A file that is no longer as it expects is skipped."""
+        done: list[Change] = []
+        skipped: list[str] = []
+        for change in self.scope.changes(self.snapshots, intent.move.before, intent.move.after):
+            if self.snapshots.find(self.state.tree, change.path) in (change.old, change.new):
+                done.append(change)
+            else:
+                skipped.append(change.path)
+        tree = self.snapshots.patched(self.state.tree, done)
+        if self.copy.exists:
+            self.copy.sync(tree)
+        self.journal.append(ev.Restored(intent.purpose, tree, tuple(change.path for change in done), tuple(skipped)))
 
-    def carry_out(self, intent: ev.Restoring) -> ev.Restored:
-        """Makes a restore that has been logged as begun, and logs how it went."""
-        if not self.root.is_dir():
-            self.snapshot()  # it says that the workspace is gone
-        wanted = self.changes(intent.move)
-        done = restore(self.root, self.snapshots, wanted)
-        paths, now = tuple(change.path for change in done), self.snapshot_of([change.path for change in wanted])
-        skipped = tuple(sorted({change.path for change in wanted}.difference(paths)))
-        restored = ev.Restored(intent.purpose, self.snapshots.patched(self.state.tree, done), paths, skipped)
-        # Skipped, and not because a person has edited it since: the forbidden change is still there.
-        blocked = [c.path for c in wanted if c.path in skipped and self.snapshots.find(now, c.path) == c.old]
-        events: list[ev.Event] = [restored]
-        if blocked and intent.purpose == "undo":
-            events += [ev.Escalated("refusal", f"The change to {some(blocked)} was not undone: files are in the way.")]
-        self._journal.append(*events)
-        return restored
+    def _open_project(self) -> Project:
+        state = self.state
+        point = state.files.copied.point if state.files.copied else state.starting_point
+        project = Project(self.snapshots, state.goal.workspace, point, state.printed_to)
+        project.start = state.start
+        project.extend_layout(self.layout)
+        if point:
+            project.begin()
+        return project
 
-    def _scope(self, layout: Layout) -> Scope:
-        return Scope(layout, self.state.start or EMPTY_TREE, capabilities(self.state.sandbox).mounts, self.may_install)
+    def _log_layout(self) -> None:
+        """Logs the project's layout, and the run's snapshots without the files that it leaves out."""
+        state = self.state
+        layout = self.project.layout_inside
+        surveyed = ev.Surveyed(layout, self._without(layout, state.start), self._without(layout, state.tree))
+        if (surveyed.layout, surveyed.start, surveyed.tree) != (self.layout, state.start, state.tree):
+            self.journal.append(surveyed)
+            self.project.start = surveyed.start
 
-    def _check_settles(self, edited: list[str]) -> None:
-        """Raises if another program never stops writing, since the runner would look again and again."""
-        is_costly = self.state.judged_in_step or self.state.spent.minutes >= self.state.goal.budget.minutes
-        if self.state.files.edits_in_step >= (PAID_LOOKS_TO_SETTLE if is_costly else LOOKS_TO_SETTLE):
-            raise UserError(f"Another program changes {some(edited)} all the time. End it, or have it write elsewhere.")
+    def _without(self, layout: Layout, tree: str) -> str:
+        """A snapshot without what the layout leaves out. What git tracks in such a folder stays, as do links."""
+        dropped: list[str] = []
+        for name in (*layout.left_out, *layout.repositories):
+            node = self.snapshots.lookup(tree, name)
+            if node is None or (node.is_link and name in layout.dependencies):
+                continue
+            if not node.is_folder:
+                dropped.append(name)
+            elif not (self.project.point and name in layout.large_ignored):  # there, that is a nested repository
+                inside = [path for path, _ in self.snapshots.files(node.sha, f"{name}/")]
+                dropped += [path for path in inside if not self.project.is_tracked(path)]
+        return self.snapshots.patched(tree, [Change(path, None, None) for path in dropped])
 
-    def _with_link_targets(self, guarded: dict[str, Protection]) -> dict[str, Protection]:
-        """Adds the targets of protected symlinks, through which a script or configuration could be changed."""
-        policy, targets = Policy(self.state.goal, guarded), dict(guarded)
-        for path, node in self.snapshots.files(self.original):
-            if node.is_link and (protection := policy.protection(path, existed=False)):
-                target = os.path.relpath((self.root / path).parent / self.snapshots.link_target(node), self.root)
-                linked = protection._replace(reason=f"where the protected link {path} leads")
-                targets[target] = strictest([targets.get(target, linked), linked])
-        return targets
+    def _is_only_copy(self, path: str) -> bool:
+        """Whether deleting this starting file from the user's folder would lose it, in a project that git covers."""
+        if self.project.point or self.project.tracked is None or self.project.is_tracked(path):
+            return False
+        nested = [os.path.dirname(name) for name in self.layout.repositories if name != ".git"]  # noqa: PTH120
+        is_disposable = BUILD_OUTPUT.match_file(path) or REPORTS.match_file(path)
+        return not (is_disposable or is_within(path, nested))

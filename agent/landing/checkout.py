@@ -13,7 +13,7 @@ from ...store.errors import UserError
 from ...store.git import Git, join_fields
 from ...store.log.locks import wait_until
 from ...store.text import some
-from ..files.branches.commits import scratch_index
+from ..files.git_plumbing import scratch_index
 
 LOCK_TIMEOUT = 2  # seconds; an editor's `git status` holds the index for a moment
 

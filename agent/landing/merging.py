@@ -11,7 +11,8 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.git import Git, complaint, join_fields, split_fields
 from ...store.records import FileChange
-from ..files.branches.commits import Files, commit, scratch_index
+from ..files.branches.commits import Files, commit
+from ..files.git_plumbing import scratch_index
 from ..files.snapshots import Node, Snapshots
 
 _CONFLICT, _UNKNOWN_OPTION = 1, 129  # git's exit codes

@@ -32,8 +32,6 @@ def recover(state: RunState) -> Action | None:
     """Finishes what was logged as begun, and carries out a person's answer about files. Nothing is run again."""
     if state.files.restoring:
         return act.FinishRestore(state.files.restoring)
-    if state.files.trial_swap:
-        return act.Restore("put_back", TreeDiff(state.files.trial_swap.after, state.files.trial_swap.before))
     if lost := state.reserved:
         cost = Cost(lost.usd, lost.tokens, estimated=True)
         return Append(ev.ModelFailed(lost.role, "The runner died during the call.", cost))
@@ -45,12 +43,12 @@ def recover(state: RunState) -> Action | None:
         return act.RecoverCheck(state.checks.checking)
     if state.stop and state.is_trying_earlier_files:
         return wrap_up.return_to_later_files(state)
-    if state.operator.answer and (change := state.operator.answer.request.change):
-        approved = isinstance(state.operator.answer, ev.Approved)
-        return (
-            act.Restore("approval", change) if approved else act.Restore("undo", TreeDiff(change.after, change.before))
-        )
-    return None
+    change = state.operator.answer and state.operator.answer.request.change
+    if not change:
+        return None
+    if isinstance(state.operator.answer, ev.Approved):
+        return act.Restore("approval", change)
+    return act.Restore("undo", TreeDiff(change.after, change.before))
 
 
 def _begin(state: RunState) -> Action | None:

@@ -8,14 +8,16 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.log.journal import Journal
-from ...store.records import Ending, Request
+from ...store.log.locks import Lock
+from ...store.records import Ending, Request, TreeDiff
 from ...store.state.run import RunState
+from ...store.text import some
+from ..checks.setup import install_advice
 from ..checks.status import success_stamp
+from ..files.branches.result import branches_for
+from ..files.folder import Folder
 from ..files.workspace import Workspace
-from ..runtime import Runtime
-from ..sandbox.folders import remove_tree
-from .branching import branches_for
+from ..sandbox.sandbox import Sandbox, remove_trees
 from .risks import residual_risks
 from .signoff import signoff_request
 
@@ -29,35 +31,53 @@ def ended(
     return ev.Ended(status, "CLAIMED" if state.refuted else "HANDED OFF", message, reason, request, wanted=wanted)
 
 
-def succeed(runtime: Runtime, message: str) -> None:
+def succeed(workspace: Workspace, sandbox: Sandbox, message: str) -> None:
     """Ends the run as a success, or asks for the sign-off if that is all that is left."""
-    state = runtime.state
-    if runtime.workspace.notice_edits():
-        return  # the evidence must hold on the files as they are now
-    risks = residual_risks(runtime)
-    if request := signoff_request(runtime.workspace):
+    state = workspace.state
+    request = signoff_request(workspace)
+    if request:
         ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request)
     else:
         ending = ev.Ended("success", success_stamp(state), message)
-    log_ending(runtime.journal, runtime.workspace, ending.with_risks(risks))
-    if ending.status == "success":
-        runtime.sandbox.context.drop_caches()
+    log_ending(workspace, ending.with_risks(residual_risks(workspace)))
+    if state.ending and state.ending.status == "success":
+        with suppress(OSError):  # `forget` deletes what is left
+            _give_up_trees(workspace, sandbox)
 
 
-def log_ending(journal: Journal, workspace: Workspace, ending: ev.Ended, *, forced: bool = False) -> None:
-    """Writes the run's branch, logs the ending and deletes a success's copy. Every ending goes through here.
+def log_ending(workspace: Workspace, ending: ev.Ended, *, forced: bool = False) -> None:
+    """Hands the run's work over, to its branch or the user's folder, and logs the ending. Every ending comes here.
 
     It raises Overtaken if a person has acted since the ending was decided, unless it is `forced`.
     """
-    try:
-        branches = branches_for(journal, workspace, ending)
-    except (UserError, OSError) as error:
-        branches, ending = [], _without_branch(journal.state, ending, str(error))
-    (journal.append if forced else journal.append_if_current)(*branches, ending)
-    if ending.status == "success" and workspace.location.is_private:
-        with suppress(OSError):  # `forget` deletes what is left
-            remove_tree(workspace.location.copy)
-            remove_tree(journal.log.home.run_folder(journal.state.id) / "layers")
+    state = workspace.state
+    branches: list[ev.BranchWritten] = []
+    if state.starting_point:
+        try:
+            branches = branches_for(workspace, ending)
+        except (UserError, OSError) as error:
+            ending = _without_branch(state, ending, str(error))
+    elif state.baselined:
+        with suppress(UserError, OSError):  # the cause of this very ending may be that the folder is gone
+            if forced and not state.files.restoring:
+                Folder(workspace).sync_paths(())
+            ending = replace(ending, message=" ".join([ending.message, *_left_for_the_user(workspace)]))
+    if forced:
+        workspace.journal.append(*branches, ending)
+    else:
+        workspace.journal.append_if_current(*branches, ending)
+
+
+def _left_for_the_user(workspace: Workspace) -> list[str]:
+    """What the run had in its copy, and the user's folder has not got."""
+    state = workspace.state
+    changed = [change.path for change in workspace.changes(TreeDiff(workspace.original, state.tree))]
+    signed = [change.path for change in workspace.changes(TreeDiff(state.start, workspace.original))]
+    notes = install_advice(state.goal, [*changed, *signed])
+    secrets = workspace.secrets_written()
+    if secrets:
+        notes.append(f"The worker wrote {some(secrets)}, which has a secret's name and is not in your folder.")
+    return notes
 
 
 def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:
@@ -67,3 +87,14 @@ def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:
     if ending.status == "success":
         return ended(state, "needs_human", f"The evidence is met. {note}", "environment")
     return replace(ending, message=f"{ending.message} {note}")
+
+
+def _give_up_trees(workspace: Workspace, sandbox: Sandbox) -> None:
+    """A live watch keeps them for its next cycle, and `land` gets the checks' warm builds if it has none."""
+    state = workspace.state
+    home = workspace.journal.log.home
+    if state.cycle and Lock(home.lock_file(state.cycle.watch)).holder():
+        return
+    if state.starting_point:
+        sandbox.hand_check_tree_to(home.landing_folder(state.project))
+    remove_trees(sandbox.folder)

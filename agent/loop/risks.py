@@ -16,7 +16,6 @@ from ..files.snapshots import Change
 from ..files.unsigned import unsigned_changes
 from ..files.workspace import Workspace
 from ..review.input import diff_excerpt
-from ..runtime import Runtime
 
 MOST_FILES_READ = 500
 _NOT_CODE = (".md", ".rst", ".lock", "-lock.json", "-lock.yaml")
@@ -40,9 +39,8 @@ _INLINE_TESTS = re.compile(
 )
 
 
-def residual_risks(runtime: Runtime) -> dict[RiskKind, list[str]]:
-    workspace = runtime.workspace
-    state = runtime.state
+def residual_risks(workspace: Workspace) -> dict[RiskKind, list[str]]:
+    state = workspace.state
     if not state.spent.steps:
         return {}
     changes = workspace.changes(TreeDiff(state.start, state.tree))
@@ -50,7 +48,7 @@ def residual_risks(runtime: Runtime) -> dict[RiskKind, list[str]]:
     risks: dict[RiskKind, list[str]] = {
         "code": list(_about_code(workspace, state, changes)),
         "protection": list(_about_protection(workspace, state, changes)),
-        "review": list(_about_the_evaluator(runtime)),
+        "review": list(_about_the_evaluator(workspace)),
         "check": _caveats(state, state.evidence.keys() - hidden),
         "hidden_check": _caveats(state, hidden),
         "run": list(_about_the_run(state)),
@@ -126,9 +124,9 @@ def _about_protection(workspace: Workspace, state: RunState, changes: list[Chang
     return _sentences(places)
 
 
-def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
-    state = runtime.state
-    answers = list(runtime.journal.log.events(state.id, ev.Judged))
+def _about_the_evaluator(workspace: Workspace) -> Iterator[str]:
+    state = workspace.state
+    answers = list(workspace.journal.log.events(state.id, ev.Judged))
     refused = {answer.question for answer in answers if answer.tree == state.tree and not answer.met}
     refused.discard(ESCALATE_AT)
     now_met = [key for key, finding in state.checks.findings.items() if finding.met and key in refused]
@@ -137,7 +135,7 @@ def _about_the_evaluator(runtime: Runtime) -> Iterator[str]:
         yield f"The evaluator said no, and later yes, to these same files: {some(names)}."
     if not state.goal.review:
         yield "The review of the diff was turned off."
-    if answers and (cut := diff_excerpt(runtime.workspace, state).cut):
+    if answers and (cut := diff_excerpt(workspace, state).cut):
         yield f"The diff was too long for the evaluator, which did not see all of {some(cut)}."
 
 

@@ -10,7 +10,7 @@ from ...store.state.run import RunState
 from ...store.text import count, some
 from ..checks.suites.compare import file_of, function_of
 from ..files.path_classes import LOCK_FILES
-from ..files.refusals import request_id
+from ..files.settlement import request_id
 from ..files.snapshots import Change
 from ..files.unsigned import Unsigned, unsigned_changes
 from ..files.workspace import Workspace

@@ -11,6 +11,8 @@ from functools import cache
 from pathlib import Path
 
 from ...store.text import shorten
+from ..files.disk import is_reachable, make_folder, remove_path, remove_tree
+from ..files.tree import Tree
 from ..interrupts import Interrupts, TimedOut
 from .confined import Confined
 from .layers import Layer, Stack
@@ -24,8 +26,40 @@ Mount = tuple[Path, tuple[str, ...]]  # a target, and the words that come before
 
 
 class Bubblewrap:
-    def __init__(self, empty_file: Path) -> None:
-        self._empty_file = empty_file
+    confines = True
+    mounts = True
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def can_discard(self, folder: Path) -> bool:
+        return _can_discard(folder)
+
+    def can_layer(self, folder: Path) -> bool:
+        """It cannot if the layer would lie on an overlay, as in Docker."""
+        status = folder.stat()  # the kernel copies a file into a layer only if the sandbox knows its owner and group
+        if (status.st_uid, status.st_gid) != (os.getuid(), os.getgid()):
+            return False
+        trial = self._folder / "layer-trial"
+        try:
+            stack = Stack(folder, (folder,), Layer(trial / "files", trial / "work").create())
+            return _fault_with(*_overlay(stack), "/tmp") is None
+        finally:
+            remove_tree(trial)
+
+    def prepare(self, tree: Tree, borrowed: Collection[str]) -> None:
+        """Makes a place to mount each at."""
+        for name in borrowed:
+            users = tree.project.checkout / name
+            if not is_reachable(tree.top, name) or not os.path.lexists(users):
+                continue
+            if (tree.top / name).is_symlink() or (tree.top / name).is_dir() != users.is_dir():
+                remove_path(tree.top / name)
+            if users.is_dir():
+                make_folder(tree.top, name)
+            elif not (tree.top / name).exists():
+                (tree.top / name).parent.mkdir(parents=True, exist_ok=True)
+                (tree.top / name).touch()
 
     def run(self, view: View, argv: list[str], env: dict[str, str], seconds: float, interrupts: Interrupts) -> Finished:
         code = None
@@ -36,7 +70,6 @@ class Bubblewrap:
     def start(
         self, view: View, argv: list[str], env: dict[str, str], *, stdin: str = "", ports: Collection[int] = ()
     ) -> Confined:
-        """Starts a program and returns at once. The caller gets a listener on each of these ports of its loopback."""
         # bwrap itself is not confined, and must load no library that the worker could have written.
         loader = [word for name in env if name.startswith("LD_") for word in ("--setenv", name, env[name])]
         own_env = {name: value for name, value in env.items() if not name.startswith("LD_")}
@@ -44,7 +77,7 @@ class Bubblewrap:
         bwrap = [
             *(_program(), *_ISOLATION, *(["--share-net"] if view.network else []), *loader, "--dev", "/dev"),
             *(word for target, how in mounts for word in (*how, str(target))),
-            *("--remount-ro", "/", "--chdir", str(view.location.as_seen(view.workspace))),
+            *("--remount-ro", "/", "--chdir", str(view.workspace)),
         ]
         # The sh inside may drop a name such as npm_config_@scope:registry, so `env` sets those after it.
         odd = [f"{name}={value}" for name, value in env.items() if not name.isidentifier()]
@@ -55,24 +88,18 @@ class Bubblewrap:
         return process
 
     def _mounts(self, view: View) -> Iterator[Mount]:
-        def mount(path: Path, option: str, *more: str) -> Mount:
-            return view.location.as_seen(path), (option, str(view.location.source(path)), *more)
-
         yield Path("/tmp"), ("--bind", str(view.tmp))
         yield from _system_mounts()
         if view.home not in (Path("/"), Path("/tmp")):
             yield view.home, ("--tmpfs",)
         resolver = [Path("/etc/resolv.conf").resolve()] if view.network else []
-        yield from (mount(path, "--ro-bind-try") for path in (*view.read, *resolver))
-        if all(stack.at != view.workspace for stack in view.stacks):
-            yield mount(view.workspace, "--bind")
-        yield from (mount(path, "--bind-try") for path in (*view.write, *_pinned(view)))
-        yield from ((view.location.as_seen(stack.at), _overlay(stack)) for stack in view.stacks)
+        yield from ((path, ("--ro-bind-try", str(path))) for path in (*view.read, *resolver))
+        yield from ((path, ("--bind-try", str(path))) for path in view.write)
         yield from ((bind.at, ("--bind" if bind.is_writable else "--ro-bind", str(bind.source))) for bind in view.binds)
-        yield from (mount(path, "--ro-bind-try") for path in view.unwritable)
+        yield from ((stack.at, _overlay(stack)) for stack in view.stacks)
         for path in view.masked:
-            is_folder = view.location.source(path).is_dir()
-            yield view.location.as_seen(path), ("--tmpfs",) if is_folder else ("--ro-bind", str(self._empty_file))
+            (self._folder / "empty").touch()
+            yield path, ("--tmpfs",) if path.is_dir() else ("--ro-bind", str(self._folder / "empty"))
 
 
 def fault() -> str | None:
@@ -81,32 +108,14 @@ def fault() -> str | None:
 
 
 @cache
-def can_discard(folder: Path) -> bool:
+def _can_discard(folder: Path) -> bool:
     """Whether writes in a folder can be thrown away. Older builds have no overlays, nor has every file system."""
     return _fault_with(*_overlay(Stack(folder, (folder,))), "/tmp") is None
-
-
-def can_layer(folder: Path, layer: Layer) -> bool:
-    """Whether writes in a folder can be sent to a layer. They cannot if that lies on an overlay, as in Docker."""
-    status = folder.stat()  # the kernel copies a file into a layer only if the sandbox knows its owner and group
-    is_own = (status.st_uid, status.st_gid) == (os.getuid(), os.getgid())
-    return is_own and _fault_with(*_overlay(Stack(folder, (folder,), layer)), "/tmp") is None
 
 
 def _overlay(stack: Stack) -> tuple[str, ...]:
     top = ("--overlay", str(stack.writes.files), str(stack.writes.work)) if stack.writes else ("--tmp-overlay",)
     return (*(word for folder in stack.layers for word in ("--overlay-src", str(folder))), *top)
-
-
-def _pinned(view: View) -> set[Path]:
-    """The folders above each guarded path. They are mounted, so that no rename can carry the path out of its guard."""
-    guards = {*view.unwritable, *(stack.at for stack in view.stacks), *view.masked}
-    return {
-        folder
-        for path in guards
-        for folder in path.parents
-        if view.workspace in folder.parents and guards.isdisjoint((folder, *folder.parents))
-    }
 
 
 @cache

@@ -6,19 +6,16 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.records import SandboxKind
 from ..interrupts import Interrupts
-from .bubblewrap import Bubblewrap, can_discard, can_layer
-from .capabilities import capabilities
 from .environment import freeze_environment
-from .layers import Layer
-from .supervised import Supervised
+from .selection import confinement_of
 from .toolchains import toolchain_paths
-from .view import View
+from .view import Bind, Confinement, View
 
 _TOOLS = {
     "git": "git init -q . && git status --short",
@@ -42,13 +39,11 @@ Attempt = Callable[[str], str | None]  # runs a command, and returns how it fail
 
 def examine(kind: SandboxKind, state_folder: Path) -> Iterator[str]:
     """Yields a line for each finding."""
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="goalkeep-"))).resolve()
-        view, env = _view_in(folder), freeze_environment()
-        if capabilities(kind).mounts:
-            backend = Bubblewrap(folder / "empty")
-        else:
-            backend = stack.enter_context(closing(Supervised(folder / "home")))
+    with tempfile.TemporaryDirectory(prefix="goalkeep-") as name:
+        folder = Path(name).resolve()
+        view = _view_in(folder)
+        env = freeze_environment()
+        backend = confinement_of(kind, folder)
 
         def attempt(command: str) -> str | None:
             try:
@@ -58,8 +53,8 @@ def examine(kind: SandboxKind, state_folder: Path) -> Iterator[str]:
             return None if finished.code == 0 else finished.last_line() or finished.ending
 
         yield from _tools(attempt)
-        if isinstance(backend, Bubblewrap):
-            yield _overlays(state_folder)
+        if backend.mounts:
+            yield _overlays(kind, state_folder)
             yield _ports(backend, view)
         else:
             yield from _limits(attempt)
@@ -69,6 +64,7 @@ def _view_in(folder: Path) -> View:
     view = View(folder / "workspace", folder / "tmp", Path.home())
     view.workspace.mkdir()
     view.tmp.mkdir()
+    view.binds.append(Bind(view.workspace, view.workspace, is_writable=True))
     view.read += toolchain_paths(view.workspace, freeze_environment(), ())
     return view
 
@@ -80,16 +76,17 @@ def _tools(attempt: Attempt) -> Iterator[str]:
     yield from (f"cannot run {tool}: {failure}" for tool, failure in failures.items() if failure)
 
 
-def _overlays(state_folder: Path) -> str:
-    if not can_discard(Path.cwd()):
-        return "no overlays here (they need bubblewrap 0.11), so dependencies are read-only, or copied for a branch"
+def _overlays(kind: SandboxKind, state_folder: Path) -> str:
     with suppress(OSError), tempfile.TemporaryDirectory(dir=state_folder) as folder:
-        if can_layer(Path.cwd(), Layer(Path(folder)).create()):
+        backend = confinement_of(kind, Path(folder))
+        if not backend.can_discard(Path.cwd()):
+            return "no overlays here (they need bubblewrap 0.11), so each run copies the dependency folders"
+        if backend.can_layer(Path.cwd()):
             return "overlays work in this folder"
-    return "overlays work, but a check's writes cannot be kept apart here, as in Docker or in another user's folder"
+    return "overlays cannot be written here, as in Docker or another user's folder, so each run copies the dependencies"
 
 
-def _ports(backend: Bubblewrap, view: View) -> str:
+def _ports(backend: Confinement, view: View) -> str:
     try:
         backend.start(view, ["/bin/true"], {}, ports=[80]).close()
     except UserError as error:
@@ -98,7 +95,7 @@ def _ports(backend: Bubblewrap, view: View) -> str:
 
 
 def _limits(attempt: Attempt) -> Iterator[str]:
-    yield "it cannot hide secrets, seal .git or hold to allow.hosts"
+    yield "it cannot hold to allow.hosts or run an outside agent, and each run copies the dependency folders"
     if not attempt("python3 -c pass"):
         yield from (limit for limit, code in _FEATURES.items() if attempt(f"python3 -c '{code}'"))
     if sys.platform == "linux":

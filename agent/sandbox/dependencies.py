@@ -1,165 +1,234 @@
-"""How a command sees the dependency folders. No command changes the user's own, unless a person allowed it to.
+"""Gives each tree a writable view of the dependency folders and package stores. No command changes the user's own.
 
-On a branch each is a stack: the checkout's folder, then what `setup` made of it, then the worker's own layer, which
-only the worker sees. Without layers, the worker and the checks each have a copy.
+A view is of the user's folder, with what `setup` made of it. Only the worker's view, and that of `setup`, keep what is
+written there. With overlays the tree's own folder holds just those writes. Without them it holds a whole copy.
 """
 
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
-from ..files.location import BUILD_CACHES_OF_DEPENDENCIES
-from ..files.path_classes import is_within
-from ..files.workspace import Workspace
-from .bubblewrap import can_discard
-from .capabilities import capabilities
-from .folders import clone_tree, remove_tree
-from .layers import Layer, Stack, drop_shadowing, find_in
-from .stores import package_stores, pnpm_store
+from ...store.goal.contract import Goal
+from ...store.records import Layout
+from ..ecosystems.node import pnpm_store
+from ..ecosystems.table import package_stores
+from ..ecosystems.user import User
+from ..files.disk import clone_tree, is_folder, make_folder, remove_path, remove_tree
+from ..files.path_classes import CACHE_FOLDERS, is_within
+from ..files.project import merged
+from ..files.relocation import Relocation
+from ..files.snapshots.survey import is_dependency
+from ..files.tree import CheckTree, Tree
+from .layers import Layer, Stack, drop_shadowing, find_in, hide
 from .toolchains import SYSTEM
-from .view import Bind, View
+from .view import Bind, Confinement, Location, Role, View
 
-Viewer = Literal["worker", "setup", "check"]  # a declared tool sees what a check does
-
-# Tools that merely use node_modules write in these.
-_NODE_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
+# Tools keep what they made of the project's own files in these, inside a dependency folder. A view starts without them.
+_BUILD_CACHES = (".cache", ".vite")
+# Tools that merely use a dependency folder write in these.
+_SCRATCH = CACHE_FOLDERS | {".cache", ".lock", ".tmp", ".vitest"}
 
 
 class Dependencies:
-    def __init__(self, workspace: Workspace, layers: Path, *, has_layers: bool) -> None:
-        self._workspace, self._state, self._layers = workspace, workspace.state, layers
-        self._are_stacked = has_layers and not workspace.is_shared
+    def __init__(self, confinement: Confinement, goal: Goal, env: dict[str, str], setup_tree: CheckTree) -> None:
+        self._confinement = confinement
+        self.goal = goal
+        self._env = env
+        self._setup = setup_tree
+        self._project = setup_tree.project
+        self._made_by_setup = setup_tree.home / "installed.json"  # there only while the last `setup` stands
+        self._fingerprints: dict[Path, int] = {}  # of the folders that copies are made from
+        with suppress(OSError, ValueError):
+            self._add(json.loads(self._made_by_setup.read_bytes()) if goal.setup else [])
 
-    def show(self, view: View, viewer: Viewer) -> None:
-        """Adds the dependency folders to a view."""
-        workspace, mounts = self._workspace, capabilities(self._state.sandbox).mounts
-        stores = self._stores_to_install_in(view) if mounts and not workspace.is_shared else []
-        view.read = [path for path in view.read if {*stores}.isdisjoint(path.parents)]
-        if self._are_stacked:
-            folders = [folder for folder in workspace.dependency_folders if not folder.is_symlink()]
-            view.stacks += filter(None, (self._stack(folder, viewer) for folder in (*folders, *stores)))
+    @property
+    def has_setup(self) -> bool:
+        """Whether there is a result of `setup` for commands to see."""
+        return bool(self.goal.setup) and self._made_by_setup.exists()
+
+    def show(self, view: View, tree: Tree, location: Location, role: Role) -> None:
+        """Adds the dependency folders and the stores to a command's view."""
+        for name in self._folders():
+            self._show_folder(view, tree, location.seen_at / name, name, role)
+        for store in self._stores_to_install_in(view):
+            view.read = [path for path in view.read if not path.is_relative_to(store)]
+            self._show_store(view, tree, store, role)
+
+    def find(self, tree: Tree, path: str, role: Role) -> Path:
+        """The file on disk that a command finds at a path from the top of its tree. It may not exist."""
+        name = next((name for name in self._folders() if path.startswith(f"{name}/")), None)
+        if name is None:
+            return tree.top / path
+        sources = self._sources(self._project.checkout / name, self._setup.top / name, role)
+        own = [tree.top / name]
+        if not self._has_layers:
+            sources = [] if own[0].is_dir() else sources[-1:]  # the copy is made before the first command
+        elif role != "worker":
+            own = []
+        return find_in([*sources, *own], path.removeprefix(f"{name}/"))
+
+    def begin_setup(self) -> None:
+        """Takes away what the last `setup` installed, since each starts from the user's dependencies."""
+        self._made_by_setup.unlink(missing_ok=True)
+        self._fingerprints.clear()
+        remove_tree(self._setup.home / "layers")
+        for name in self._folders():
+            remove_path(self._setup.top / name)
+
+    def finish_setup(self, worker: Tree | None) -> list[str]:
+        """Has all later commands see what `setup` installed. Returns the dependency folders, from the top."""
+        self._setup.snapshot()
+        self._add([found for path in self._setup.latest.new for found in _dependency_folders(self._setup.top, path)])
+        self._made_by_setup.write_text(json.dumps(self._folders()))
+        if worker and self._has_layers:
+            installed = [(worker.top / name, self._setup.top / name) for name in self._folders()]
+            installed += [(_own(worker, store), _own(self._setup, store)) for store in package_stores(self._env)]
+            for own, by_setup in installed:
+                if is_folder(by_setup):
+                    drop_shadowing(own, by_setup)
+        return self._folders()
+
+    @cached_property
+    def _has_layers(self) -> bool:
+        return self._confinement.can_layer(self._project.checkout)
+
+    def _add(self, folders: list[str]) -> None:
+        self._project.layout = merged(self._project.layout, Layout(dependencies=tuple(folders)))
+
+    def _folders(self) -> list[str]:
+        """The dependency folders, except those that are links: a snapshot holds a link as it is."""
+        return [name for name in self._project.layout.dependencies if not (self._project.checkout / name).is_symlink()]
+
+    def _sources(self, users: Path, by_setup: Path, role: Role) -> list[Path]:
+        """The folders that a view is made of, the lowest first."""
+        folders = [users, by_setup] if self.has_setup and role != "setup" else [users]
+        return [folder for folder in folders if folder.is_dir()]
+
+    def _show_folder(self, view: View, tree: Tree, at: Path, name: str, role: Role) -> None:
+        own = tree.top / name
+        users = self._project.checkout / name
+        sources = self._sources(users, self._setup.top / name, role)
+        keeps_writes = role in ("worker", "setup")
+        if own.is_symlink() or own.is_file() or not (sources or keeps_writes):
+            remove_path(own)
+        if not sources or not make_folder(tree.top, name):
             return
-        view.binds += [Bind(store, self._copy_of(store, viewer), viewer != "check") for store in stores]
-        if self.may_change(viewer):  # they are copies, which are swapped for the checks
-            view.write += [folder for folder in self.copies() if not folder.is_relative_to(workspace.root)]
-        elif mounts:
-            for folder in view.dependencies:
-                _guard(view, folder)
+        if self._has_layers:
+            if sources[0] == users:
+                sources.insert(1, self._without_build_caches(tree))
+            writes = Layer(own, _own(tree, users)).create() if keeps_writes else None
+            view.stacks.append(Stack(at, tuple(sources), writes))
+        elif self._copy(sources[-1], own, _own(tree, users), keeps_writes=keeps_writes):
+            for cache in _BUILD_CACHES:
+                remove_path(own / cache)
+            if not self._confinement.mounts:
+                source_top = self._project.checkout if sources[-1] == users else self._setup.top
+                Relocation(source_top, tree.top).apply(own)
+            self._record_copy(sources[-1], own, _own(tree, users))
 
-    def may_change(self, viewer: Viewer) -> bool:
-        """Whether the viewer may write in the copies of the dependency folders that a run with no layers has."""
-        return viewer == "setup" or (viewer == "worker" and self._workspace.may_install)
+    def _show_store(self, view: View, tree: Tree, store: Path, role: Role) -> None:
+        own = _own(tree, store)
+        sources = self._sources(store, _own(self._setup, store), role)
+        keeps_writes = role in ("worker", "setup")
+        empty = tree.home / "layers/empty"
+        empty.mkdir(parents=True, exist_ok=True)
+        if self._has_layers:
+            writes = Layer(own, own.with_suffix(".work")).create() if keeps_writes else None
+            view.stacks.append(Stack(store, tuple(sources or [empty]), writes))
+            return
+        source = sources[-1].resolve() if sources else empty
+        if not keeps_writes:
+            view.binds.append(Bind(store, source))
+            return
+        if source == pnpm_store(User(self._env)).resolve():
+            source = empty  # it can be huge, and what the project has from it is in node_modules too
+        if self._copy(source, own, own.with_suffix(".record"), keeps_writes=True):
+            self._record_copy(source, own, own.with_suffix(".record"))
+        view.binds.append(Bind(store, own, is_writable=True))
 
-    def copies(self) -> list[Path]:
-        """The dependency folders that are the private copy's own, and not the checkout's or links."""
-        location, folders = self._workspace.location, self._workspace.dependency_folders
-        return [folder for folder in folders if folder not in location.borrowed and not folder.is_symlink()]
+    def _copy(self, source: Path, own: Path, record: Path, *, keeps_writes: bool) -> bool:
+        """Copies a folder, unless the last copy of it is still good. Says whether it did."""
+        if source not in self._fingerprints:
+            self._fingerprints[source] = _fingerprint(source)
+        with suppress(OSError, ValueError, KeyError):
+            made = json.loads(record.read_bytes())
+            is_current = made["source"] == [str(source), self._fingerprints[source], str(own)] and any(own.iterdir())
+            if is_current and (keeps_writes or made["copy"] == _fingerprint(own)):
+                return False
+        remove_path(record)
+        remove_path(own)
+        clone_tree(source, own)
+        return True
 
-    def source(self, path: Path, viewer: Viewer) -> Path:
-        """The file on disk that a command finds at this path. It does not exist if the command would find none."""
-        workspace = self._workspace
-        own = workspace.location.in_copy(path)
-        folder = next((folder for folder in workspace.dependency_folders if folder in own.parents), None)
-        if not self._are_stacked or not folder or folder.is_symlink():
-            return workspace.location.source(path)
-        top = [self._layer("worker", folder).files] if viewer == "worker" else []
-        return find_in([*self._beneath(folder, self._state.setup.installed), *top], str(own.relative_to(folder)))
+    def _record_copy(self, source: Path, own: Path, record: Path) -> None:
+        record.parent.mkdir(exist_ok=True)
+        made = {"source": [str(source), self._fingerprints[source], str(own)], "copy": _fingerprint(own)}
+        record.write_text(json.dumps(made))
 
-    def layer_of_setup(self, folder: Path) -> Layer:
-        """Where the `setup` that is running puts what it makes of a dependency folder."""
-        return self._layer(f"setup/{self._state.setup.began}", folder)
-
-    def finish_setup(self) -> None:
-        """Shows the worker what `setup` has just installed, and deletes its earlier results."""
-        latest = self._layers / f"setup/{self._state.setup.installed}"
-        for earlier in (folder for folder in self._layers.glob("setup/*") if folder != latest):
-            remove_tree(earlier)
-        for made in latest.glob("*"):
-            drop_shadowing(Layer(self._layers / "worker" / made.name).files, Layer(made).files)
-
-    def _stack(self, folder: Path, viewer: Viewer) -> Stack | None:
-        beneath = self._beneath(folder, 0 if viewer == "setup" else self._state.setup.installed)
-        if not beneath and folder.is_relative_to(self._workspace.location.copy):
-            return None  # so a command can make the folder afresh
-        writes = {"worker": self._layer("worker", folder), "setup": self.layer_of_setup(folder)}.get(viewer)
-        return Stack(folder, tuple(beneath or [self._layer("empty").create().files]), writes and writes.create())
-
-    def _beneath(self, folder: Path, setup: int) -> list[Path]:
-        location, made = self._workspace.location, self._layer(f"setup/{setup}", folder).files
-        is_store = not folder.is_relative_to(location.copy)
-        source = folder if is_store else location.in_checkout(folder)
-        users = [source] if (is_store or folder in location.borrowed) and source.is_dir() else []
-        no_caches = [] if is_store else [self._no_caches()]
-        stacked = [*users, *no_caches, *([made] if made.is_dir() else [])]
-        return [] if stacked == no_caches else stacked
-
-    def _no_caches(self) -> Path:
-        """A layer that hides what the user's tools have made of the checkout's own files."""
-        if not (layer := Layer(self._layers / "no-caches")).files.exists():
-            layer.create().hide(BUILD_CACHES_OF_DEPENDENCIES)
-        return layer.files
+    def _without_build_caches(self, tree: Tree) -> Path:
+        """A layer that hides what the user's tools have made of their own files."""
+        layer = tree.home / "layers/no-build-caches"
+        for name in _BUILD_CACHES:
+            hide(layer, name)
+        return layer
 
     def _stores_to_install_in(self, view: View) -> list[Path]:
-        """The package stores that get layers, or else copies. The others stay read-only."""
-        goal, checkout = self._state.goal, self._workspace.location.checkout
-        read_only = (*SYSTEM, *map(str, view.read))  # no mount point can be made in these
-
-        def is_wanted(store: Path, manifest: str) -> bool:
-            if self._are_stacked:
-                return bool(goal.setup or goal.allow.hosts) and (not store.is_dir() or can_discard(store))
-            return bool(goal.setup and goal.allow.hosts) and self._project_has(manifest)  # a copy takes time and room
-
-        return [
-            store
-            for store, manifest in package_stores(self._state.env).items()
-            if not store.is_relative_to(checkout) and (store.is_dir() or not is_within(str(store), read_only))
-            if is_wanted(store, manifest)
-        ]
+        """The package stores of which a command gets a view of its own. The others stay read-only."""
+        if not (self._confinement.mounts and (self.goal.setup or self.goal.allow.hosts)):
+            return []
+        read_only = {*SYSTEM, *map(str, view.read)}  # no mount point can be made in these
+        wanted: list[Path] = []
+        for store, manifest in package_stores(self._env).items():
+            if store.is_relative_to(self._project.checkout):
+                continue
+            if not store.is_dir() and is_within(str(store), read_only):
+                continue
+            if self._has_layers:
+                is_wanted = not store.is_dir() or self._confinement.can_discard(store)
+            else:  # a copy takes time and room
+                is_wanted = bool(self.goal.setup and self.goal.allow.hosts) and self._project_has(manifest)
+            if is_wanted:
+                wanted.append(store)
+        return wanted
 
     def _project_has(self, name: str) -> bool:
-        root, copy = self._workspace.root, self._workspace.location.copy
-        return any((folder / name).is_file() for folder in (root, *root.parents) if folder.is_relative_to(copy))
-
-    def _copy_of(self, store: Path, viewer: Viewer) -> Path:
-        """Makes the copy at its first use. `setup` starts from the user's store, and the worker from its result."""
-        setup = self._state.setup
-        by_setup = self._layer(f"setup/{setup.began if viewer == 'setup' else setup.installed}", store)
-        if not by_setup.files.exists():
-            # pnpm's store can be huge, and what the project has from it is in node_modules too.
-            _fill(by_setup.files, store.resolve() if store.is_dir() and store != pnpm_store(self._state.env) else None)
-        if viewer != "worker":
-            return by_setup.files
-        if not (own := by_setup.folder / "worker").exists():
-            _fill(own, by_setup.files)
-        return own
-
-    def _layer(self, owner: str, folder: Path | None = None) -> Layer:
-        name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12] if folder else ""
-        return Layer(self._layers / owner / name)
+        workspace = self._project.workspace
+        folders = [
+            folder for folder in (workspace, *workspace.parents) if folder.is_relative_to(self._project.checkout)
+        ]
+        return any((folder / name).is_file() for folder in folders)
 
 
-def _fill(folder: Path, source: Path | None) -> None:
-    """Makes a folder that is a copy of `source`, or empty. It appears only once it is whole."""
-    if not source:
-        folder.mkdir(parents=True)
-        return
-    remove_tree(draft := folder.with_name("draft"))
-    clone_tree(source, draft)
-    draft.rename(folder)
+def _own(tree: Tree, folder: Path) -> Path:
+    """A place beside a tree for what it keeps about one of the user's folders."""
+    return tree.home / "layers" / hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
 
 
-def _guard(view: View, folder: Path) -> None:
-    """Throws away what a command writes in a dependency folder. With no overlays, only its caches can be written."""
-    source = view.location.source(folder)
-    if can_discard(source):
-        view.stacks.append(Stack(folder, (source,)))
-        return
-    view.unwritable.append(folder)
-    for name in _NODE_CACHES if folder.name == "node_modules" else ():
-        with suppress(OSError):
-            (source / name).mkdir(exist_ok=True)  # a place to mount an empty folder
-            view.masked += [] if (source / name).is_symlink() else [folder / name]
+def _dependency_folders(top: Path, path: str) -> list[str]:
+    """Those at or below a path."""
+    if not is_folder(top / path):
+        return []
+    if is_dependency(f"{top}/{path}"):
+        return [path]
+    return [found for entry in (top / path).iterdir() for found in _dependency_folders(top, f"{path}/{entry.name}")]
+
+
+def _fingerprint(folder: Path) -> int:
+    """Changes when any file below does. It adds up their times of last change, which no program can set."""
+    total = 0
+    waiting = [str(folder)]
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as listing:
+            for entry in listing:
+                if entry.name in _SCRATCH:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+                else:
+                    total += entry.stat(follow_symlinks=False).st_ctime_ns
+    return total

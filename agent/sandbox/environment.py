@@ -6,12 +6,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ...store.goal.contract import Goal
 from ...store.goal.hosts import PACKAGES
 from ..ecosystems.python import import_roots, linked_sources
 from ..ecosystems.table import ECOSYSTEMS, merged, words
 from ..ecosystems.user import User
-from ..files.location import Location
-from ..files.workspace import Workspace
+from ..files.project import Project
+from .view import Location
 
 TOOLCHAIN_PATHS = words(each.path_variables for each in ECOSYSTEMS)  # commands may read the paths in these
 CERTIFICATES = words(each.certificate_variables for each in ECOSYSTEMS)
@@ -30,42 +31,46 @@ def freeze_environment(first_on_path: Path | None = None) -> dict[str, str]:
     return {"LANG": "C.UTF-8", **saved, **_users_own(_FROZEN), "PATH": path}
 
 
-def project_environment(workspace: Workspace) -> dict[str, str]:
+def project_environment(env: dict[str, str], project: Project, location: Location) -> dict[str, str]:
     """The frozen variables, with the project's own tools first on PATH, the nearest before the hoisted ones."""
-    env, location, dependencies = workspace.state.env, workspace.location, workspace.dependency_folders
+    dependencies = {project.checkout / name for name in project.layout.dependencies}
     own = [
         str(folder / name / (".bin" if name == "node_modules" else "bin"))
-        for folder in (workspace.root, *workspace.root.parents)
+        for folder in (project.workspace, *project.workspace.parents)
         for name in (".venv", "venv", "env", "node_modules")
         if folder / name in dependencies
     ]
     added = {"PATH": os.pathsep.join([*own, env["PATH"]])}
-    if location.is_private and not location.mounted:
-        added |= _editable_installs(env, location.checkout)
-    return _as_seen(env | added, location)
+    if location.seen_at != project.checkout:
+        added |= _editable_installs(env, project.checkout)
+    return _all_as_seen(env | added, location)
 
 
-def command_environment(workspace: Workspace, added: dict[str, str]) -> dict[str, str]:
+def command_environment(env: dict[str, str], added: dict[str, str], goal: Goal, location: Location) -> dict[str, str]:
     """Returns all of a command's variables. Those that the goal names have the last word."""
-    named = _as_seen(_users_own(workspace.state.goal.allow.env), workspace.location)
-    return project_environment(workspace) | _UNATTENDED | added | named
+    return env | _UNATTENDED | added | _all_as_seen(_users_own(goal.allow.env), location)
+
+
+def as_seen(word: str, location: Location) -> str:
+    """The word, or if it is a path in the project, that path as commands know it."""
+    path = Path(word)
+    if not path.is_relative_to(location.checkout) or location.seen_at == location.checkout:
+        return word
+    return str(location.seen_at) + word.removeprefix(str(location.checkout))
+
+
+def _all_as_seen(env: dict[str, str], location: Location) -> dict[str, str]:
+    parts = {name: value.split(os.pathsep) for name, value in env.items()}
+    return {name: os.pathsep.join(as_seen(part, location) for part in parts[name]) for name in env}
 
 
 def _editable_installs(env: dict[str, str], checkout: Path) -> dict[str, str]:
-    """An environment outside the checkout is not rewritten for the copy, so PYTHONPATH must get ahead of its links."""
+    """An environment outside the checkout is not rewritten for a tree, so PYTHONPATH must get ahead of its links."""
     outside = [folder for folder in env["PATH"].split(os.pathsep) if not Path(folder).is_relative_to(checkout)]
     roots = import_roots(linked_sources(os.pathsep.join(outside), ""), checkout)
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *map(str, roots)]))} if roots else {}
-
-
-def _as_seen(env: dict[str, str], location: Location) -> dict[str, str]:
-    """The same variables, with each path of the checkout or the copy as commands know it."""
-
-    def moved(part: str) -> str:
-        seen = location.as_seen(Path(part))
-        return part if seen == Path(part) else str(seen)
-
-    return {name: os.pathsep.join(map(moved, value.split(os.pathsep))) for name, value in env.items()}
+    if not roots:
+        return {}
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *map(str, roots)]))}
 
 
 def online_variables() -> dict[str, str]:

@@ -21,6 +21,7 @@ _READ = 1 << 16
 class Finished:
     code: int | None  # None if it timed out
     output: str
+    refused_hosts: tuple[str, ...] = ()  # the proxy turned it away from these
 
     @property
     def was_killed(self) -> bool:
@@ -60,7 +61,8 @@ class Capture:
         self._tail_size += len(chunk)
         while self._tail_size > KEPT_BYTES:
             size = len(self._tail.popleft())
-            self._tail_size, self._dropped = self._tail_size - size, self._dropped + size
+            self._tail_size -= size
+            self._dropped += size
 
     def text(self) -> str:
         gap = b"\n[%d bytes of output were not kept]\n" % self._dropped if self._dropped else b""

@@ -12,7 +12,7 @@ from ...store.goal.contract import Goal
 from ...store.records import SandboxKind
 from ...store.settings import Settings
 from . import bubblewrap, supervised
-from .capabilities import capabilities
+from .view import Confinement
 
 NATIVE: SandboxKind = "seatbelt" if sys.platform == "darwin" else "landlock"
 BEST_FIRST: tuple[SandboxKind, ...] = ("bubblewrap", NATIVE)
@@ -26,9 +26,25 @@ def choose_sandbox(goal: Goal, settings: Settings) -> SandboxKind:
     return kind
 
 
+def confinement_of(kind: SandboxKind, folder: Path) -> Confinement:
+    """The sandbox of this kind, which may keep files of its own in `folder`."""
+    if kind == "bubblewrap":
+        return bubblewrap.Bubblewrap(folder)
+    return supervised.Supervised(None if kind == "off" else folder / "home")
+
+
+def require_private_network(goal: Goal, settings: Settings, rule: str, otherwise: str) -> None:
+    """Raises unless the goal will get a sandbox whose loopback the runner can answer on, which is bubblewrap."""
+    if goal.sandbox == "off" or settings.sandbox not in ("auto", "bubblewrap"):
+        raise UserError(f"{rule}. Remove `sandbox` from {'the goal' if goal.sandbox == 'off' else 'config.toml'}.")
+    fault = sandbox_fault("bubblewrap")
+    if fault:
+        raise UserError(f"{rule}, which does not work here: {fault.rstrip('.')}. {otherwise}")
+
+
 def check_enforces_hosts(goal: Goal, kind: SandboxKind) -> None:
     """Refuses a goal with `allow.hosts` in a sandbox that cannot keep commands to a list."""
-    if not goal.allow.hosts or capabilities(kind).hosts:
+    if not goal.allow.hosts or kind == "bubblewrap":
         return
     if kind == "off":
         remedy = 'Remove sandbox = "off" from the goal, or else the hosts: with no sandbox, every host is open.'

@@ -8,7 +8,9 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import closing, suppress
+import tempfile
+from collections.abc import Collection, Generator
+from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +18,10 @@ from typing import NamedTuple
 import psutil
 
 from ...store.errors import UserError
+from ..files.disk import is_reachable, remove_path, remove_tree
+from ..files.tree import Tree
 from ..interrupts import Interrupts, TimedOut
-from .folders import make_fake_home, short_tmp
+from .confined import Confined
 from .process import Capture, Finished, kill_tree
 from .seatbelt import seatbelt_rules
 from .toolchains import SYSTEM
@@ -27,21 +31,47 @@ _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 
 class Supervised:
+    mounts = False
+
     def __init__(self, fake_home: Path | None) -> None:
         """Commands get `fake_home` as their home folder. With None, they are not confined."""
+        self.confines = fake_home is not None
         self._home = fake_home
         self._supervisor: _Supervisor | None = None
 
+    def can_discard(self, folder: Path) -> bool:
+        return False
+
+    def can_layer(self, folder: Path) -> bool:
+        return False
+
+    def prepare(self, tree: Tree, borrowed: Collection[str]) -> None:
+        """Makes each a link to the user's own."""
+        for name in borrowed:
+            link = tree.top / name
+            if is_reachable(tree.top, name) and not link.is_symlink():
+                remove_path(link)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(tree.project.checkout / name)
+        tree.relocate_links()
+
     def run(self, view: View, argv: list[str], env: dict[str, str], seconds: float, interrupts: Interrupts) -> Finished:
-        with short_tmp(view.tmp, lasting=view.tmp_lasts) as tmp:
-            env, allowance = env | {"TMPDIR": str(tmp)}, None
+        with _short_tmp(view.tmp, lasting=view.tmp_lasts) as tmp:
+            env = env | {"TMPDIR": str(tmp)}
+            allowance = None
             if self._home:
-                make_fake_home(self._home, view.home, [view.workspace, *view.read, *view.write])
+                readable = [*view.read, *(bind.source for bind in view.binds)]
+                writable = [*view.write, *(bind.source for bind in view.binds if bind.is_writable)]
+                _make_fake_home(self._home, view.home, [*view.read, *view.write])
                 # Cargo would build every dependency again if it found their sources by another path.
                 env = {"CARGO_HOME": f"{view.home}/.cargo", **env, "HOME": str(self._home)}
-                writable = [view.workspace, view.tmp, tmp, self._home, *view.write]
-                allowance = _allowance(view.read, writable, network=view.network)
+                allowance = _allowance(readable, [view.tmp, tmp, self._home, *writable], network=view.network)
             return self._run(_Request(argv, str(view.workspace), env, allowance), seconds, interrupts)
+
+    def start(
+        self, view: View, argv: list[str], env: dict[str, str], *, stdin: str = "", ports: Collection[int] = ()
+    ) -> Confined:
+        raise UserError("Only bubblewrap can give a program a network of its own.")
 
     def close(self) -> None:
         if self._supervisor:
@@ -50,7 +80,8 @@ class Supervised:
 
     def _run(self, request: _Request, seconds: float, interrupts: Interrupts) -> Finished:
         supervisor = self._supervisor = self._supervisor or _Supervisor()
-        capture, code = Capture(), None
+        capture = Capture()
+        code = None
         try:
             with suppress(TimedOut), interrupts.allowed(seconds):
                 code = supervisor.run(request, capture)
@@ -73,6 +104,39 @@ def fault() -> str | None:
     if code == 0:
         return None
     return capture.text().strip().removeprefix("/bin/sh: ") or f"exit {code}"
+
+
+def _make_fake_home(folder: Path, home: Path, reachable: list[Path]) -> None:
+    """Makes a fresh home folder that holds only links to what may be reached in the real one.
+
+    Tools do without a dotfile that is missing, but many fail on one that is there and cannot be read.
+    """
+    remove_tree(folder)
+    folder.mkdir()
+    inside = {path for path in reachable if home in path.parents}
+    for path in inside:
+        if inside.isdisjoint(path.parents):
+            link = folder / path.relative_to(home)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
+
+
+@contextmanager
+def _short_tmp(tmp: Path, *, lasting: bool) -> Generator[Path]:
+    """Gives a command a temporary folder with a short path, since a Unix socket's has room for about 100 bytes.
+
+    It is a link to `tmp` if what the command leaves there must last, and otherwise a new folder.
+    """
+    if not os.access("/tmp", os.W_OK):
+        yield tmp
+        return
+    folder = Path(tempfile.mkdtemp(prefix="gk-", dir="/tmp"))
+    try:
+        if lasting:
+            (folder / "t").symlink_to(tmp)
+        yield folder / "t" if lasting else folder
+    finally:
+        remove_tree(folder)
 
 
 def _allowance(readable: list[Path], writable: list[Path], *, network: bool) -> dict[str, object]:

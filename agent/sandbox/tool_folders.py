@@ -11,16 +11,61 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ...store.git import Git, config_text
+from ...store.goal.contract import Evidence, Permissions
 from ..ecosystems.node import pnpm_store
 from ..ecosystems.table import ECOSYSTEMS, merged, words
 from ..ecosystems.user import User
-from .folders import remove_path
+from ..files.disk import remove_path, remove_tree
+from .view import Role, View
 
+_CHECKS = "checks/caches"
+_HIDDEN_CHECKS = "checks/hidden-caches"
 # Tools must be able to write in these, so none of them is ever a link to the user's read-only folder.
 _WRITABLE_CACHES = words(each.writable_caches for each in ECOSYSTEMS)
+# All that commands get of the user's own: no credential, hook, alias or signing key.
+_GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|quotepath)|protocol\.file\.allow)$"
 
 
-class ToolFolders:
+def add_tool_folders(
+    view: View, folder: Path, role: Role, permissions: Permissions, env: Mapping[str, str], git_config: str
+) -> dict[str, str]:
+    """Adds a command's own folders to its view, and returns the variables that name them."""
+    folders = _ToolFolders(folder / _whose(role, permissions), env)
+    if role == "tool":
+        remove_tree(folders.root)  # it may have more reach than other tools, so nothing of theirs is left for it
+    store = pnpm_store(User(env))
+    has_store = store in view.read or any(mount.at == store for mount in (*view.stacks, *view.binds))
+    folders.prepare([*view.read, *view.write], git_config, has_pnpm_store=has_store)
+    view.write.append(folders.root)
+    return folders.variables() | {"GIT_CONFIG_GLOBAL": str(folders.git_config)}
+
+
+def users_own_path(path: Path, folder: Path, env: Mapping[str, str]) -> Path:
+    """The user's own path for one in the checks' cache or configuration folder, and any other as it is."""
+    user = User(env)
+    for root in (folder / _CHECKS, folder / _HIDDEN_CHECKS):
+        for own, users in ((root / "cache", user.cache), (root / "config", user.config)):
+            if own in path.parents:
+                return users / path.relative_to(own)
+    return path
+
+
+def git_config_for(checkout: Path, env: Mapping[str, str]) -> str:
+    """The commands' global git configuration. Git is asked in the project, where `includeIf` may apply."""
+    kept = Git(checkout, env).settings(_GIT_SETTINGS, "--global", "--includes")
+    # A sandbox shows other users' files as nobody's, and what a repository could make git run is confined anyway.
+    return config_text({"safe.directory": "*", **kept})
+
+
+def _whose(role: Role, permissions: Permissions) -> str:
+    """The worker must not plant a result in the checks' caches, nor read a hidden check's."""
+    if role in ("worker", "tool"):
+        return f"caches/{role}"
+    return _HIDDEN_CHECKS if isinstance(permissions, Evidence) and permissions.hidden else _CHECKS
+
+
+class _ToolFolders:
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self.root = root
         self._user = User(env)

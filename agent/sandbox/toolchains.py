@@ -30,7 +30,6 @@ def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[st
     paths += [Path(os.environ.get(name, "")) for name in CERTIFICATES]
     paths += [folder / "node_modules" for folder in workspace.parents]
     paths += [workspace / name for name in dependencies]  # one may be a symlink
-    paths += _git_folders(workspace)
     for folder in [*_beyond(workspace, [env["PATH"]]), *(workspace / name / "bin" for name in dependencies)]:
         paths += _around(folder)
     for environment in [path for path in paths if os.access(path / "pyvenv.cfg", os.R_OK)]:
@@ -92,12 +91,3 @@ def _hops(link: Path) -> Iterator[Path]:
             return
         link = Path(os.path.normpath(link.parent / link.readlink()))
         yield link
-
-
-def _git_folders(workspace: Path) -> list[Path]:
-    """The git data of a worktree or a submodule, which lies with the main checkout."""
-    pointer = workspace / ".git"
-    if not pointer.is_file():
-        return []
-    own = (workspace / pointer.read_text(errors="replace").removeprefix("gitdir:").strip()).resolve()
-    return [own.parent.parent if own.parent.name == "worktrees" else own]

@@ -1,110 +1,96 @@
-"""What one command may see of the file system."""
+"""What one command may see of the file system, and the interface of the sandboxes that hold it to that."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from ...store.goal.contract import Goal, Permissions
-from ...store.records import Layout
-from ..files.location import IN_PLACE, Location
-from ..files.path_classes import is_secret, is_within
+from ..files.tree import Tree
+from ..interrupts import Interrupts
+from .confined import Confined
 from .layers import Stack
-from .toolchains import SYSTEM
+from .process import Finished
 
 if TYPE_CHECKING:
     from .network.access import HostAccess
 
+Role = Literal["worker", "tool", "check", "setup"]  # whose command it is
+
 
 class Bind(NamedTuple):
-    """A folder that is shown in the place of another."""
+    """A file or folder that is shown at a path, which may be its own."""
 
     at: Path
     source: Path
-    is_writable: bool
+    is_writable: bool = False
 
 
 @dataclass
 class View:
-    """A command's paths. Only bubblewrap honours `unwritable`, `stacks`, `binds` and `masked`."""
+    """Paths are as the command knows them. A sandbox without mounts is given no `stacks`, and ignores `masked`."""
 
     workspace: Path
     tmp: Path
     home: Path
-    location: Location = IN_PLACE
     tmp_lasts: bool = False  # it is the worker's, and later commands see it too
     network: bool = False
     hosts: HostAccess | None = None
     read: list[Path] = field(default_factory=list[Path])
     write: list[Path] = field(default_factory=list[Path])
-    unwritable: list[Path] = field(default_factory=list[Path])  # though inside the workspace
-    dependencies: list[Path] = field(default_factory=list[Path])  # each is to be made read-only or given a stack
-    stacks: list[Stack] = field(default_factory=list[Stack])
     binds: list[Bind] = field(default_factory=list[Bind])
+    stacks: list[Stack] = field(default_factory=list[Stack])
     masked: list[Path] = field(default_factory=list[Path])  # seen as empty
-    _unsnapshotted: set[Path] = field(default_factory=set[Path], init=False)
-
-    def grant(self, goal: Goal, reach: Permissions, layout: Layout) -> None:
-        """Adds what the goal allows every command, and what this one may reach besides."""
-        root = self.workspace
-        self.network = reach.network
-        self.read += [path for path in self._in_copy(*goal.allow.read, *reach.reads) if not path.is_relative_to(root)]
-        dependencies = [root / name for name in layout.dependencies]
-        # In the workspace, the worker may have put a symlink where the goal meant a folder.
-        self.write += [
-            path
-            for path in self._in_copy(*reach.writes)
-            if not path.is_relative_to(root) or path in dependencies or os.path.realpath(path) == str(path)
-            if not self.location.is_borrowed(path)
-        ]
-        large_ignored = [root / name for name in layout.large_ignored]
-        self._unsnapshotted = {
-            path
-            for path in self.write
-            if is_secret(path.name) or not {*dependencies, *large_ignored}.isdisjoint([path, *path.parents])
-        }
-        self.unwritable = _real(
-            [root / name for name in layout.repositories] + [p for p in large_ignored if p not in self.write]
-        )
-        self.dependencies = _real(path for path in dependencies if path not in self.write)
-
-    def show_repository(self, dependencies: list[Path]) -> None:
-        """On a branch, adds the rest of the copy, and what the checkout lends it. None of it can be changed."""
-        location = self.location
-        self.read += [location.objects, *([location.copy] if location.copy != self.workspace else [])]
-        self.read += _alternates(location.objects)
-        if not location.mounted:
-            self.read = [location.source(path) for path in (*self.read, *location.borrowed)]
-            return
-        self.dependencies = sorted({*self.dependencies, *(path for path in dependencies if path in location.borrowed)})
-        self.unwritable = sorted(
-            {*self.unwritable, *(path for path in location.borrowed if path not in self.dependencies)}
-        )
-
-    def lay_over_workspace(self, stack: Stack) -> None:
-        """Sends the command's writes to a stack, except those to paths that it was granted and no snapshot holds."""
-        self.stacks.append(stack)
-        self.write = [path for path in self.write if not path.is_relative_to(stack.at) or path in self._unsnapshotted]
-
-    def mask(self, paths: Iterable[Path], reach: Permissions) -> None:
-        """Hides the paths that the command could otherwise read, unless `reach` gives it them."""
-        given = {os.path.realpath(path) for path in self._in_copy(*reach.reads, *reach.writes)}
-        visible = (*map(str, (self.workspace, *self.read, *self.write)), *SYSTEM)
-        wanted = {str(self.location.in_copy(Path(os.path.realpath(path)))) for path in paths} - given - set(visible)
-        self.masked += _real(Path(path) for path in sorted(wanted) if is_within(path, visible))
-
-    def _in_copy(self, *paths: str) -> list[Path]:
-        return [self.location.in_copy(Path(path)) for path in paths]
 
 
-def _alternates(objects: Path) -> list[Path]:
-    """The object folders that a repository made with `git clone --shared` or `--reference` uses besides its own."""
-    listed = objects / "info/alternates"
-    return [Path(line) for line in listed.read_text().splitlines() if line.startswith("/")] if listed.is_file() else []
+class Location(NamedTuple):
+    """Maps paths between the user's folder, a tree of it, and where commands see that tree. Others stay as they are."""
+
+    checkout: Path
+    top: Path
+    seen_at: Path
+
+    def in_tree(self, path: Path) -> Path:
+        return self._moved(path, self.top)
+
+    def in_checkout(self, path: Path) -> Path:
+        return self._moved(path, self.checkout)
+
+    def as_seen(self, path: Path) -> Path:
+        return self._moved(path, self.seen_at)
+
+    def _moved(self, path: Path, to: Path) -> Path:
+        for folder in (self.top, self.checkout):
+            if path.is_relative_to(folder):
+                return to / path.relative_to(folder)
+        return path
 
 
-def _real(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if os.path.lexists(path) and not path.is_symlink()]
+class Confinement(Protocol):
+    """A sandbox with mounts (bubblewrap), or one without (Landlock, Seatbelt, or none at all)."""
+
+    confines: bool  # a command reaches only the paths that it was granted
+    mounts: bool  # a path can be hidden or shown at another place, and the network held to a list of hosts
+
+    def can_discard(self, folder: Path) -> bool:
+        """Whether a command can write in this folder and leave it as it was."""
+        ...
+
+    def can_layer(self, folder: Path) -> bool:
+        """Whether what a command writes in this folder can be kept apart from it, on a layer."""
+        ...
+
+    def prepare(self, tree: Tree, borrowed: Collection[str]) -> None:
+        """Makes a tree ready for a command. `borrowed` are the paths at which the user's own files are to show."""
+        ...
+
+    def run(self, view: View, argv: list[str], env: dict[str, str], seconds: float, interrupts: Interrupts) -> Finished:
+        """Runs a command to its end."""
+        ...
+
+    def start(
+        self, view: View, argv: list[str], env: dict[str, str], *, stdin: str = "", ports: Collection[int] = ()
+    ) -> Confined:
+        """Starts a program and returns at once. The caller gets a listener on each of these ports of its loopback."""
+        ...

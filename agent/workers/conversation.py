@@ -32,8 +32,12 @@ def open_conversation(context: WorkerContext, why: str, wording: Wording, withou
 def _system(context: WorkerContext, wording: Wording) -> str:
     state = context.state
     workspace = context.workspace
-    system = system_prompt(state.goal, wording, str(workspace.root_as_seen), str(context.sandbox.tmp_as_seen))
-    section = conventions(workspace.snapshots, state.start, workspace.root)
+    system = system_prompt(
+        state.goal, wording, str(context.sandbox.workspace_as_seen(workspace.copy)), str(context.sandbox.tmp_as_seen)
+    )
+    section = conventions(
+        workspace.snapshots, state.start, workspace.copy.root if state.starting_point else workspace.project.workspace
+    )
     return f"{system}\n{section}" if section else system
 
 

@@ -69,6 +69,8 @@ def forget(name: str, yes: bool) -> None:
     locking.check_at_rest(log, run, "forget")
     if followers := [waiting.id for waiting in Queue(log).waiting if waiting.after == run.id]:
         say(f"Warning: {some(followers)} waits to build on this run, and cannot start without it.")
+    if only_there := forgetting.only_in_its_snapshots(log, run.id):
+        say(f"Warning: only this run's snapshots still hold your version of {some(only_there, 20)}.")
     confirm(f"Forget run {run.id} ({shorten(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
     forgetting.forget(log, run.id)
     say(f"Forgot run {run.id}.")

@@ -44,6 +44,8 @@ def is_bookkeeping(event: ev.Event) -> bool:
         | ev.StepEnded
         | ev.Restoring
         | ev.Surveyed
+        | ev.Syncing
+        | ev.Synced
         | ev.TestsBaselined
         | ev.Told
     )
@@ -86,7 +88,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.Replanned():
             return "replan", f"by {event.author}{', weakened' if event.weakened else ''}: {event.reason}"
         case ev.OperatorEdited():
-            return "you", f"edited {files_line(event.files)}"
+            won = f"your version of {some(event.conflicts)} replaced the worker's" if event.conflicts else ""
+            return "you", _noted(f"edited {files_line(event.files)}", won)
         case ev.AuthorUnknown():
             return "files", f"changed by you or by a command: {files_line(event.files)}"
         case ev.ConversationOpened():
@@ -121,6 +124,10 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "side call", event.purpose
         case ev.Copied():
             return "copy", f"of {event.point.checkout} at {event.point.head[:7]}"
+        case ev.Syncing():
+            return "folder", "is being brought up to date"
+        case ev.Synced():
+            return "folder", "is up to date"
         case ev.BranchWritten():
             return "branch", _noted(event.branch, f"without {some(event.left_out)}" if event.left_out else "")
         case ev.Surveyed():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 from msgspec import Struct
 
-from ...agent.control.history import changed_files, swapped_files
+from ...agent.control.history import changed_files
 from ...agent.control.launch import crash_report
 from ...agent.control.losses import Loss, losses
 from ...store.errors import UserError
@@ -24,7 +24,6 @@ class Handover(Struct):
     crash: str  # the last line that a dead runner printed
     next: list[NextCommand]
     taken_away: list[Loss] = []
-    swapped: tuple[str, ...] = ()  # a crash in a trial left other files in the place of these
     left_out: str | None = None  # why `land` last left it out, if it has not landed since
 
     def as_json(self, run: Run) -> Json:
@@ -36,10 +35,10 @@ def gather(log: Log, run: Run) -> Handover:
     story, ending = read_story(log, run.summary), run.summary.ending
     try:
         changed, taken_away = changed_files(log, run.summary), losses(log, run.summary)
-        swapped = () if run.status == "running" else swapped_files(log, run.summary)
     except (UserError, OSError):
-        changed, taken_away, swapped = None, [], ()
+        changed = None
+        taken_away = []
     crash = crash_report(log.home, run.id) if run.status == "crashed" else ""
     left_out = None if run.landed else why_left_out(log.home, run.id)
     commands = next_commands(run, story, has_changes=bool(changed), is_left_out=bool(left_out))
-    return Handover(story, changed, ending.risks if ending else (), crash, commands, taken_away, swapped, left_out)
+    return Handover(story, changed, ending.risks if ending else (), crash, commands, taken_away, left_out)

@@ -1,4 +1,4 @@
-"""What a handover says of files that a run took away or left out of place, with the way back to them."""
+"""What a handover says of files that a run took away, with the way back to them."""
 
 from __future__ import annotations
 
@@ -14,10 +14,6 @@ ON_THE_FIRST_SCREEN = 2
 
 
 def loss_facts(run: Run, handover: Handover) -> Iterator[str]:
-    if handover.swapped:
-        command = f"goalkeep {'stop' if run.status == 'crashed' else 'resume'} {run.id}"
-        swapped = f"A trial was cut off, so {prose(some(handover.swapped))} is not as the worker left it."
-        yield f"{swapped} `{command}` puts the worker's files back."
     yield from map(loss_line, handover.taken_away[-ON_THE_FIRST_SCREEN:])
     if (earlier := len(handover.taken_away) - ON_THE_FIRST_SCREEN) > 0:
         yield f"{earlier:,} more like that: `goalkeep handover {run.id}` lists them."

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from types import UnionType
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from .. import events as ev
 from ..goal.contract import Evidence
@@ -29,8 +32,6 @@ class ChecksState:
     failures_seen: set[str] = field(default_factory=set[str])
     flaky: set[str] = field(default_factory=set[str])
     rewrites: Counter[str] = field(default_factory=Counter[str])  # how often each check changed files in this step
-    interruptions: int = 0  # of any check, since the last one that gave a result
-    last_rewrite: TreeDiff | None = None
     checking: str | None = None
     check_seconds: float = 0
     stale_before: int = 0  # the seq at which the world outside the workspace may last have changed
@@ -57,7 +58,8 @@ class ChecksState:
             case ev.Launched() | ev.Replied():
                 self.rewrites.clear()
             case ev.Replanned():
-                self.findings, self.best = {}, {}
+                self.findings = {}
+                self.best = {}
                 self.rewrites.clear()
             case ev.Approved():  # what a check saw outside the workspace may have changed during the wait
                 self.findings = {key: f for key, f in self.findings.items() if isinstance(f.event, ev.Judged)}
@@ -66,19 +68,23 @@ class ChecksState:
             case ev.SetupBegan():
                 self.checking = "setup"  # after a crash it is cleaned up as a check is
             case ev.SetupRan():
-                self.checking, self.stale_before = None, run.seq
+                self.checking = None
+                self.stale_before = run.seq
             case ev.CheckBegan():
                 self.checking = event.evidence
+            case ev.CheckRewrote(reports=True):
+                self._carry_over(event.move, ev.Checked | ev.Judged)
             case ev.CheckRewrote():
-                self.checking, self.last_rewrite = None, event.move
                 self.rewrites[event.evidence] += 1
+            case ev.OperatorEdited():  # a save runs the checks again, and not the review
+                self._carry_over(event.move, ev.Judged)
             case ev.CheckInterrupted():
-                self.checking, self.interruptions = None, self.interruptions + 1
+                self.checking = None
             case ev.TestsBaselined():
                 self.baselines[event.command] = event.tests
                 self.hanging.update([event.command] if event.timed_out else [])
             case ev.Checked():
-                self.checking, self.interruptions = None, 0
+                self.checking = None
                 self.check_seconds += event.seconds
                 self.failures_seen.add(event.failure)
                 self.flaky.update(event.flaky)
@@ -87,6 +93,13 @@ class ChecksState:
                 self._record(event, run)
             case ev.StepEnded():
                 self.refuted_claims += event.refuted
+
+    def _carry_over(self, diff: TreeDiff, kinds: type | UnionType) -> None:
+        """Has the results of these kinds hold for the files after a change too. A model's no does not."""
+        for key, finding in self.findings.items():
+            is_veto = isinstance(finding.event, ev.Judged) and not finding.met
+            if finding.event.tree == diff.before and not is_veto and isinstance(finding.event, kinds):
+                self.findings[key] = finding._replace(event=replace(finding.event, tree=diff.after))
 
     def _record(self, result: ev.Checked | ev.Judged, run: Summary) -> None:
         if result.version == run.version:

@@ -28,7 +28,10 @@ class FilesState:
     edits_in_step: int = 0
     accepted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # changes that a person made or allowed
     restoring: ev.Restoring | None = None  # begun, and not finished
-    trial_swap: TreeDiff | None = None  # other files stand in for the worker's, for a trial run of the tests
+    formatted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # by the checks, at the baseline
+    folder: str = ""  # the snapshot that the user's folder last held, for a run that is not on a branch
+    syncing: TreeDiff | None = None  # begun there, and not finished
+    works_in_folder: bool = False  # its runner is of an older release, which had no copy
     gone_back: TreeDiff | None = None  # from the worker's latest files to an earlier state that met the evidence
     changed_lines: int = 0
     refusals: int = 0
@@ -37,11 +40,13 @@ class FilesState:
         return Checkpoint(tree, len(self.operator_edits))
 
     def apply(self, event: ev.Event, run: Summary, last: Milestones) -> None:
+        self._follow_folder(event, run)
         match event:
             case ev.Launched():
                 self.refusals = 0
             case ev.Replied():
-                self.edits_in_step, self.gone_back = 0, None
+                self.edits_in_step = 0
+                self.gone_back = None
             case ev.Ended():
                 self.edits_in_step = 0
             case ev.Refused():
@@ -49,7 +54,8 @@ class FilesState:
             case ev.Copied():
                 self.copied = event
             case ev.Surveyed():
-                self.layout, self.commit = event.layout, self.commit or event.commit
+                self.layout = event.layout
+                self.commit = self.commit or event.commit
                 self.checkpoints[0] = Checkpoint(event.start, 0)
             case ev.ToolReturned():
                 self.changed_lines += _lines(event.files)
@@ -63,21 +69,39 @@ class FilesState:
             case ev.AuthorUnknown():
                 self.operator_edits.append(event.move)
             case ev.CheckRewrote() if not run.baselined:
+                self.formatted.append(event.move)
                 self.accepted.append(event.move)
-            case ev.Restoring():
+            case ev.Restoring() if event.purpose not in ("trial", "put_back"):
                 self.restoring = event
-                self.trial_swap = event.move if event.purpose == "trial" else self.trial_swap
             case ev.Restored() if self.restoring:
                 self._finish_restore(self.restoring)
         # After a rewind or a wrap-up, the step's checkpoint is the way forward again, so it must stay as it is.
         if _is_part_of_a_step(event) and max(last.rewound, last.went_back) <= last.replied:
             self.checkpoints[run.spent.steps] = self.checkpoint(run.tree)
 
+    def _follow_folder(self, event: ev.Event, run: Summary) -> None:
+        match event:
+            case ev.Launched():
+                self.works_in_folder = event.format < 3
+            case ev.Syncing():
+                self.folder = event.move.before
+                self.syncing = event.move
+            case ev.Synced():
+                self.folder = event.tree
+                self.syncing = None
+            case ev.Surveyed() if self.layout is None:
+                self.folder = event.tree
+            case ev.Restoring(purpose="trial"):
+                self.folder = event.move.after
+            case ev.Restored(purpose="trial"):
+                pass
+            case ev.Surveyed() | ev.ToolReturned() | ev.OperatorEdited() | ev.CheckRewrote() | ev.Restored():
+                if self.works_in_folder:
+                    self.folder = run.tree
+
     def _finish_restore(self, intent: ev.Restoring) -> None:
         self.restoring = None
         match intent.purpose:
-            case "put_back":
-                self.trial_swap = None
             case "wrap_up":
                 self.gone_back = intent.move
             case "go_on" | "rewind":

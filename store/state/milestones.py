@@ -14,6 +14,8 @@ class Milestones:
     launched: int = 0
     ended: int = 0
     replied: int = 0
+    acted: int = 0  # the worker replied, or it or a restore may have changed files
+    checked: int = 0
     claimed: int = 0  # by `finish` or a reply with no call, or by an outside agent's exit
     news: int = 0  # something happened that the worker should hear of
     told: int = 0
@@ -24,11 +26,15 @@ class Milestones:
     turned_met: int = 0  # the required checks came to pass
 
     def apply(self, event: ev.Event, seq: int) -> None:
+        if isinstance(event, ev.Replied | ev.ToolReturned | ev.AgentFrozen | ev.AgentExited | ev.Restored):
+            self.acted = seq
         match event:
             case ev.Launched():
                 self.launched = seq
             case ev.Ended():
                 self.ended = seq
+            case ev.Checked() | ev.CheckRewrote():
+                self.checked = seq
             case ev.Told():
                 self.told = seq
             case ev.Replied():

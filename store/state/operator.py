@@ -33,6 +33,8 @@ class OperatorState:
                 self.answer = event
             case ev.Denied():
                 self.answer = event if event.request.in_place else None
+            case ev.CheckRewrote(reports=True) if self.signed == event.move.before:
+                self.signed = event.move.after
             case ev.Replanned():
                 self._void_for_replan()
             case ev.ToolCalled() | ev.ToolReturned() | ev.Restored(purpose="approval" | "undo"):

@@ -10,12 +10,12 @@ from .. import events as ev
 @dataclass
 class SetupState:
     began: int = 0  # the seq at which it last began
-    installed: int = 0  # the same, for the last time that it succeeded
     latest: ev.SetupRan | None = None  # None while it runs, or if it was cut off
 
     def apply(self, event: ev.Event, seq: int) -> None:
         match event:
             case ev.SetupBegan():
-                self.began, self.latest = seq, None
+                self.began = seq
+                self.latest = None
             case ev.SetupRan():
-                self.latest, self.installed = event, self.installed if event.failure else self.began
+                self.latest = event

@@ -90,6 +90,11 @@ class Summary(Struct, kw_only=True):
         """The folder whose runs share their snapshots."""
         return self.starting_point.checkout if self.starting_point else self.goal.workspace
 
+    @property
+    def trees_owner(self) -> str:
+        """Names the folder of its private trees. The cycles of a watch share them."""
+        return self.cycle.watch if self.cycle else self.id
+
     def position_of(self, event: ev.Event) -> tuple[int, int]:
         """The goal version and the step to which the run's next event belongs."""
         match event:
@@ -179,6 +184,8 @@ class Summary(Struct, kw_only=True):
                 self.tree = event.tree
                 self.claimed = True
                 self.spent.iterations += 1
+            case ev.Restored(purpose="trial"):
+                pass  # an older release swapped files for a trial, and they were never the run's
             case ev.Restored() | ev.AgentFrozen() | ev.AgentExited():
                 self.tree = event.tree
             case ev.BaselineTaken():

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from ....store.records import TestChanges
 from ....store.text import count, some
 from ...ecosystems.suites import RUNNERS
-from ..probe import Probe, Result
+from ..check_run import CheckResult, CheckRun
 from .compare import Comparison, Tests, cases, file_of, function_of
 from .new_tests import new_tests_problem
 from .reports import TAMPERED, Report
-from .starting_tests import Outcome, try_starting_tests
+from .starting_tests import try_starting_tests
 from .suite import Suite
 
 HOW_TO_NAME = (
@@ -22,10 +22,10 @@ HOW_TO_NAME = (
 )
 
 
-def check_tests(probe: Probe) -> Result:
-    suite = Suite(probe)
+def check_tests(check: CheckRun) -> CheckResult:
+    suite = Suite(check)
     report = suite.report()
-    if broken := probe.broken(report.finished):
+    if broken := check.broken(report.finished):
         broken.summary += f" in {some(report.notes.unfinished, 3)}" if report.notes.unfinished else ""
         return broken
     report, flaky = suite.second_chance(report)
@@ -33,10 +33,12 @@ def check_tests(probe: Probe) -> Result:
     missing = suite.left_to_signoff(report, compared)
     compared = compared.excusing(missing)
     problem = _problem(suite, report, compared)
-    problem, outdated = Outcome(problem) if problem else try_starting_tests(suite, missing)
+    outdated = ()
+    if not problem:
+        problem, outdated = try_starting_tests(suite, missing)
     problem = problem or new_tests_problem(suite, report)
     changes = replace(suite.gone_and_skipped(report, missing), outdated=outdated)
-    return Result(
+    return CheckResult(
         "missing" if problem else "met",
         "; ".join(filter(None, [f"{compared.passed}/{compared.total} pass", problem or _for_signoff(changes)])),
         0 if report.fault else compared.passed / max(compared.total, 1),
@@ -47,6 +49,7 @@ def check_tests(probe: Probe) -> Result:
         caveat="; ".join(_caveats(suite, report, is_met=not problem)),
         unusable=_unusable(report),
         test_changes=changes,
+        baseline=suite.taken,
     )
 
 

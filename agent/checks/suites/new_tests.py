@@ -14,30 +14,38 @@ from .suite import Suite
 
 def new_tests_problem(suite: Suite, report: Report) -> str | None:
     """Why there are too few new tests, if there are. One that passes on the starting code proves nothing."""
-    if not (wanted := suite.item.new):
+    wanted = suite.item.new
+    if not wanted:
         return None
-    way_back = suite.way_to(suite.starting_code)
-    tests_changed = any(TEST_FILES.match_file(change.path) for change in way_back)
+    revert = suite.check.changes_to(suite.reference.start)
+    tests_changed = any(TEST_FILES.match_file(change.path) for change in revert)
     added = _added_cases(suite, report) if tests_changed else Counter[str]()
     demand = f"{count(wanted, 'new test')} in a test file must pass now and fail on the starting code"
     if added.total() < wanted:
         return f"{demand}, and there {'is' if added.total() == 1 else 'are'} {added.total() or 'none'}"
     kept = (TEST_FILES, RUNNER_CONFIGURATION)  # a person sees any change to the second, and new tests may need it
-    old = suite.run([change for change in way_back if not any(names.match_file(change.path) for names in kept)])
+    old = suite.run([change for change in revert if not any(names.match_file(change.path) for names in kept)])
     failing = _failing_on(old, added, suite).total()
     return None if failing >= wanted else f"{demand}, and {failing or 'none'} of the {added.total()} failed there"
 
 
 def _added_cases(suite: Suite, report: Report) -> Counter[str]:
     """For each function, how many more cases pass than the baseline had in all."""
-    snapshots, state = suite.workspace.snapshots, suite.state
+    snapshots = suite.snapshots
     known_files = {file_of(test) for test, outcome in suite.baseline.items() if outcome != "uncollected"}
 
     def is_new(function: str) -> bool:
-        file, name = file_of(function), function.rpartition("::")[2]
+        file = file_of(function)
+        name = function.rpartition("::")[2]
         if not TEST_FILES.match_file(file):
-            return snapshots.find(state.tree, file) is None  # an id that names no file gets the benefit of the doubt
-        old_text = b"" if file in known_files else b"\n".join(snapshots.lines(snapshots.find(state.start, file)) or ())
+            return (
+                snapshots.find(suite.check.snapshot, file) is None
+            )  # an id that names no file gets the benefit of the doubt
+        old_text = (
+            b""
+            if file in known_files
+            else b"\n".join(snapshots.lines(snapshots.find(suite.reference.start, file)) or ())
+        )
         return not re.search(rb"\b%s\b" % re.escape(name.encode()), old_text)  # an old test that only now loads
 
     added = cases(report.tests, "passed") - Counter(map(function_of, suite.baseline))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,9 +16,8 @@ from ...ecosystems import suites as table
 from ...ecosystems.project_files import ProjectFiles
 from ...ecosystems.runners.base import Invocation, Output
 from ...ecosystems.runners.pytest import FALLBACK_REPORT, Notes, read_notes
-from ...sandbox.environment import project_environment
 from ...sandbox.process import Finished
-from ..probe import Probe
+from ..check_run import CheckRun
 from .compare import BROKEN, Tests
 
 TAMPERED = "a test that must fail was reported as passing, so pytest's reporting was tampered with"
@@ -39,43 +39,42 @@ class Report:
         return f"the command wrote no test report ({self.finished.ending})"
 
 
-def run_tests(probe: Probe) -> Report:
+def run_tests(check: CheckRun) -> Report:
     """Runs the command with a fresh scratch folder, so no earlier report can be taken for this one."""
-    invocation = _invocation(probe, probe.runtime.sandbox.fresh_scratch())
-    report = Report(probe.run(invocation.command, invocation.scratch, invocation.env))
+    invocation = _invocation(check, check.sandbox.fresh_scratch())
+    report = Report(check.run(invocation.command, invocation.scratch, invocation.env))
     text = without_escapes(report.finished.output)
-    output = Output(invocation.command, text, invocation.scratch, _project_files(probe))
+    output = Output(invocation.command, text, invocation.scratch, _project_files(check))
     try:
         _gather(report, output)
     except (msgspec.DecodeError, ElementTree.ParseError, ValueError, LookupError, OSError) as error:
-        report.exists, report.fault = True, f"the test report cannot be read: {error}"
+        report.exists = True
+        report.fault = f"the test report cannot be read: {error}"
     report.finished.output = output.text
     return report
 
 
-def _invocation(probe: Probe, scratch: Path) -> Invocation:
-    state = probe.runtime.state
-    own_options = os.environ.get("PYTEST_ADDOPTS", "") if "PYTEST_ADDOPTS" in state.goal.allow.env else ""
-    python_path = project_environment(probe.runtime.workspace).get("PYTHONPATH", "")
+def _invocation(check: CheckRun, scratch: Path) -> Invocation:
+    sandbox = check.sandbox
+    own_options = os.environ.get("PYTEST_ADDOPTS", "") if "PYTEST_ADDOPTS" in sandbox.goal.allow.env else ""
+    python_path = sandbox.environment(check.tree).get("PYTHONPATH", "")
     env = {"PYTHONPATH": python_path, "PYTEST_ADDOPTS": own_options}
-    invocation = Invocation(probe.item.subject, scratch, probe.runtime.workspace.root_as_seen, probe.item.may_fail, env)
+    invocation = Invocation(
+        check.item.subject, scratch, sandbox.workspace_as_seen(check.tree), check.item.may_fail, env
+    )
     table.prepare(invocation)
     return invocation
 
 
-def _project_files(probe: Probe) -> ProjectFiles:
-    workspace = probe.runtime.workspace
-    snapshots, tree = workspace.snapshots, probe.site.tree
-
-    def read(path: str) -> str:
-        return b"\n".join(snapshots.lines(snapshots.find(tree, path)) or ()).decode(errors="replace")
-
-    return ProjectFiles(workspace.root_as_seen, lambda: snapshots.paths(tree), read)
+def _project_files(check: CheckRun) -> ProjectFiles:
+    root = check.sandbox.workspace_as_seen(check.tree)
+    return ProjectFiles(root, partial(check.snapshots.paths, check.shown), partial(check.snapshots.text, check.shown))
 
 
 def _gather(report: Report, output: Output) -> None:
     tests = table.read(output)
-    report.exists, report.tests = tests is not None, tests or {}
+    report.exists = tests is not None
+    report.tests = tests or {}
     report.notes = notes = read_notes(output)
     helpers = [file for file in notes.about["empty"] if not re.search(r"\bdef test", output.project.text(file))]
     report.collected = {*notes.about["collected"], *helpers}

@@ -3,69 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from ....store import events as ev
-from ....store.records import TestChanges, TreeDiff
+from ....store.records import TestChanges
 from ....store.text import some
 from ...files.path_classes import TEST_FILES
 from ...files.snapshots import Change
-from ...files.unsigned import Unsigned, approved_changes, unsigned_changes
-from ..probe import Probe
+from ..check_run import CheckRun
 from .compare import BROKEN, UNPROTECTED, Comparison, Tests, cases, compare, excuses, file_of, function_of
 from .reports import Report, run_tests
 
 
 class Suite:
-    def __init__(self, probe: Probe) -> None:
-        self.probe, self.item = probe, probe.item
-        self.state, self.workspace = probe.runtime.state, probe.runtime.workspace
+    def __init__(self, check: CheckRun) -> None:
+        self.check = check
+        self.item = check.item
+        self.reference = check.reference
+        self.snapshots = check.snapshots
+        self.taken: ev.TestsBaselined | None = None  # a baseline that is new
 
     @property
     def baseline(self) -> Tests:
-        return self.state.checks.baselines.get(self.item.subject, {})
-
-    @cached_property
-    def unsigned(self) -> Unsigned:
-        return unsigned_changes(self.workspace)
-
-    @property
-    def starting_code(self) -> str:
-        """The snapshot as the baseline left it, so that a formatter in the command finds nothing to do in a trial."""
-        tree, snapshots = self.state.start, self.workspace.snapshots
-        for entry in self.probe.runtime.journal.log.read(self.state.id, only=[ev.CheckRewrote, ev.BaselineTaken]):
-            if not isinstance(entry.event, ev.CheckRewrote):
-                break
-            tree = snapshots.patched(tree, self.workspace.changes(entry.event.move))
-        return tree
+        return self.taken.tests if self.taken else self.reference.baselines.get(self.item.subject, {})
 
     def run(self, standing_in: Sequence[Change] = ()) -> Report:
         """Runs the command. With changes it is a trial, which leaves neither them nor what the command wrote."""
-        return self.probe.trial(standing_in, lambda: run_tests(self.probe))
-
-    def way_to(self, tree: str) -> list[Change]:
-        return self.workspace.changes(TreeDiff(self.state.tree, tree))
+        with self.check.trial(standing_in):
+            return run_tests(self.check)
 
     def report(self) -> Report:
         """Runs the tests on the present files, and makes sure that there is a baseline to compare them with."""
+        reference = self.reference
         report = self.run()
         if report.finished.code is None or report.finished.was_killed:
             return report  # it names only some tests, or none if a cold build took all the time
-        if not self.state.baselined:
+        if reference.is_baseline:
             self._take_as_baseline(report)
-        elif self.item.subject not in self.state.checks.baselines:  # it never ended, or a replan brought it in
-            allowed = self.workspace.changes(TreeDiff(self.state.start, self.workspace.original))
-            protected = [change for change in allowed if self.workspace.policy.protection(change.path, existed=True)]
+        elif self.item.subject not in reference.baselines:  # it never ended, or a replan brought it in
+            allowed = self.snapshots.changes(reference.start, reference.original)
+            protected = [change for change in allowed if reference.policy.protection(change.path, existed=True)]
             self._take_as_baseline(self._on_the_starting_code(report, protected))
-        elif self.compare(report).lacking and (approved := approved_changes(self.workspace)):
-            again = self._on_the_starting_code(report, approved)  # a person may have let those tests go
+        elif reference.approved and self.compare(report).lacking:
+            again = self._on_the_starting_code(report, reference.approved)  # a person may have let those tests go
             if again.tests and not again.fault:
                 self._take_as_baseline(again)
         return report
 
     def second_chance(self, report: Report, standing_in: Sequence[Change] = ()) -> tuple[Report, tuple[str, ...]]:
         """Runs again if a test that passed last time has failed. Gives the report that stands, and the flaky tests."""
-        failing, before = self.compare(report).failing, self.state.checks.latest_tests(self.item)
+        failing = self.compare(report).failing
+        before = self.baseline | self.reference.latest.get(self.item.id, {})
         sound = cases(before, "passed").keys() - cases(before, *BROKEN).keys()
         newly = [test for test in failing if before.get(test) == "passed" or function_of(test) in sound]
         if not newly or report.fault:
@@ -73,7 +60,7 @@ class Suite:
         again = self.run(standing_in)
         mended = cases(again.tests, "passed").keys() - cases(again.tests, *BROKEN).keys()
         flaky = tuple(test for test in newly if again.tests.get(test) == "passed" or function_of(test) in mended)
-        if not flaky or self.probe.broken(again.finished):
+        if not flaky or self.check.broken(again.finished):
             return report, ()
         again.tests |= {test: report.tests[test] for test in failing if test not in flaky}  # a retry excuses no other
         return again, flaky
@@ -112,32 +99,33 @@ class Suite:
         return TestChanges(tuple(sorted(missing - skipped)), tuple(sorted(skipped)))
 
     def is_unprotected(self, file: str) -> bool:
-        find = self.workspace.snapshots.find
-        is_new = find(self.state.tree, file) and not find(self.workspace.original, file)
-        return bool(is_new) or self.workspace.policy.is_lifted(file)
+        find = self.snapshots.find
+        is_new = find(self.check.snapshot, file) and not find(self.reference.original, file)
+        return bool(is_new) or self.reference.policy.is_lifted(file)
 
     def _take_as_baseline(self, report: Report) -> None:
-        if self.state.checks.baselines.get(self.item.subject) != report.tests:
-            timed_out = report.finished.code is None
-            self.probe.runtime.journal.append(ev.TestsBaselined(self.item.subject, report.tests, timed_out))
+        if self.reference.baselines.get(self.item.subject) != report.tests:
+            self.taken = ev.TestsBaselined(self.item.subject, report.tests, timed_out=report.finished.code is None)
 
-    def _on_the_starting_code(self, present: Report, changes: list[Change]) -> Report:
-        way_back = self.way_to(self.workspace.snapshots.patched(self.starting_code, changes))
-        return self.run(way_back) if way_back else present
+    def _on_the_starting_code(self, present: Report, changes: Sequence[Change]) -> Report:
+        revert = self.check.changes_to(self.snapshots.patched(self.reference.start, changes))
+        return self.run(revert) if revert else present
 
     def _may_lose_tests(self) -> bool:
-        return self.state.goal.on_refusal == "signoff" or bool(self.unsigned.by_worker)
+        return self.reference.policy.goal.on_refusal == "signoff" or bool(self.reference.unsigned.by_worker)
 
     def _operator_touched_tests(self) -> bool:
         """Whether the operator has changed a file that holds tests, or that decides which of them run."""
-        paths = {change.path for move in self.state.files.operator_edits for change in self.workspace.changes(move)}
-        is_protected = (self.workspace.policy.protection(path, existed=True) for path in paths)
-        return not paths.isdisjoint(map(file_of, self.baseline)) or any(is_protected)
+        edited = self.reference.edited
+        if not edited.isdisjoint(map(file_of, self.baseline)):
+            return True
+        return any(self.reference.policy.protection(path, existed=True) for path in edited)
 
     def _skipped_by_source(self, report: Report) -> list[str]:
         """Tests skipped by source code that changed. Names alone miss those of subtests, and of tests new to them."""
-        changed = {change.path for change in self.way_to(self.workspace.original)}
-        skipped_before, is_excused = cases(self.baseline, "skipped"), excuses(self.item.may_fail).search
+        changed = {change.path for change in self.check.changes_to(self.reference.original)}
+        skipped_before = cases(self.baseline, "skipped")
+        is_excused = excuses(self.item.may_fail).search
         return [
             test
             for test, file in report.notes.skipped_by.items()

@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 import stat
-import tempfile
-from collections.abc import Collection, Generator, Iterable, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from ....store.errors import UserError
-from ....store.git import Git, complaint, join_fields, split_fields
-from ..path_classes import folders_of
+from ....store.git import Git, join_fields
+from ..git_plumbing import scratch_index, write_out
 from ..snapshots import Node, Snapshots
 
 Files = Mapping[str, Node | None]  # by their path from the top of the repository; None deletes one
 
 _CONVERTING_ATTRIBUTES = ("filter", "ident", "working-tree-encoding")
 _PLAIN, _EXECUTABLE, _LINK = "100644", "100755", "120000"
-
-
-@contextmanager
-def scratch_index(git: Git) -> Generator[tuple[Git, Path]]:
-    """Git with an index of its own, and that index's file, which has a temporary folder to itself."""
-    with tempfile.TemporaryDirectory(prefix="goalkeep-") as folder:
-        yield git.with_env(GIT_INDEX_FILE=f"{folder}/index"), Path(folder, "index")
 
 
 def tree_with(git: Git, base: str, snapshots: Snapshots, files: Files, new_modes: Collection[str] = ()) -> str:
@@ -47,26 +37,9 @@ def commit(git: Git, tree: str, parents: Iterable[str], message: str) -> str:
     return git.text("commit-tree", *options, tree, stdin=message.encode(errors="replace"))
 
 
-def ignored_paths(git: Git, snapshots: Snapshots, tree: str, paths: list[str]) -> set[str]:
-    """The paths that the .gitignore files of a snapshot, or the user's own lists, tell git to ignore."""
-    if not paths:
-        return set()
-    ignore_files = {".gitignore", *(f"{folder}/.gitignore" for path in paths for folder in folders_of(path))}
-    with tempfile.TemporaryDirectory(prefix="goalkeep-") as folder:
-        for name in ignore_files:
-            if (node := snapshots.find(tree, name)) and not node.is_link:
-                _unpack(snapshots, node, Path(folder, name))
-        elsewhere = Git(folder, {"GIT_DIR": git.text("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": folder})
-        asked = join_fields(f"./{path}" for path in paths)  # a leading colon would be read as a pathspec's magic
-        done = elsewhere.attempt("check-ignore", "--no-index", "--stdin", "-z", stdin=asked)
-    if done.returncode > 1:
-        raise UserError(f"git could not read the ignore files: {complaint(done)}")
-    return {path.removeprefix("./") for path in split_fields(done.stdout)}
-
-
 def _write_blobs(git: Git, snapshots: Snapshots, files: dict[str, Node], folder: Path) -> dict[str, str]:
     """Stores the files in the repository, and returns their ids. Only those that git may convert need a process."""
-    unpacked = {path: _unpack(snapshots, node, folder / str(n)) for n, (path, node) in enumerate(files.items())}
+    unpacked = {path: write_out(snapshots, node, folder / str(n)) for n, (path, node) in enumerate(files.items())}
     converted = _converted(git, {path: file for path, file in unpacked.items() if not files[path].is_link})
     plain = [path for path in files if path not in converted]
     listed = "".join(f"{unpacked[path]}\n" for path in plain).encode()
@@ -88,13 +61,6 @@ def _committed_with_crlf(git: Git, paths: set[str]) -> set[str]:
     """The files committed with CRLF. `git add` leaves their line endings alone, and `hash-object` would not."""
     rows = git.fields("ls-files", "--eol", "-z") if paths else []
     return {row.partition("\t")[2] for row in rows if row.startswith(("i/crlf", "i/mixed"))}
-
-
-def _unpack(snapshots: Snapshots, node: Node, file: Path) -> Path:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("wb") as output:
-        output.writelines(snapshots.objects.read(node.sha))
-    return file
 
 
 def _git_mode(node: Node) -> str:

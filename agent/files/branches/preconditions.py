@@ -35,7 +35,8 @@ def check_not_ignored(workspace: str) -> None:
     if Git(workspace).ask("check-ignore", ".") is not None:
         raise UserError(
             f"git ignores {workspace}, so no change there can go on a branch. "
-            "Run in place, or give it a repository of its own with `git init && git add -A && git commit -m Start`."
+            "Leave out --branch, or give it a repository of its own with "
+            "`git init && git add -A && git commit -m Start`."
         )
 
 

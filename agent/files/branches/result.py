@@ -2,76 +2,93 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from pathlib import Path
+from msgspec.structs import replace
 
 from ....store import events as ev
+from ....store.errors import UserError
 from ....store.git import Git
+from ....store.log.database import Log
 from ....store.records import StartingPoint
-from ....store.state.run import RunState
-from ....store.state.summary import Summary
-from ..path_classes import is_secret
-from ..snapshots import Snapshots
-from .commits import Files, commit, ignored_paths, tree_with
+from ..project import Project
+from ..snapshots import Change, Snapshots
+from ..workspace import Workspace
+from .commits import commit, tree_with
+from .message import branch_name, commit_message, interim_message
 from .refs import write_branch
-from .start import put_in
+from .start import at_commit, keep_start
 
 MOST_LISTED = 50
 
 
-def write_result(snapshots: Snapshots, state: RunState, message: str, secrets: list[str]) -> ev.BranchWritten | None:
-    """Commits the run's files to its branch, unless it has never changed one.
-
-    `secrets` are those that the worker wrote, which no snapshot holds.
-    """
-    if not state.files.copied or not state.start or (state.tree == state.start and not state.result and not secrets):
-        return None
-    return _write(snapshots, state, state.tree, message, secrets, later=False)
-
-
-def write_later(snapshots: Snapshots, state: RunState, tree: str, message: str) -> ev.BranchWritten:
-    """Commits the files that a run leaves behind when it goes back to an earlier state, to a second branch."""
-    return _write(snapshots, state, tree, message, [], later=True)
+def choose_start(workspace: Workspace) -> ev.Copied:
+    """Settles what a run on a branch starts from, and what its branch will be called."""
+    state = workspace.state
+    assert state.starting_point
+    point = state.starting_point
+    if state.after:
+        point = keep_start(replace(_result_of(workspace.journal.log, workspace.snapshots, state.after), id=state.id))
+    return ev.Copied(point, branch_name(state))
 
 
-def split_change(snapshots: Snapshots, run: Summary, point: StartingPoint, tree: str) -> tuple[Files, list[str]]:
-    """The files that a state of the run changes on its branch, and the changed paths that stay off it.
-
-    Paths are from the top of the repository. What git did not track at the start stays off if it is ignored now, and
-    also if it was there at the start: it was ignored then, and the worker must not publish it by editing .gitignore.
-    """
-    git, folder = Git(point.checkout), workspace_prefix(run, point)
-    changes = {folder + change.path: change for change in snapshots.changes(run.start, tree)}
-    files = {path: change.new for path, change in changes.items() if ".git" not in path.lower().split("/")}
-    if not files:
-        return {}, []
-    tracked = tracked_paths(point)
-    untracked = [path for path in files if path not in tracked]
-    off = ignored_paths(git, snapshots, put_in(snapshots, point.tree, files), untracked)
-    off |= {path for path in untracked if changes[path].old or is_secret(Path(path).name)}
-    return {path: node for path, node in files.items() if path not in off}, sorted(off)
+def branches_for(workspace: Workspace, ending: ev.Ended) -> list[ev.BranchWritten]:
+    """Writes the branches that go with an ending. A run that is not on a branch has none."""
+    state = workspace.state
+    if not state.files.copied:
+        return []
+    written = _write_result(workspace, commit_message(state, ending))
+    if state.files.gone_back:
+        note = "These are the worker's last files. The run went back from them to an earlier state."
+        written.append(_write(workspace, state.files.gone_back.before, interim_message(state, note), later=True))
+    return written
 
 
-def workspace_prefix(run: Summary, point: StartingPoint) -> str:
-    """The workspace's path from the top of the repository, with a last slash, or empty if it is the top."""
-    return "".join(f"{part}/" for part in Path(run.goal.workspace).relative_to(point.checkout).parts)
+def update_branch(workspace: Workspace, note: str) -> None:
+    """Brings the branch up to date with files that changed after the ending, as by a rewind."""
+    state = workspace.state
+    if state.files.copied and (state.result is None or state.result.tree != state.tree):
+        for written in _write_result(workspace, interim_message(state, note)):
+            workspace.journal.append(written)
 
 
-@lru_cache(maxsize=1)
-def tracked_paths(point: StartingPoint) -> frozenset[str]:
-    return frozenset(Git(point.checkout).fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", point.commit))
+def _result_of(log: Log, snapshots: Snapshots, run: str) -> StartingPoint:
+    """An earlier run's start with its branch's files put in, so that the next run's commit follows that run's."""
+    earlier = log.summary(run)
+    copied = next(log.events(run, ev.Copied), None)
+    if not (earlier and earlier.ending and earlier.ending.status == "success" and copied):
+        raise UserError(f"This run was to start from the result of run {run}, and there is none.")
+    if not earlier.result:
+        return copied.point
+    project = Project(snapshots, earlier.goal.workspace, copied.point)
+    project.start = earlier.start
+    files = {project.prefix + change.path: change.new for change in _on_branch(project, earlier.result.tree)}
+    return at_commit(snapshots, copied.point, earlier.result.commit, files)
 
 
-def _write(
-    snapshots: Snapshots, state: RunState, tree: str, message: str, secrets: list[str], *, later: bool
-) -> ev.BranchWritten:
-    assert state.files.copied
-    point, name = state.files.copied.point, state.files.copied.branch + ("-later" if later else "")
-    git, folder = Git(point.checkout), workspace_prefix(state, point)
-    files, off = split_change(snapshots, state, point, tree)
-    changes = snapshots.changes(state.start, tree)
-    new_modes = {folder + c.path for c in changes if c.new and (c.old is None or c.old.mode != c.new.mode)}
-    own = commit(git, tree_with(git, point.commit, snapshots, files, new_modes), [point.commit], message)
-    left_out = [*secrets, *(path.removeprefix(folder) for path in off)]
-    branch = write_branch(git, state.id, name, own)
-    return ev.BranchWritten(branch, own, point.commit, tree, tuple(left_out[:MOST_LISTED]), len(left_out), later)
+def _on_branch(project: Project, snapshot: str) -> list[Change]:
+    return project.snapshots.changes(project.start, project.as_delivered(snapshot))
+
+
+def _write_result(workspace: Workspace, message: str) -> list[ev.BranchWritten]:
+    """Commits the run's files to its branch, unless it has never changed one."""
+    state = workspace.state
+    if not state.start or (state.tree == state.start and not state.result and not workspace.secrets_written()):
+        return []
+    return [_write(workspace, state.tree, message, later=False)]
+
+
+def _write(workspace: Workspace, snapshot: str, message: str, *, later: bool) -> ev.BranchWritten:
+    """A `later` branch keeps the files that a run leaves behind when it goes back to an earlier state."""
+    state = workspace.state
+    project = workspace.project
+    assert state.files.copied and project.point
+    git = Git(project.checkout)
+    parent = project.point.commit
+    changes = _on_branch(project, snapshot)
+    files = {project.prefix + change.path: change.new for change in changes}
+    new_modes = {project.prefix + c.path for c in changes if c.new and (c.old is None or c.old.mode != c.new.mode)}
+    own = commit(git, tree_with(git, parent, project.snapshots, files, new_modes), [parent], message)
+    branch = write_branch(git, state.id, state.files.copied.branch + ("-later" if later else ""), own)
+    left_out = [change.path for change in project.off_branch(snapshot)]
+    if not later:
+        left_out = [*workspace.secrets_written(), *left_out]
+    return ev.BranchWritten(branch, own, parent, snapshot, tuple(left_out[:MOST_LISTED]), len(left_out), later)

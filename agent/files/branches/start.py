@@ -8,29 +8,27 @@ from __future__ import annotations
 
 import os
 import secrets
-import shutil
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from msgspec.structs import replace
+import msgspec
 
 from ....store.errors import UserError
 from ....store.git import Git, find_checkout
 from ....store.home import Home
-from ....store.records import Layout, StartingPoint
-from ..path_classes import BUILD_OUTPUT, is_within, topmost
-from ..snapshots import Change, Snapshots
+from ....store.records import StartingPoint
+from ..capture import Capture, capture
+from ..git_plumbing import scratch_index
+from ..path_classes import is_secret, is_within, with_folders
+from ..snapshots import Change, Node, Snapshots
 from ..snapshots.scanner import Scanner
-from ..snapshots.survey import survey
-from ..snapshots.walks import Scan
-from .commits import Files, scratch_index
-from .inventory import INVENTORY, describe_checkout, put_file, read_inventory
-from .own_repository import repository_files
+from .commits import Files, commit, tree_with
 from .preconditions import check_can_branch
-from .uncommitted import commit_to_keep, commit_uncommitted, fit_index_to_copy, submodules, uncommitted_files
 
 TRIES = 3  # to capture a checkout whose HEAD moves meanwhile
+_UNCOMMITTED = "Uncommitted work\n\nThese changes were in the checkout when the run started.\n"
 
 
 @contextmanager
@@ -49,22 +47,28 @@ def capture_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) ->
 
 
 @contextmanager
-def temporary_start(home: Home, workspace: str) -> Generator[StartingPoint]:
-    """A start for a copy that is thrown away at the end of the block. It leaves no ref behind."""
-    with capture_start(home, workspace) as point:
+def temporary_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) -> Generator[StartingPoint]:
+    """A start that lasts for the block. It has no ref, so a kill leaves none: `git gc` spares objects this new."""
+    with capture_start(home, workspace, printed_to) as point:
+        release_start(point)
         yield point
-    release_start(point)
 
 
 def at_commit(snapshots: Snapshots, point: StartingPoint, commit: str, files: Files) -> StartingPoint:
     """The start as it would be after checking out `commit`, which follows it and changes these files."""
-    with scratch_index(Git(point.checkout)) as (git, index):
-        if old := snapshots.find(point.tree, ".git/index"):
-            index.write_bytes(snapshots.objects.read_whole(old.sha))
+    captured = Capture.load(snapshots, point.tree)
+    with _own_index(Git(point.checkout), captured) as (git, index):
         git.run("read-tree", "--reset", "-i", commit)  # it keeps what the index knows of the other files
-        own = {".git/HEAD": f"{commit}\n".encode(), ".git/index": index.read_bytes()}
-    files = {**files, **{path: put_file(snapshots, data) for path, data in own.items()}}
-    return replace(with_files(snapshots, point, files), head=commit, commit=commit)
+        git_files = captured.git_files | {"HEAD": f"{commit}\n".encode(), "index": index.read_bytes()}
+    emptied = with_folders(path for path, node in files.items() if node is None)
+    captured = replace(
+        captured,
+        files=snapshots.patched(captured.files, [Change(path, None, node) for path, node in files.items()]),
+        folders={name: mode for name, mode in captured.folders.items() if name not in emptied},
+        times={path: time for path, time in captured.times.items() if path not in files},  # so builds see them as new
+        git_files=git_files,
+    )
+    return msgspec.structs.replace(point, tree=captured.store(snapshots), head=commit, commit=commit)
 
 
 def keep_start(point: StartingPoint) -> StartingPoint:
@@ -81,22 +85,6 @@ def release_start(point: StartingPoint) -> None:
 
 def start_ref(name: str) -> str:
     return f"refs/goalkeep/starts/{name}"
-
-
-def with_files(snapshots: Snapshots, point: StartingPoint, files: Files) -> StartingPoint:
-    """The same start with these files put in. They count as modified when a copy is made, so builds see them as new."""
-    inventory = read_inventory(snapshots, point.tree)
-    emptied = {os.path.dirname(path) for path, node in files.items() if node is None}  # noqa: PTH120
-    folders = {
-        name: mode for name, mode in inventory.folders.items() if not any(is_within(e, (name,)) for e in emptied)
-    }
-    times = {path: time for path, time in inventory.times.items() if path not in files}
-    inventory = replace(inventory, folders=folders, times=times)
-    return replace(point, tree=put_in(snapshots, point.tree, {**files, INVENTORY: inventory.as_file(snapshots)}))
-
-
-def put_in(snapshots: Snapshots, tree: str, files: Files) -> str:
-    return snapshots.patched(tree, [Change(path, None, node) for path, node in files.items()])
 
 
 def _capture_with_steady_head(
@@ -116,47 +104,57 @@ def _capture_with_steady_head(
 
 def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: list[str]) -> StartingPoint:
     snapshots.create()
-    layout = _layout(git, snapshots, output)
-    if is_within(workspace, (*layout.dependencies, *layout.caches, *layout.large_ignored)):
-        raise UserError(f"{git.folder / workspace} is in a folder that a run on a branch does not copy. Run in place.")
-    scan = _scan(git.folder, snapshots, layout)
-    masked = _files_with_secrets(git.folder, scan.secrets)
-
-    with scratch_index(git) as (scratch, index):
-        with suppress(FileNotFoundError):
-            shutil.copy2(git.path("index"), index)
-        uncommitted = uncommitted_files(scratch, snapshots, scan.tree, {*scan.secrets, *masked})
-        staged = fit_index_to_copy(scratch, {*snapshots.paths(scan.tree), *uncommitted} - masked)
-        own_files = {f".git/{name}": data for name, data in repository_files(git, head, index.read_bytes()).items()}
-
-    with snapshots.objects.batch():
-        added = {path: put_file(snapshots, data) for path, data in (dict.fromkeys(masked, b"") | own_files).items()}
-        added[INVENTORY] = describe_checkout(git.folder, layout, masked).as_file(snapshots)
-    start = commit_uncommitted(git, head, snapshots, uncommitted)
-    point = StartingPoint(secrets.token_hex(6), str(git.folder), head, start, put_in(snapshots, scan.tree, added))
-    git.run("update-ref", start_ref(point.id), commit_to_keep(git, head, start, staged))
+    git_dir = Path(git.text("rev-parse", "--absolute-git-dir"))
+    captured = capture(git.folder, snapshots, git_dir, Scanner(git.folder, snapshots), output)
+    if is_within(workspace, captured.layout.left_out):
+        raise UserError(
+            f"{git.folder / workspace} is in a folder that a run on a branch does not copy. Leave out --branch."
+        )
+    start = _commit_uncommitted(git, head, snapshots, captured)
+    point = StartingPoint(secrets.token_hex(6), str(git.folder), head, start, captured.store(snapshots))
+    git.run("update-ref", start_ref(point.id), _with_what_is_staged(git, head, start, captured))
     return point
 
 
-def _scan(checkout: Path, snapshots: Snapshots, layout: Layout) -> Scan:
-    """Takes the checkout's snapshot, and reads only the files that have changed since its last start."""
-    scanner = Scanner(str(checkout), snapshots)
-    scanner.recall()
-    scan = scanner.scan(layout)
-    scanner.remember()
-    return scan
+def _commit_uncommitted(git: Git, head: str, snapshots: Snapshots, captured: Capture) -> str:
+    """The commit that the run's own will follow, which is `head` if the checkout is clean."""
+    files = _uncommitted_files(git, snapshots, captured)
+    if not files:
+        return head
+    tree = tree_with(git, head, snapshots, files)
+    return head if tree == _tree_of(git, head) else commit(git, tree, [head], _UNCOMMITTED)
 
 
-def _layout(git: Git, snapshots: Snapshots, output: list[str]) -> Layout:
-    """The checkout's layout. A large build is a cache and starts empty, since it could look newer than its sources."""
-    found = survey(git.folder, snapshots)
-    builds = [path for path in found.large_ignored if BUILD_OUTPUT.match_file(path)]
-    large_ignored = tuple(path for path in found.large_ignored if path not in builds)
-    repositories = topmost([*found.repositories, *(f"{folder}/.git" for folder in submodules(git))])
-    return Layout(found.dependencies, topmost([*found.caches, *builds, *output]), large_ignored, repositories)
+def _uncommitted_files(git: Git, snapshots: Snapshots, captured: Capture) -> Files:
+    """What `git add -A` would take, without secrets, dependencies, caches and other repositories."""
+    files: dict[str, Node | None] = {}
+    for path, letters in git.status():
+        if path.endswith("/") or path in captured.layout.secrets:
+            continue
+        node = snapshots.find(captured.files, path)
+        if letters == "D ":  # after `git rm --cached` it is still on disk; unless it is ignored, a later row has it
+            files[path] = None
+        elif "D" in letters or (node and not is_secret(Path(path).name)):
+            files[path] = node
+    return files
 
 
-def _files_with_secrets(checkout: Path, names: list[str]) -> set[str]:
-    """The files in the checkout that have these names, or that symlinks with these names lead to."""
-    files = (Path(os.path.realpath(checkout / name)) for name in names)
-    return {str(f.relative_to(checkout)) for f in files if f.is_relative_to(checkout) and f.exists() and not f.is_dir()}
+def _with_what_is_staged(git: Git, head: str, start: str, captured: Capture) -> str:
+    """The commit for the start's ref. It keeps the start from `git gc`, and also what was only staged."""
+    with _own_index(git, captured) as (scratch, _):
+        staged = scratch.text("write-tree")
+    if staged in (_tree_of(git, head), _tree_of(git, start)):
+        return start
+    return commit(git, staged, [start], "What was staged when the run started\n")
+
+
+@contextmanager
+def _own_index(git: Git, captured: Capture) -> Generator[tuple[Git, Path]]:
+    with scratch_index(git) as (scratch, index):
+        if "index" in captured.git_files:
+            index.write_bytes(captured.git_files["index"])
+        yield scratch, index
+
+
+def _tree_of(git: Git, revision: str) -> str:
+    return git.text("rev-parse", f"{revision}^{{tree}}")

@@ -32,9 +32,10 @@ SETUP_INPUT = Protection("an input of `setup`", signable=True)
 
 
 class Policy:
-    def __init__(self, goal: Goal, guarded: dict[str, Protection]) -> None:
+    def __init__(self, goal: Goal, guarded: dict[str, Protection], goal_file: str | None = None) -> None:
         """`guarded` holds the paths that are protected for what uses them, and not for their names."""
         self.goal = goal
+        self.goal_file = goal_file and goal_file.removeprefix(f"{goal.workspace}/")
         self._guarded = guarded
         self._writable = PathPatterns(goal.allow.write)
         self._added = PathPatterns(goal.protect.add)
@@ -63,7 +64,8 @@ class Policy:
 
     def default_protection(self, path: str, *, existed: bool) -> Protection | None:
         """The protection that one of the project's own files has unless the goal lifts it."""
-        goal, parts = self.goal, path.split("/")
+        goal = self.goal
+        parts = path.split("/")
         if self.is_lifted(path) or ".git" in parts or not DEPENDENCY_FOLDERS.isdisjoint(parts):
             return None
         if AGENT_SETTINGS.match_file(path) and (goal.branch or goal.on_refusal == "signoff"):
@@ -72,7 +74,7 @@ class Policy:
             return strictest(guards)
         if RUNNER_CONFIGURATION.match_file(path):
             return CONFIGURATION
-        if (goal.setup or (goal.branch and "packages" in goal.allow.hosts)) and is_setup_input(path):
+        if (goal.setup or "packages" in goal.allow.hosts) and is_setup_input(path):
             return SETUP_INPUT
         return TEST_FILE if existed and TEST_FILES.match_file(path) else None
 

@@ -12,12 +12,6 @@ MAX_DEPTH = 100
 _REMEDY = "Move it out, or list it in .gitignore before a run."
 
 
-class FileTooLarge(UserError):
-    def __init__(self, path: str) -> None:
-        super().__init__(f"{path} is larger than the limit of 1 GB a file. {_REMEDY}")
-        self.path = path
-
-
 def check_count(files: int) -> None:
     if files > MAX_FILES:
         raise UserError(
@@ -28,7 +22,7 @@ def check_count(files: int) -> None:
 
 def check_size(path: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise FileTooLarge(path)
+        raise UserError(f"{path} is larger than the limit of 1 GB a file. {_REMEDY}")
 
 
 def check_depth(folder: str) -> None:

@@ -50,7 +50,8 @@ class Objects:
 
     def read(self, sha: str) -> Iterator[bytes]:
         """An object's content, a chunk at a time."""
-        inflater, in_header = zlib.decompressobj(), True
+        inflater = zlib.decompressobj()
+        in_header = True
         descriptor = os.open(self._path(sha), os.O_RDONLY)  # a file object costs more than reading a small one
         try:
             while not inflater.eof:
@@ -103,7 +104,8 @@ class Objects:
         return digest.hexdigest()
 
     def _write(self, chunks: Iterable[bytes]) -> str:
-        digest, deflater = hashlib.sha1(), zlib.compressobj(1)
+        digest = hashlib.sha1()
+        deflater = zlib.compressobj(1)
         with self.batch():
             with open(self._draft("next"), "wb") as file:
                 for chunk in chunks:

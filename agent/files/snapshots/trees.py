@@ -101,10 +101,15 @@ class Snapshots:
         node = self.lookup(tree, path)
         return None if node and node.is_folder else node
 
-    def listing(self, tree: str, prefix: str) -> dict[str, Node]:
-        """The entries of a folder, given as the prefix of their paths. One that is not there has none."""
-        node = self.lookup(tree, prefix[:-1]) if prefix else Node(stat.S_IFDIR, tree)
-        return self.entries(node.sha) if node and node.is_folder else {}
+    def subtree(self, tree: str, folder: str) -> str:
+        """The snapshot of one folder. One that is not there is empty."""
+        node = self.lookup(tree, folder) if folder else Node(stat.S_IFDIR, tree)
+        return node.sha if node and node.is_folder else EMPTY_TREE
+
+    def grafted(self, tree: str, folder: str, subtree: str) -> str:
+        """The snapshot with other files in one folder."""
+        changes = self.changes(self.subtree(tree, folder), subtree, f"{folder}/")
+        return self.patched(tree, changes)
 
     def paths(self, tree: str) -> list[str]:
         return [path for path, _ in self.files(tree)]
@@ -119,30 +124,43 @@ class Snapshots:
                 found.append((prefix + name, node))
         return found
 
+    def put_link(self, target: str) -> Node:
+        return Node(stat.S_IFLNK, self.objects.put(os.fsencode(target)))
+
     def link_target(self, link: Node) -> str:
         return os.fsdecode(self.objects.read_whole(link.sha))
 
     def changes(self, before: str, after: str, prefix: str = "") -> list[Change]:
         if before == after:
             return []
-        old, new = self.entries(before), self.entries(after)
+        old = self.entries(before)
+        new = self.entries(after)
         found: list[Change] = []
         for name in sorted({name for name, _ in old.items() ^ new.items()}):
-            pair = old.get(name), new.get(name)
-            old_file, new_file = (node if node and not node.is_folder else None for node in pair)
-            old_folder, new_folder = (node.sha if node and node.is_folder else EMPTY_TREE for node in pair)
-            found += [Change(prefix + name, old_file, new_file)] if old_file != new_file else []
+            old_file, old_folder = _as_file_and_folder(old.get(name))
+            new_file, new_folder = _as_file_and_folder(new.get(name))
+            if old_file != new_file:
+                found.append(Change(prefix + name, old_file, new_file))
             found += self.changes(old_folder, new_folder, f"{prefix}{name}/")
         return found
 
     def patched(self, tree: str, changes: Iterable[Change]) -> str:
         """The snapshot that these changes would make of `tree`."""
+        changes = list(changes)
+        if not changes:
+            return tree
         with self.objects.batch():
             return self._patched(tree, changes)
 
+    def text(self, tree: str, path: str) -> str | None:
+        """A file's text, or None if there is no such file."""
+        node = self.find(tree, path)
+        return node and b"\n".join([*(self.lines(node) or ()), b""]).decode(errors="replace")
+
     def line_changes(self, change: Change) -> tuple[list[bytes], list[bytes]]:
         """The lines added and removed. A line that only moved is neither."""
-        old, new = Counter(self.lines(change.old) or ()), Counter(self.lines(change.new) or ())
+        old = Counter(self.lines(change.old) or ())
+        new = Counter(self.lines(change.new) or ())
         return list((new - old).elements()), list((old - new).elements())
 
     def describe(self, changes: list[Change], limit: int = 200) -> tuple[FileChange, ...]:
@@ -173,15 +191,12 @@ class Snapshots:
 
         return _INDEX_LINE.sub(lambda line: b"index %s..%s" % (convert(line[1]), convert(line[2])), patch)
 
-    def git(self, *arguments: str, work_tree: Path | None = None) -> subprocess.Popen[bytes]:
+    def git(self, *arguments: str) -> subprocess.Popen[bytes]:
         """Git on this store, with none of the user's configuration."""
         env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1"}
-        env |= {"GIT_WORK_TREE": str(work_tree)} if work_tree else {}
         command = ["git", "-c", "core.quotePath=false", *arguments]
         pipe = subprocess.PIPE
-        return subprocess.Popen(
-            command, cwd=work_tree or self.folder, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )
+        return subprocess.Popen(command, cwd=self.folder, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
 
     @contextmanager
     def _locked(self, mode: int) -> Generator[None]:
@@ -227,3 +242,10 @@ class Snapshots:
     def _entries(self, tree: str) -> dict[str, Node]:
         rows = _TREE_ENTRY.findall(b"" if tree == EMPTY_TREE else self.objects.read_whole(tree))
         return {os.fsdecode(name): Node(int(mode, 8), sha.hex()) for mode, name, sha in rows}
+
+
+def _as_file_and_folder(node: Node | None) -> tuple[Node | None, str]:
+    """The file that an entry is, or None, and the snapshot of the folder that it is, or an empty one."""
+    if node and node.is_folder:
+        return None, node.sha
+    return node, EMPTY_TREE

@@ -16,9 +16,9 @@ from ....store.goal.contract import Goal
 from ....store.records import Call, FileChange
 from ....store.state.run import RunState
 from ....store.text import clip
+from ...files.disk import remove_tree
 from ...files.settlement import Author, Settlement, settle
 from ...interrupts import Stopped, TimedOut
-from ...sandbox.folders import remove_tree
 from ..base import WorkerContext
 from ..tools.dispatch import RESULT_LIMIT
 from .gateway.request import CallResult
@@ -48,6 +48,7 @@ def start_agent(context: WorkerContext) -> RunningAgent:
     write_files(start.folder, invocation)
     context.journal.append_if_current(ev.AgentStarted(str(executable), program.keeps_session))
     process = context.sandbox.start(
+        context.workspace.copy,
         list(invocation.argv),
         invocation.env,
         stdin=invocation.stdin,
@@ -76,7 +77,7 @@ def _plan_start(context: WorkerContext, executable: Path, port: int) -> Start:
         model=state.conversation.opening.model,
         contract=state.conversation.opening.system,
         prompt="\n\n".join(session.undelivered) or "Go on.",
-        workspace=context.workspace.root_as_seen,
+        workspace=context.sandbox.workspace_as_seen(context.workspace.copy),
         folder=context.journal.log.home.run_folder(state.id) / "agent",
         session=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{state.id} {state.started} {session.seq}")),
         resume=session.replies > 0,
@@ -98,7 +99,7 @@ def release_agent(context: WorkerContext, agent: RunningAgent) -> None:
 def recover_agent(context: WorkerContext) -> None:
     """Settles the changes of an agent that died with its runner."""
     calls = _open_calls(context.state)
-    settled = settle(context.workspace, Author("The agent", crashed=True))
+    settled = settle(context.workspace, Author("The agent"))
     exited = ev.AgentExited(settled.move.after, _changes_outside_calls(calls, settled))
     context.journal.append(*_call_events(calls, None, settled, seconds=0), exited, *settled.events)
 
@@ -110,7 +111,7 @@ def move(context: WorkerContext, agent: RunningAgent, *, is_first: bool = False)
         timeout = min(timeout, START_SECONDS)
     began = time.monotonic()
     reached = _run_until_still(context, agent, timeout)
-    context.sandbox.context.hosts.log_refusals()
+    context.sandbox.hosts.take_refusals()
     seconds = time.monotonic() - began
 
     calls = _open_calls(context.state)

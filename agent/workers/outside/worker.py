@@ -47,8 +47,6 @@ class OutsideWorker(OutsideRules, Worker):
             ask_for_agent(context, self._agent)
 
     def _start(self, context: WorkerContext) -> None:
-        if context.workspace.notice_edits():
-            return
         self.close()
         self._agent = start_agent(context)
         move(context, self._agent, is_first=True)
@@ -74,7 +72,7 @@ class OutsideWorker(OutsideRules, Worker):
             return []
         sandbox = context.sandbox
         command = [str(executable), "--version"]
-        printed = sandbox.run(command, VERSION_SECONDS, scratch=sandbox.fresh_scratch(), discard_writes=True)
+        printed = sandbox.run(context.workspace.copy, command, VERSION_SECONDS, role="tool", discard_writes=True)
         versions: list[str] = re.findall(r"\b\d+\.\d+\.\d+[\w.-]*", printed.output)
         if program.tested_version in versions:
             return []

@@ -115,6 +115,11 @@ def _news(event: ev.Event, state: RunState, wording: Wording) -> str:
             return _noted("The operator resumed the run, under the same goal.", event.note)
         case ev.Replanned():
             return f"The operator replanned the goal: {event.reason}\nThe budget is now: {_budget(state)}."
+        case ev.OperatorEdited(conflicts=conflicts) if conflicts:
+            return (
+                f"The operator edited {some([file.path for file in event.files])}. Their version of {some(conflicts)} "
+                "has replaced your change there. Read it again, and keep their changes."
+            )
         case ev.OperatorEdited():
             return f"The operator edited {some([file.path for file in event.files])}. Keep their changes."
         case ev.Restored(paths=paths) if paths and (event.purpose == "rewind" or state.files.gone_back):

@@ -78,8 +78,7 @@ def _files(goal: Goal) -> Iterator[str]:
 
 def _commands(goal: Goal, wording: Wording) -> Iterator[str]:
     yield _network(goal)
-    if goal.branch:
-        yield _dependencies(goal)
+    yield _dependencies(goal)
     yield "Commands have no input."
     yield wording.processes
     if goal.allow.domains:
@@ -106,7 +105,8 @@ def _network(goal: Goal) -> str:
 
 
 def _dependencies(goal: Goal) -> str:
-    own = "The checks never see what you install, your build output, empty folders, or changes to git-ignored files."
+    unseen = "your build output, empty folders, or changes to git-ignored files" if goal.branch else "or empty folders"
+    own = f"The checks never see what you install, {unseen}."
     if not goal.setup:
         return f"{own} They have the dependencies that were installed at the start."
     return f"{own} They get what `{goal.setup}` installs, which is run again when a manifest or lock file changes."
@@ -118,8 +118,6 @@ def _protections(goal: Goal) -> list[str]:
     if goal.setup:
         protected.append("lock files, requirements files and what setup runs")
     forbidden = ["the goal file", *goal.protect.add]
-    if not goal.branch:
-        forbidden.append("dependency folders")
     if goal.tools:
         forbidden.append("what your own tools run")
     if goal.branch or signs_off:

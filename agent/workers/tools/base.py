@@ -10,10 +10,31 @@ from typing import Generic, Literal, Protocol, TypeVar
 import msgspec
 
 from ....store.events import Escalated
+from ....store.goal.contract import Goal
+from ....store.log.journal import Journal
 from ....store.records import Effect, Json
+from ....store.state.run import RunState
 from ....store.text import shorten
+from ...files.tree import Tree
 from ...interrupts import TimedOut
-from ...runtime import Runtime
+from ...sandbox.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """What a tool works on."""
+
+    journal: Journal
+    tree: Tree
+    sandbox: Sandbox
+
+    @property
+    def state(self) -> RunState:
+        return self.journal.state
+
+    @property
+    def goal(self) -> Goal:
+        return self.journal.state.goal
 
 
 class ToolError(Exception):
@@ -21,7 +42,7 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ToolResult:
     ok: bool
     text: str
     effect: Effect | None = None
@@ -46,11 +67,11 @@ class Tool(Protocol):
         """The name, description and schema that the model is sent."""
         ...
 
-    def gate(self, runtime: Runtime, args: Json, *, approved: bool) -> Hold | Outcome | None:
-        """Decides whether the call runs: None if it does, a Hold to ask first, or the Outcome in its place."""
+    def gate(self, context: ToolContext, args: Json, *, approved: bool) -> Hold | ToolResult | None:
+        """Decides whether the call runs: None if it does, a Hold to ask first, or the ToolResult in its place."""
         ...
 
-    def run(self, runtime: Runtime, args: Json) -> Outcome: ...
+    def run(self, context: ToolContext, args: Json) -> ToolResult: ...
 
 
 class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -64,8 +85,8 @@ A = TypeVar("A", bound=Arguments)
 class BuiltIn(Generic[A]):
     name: str
     arguments: type[A]
-    action: Callable[[Runtime, A], Outcome]
-    hold: Callable[[Runtime, A], Hold | None] | None = None
+    action: Callable[[ToolContext, A], ToolResult]
+    hold: Callable[[ToolContext, A], Hold | None] | None = None
 
     @property
     def definition(self) -> Json:
@@ -74,12 +95,12 @@ class BuiltIn(Generic[A]):
         del schema["title"]
         return {"name": self.name, "description": " ".join(schema.pop("description").split()), "input_schema": schema}
 
-    def gate(self, runtime: Runtime, args: Json, *, approved: bool) -> Hold | None:
+    def gate(self, context: ToolContext, args: Json, *, approved: bool) -> Hold | None:
         parsed = self._parse(args)
-        return self.hold(runtime, parsed) if self.hold and not approved else None
+        return self.hold(context, parsed) if self.hold and not approved else None
 
-    def run(self, runtime: Runtime, args: Json) -> Outcome:
-        return self.action(runtime, self._parse(args))
+    def run(self, context: ToolContext, args: Json) -> ToolResult:
+        return self.action(context, self._parse(args))
 
     def _parse(self, args: Json) -> A:
         """Checks the arguments. Null counts as left out and "5" as 5, since models send both."""
@@ -99,11 +120,11 @@ def bad_arguments(tool: str, fault: str, names: list[str]) -> ToolError:
 
 
 @contextmanager
-def time_limit(runtime: Runtime, seconds: float, doing: str) -> Generator[None]:
+def time_limit(context: ToolContext, seconds: float, doing: str) -> Generator[None]:
     """Ends work in the runner's own process after `seconds`, on a stop, or at the `minutes` cap."""
-    seconds = min(seconds, max(runtime.seconds_left, 1))
+    seconds = min(seconds, max(context.journal.seconds_left, 1))
     try:
-        with runtime.interrupts.allowed(seconds):
+        with context.sandbox.interrupts.allowed(seconds):
             yield
     except TimedOut:
         raise ToolError(f"{doing} timed out after {seconds:.0f} s.") from None

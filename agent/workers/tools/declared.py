@@ -15,9 +15,8 @@ from ....store.state.run import RunState
 from ....store.state.tool_record import ToolRecord
 from ....store.text import count, shorten, some, without_escapes
 from ...checks.status import holds
-from ...runtime import Runtime
 from ...sandbox.process import Finished
-from .base import Hold, Outcome, ToolError, bad_arguments
+from .base import Hold, ToolContext, ToolError, ToolResult, bad_arguments
 from .shell import check_word
 
 _EFFECT_IN_WORDS: dict[Effect, str] = {
@@ -55,8 +54,9 @@ class Declared:
         params = self.spec.params
         return {"type": "object", "properties": params, "required": list(params), "additionalProperties": False}
 
-    def gate(self, runtime: Runtime, args: Json, *, approved: bool) -> Hold | Outcome | None:
-        spec, state = self.spec, runtime.state
+    def gate(self, context: ToolContext, args: Json, *, approved: bool) -> Hold | ToolResult | None:
+        spec = self.spec
+        state = context.state
         self._validate(args)
         record = state.tools.get(spec.name) or ToolRecord()
         if record.quarantined:
@@ -65,9 +65,9 @@ class Declared:
             )
         if waiting := [name for name in spec.requires if not holds(state, name)]:
             raise ToolError(f"`{spec.name}` is held back until this evidence is met: {some(waiting)}.")
-        effect = self._check_effect(runtime, args).holds
+        effect = self._check_effect(context, args).holds
         if effect:
-            return Outcome(True, f"{self._label(args)}: {_EFFECT_IN_WORDS['already']}", effect="already")
+            return ToolResult(True, f"{self._label(args)}: {_EFFECT_IN_WORDS['already']}", effect="already")
         if approved or not (why := self._why_approval_is_needed(state, args, record, effect)):
             return None
         command = shlex.join(_filled(spec.argv, args))
@@ -82,15 +82,15 @@ class Declared:
             return "was already run, and whether it took effect cannot be told"
         return "cannot be undone" if spec.irreversible and not record.has_earned_trust(spec) else None
 
-    def run(self, runtime: Runtime, args: Json) -> Outcome:
-        finished = self._run(runtime, self.spec.argv, args, discard_writes=False)
-        checked = self._check_effect(runtime, args)
+    def run(self, context: ToolContext, args: Json) -> ToolResult:
+        finished = self._run(context, self.spec.argv, args, discard_writes=False)
+        checked = self._check_effect(context, args)
         effect = self._classify(finished, checked.holds)
-        record = runtime.state.tools[self.spec.name]
+        record = context.state.tools[self.spec.name]
         before = f" Before this call: {_failures(record)}." if record.failures else ""
         report = f"Its own report ({finished.ending}):\n{without_escapes(finished.output).rstrip() or '(nothing)'}"
         text = f"{self._label(args)}: {_EFFECT_IN_WORDS[effect]}{before}\n{report}{checked.report}"
-        return Outcome(effect in ("verified", "unchecked"), text, effect=effect)
+        return ToolResult(effect in ("verified", "unchecked"), text, effect=effect)
 
     def _classify(self, finished: Finished, effect_holds: bool | None) -> Effect:
         if effect_holds is not None:
@@ -99,10 +99,10 @@ class Declared:
             return "unknown"
         return "unchecked" if finished.code == 0 else "failed"
 
-    def _check_effect(self, runtime: Runtime, args: Json) -> _EffectCheck:
+    def _check_effect(self, context: ToolContext, args: Json) -> _EffectCheck:
         if not self.spec.effect:
             return _EffectCheck(None)
-        finished = self._run(runtime, self.spec.effect, args, discard_writes=True)
+        finished = self._run(context, self.spec.effect, args, discard_writes=True)
         if finished.code == 0:
             return _EffectCheck(True)
         said = without_escapes(finished.output).rstrip()[-1_000:]
@@ -111,11 +111,12 @@ class Declared:
         report = f"\nThe effect check ({finished.ending}):\n{said}" if said else ""
         return _EffectCheck(None if cannot_tell else False, report)
 
-    def _run(self, runtime: Runtime, argv: tuple[str, ...], args: Json, *, discard_writes: bool) -> Finished:
+    def _run(self, context: ToolContext, argv: tuple[str, ...], args: Json, *, discard_writes: bool) -> Finished:
         """Runs a command to its own timeout, even past the `minutes` cap, so that no payment is left half made."""
-        scratch = runtime.sandbox.fresh_scratch()
-        return runtime.sandbox.run(
-            _filled(argv, args), self.spec.timeout, reach=self.spec, scratch=scratch, discard_writes=discard_writes
+        spec = self.spec
+        command = _filled(argv, args)
+        return context.sandbox.run(
+            context.tree, command, spec.timeout, role="tool", permissions=spec, discard_writes=discard_writes
         )
 
     def _validate(self, args: Json) -> None:

@@ -4,9 +4,8 @@ import re
 from typing import NamedTuple
 
 from ....store.text import count
-from ...files.snapshots.restore import write_atomically
-from ...runtime import Runtime
-from .base import Arguments, BuiltIn, Outcome, ToolError, time_limit
+from ...files.disk import write_atomically
+from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult, time_limit
 from .encoding import check_encoding
 from .near_miss import why_not_found
 from .paths import as_error_results, regular_file, writable
@@ -43,19 +42,19 @@ class Edited(NamedTuple):
     replacements: int
 
 
-def edit(runtime: Runtime, args: Edit) -> Outcome:
+def edit(context: ToolContext, args: Edit) -> ToolResult:
     with as_error_results(args.path):
-        path = writable(runtime, args.path)
-        if isinstance(path, Outcome):
+        path = writable(context, args.path)
+        if isinstance(path, ToolResult):
             return path
         status = regular_file(path, args.path).stat()
         if status.st_size > LARGEST_EDIT:
             raise ToolError(f"{args.path} is larger than the {LARGEST_EDIT >> 20} MB that `edit` takes.")
-        with time_limit(runtime, EDIT_SECONDS, f"Looking for `old` in {args.path}"):
+        with time_limit(context, EDIT_SECONDS, f"Looking for `old` in {args.path}"):
             edited = apply_edit(path.read_bytes(), args)
         write_atomically(path, [edited.data], status.st_mode)
     places = f"in {count(edited.replacements, 'place')}, first " if args.replace_all else ""
-    return Outcome(True, f"Edited {args.path} {places}at line {edited.first_line}.")
+    return ToolResult(True, f"Edited {args.path} {places}at line {edited.first_line}.")
 
 
 def apply_edit(data: bytes, args: Edit) -> Edited:
@@ -64,7 +63,8 @@ def apply_edit(data: bytes, args: Edit) -> Edited:
     `read` does not show line endings. So unless the worker spells out a CR, a line break in `old` matches either kind,
     and one in `new` becomes the kind that the file has at that place.
     """
-    old, new = args.old.encode(), args.new.encode()
+    old = args.old.encode()
+    new = args.new.encode()
     pattern = re.compile(re.escape(old) if b"\r" in old else _LINE_ENDING.join(map(re.escape, old.split(b"\n"))))
     starts = _starts(pattern, data, args)
     if len(data) + len(starts) * (len(new) - len(old)) > 2 * LARGEST_EDIT:

@@ -9,8 +9,7 @@ from ....store.events import Escalated
 from ....store.goal.contract import Goal
 from ....store.goal.permissions import with_permissions
 from ....store.records import Wanted
-from ...runtime import Runtime
-from .base import Arguments, BuiltIn, Outcome, ToolError
+from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult
 
 Entries = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=20)]
 
@@ -35,9 +34,9 @@ class Escalate(Arguments, frozen=True):
             raise ValueError("an entry of `unprotect` or `hosts` holds a line break or a control character")
 
 
-def escalate(runtime: Runtime, args: Escalate) -> Outcome:
-    escalation = Escalated(args.kind, args.message, wanted=_wanted(runtime.state.goal, args))
-    return Outcome(True, "The run was handed to a person.", escalation=escalation)
+def escalate(context: ToolContext, args: Escalate) -> ToolResult:
+    escalation = Escalated(args.kind, args.message, wanted=_wanted(context.goal, args))
+    return ToolResult(True, "The run was handed to a person.", escalation=escalation)
 
 
 def _wanted(goal: Goal, args: Escalate) -> Wanted | None:

@@ -9,8 +9,7 @@ from urllib.parse import urljoin
 
 from ....store.goal.hosts import Host
 from ....store.text import shorten
-from ...runtime import Runtime
-from .base import Arguments, BuiltIn, Hold, Outcome, ToolError, time_limit
+from .base import Arguments, BuiltIn, Hold, ToolContext, ToolError, ToolResult, time_limit
 
 if TYPE_CHECKING:
     import httpx2
@@ -28,23 +27,23 @@ class Fetch(Arguments, frozen=True):
     url: str
 
 
-def hold_other_domains(runtime: Runtime, args: Fetch) -> Hold | None:
+def hold_other_domains(context: ToolContext, args: Fetch) -> Hold | None:
     host = host_of(args.url)
-    if is_allowed(host, runtime.state.goal.allow.domains):
+    if is_allowed(host, context.goal.allow.domains):
         return None
     why = f"The worker tried to fetch from {host}, which is not in allow.domains."
     return Hold("refusal", f"Fetch {shorten(args.url)}", why, args.url)
 
 
-def fetch(runtime: Runtime, args: Fetch) -> Outcome:
+def fetch(context: ToolContext, args: Fetch) -> ToolResult:
     import httpx2
 
     try:
         with (
             httpx2.Client(timeout=None, headers={"user-agent": "goalkeep"}, mounts=_NEVER_BY_PROXY) as client,
-            time_limit(runtime, FETCH_SECONDS, f"Fetching {shorten(args.url, 200)}"),
+            time_limit(context, FETCH_SECONDS, f"Fetching {shorten(args.url, 200)}"),
         ):
-            return _follow(client, args.url.strip(), runtime.state.goal.allow.domains)
+            return _follow(client, args.url.strip(), context.goal.allow.domains)
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, LookupError, ImportError) as error:
         # The last two: a page names a charset that is none, or a proxy variable needs a package that is not there.
         raise ToolError(f"Could not fetch {shorten(args.url, 200)}: {error}") from error
@@ -76,17 +75,17 @@ def is_allowed(host: str, domains: Sequence[str]) -> bool:
     return any(map(covers, domains))
 
 
-def _follow(client: httpx2.Client, first_url: str, domains: Sequence[str]) -> Outcome:
+def _follow(client: httpx2.Client, first_url: str, domains: Sequence[str]) -> ToolResult:
     url = first_url
     first_host = host_of(first_url)  # allowed, or approved for this call
     for _ in range(MAX_REDIRECTS + 1):
         host = host_of(url)
         if host != first_host and not is_allowed(host, domains):
             refusal = f"{shorten(first_url)} redirects to {host}, which is not in allow.domains. It was not followed."
-            return Outcome(False, "", refusal=refusal)
+            return ToolResult(False, "", refusal=refusal)
         with client.stream("GET", url) as response:
             if response.next_request is None:
-                return Outcome(response.is_success, f"{response.status_code} {url}\n{_readable(response)}")
+                return ToolResult(response.is_success, f"{response.status_code} {url}\n{_readable(response)}")
             url = str(response.next_request.url)
     raise ToolError(f"{shorten(first_url, 200)} redirects more than {MAX_REDIRECTS} times.")
 

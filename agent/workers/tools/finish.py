@@ -1,7 +1,6 @@
 """`finish`: the worker claims that the goal is met. The loop then checks the evidence."""
 
-from ...runtime import Runtime
-from .base import Arguments, BuiltIn, Outcome
+from .base import Arguments, BuiltIn, ToolContext, ToolResult
 
 
 class Finish(Arguments, frozen=True):
@@ -13,8 +12,8 @@ class Finish(Arguments, frozen=True):
     summary: str
 
 
-def finish(_runtime: Runtime, _args: Finish) -> Outcome:
-    return Outcome(True, "Your claim is noted. The evidence decides.")
+def finish(_context: ToolContext, _args: Finish) -> ToolResult:
+    return ToolResult(True, "Your claim is noted. The evidence decides.")
 
 
 FINISH = BuiltIn("finish", Finish, finish)

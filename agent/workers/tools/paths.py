@@ -3,55 +3,40 @@
 import os
 from collections.abc import Generator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from ....store.text import shorten
 from ...files.path_classes import is_secret, is_within
-from ...runtime import Runtime
-from .base import Outcome, ToolError
+from .base import ToolContext, ToolError, ToolResult
 
 
-def locate(runtime: Runtime, name: str) -> Path | None:
+def locate(context: ToolContext, name: str) -> Path | None:
     """The file on disk, with every symlink followed as a command would follow it, if it is within reach."""
-    path = _resolve(runtime, name)
-    return path and runtime.sandbox.dependencies.source(path, "worker")
+    path = _resolve(context, name)
+    return path and context.sandbox.find(context.tree, path)
 
 
-def _resolve(runtime: Runtime, name: str) -> Path | None:
-    resolve = partial(
-        runtime.workspace.location.resolve, source=partial(runtime.sandbox.dependencies.source, viewer="worker")
-    )
-    root, tmp, tmp_as_seen = runtime.workspace.root, runtime.sandbox.tmp, runtime.sandbox.tmp_as_seen
-    if not name:
-        raise ToolError("`path` is empty. The workspace's own folder is `.`.")
-    in_home = name.partition("/")[0] == "~"  # and not in a new folder of that name
-    path = resolve(Path(name).expanduser() if in_home else root / name)
-    if path.is_relative_to(root):
-        secrets = [resolve(root / secret) for secret in runtime.workspace.latest.secrets]
-        if (is_secret(path.name) and not path.is_dir()) or path in secrets:
-            raise ToolError(f"{name} holds secrets, and is out of reach.")
-        return path
-    if name.startswith("/") and path.is_relative_to(tmp_as_seen) and not path.is_relative_to(tmp):
-        path = Path(os.path.realpath(tmp / path.relative_to(tmp_as_seen)))
-    return path if path.is_relative_to(tmp) else None
-
-
-def writable(runtime: Runtime, name: str) -> Path | Outcome:
+def writable(context: ToolContext, name: str) -> Path | ToolResult:
     """The path to write, or a refusal if no snapshot could undo the write. Policy judges other writes afterwards."""
-    path, root, layout = _resolve(runtime, name), runtime.workspace.root, runtime.workspace.layout
-    sealed = layout.dependencies + layout.large_ignored + layout.repositories
+    path = _resolve(context, name)
+    tree = context.tree
     if path is None:
-        where = "outside the workspace"
-    elif not runtime.workspace.is_shared and any(path.is_relative_to(root / name) for name in layout.dependencies):
+        return _refusal(name, "outside the workspace")
+    if not path.is_relative_to(tree.root):
+        return path
+    layout = tree.project.layout
+    from_the_top = str(path.relative_to(tree.top))
+    if is_within(from_the_top, layout.dependencies):
         raise ToolError(
             f"{name} is in a dependency folder. Only commands write there, and no check sees what they write."
         )
-    elif path.is_relative_to(root) and is_within(str(path.relative_to(root)), sealed):
-        where = "read-only (git's data, a dependency or ignored bulk)"
-    else:
-        return path
-    return Outcome(False, "", refusal=f"The worker tried to write {name}, which is {where}. Nothing was written.")
+    if ".git" in from_the_top.split("/") or is_within(from_the_top, layout.large_ignored):
+        return _refusal(name, "read-only (git's data, or a large ignored file)")
+    if is_within(from_the_top, layout.caches) and not tree.project.snapshots.find(
+        tree.current, str(path.relative_to(tree.root))
+    ):
+        raise ToolError(f"{name} is a cache, or the checks' own output. No check would see what you write there.")
+    return path
 
 
 def regular_file(path: Path, name: str) -> Path:
@@ -69,3 +54,24 @@ def as_error_results(name: str) -> Generator[None]:
         yield
     except (OSError, ValueError, RuntimeError) as error:
         raise ToolError(f"{shorten(name, 200)}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _resolve(context: ToolContext, name: str) -> Path | None:
+    sandbox = context.sandbox
+    tree = context.tree
+    if not name:
+        raise ToolError("`path` is empty. The workspace's own folder is `.`.")
+    in_home = name.partition("/")[0] == "~"  # and not in a new folder of that name
+    path = sandbox.resolve(tree, Path(name).expanduser() if in_home else tree.root / name)
+    if path.is_relative_to(tree.root):
+        has_secrets_name = is_secret(path.name) and not path.is_dir()
+        if has_secrets_name or str(path.relative_to(tree.top)) in tree.project.layout.secrets:
+            raise ToolError(f"{name} holds secrets, and is out of reach.")
+        return path
+    if name.startswith("/") and path.is_relative_to(sandbox.tmp_as_seen) and not path.is_relative_to(sandbox.tmp):
+        path = Path(os.path.realpath(sandbox.tmp / path.relative_to(sandbox.tmp_as_seen)))
+    return path if path.is_relative_to(sandbox.tmp) else None
+
+
+def _refusal(name: str, where: str) -> ToolResult:
+    return ToolResult(False, "", refusal=f"The worker tried to write {name}, which is {where}. Nothing was written.")

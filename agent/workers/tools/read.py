@@ -9,8 +9,7 @@ from msgspec import Meta
 
 from ....store.text import some
 from ...files.path_classes import is_secret
-from ...runtime import Runtime
-from .base import Arguments, BuiltIn, Outcome, ToolError, time_limit
+from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult, time_limit
 from .paths import as_error_results, locate, regular_file
 
 PAGE_CHARACTERS = 11_000  # a little under the size at which a tool's result is cut
@@ -31,15 +30,15 @@ class Read(Arguments, frozen=True):
     column: Annotated[int, Meta(ge=0, le=10**7, description="Where to begin in the first line, if it is very long")] = 1
 
 
-def read(runtime: Runtime, args: Read) -> Outcome:
-    with as_error_results(args.path), time_limit(runtime, READ_SECONDS, f"Reading {args.path}"):
-        path = locate(runtime, args.path)
+def read(context: ToolContext, args: Read) -> ToolResult:
+    with as_error_results(args.path), time_limit(context, READ_SECONDS, f"Reading {args.path}"):
+        path = locate(context, args.path)
         if path is None:
             raise ToolError(f"{args.path} is outside the workspace.")
         if path.is_dir():
-            return Outcome(True, _listing(path))
+            return ToolResult(True, _listing(path))
         with regular_file(path, args.path).open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
-            return Outcome(True, _page(file, args))
+            return ToolResult(True, _page(file, args))
 
 
 def _listing(folder: Path) -> str:
@@ -49,7 +48,8 @@ def _listing(folder: Path) -> str:
 
 
 def _page(file: TextIO, args: Read) -> str:
-    start, skipped = max(args.start, 1), max(args.column - 1, 0)
+    start = max(args.start, 1)
+    skipped = max(args.column - 1, 0)
     shown: list[str] = []
     room = PAGE_CHARACTERS
     for number, line in enumerate(islice(_lines(file, skipped + PAGE_CHARACTERS), start - 1, None), start):

@@ -9,8 +9,7 @@ from msgspec import Meta
 from ....store.parsing.matching import rooted
 from ....store.text import shorten
 from ...files.grep import grep
-from ...runtime import Runtime
-from .base import Arguments, BuiltIn, Outcome, ToolError, time_limit
+from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult, time_limit
 
 MAX_MATCHES = 100
 MAX_CHOICES = 12  # each pair of braces multiplies the patterns
@@ -29,15 +28,15 @@ class Search(Arguments, frozen=True):
             raise ValueError(f"`glob` is too long, or has more than {MAX_CHOICES} commas")
 
 
-def search(runtime: Runtime, args: Search) -> Outcome:
+def search(context: ToolContext, args: Search) -> ToolResult:
     try:
-        with time_limit(runtime, SEARCH_SECONDS, "The search"):
+        with time_limit(context, SEARCH_SECONDS, "The search"):
             globs = (
-                rooted([args.glob, *_alternatives(args.glob)], str(runtime.workspace.root_as_seen))
+                rooted([args.glob, *_alternatives(args.glob)], str(context.sandbox.workspace_as_seen(context.tree)))
                 if args.glob.strip()
                 else ()
             )
-            lines = grep(runtime.workspace, re.compile(args.pattern, re.MULTILINE), globs)
+            lines = grep(context.tree, re.compile(args.pattern, re.MULTILINE), globs)
             found = list(islice(lines, MAX_MATCHES + 1))
     except (re.error, RecursionError, OverflowError) as error:
         raise ToolError(f"Bad regular expression: {error}. Put a backslash before a literal ( [ . or *.") from error
@@ -46,7 +45,7 @@ def search(runtime: Runtime, args: Search) -> Outcome:
     if len(found) > MAX_MATCHES:
         found[MAX_MATCHES] = "[there are more: narrow the pattern or the glob]"
     where = f" in {args.glob}" if globs else ""
-    return Outcome(True, "\n".join(found) or f"Nothing matches /{shorten(args.pattern)}/{where}.")
+    return ToolResult(True, "\n".join(found) or f"Nothing matches /{shorten(args.pattern)}/{where}.")
 
 
 def _alternatives(glob: str) -> list[str]:

@@ -6,9 +6,8 @@ from msgspec import Meta
 
 from ....store.goal.contract import Permissions
 from ....store.text import shorten, some, without_escapes
-from ...runtime import Runtime
 from ...sandbox.sandbox import NO_PERMISSIONS, SHELL
-from .base import Arguments, BuiltIn, Hold, Outcome
+from .base import Arguments, BuiltIn, Hold, ToolContext, ToolResult
 
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
 LONGEST_WORD = 100_000  # bytes; the kernel refuses an argument not much longer
@@ -18,7 +17,7 @@ class Shell(Arguments, frozen=True):
     """Run a shell command in the workspace, and get its output and exit code. `timeout` is in seconds.
 
     Each call is a new shell: cd, variables and background jobs do not outlast it.
-    `network: true` gives it the network and lets it change dependencies, but ends the run until a person approves.
+    `network: true` gives it the network, but ends the run until a person approves.
     """
 
     command: str
@@ -39,25 +38,25 @@ def check_word(word: str, what: str) -> None:
         raise ValueError(f"{what} is longer than {LONGEST_WORD:,} bytes; put long text in a file")
 
 
-def shell(runtime: Runtime, args: Shell) -> Outcome:
-    dependencies = tuple(str(runtime.workspace.root / name) for name in runtime.workspace.layout.dependencies)
-    reach = Permissions(network=True, writes=dependencies) if args.network else NO_PERMISSIONS
-    return run_command(runtime, args.command, args.timeout, reach)
+def shell(context: ToolContext, args: Shell) -> ToolResult:
+    return run_command(context, args.command, args.timeout, Permissions(network=args.network))
 
 
-def hold_for_network(_: Runtime, args: Shell) -> Hold | None:
-    why = "A command asks for the network, which also lets it change dependencies."
+def hold_for_network(_: ToolContext, args: Shell) -> Hold | None:
+    why = "A command asks for the network."
     return Hold("approval", f"Run with network: {shorten(args.command)}", why, args.command) if args.network else None
 
 
-def run_command(runtime: Runtime, command: str, seconds: float, reach: Permissions = NO_PERMISSIONS) -> Outcome:
-    seconds = min(seconds, max(runtime.seconds_left, 1))
-    finished = runtime.sandbox.run([*SHELL, command], seconds, reach=reach)
+def run_command(
+    context: ToolContext, command: str, seconds: float, permissions: Permissions = NO_PERMISSIONS
+) -> ToolResult:
+    seconds = min(seconds, max(context.journal.seconds_left, 1))
+    finished = context.sandbox.run(context.tree, [*SHELL, command], seconds, permissions=permissions)
     ending = f"timed out after {round(seconds, 1):g} s" if finished.code is None else finished.ending
-    if refused := runtime.sandbox.context.hosts.latest_refusals:
-        ending += f"; the sandbox does not allow {some(refused)}"
+    if finished.refused_hosts:
+        ending += f"; the sandbox does not allow {some(finished.refused_hosts)}"
     text = f"{without_escapes(finished.output).rstrip()}\n[{ending}]".lstrip("\n")
-    return Outcome(finished.code == 0, text)
+    return ToolResult(finished.code == 0, text)
 
 
 SHELL_TOOL = BuiltIn("shell", Shell, shell, hold_for_network)

@@ -2,8 +2,7 @@
 
 import time
 
-from ...runtime import Runtime
-from .base import Arguments, BuiltIn, Outcome, ToolError
+from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult
 from .shell import Seconds, check_word, run_command
 
 POLL_SECONDS = 1
@@ -20,32 +19,32 @@ class Wait(Arguments, frozen=True):
         check_word(self.until, "`until`")
 
 
-def wait(runtime: Runtime, args: Wait) -> Outcome:
-    seconds = min(args.seconds, max(runtime.seconds_left, 0))
+def wait(context: ToolContext, args: Wait) -> ToolResult:
+    seconds = min(args.seconds, max(context.journal.seconds_left, 0))
     if not args.until.strip():
-        return _pause(runtime, seconds) or Outcome(True, f"Waited {round(seconds, 1):g} s.")
-    if "shell" not in runtime.state.goal.allow.tools:
+        return _pause(context, seconds) or ToolResult(True, f"Waited {round(seconds, 1):g} s.")
+    if "shell" not in context.goal.allow.tools:
         raise ToolError("`until` runs a command, and this goal allows none. Wait for a number of seconds.")
     deadline = time.monotonic() + seconds
     while True:
-        outcome = run_command(runtime, args.until, max(deadline - time.monotonic(), POLL_SECONDS))
-        if outcome.ok or runtime.workspace.unguarded:
+        outcome = run_command(context, args.until, max(deadline - time.monotonic(), POLL_SECONDS))
+        if outcome.ok:
             return outcome
         if time.monotonic() >= deadline:
-            return Outcome(False, f"Still not so after {round(seconds, 1):g} s. The last try:\n{outcome.text}")
-        if cut_short := _pause(runtime, min(POLL_SECONDS, deadline - time.monotonic())):
+            return ToolResult(False, f"Still not so after {round(seconds, 1):g} s. The last try:\n{outcome.text}")
+        if cut_short := _pause(context, min(POLL_SECONDS, deadline - time.monotonic())):
             return cut_short
 
 
-def _pause(runtime: Runtime, seconds: float) -> Outcome | None:
+def _pause(context: ToolContext, seconds: float) -> ToolResult | None:
     """Lets the time pass. If the operator says something first, it gives the outcome of the wait."""
     deadline = time.monotonic() + seconds
-    while not runtime.state.unread:
+    while not context.state.unread:
         if (left := deadline - time.monotonic()) <= 0:
             return None
-        runtime.interrupts.pause(min(left, LISTEN_SECONDS))
-        runtime.journal.catch_up()
-    return Outcome(True, "The wait was cut short, because the operator has something to tell you.")
+        context.sandbox.interrupts.pause(min(left, LISTEN_SECONDS))
+        context.journal.catch_up()
+    return ToolResult(True, "The wait was cut short, because the operator has something to tell you.")
 
 
 WAIT = BuiltIn("wait", Wait, wait)

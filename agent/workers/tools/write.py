@@ -5,9 +5,8 @@ from itertools import chain
 from pathlib import Path
 
 from ....store.text import count
-from ...files.snapshots.restore import write_atomically
-from ...runtime import Runtime
-from .base import Arguments, BuiltIn, Outcome, ToolError
+from ...files.disk import write_atomically
+from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult
 from .encoding import check_encoding
 from .paths import as_error_results, regular_file, writable
 
@@ -21,10 +20,11 @@ class Write(Arguments, frozen=True):
     content: str
 
 
-def write(runtime: Runtime, args: Write) -> Outcome:
+def write(context: ToolContext, args: Write) -> ToolResult:
     with as_error_results(args.path):
-        path, data = writable(runtime, args.path), args.content.encode()
-        if isinstance(path, Outcome):
+        data = args.content.encode()
+        path = writable(context, args.path)
+        if isinstance(path, ToolResult):
             return path
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder. Write a file in it, and the folder is made.")
@@ -33,7 +33,7 @@ def write(runtime: Runtime, args: Write) -> Outcome:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, [written], mode)
     kept = " It keeps its CRLF line endings or byte order mark." if written != data else ""
-    return Outcome(True, f"Wrote {args.path}: {count(len(data.splitlines()), 'line')}.{kept}")
+    return ToolResult(True, f"Wrote {args.path}: {count(len(data.splitlines()), 'line')}.{kept}")
 
 
 def _in_the_style_of(path: Path, name: str, data: bytes) -> bytes:

@@ -79,10 +79,17 @@ def forget(selection: Selection) -> Confirm:
         forgetting.forget(log, run.id)
         return Done(f"Forgot run {run.id}.")
 
-    text = "Its events and snapshots are deleted for good, so it cannot be resumed or rewound. Your files stay."
-    if run.branch:
-        text += f" So does its branch, {run.branch}."
-    return Confirm(f"Forget run {run.id}?", [objective(run), prose(text)], "forget it", on_confirm)
+    def body(log: Log) -> list[Paragraph]:
+        text = "Its events and snapshots are deleted for good, so it cannot be resumed or rewound. Your files stay."
+        if run.branch:
+            text += f" So does its branch, {run.branch}."
+        paragraphs = [objective(run), prose(text)]
+        only_there = forgetting.only_in_its_snapshots(log, run.id)
+        if only_there:
+            paragraphs.append(prose(f"Only its snapshots still hold your version of {some(only_there, 20)}.", WARNING))
+        return paragraphs
+
+    return Confirm(f"Forget run {run.id}?", body, "forget it", on_confirm)
 
 
 def halt(selection: Selection) -> Confirm:

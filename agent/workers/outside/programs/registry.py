@@ -12,7 +12,7 @@ from .....store.home import Home
 from .....store.parsing.documents import suggestion
 from .....store.settings import Settings
 from .....store.text import shorten
-from ....sandbox.selection import sandbox_fault
+from ....sandbox.selection import require_private_network
 from .base import Program
 from .claude import ClaudeCode
 from .codex import Codex
@@ -45,7 +45,4 @@ def find_program(agent: str, home: Home, search_path: str) -> Installed:
 def require_bubblewrap(goal: Goal, settings: Settings) -> None:
     """Raises unless the run will have bubblewrap. No other sandbox gives an agent a network of its own."""
     rule = f"The agent `{goal.agent}` runs only under bubblewrap"
-    if goal.sandbox == "off" or settings.sandbox not in ("auto", "bubblewrap"):
-        raise UserError(f"{rule}. Remove `sandbox` from {'the goal' if goal.sandbox == 'off' else 'config.toml'}.")
-    if fault := sandbox_fault("bubblewrap"):
-        raise UserError(f'{rule}, which does not work here: {fault.rstrip(".")}. agent = "builtin" does without it.')
+    require_private_network(goal, settings, rule, 'agent = "builtin" does without it.')

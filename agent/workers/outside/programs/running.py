@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from .....store.errors import UserError
 from .....store.records import Call, Json
+from ....files.disk import remove_tree
 from ....sandbox.confined import Confined
-from ....sandbox.folders import remove_tree
 from ..gateway.mcp import Mcp
 from ..gateway.request import CallResult
 from ..gateway.server import Gateway, PendingRequest, Response

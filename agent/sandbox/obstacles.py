@@ -9,20 +9,22 @@ import os
 import re
 import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.goal.hosts import LOCALHOST, PACKAGES, Host, named_hosts, parse_host
 from ...store.text import shorten, some
-from ..runtime import Runtime
-from ..sandbox.sandbox import SHELL
-from ..sandbox.selection import bubblewrap_remedy, sandbox_fault
-from ..sandbox.stores import package_stores
+from ..ecosystems.table import package_stores
+from ..files.tree import Tree
+from .sandbox import SHELL, Sandbox
+from .selection import bubblewrap_remedy, sandbox_fault
+from .tool_folders import users_own_path
 
 MOST_PATHS = 20
 _WARNING = re.compile(r"^\W*(npm )?warn|\wWarning: ", re.IGNORECASE)
@@ -48,30 +50,38 @@ class Obstacle(NamedTuple):
     words: tuple[str, ...]  # an objective with one of these in it may be about this very need
 
 
-def why_blocked(runtime: Runtime, item: Evidence, output: str) -> str | None:
-    """Returns why a failed check should keep the run from starting, if the worker could never make it pass."""
-    goal = runtime.state.goal
-    is_excused = item.may_fail and runtime.state.checks.baselines.get(item.tests or "")  # it may be those that need it
-    obstacle = find_obstacle(runtime, item, output) if item in goal.required and not is_excused else None
-    if not obstacle or any(word.lower() in goal.objective.lower() for word in obstacle.words):
-        return None
-    return f'{obstacle.cause}. If the job is to do without it, say "{obstacle.words[0]}" in the objective'
+def confinement_notes(sandbox: Sandbox) -> Iterator[str]:
+    if not sandbox.confinement.confines:
+        yield "The sandbox is off: commands can reach all that you can."
+    large = sandbox.project.layout_inside.large_ignored
+    if large:
+        yield f"Not snapshotted, and not to be changed: {some(large)}."
 
 
-def reach_notes(runtime: Runtime) -> Iterator[str]:
+def reach_notes(sandbox: Sandbox, tree: Tree, results: Mapping[str, ev.Checked]) -> Iterator[str]:
     """What a person should know at the start about what commands can reach, where it did not stop the run."""
-    state = runtime.state
-    if hosts := runtime.sandbox.context.hosts.registries().hosts:
-        yield f"`{PACKAGES}` stands for {some([host.removesuffix(':443') for host in hosts], 20)}."
-    if silent := [str(host) for host in named_hosts(state.goal.allow.hosts) if _is_silent(host)]:
+    goal = sandbox.goal
+    registries = [host.removesuffix(":443") for host in sandbox.hosts.registries.hosts]
+    if registries:
+        yield f"`{PACKAGES}` stands for {some(registries, 20)}."
+    silent = [str(host) for host in named_hosts(goal.allow.hosts) if _is_silent(host)]
+    if silent:
         yield f"Nothing listens on {some(silent)}, which allow.hosts names. Start that server, outside goalkeep."
-    if state.sandbox == "landlock" and shutil.which("bwrap") and sandbox_fault("bubblewrap"):
+    if sandbox.kind == "landlock" and shutil.which("bwrap") and sandbox_fault("bubblewrap"):
         yield f"The run uses Landlock, since bubblewrap does not work here. {bubblewrap_remedy()}."
-    for item in state.goal.checks:
-        result = state.checks.results.get(item.id)
-        output = result.output if result and result.state != "met" else ""
-        if obstacle := output and find_obstacle(runtime, item, output):
+    for item in goal.checks:
+        result = results[item.id]
+        obstacle = result.state != "met" and find_obstacle(sandbox, tree, item, result.output, sandbox.hosts.refused)
+        if obstacle:
             yield f"`{item.id}` may fail only because {obstacle.cause}."
+
+
+def network_hint(sandbox: Sandbox) -> str:
+    """A sentence for a `setup` that has failed with no network, and otherwise nothing."""
+    if sandbox.goal.allow.hosts or not sandbox.confinement.confines:
+        return ""
+    needs = "" if sandbox.confinement.mounts else "under bubblewrap, "
+    return f" It has no network: {needs}`--allow packages` opens the package registries."
 
 
 def _is_silent(host: Host) -> bool:
@@ -82,27 +92,28 @@ def _is_silent(host: Host) -> bool:
     return True
 
 
-def find_obstacle(runtime: Runtime, item: Evidence, output: str) -> Obstacle | None:
-    if not item.command or not runtime.sandbox.can.confines:
+def find_obstacle(sandbox: Sandbox, tree: Tree, item: Evidence, output: str, refused: Sequence[str]) -> Obstacle | None:
+    if not item.command or not sandbox.confinement.confines:
         return None
     lines = [line[:2_000] for line in output.splitlines() if not _WARNING.search(line[:2_000])]
-    if not item.network and (obstacle := next(_network(runtime, item, lines), None)):
+    if not item.network and (obstacle := next(_network(sandbox, item, lines, refused), None)):
         return obstacle
-    if hidden := _hidden_paths(runtime, item, lines):
+    if hidden := _hidden_paths(sandbox, tree, item, lines):
         cause = f"it needs {some(hidden, 3)}, which the sandbox hides. Add that, or its folder, to allow.read"
         return Obstacle(cause, tuple(Path(path).name for path in hidden))
-    stores = "|".join(re.escape(str(store)) for store in package_stores(runtime.state.env))
+    stores = "|".join(re.escape(str(store)) for store in package_stores(sandbox.env))
     if said := _first(re.compile(rf"(?i)^(?=.*(read-only file system|permission denied)).*({stores})"), lines):
         return Obstacle(f"it has to install packages in a read-only store ({said}). Install them first", ("install",))
-    if not runtime.sandbox.can.mounts and (said := _first(re.compile("cross-device link"), lines)):
+    if not sandbox.confinement.mounts and (said := _first(re.compile("cross-device link"), lines)):
         cause = f"Landlock before Linux 5.19 cannot move a file between folders ({said}). Install bubblewrap"
         return Obstacle(cause, ("cross-device",))
     return None
 
 
-def _network(runtime: Runtime, item: Evidence, lines: list[str]) -> Iterator[Obstacle]:
-    allowed, words = runtime.state.goal.allow.hosts, ("network", "offline", "internet", "mock")
-    text, refused = "\n".join(lines), runtime.sandbox.context.hosts.latest_refusals
+def _network(sandbox: Sandbox, item: Evidence, lines: list[str], refused: Sequence[str]) -> Iterator[Obstacle]:
+    allowed = sandbox.goal.allow.hosts
+    words = ("network", "offline", "internet", "mock")
+    text = "\n".join(lines)
     # A test may also be refused something that it does not need, such as telemetry, and then says nothing of it.
     if needed := [host for host in refused if parse_host(host).name in text or _BY_THE_PROXY.search(text)]:
         yield Obstacle(f"the proxy turned it away from {some(needed)}. Add that to allow.hosts (--allow)", words)
@@ -129,26 +140,26 @@ def _closed_ports(allowed: tuple[str, ...], lines: list[str]) -> list[str]:
     return [str(host) for host in hosts if not any(entry.covers(host) for entry in named_hosts(allowed))]
 
 
-def _hidden_paths(runtime: Runtime, item: Evidence, lines: list[str]) -> list[str]:
+def _hidden_paths(sandbox: Sandbox, tree: Tree, item: Evidence, lines: list[str]) -> list[str]:
     """The paths that the check says are missing, which are there, and which its sandbox indeed cannot open."""
     named = ("".join(found) for line in lines if _NO_FILE.search(line) for found in _PATH.findall(line))
-    paths = {str(path): None for name in dict.fromkeys(named) if (path := _users_own(runtime, name))}
+    paths = {str(path): None for name in dict.fromkeys(named) if (path := _users_own(sandbox, name))}
     if not paths:
         return []
     argv = [*SHELL, _PRINT_UNREADABLE, "sh", *list(paths)[:MOST_PATHS]]
-    unreadable = runtime.sandbox.run(argv, 30, reach=item, scratch=runtime.sandbox.fresh_scratch()).output.split("\0")
+    unreadable = sandbox.run(tree, argv, 30, role="check", permissions=item).output.split("\0")
     return [path for path in paths if path in unreadable]
 
 
-def _users_own(runtime: Runtime, name: str) -> Path | None:
+def _users_own(sandbox: Sandbox, name: str) -> Path | None:
     """The file or folder outside the project that this name would lead to with no sandbox, if there is one."""
-    workspace = Path(runtime.state.goal.workspace)
+    workspace = Path(sandbox.goal.workspace)
     if "\0" in name:
         return None
-    path = Path(os.path.realpath(runtime.sandbox.context.stands_for(workspace / name)))
+    path = Path(os.path.realpath(users_own_path(workspace / name, sandbox.folder, sandbox.env)))
     if not os.access(path, os.R_OK) or not (path.is_dir() or (path.is_file() and path.parent != Path("/tmp"))):
         return None
-    others = (workspace, runtime.journal.log.home.state, Path("/proc"), Path("/dev"))
+    others = (workspace, sandbox.home.state, Path("/proc"), Path("/dev"))
     return None if any(path.is_relative_to(other) or other.is_relative_to(path) for other in others) else path
 
 

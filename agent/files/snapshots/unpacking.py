@@ -3,33 +3,45 @@
 from __future__ import annotations
 
 import errno
+import math
 import os
 import signal
 import stat
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from ..snapshots import Node, Snapshots
+from .trees import Node, Snapshots
 
 FILES_A_PROCESS = 2000
 MOST_PROCESSES = 4
 
 
-def unpack(snapshots: Snapshots, files: list[tuple[str, Node]], folder: str, times: Mapping[str, int]) -> None:
-    """Writes the files and makes their folders, a large number in several processes. No file may be there yet."""
+def unpack(snapshots: Snapshots, tree: str, folder: Path, times: Mapping[str, int]) -> None:
+    """Writes a snapshot into a new folder, a large one in several processes."""
+    folder.mkdir(parents=True)
+    files = snapshots.files(tree)
 
     def write(share: list[tuple[str, Node]]) -> None:
         for parent in sorted({name.rpartition("/")[0] for name, _ in share}):
-            Path(folder, parent).mkdir(parents=True, exist_ok=True)
+            (folder / parent).mkdir(parents=True, exist_ok=True)
         for name, node in share:
-            _write_file(snapshots, node, f"{folder}/{name}", times.get(name))
+            write_entry = _write_link if node.is_link else _write_file
+            write_entry(snapshots, node, f"{folder}/{name}", times.get(name))
 
-    if not (processes := min(len(files) // FILES_A_PROCESS, MOST_PROCESSES, os.cpu_count() or 1)):
+    processes = min(len(files) // FILES_A_PROCESS, MOST_PROCESSES, os.cpu_count() or 1)
+    if not processes:
         write(files)
         return
-    size = -(-len(files) // processes)
-    _in_processes([lambda at=at: write(files[at : at + size]) for at in range(0, len(files), size)])
+    size = math.ceil(len(files) / processes)
+    _in_processes([partial(write, files[at : at + size]) for at in range(0, len(files), size)])
+
+
+def _write_link(snapshots: Snapshots, node: Node, path: str, time: int | None) -> None:
+    os.symlink(snapshots.link_target(node), path)
+    if time is not None:
+        os.utime(path, ns=(time, time), follow_symlinks=False)
 
 
 def _write_file(snapshots: Snapshots, node: Node, path: str, time: int | None) -> None:

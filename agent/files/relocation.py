@@ -1,4 +1,4 @@
-"""Points installed dependencies at a private copy that has a path of its own, as it has without bubblewrap."""
+"""Points links and installed dependencies at a private tree, for commands that see it at a path of its own."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..snapshots.restore import write_atomically
+from .disk import write_atomically
 
 # Where installers write the project's absolute path: scripts' first lines and shims, and editable installs.
 _SCRIPT_FOLDERS = ("bin", ".bin")
@@ -34,12 +34,14 @@ class Relocation:
             holds_scripts = os.path.basename(folder) in _SCRIPT_FOLDERS
             for name in (*subfolders, *files):
                 if os.path.islink(path := f"{folder}/{name}"):
-                    self._relink(Path(path))
+                    self.relink(Path(path))
                 elif (holds_scripts or _NAMES_THE_PROJECT.fullmatch(name)) and os.path.isfile(path):
                     self._rewrite(Path(path))
 
-    def _relink(self, link: Path) -> None:
-        if (target := self.link_target(link, old := os.readlink(link))) != old:
+    def relink(self, link: Path) -> None:
+        old = os.readlink(link)
+        target = self.link_target(link, old)
+        if target != old:
             link.unlink()
             link.symlink_to(target)
 

@@ -1,0 +1,114 @@
+"""Captures the user's project: all that is needed to make private trees of it, however the folder changes later."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ...store.git import Git
+from ...store.records import Layout
+from .git_plumbing import ignored_in_folder
+from .own_git import GitFiles, read_git_files
+from .path_classes import is_within, topmost
+from .snapshots import Change, Node, Snapshots
+from .snapshots.scanner import Scanner
+from .snapshots.scope import Scope
+from .snapshots.survey import survey
+
+_INVENTORY = "goalkeep-manifest"
+_SUBMODULE_MODE = "160000"
+
+
+@dataclass(frozen=True)
+class Capture:
+    """Paths are from the top of the project."""
+
+    files: str  # the snapshot
+    layout: Layout
+    folders: dict[str, int]  # their modes
+    times: dict[str, int]  # when each file and folder was last modified, in nanoseconds
+    git_files: GitFiles  # empty if the project is no repository
+
+    def store(self, snapshots: Snapshots) -> str:
+        """Saves all of it as one snapshot, with everything but the files under `.git`."""
+        inventory = {
+            "layout": msgspec.to_builtins(replace(self.layout, secrets=())),
+            "secrets": self.layout.secrets,
+            "folders": self.folders,
+            "times": self.times,
+        }
+        own = {**self.git_files, _INVENTORY: json.dumps(inventory).encode()}  # not msgspec: a name may not be UTF-8
+        with snapshots.objects.batch():
+            added = [Change(f".git/{name}", None, _put_file(snapshots, data)) for name, data in own.items()]
+        return snapshots.patched(self.files, added)
+
+    @classmethod
+    def load(cls, snapshots: Snapshots, stored: str) -> Capture:
+        own = dict(snapshots.files(snapshots.subtree(stored, ".git")))
+        git_files = {name: snapshots.objects.read_whole(node.sha) for name, node in own.items()}
+        inventory = json.loads(git_files.pop(_INVENTORY))
+        layout = replace(msgspec.convert(inventory["layout"], Layout), secrets=tuple(inventory["secrets"]))
+        dropped = [*(f".git/{name}" for name in own), *layout.secrets]
+        files = snapshots.patched(stored, [Change(path, None, None) for path in dropped])
+        return cls(files, layout, inventory["folders"], inventory["times"], git_files)
+
+
+def capture(
+    checkout: Path, snapshots: Snapshots, git_dir: Path, scanner: Scanner, printed_to: Collection[str] = ()
+) -> Capture:
+    """Reads only the files that have changed since the last capture. `printed_to` take goalkeep's own output."""
+    layout = survey(checkout, lambda path: bool(ignored_in_folder(git_dir, checkout, [path])))
+    layout = replace(layout, caches=topmost([*layout.caches, *printed_to]))
+    left_out = frozenset(path for path in layout.left_out if not (checkout / path).is_symlink())
+    scanner.recall()
+    scan = scanner.scan(Scope(left_out), whole=True)
+    scanner.remember()
+    secrets = _files_with_secrets(checkout, scan.secrets)
+    files = snapshots.patched(scan.tree, [Change(path, None, None) for path in secrets])
+    git = own_repository(checkout)
+    nested = [f"{folder}/.git" for folder in _submodules(git)] if git else []
+    layout = replace(layout, repositories=topmost([*layout.repositories, *nested]), secrets=secrets)
+    git_files = git_files_for(git, layout) if git else {}
+    return Capture(files, layout, dict(scanner.folder_modes), dict(scanner.times), git_files)
+
+
+def own_repository(checkout: Path) -> Git | None:
+    """Git, if this folder is the top of a repository that it can use."""
+    git = Git(checkout)
+    is_top = os.path.lexists(checkout / ".git") and git.ask("rev-parse", "--show-cdup") == ""
+    return git if is_top else None
+
+
+def git_files_for(git: Git, layout: Layout) -> GitFiles:
+    nested = [path.removesuffix("/.git") for path in layout.repositories]
+    withheld = {*layout.secrets, *layout.caches, *nested}
+    files = read_git_files(git, lambda path: is_within(path, withheld))
+    # Without mounts these are symlinks, which a pattern such as `data/` does not match.
+    files["info/exclude"] += b"".join(os.fsencode(f"/{name}\n") for name in layout.large_ignored)
+    return files
+
+
+def _files_with_secrets(checkout: Path, names: list[str]) -> tuple[str, ...]:
+    """The files in the project that have these names, or that symlinks with these names lead to."""
+    files = {Path(os.path.realpath(checkout / name)) for name in names}
+    inside = [file for file in files if file.is_relative_to(checkout) and file.exists() and not file.is_dir()]
+    return tuple(sorted(str(file.relative_to(checkout)) for file in inside))
+
+
+def _submodules(git: Git) -> list[str]:
+    """Their folders, whether or not they are checked out."""
+    if not (git.folder / ".gitmodules").exists():
+        return []
+    rows = git.fields("ls-files", "--stage", "-z")
+    return [row.partition("\t")[2] for row in rows if row.startswith(_SUBMODULE_MODE)]
+
+
+def _put_file(snapshots: Snapshots, data: bytes) -> Node:
+    return Node(stat.S_IFREG | 0o644, snapshots.objects.put(data))

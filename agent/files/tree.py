@@ -1,0 +1,216 @@
+"""A private folder with the project's files in it: the worker's copy, or the tree that checks run in."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ...store.errors import UserError
+from .disk import is_folder, is_reachable, make_folder, remove_path, remove_tree, write_atomically
+from .own_git import GitFiles, write_git_files
+from .path_classes import BUILD_OUTPUT, folders_of, with_folders
+from .project import Project
+from .relocation import Relocation
+from .snapshots import Change
+from .snapshots.restore import restore, writable_folders
+from .snapshots.scanner import Scan, Scanner
+from .snapshots.scope import Scope
+from .snapshots.unpacking import unpack
+
+_OBJECT_FILES = (".o", ".obj", ".a", ".so", ".class")
+
+
+class Tree:
+    """It lives in `home`, beside what the sandbox keeps for it. Its snapshots are of the workspace."""
+
+    def __init__(self, project: Project, home: Path) -> None:
+        self.project = project
+        self.home = home
+        self.top = home / "copy"
+        self.root = self.top / project.prefix
+        self.objects = home / "objects"  # the link through which its git finds the user's objects
+        self.may_install = True  # a dependency folder that a command makes is left out of its snapshots
+        self.current = ""  # the snapshot that it was last seen to hold
+        self.latest = Scan()  # with paths from the top
+        self._snapshots = project.snapshots
+        self._scanner = Scanner(self.top, project.snapshots)
+        self._links = Relocation(project.checkout, self.top)
+        self._git_files: GitFiles = {}
+
+    @property
+    def exists(self) -> bool:
+        return self.top.is_dir()
+
+    def snapshot(self, like: str = "") -> str:
+        """Takes a snapshot. `like` is the one that it is expected to hold, if that is not `current`."""
+        self.current = self.project.inside(self._scan(self.project.whole(like or self.current)))
+        return self.current
+
+    def sync(self, snapshot: str) -> None:
+        """Brings it to a snapshot, whatever is in the way. A file that changes gets a new time, so builds see it."""
+        if not self.exists:
+            self._create()
+        wanted = self.project.whole(snapshot)
+        found = self._scan(wanted)
+        for path in self.latest.new:
+            self._remove(path)
+        changes = self._scope(wanted).changes(self._snapshots, found, wanted)
+        self._write(changes)
+        self._date_sources_after_builds(changes)
+        self.current = snapshot
+
+    def update_git(self) -> None:
+        """Gives it a git of its own, afresh if the user's has changed or a command has removed it."""
+        files = self.project.git_files
+        if files and (files is not self._git_files or not (self.top / ".git/HEAD").exists()):
+            write_git_files(self.top, files, self.project.git_objects, self.objects)
+            self._git_files = files
+
+    def relocate_links(self) -> None:
+        """Makes its symlinks lead where they would if it stood in the user's folder. Snapshots do not show that."""
+        self.snapshot()
+        for path in self.latest.links:
+            with writable_folders(self.top, path):
+                self._links.relink(self.top / path)
+
+    def _scope(self, expected: str) -> Scope:
+        scope = Scope.of(self.project.layout, self.project.whole(self.project.start))
+        return scope._replace(may_install=self.may_install)
+
+    def _scan(self, expected: str) -> str:
+        self.latest = self._scanner.scan(self._scope(expected))
+        if not self.latest.links:
+            return self.latest.tree
+        changes = self._snapshots.changes(expected, self.latest.tree)
+        return self._snapshots.patched(self.latest.tree, map(self._as_the_user_would_have_it, changes))
+
+    def _as_the_user_would_have_it(self, change: Change) -> Change:
+        """The change without what `relocate_links` did, and with no link that names this tree's own path."""
+        if not (change.new and change.new.is_link):
+            return change
+        target = self._snapshots.link_target(change.new)
+        if change.old and change.old.is_link:
+            relocated = self._links.link_target(self.top / change.path, self._snapshots.link_target(change.old))
+            if target == relocated:
+                return change._replace(new=change.old)
+        if Path(target).is_relative_to(self.top):
+            in_checkout = self.project.checkout / Path(target).relative_to(self.top)
+            return change._replace(new=self._snapshots.put_link(str(in_checkout)))
+        return change
+
+    def _write(self, changes: list[Change]) -> None:
+        done = set(restore(self.top, self._snapshots, changes, durable=False))
+        blocked = [change for change in changes if change not in done]
+        for change in blocked:
+            parts = (*folders_of(change.path), change.path)
+            self._remove(next((part for part in parts if not is_folder(self.top / part)), change.path))
+        restore(self.top, self._snapshots, [change._replace(old=None) for change in blocked], durable=False)
+
+    def _remove(self, path: str) -> None:
+        with writable_folders(self.top, path):
+            remove_path(self.top / path)
+
+    def _date_sources_after_builds(self, changes: list[Change]) -> None:
+        """A build that comes in together with its source may be of an older version, and has to be made again."""
+        now = time.time_ns()
+        for change in changes:
+            if change.new and not (BUILD_OUTPUT.match_file(change.path) or change.path.endswith(_OBJECT_FILES)):
+                os.utime(self.top / change.path, ns=(now, now), follow_symlinks=False)
+
+    def _create(self) -> None:
+        """Writes the captured files, with their times. The folder appears only once it is whole."""
+        captured = self.project.captured
+        draft = self.home / "draft"
+        remove_tree(draft)
+        try:
+            unpack(self._snapshots, captured.files, draft, captured.times)
+            draft.rename(self.top)
+        except OSError as error:
+            raise UserError(f"The run's copy could not be made in {self.top}: {error.strerror}.") from error
+        finally:
+            remove_tree(draft)  # on a full disk, this gives the room back
+        self._scanner.assume(self._scope(captured.files), captured.files)
+        self._add_what_no_snapshot_holds()
+        for name, mode in captured.folders.items():
+            folder = self.top / name
+            if is_folder(folder) and stat.S_IMODE(folder.stat().st_mode) != mode:
+                folder.chmod(mode)
+
+    @cached_property
+    def _empty_folders(self) -> list[str]:
+        """The workspace, and the folders of the start that hold no file of its snapshot."""
+        captured = self.project.captured
+        empty = [name for name in captured.folders if not self._snapshots.lookup(captured.files, name)]
+        return [*empty, *folders_of(self.project.prefix)]
+
+    def _add_what_no_snapshot_holds(self) -> None:
+        """Adds the start's empty folders, an empty folder for each of its caches, and an empty file for each secret."""
+        layout = self.project.captured.layout
+        caches = [name for name in layout.caches if (self.project.checkout / name).is_dir()]
+        for name in (*self._empty_folders, *caches):
+            with suppress(OSError):
+                make_folder(self.top, name)
+        for name in layout.secrets:
+            if is_reachable(self.top, name) and not os.path.lexists(self.top / name):
+                with suppress(OSError):
+                    (self.top / name).touch()
+
+
+class CheckTree(Tree):
+    """Holds exactly the snapshot that it was brought to, and what checks have built. All else goes at each `sync`."""
+
+    def __init__(self, project: Project, home: Path) -> None:
+        super().__init__(project, home)
+        self.may_install = False
+        self._judged = ""
+        self._spared: set[str] = set()
+        self._outputs_file = home / "outputs.json"
+        self.outputs: set[str] = set()  # what checks have built, from the top. It lasts as long as the tree.
+        with suppress(OSError, ValueError):
+            self.outputs = set(json.loads(self._outputs_file.read_bytes()))
+
+    def judge(self, snapshot: str) -> None:
+        """Says which files the next commands are for. What was spared for other files goes at the next `sync`."""
+        if snapshot != self._judged:
+            self._judged = snapshot
+            self._spared = set()
+
+    def spare(self, paths: Iterable[str]) -> None:
+        """Keeps these paths of the workspace for the other checks of the same files."""
+        self._spared.update(self.project.prefix + path for path in paths)
+
+    def holdable(self, changes: list[Change]) -> list[Change]:
+        """The changes to paths of the workspace that a snapshot can hold."""
+        scope = Scope.of(self.project.layout_inside, self.project.start)
+        return [change for change in changes if change.new and scope.holds(self._snapshots, change.path, change.new)]
+
+    def keep_outputs(self, paths: Iterable[str]) -> None:
+        """Leaves these paths of the workspace to the checks from now on."""
+        self._set_outputs(self.outputs | {self.project.prefix + path for path in paths})
+
+    def sync(self, snapshot: str) -> None:
+        inside = self.project.paths_inside(self.outputs)
+        held = {path for path in inside if self._snapshots.lookup(snapshot, path)}
+        now_sources = held - self.project.ignored(snapshot, held)
+        self._set_outputs(self.outputs - {self.project.prefix + path for path in now_sources})
+        super().sync(snapshot)
+        self._add_what_no_snapshot_holds()
+        for path in self.latest.left_out:
+            if path.rpartition("/")[2] == "__pycache__":  # bytecode can look current, and say anything
+                self._remove(path)
+
+    def _scope(self, expected: str) -> Scope:
+        left_out = frozenset({*self.project.layout.left_out, *self.outputs, *self._spared})
+        folders = with_folders([*self._empty_folders, *left_out])
+        return Scope(left_out, expected, may_install=False, only_known=True, folders=frozenset(folders))
+
+    def _set_outputs(self, outputs: set[str]) -> None:
+        if outputs != self.outputs:
+            self.outputs = outputs
+            write_atomically(self._outputs_file, [json.dumps(sorted(outputs)).encode()], None)

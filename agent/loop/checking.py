@@ -1,0 +1,133 @@
+"""Runs a run's checks and its `setup`, and logs their results along with whatever they did to the files."""
+
+from __future__ import annotations
+
+import hashlib
+
+from msgspec.structs import replace
+
+from ...store import events as ev
+from ...store.goal.contract import Evidence
+from ...store.records import Layout
+from ...store.state.run import RunState
+from ..checks.check_run import CheckResult, Reference, write_trail
+from ..checks.notes import Baseline
+from ..checks.running import run_checks
+from ..checks.setup import failed_setup, is_up_to_date, run_setup, start_error
+from ..files.settlement import Author, settle
+from ..files.unsigned import approved_changes, unsigned_changes
+from ..files.workspace import Workspace
+from ..interrupts import Stopped
+from ..sandbox.sandbox import Sandbox
+
+
+def is_setup_due(workspace: Workspace, sandbox: Sandbox) -> bool:
+    state = workspace.state
+    if not state.goal.setup:
+        return False
+    latest = state.setup.latest
+    if latest and latest.failure and state.setup.began < max(state.last.claimed, state.last.launched):
+        return True  # a registry may be back
+    return not is_up_to_date(latest, sandbox, workspace.project.as_delivered(state.tree))
+
+
+def set_up(workspace: Workspace, sandbox: Sandbox) -> None:
+    state = workspace.state
+    assert state.goal.setup
+    workspace.journal.append_if_current(ev.SetupBegan(state.goal.setup))
+    ran = run_setup(sandbox, workspace.project.as_delivered(state.tree), workspace.copy)
+    workspace.extend_layout(workspace.project.layout_inside)
+    if ran.failure and not state.baselined:
+        workspace.journal.append(ran, ev.Escalated("start", start_error(sandbox, ran)))
+    else:
+        workspace.journal.append(ran)
+
+
+def check(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> None:
+    """Runs one check. Without a `Checked` among the events that it logs, the check is still due."""
+    state = workspace.state
+    journal = workspace.journal
+    version = state.version
+    is_first = state.evidence[item.id].first == "unchecked"
+    journal.append_if_current(ev.CheckBegan(item.id))
+    try:
+        result = _result(workspace, sandbox, item)
+    except Stopped:
+        journal.append(ev.CheckInterrupted(item.id))
+        return
+    workspace.extend_layout(Layout(caches=workspace.project.paths_inside(sandbox.check_tree.outputs)))
+    events: list[ev.Event] = [result.baseline] if result.baseline else []
+    tree = state.tree
+    if result.changes:
+        result, tree, settled = _bring_back(workspace, item, result)
+        events += settled
+    if result.unusable and is_first:
+        cause = f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}."
+        events.append(ev.Escalated("environment" if state.baselined else "start", cause))
+    journal.append(*events, _checked(state, item, result, tree, version))
+
+
+def recover_check(workspace: Workspace, evidence: str) -> None:
+    """Logs a check as interrupted. Its changes may have been half way into the copy, and it will make them again."""
+    if workspace.copy.exists:
+        workspace.copy.sync(workspace.state.tree)
+    workspace.journal.append(ev.CheckInterrupted(evidence))
+
+
+def baseline_of(workspace: Workspace, sandbox: Sandbox) -> Baseline:
+    state = workspace.state
+    checks = state.checks
+    return Baseline(sandbox, sandbox.check_tree, state.tree, workspace.policy, checks.results, checks.baselines)
+
+
+def _result(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> CheckResult:
+    state = workspace.state
+    if state.goal.setup and state.setup.latest and state.setup.latest.failure:
+        return failed_setup(state.setup.latest)
+    snapshot = workspace.project.as_delivered(state.tree)
+    return run_checks([item], sandbox.check_tree, snapshot, sandbox, _reference(workspace, sandbox, item))[0]
+
+
+def _reference(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> Reference:
+    state = workspace.state
+    as_delivered = workspace.project.as_delivered
+    return Reference(
+        workspace.policy,
+        write_trail(sandbox, state.worker.trail),
+        start=as_delivered(workspace.with_changes(state.start, state.files.formatted)),
+        original=as_delivered(workspace.original),
+        is_baseline=not state.baselined,
+        baselines=state.checks.baselines,
+        latest={item.id: state.checks.latest_tests(item)},
+        unsigned=unsigned_changes(workspace),
+        approved=approved_changes(workspace),
+        edited=frozenset(change.path for edit in state.files.operator_edits for change in workspace.changes(edit)),
+        has_result=frozenset(name for name, status in state.evidence.items() if status.first != "unchecked"),
+    )
+
+
+def _bring_back(workspace: Workspace, item: Evidence, result: CheckResult) -> tuple[CheckResult, str, list[ev.Event]]:
+    """Puts a check's changes into the copy, and has policy rule on them.
+
+    Returns the result as it then stands, the snapshot that it is for, and the events.
+    """
+    snapshots = workspace.snapshots
+    workspace.copy.sync(snapshots.patched(workspace.state.tree, result.changes))
+    settled = settle(workspace, Author(f"The check `{item.id}`", is_check=True))
+    diff = settled.move
+    files = snapshots.describe(workspace.changes(diff))
+    events = [ev.CheckRewrote(item.id, diff, files, result.only_reports), *settled.events] if files else []
+    undo = next((event.move for event in settled.events if isinstance(event, ev.Restoring)), None)
+    if undo is None:
+        return result, diff.after, events
+    return CheckResult("error", settled.refusal or "", output=result.output), undo.after, events
+
+
+def _checked(state: RunState, item: Evidence, result: CheckResult, tree: str, version: int) -> ev.Checked:
+    event = result.as_event(item.id, tree, version)
+    failure = result.failure and hashlib.sha256(f"{item.id} {result.failure}".encode(errors="replace")).hexdigest()[:16]
+    best = state.checks.best.get(item.id)
+    fails_in_a_new_way = bool(failure) and failure not in state.checks.failures_seen
+    moved = best is not None and (event.progress > best or fails_in_a_new_way)
+    may_be_told = result.state == "met" or not item.hidden  # the worker hears of each move, and could steer by them
+    return replace(event, moved=moved and may_be_told, failure=failure)
