@@ -16,13 +16,13 @@ from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.records import CheckState, Json, TestChanges
 from ...store.text import clip, shorten, without_escapes
+from ..ecosystems.runners.ids import Tests
 from ..files.policy.rules import Policy
 from ..files.snapshots import Change
 from ..files.tree import CheckTree
 from ..files.unsigned import Unsigned
 from ..sandbox.process import Finished
 from ..sandbox.sandbox import SHELL, Sandbox
-from .suites.compare import Tests
 from .written import Written, sort_writes
 
 OUTPUT_LIMIT = 12_000

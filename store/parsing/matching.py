@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import posixpath
 import re
 import warnings
 from collections.abc import Iterable
@@ -59,7 +59,7 @@ def _with_real_names_escaped(pattern: str, workspace: str) -> str:
     """Where a pattern starts with a path that exists, its braces, backslashes and leading ! or # are plain text."""
     parts = pattern.split("/")
     real = 0
-    while real < len(parts) and os.path.lexists("/".join([workspace, *parts[: real + 1]])):
+    while real < len(parts) and posixpath.lexists("/".join([workspace, *parts[: real + 1]])):
         real += 1
     special = r"^[!#]|[\\,]"  # an escaped comma is enough to make its braces plain
     existing = "/".join(parts[:real])

@@ -1,9 +1,12 @@
 """An operator who acts at an exact moment of a run that is played in this process."""
 
 import re
+from contextlib import closing
 
 from goalkeep.agent.models.scripted import Scripted
 from goalkeep.agent.sandbox.sandbox import Sandbox
+from goalkeep.store.log.database import Log
+from goalkeep.store.log.runs import find_run
 
 
 class Meanwhile:
@@ -14,9 +17,9 @@ class Meanwhile:
         """Each act comes as one more command with this text is about to end, in that step if one is given."""
         run, waiting = Sandbox.run, list(acts)
 
-        def run_and_act(sandbox, argv, *arguments, **options):
-            finished = run(sandbox, argv, *arguments, **options)
-            if waiting and text in argv[-1] and step in (None, sandbox._state.spent.steps):
+        def run_and_act(sandbox, tree, argv, *arguments, **options):
+            finished = run(sandbox, tree, argv, *arguments, **options)
+            if waiting and text in argv[-1] and step in (None, _steps_so_far(sandbox)):
                 waiting.pop(0)()
             return finished
 
@@ -26,10 +29,10 @@ class Meanwhile:
         """Acts as the first command with this text begins, and as it ends."""
         run, waiting = Sandbox.run, [before]
 
-        def act_and_run(sandbox, argv, *arguments, **options):
+        def act_and_run(sandbox, tree, argv, *arguments, **options):
             if waiting and text in argv[-1]:
                 waiting.pop()()
-            return run(sandbox, argv, *arguments, **options)
+            return run(sandbox, tree, argv, *arguments, **options)
 
         self._patch.setattr(Sandbox, "run", act_and_run)
         self.during_command(text, after)
@@ -45,6 +48,11 @@ class Meanwhile:
             return reply(model, prompt)
 
         self._patch.setattr(Scripted, "reply", act_and_reply)
+
+
+def _steps_so_far(sandbox):
+    with closing(Log(sandbox.home)) as log:
+        return find_run(log, "last").summary.spent.steps
 
 
 def follow_way_back(project, printed):
