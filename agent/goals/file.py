@@ -22,7 +22,7 @@ from ...store.goal.validate import check_goal, check_kind, check_sizes
 from ...store.parsing.amounts import parse_minutes
 from ...store.parsing.convert import build
 from ...store.parsing.documents import Table, parse_document, read_document
-from ...store.parsing.matching import rooted
+from ...store.parsing.patterns import rooted
 from ...store.text import shorten
 from ..ecosystems.setup import with_default_setup
 

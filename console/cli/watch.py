@@ -17,7 +17,7 @@ from ...store.log.database import Log
 from ...store.log.runs import look_up_run
 from ...store.log.watches import get_watch
 from ...store.parsing.amounts import dollars, parse_seconds
-from ...store.parsing.matching import rooted
+from ...store.parsing.patterns import rooted
 from ...store.settings import Settings
 from ...store.text import count, some
 from ..format.labels import schedule, status_label

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ..parsing.matching import PathPatterns, check_patterns, rooted
+from ..parsing.matching import PathPatterns
+from ..parsing.patterns import check_patterns, rooted
 from .contract import Goal, Protect
 from .hosts import normalise_hosts
 

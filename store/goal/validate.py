@@ -11,7 +11,7 @@ import msgspec
 
 from ..errors import UserError
 from ..parsing.documents import Table, check_argv, suggestion
-from ..parsing.matching import check_patterns
+from ..parsing.patterns import check_patterns
 from ..parsing.shell import Command, command_of
 from ..text import shorten
 from .contract import BUILT_IN_TOOLS, DEFAULT_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold

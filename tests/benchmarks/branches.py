@@ -1,4 +1,4 @@
-"""What a run on a branch costs in a large repository, each figure beside its baseline in the same run.
+"""What a run costs in a large repository, each figure beside its baseline in the same run.
 
 usage: python tests/benchmarks/branches.py [FILES]
 
@@ -39,7 +39,7 @@ def timed(action):
     return (time.perf_counter() - began) * 1000
 
 
-def drive(project, *answers):
+def drive(project, *answers, branch=True):
     """Runs the installed command. Gives the milliseconds to its first request, and from each reply to the next."""
     asked, answered = [], []
 
@@ -51,7 +51,7 @@ def drive(project, *answers):
 
     project.api.RequestHandlerClass, project.api.worker = Timed, in_turn(*answers, GIVE_UP)
     project.api.requests["worker"].clear()
-    goal, began = project.goal_file(evidence=[{"run": "false"}], branch=True), time.perf_counter()
+    goal, began = project.goal_file(evidence=[{"run": "false"}], branch=branch), time.perf_counter()
     subprocess.run(
         [BIN / "goalkeep", "run", goal], cwd=project.workspace, stdin=subprocess.DEVNULL, capture_output=True
     )
@@ -84,12 +84,17 @@ def main(files):
         report("a later run's start to its first request", ours, "git worktree add", worktree)
 
         before = megabytes(project.home.state)
-        _, steps = drive(project, *(call("write", path="src/new.js", content=f"{n}\n") for n in range(STEPS)))
+        edits = [call("write", path="src/new.js", content=f"{n}\n") for n in range(STEPS)]
+        _, steps = drive(project, *edits)
         repo.git("update-index", "--refresh")
         status = median(timed(lambda: repo.git("status", "--short")) for _ in range(STEPS))
-        report("an editing step with a trivial check", median(steps), "git status", status)
+        report("an editing step on a branch", median(steps), "git status", status)
         sources = megabytes(project.workspace, ".git", "node_modules")
         report("disk for one more run", megabytes(project.home.state) - before, "the source files", sources, "MB")
+
+        start, steps = drive(project, *edits, branch=False)
+        report("a start off a branch", start, "git worktree add", worktree)
+        report("an editing step off a branch", median(steps), "git status", status)
 
 
 if __name__ == "__main__":

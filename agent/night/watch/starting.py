@@ -9,7 +9,7 @@ from ....store.errors import UserError
 from ....store.log.database import Log
 from ....store.log.locks import Holder, Lock, wait_until
 from ....store.log.watches import get_watch
-from ....store.parsing.matching import check_patterns
+from ....store.parsing.patterns import check_patterns
 from ...control.launch import crash_report, prepare_launch, spawn
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ....store.parsing.matching import rooted
+from ....store.parsing.patterns import rooted
 from ....store.text import shorten
 from ...files.grep import grep
 from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult, time_limit
