@@ -53,6 +53,11 @@ class Judge:
 
 
 @dataclass(frozen=True)
+class TakeOver:
+    """Takes up a run that an older release ran in the user's folder itself."""
+
+
+@dataclass(frozen=True)
 class RecoverCall:
     call: Call
 
@@ -97,5 +102,5 @@ class Succeed:
 
 Action = (
     Append | Survey | TakeBaseline | WorkerAction | BackOff | RunCall | RunCheck | Judge
-    | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed
+    | TakeOver | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed
 )  # fmt: skip

@@ -29,7 +29,7 @@ from .keep_awake import keep_awake
 from .loop.checking import baseline_of, check, is_setup_due, recover_check, set_up
 from .loop.decide import decide, recover
 from .loop.endings import ended, log_ending, succeed
-from .loop.syncing import Syncer
+from .loop.syncing import Syncer, take_over
 from .notify import notify
 from .review.judge import judge
 from .runtime import Runtime
@@ -100,6 +100,8 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             run_call(workspace, runtime.sandbox, action.call, approved=action.approved)
         case act.Judge():
             judge(action.question, workspace, runtime.meter, runtime.clients)
+        case act.TakeOver():
+            take_over(workspace)
         case act.RecoverCall():
             recover_call(workspace, action.call)
         case act.RecoverCheck():

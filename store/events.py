@@ -127,10 +127,11 @@ class OperatorEdited(Record, frozen=True):
 
 
 class AuthorUnknown(Record, frozen=True):
-    """An older release could not tell who had changed these files. No rewind takes them back."""
+    """Under an older release, a command or the operator changed these files. No rewind takes them back."""
 
     move: TreeDiff
     files: tuple[FileChange, ...]
+    taken_in: bool = False  # they join the run's files now, and not with the command's result
 
 
 # The models

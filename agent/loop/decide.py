@@ -30,6 +30,8 @@ def decide(state: RunState) -> Action:
 
 def recover(state: RunState) -> Action | None:
     """Finishes what was logged as begun, and carries out a person's answer about files. Nothing is run again."""
+    if state.files.works_in_folder and state.files.layout is not None:
+        return act.TakeOver()
     if state.files.restoring:
         return act.FinishRestore(state.files.restoring)
     if lost := state.reserved:

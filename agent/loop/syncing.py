@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from ...store import events as ev
+from ...store.records import Request
 from ...store.state.run import RunState
+from ...store.text import some
 from .. import actions as act
 from ..files.folder import Folder
+from ..files.settlement import DIFF_LIMIT, request_id
+from ..files.snapshots import Change
 from ..files.workspace import Workspace
 from .decide import recover
 
@@ -44,3 +49,41 @@ class Syncer:
         self._synced_at = workspace.state.seq
         if workspace.state.tree != before and not isinstance(action, act.End):
             workspace.check_settles()
+
+
+def take_over(workspace: Workspace) -> None:
+    """Logs what an older release left in the user's folder, so that the two can be kept in step from now on.
+
+    If its runner died in a command there, a change to a protected file may be the worker's or the user's. The change
+    stays as it is, and a person is asked.
+    """
+    state = workspace.state
+    snapshots = workspace.snapshots
+    changes = _changes_of_unknown_author(workspace)
+    synced = ev.Synced(snapshots.patched(state.files.folder, changes))
+    if not changes:
+        workspace.journal.append(synced)
+        return
+    diff = workspace.diff_by(changes)
+    if workspace.copy.exists:
+        workspace.copy.sync(diff.after)
+    paths = some([change.path for change in changes], 3)
+    detail = snapshots.excerpt(diff.before, diff.after, DIFF_LIMIT)
+    request = Request(request_id(), "refusal", f"Change {paths}", detail, change=diff, in_place=True)
+    message = f"A command was cut off, and {paths} changed since it began. That may be your edit, so it is still there."
+    unknown = ev.AuthorUnknown(diff, snapshots.describe(changes), taken_in=True)
+    workspace.journal.append(unknown, synced, ev.Escalated("refusal", message, request))
+
+
+def _changes_of_unknown_author(workspace: Workspace) -> list[Change]:
+    """The changes that would escape the policy if they were taken for the user's saves."""
+    state = workspace.state
+    was_cut_off = state.checks.checking or (state.step and state.step.running)
+    if not (state.baselined and was_cut_off):
+        return []
+    found = workspace.snapshots.changes(state.tree, Folder(workspace).with_saves(None))
+    return [
+        change
+        for change in found
+        if workspace.policy.protection(change.path, existed=change.old is not None) or workspace.objection(change)
+    ]

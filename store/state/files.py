@@ -31,7 +31,7 @@ class FilesState:
     formatted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # by the checks, at the baseline
     folder: str = ""  # the snapshot that the user's folder last held, for a run that is not on a branch
     syncing: TreeDiff | None = None  # begun there, and not finished
-    works_in_folder: bool = False  # its runner is of an older release, which had no copy
+    works_in_folder: bool = False  # an older release ran it there with no copy, and nothing has synced since
     gone_back: TreeDiff | None = None  # from the worker's latest files to an earlier state that met the evidence
     changed_lines: int = 0
     refusals: int = 0
@@ -81,21 +81,22 @@ class FilesState:
 
     def _follow_folder(self, event: ev.Event, run: Summary) -> None:
         match event:
-            case ev.Launched():
-                self.works_in_folder = event.format < 3
+            case ev.Launched() if event.format < 3:
+                self.works_in_folder = not run.starting_point
             case ev.Syncing():
                 self.folder = event.move.before
                 self.syncing = event.move
             case ev.Synced():
                 self.folder = event.tree
                 self.syncing = None
+                self.works_in_folder = False
             case ev.Surveyed() if self.layout is None:
                 self.folder = event.tree
             case ev.Restoring(purpose="trial"):
                 self.folder = event.move.after
             case ev.Restored(purpose="trial"):
                 pass
-            case ev.Surveyed() | ev.ToolReturned() | ev.OperatorEdited() | ev.CheckRewrote() | ev.Restored():
+            case ev.ToolReturned() | ev.OperatorEdited() | ev.CheckRewrote() | ev.Restored():
                 if self.works_in_folder:
                     self.folder = run.tree
 

@@ -91,6 +91,7 @@ class RunState(Summary, kw_only=True):
     def apply(self, entry: ev.Entry) -> None:
         event = entry.event
         were_met = self._checks_met()
+        was_signed = self.operator.signed == self.tree
         goal_before = self.goal
         super().apply(entry)
         self.last.apply(event, self.seq)
@@ -106,6 +107,8 @@ class RunState(Summary, kw_only=True):
         self.checks.apply(event, self)
         self.met.apply(event, self, self.checkpoint, unread=self.unread)
         self.operator.apply(event, self)
+        if was_signed and isinstance(event, ev.Surveyed):  # the same files, with fewer of them in the snapshot
+            self.operator.signed = self.tree
         if self.baselined and not were_met and self._checks_met():
             self.last.turned_met = self.seq
 

@@ -178,7 +178,7 @@ class Summary(Struct, kw_only=True):
             case ev.Surveyed():
                 self.start = event.start
                 self.tree = event.tree
-            case ev.OperatorEdited() | ev.CheckRewrote():
+            case ev.OperatorEdited() | ev.CheckRewrote() | ev.AuthorUnknown(taken_in=True):
                 self.tree = event.move.after
             case ev.AgentExited(claims=True):
                 self.tree = event.tree

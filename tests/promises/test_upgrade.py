@@ -1,4 +1,4 @@
-"""An upgrade loses nothing: the log migrates whole, and what an older release left unfinished goes on."""
+"""The log migrates whole or not at all, and never under an older goalkeep that is at work."""
 
 import signal
 import sqlite3
@@ -13,7 +13,7 @@ from goalkeep.store.log.audit import audit
 from goalkeep.store.log.database import LOG_FORMAT, Log
 from goalkeep.store.log.runs import list_runs
 from goalkeep.store.log.watches import is_halted, list_watches
-from support.project import GREP, eventually
+from support.project import eventually
 from support.releases import Release, stored
 
 GOLDEN = Path(__file__).parents[1] / "store/golden"
@@ -79,7 +79,7 @@ def test_a_console_that_was_open_before_the_migration_can_no_longer_write(projec
 @pytest.mark.parametrize("log_format", [1, 2])
 def test_the_log_waits_for_an_older_runner_and_watch_until_a_halt_ends_them(project, log_format):
     release = Release(project, log_format)
-    run = release.start([{"tool": "shell", "command": project.nap}], evidence=[GREP])
+    run = release.start([{"tool": "shell", "command": project.nap}])
     release.watch(project.root / "watched")
     eventually(project.nappers)
     eventually(lambda: stored(project, "select 1 from events where kind = 'watch_ticked' and data like '%waiting%'"))

@@ -10,6 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from goalkeep.store.log.locks import live_processes
+
+from .project import GREP, eventually
+
 ROOT = Path(__file__).parents[2]
 COMMITS = {1: "c5fa7ce", 2: "23c13cf"}
 IMPORTS = {
@@ -41,6 +45,23 @@ else:
     print(start_watch(log, WatchStarted(goal, Decimal(1), every=900.0), detached=True))
 """
 
+# Every process of the release loads this. One dies just before it logs an event that matches CRASH_BEFORE.
+CRASH_HOOK = """
+import os, re, signal, sqlite3
+
+def connect(*arguments, connect=sqlite3.connect, **options):
+    connection = connect(*arguments, **options)
+    connection.set_trace_callback(die_if_due)
+    return connection
+
+def die_if_due(sql):
+    if sql.startswith("insert into events") and re.search(os.environ["CRASH_BEFORE"], sql):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+if os.environ.get("CRASH_BEFORE"):
+    sqlite3.connect = connect
+"""
+
 
 def stored(project, sql):
     """Reads the log without opening it as goalkeep would, which migrates it."""
@@ -58,22 +79,30 @@ class Release:
         if archive.returncode:
             pytest.skip("it takes the release from git's history")
         self.folder.mkdir()
+        (self.folder / "sitecustomize.py").write_text(CRASH_HOOK)
         subprocess.run(["tar", "-x"], cwd=self.folder, input=archive.stdout, check=True)
 
-    def start(self, calls, evidence, **fields):
+    def start(self, calls, evidence=(GREP,), crash_before="", **fields):
         """Starts a run whose worker makes one of these calls a step, and returns its id."""
         script = {"turns": [{"calls": [call]} for call in calls]}
-        return self._start(self.project.workspace, {"success_evidence": evidence, **fields}, script)
+        return self._start(self.project.workspace, {"success_evidence": evidence, **fields}, script, crash_before)
+
+    def play(self, calls, **fields):
+        """As `start`, and waits until the runner has ended the run or died."""
+        run = self.start(calls, **fields)
+        eventually(lambda: not live_processes(self.project.home), 120)
+        return run
 
     def watch(self, folder):
         """Starts a watch whose cycles find nothing to do."""
         folder.mkdir()
         return self._start(folder, {"success_evidence": [{"run": "true"}]}, None)
 
-    def _start(self, folder, document, script):
+    def _start(self, folder, document, script, crash_before=""):
         code = IMPORTS[self.log_format] + START
         plan = json.dumps([str(folder), document, script])
-        env = os.environ | {"PYTHONPATH": os.pathsep.join([str(self.folder), self.project.env["PYTHONPATH"]])}
+        env = os.environ | {"PYTHONPATH": str(self.folder), "CRASH_BEFORE": crash_before}
+        env |= {"OPENAI_BASE_URL": self.project.api.url, "OPENAI_API_KEY": "not-a-real-key"}
         done = subprocess.run([sys.executable, "-P", "-c", code, plan], env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
