@@ -17,6 +17,7 @@ from ...store.goal.contract import Evidence
 from ...store.records import CheckState, Json, TestChanges
 from ...store.text import clip, shorten, without_escapes
 from ..ecosystems.runners.ids import Tests
+from ..ecosystems.table import ECOSYSTEMS, any_of
 from ..files.policy.rules import Policy
 from ..files.snapshots import Change
 from ..files.tree import CheckTree
@@ -27,8 +28,7 @@ from .written import Written, sort_writes
 
 OUTPUT_LIMIT = 12_000
 _TRAIL_LENGTHS = WeakKeyDictionary[Sandbox, int]()
-# How Python, make and uv end when a program is missing. They hide the shell's exit code of 127.
-_NOT_FOUND = re.compile(r"(.*No module named pytest|.*\nmake.*\*\*\* .*Error 127|error: Failed to spawn.*\n.*)\Z")
+_NOT_FOUND = re.compile(rf"({any_of(each.missing_program_endings for each in ECOSYSTEMS)})\Z")
 
 
 @dataclass(frozen=True)

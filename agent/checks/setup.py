@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,8 +12,9 @@ from msgspec.structs import replace
 from ...store import events as ev
 from ...store.goal.contract import Goal
 from ...store.text import clip, some
+from ..ecosystems.table import ECOSYSTEMS
 from ..files.path_classes import is_setup_input, is_within
-from ..files.policy.guarding import guarded_in
+from ..files.policy.scripts import guarded_paths
 from ..files.project import Project
 from ..files.tree import Tree
 from ..sandbox.obstacles import network_hint
@@ -58,7 +57,8 @@ def setup_inputs(goal: Goal, project: Project, snapshot: str, *, everything: boo
     )
     if not everything:
         only_setup = replace(goal, success_evidence=(), tools=())
-        scripts = {project.prefix + path for path in guarded_in(only_setup, None, snapshots, snapshot)}
+        files = snapshots.as_project(snapshot, Path(goal.workspace))
+        scripts = {project.prefix + path for path in guarded_paths(only_setup, None, files)}
         changes = [change for change in changes if is_setup_input(change.path) or is_within(change.path, scripts)]
     return hashlib.sha256(ascii((goal.setup, goal.allow.hosts, changes)).encode()).hexdigest()[:16]
 
@@ -87,13 +87,5 @@ def start_error(sandbox: Sandbox, ran: ev.SetupRan) -> str:
 def _has_copied_code(sandbox: Sandbox, folders: list[str]) -> bool:
     """Whether it installed the project itself, and not as a link. The checks would then judge that copy of the code."""
     tree = sandbox.setup_tree
-    project = sandbox.location(tree).seen_at.as_uri()
-    pattern = "lib/*/site-packages/*.dist-info/direct_url.json"
-    return any(_is_copy_of(project, record) for name in folders for record in (tree.top / name).glob(pattern))
-
-
-def _is_copy_of(project: str, record: Path) -> bool:
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        origin = json.loads(record.read_bytes() if record.is_file() else b"")
-        return is_within(origin["url"], (project,)) and not origin["dir_info"].get("editable")
-    return False
+    project = sandbox.location(tree).seen_at
+    return any(each.has_copied_code(tree.top / name, project) for each in ECOSYSTEMS for name in folders)

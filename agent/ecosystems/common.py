@@ -127,6 +127,7 @@ COMMON = Ecosystem(
         user.data: "mise/installs",
         user.config: "git/ignore git/attributes",
     },
+    installation_marks="versions installs libexec lib",
     writable_caches="ccache sccache",
     path_variables="JAVA_HOME LD_LIBRARY_PATH ASDF_DATA_DIR DEVELOPER_DIR",
     kept_variables="HOME USER LANG LC_ALL TZ XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME CC CXX",
@@ -141,4 +142,5 @@ COMMON = Ecosystem(
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_OPTIONAL_LOCKS": "0",
     },
+    missing_program_endings=[r".*\nmake.*\*\*\* .*Error 127"],
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -35,6 +35,28 @@ class UsedFile(NamedTuple):
     use: Use
 
 
+class Store(NamedTuple):
+    """A folder outside any project in which a tool keeps dependencies. It may not exist yet."""
+
+    path: Path
+    manifest: str  # a project that uses it has this file
+    is_copied: bool = True  # or else a run that cannot lay an overlay on it starts with an empty one
+    settings: Mapping[str, str] = {}  # files in the configuration folder that lead the tool to it
+
+
+class Checks(NamedTuple):
+    """A goal's checks and what they will see, by which to tell whether they would judge the run's own files."""
+
+    scripts: list[str]
+    env: Mapping[str, str]
+    project: ProjectFiles
+    checkout: Path
+    copy: Path
+    resolve: Callable[[Path], Path | None]  # where a path of the checkout leads for a check, if anything is there
+    see_checkout: bool  # they can read the user's files beside the copy, and those differ from it
+    are_confined: bool
+
+
 class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     """A field of type `str` is a list of words. Those for files are gitignore patterns with only `*` and `/`."""
 
@@ -48,7 +70,21 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     build_output: str = ""
     cache_folders: str = ""
     cache_files: str = ""
+    untrusted_caches: str = ""  # removed before checks, since a stale or planted one would change a result
+
+    # The project's dependency folders.
     dependency_folders: str = ""
+    dependency_marks: str = ""  # a folder of any name that holds one of these is one too
+    hoisted_folders: str = ""  # tools also look for these in every folder above
+    program_folders: str = ""  # they go first on PATH
+    dependency_caches: str = ""  # what tools made there of the project's own files, which a run starts without
+    dependency_scratch: str = ""  # what else changes there with mere use
+    installer_records: str = ""  # files there that hold the project's absolute path
+    mend_moved_script: Callable[[bytes, bytes], bytes] = lambda script, _folder: script
+    has_copied_code: Callable[[Path, Path], bool] = lambda _folder, _project: False  # and not a link to the project
+    linked_sources: Callable[[Mapping[str, str]], Iterable[Path]] = lambda _env: ()  # code that installs link to
+    variables_for_copy: Callable[[Mapping[str, str], Path], Mapping[str, str]] = lambda _env, _checkout: {}
+    check_links: Callable[[Checks], None] = lambda _: None  # raises UserError if they lead to another checkout
 
     # The project's commands.
     # The first of these files that the project has decides its `setup`, which must not change a lock file.
@@ -61,7 +97,9 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
 
     # The user's folders.
     toolchain: Callable[[User], Mapping[Path, str]] = lambda _: {}  # globs for what is read there: never credentials
-    stores: Callable[[User], Mapping[Path, str]] = lambda _: {}  # each with the file that marks a project as using it
+    installation_marks: str = ""  # beside a folder of programs, one of these marks the root of an installation
+    base_programs: Callable[[Path], Path | None] = lambda _: None  # the folder of programs that an environment uses
+    stores: Callable[[User], Iterable[Store]] = lambda _: ()
     writable_caches: str = ""  # folders in the user's cache of which each run needs its own
 
     # The variables of commands.
@@ -70,10 +108,14 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     online_variables: str = ""  # passed on to a command that has the whole network
     certificate_variables: str = ""
     saved_variables: Callable[[User], Mapping[str, str]] = lambda _: {}  # from settings that commands cannot read
-    cache_variables: Callable[[User, Path], Mapping[str, str]] = lambda _user, _cache: {}
+    folder_variables: Callable[[User, Path], Mapping[str, str]] = lambda _user, _cache: {}
     unattended: Mapping[str, str] = {}  # set for every command
     offline: Mapping[str, str] = {}  # set for a command that reaches no host
     without_packages: Mapping[str, str] = {}  # set for a command that reaches no registry
+
+    # Regular expressions for what tools print.
+    offline_messages: Sequence[str] = ()  # a package had to be downloaded, and the tool was told not to
+    missing_program_endings: Sequence[str] = ()  # the last lines, where the shell's exit code of 127 is lost
 
     # The package registries.
     registries: Mapping[str, Callable[[User], Iterable[Setting]]] = {}  # read if one of these programs is installed

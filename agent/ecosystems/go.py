@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .ecosystem import Ecosystem, Setting
+from .ecosystem import Ecosystem, Setting, Store
 from .user import User, matching, read_text
 
 if TYPE_CHECKING:
@@ -25,11 +25,11 @@ def _test_command(root: Path) -> str | None:
     return "go test ./..." if (root / "go.mod").exists() else None
 
 
-def _stores(user: User) -> dict[Path, str]:
+def _stores(user: User) -> list[Store]:
     first_on_path = user.env.get("GOPATH", "").partition(":")[0]
     go_path = Path(first_on_path or user.home / "go")
     modules = user.path("GOMODCACHE", go_path / "pkg/mod")
-    return {modules: "go.mod", go_path / "pkg/sumdb": "go.mod"}
+    return [Store(modules, "go.mod"), Store(go_path / "pkg/sumdb", "go.mod")]
 
 
 def _written_settings(user: User) -> dict[str, str]:
@@ -63,7 +63,7 @@ GO = Ecosystem(
     kept_variables="GOPATH GOMODCACHE GOTOOLCHAIN CGO_ENABLED",
     online_variables="GOPROXY",
     saved_variables=lambda user: matching(_written_settings(user), "GOPATH|GOMODCACHE|GOTOOLCHAIN"),
-    cache_variables=lambda _, cache: {"GOCACHE": str(cache / "go-build")},
+    folder_variables=lambda _, cache: {"GOCACHE": str(cache / "go-build")},
     # Go would reuse a test's result without seeing what its subprocesses read.
     unattended={"GOFLAGS": "-count=1"},
     registries={"go": _registries},

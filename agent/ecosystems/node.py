@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import posixpath
 import re
 import shlex
@@ -12,16 +13,19 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ...store.errors import UserError
 from ...store.parsing.shell import Command
-from .ecosystem import Ecosystem, Script, Setting
+from .ecosystem import Checks, Ecosystem, Script, Setting, Store
 from .project_files import ProjectFiles
 from .user import User, matching, read_text
 
 if TYPE_CHECKING:
     from .runners.base import Runner
 
+_PACKAGE_NAME = r"(@[\w.-]+/)?\w[\w.-]*"
 
-class Package(msgspec.Struct, rename="camel"):
+
+class _Package(msgspec.Struct, rename="camel"):
     """A package.json."""
 
     name: str = ""
@@ -31,7 +35,7 @@ class Package(msgspec.Struct, rename="camel"):
     peer_dependencies: dict[str, object] = {}
 
     @classmethod
-    def parse(cls, text: str) -> Package:
+    def parse(cls, text: str) -> _Package:
         try:
             return msgspec.json.decode(text.removeprefix("\ufeff"), type=cls)
         except (msgspec.DecodeError, UnicodeError, RecursionError):  # the package manager will say so
@@ -49,7 +53,7 @@ def _runners() -> list[Runner]:
 
 
 def _test_command(root: Path) -> str | None:
-    script = Package.parse(read_text(root / "package.json")).scripts.get("test")
+    script = _Package.parse(read_text(root / "package.json")).scripts.get("test")
     if not script or "no test specified" in str(script):  # what `npm init` writes
         return None
     if (root / "pnpm-lock.yaml").exists():
@@ -97,7 +101,7 @@ def _follow_manager(command: Command, project: ProjectFiles) -> Iterator[Script]
 def _scripts(project: ProjectFiles, manifest: str, patterns: Sequence[str]) -> Iterator[Script]:
     """The scripts of these names, with those that run before and after them."""
     folder = str((project.root / manifest).parent)
-    for name, text in Package.parse(project.text(manifest)).scripts.items():
+    for name, text in _Package.parse(project.text(manifest)).scripts.items():
         if any(fnmatch(name, stage + pattern) for pattern in patterns for stage in ("pre", "", "post")):
             yield Script(str(text), folder, manifest)
 
@@ -113,17 +117,43 @@ def _selected_manifests(project: ProjectFiles, folder: str, selectors: list[str]
     every = [path for path in project.named("package.json") if "node_modules" not in path.split("/")]
     chosen: list[str] = []
     for selector in selectors:
-        named = [path for path in every if Package.parse(project.text(path)).name == selector]
+        named = [path for path in every if _Package.parse(project.text(path)).name == selector]
         in_folder = [path for path in every if path == project.relative(folder, selector, "package.json")]
         chosen += named or in_folder or every
     return chosen or every
 
 
+def _check_links(checks: Checks) -> None:
+    """Refuses checks that would load one of this workspace's own packages from another checkout."""
+    project = checks.project
+    packages = {
+        (project.root / path).parent: _Package.parse(project.text(path)) for path in project.named("package.json")
+    }
+    own = {package.name for package in packages.values() if re.fullmatch(_PACKAGE_NAME, package.name)}
+    wanted = [(project.root, name) for name in sorted(own)]  # npm and yarn link them all at the top
+    wanted += [(folder, name) for folder, package in packages.items() for name in sorted(own & package.needs)]
+    for folder, name in wanted:
+        places = (checks.resolve(above / "node_modules" / name) for above in (folder, *folder.parents))
+        found = next(filter(None, places), None)
+        if found and not found.is_relative_to(checks.copy) and "node_modules" not in found.parts:
+            raise UserError(
+                f"The checks would load `{name}` from another checkout, {found}, and never see this workspace's. "
+                "Give this one a node_modules of its own, with your package manager's install command."
+            )
+
+
 # The user's settings
 
 
-def pnpm_store(user: User) -> Path:
-    return user.path("PNPM_HOME", user.native(user.data, "Library") / "pnpm") / "store"
+def _stores(user: User) -> list[Store]:
+    path = user.path("PNPM_HOME", user.native(user.data, "Library") / "pnpm") / "store"
+    # pnpm would otherwise start a store of its own on the workspace's mount. Newer versions read only the second file.
+    settings = {
+        "pnpm/rc": f"store-dir={path}\n",
+        "pnpm/config.yaml": json.dumps({"storeDir": str(path)}, ensure_ascii=False),
+    }
+    # It can be huge, and what the project has from it is in node_modules too.
+    return [Store(path, "pnpm-lock.yaml", is_copied=False, settings=settings)]
 
 
 def _npm_registries(user: User) -> Iterator[Setting]:
@@ -174,6 +204,12 @@ NODE = Ecosystem(
     cache_folders=".vite .vite-temp .turbo .parcel-cache .nyc_output",
     cache_files=".eslintcache",
     dependency_folders="node_modules",
+    hoisted_folders="node_modules",
+    program_folders="node_modules/.bin",
+    dependency_caches=".cache .vite",
+    dependency_scratch=".tmp .vitest",
+    installer_records=".modules.yaml",
+    check_links=_check_links,
     installers={
         "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
         "yarn.lock": "yarn install --frozen-lockfile",
@@ -196,15 +232,16 @@ NODE = Ecosystem(
         # Corepack's versions are named one by one, so that it can download another beside them.
         user.cache: "node/corepack/v1/*/* node/corepack/lastKnownGood.json ms-playwright puppeteer Cypress",
     },
-    stores=lambda user: {pnpm_store(user): "pnpm-lock.yaml"},
+    stores=_stores,
     writable_caches="npm pnpm yarn node",
     path_variables="NVM_DIR NODE_PATH COREPACK_HOME VOLTA_HOME PLAYWRIGHT_BROWSERS_PATH",
     kept_variables="PNPM_HOME COREPACK_INTEGRITY_KEYS",  # the keys are public ones
     online_variables="NPM_CONFIG_REGISTRY COREPACK_NPM_REGISTRY",
     certificate_variables="NODE_EXTRA_CA_CERTS",
-    cache_variables=lambda _, cache: {"npm_config_cache": str(cache / "npm")},
+    folder_variables=lambda _, cache: {"npm_config_cache": str(cache / "npm")},
     unattended={"COREPACK_ENABLE_AUTO_PIN": "0"},  # or it would edit package.json
     offline={"npm_config_offline": "true"},
+    offline_messages=["ENOTCACHED", "PNPM_NO_OFFLINE"],
     registries={"npm pnpm yarn corepack": _npm_registries, "yarn corepack": _yarn_registries},
     download_hosts={"registry.yarnpkg.com:443": "registry.npmjs.org:443"},
 )

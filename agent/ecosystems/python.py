@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...store.errors import UserError
 from ...store.parsing.shell import Command, commands
-from .ecosystem import Ecosystem, Setting, UsedFile
+from .ecosystem import Checks, Ecosystem, Setting, Store, UsedFile
 from .project_files import ProjectFiles
 from .user import Table, User, matching, read_text, read_toml
 
@@ -75,15 +76,38 @@ def _modules_run(command: Command) -> list[str]:
     return [source.text for source in command.sources if source.kind == "module"]
 
 
-# Editable installs, which may lead to another checkout than this one
+# Environments, and editable installs, which may lead to another checkout than this one
 
-Sources = dict[Path, set[str]]  # a folder or module, and the top-level names that are imported from it
+_Sources = dict[Path, set[str]]  # a folder or module, and the top-level names that are imported from it
 
 
-def linked_sources(path: str, python_path: str) -> Sources:
+def _base_programs(environment: Path) -> Path | None:
+    named = re.search(r"(?m)^home\s*=\s*(.+)", read_text(environment / "pyvenv.cfg"))
+    return Path(named[1].strip()) if named else None
+
+
+def _mend_shebang(script: bytes, folder: bytes) -> bytes:
+    """Starts Python through `sh`, as pip does, if its path has a space. goalkeep's folder has one on macOS."""
+    first, _, rest = script.partition(b"\n")
+    if first.startswith(b"#!" + folder) and b" " in folder and b"python" in first:
+        return b"#!/bin/sh\n'''exec' \"%s\" \"$0\" \"$@\"\n' '''\n%s" % (first[2:], rest)
+    return script
+
+
+def _has_copied_code(environment: Path, project: Path) -> bool:
+    for record in environment.glob("lib/*/site-packages/*.dist-info/direct_url.json"):
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            origin = json.loads(read_text(record))
+            is_the_project = (origin["url"] + "/").startswith(project.as_uri() + "/")
+            if is_the_project and not origin["dir_info"].get("editable"):
+                return True
+    return False
+
+
+def _linked_sources(env: Mapping[str, str]) -> _Sources:
     """What the first Python on PATH imports from outside its own environment."""
-    sources = _sources_in(python_path.split(os.pathsep))
-    python = shutil.which("python3", path=path)
+    sources = _sources_in(env.get("PYTHONPATH", "").split(os.pathsep))
+    python = shutil.which("python3", path=env["PATH"])
     sites = Path(python).parent.parent.glob("lib/python3*/site-packages") if python else ()
     for site in sites:
         for file in site.glob("*.pth"):
@@ -93,22 +117,30 @@ def linked_sources(path: str, python_path: str) -> Sources:
     return {source: names for source, names in sources.items() if os.access(source, os.R_OK)}
 
 
-def import_roots(sources: Sources, checkout: Path) -> list[Path]:
-    """The folders of the checkout that give the same imports as these sources do, when they are on PYTHONPATH."""
-    roots: list[Path] = []
-    for link, names in sources.items():
+def _variables_for_copy(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
+    """An environment outside the checkout is not rewritten for a copy, so PYTHONPATH must get ahead of its links."""
+    outside = [folder for folder in env["PATH"].split(os.pathsep) if not Path(folder).is_relative_to(checkout)]
+    roots: list[str] = []
+    for link, names in _linked_sources({"PATH": os.pathsep.join(outside)}).items():
         source = link.resolve()
         is_package = source.name in names and (source / "__init__.py").is_file()
-        roots.append(source.parent if is_package or source.is_file() else source)
-    return [root for root in dict.fromkeys(roots) if root.is_relative_to(checkout)]
+        root = source.parent if is_package or source.is_file() else source
+        if root.is_relative_to(checkout) and str(root) not in roots:
+            roots.append(str(root))
+    if not roots:
+        return {}
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *roots]))}
 
 
-def check_sees_workspace(workspace: Path, sources: Sources, scripts: list[str]) -> None:
-    """Refuses checks that would test another checkout's copy of this workspace's own package."""
+def _check_links(checks: Checks) -> None:
+    if checks.see_checkout:
+        _check_nothing_leads_back(checks)
+    workspace = checks.project.root
     own = _modules_in(workspace / "src")
     # `python -m` puts the workspace first on the path, so a package at its top is always the one imported.
-    if not all(any(map(_modules_run, commands(script))) for script in scripts):
+    if not all(any(map(_modules_run, commands(script))) for script in checks.scripts):
         own |= _modules_in(workspace)
+    sources = _linked_sources(checks.env)
     providers = [source for source, names in sources.items() if own & names]
     if providers and not any(source.resolve().is_relative_to(workspace) for source in providers):
         name = min(own & sources[providers[0]])
@@ -118,14 +150,34 @@ def check_sees_workspace(workspace: Path, sources: Sources, scripts: list[str]) 
         )
 
 
-def _sources_in(entries: list[str]) -> Sources:
+def _check_nothing_leads_back(checks: Checks) -> None:
+    """PYTHONPATH leads to the copy first, but a module that the worker deleted would still be found in the checkout."""
+    folders = map(Path, checks.env["PATH"].split(os.pathsep))
+    if any(folder.is_relative_to(checks.checkout) and (folder / "python3").exists() for folder in folders):
+        return  # the project's own environment is pointed at each copy
+    if checks.are_confined:  # without bubblewrap, only a `setup` with no sandbox at all can reach a registry
+        or_set_up = ""
+    elif (checks.checkout / "uv.lock").exists():
+        or_set_up = ', or put setup = "UV_PROJECT_ENVIRONMENT=.venv uv sync" in the goal'
+    else:
+        or_set_up = ', or put setup = "python3 -m venv .venv && .venv/bin/pip install -e ." in the goal'
+    for source in _linked_sources({"PATH": checks.env["PATH"]}):
+        if source.resolve().is_relative_to(checks.checkout):
+            raise UserError(
+                f"The checks could import from your checkout, {source}, in place of the run's copy: their "
+                "Python environment is outside the repository, and only bubblewrap can put the copy at its path. "
+                f"Install bubblewrap, or make a `.venv` in the project{or_set_up}."
+            )
+
+
+def _sources_in(entries: list[str]) -> _Sources:
     return {Path(entry): _modules_in(Path(entry)) for entry in entries if entry.startswith("/")}
 
 
-def _mapped_sources(finder: str) -> Sources:
+def _mapped_sources(finder: str) -> _Sources:
     """Reads the table that setuptools writes for an editable install."""
     table = "".join(re.findall(r"(?m)^MAPPING.*", finder))
-    sources: Sources = {}
+    sources: _Sources = {}
     for module, target in re.findall(r"'([\w.]+)': '(/[^']+)'", table):
         for ending in ("", ".py"):
             sources[Path(target + ending)] = {module.partition(".")[0]}
@@ -235,7 +287,17 @@ PYTHON = Ecosystem(
     build_output="*.egg-info",
     cache_folders="__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .import_linter_cache",
     cache_files=".coverage",
+    untrusted_caches="__pycache__",
     dependency_folders=".venv",
+    dependency_marks="pyvenv.cfg",
+    program_folders=".venv/bin venv/bin env/bin",
+    dependency_scratch=".lock",
+    installer_records="*.pth *.egg-link _*editable*.py direct_url.json pyvenv.cfg",
+    mend_moved_script=_mend_shebang,
+    has_copied_code=_has_copied_code,
+    linked_sources=_linked_sources,
+    variables_for_copy=_variables_for_copy,
+    check_links=_check_links,
     installers={"uv.lock": "uv sync --frozen --inexact", "poetry.lock": "poetry install", "pdm.lock": "pdm sync"},
     test_command=_configured_pytest,
     fallback_test_command=_pytest_for_test_files,
@@ -250,7 +312,9 @@ PYTHON = Ecosystem(
         user.data: "uv/python uv/tools/[!.]* virtualenvs hatch/env pypoetry",
         user.config: "pypoetry/config.toml",
     },
-    stores=lambda user: {_poetry_environments(user): "poetry.lock"},
+    installation_marks="pyvenv.cfg conda-meta",
+    base_programs=_base_programs,
+    stores=lambda user: [Store(_poetry_environments(user), "poetry.lock")],
     writable_caches="pip uv pypoetry",
     path_variables="""
         VIRTUAL_ENV PYENV_ROOT PYTHONPATH UV_PROJECT_ENVIRONMENT UV_PYTHON_INSTALL_DIR
@@ -261,13 +325,15 @@ PYTHON = Ecosystem(
     certificate_variables="REQUESTS_CA_BUNDLE PIP_CERT",
     saved_variables=_moved_poetry_environments,
     # Poetry makes a new, empty environment unless it finds the project's at the same path as ever.
-    cache_variables=lambda user, _: {"POETRY_VIRTUALENVS_PATH": str(_poetry_environments(user))},
+    folder_variables=lambda user, _: {"POETRY_VIRTUALENVS_PATH": str(_poetry_environments(user))},
     unattended={
         "PYTHONDONTWRITEBYTECODE": "1",  # two edits within a second can leave bytecode that looks current
         "PYTHONUNBUFFERED": "1",  # so that a command that times out has shown how far it got
     },
     offline={"UV_OFFLINE": "1"},
     without_packages={"UV_NO_SYNC": "1"},
+    offline_messages=["[Nn]etwork (connectivity is|was) disabled"],
+    missing_program_endings=[".*No module named pytest", r"error: Failed to spawn.*\n.*"],
     registries={"pip pip3 python3": _pip_registries, "uv": _uv_registries, "poetry": _poetry_registries},
     download_hosts={
         "pypi.org:443": "files.pythonhosted.org:443",

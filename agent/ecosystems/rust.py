@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .ecosystem import Ecosystem, Setting
+from .ecosystem import Ecosystem, Setting, Store
 from .user import Table, User, read_toml
 
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ def _test_command(root: Path) -> str | None:
 
 def _cargo_home(user: User) -> Path:
     return user.path("CARGO_HOME", user.home / ".cargo")
+
+
+def _folder_variables(user: User, _cache: Path) -> dict[str, str]:
+    """HOME may be a stand-in, and cargo would build every dependency again if it found them by another path."""
+    return {} if "CARGO_HOME" in user.env else {"CARGO_HOME": str(_cargo_home(user))}
 
 
 def _registries(user: User) -> Iterator[Setting]:
@@ -77,10 +82,12 @@ RUST = Ecosystem(
     runners=_runners,
     # The rest of cargo's home holds its credentials.
     toolchain=lambda user: {user.home: ".rustup", _cargo_home(user): "bin config.toml"},
-    stores=lambda user: {_cargo_home(user) / name: "Cargo.toml" for name in ("registry", "git")},
+    stores=lambda user: [Store(_cargo_home(user) / name, "Cargo.toml") for name in ("registry", "git")],
     path_variables="RUSTUP_HOME",
     kept_variables="CARGO_HOME RUSTUP_TOOLCHAIN",
+    folder_variables=_folder_variables,
     offline={"CARGO_NET_OFFLINE": "true"},
+    offline_messages=["--offline was specified", "using offline mode"],
     registries={"cargo": _registries},
     download_hosts={"index.crates.io:443": "static.crates.io:443"},
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from .common import COMMON
+from .ecosystem import Store
 from .go import GO
 from .node import NODE
 from .python import PYTHON
@@ -31,6 +32,11 @@ def words(lists: Iterable[str]) -> list[str]:
     return " ".join(lists).split()
 
 
+def any_of(lists: Iterable[Iterable[str]]) -> str:
+    """One regular expression from those of each ecosystem."""
+    return "|".join(pattern for patterns in lists for pattern in patterns)
+
+
 def merged(tables: Iterable[Mapping[_Key, _Value]]) -> dict[_Key, _Value]:
     return {key: value for table in tables for key, value in table.items()}
 
@@ -42,9 +48,5 @@ def find_test_commands(root: Path) -> list[str]:
     return [command for command in dict.fromkeys(found) if command]
 
 
-def package_stores(env: Mapping[str, str]) -> dict[Path, str]:
-    """The folders outside any project in which dependencies are kept. They may not exist yet.
-
-    With each comes the name of a file by which a project that uses it is known.
-    """
-    return merged(each.stores(User(env)) for each in ECOSYSTEMS)
+def package_stores(env: Mapping[str, str]) -> list[Store]:
+    return [store for each in ECOSYSTEMS for store in each.stores(User(env))]

@@ -38,6 +38,8 @@ class Names:
 
 
 DEPENDENCY_FOLDERS = frozenset(words(each.dependency_folders for each in ECOSYSTEMS))
+DEPENDENCY_MARKS = words(each.dependency_marks for each in ECOSYSTEMS)
+UNTRUSTED_CACHES = words(each.untrusted_caches for each in ECOSYSTEMS)
 CACHE_FOLDERS = frozenset(words(each.cache_folders for each in ECOSYSTEMS))
 CACHE_FILES = frozenset(words(each.cache_files for each in ECOSYSTEMS))
 # These count as a check's output only once a check writes them. Build output must also be ignored by git.

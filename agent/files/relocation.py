@@ -7,11 +7,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..ecosystems.table import ECOSYSTEMS, words
 from .disk import write_atomically
+from .path_classes import Names
 
 # Where installers write the project's absolute path: scripts' first lines and shims, and editable installs.
-_SCRIPT_FOLDERS = ("bin", ".bin")
-_NAMES_THE_PROJECT = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py|direct_url\.json|pyvenv\.cfg|\.modules\.yaml")
+_SCRIPT_FOLDERS = {os.path.basename(folder) for folder in words(each.program_folders for each in ECOSYSTEMS)}
+_RECORDS = Names(each.installer_records for each in ECOSYSTEMS)
 _LARGEST_SCRIPT = 1 << 20
 
 
@@ -33,9 +35,10 @@ class Relocation:
         for folder, subfolders, files in os.walk(dependency_folder):
             holds_scripts = os.path.basename(folder) in _SCRIPT_FOLDERS
             for name in (*subfolders, *files):
-                if os.path.islink(path := f"{folder}/{name}"):
+                path = f"{folder}/{name}"
+                if os.path.islink(path):
                     self.relink(Path(path))
-                elif (holds_scripts or _NAMES_THE_PROJECT.fullmatch(name)) and os.path.isfile(path):
+                elif (holds_scripts or _RECORDS.match_file(name)) and os.path.isfile(path):
                     self._rewrite(Path(path))
 
     def relink(self, link: Path) -> None:
@@ -51,12 +54,6 @@ class Relocation:
         old_path = re.escape(os.fsencode(self.checkout)) + rb"(?![\w.-])"
         moved = re.sub(old_path, lambda _: os.fsencode(self.copy), text)
         if moved != text and b"\0" not in text:
-            write_atomically(file, [_with_sound_shebang(moved, os.fsencode(self.copy))], status.st_mode)
-
-
-def _with_sound_shebang(script: bytes, copy: bytes) -> bytes:
-    """Starts Python through `sh`, as pip does, if its path has a space. goalkeep's folder has one on macOS."""
-    first, _, rest = script.partition(b"\n")
-    if first.startswith(b"#!" + copy) and b" " in copy and b"python" in first:
-        return b"#!/bin/sh\n'''exec' \"%s\" \"$0\" \"$@\"\n' '''\n%s" % (first[2:], rest)
-    return script
+            for ecosystem in ECOSYSTEMS:
+                moved = ecosystem.mend_moved_script(moved, os.fsencode(self.copy))
+            write_atomically(file, [moved], status.st_mode)

@@ -14,7 +14,7 @@ from pathlib import Path
 from ...store.errors import UserError
 from .disk import is_folder, is_reachable, make_folder, remove_path, remove_tree, write_atomically
 from .own_git import GitFiles, write_git_files
-from .path_classes import BUILD_OUTPUT, folders_of, with_folders
+from .path_classes import BUILD_OUTPUT, UNTRUSTED_CACHES, folders_of, with_folders
 from .project import Project
 from .relocation import Relocation
 from .snapshots import Change
@@ -202,7 +202,7 @@ class CheckTree(Tree):
         super().sync(snapshot)
         self._add_what_no_snapshot_holds()
         for path in self.latest.left_out:
-            if path.rpartition("/")[2] == "__pycache__":  # bytecode can look current, and say anything
+            if path.rpartition("/")[2] in UNTRUSTED_CACHES:
                 self._remove(path)
 
     def _scope(self, expected: str) -> Scope:

@@ -15,9 +15,8 @@ from pathlib import Path
 
 from ...store.goal.contract import Goal
 from ...store.records import Layout
-from ..ecosystems.node import pnpm_store
-from ..ecosystems.table import package_stores
-from ..ecosystems.user import User
+from ..ecosystems.ecosystem import Store
+from ..ecosystems.table import ECOSYSTEMS, package_stores, words
 from ..files.disk import clone_tree, is_folder, make_folder, remove_path, remove_tree
 from ..files.path_classes import CACHE_FOLDERS, is_within
 from ..files.project import merged
@@ -28,10 +27,8 @@ from .layers import Layer, Stack, drop_shadowing, find_in, hide
 from .toolchains import SYSTEM
 from .view import Bind, Confinement, Location, Role, View
 
-# Tools keep what they made of the project's own files in these, inside a dependency folder. A view starts without them.
-_BUILD_CACHES = (".cache", ".vite")
-# Tools that merely use a dependency folder write in these.
-_SCRATCH = CACHE_FOLDERS | {".cache", ".lock", ".tmp", ".vitest"}
+_BUILD_CACHES = words(each.dependency_caches for each in ECOSYSTEMS)
+_SCRATCH = {*CACHE_FOLDERS, *_BUILD_CACHES, *words(each.dependency_scratch for each in ECOSYSTEMS)}
 
 
 class Dependencies:
@@ -56,7 +53,7 @@ class Dependencies:
         for name in self._folders():
             self._show_folder(view, tree, location.seen_at / name, name, role)
         for store in self._stores_to_install_in(view):
-            view.read = [path for path in view.read if not path.is_relative_to(store)]
+            view.read = [path for path in view.read if not path.is_relative_to(store.path)]
             self._show_store(view, tree, store, role)
 
     def find(self, tree: Tree, path: str, role: Role) -> Path:
@@ -87,7 +84,8 @@ class Dependencies:
         self._made_by_setup.write_text(json.dumps(self._folders()))
         if worker and self._has_layers:
             installed = [(worker.top / name, self._setup.top / name) for name in self._folders()]
-            installed += [(_own(worker, store), _own(self._setup, store)) for store in package_stores(self._env)]
+            for store in package_stores(self._env):
+                installed.append((_own(worker, store.path), _own(self._setup, store.path)))
             for own, by_setup in installed:
                 if is_folder(by_setup):
                     drop_shadowing(own, by_setup)
@@ -131,25 +129,25 @@ class Dependencies:
                 Relocation(source_top, tree.top).apply(own)
             self._record_copy(sources[-1], own, _own(tree, users))
 
-    def _show_store(self, view: View, tree: Tree, store: Path, role: Role) -> None:
-        own = _own(tree, store)
-        sources = self._sources(store, _own(self._setup, store), role)
+    def _show_store(self, view: View, tree: Tree, store: Store, role: Role) -> None:
+        own = _own(tree, store.path)
+        sources = self._sources(store.path, _own(self._setup, store.path), role)
         keeps_writes = role in ("worker", "setup")
         empty = tree.home / "layers/empty"
         empty.mkdir(parents=True, exist_ok=True)
         if self._has_layers:
             writes = Layer(own, own.with_suffix(".work")).create() if keeps_writes else None
-            view.stacks.append(Stack(store, tuple(sources or [empty]), writes))
+            view.stacks.append(Stack(store.path, tuple(sources or [empty]), writes))
             return
         source = sources[-1].resolve() if sources else empty
         if not keeps_writes:
-            view.binds.append(Bind(store, source))
+            view.binds.append(Bind(store.path, source))
             return
-        if source == pnpm_store(User(self._env)).resolve():
-            source = empty  # it can be huge, and what the project has from it is in node_modules too
+        if source == store.path.resolve() and not store.is_copied:
+            source = empty
         if self._copy(source, own, own.with_suffix(".record"), keeps_writes=True):
             self._record_copy(source, own, own.with_suffix(".record"))
-        view.binds.append(Bind(store, own, is_writable=True))
+        view.binds.append(Bind(store.path, own, is_writable=True))
 
     def _copy(self, source: Path, own: Path, record: Path, *, keeps_writes: bool) -> bool:
         """Copies a folder, unless the last copy of it is still good. Says whether it did."""
@@ -177,21 +175,21 @@ class Dependencies:
             hide(layer, name)
         return layer
 
-    def _stores_to_install_in(self, view: View) -> list[Path]:
+    def _stores_to_install_in(self, view: View) -> list[Store]:
         """The package stores of which a command gets a view of its own. The others stay read-only."""
         if not (self._confinement.mounts and (self.goal.setup or self.goal.allow.hosts)):
             return []
         read_only = {*SYSTEM, *map(str, view.read)}  # no mount point can be made in these
-        wanted: list[Path] = []
-        for store, manifest in package_stores(self._env).items():
-            if store.is_relative_to(self._project.checkout):
+        wanted: list[Store] = []
+        for store in package_stores(self._env):
+            if store.path.is_relative_to(self._project.checkout):
                 continue
-            if not store.is_dir() and is_within(str(store), read_only):
+            if not store.path.is_dir() and is_within(str(store.path), read_only):
                 continue
             if self._has_layers:
-                is_wanted = not store.is_dir() or self._confinement.can_discard(store)
+                is_wanted = not store.path.is_dir() or self._confinement.can_discard(store.path)
             else:  # a copy takes time and room
-                is_wanted = bool(self.goal.setup and self.goal.allow.hosts) and self._project_has(manifest)
+                is_wanted = bool(self.goal.setup and self.goal.allow.hosts) and self._project_has(store.manifest)
             if is_wanted:
                 wanted.append(store)
         return wanted

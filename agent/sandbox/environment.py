@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ...store.goal.contract import Goal
 from ...store.goal.hosts import PACKAGES
-from ..ecosystems.python import import_roots, linked_sources
 from ..ecosystems.table import ECOSYSTEMS, merged, words
 from ..ecosystems.user import User
 from ..files.project import Project
@@ -18,6 +17,7 @@ TOOLCHAIN_PATHS = words(each.path_variables for each in ECOSYSTEMS)  # commands 
 CERTIFICATES = words(each.certificate_variables for each in ECOSYSTEMS)
 _FROZEN = TOOLCHAIN_PATHS + words(each.kept_variables for each in ECOSYSTEMS)
 _ONLINE = CERTIFICATES + words(each.online_variables for each in ECOSYSTEMS)
+_PROGRAM_FOLDERS = words(each.program_folders for each in ECOSYSTEMS)
 _OFFLINE = merged(each.offline for each in ECOSYSTEMS)
 _WITHOUT_PACKAGES = merged(each.without_packages for each in ECOSYSTEMS)
 _UNATTENDED = merged(each.unattended for each in ECOSYSTEMS)
@@ -28,27 +28,24 @@ def freeze_environment(first_on_path: Path | None = None) -> dict[str, str]:
     folders = [str(first_on_path or ""), *os.get_exec_path()]
     path = os.pathsep.join(dict.fromkeys(folder for folder in folders if folder.startswith("/")))
     saved = merged(each.saved_variables(User(os.environ)) for each in ECOSYSTEMS)
-    return {"LANG": "C.UTF-8", **saved, **_users_own(_FROZEN), "PATH": path}
+    return {"LANG": "C.UTF-8", **saved, **users_own(_FROZEN), "PATH": path}
 
 
 def project_environment(env: dict[str, str], project: Project, location: Location) -> dict[str, str]:
     """The frozen variables, with the project's own tools first on PATH, the nearest before the hoisted ones."""
     dependencies = {project.checkout / name for name in project.layout.dependencies}
-    own = [
-        str(folder / name / (".bin" if name == "node_modules" else "bin"))
-        for folder in (project.workspace, *project.workspace.parents)
-        for name in (".venv", "venv", "env", "node_modules")
-        if folder / name in dependencies
-    ]
+    own: list[str] = []
+    for folder in (project.workspace, *project.workspace.parents):
+        own += [str(folder / name) for name in _PROGRAM_FOLDERS if (folder / name).parent in dependencies]
     added = {"PATH": os.pathsep.join([*own, env["PATH"]])}
     if location.seen_at != project.checkout:
-        added |= _editable_installs(env, project.checkout)
+        added |= merged(each.variables_for_copy(env, project.checkout) for each in ECOSYSTEMS)
     return _all_as_seen(env | added, location)
 
 
 def command_environment(env: dict[str, str], added: dict[str, str], goal: Goal, location: Location) -> dict[str, str]:
     """Returns all of a command's variables. Those that the goal names have the last word."""
-    return env | _UNATTENDED | added | _all_as_seen(_users_own(goal.allow.env), location)
+    return env | _UNATTENDED | added | _all_as_seen(users_own(goal.allow.env), location)
 
 
 def as_seen(word: str, location: Location) -> str:
@@ -64,26 +61,17 @@ def _all_as_seen(env: dict[str, str], location: Location) -> dict[str, str]:
     return {name: os.pathsep.join(as_seen(part, location) for part in parts[name]) for name in env}
 
 
-def _editable_installs(env: dict[str, str], checkout: Path) -> dict[str, str]:
-    """An environment outside the checkout is not rewritten for a tree, so PYTHONPATH must get ahead of its links."""
-    outside = [folder for folder in env["PATH"].split(os.pathsep) if not Path(folder).is_relative_to(checkout)]
-    roots = import_roots(linked_sources(os.pathsep.join(outside), ""), checkout)
-    if not roots:
-        return {}
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *map(str, roots)]))}
-
-
 def online_variables() -> dict[str, str]:
-    return _users_own([*_ONLINE, *map(str.lower, _ONLINE)])
+    return users_own([*_ONLINE, *map(str.lower, _ONLINE)])
 
 
 def confined_variables(hosts: tuple[str, ...], proxy: dict[str, str]) -> dict[str, str]:
     """Returns the variables for a command that reaches only these hosts. Tools are told not to try for more."""
-    reaching = proxy | _users_own(CERTIFICATES) if proxy else {}
+    reaching = proxy | users_own(CERTIFICATES) if proxy else {}
     if PACKAGES in hosts:
         return reaching
     return (reaching or _OFFLINE) | _WITHOUT_PACKAGES
 
 
-def _users_own(names: Iterable[str]) -> dict[str, str]:
+def users_own(names: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}

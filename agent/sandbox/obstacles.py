@@ -20,7 +20,7 @@ from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.goal.hosts import LOCALHOST, PACKAGES, Host, named_hosts, parse_host
 from ...store.text import shorten, some
-from ..ecosystems.table import package_stores
+from ..ecosystems.table import ECOSYSTEMS, any_of, package_stores
 from ..files.tree import Tree
 from .sandbox import SHELL, Sandbox
 from .selection import bubblewrap_remedy, sandbox_fault
@@ -28,9 +28,7 @@ from .tool_folders import users_own_path
 
 MOST_PATHS = 20
 _WARNING = re.compile(r"^\W*(npm )?warn|\wWarning: ", re.IGNORECASE)
-_OFFLINE_TOOL = re.compile(
-    r"[Nn]etwork (connectivity is|was) disabled|--offline was specified|using offline mode|ENOTCACHED|PNPM_NO_OFFLINE"
-)
+_OFFLINE_TOOL = re.compile(any_of(each.offline_messages for each in ECOSYSTEMS))
 _NO_NETWORK = re.compile(
     r"Temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|[Nn]etwork is unreachable|Could(n't| not) resolve host"
     r"|dial tcp: lookup |nodename nor servname provided"
@@ -101,7 +99,7 @@ def find_obstacle(sandbox: Sandbox, tree: Tree, item: Evidence, output: str, ref
     if hidden := _hidden_paths(sandbox, tree, item, lines):
         cause = f"it needs {some(hidden, 3)}, which the sandbox hides. Add that, or its folder, to allow.read"
         return Obstacle(cause, tuple(Path(path).name for path in hidden))
-    stores = "|".join(re.escape(str(store)) for store in package_stores(sandbox.env))
+    stores = "|".join(re.escape(str(store.path)) for store in package_stores(sandbox.env))
     if said := _first(re.compile(rf"(?i)^(?=.*(read-only file system|permission denied)).*({stores})"), lines):
         return Obstacle(f"it has to install packages in a read-only store ({said}). Install them first", ("install",))
     if not sandbox.confinement.mounts and (said := _first(re.compile("cross-device link"), lines)):

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...store.goal.contract import Goal, Permissions
 from ...store.home import Home
 from ...store.records import Layout, SandboxKind
-from ..ecosystems.python import linked_sources
+from ..ecosystems.table import ECOSYSTEMS
 from ..ecosystems.user import User
 from ..files.disk import remove_tree
 from ..files.path_classes import is_secret, is_within
@@ -187,7 +187,7 @@ class Sandbox:
             home = User(self.env).home
             # These are the user's own: what the worker installs must not choose what it reads.
             env = project_environment(self.env, self.project, Location(checkout, checkout, checkout))
-            linked = linked_sources(env["PATH"], env.get("PYTHONPATH", ""))
+            linked = [path for each in ECOSYSTEMS for path in each.linked_sources(env)]
             sources = outside(checkout, home, [path for path in linked if not path.is_relative_to(checkout)])
             found = outside(checkout, home, toolchain_paths(checkout, self.env, layout.dependencies) + sources)
             secrets = [path for source in sources for path in source.glob(".env*") if is_secret(path.name)]

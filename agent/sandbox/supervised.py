@@ -63,8 +63,7 @@ class Supervised:
                 readable = [*view.read, *(bind.source for bind in view.binds)]
                 writable = [*view.write, *(bind.source for bind in view.binds if bind.is_writable)]
                 _make_fake_home(self._home, view.home, [*view.read, *view.write])
-                # Cargo would build every dependency again if it found their sources by another path.
-                env = {"CARGO_HOME": f"{view.home}/.cargo", **env, "HOME": str(self._home)}
+                env = env | {"HOME": str(self._home)}
                 allowance = _allowance(readable, [view.tmp, tmp, self._home, *writable], network=view.network)
             return self._run(_Request(argv, str(view.workspace), env, allowance), seconds, interrupts)
 

@@ -6,19 +6,18 @@ own is linked into them, where its tools will look for it.
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...store.git import Git, config_text
 from ...store.goal.contract import Evidence, Permissions
-from ..ecosystems.node import pnpm_store
-from ..ecosystems.table import ECOSYSTEMS, merged, words
+from ..ecosystems.table import ECOSYSTEMS, merged, package_stores, words
 from ..ecosystems.user import User
 from ..files.disk import remove_path, remove_tree
 from .view import Role, View
 
+_GIT_CONFIG = "gitconfig"
 _CHECKS = "checks/caches"
 _HIDDEN_CHECKS = "checks/hidden-caches"
 # Tools must be able to write in these, so none of them is ever a link to the user's read-only folder.
@@ -34,11 +33,14 @@ def add_tool_folders(
     folders = _ToolFolders(folder / _whose(role, permissions), env)
     if role == "tool":
         remove_tree(folders.root)  # it may have more reach than other tools, so nothing of theirs is left for it
-    store = pnpm_store(User(env))
-    has_store = store in view.read or any(mount.at == store for mount in (*view.stacks, *view.binds))
-    folders.prepare([*view.read, *view.write], git_config, has_pnpm_store=has_store)
+    settings = {_GIT_CONFIG: git_config}
+    shown = {*view.read, *(mount.at for mount in (*view.stacks, *view.binds))}
+    for store in package_stores(env):
+        if store.path in shown:
+            settings |= store.settings
+    folders.prepare([*view.read, *view.write], settings)
     view.write.append(folders.root)
-    return folders.variables() | {"GIT_CONFIG_GLOBAL": str(folders.git_config)}
+    return folders.variables()
 
 
 def users_own_path(path: Path, folder: Path, env: Mapping[str, str]) -> Path:
@@ -73,25 +75,21 @@ class _ToolFolders:
         self._config = root / "config"
 
     def variables(self) -> dict[str, str]:
-        of_tools = merged(each.cache_variables(self._user, self._cache) for each in ECOSYSTEMS)
-        return {"XDG_CACHE_HOME": str(self._cache), "XDG_CONFIG_HOME": str(self._config), **of_tools}
+        return {
+            "XDG_CACHE_HOME": str(self._cache),
+            "XDG_CONFIG_HOME": str(self._config),
+            "GIT_CONFIG_GLOBAL": str(self._config / _GIT_CONFIG),
+            **merged(each.folder_variables(self._user, self._cache) for each in ECOSYSTEMS),
+        }
 
-    def prepare(self, readable: Sequence[Path], git_config: str, *, has_pnpm_store: bool) -> None:
+    def prepare(self, readable: Sequence[Path], settings: Mapping[str, str]) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
         for own, users in ((self._cache, self._user.cache), (self._config, self._user.config)):
             self._make_folder(own)
             for target in _readable_in(users, readable):
                 self._link(own / target.relative_to(users), target)
-        self._write(self.git_config, git_config)
-        if has_pnpm_store:  # pnpm would otherwise start a store of its own on the workspace's mount
-            store = str(pnpm_store(self._user))
-            self._write(self._config / "pnpm/rc", f"store-dir={store}\n")
-            # Newer versions of pnpm read only this file.
-            self._write(self._config / "pnpm/config.yaml", json.dumps({"storeDir": store}, ensure_ascii=False))
-
-    @property
-    def git_config(self) -> Path:
-        return self._config / "gitconfig"
+        for name, text in settings.items():
+            self._write(self._config / name, text)
 
     def _link(self, link: Path, target: Path) -> None:
         self._make_folder(link.parent)

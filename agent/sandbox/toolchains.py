@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..ecosystems.table import ECOSYSTEMS, package_stores
+from ..ecosystems.table import ECOSYSTEMS, package_stores, words
 from ..ecosystems.user import User
 from .environment import CERTIFICATES, TOOLCHAIN_PATHS
 
@@ -20,40 +19,42 @@ SYSTEM = (
     *("/private/etc", "/private/var/db", "/private/var/select"),
     *(("/var/db", "/var/select") if sys.platform == "darwin" else ()),
 )
-_MARKS_OF_A_ROOT = ("pyvenv.cfg", "conda-meta", "versions", "installs", "libexec", "lib")
+_INSTALLATION_MARKS = words(each.installation_marks for each in ECOSYSTEMS)
+_HOISTED = words(each.hoisted_folders for each in ECOSYSTEMS)
 
 
 def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[str, ...]) -> list[Path]:
     user = User(env)
-    paths = [*_usual_places(user), *package_stores(env)]
+    paths = list(_usual_places(user))
+    paths += [store.path for store in package_stores(env)]
     paths += _beyond(workspace, [env.get(name, "") for name in TOOLCHAIN_PATHS])
     paths += [Path(os.environ.get(name, "")) for name in CERTIFICATES]
-    paths += [folder / "node_modules" for folder in workspace.parents]
+    paths += [folder / name for folder in workspace.parents for name in _HOISTED]
     paths += [workspace / name for name in dependencies]  # one may be a symlink
     for folder in [*_beyond(workspace, [env["PATH"]]), *(workspace / name / "bin" for name in dependencies)]:
         paths += _around(folder)
-    for environment in [path for path in paths if os.access(path / "pyvenv.cfg", os.R_OK)]:
-        if named := re.search(
-            r"^home\s*=\s*(.+)", (environment / "pyvenv.cfg").read_text(errors="replace"), re.MULTILINE
-        ):
-            paths += _around(Path(named[1].strip()))
+    for base in [each.base_programs(path) for each in ECOSYSTEMS for path in paths]:
+        if base:
+            paths += _around(base)
     return outside(workspace, user.home, paths)
 
 
 def installation(program: Path, workspace: Path, env: dict[str, str]) -> list[Path]:
     """What a program that may not be on PATH needs in order to run. Of any folder but a `bin`, it gets only itself."""
-    found = toolchain_paths(workspace, env | {"PATH": str(program.parent)}, ()) if program.parent.name == "bin" else []
-    return outside(workspace, User(env).home, [program, *_hops(program), *found])
+    paths = [program, *_hops(program)]
+    if program.parent.name == "bin":
+        paths += toolchain_paths(workspace, env | {"PATH": str(program.parent)}, ())
+    return outside(workspace, User(env).home, paths)
 
 
 def outside(workspace: Path, home: Path, paths: list[Path]) -> list[Path]:
     """Keeps the paths that exist outside the workspace and the system, with their links' targets, but never home."""
-    found = {
-        form for path in paths if path.is_absolute() and os.access(path, os.R_OK) for form in (path, path.resolve())
-    }
-    found = {path for path in found if not home.is_relative_to(path) and path not in (Path("/tmp"), home / ".local")}
-    covered = found | {workspace, *map(Path, SYSTEM)}
-    return sorted(path for path in found - {workspace, *map(Path, SYSTEM)} if covered.isdisjoint(path.parents))
+    found = {path for path in paths if path.is_absolute() and os.access(path, os.R_OK)}
+    found |= {path.resolve() for path in found}
+    found -= {home, *home.parents, home / ".local", Path("/tmp")}
+    shown_anyway = {workspace, *map(Path, SYSTEM)}
+    covered = found | shown_anyway
+    return sorted(path for path in found - shown_anyway if covered.isdisjoint(path.parents))
 
 
 def _usual_places(user: User) -> Iterator[Path]:
@@ -78,10 +79,9 @@ def _around(programs: Path) -> Iterator[Path]:
             targets = {target for link in programs.iterdir() for target in _hops(link)}
     yield from (programs, *targets)
     for folder in {programs, *(target.parent for target in targets)}:
-        yield from (above for above in folder.parents if above.name == "node_modules")
-        if folder.name in ("bin", "shims", "condabin") and any(
-            os.access(folder.parent / mark, os.F_OK) for mark in _MARKS_OF_A_ROOT
-        ):
+        yield from (above for above in folder.parents if above.name in _HOISTED)
+        is_for_programs = folder.name in ("bin", "shims", "condabin")
+        if is_for_programs and any(os.access(folder.parent / mark, os.F_OK) for mark in _INSTALLATION_MARKS):
             yield folder.parent
 
 

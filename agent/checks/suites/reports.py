@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
-import re
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import msgspec
 
 from ....store.text import without_escapes
-from ...ecosystems import suites as table
-from ...ecosystems.project_files import ProjectFiles
+from ...ecosystems import suites
 from ...ecosystems.runners.base import Invocation, Output
-from ...ecosystems.runners.pytest import FALLBACK_REPORT, Notes, read_notes
+from ...ecosystems.runners.pytest import Notes, read_notes
+from ...sandbox.environment import users_own
 from ...sandbox.process import Finished
 from ..check_run import CheckRun
 from .compare import BROKEN, Tests
@@ -44,7 +41,8 @@ def run_tests(check: CheckRun) -> Report:
     invocation = _invocation(check, check.sandbox.fresh_scratch())
     report = Report(check.run(invocation.command, invocation.scratch, invocation.env))
     text = without_escapes(report.finished.output)
-    output = Output(invocation.command, text, invocation.scratch, _project_files(check))
+    project = check.snapshots.as_project(check.shown, invocation.workspace)
+    output = Output(invocation.command, text, invocation.scratch, project)
     try:
         _gather(report, output)
     except (msgspec.DecodeError, ElementTree.ParseError, ValueError, LookupError, OSError) as error:
@@ -56,31 +54,22 @@ def run_tests(check: CheckRun) -> Report:
 
 def _invocation(check: CheckRun, scratch: Path) -> Invocation:
     sandbox = check.sandbox
-    own_options = os.environ.get("PYTEST_ADDOPTS", "") if "PYTEST_ADDOPTS" in sandbox.goal.allow.env else ""
-    python_path = sandbox.environment(check.tree).get("PYTHONPATH", "")
-    env = {"PYTHONPATH": python_path, "PYTEST_ADDOPTS": own_options}
-    invocation = Invocation(
-        check.item.subject, scratch, sandbox.workspace_as_seen(check.tree), check.item.may_fail, env
-    )
-    table.prepare(invocation)
+    variables = users_own(sandbox.goal.allow.env) | sandbox.environment(check.tree)
+    workspace = sandbox.workspace_as_seen(check.tree)
+    invocation = Invocation(check.item.subject, scratch, workspace, check.item.may_fail, variables)
+    suites.prepare(invocation)
     return invocation
 
 
-def _project_files(check: CheckRun) -> ProjectFiles:
-    root = check.sandbox.workspace_as_seen(check.tree)
-    return ProjectFiles(root, partial(check.snapshots.paths, check.shown), partial(check.snapshots.text, check.shown))
-
-
 def _gather(report: Report, output: Output) -> None:
-    tests = table.read(output)
+    tests = suites.read(output)
     report.exists = tests is not None
     report.tests = tests or {}
     report.notes = notes = read_notes(output)
-    helpers = [file for file in notes.about["empty"] if not re.search(r"\bdef test", output.project.text(file))]
-    report.collected = {*notes.about["collected"], *helpers}
+    report.collected = set(notes.about["collected"])
     by_plugin = notes.tests
     report.explains_exit = any(outcome in BROKEN for test, outcome in report.tests.items() if test not in by_plugin)
-    report.unplanted = bool(notes.about["unplanted"] or output.files(FALLBACK_REPORT))
+    report.unplanted = bool(notes.about["unplanted"])
     if notes.about["tampered"]:
         report.fault = TAMPERED
     elif not notes.finished:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,7 +23,8 @@ class Invocation:
     scratch: Path  # an empty folder for the reports
     workspace: Path
     may_fail: Sequence[str] = ()
-    env: dict[str, str] = field(default_factory=dict[str, str])
+    inherited: Mapping[str, str] = field(default_factory=dict[str, str])  # the variables that it has anyway
+    env: dict[str, str] = field(default_factory=dict[str, str])  # those to add
 
     def inject(self, name: str, folder: str) -> Path:
         """Copies one of the injected files into the scratch folder, where the command can read it."""

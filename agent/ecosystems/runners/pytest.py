@@ -16,7 +16,7 @@ from ....store.records import TestOutcome
 from .base import Invocation, Output, Runner, whole_lines
 from .ids import Tests, excuses, file_of
 
-FALLBACK_REPORT = "fallback.xml"  # from a pytest that never sees the plugin, as when a Makefile sets its own PYTHONPATH
+_FALLBACK_REPORT = "fallback.xml"  # from a pytest that never sees the plugin, as when a Makefile sets PYTHONPATH
 _PLUGIN = "goalkeep_canary"
 # A test has the last of these that any of its phases, subtests or processes had.
 _NOTED: dict[str, TestOutcome] = {
@@ -59,6 +59,10 @@ def read_notes(output: Output) -> Notes:
                 notes.skipped_by[test] = detail
         happened = {what for what, _, _ in lines}
         notes.finished &= "finished" in happened or "opened" not in happened  # xdist speaks for a worker that died
+    for file in notes.about["empty"]:
+        if not re.search(r"\bdef test", output.project.text(file)):  # a helper, and not a file that lost its tests
+            notes.about["collected"].append(file)
+    notes.about["unplanted"] += [report.name for report in output.files(_FALLBACK_REPORT)]
     return notes
 
 
@@ -76,11 +80,11 @@ def _prepare(invocation: Invocation) -> None:
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: goalkeep-canary\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text(f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n")
     env["GOALKEEP_PLUGINS"] = str(plugins)
-    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(plugins), env.get("PYTHONPATH")]))
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(plugins), invocation.inherited.get("PYTHONPATH")]))
     invocation.command = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$GOALKEEP_PLUGINS":', invocation.command)
 
-    fallback = [f"--junitxml={invocation.scratch / FALLBACK_REPORT}", "--continue-on-collection-errors"]
-    env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} {shlex.join(fallback)}"
+    fallback = [f"--junitxml={invocation.scratch / _FALLBACK_REPORT}", "--continue-on-collection-errors"]
+    env["PYTEST_ADDOPTS"] = f"{invocation.inherited.get('PYTEST_ADDOPTS', '')} {shlex.join(fallback)}"
     plan = {
         "reports": str(invocation.scratch),
         "workspace": str(invocation.workspace),

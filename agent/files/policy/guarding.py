@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from functools import partial
 from pathlib import Path
 
 from ....store.goal.contract import Goal
 from ..snapshots import Snapshots
-from .rules import Policy, Protection, strictest
+from .rules import Policy, strictest
 from .scripts import guarded_paths
 
 
 def policy_for(goal: Goal, goal_file: str | None, snapshots: Snapshots, original: str) -> Policy:
     """The target of a protected symlink is protected too, since a script could be changed through it."""
-    guarded = guarded_in(goal, goal_file, snapshots, original)
+    guarded = guarded_paths(goal, goal_file, snapshots.as_project(original, Path(goal.workspace)))
     without_targets = Policy(goal, dict(guarded))
     for path, node in snapshots.files(original):
         protection = node.is_link and without_targets.protection(path, existed=False)
@@ -23,7 +22,3 @@ def policy_for(goal: Goal, goal_file: str | None, snapshots: Snapshots, original
             linked = protection._replace(reason=f"where the protected link {path} leads")
             guarded[target] = strictest([guarded.get(target, linked), linked])
     return Policy(goal, guarded, goal_file)
-
-
-def guarded_in(goal: Goal, goal_file: str | None, snapshots: Snapshots, tree: str) -> dict[str, Protection]:
-    return guarded_paths(goal, goal_file, partial(snapshots.text, tree), partial(snapshots.paths, tree))

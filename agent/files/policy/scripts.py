@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable, Iterable
-from pathlib import Path
 
 from ....store.goal.contract import Goal
 from ...ecosystems.ecosystem import Use
@@ -36,14 +34,8 @@ _FOR_A_TOOL: dict[Use, Protection] = {
 }
 
 
-def guarded_paths(
-    goal: Goal,
-    goal_file: str | None,
-    read: Callable[[str], str | None],
-    list_paths: Callable[[], Iterable[str]] = tuple,
-) -> dict[str, Protection]:
-    """The protection of each such file, and of the goal file, by its path. The starting files are those to read."""
-    project = ProjectFiles(Path(goal.workspace), list_paths, read)
+def guarded_paths(goal: Goal, goal_file: str | None, project: ProjectFiles) -> dict[str, Protection]:
+    """The protection of each such file, and of the goal file, by its path in the workspace."""
     # The strictest comes last, since it decides for a file that several run.
     guarded = _protect(Trace(goal.setup or "", project, every_program=True), _FOR_SETUP)
     for check in goal.checks:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ....store.records import Layout
-from ..path_classes import BUILD_OUTPUT, CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_within, topmost
+from ..path_classes import BUILD_OUTPUT, CACHE_FOLDERS, DEPENDENCY_FOLDERS, DEPENDENCY_MARKS, is_within, topmost
 from .limits import check_count, check_depth, check_size
 
 LARGE_BYTES = 50_000_000
@@ -37,7 +37,7 @@ def survey(root: Path, is_ignored: Callable[[str], bool]) -> Layout:
 def is_dependency(path: str) -> bool:
     if os.path.basename(path) in DEPENDENCY_FOLDERS:
         return os.path.isdir(path)
-    return os.access(f"{path}/pyvenv.cfg", os.F_OK)
+    return any(os.access(f"{path}/{mark}", os.F_OK) for mark in DEPENDENCY_MARKS)
 
 
 def is_tagged_cache(folder: str) -> bool:

@@ -13,12 +13,13 @@ import subprocess
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ....store.errors import UserError
 from ....store.records import FileChange
+from ...ecosystems.project_files import ProjectFiles
 from .objects import Objects
 
 LARGEST_TEXT = 4 << 20  # a larger file is compared as a whole, not by its lines
@@ -156,6 +157,9 @@ class Snapshots:
         """A file's text, or None if there is no such file."""
         node = self.find(tree, path)
         return node and b"\n".join([*(self.lines(node) or ()), b""]).decode(errors="replace")
+
+    def as_project(self, tree: str, root: Path) -> ProjectFiles:
+        return ProjectFiles(root, partial(self.paths, tree), partial(self.text, tree))
 
     def line_changes(self, change: Change) -> tuple[list[bytes], list[bytes]]:
         """The lines added and removed. A line that only moved is neither."""

@@ -1,9 +1,11 @@
 """Which changes are forbidden, with no run around them."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+from goalkeep.agent.ecosystems.project_files import ProjectFiles
 from goalkeep.agent.files.path_classes import is_secret
 from goalkeep.agent.files.policy.rules import Policy, keeps_every_line
 from goalkeep.agent.files.policy.scripts import guarded_paths
@@ -75,6 +77,7 @@ FILES = {
     "ci/build.sh": "python app.py\npython verify.py\n",
     **dict.fromkeys(["run_tests.py", "other.sh", "check.js", "app.py", "verify.py", "sub/inner.sh", "data.txt"], ""),
 }
+PROJECT = ProjectFiles(Path("/project"), FILES.keys, FILES.get)
 
 
 @pytest.mark.parametrize(
@@ -93,18 +96,18 @@ FILES = {
     ],
 )
 def test_the_scripts_that_a_check_runs_are_found_but_not_the_program_that_they_test(command, guarded):
-    assert sorted(guarded_paths(goal(command), None, FILES.get)) == guarded
+    assert sorted(guarded_paths(goal(command), None, PROJECT)) == guarded
 
 
 def test_a_tools_script_and_the_goal_file_are_guarded():
     tool = DeclaredTool(name="pay", description="Pay", argv=("python", "app.py"), effect=("sh", "other.sh"))
-    assert set(guarded_paths(goal(tools=(tool,)), "/project/g.toml", FILES.get)) == {"app.py", "other.sh", "g.toml"}
+    assert set(guarded_paths(goal(tools=(tool,)), "/project/g.toml", PROJECT)) == {"app.py", "other.sh", "g.toml"}
 
 
 def protections(paths, **fields):
     """For each path, whether a change is free, left to a sign-off or refused."""
     made = goal("sh other.sh", **fields)
-    policy = Policy(made, guarded_paths(made, "/project/g.toml", FILES.get))
+    policy = Policy(made, guarded_paths(made, "/project/g.toml", PROJECT))
     found = (policy.protection(path, existed=True) for path in paths.split())
     return {"free" if each is None else "signed" if each.signable else "refused" for each in found}
 

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from goalkeep.agent.ecosystems.python import check_sees_workspace, linked_sources
+from goalkeep.agent.ecosystems.ecosystem import Checks
+from goalkeep.agent.ecosystems.project_files import ProjectFiles
+from goalkeep.agent.ecosystems.python import PYTHON
 from goalkeep.agent.sandbox import selection as confinement
 from goalkeep.agent.sandbox.bubblewrap import can_discard
 from goalkeep.agent.sandbox.folders import remove_tree
@@ -234,13 +236,15 @@ def test_checks_that_would_import_another_checkout_are_a_start_error(tmp_path, i
     site = {name: text.format(own=own, other=other) for name, text in installed.items()}
     plant(tmp_path, {"own/src/lib/__init__.py": "", "other/src/lib/__init__.py": ""})
     plant(tmp_path / "env", {"bin/python3": ("", 0o755), "lib/python3.11/site-packages": site})
-    sources = linked_sources(f"{tmp_path}/env/bin", "")
+    env = {"PATH": f"{tmp_path}/env/bin"}
+    files = ProjectFiles(own, list, {}.get)
+    checks = Checks(["pytest"], env, files, own, own, Path.resolve, see_checkout=False, are_confined=True)
     if is_refused:
         with pytest.raises(UserError, match="import `lib` from another checkout"):
-            check_sees_workspace(own, sources, ["pytest"])
+            PYTHON.check_links(checks)
     else:
-        check_sees_workspace(own, sources, ["pytest"])
-        assert sources
+        PYTHON.check_links(checks)
+        assert PYTHON.linked_sources(env)
 
 
 def test_a_bubblewrap_that_the_system_forbids_gives_way_to_the_fallback(project):
