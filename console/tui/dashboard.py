@@ -109,8 +109,8 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self.set_interval(1, self._tick)
 
     def _tick(self) -> None:
-        if self.subject and self.row and self.row.group == Group.LIVE:
-            self.panes.overview.show_clocks(self.subject, self.row)
+        if self.row and self.row.group == Group.LIVE:
+            self.panes.overview.redraw()  # it has clocks
 
     def on_pane_changed(self) -> None:
         if self.panes.runs.selected != (self.row and self.row.id):

@@ -12,7 +12,7 @@ from ....store.state.summary import EvidenceStatus, Summary
 from ....store.text import count, shorten
 from ...format.labels import EVIDENCE_GLYPHS, evidence_count
 from ..dialogs.details import evidence_details
-from ..styled import BAD, GOOD, HEADING, MUTED, WARNING, Paragraph, clamp, dotted, fit, line, spread
+from ..styled import BAD, BLANK, GOOD, HEADING, MUTED, WARNING, Paragraph, clamp, dotted, fit, line, spread
 from ..widgets.panes import ItemList
 
 _STYLES = {"met": GOOD, "missing": BAD, "error": WARNING, "unchecked": MUTED}
@@ -24,13 +24,15 @@ _ROWS_EACH = {1: 4, 2: 2, 3: 2}  # by how many pieces of evidence share the room
 
 class EvidenceList(ItemList[Evidence]):
     _run: Run
+    _title = BLANK
 
     def show(self, run: Run) -> None:
         self._run = run
         evidence = run.summary.goal.success_evidence
         self.item_height = _ROWS_EACH.get(len(evidence), 1)
-        self.styles.height = 1 + len(evidence) * self.item_height  # `auto` would cost a layout at each event
-        self.border_title = line(("Evidence", HEADING), (f"  {evidence_count(run)} met", MUTED))
+        title = line(("Evidence", HEADING), (f"  {evidence_count(run)} met", MUTED))
+        if title != self._title:  # setting it repaints the list
+            self._title = self.border_title = title
         self.show_items(evidence, self.cursor)
 
     def text_to_copy(self) -> str:

@@ -28,7 +28,7 @@ class Panes(Horizontal):
     app: LogApp
 
     def __init__(self) -> None:
-        super().__init__(classes="in-runs")
+        super().__init__()
         self.runs = RunList()
         self.overview = Overview()
         self.tabs = TabFrame()
@@ -77,11 +77,13 @@ class Panes(Horizontal):
         if zoomed is None:
             needs_room = self.current is self.tabs.tab and self.current is not self.tabs.timeline
             zoomed = narrow and short and needs_room
-        in_runs = self.current is self.runs
+        in_runs = narrow and self.current is self.runs
         self.update_classes({"narrow": narrow, "short": short, "in-runs": in_runs, "zoomed": zoomed})
         self.tabs.zoomed = zoomed
-        self.runs.row_height = 1 if narrow else 2
+        self.runs.item_height = 1 if narrow else 2
+        self.runs.move(0)
         self.overview.most_rows = 1 if short else 2
+        self.overview.redraw()
 
     def on_descendant_focus(self) -> None:
         if isinstance(self.screen.focused, Pane):

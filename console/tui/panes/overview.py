@@ -9,7 +9,6 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.reactive import var
 
 from ....store.log.runs import Run
 from ...format.labels import agent_name, cost_note
@@ -24,7 +23,7 @@ _LONGEST_PATH = 50
 
 
 class Overview(Frame):
-    most_rows = var(2, init=False)  # for the objective, and for each of several warnings
+    most_rows = 2  # for the objective, and for each of several warnings
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,22 +36,18 @@ class Overview(Frame):
         yield Horizontal(self.evidence, self._budget, id="gauges")
 
     def show(self, subject: Subject, row: RunRow) -> None:
-        self.show_clocks(subject, row)
+        self._headline.draw(lambda width: list(paint_headline(subject, row, width, self.most_rows)))
         if isinstance(subject, Run):
             self.evidence.show(subject)
+            self._budget.draw(partial(paint_budget, subject))
             workspace = "a scratch copy" if row.simulated else subject.summary.goal.workspace
             self.label(dotted(*_title(subject)), _place(workspace))
         else:
             self.label(dotted((subject.id, "bold"), ("watch", MUTED)), _place(subject.started.goal.workspace))
 
-    def show_clocks(self, subject: Subject, row: RunRow) -> None:
-        """Draws the parts that change with time alone."""
-        self._headline.draw(lambda width: list(paint_headline(subject, row, width, self.most_rows)))
-        if isinstance(subject, Run):
-            self._budget.draw(partial(paint_budget, subject))
-
-    def watch_most_rows(self) -> None:
-        self._headline.refresh(layout=True)
+    def redraw(self) -> None:
+        self._headline.redraw()
+        self._budget.redraw()
 
 
 def _title(run: Run) -> Iterator[Part]:

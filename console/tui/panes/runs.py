@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from textual.content import Content
 from textual.message import Message
-from textual.reactive import var
 
 from ....store.parsing.amounts import dollars
 from ....store.text import count
@@ -29,7 +28,6 @@ class RunList(ItemList[RunRow]):
 
     always_shows_cursor = True
     empty_text = "No run matches. Esc clears the filter."
-    row_height = var(1, init=False)
 
     rows: Sequence[RunRow] = ()  # all of them, of which `items` are listed
     _idle_cycles: Counter[str | None] = Counter()
@@ -58,10 +56,6 @@ class RunList(ItemList[RunRow]):
     def select(self, name: str) -> None:
         self.filter_text = ""
         self._list(name, self.cursor)
-
-    def watch_row_height(self) -> None:
-        self.item_height = self.row_height
-        self._list(self.selected)
 
     def _list(self, selected: str | None, fallback: int = 0) -> None:
         """Keeps the cursor on the named run, wherever that has moved, so that no key reaches another."""
@@ -112,9 +106,6 @@ class CycleList(RunList):
     def labels(self) -> tuple[Content, Content]:
         totals = f"{count(len(self.rows), 'cycle')}, {self._idle_cycles.total():,} idle"
         return line(("Cycles", "bold")), line((totals, MUTED))
-
-    def on_mount(self) -> None:
-        self.show_items([], 0)
 
     def paint_item(self, index: int, width: int) -> list[Content]:
         row = self.items[index]

@@ -22,6 +22,9 @@ class HandoverTab(VerticalScroll, RunTab):
     def text_to_copy(self) -> str:
         return self._source
 
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """Nothing here depends on the focus, and Textual would restyle every block."""
+
     def clear(self) -> None:
         self._source = ""
         self.remove_children()

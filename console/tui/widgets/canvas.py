@@ -2,37 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from textual.app import App
 from textual.containers import Vertical
 from textual.content import Content, Span
-from textual.css.styles import RulesMap
+from textual.geometry import Size
 from textual.strip import Strip
 from textual.style import Style
-from textual.visual import RenderOptions, Visual
 from textual.widget import Widget
 
 from ..styled import BLANK, fit
-
-Painter = Callable[[int], list[Content]]  # gives the lines for a width
-
-
-class Lines(Visual):
-    """Given its height, it is painted only once it comes into view."""
-
-    def __init__(self, paint: Painter, height: int = 0) -> None:
-        self._paint = paint
-        self._height = height
-
-    def get_optimal_width(self, rules: RulesMap, container_width: int) -> int:
-        return container_width
-
-    def get_height(self, rules: RulesMap, width: int) -> int:
-        return self._height or len(self._paint(width))
-
-    def render_strips(self, width: int, height: int | None, style: Style, options: RenderOptions) -> list[Strip]:
-        return [strip(row, tuple(row.spans), width, style) for row in self._paint(width)]
 
 
 class Canvas(Widget):
@@ -42,25 +23,43 @@ class Canvas(Widget):
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
-        self._paint: Painter = lambda _: []
-        self._drawn: object = None
+        self._paint: Callable[[int], list[Content]] = lambda _: []
+        self._rows: list[Content] = []
 
-    def draw(self, paint: Painter) -> None:
+    def draw(self, paint: Callable[[int], list[Content]]) -> None:
+        """`paint` gives the rows for a width."""
         self._paint = paint
-        rows = [(row.plain, row.spans) for row in paint(self.size.width)]
-        if rows != self._drawn:
-            self._drawn = rows
+        self.redraw()
+
+    def redraw(self) -> None:
+        rows = self._paint(self.size.width)
+        if not are_same(rows, self._rows):
+            self._rows = rows
             self.refresh(layout=len(rows) != self.size.height)
 
-    def render(self) -> Lines:
-        return Lines(lambda width: self._paint(width))
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._rows if width == self.size.width else self._paint(width))
+
+    def render_line(self, y: int) -> Strip:
+        return strip(self._rows[y] if y < len(self._rows) else BLANK, self.size.width, self.visual_style)
 
 
 class Frame(Vertical):
     auto_links = False  # pyright: ignore[reportAssignmentType] (what can be clicked keeps its own style)
 
+    app: App[None]
     _title = BLANK
     _caption = BLANK
+
+    def on_descendant_focus(self) -> None:
+        """Does what `:focus-within` would, without restyling every widget inside."""
+        self.set_class(self.has_focus_within, "active", update=False)
+        self.app.stylesheet.apply(self)
+
+    on_descendant_blur = on_descendant_focus
 
     def label(self, title: Content, caption: Content = BLANK) -> None:
         """Sets the title and the caption if they have changed. Setting them repaints all that is inside."""
@@ -69,7 +68,14 @@ class Frame(Vertical):
             self._caption = self.border_subtitle = caption
 
 
-@lru_cache(maxsize=160)  # lines that scroll are drawn again and again
-def strip(content: Content, _spans: tuple[Span, ...], width: int, base: Style) -> Strip:
-    """Renders one line. Contents compare by their text alone, so the spans are part of the cache's key."""
-    return Strip(fit(content, width).render_segments(base), width)
+def are_same(rows: Sequence[Content], others: Sequence[Content]) -> bool:
+    return len(rows) == len(others) and all(map(Content.is_same, rows, others))
+
+
+def strip(row: Content, width: int, base: Style) -> Strip:
+    return _cached_strip(row, tuple(row.spans), width, base)  # contents compare by their text alone
+
+
+@lru_cache(maxsize=160)  # rows that scroll are drawn again and again
+def _cached_strip(row: Content, _spans: tuple[Span, ...], width: int, base: Style) -> Strip:
+    return Strip(fit(row, width).render_segments(base), width)

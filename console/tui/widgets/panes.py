@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Generic, TypeVar
 
 from textual import events
@@ -14,11 +13,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import OptionList
 
 from ..log_pool import LogApp
-from ..styled import BLANK, FAINT, LIVE, MUTED, Paragraph, line, prose
-from .canvas import Lines, strip
+from ..styled import BLANK, FAINT, LIVE, MUTED, Paragraph, fit, line, prose
+from .canvas import are_same, strip
 
 T = TypeVar("T")
 
@@ -47,40 +45,46 @@ class Pane(Widget):
         return ""
 
 
-class ItemList(OptionList, Pane, Generic[T]):  # pyright: ignore[reportIncompatibleMethodOverride]
-    """Items of one height, which a subclass paints. A click moves the cursor, and a double click opens."""
+class ItemList(ScrollView, Pane, Generic[T], can_focus=True):  # pyright: ignore[reportIncompatibleMethodOverride]
+    """Items of one height, with a cursor. A subclass paints those that are in view.
+
+    The items are replaced at each event. An OptionList or a DataTable would then measure all of them
+    and repaint every row, which doubles the time from an event to the screen.
+    """
 
     BINDINGS = [*MOVE_KEYS, Binding("enter", "select", priority=True)]
 
+    cursor = 0
     items: Sequence[T] = ()
     item_height = 1
     empty_text = ""
     always_shows_cursor = False  # or else only while it has the focus
     wheel_step = 1
 
+    _rows: Sequence[Content] = ()  # those in view
+
     def paint_item(self, index: int, width: int) -> list[Content]:
         raise NotImplementedError
 
-    @property
-    def cursor(self) -> int:
-        return self.highlighted or 0
+    def action_select(self) -> None:
+        raise NotImplementedError
 
     @property
     def current(self) -> T | None:
         return self.items[self.cursor] if self.items else None
 
     def show_items(self, items: Sequence[T], cursor: int, scroll_by: int = 0) -> None:
-        top = self.scroll_y + scroll_by
         self.items = items
-        options = [Lines(partial(self.paint_item, index), self.item_height) for index in range(len(items))]
-        self.set_options(options or [Lines(prose(self.empty_text, MUTED).rows)])
-        self.scroll_y = top
-        self.highlighted = cursor
+        self.cursor = max(min(cursor, len(items) - 1), 0)
+        self.virtual_size = Size(0, len(items) * self.item_height)
+        cursor_top = self.cursor * self.item_height
+        top = min(self.scroll_y + scroll_by, cursor_top)
+        self.scroll_y = max(top, cursor_top + self.item_height - self.size.height) if self.size else 0
+        self._redraw()
         self.post_message(self.Changed())
 
     def move(self, by: int) -> None:
-        self.highlighted = self.cursor + by
-        self.post_message(self.Changed())
+        self.show_items(self.items, self.cursor + by)
 
     def action_scroll_down(self) -> None:
         self.move(1)
@@ -109,28 +113,54 @@ class ItemList(OptionList, Pane, Generic[T]):  # pyright: ignore[reportIncompati
         self.move(-self.wheel_step)
 
     def on_click(self, event: events.Click) -> None:
-        event.prevent_default()
-        if "option" in event.style.meta:
-            self.move(event.style.meta["option"] - self.cursor)
+        offset = event.get_content_offset(self)
+        if offset and self.scroll_y + offset.y < self.virtual_size.height:
+            self.move((self.scroll_offset.y + offset.y) // self.item_height - self.cursor)
             if event.chain > 1:
                 self.action_select()
 
     def on_resize(self) -> None:
-        self.call_later(self.scroll_to_highlight)
+        self.show_items(self.items, self.cursor)
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        self._redraw()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._redraw()
 
     def render_line(self, y: int) -> Strip:
-        """Marks the row under the cursor with a bar, for terminals that have no colour."""
-        row = super().render_line(y)
-        index = (self.scroll_offset.y + y) // self.item_height
-        if self.items and index == self.cursor and (self.has_focus or self.always_shows_cursor):
-            mark = line(("▌", LIVE if self.has_focus else FAINT))
-            style = self.get_visual_style("option-list--option-highlighted")
-            return strip(mark, tuple(mark.spans), 1, style) + row.crop(1)
-        return row
+        return strip(self._rows[y] if y < len(self._rows) else BLANK, self.size.width, self.visual_style)
+
+    def _redraw(self) -> None:
+        rows = self._paint() if self.size else []
+        if not are_same(rows, self._rows):
+            self._rows = rows
+            self.refresh()
+
+    def _paint(self) -> list[Content]:
+        width = self.size.width - 2  # the cursor's mark, and the scroll bar
+        if not self.items:
+            return prose(self.empty_text, MUTED, " ").rows(width)
+        first, hidden_rows = divmod(self.scroll_offset.y, self.item_height)
+        end = min(first + self.size.height // self.item_height + 2, len(self.items))
+        rows: list[Content] = []
+        for index in range(first, end):
+            padded = self.paint_item(index, width) + [BLANK] * self.item_height
+            rows += [self._marked(row, index, width) for row in padded[: self.item_height]]
+        return rows[hidden_rows:]
+
+    def _marked(self, row: Content, index: int, width: int) -> Content:
+        """Marks the cursor's row with a bar as well as a colour, for terminals that have no colour."""
+        if index == self.cursor and self.has_focus:
+            return line(("▌", LIVE), fit(row, width)).stylize_before("on $cursor")
+        if index == self.cursor and self.always_shows_cursor:
+            return line(("▌", FAINT), fit(row, width)).stylize_before("on $panel")
+        return " " + fit(row, width)
 
 
 class Pager(ScrollView, Pane, can_focus=True):  # pyright: ignore[reportIncompatibleMethodOverride]
-    """Paragraphs, wrapped to its width. It uses the Line API, since a diff may have thousands of lines."""
+    """Paragraphs, wrapped to its width. A diff may have thousands of them."""
 
     BINDINGS = MOVE_KEYS
 
@@ -157,7 +187,7 @@ class Pager(ScrollView, Pane, can_focus=True):  # pyright: ignore[reportIncompat
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
         row = self._rows[index] if index < len(self._rows) else BLANK
-        return strip(row, tuple(row.spans), self.size.width, self.visual_style)
+        return strip(row, self.size.width, self.visual_style)
 
     def _wrap(self, width: int) -> None:
         if width and width != self._wrapped_to:
