@@ -8,7 +8,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from ..listing.index import read_subject
 from ..listing.rows import Group, RunRow, RunTable, Subject
@@ -20,6 +20,7 @@ from .panes.runs import RunList
 from .panes.top_bar import paint_top_bar
 from .selection import Selection
 from .widgets.canvas import Canvas
+from .widgets.footer import KeyFooter
 
 LEAST_WIDTH = 60
 LEAST_HEIGHT = 18
@@ -57,7 +58,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self._offered: list[str] = []  # the names of the keys in the footer
 
     def compose(self) -> ComposeResult:
-        yield from (self._top_bar, self.panes, self._welcome, self._too_small, Footer(), self.panes.filter_bar)
+        yield from (self._top_bar, self.panes, self._welcome, self._too_small, KeyFooter(), self.panes.filter_bar)
 
     @property
     def selection(self) -> Selection:

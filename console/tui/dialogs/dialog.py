@@ -9,7 +9,6 @@ from typing import TypeVar
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import ModalScreen
-from textual.widgets import Footer
 
 from ....store.log.database import Log
 from ....store.log.runs import Run
@@ -18,6 +17,7 @@ from ...listing.rows import RunRow
 from ..log_pool import FAULTS, LogApp
 from ..styled import BAD, GAP, MUTED, WARNING, Paragraph, line, prose
 from ..widgets.canvas import Frame
+from ..widgets.footer import KeyFooter
 from ..widgets.panes import Pager
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ class Dialog(ModalScreen[T], inherit_bindings=False):
         with self.frame:
             yield from self.contents()
             yield self.remark
-            yield Footer()
+            yield KeyFooter()
 
     def say(self, text: str, style: str = BAD) -> None:
         self.remark.display = bool(text)

@@ -81,13 +81,13 @@ class Panes(Horizontal):
         self.update_classes({"narrow": narrow, "short": short, "in-runs": in_runs, "zoomed": zoomed})
         self.tabs.zoomed = zoomed
         self.runs.item_height = 1 if narrow else 2
-        self.runs.move(0)
         self.overview.most_rows = 1 if short else 2
         self.overview.redraw()
 
     def on_descendant_focus(self) -> None:
-        if isinstance(self.screen.focused, Pane):
-            self.current = self.screen.focused
+        focused = self.screen.focused
+        if isinstance(focused, Pane) and focused is not self.current:  # it was clicked
+            self.current = focused
             self.update_layout()
 
     def on_tabbed_content_tab_activated(self) -> None:
