@@ -9,7 +9,6 @@ from ....store.log.watches import Watch
 from ....store.text import count
 from ...listing.rows import Group, RunRow, RunTable, Subject
 from ..log_pool import LogApp
-from ..tabs.cost import CostTab
 from ..tabs.frame import TabFrame
 from ..widgets.canvas import Frame
 from ..widgets.field import FilterBar
@@ -86,17 +85,9 @@ class Panes(Horizontal):
 
     def on_descendant_focus(self) -> None:
         focused = self.screen.focused
-        if isinstance(focused, Pane) and focused is not self.current:  # it was clicked
+        if isinstance(focused, Pane) and focused is not self.current:
             self.current = focused
             self.update_layout()
-
-    def on_tabbed_content_tab_activated(self) -> None:
-        if self.tabs.content.active != self.tabs.tab.title:  # a title was clicked
-            self.action_tab(self.tabs.content.active)
-
-    def on_cost_tab_step_opened(self, message: CostTab.StepOpened) -> None:
-        self.action_tab(self.tabs.diff.title)
-        self.tabs.diff.show_step(message.step)
 
     def action_pane(self, by: int) -> None:
         panes: list[Pane] = [self.runs, self.overview.evidence, self.view]

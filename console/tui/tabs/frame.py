@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from textual.app import ComposeResult
 from textual.reactive import var
-from textual.widgets import Static, TabbedContent, TabPane, Tabs
+from textual.widgets import Static, Tab, Tabs
 
 from ....store.log.runs import Run
 from ...listing.rows import RunRow
@@ -24,26 +24,19 @@ class TabFrame(Frame):
 
     def __init__(self) -> None:
         super().__init__()
-        self.content = TabbedContent()
         self.timeline = Timeline()
         self.diff = DiffTab()
         self.tab: RunTab = self.timeline
-        self._tabs: list[RunTab] = [self.timeline, self.diff, CostTab(), ToolsTab(), GoalTab(), HandoverTab()]
+        self._cost = CostTab()
+        self._tabs: list[RunTab] = [self.timeline, self.diff, self._cost, ToolsTab(), GoalTab(), HandoverTab()]
+        self._titles = Tabs(*(Tab(tab.title, id=tab.title) for tab in self._tabs))
+        self._titles.can_focus = False
         self._fault = Static(id="fault")
         self._run_name = BLANK
 
     def compose(self) -> ComposeResult:
-        with self.content:
-            for tab in self._tabs:
-                with TabPane(tab.title, id=tab.title) as pane:
-                    pane.disable_messages(TabPane.Focused)  # one that came late would turn back to its tab
-                    if isinstance(tab, CostTab):
-                        yield tab.heading
-                    yield tab
-        yield self._fault
-
-    def on_mount(self) -> None:
-        self.query_one(Tabs).can_focus = False
+        self._display_tab()
+        yield from (self._titles, self._cost.heading, *self._tabs, self._fault)
 
     @property
     def step(self) -> int | None:
@@ -62,7 +55,8 @@ class TabFrame(Frame):
     def turn_to(self, title: str) -> None:
         run = self.tab.run
         self.tab = next(tab for tab in self._tabs if tab.title == title)
-        self.content.active = title
+        self._titles.active = title
+        self._display_tab()
         if run:
             self.tab.show(run)
         self.on_pane_changed()
@@ -70,6 +64,21 @@ class TabFrame(Frame):
     def turn(self, by: int) -> None:
         place = self._tabs.index(self.tab) + by
         self.turn_to(self._tabs[place % len(self._tabs)].title)
+
+    def _display_tab(self) -> None:
+        self._cost.heading.display = self.tab is self._cost
+        for tab in self._tabs:
+            tab.display = tab is self.tab
+
+    def on_tabs_tab_activated(self) -> None:
+        if self._titles.active != self.tab.title:  # it was clicked
+            self.turn_to(self._titles.active)
+            self.screen.set_focus(self.tab)
+
+    def on_cost_tab_step_opened(self, message: CostTab.StepOpened) -> None:
+        self.turn_to(self.diff.title)
+        self.diff.show_step(message.step)
+        self.screen.set_focus(self.diff)
 
     def action_follow(self) -> None:
         self.timeline.action_scroll_end()

@@ -12,6 +12,8 @@ from ...handover.page import markdown
 from ..widgets.panes import MOVE_KEYS
 from .tab import RunTab
 
+SETTLE_SECONDS = 0.1  # Markdown is slow to mount, so the runs that the cursor only passes get none
+
 
 class HandoverTab(VerticalScroll, RunTab):
     BINDINGS = MOVE_KEYS
@@ -32,6 +34,7 @@ class HandoverTab(VerticalScroll, RunTab):
     async def load(self, run: Run) -> None:
         from ..widgets.markdown import InertMarkdown  # its parser is slow to import, and most visits never need it
 
+        await asyncio.sleep(SETTLE_SECONDS)
         source = await self.app.pool.read(lambda log: markdown(run, gather(log, run)))
         if not self._source:
             self.mount(InertMarkdown(source))
