@@ -21,7 +21,7 @@ from goalkeep.console.tui.app import Console
 from goalkeep.store.home import Home
 from goalkeep.store.log.database import Log
 
-SIZE = 132, 34
+SIZE = 132, 35
 
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 12
 FONTS = "DejaVu Sans Mono, Menlo, Consolas, monospace"
@@ -51,7 +51,8 @@ def picture(console: Console) -> str:
             shapes += _segment(text, style or Style(), column, row)
             column += cell_len(text)
     shapes.sort(key=lambda shape: 'class="back"' not in shape)
-    width, height = console.size.width * CELL_WIDTH + 2 * MARGIN, console.size.height * CELL_HEIGHT + 2 * MARGIN
+    width = console.size.width * CELL_WIDTH + 2 * MARGIN
+    height = console.size.height * CELL_HEIGHT + 2 * MARGIN
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">',
@@ -100,7 +101,7 @@ async def _photograph(home: Home) -> str:
         while console.dashboard.subject is None:
             await pilot.pause(0.05)
         await pilot.press("2", "escape")
-        while len(console.dashboard.panes.tabs.diff.paragraphs) < 2:  # one says that it is loading
+        while not console.dashboard.panes.tabs.diff.paragraphs:
             await pilot.pause(0.05)
         await pilot.pause(0.5)
         return picture(console)

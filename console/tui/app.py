@@ -104,9 +104,9 @@ class Console(LogApp, inherit_bindings=False):
         if news:
             self.bell()
         # What has been answered drops out, and so does an ending once there is fresher news.
-        current = {(row.id, row.seq) for row in table.rows} if self._announced else ()
-        remaining = [row for row in self._announced if (row.id, row.seq) in current]
-        remaining = [row for row in remaining if not (news and row.group == Group.OVER)]
+        remaining = [row for row in self._announced if _is_unchanged(row, table)]
+        if news:
+            remaining = [row for row in remaining if row.group != Group.OVER]
         self._set_title(sorted([*news, *remaining], key=lambda row: row.group))
 
     def _set_title(self, announced: list[RunRow]) -> None:
@@ -147,6 +147,10 @@ def run_console(home: Home, *, select: str | None = None, readonly: bool = False
         sys.exit(console.return_code)
     if message := farewell(console.dashboard.table):
         print(message, file=sys.stderr)
+
+
+def _is_unchanged(row: RunRow, table: RunTable) -> bool:
+    return any(other.id == row.id and other.seq == row.seq for other in table.rows)
 
 
 def _under_way(table: RunTable) -> list[str]:

@@ -18,17 +18,21 @@ WIDE, SMALL = (130, 36), (80, 24)
 
 class ConsoleUser:
     def __init__(self, pilot, updates):
-        self.pilot, self.app = pilot, pilot.app
-        self._updates, self._drawn = updates, (None, [])
+        self.pilot = pilot
+        self.app = pilot.app
+        self._updates = updates
+        self._frame = None
+        self._rows = []
         self.written = []  # to the terminal, beside the screen: the window's title and the clipboard
         self.app._driver.write = self.written.append
 
     @property
     def rows(self):
-        frame, rows = self._drawn
-        if frame != (now := (self.app.screen, self._updates.call_count)):
-            self._drawn = _, rows = now, [strip.text for strip in self.app.screen._compositor.render_strips()]
-        return rows
+        frame = (self.app.screen, self._updates.call_count)
+        if frame != self._frame:
+            self._frame = frame
+            self._rows = [strip.text for strip in self.app.screen._compositor.render_strips()]
+        return self._rows
 
     @property
     def screen(self):

@@ -124,7 +124,8 @@ class Confirm(TextDialog[bool]):
             self._busy = True
             self.say("Working…", MUTED)
             self.refresh_bindings()
-            self.app.run_worker(self._carry_out(self._field.value if self._field else ""))
+            note = self._field.value if self._field else ""
+            self.app.run_worker(self._carry_out(note))
 
     def show_progress(self, text: str) -> None:
         """Says how `on_confirm` is getting on. Any thread may call it."""

@@ -130,7 +130,7 @@ def _terms(goals: list[Goal]) -> list[Paragraph]:
         bullet = "• "
     terms = {
         "Evidence": "\n".join(f"{item.id}: {shorten(item.subject, 120)}" for item in evidence),
-        "Workspace": f"{goal.workspace}, {'on a branch' if goal.branch else 'in place'}",
+        "Workspace": goal.workspace + (", on a branch" if goal.branch else ""),
         "Worker": f"{goal.agent} with {goal.models.worker}" if goal.has_outside_agent else goal.models.worker,
         "At most": limits,
     }

@@ -67,7 +67,7 @@ class CostTab(ItemList[StepCost], RunTab):  # pyright: ignore[reportIncompatible
         return "\n".join("\t".join(map(str, row)) for row in [StepCost._fields, *self.items])
 
     def clear(self) -> None:
-        self._show_costs(Costs(), "Loading…")
+        self._show_costs(Costs(), "")
 
     async def load(self, run: Run) -> None:
         costs = await self.app.pool.read(_updated_costs, run.id, self._costs)

@@ -8,7 +8,7 @@ from textual.widgets import Static, Tab, Tabs
 
 from ....store.log.runs import Run
 from ...listing.rows import RunRow
-from ..styled import BLANK, line, status_line
+from ..styled import BLANK, MUTED, line, status_line
 from ..widgets.canvas import Frame
 from .cost import CostTab
 from .diff import DiffTab
@@ -88,7 +88,8 @@ class TabFrame(Frame):
 
     def on_pane_changed(self) -> None:
         """The title names the run while the tab has the whole screen, when nothing else does."""
-        self.label(self._run_name if self.zoomed else BLANK, self.tab.caption())
+        caption = line(("Loading…", MUTED)) if self.tab.is_loading else self.tab.caption()
+        self.label(self._run_name if self.zoomed else BLANK, caption)
         self._fault.display = bool(self.tab.fault)
         if self.tab.fault:
             self._fault.update(line(self.tab.fault))

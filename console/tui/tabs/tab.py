@@ -10,7 +10,7 @@ from textual.content import Content
 from ....store.log.database import Log
 from ....store.log.runs import Run
 from ..log_pool import FAULTS
-from ..styled import BLANK, MUTED, Paragraph, prose
+from ..styled import BLANK, Paragraph
 from ..widgets.panes import Pager, Pane
 
 
@@ -22,6 +22,7 @@ class RunTab(Pane):
 
     run: Run | None = None
     fault = ""
+    is_loading = False  # for the first time since a restart
     _is_stale = False
     _is_busy = False
 
@@ -55,6 +56,7 @@ class RunTab(Pane):
 
     def restart(self) -> None:
         self.fault = ""
+        self.is_loading = True
         self._is_busy = False
         self.clear()
         self.reload()
@@ -74,6 +76,7 @@ class RunTab(Pane):
                 self.fault = ""
             except FAULTS as error:
                 self.fault = str(error)
+            self.is_loading = False
             self.post_message(self.Changed())
             if self._is_stale:
                 await asyncio.sleep((time.monotonic() - began) * self.pause_factor)
@@ -94,8 +97,8 @@ class TextTab(Pager, RunTab):  # pyright: ignore[reportIncompatibleMethodOverrid
 
     def clear(self) -> None:
         self._source = ""
-        self.scroll_y = 0
-        self.show_paragraphs([prose("Loading…", MUTED)])
+        self.scroll_to(y=0, animate=False, force=True)
+        self.show_paragraphs([])
 
     async def load(self, run: Run) -> None:
         self._source, paragraphs = await self.app.pool.read(self.read, run)

@@ -13,7 +13,7 @@ from ..widgets.panes import ItemList
 from .paging import PAGE, EventFilter, EventRow, Page, read_page
 from .tab import RunTab
 
-WINDOW = 3 * PAGE
+WINDOW = 6 * PAGE
 _WIDE = 90  # columns from which there is room for the time of day
 
 
@@ -54,7 +54,7 @@ class Timeline(ItemList[EventRow], RunTab):  # pyright: ignore[reportIncompatibl
         self._first = 1
         self._last = 0
         self._left_at = None
-        self.empty_text = "Loading…"
+        self.empty_text = ""
         self.show_items([], 0)
 
     def move(self, by: int) -> None:
@@ -80,11 +80,12 @@ class Timeline(ItemList[EventRow], RunTab):  # pyright: ignore[reportIncompatibl
     async def load(self, run: Run) -> None:
         """Reads the next page if the cursor is near an end of the window."""
         wanted = EventFilter(run.id, self.filter_text, self._with_bookkeeping)
-        is_near_the_end = self.is_following or len(self.items) - self.cursor < PAGE // 2
+        margin = self.size.height + PAGE // 2
+        is_near_the_end = self.is_following or len(self.items) - self.cursor < margin
         read = self.app.pool.read
         if is_near_the_end and self._last < self._newest:
             page = await read(read_page, wanted, self._last + 1, self._newest, backwards=self.is_following)
-        elif self.cursor < PAGE // 2 and self._first > 1:
+        elif self.cursor < margin and self._first > 1:
             page = await read(read_page, wanted, 1, self._first - 1, backwards=True)
         else:
             return

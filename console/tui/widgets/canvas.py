@@ -57,7 +57,7 @@ class Frame(Vertical):
     def on_descendant_focus(self) -> None:
         """Does what `:focus-within` would, without restyling every widget inside."""
         self.set_class(self.has_focus_within, "active", update=False)
-        self.app.stylesheet.apply(self)
+        self.app.stylesheet.apply(self)  # pyright: ignore[reportUnknownMemberType]
 
     on_descendant_blur = on_descendant_focus
 

@@ -147,10 +147,10 @@ class ItemList(ScrollView, Pane, Generic[T], can_focus=True):  # pyright: ignore
         rows: list[Content] = []
         for index in range(first, end):
             padded = self.paint_item(index, width) + [BLANK] * self.item_height
-            rows += [self._marked(row, index, width) for row in padded[: self.item_height]]
+            rows += [self._with_cursor(row, index, width) for row in padded[: self.item_height]]
         return rows[hidden_rows:]
 
-    def _marked(self, row: Content, index: int, width: int) -> Content:
+    def _with_cursor(self, row: Content, index: int, width: int) -> Content:
         """Marks the cursor's row with a bar as well as a colour, for terminals that have no colour."""
         if index == self.cursor and self.has_focus:
             return line(("▌", LIVE), fit(row, width)).stylize_before("on $cursor")

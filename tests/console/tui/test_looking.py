@@ -96,6 +96,10 @@ async def test_the_timeline_follows_until_it_is_scrolled_and_capital_g_follows_a
         assert "shell    unseen" not in user.screen
         await user.press("G")
         await user.see("shell    unseen", "following")
+        await user.press("k")
+        fakes.add(run, *step("clicked for"))
+        await user.click("G follows")
+        await user.see("shell    clicked for", "following")
 
 
 async def test_a_long_timeline_is_paged_with_no_gap_and_no_repeat_in_either_direction(fakes, console):

@@ -97,6 +97,17 @@ async def test_what_keeps_a_run_from_landing_is_said_and_a_deleted_branch_is_no_
     assert project.read("numbers_lib.py") == "mine\n"
 
 
+async def test_a_landing_that_is_refused_after_the_yes_says_why_in_the_dialog(project, console):
+    Repository(project)
+    project.play(MEND, FINISH, branch=True)
+    async with console(SMALL) as user:
+        await user.press("l")
+        await user.see("y check and land")
+        project.write("numbers_lib.py", "mine\n")
+        await user.press("y")
+        await user.see("uncommitted", "Land run")
+
+
 async def test_work_that_was_never_claimed_is_marked_before_it_lands_and_the_usual_risk_is_not(project, console):
     Repository(project)
     run = project.play(MEND, shell("echo broken > numbers_lib.py"), branch=True, budget={"steps": 2})

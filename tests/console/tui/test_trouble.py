@@ -172,6 +172,18 @@ async def test_markup_and_escape_codes_stay_text_everywhere(fakes, console):
         assert user.app.return_code is None
 
 
+async def test_no_text_in_the_handover_becomes_a_link(fakes, console, monkeypatch):
+    fakes.run()
+    links = "[a](https://example.com) ![b](c.png) <https://example.com> www.example.com \x1b[2J"
+    monkeypatch.setattr("goalkeep.console.tui.tabs.handover.markdown", lambda *_: links)
+    async with console() as user:
+        await user.press("h")
+        await user.see(inert(links))
+        column, row = user.place("[a](")
+        styles = [user.app.screen.get_style_at(column + offset, row) for offset in range(len(links))]
+        assert [style for style in styles if "@click" in style.meta] == []
+
+
 @pytest.mark.parametrize(
     ("text", "shown"),
     [("a\x1b[2Jb", "a␛[2Jb"), ("a\r\nb\tc", "a\nb\tc"), ("rm\u202e\u200b", "rm<U+202E><U+200B>"), ("猫 é", "猫 é")],
