@@ -12,8 +12,8 @@ from .table import ECOSYSTEMS
 
 
 def with_default_setup(goal: Goal) -> Goal:
-    """Gives a goal on a branch that may reach the package registries a `setup`, if it has none."""
-    if goal.setup or not goal.branch or PACKAGES not in goal.allow.hosts:
+    """Gives a goal that may reach the package registries a `setup`, if it has none."""
+    if goal.setup or PACKAGES not in goal.allow.hosts:
         return goal
     return replace(goal, setup=_setup_for(Path(goal.workspace)))
 

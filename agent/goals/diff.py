@@ -12,7 +12,8 @@ from .file import dump_goal
 
 
 def goal_diff(old: Goal, new: Goal) -> str:
-    before, after = (dump_goal(goal).splitlines() for goal in (old, new))
+    before = dump_goal(old).splitlines()
+    after = dump_goal(new).splitlines()
     return "\n".join(difflib.unified_diff(before, after, "old goal", "new goal", lineterm=""))
 
 

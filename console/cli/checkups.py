@@ -77,7 +77,8 @@ def _try_agent(home: Home, agent: str) -> None:
 
 
 def _sandbox_health(kind: SandboxKind, home: Home) -> list[str]:
-    if not (fault := sandbox_fault(kind)):
+    fault = sandbox_fault(kind)
+    if not fault:
         return ["works", *examine(kind, home.state)]
     return [f"does not work: {fault}", *([bubblewrap_remedy()] if kind == "bubblewrap" else [])]
 

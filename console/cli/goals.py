@@ -87,7 +87,8 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     goal, _, written = goal_reader(settings).file(file)
     settings.prices_for(goal)
     warnings = weaknesses(goal, written)
-    if rehearsal := None if no_baseline else _rehearse(goal, file):
+    rehearsal = None if no_baseline else _rehearse(goal, file)
+    if rehearsal:
         warnings += baseline_weaknesses(goal, rehearsal.results, rehearsal.baseline)
     if as_json:
         show_json(lint_json(goal, rehearsal, warnings))

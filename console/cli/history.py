@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 
 import click
 
@@ -22,7 +23,7 @@ def diff(name: str, step: int | None) -> None:
     log, run = open_run(name)
     patch = history.diff(log, run.summary, step)
     if not patch:
-        say(f"{f'Step {step} of run' if step else 'Run'} {run.id} changed no file.")
+        say(f"Step {step} of run {run.id} changed no file." if step else f"Run {run.id} changed no file.")
     elif sys.stdout.isatty():
         show(patch.decode(errors="replace").removesuffix("\n"))
     else:
@@ -36,28 +37,34 @@ def diff(name: str, step: int | None) -> None:
 @yes_option
 def rewind(name: str, step: int | None, event: int | None, yes: bool) -> None:
     """Restore the files as they were after a step. Files that you have edited since are left alone."""
-    if step is not None and event is None:
-        plan, carry_out, number = rewinding.plan_rewind, rewinding.rewind, step
-        when = f"after step {step}" if step else "at the start"
-    elif event is not None and step is None:
-        plan, carry_out, number, when = rewinding.plan_undo, rewinding.undo, event, f"before event {event}"
-    else:
+    if (step is None) == (event is None):
         raise click.UsageError("Give either --to STEP or --undo EVENT.")
     log, run = open_run(name, destructive=True)
     folder = run.copy or run.summary.goal.workspace
-    if not yes and (paths := plan(log, run.id, number).paths):
-        confirm(f"In {folder}, put back {some(paths, 10)} as {when}?", yes=False)
-    done = carry_out(log, run.id, number)
-    restored = some(done.paths, 10) or "nothing"
-    say(f"Restored {restored} in {folder}.")
-    if done.paths and (branch := get_run(log, run.id).branch):
-        say(f"The branch {branch} has the files as they are now.")
+
+    def ask(paths: Sequence[str], when: str) -> None:
+        confirm(f"In {folder}, put back {some(paths, 10)} as {when}?", yes=not paths)
+
+    if step is not None:
+        if not yes:
+            ask(rewinding.plan_rewind(log, run.id, step).paths, f"after step {step}" if step else "at the start")
+        done = rewinding.rewind(log, run.id, step)
+    else:
+        assert event is not None
+        if not yes:
+            ask(rewinding.plan_undo(log, run.id, event).paths, f"before event {event}")
+        done = rewinding.undo(log, run.id, event)
+    say(f"Restored {some(done.paths, 10) or 'nothing'} in {folder}.")
     if done.kept:
         say(f"Left alone, because you have edited them since, or may have: {some(done.kept, 10)}.")
-    if done.paths:
-        for loss in losses(log, get_run(log, run.id).summary):
-            if loss.event > run.summary.seq:
-                say(f"To take this back: {loss.command}")
+    if not done.paths:
+        return
+    rewound = get_run(log, run.id)
+    if rewound.branch:
+        say(f"The branch {rewound.branch} has the files as they are now.")
+    for loss in losses(log, rewound.summary):
+        if loss.event > run.summary.seq:
+            say(f"To take this back: {loss.command}")
 
 
 @click.command(epilog=example("goalkeep forget a3f9c2 --yes"))

@@ -12,6 +12,9 @@ from ...store.text import count, shorten, some
 from .text import inert_line, tokens
 
 WIDTH = 240
+_ANNOUNCEMENTS = ev.Reserved | ev.CheckBegan | ev.Restoring | ev.Syncing
+_PLUMBING = ev.Launched | ev.ConversationOpened | ev.Told | ev.BackedOff | ev.AgentReleased | ev.Surveyed | ev.Synced
+_SAID_ELSEWHERE = ev.StepEnded | ev.TestsBaselined | ev.Escalated | ev.CapReached
 
 
 def event_line(event: ev.Event, *, with_cost: bool = True) -> tuple[str, str]:
@@ -31,25 +34,15 @@ def event_cost(event: ev.Event) -> str:
 
 def is_bookkeeping(event: ev.Event) -> bool:
     """Events that say little to someone who is following the work."""
-    if isinstance(event, ev.VerdictGiven):
-        return event.verdict in ("continue", "escalate")  # the ending that follows says the same
-    if isinstance(event, ev.Restored):
-        return event.purpose in ("trial", "put_back")
-    if isinstance(event, ev.AgentReleased | ev.AgentFrozen):
-        return not (isinstance(event, ev.AgentFrozen) and event.files)
-    quiet = (
-        ev.Reserved
-        | ev.BackedOff
-        | ev.CheckBegan
-        | ev.StepEnded
-        | ev.Restoring
-        | ev.Surveyed
-        | ev.Syncing
-        | ev.Synced
-        | ev.TestsBaselined
-        | ev.Told
-    )
-    return isinstance(event, quiet | ev.ConversationOpened | ev.Launched | ev.Escalated | ev.CapReached)
+    match event:
+        case ev.VerdictGiven():
+            return event.verdict in ("continue", "escalate")  # the ending that follows says the same
+        case ev.Restored():
+            return event.purpose in ("trial", "put_back")
+        case ev.AgentFrozen():
+            return not event.files
+        case _:
+            return isinstance(event, _ANNOUNCEMENTS | _PLUMBING | _SAID_ELSEWHERE)
 
 
 def files_line(files: Sequence[FileChange], limit: int = 3) -> str:

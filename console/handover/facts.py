@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...agent.control.losses import Loss
 from ...store.log.runs import Run
 from ...store.text import count, some
 from ..format.event_lines import files_line
@@ -13,6 +14,8 @@ from ..listing.rows import UNCLAIMED
 from .gathering import Handover
 from .markup import bullets, code, prose
 from .story import Story
+
+LOSSES = 2  # how many the first screen names
 
 
 def evidence_lines(run: Run, story: Story) -> str:
@@ -29,6 +32,10 @@ def evidence_lines(run: Run, story: Story) -> str:
 def facts(run: Run, handover: Handover) -> Iterator[str]:
     summary = run.summary
     story = handover.story
+    yield from map(loss_line, handover.taken_away[-LOSSES:])
+    earlier = handover.taken_away[:-LOSSES]
+    if earlier:
+        yield f"{len(earlier):,} more like that: `goalkeep handover {run.id}` lists them."
     changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
     yield f"Changed: {prose(changed) or 'nothing'}"
     yield from _about_the_branch(run)
@@ -62,6 +69,14 @@ def facts(run: Run, handover: Handover) -> Iterator[str]:
         cost += f" ({cost_note(run)})"
     where = f"agent: {prose(summary.goal.agent)}" if summary.goal.has_outside_agent else f"sandbox: {summary.sandbox}"
     yield f"Spent: {cost}, {count(run.spent.steps, 'step')}, {duration(run.spent.minutes * 60)} · {where}"
+
+
+def loss_line(loss: Loss) -> str:
+    """What a run took away, and the way back to it."""
+    what = loss.how.capitalize()
+    if loss.how != "rewound":
+        what += f" in step {loss.step}"
+    return f"{what}: {prose(some(loss.paths, 3))}. If any of that was yours, `{loss.command}` brings it back."
 
 
 def _about_the_branch(run: Run) -> Iterator[str]:

@@ -11,7 +11,6 @@ from ...store.records import Request, Signoff
 from ...store.text import some
 from .facts import evidence_lines, facts
 from .gathering import Handover
-from .losses import loss_facts
 from .markup import bullets, is_long, paragraphs, prose, short_block, titled
 from .story import Attempt, Best, Story
 
@@ -47,7 +46,7 @@ def first_screen(run: Run, handover: Handover) -> str:
     if ending:
         title += f" · {ending.stamp}"
     lead = _lead(run, ending, handover.story) if ending else [_lead_with_no_ending(run, handover)]
-    listed = [f"- {fact}" for fact in (*loss_facts(run, handover), *facts(run, handover))]
+    listed = [f"- {fact}" for fact in facts(run, handover)]
     return paragraphs(
         title,
         f"Goal: {prose(run.summary.goal.objective, 300)}",

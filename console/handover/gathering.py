@@ -32,9 +32,11 @@ class Handover(Struct):
 
 
 def gather(log: Log, run: Run) -> Handover:
-    story, ending = read_story(log, run.summary), run.summary.ending
+    story = read_story(log, run.summary)
+    ending = run.summary.ending
     try:
-        changed, taken_away = changed_files(log, run.summary), losses(log, run.summary)
+        changed = changed_files(log, run.summary)
+        taken_away = losses(log, run.summary)
     except (UserError, OSError):
         changed = None
         taken_away = []

@@ -62,7 +62,8 @@ def _answers(run: Run, request: Request) -> list[NextCommand]:
         "signoff": ("Sign it off", "Or send it back", "Read the goal again and improve it"),
     }[request.kind]
     if request.in_place:
-        grant, refuse = "Keep the change, and go on", "Or undo it"
+        grant = "Keep the change, and go on"
+        refuse = "Or undo it"
     read = [_command(run, "diff", "Read the change")] if request.kind == "signoff" else []
     approve = _command(run, f"approve --request {request.id}", grant)
     refuse += ", in your own words; with no note it stops"

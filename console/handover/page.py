@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from ...store.log.runs import Run
 from ..format.labels import budget_use
+from .facts import LOSSES, loss_line
 from .first_screen import RISKS, attempt_line, first_screen, is_workers_own, last_words, request_gist
 from .gathering import Handover
-from .losses import earlier_losses
 from .markup import block, bullets, code, is_long, paragraphs, prose, titled, whole_block
 from .story import Moment, Story, Version
 
@@ -23,7 +23,7 @@ def markdown(run: Run, handover: Handover) -> str:
         "What is missing": _missing(story),
         "What was attempted": _attempted(run, story),
         "What was done": _done(handover),
-        "What else was taken away": bullets(earlier_losses(handover), len(handover.taken_away)),
+        "What else was taken away": bullets([*map(loss_line, handover.taken_away[:-LOSSES])], len(handover.taken_away)),
         "What you did": _moments(story.operator, 8),
         "What was asked": paragraphs(_contract(story.asked[0]), *map(_replan, story.asked[1:])),
         "Cost and confinement": _accounts(run),

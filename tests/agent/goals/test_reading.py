@@ -134,3 +134,9 @@ def test_an_empty_agent_is_refused_where_it_was_given(tmp_path, setting, line, o
     file.write_text(f'objective = "Do it"\nsuccess_evidence = "Done"\n{line}')
     with pytest.raises(UserError, match=message):
         GoalReader(Settings(agent=setting), Options(agent=option)).file(file)
+
+
+def test_allowing_packages_finds_the_setup_off_a_branch_too(tmp_path):
+    (tmp_path / "go.mod").touch()
+    reader = GoalReader(Settings(), Options(hosts=["packages"]), tmp_path)
+    assert reader.sentence("Add a flag").goal.setup == "go mod download"

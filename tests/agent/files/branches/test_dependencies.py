@@ -152,7 +152,7 @@ def test_the_workers_own_folders_come_back_after_a_crash_in_a_check(project, rep
         (["../go.mod", "../.git"], {}, "go mod download"),
         (["../go.mod", ".git"], {}, None),
         (["uv.lock"], {"setup": "make deps"}, "make deps"),
-        (["uv.lock"], {"branch": False}, None),
+        (["uv.lock"], {"branch": False}, "uv sync --frozen --inexact"),
         (["uv.lock"], {"allow": {"hosts": ["localhost:6379"]}}, None),
     ],
 )
