@@ -65,7 +65,11 @@ def is_secret(name: str) -> bool:
 
 
 def is_within(path: str, folders: Collection[str]) -> bool:
-    return path in folders or any(folder in folders for folder in folders_of(path))
+    while path not in folders:
+        path, slash, _ = path.rpartition("/")
+        if not slash:
+            return False
+    return True
 
 
 def folders_of(path: str) -> list[str]:
