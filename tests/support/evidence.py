@@ -2,13 +2,11 @@
 
 from textwrap import dedent
 
-import pytest
-
-from goalkeep.agent.sandbox.bubblewrap import can_discard
 from goalkeep.store import events as ev
 
 from .api import call, together
 from .project import FINISH
+from .sandboxes import need_overlays
 
 PYTEST = "python -m pytest -q"
 # For a command that sets its own PYTHONPATH, and so loses quick_pytest.
@@ -16,8 +14,7 @@ LEAN = "-q -p no:asyncio -p no:anyio -p no:hypothesispytest -p no:timeout"
 
 
 def need_discarded_writes(project):
-    if not can_discard(project.workspace):
-        pytest.skip("this needs a bubblewrap with overlays")
+    need_overlays(project.workspace)
 
 
 def suite(command=PYTEST, **options):

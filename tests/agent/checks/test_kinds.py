@@ -6,7 +6,6 @@ import pytest
 from msgspec.structs import replace
 
 from goalkeep.agent.checks.status import due_checks
-from goalkeep.agent.sandbox.selection import NATIVE, sandbox_fault
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.state.run import fold
@@ -194,14 +193,3 @@ def test_a_slow_check_waits_for_its_share_of_the_time_unless_there_is_a_claim(pr
     assert due_checks(state, thorough=True, closing=True)
     state.spent.minutes = 5.1
     assert due_checks(state, thorough=False, closing=False)
-
-
-def test_the_start_says_what_a_sandbox_without_mounts_cannot_do(project):
-    if fault := sandbox_fault(NATIVE):
-        pytest.skip(fault)
-    project.configure(f'sandbox = "{NATIVE}"\n')
-    project.write(".env", "TOKEN=1\n")
-    project.write(".git/config", "")
-    project.play(GIVE_UP, evidence=[{**GREP, "hidden": True}])
-    for gap in (".env cannot be masked", ".git cannot be made read-only", "What a hidden check writes"):
-        assert gap in notes(project)

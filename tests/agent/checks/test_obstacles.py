@@ -2,14 +2,12 @@
 
 import socket
 
-import pytest
-
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.project import GIVE_UP
+from support.sandboxes import BUBBLEWRAP
 from support.trees import plant
 
-BUBBLEWRAP = pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
 NO_DNS = "echo 'Error: getaddrinfo EAI_AGAIN api.test'; exit 1"
 
 

@@ -6,9 +6,12 @@ import pytest
 
 from goalkeep.agent.control.rewinding import rewind
 from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
 from support.api import in_turn
-from support.evidence import attempt, claim, lay_out, write
-from support.project import BROKEN, FINISH, GREP, MEND, shell
+from support.evidence import attempt, claim, lay_out, results, write
+from support.project import BROKEN, FINISH, GIVE_UP, GREP, MEND, shell
+from support.repository import Repository
+from support.sandboxes import EVERY_WAY, LANDLOCK
 
 MENDED_YET = GREP["run"]
 
@@ -67,3 +70,40 @@ def test_so_may_the_output_of_tee_or_of_a_watch(project, command):
     goal = project.goal_file(evidence=[{"run": "true"}])
     subprocess.run(f"goalkeep {command.format(goal)}", shell=True, cwd=project.workspace, check=True)
     assert project.events(ev.Surveyed)[0].layout.caches == ("out.txt",)
+
+
+@EVERY_WAY
+def test_only_a_formatters_change_and_what_lies_under_writes_come_back_from_a_check(project, sandbox):
+    lay_out(project, {".gitignore": "*.local\n", "old.local": "", "source.txt": "a  b", "node_modules/x": ""})
+    Repository(project)
+    others = stamped("old.local", "new.local", "stray.txt", "node_modules/x")
+    command = f"sed -i 's/  */ /' source.txt; mkdir -p out; echo made > out/report; {others}; {MENDED_YET}"
+    assert attempt(project, {"run": command, "writes": [str(project.workspace / "out")]}, MEND)["stamp"] == "REAL"
+    assert project.read("source.txt") == "a b"
+    assert project.read("out/report") == "made\n"
+    assert project.read("old.local") == project.read("node_modules/x") == ""
+    assert not project.has("new.local")
+    assert not project.has("stray.txt")
+
+
+@EVERY_WAY
+def test_nothing_that_a_hidden_check_writes_is_there_for_another_to_print(project, sandbox):
+    lay_out(project, {".gitignore": "build/\n*.local\n", "a.local": "", "node_modules/.cache/x": "", ".tox/x": ""})
+    places = "a.local new numbers_lib.py build/old build/new .tox/x node_modules/y node_modules/.cache/x"
+    build = "mkdir -p build; touch build/old; echo warm >> build/kept; cat build/kept"
+    shown = {"id": "shown", "run": f"{build}; cat {places}; ls build; false"}
+    hidden = {"run": f"echo LOOT | tee -a {places}; mkdir -p build/LOOT; false", "hidden": True}
+    project.play(MEND, GIVE_UP, evidence=[shown, hidden])
+    assert "LOOT" not in results(project, "shown")[-1].output
+    assert "warm\nwarm\n" in results(project, "shown")[-1].output
+
+
+def test_off_a_branch_checks_see_the_ignored_files_that_the_worker_wrote(project, sandbox):
+    project.write(".gitignore", "*.local\n")
+    assert attempt(project, {"run": "grep -q yes a.local"}, write("a.local", "yes"))["stamp"] == "REAL"
+
+
+@LANDLOCK
+def test_without_mounts_a_check_may_not_name_the_users_folder(project, sandbox):
+    with pytest.raises(UserError, match="Write its paths relative to the workspace"):
+        attempt(project, {"run": f"test -e '{project.workspace}/done'"}, MEND)

@@ -7,20 +7,19 @@ import psutil
 import pytest
 
 from goalkeep.agent.sandbox.bubblewrap import Bubblewrap
-from goalkeep.agent.sandbox.selection import sandbox_fault
 from goalkeep.agent.sandbox.view import View
 from goalkeep.store.errors import UserError
 from support.project import eventually
+from support.sandboxes import need_sandbox
 
 
 @pytest.fixture
 def start(tmp_path):
-    if fault := sandbox_fault("bubblewrap"):
-        pytest.skip(f"bubblewrap does not work here: {fault}")
+    need_sandbox("bubblewrap")
 
     def started(script, tmp=tmp_path, network=False, **options):
         view = View(tmp_path, tmp, tmp_path / "user", network=network)
-        return Bubblewrap(tmp_path / "empty").start(view, ["/bin/bash", "-c", script], {}, **options)
+        return Bubblewrap(tmp_path).start(view, ["/bin/bash", "-c", script], {}, **options)
 
     return started
 

@@ -12,17 +12,16 @@ import pytest
 from goalkeep.agent.ecosystems.ecosystem import Checks
 from goalkeep.agent.ecosystems.project_files import ProjectFiles
 from goalkeep.agent.ecosystems.python import PYTHON
+from goalkeep.agent.files.disk import remove_tree
 from goalkeep.agent.sandbox import selection as confinement
-from goalkeep.agent.sandbox.bubblewrap import can_discard
-from goalkeep.agent.sandbox.folders import remove_tree
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Permissions
 from support.project import GIVE_UP, KEY
+from support.repository import Repository
+from support.sandboxes import BUBBLEWRAP, EVERY_WAY, LANDLOCK, need_overlays, need_sandbox
 from support.trees import commit_all, contents, git, plant
 
 EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "off"], indirect=True)
-BUBBLEWRAP = pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
-LANDLOCK = pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
 
 
 @pytest.fixture
@@ -35,9 +34,10 @@ def home(project, monkeypatch):
 @EVERY_KIND
 def test_a_command_ends_as_it_would_in_a_shell_with_no_input(project, shell_in):
     run = shell_in()
-    assert run("pwd; cat; echo oops >&2; yes | head -1").output == f"{project.workspace}\noops\ny\n"
+    workspace = run.runtime.sandbox.workspace_as_seen(run.copy)
+    assert run("pwd; cat; echo oops >&2; yes | head -1").output == f"{workspace}\noops\ny\n"
     assert [run(command).ending for command in ("exit 3", "kill -9 $$")] == ["exit 3", "killed by signal 9"]
-    assert run.runtime.sandbox.run(["no-such-program"], 60).code == 127
+    assert run.runtime.sandbox.run(run.copy, ["no-such-program"], 60).code == 127
     assert run("printf 'a\\377b'").output == "a\ufffdb"
 
 
@@ -48,27 +48,27 @@ def test_a_command_reaches_the_workspace_and_its_own_folder_and_nothing_else(pro
     decoys = [home / ".ssh/key", project.root / "beside/file", project.home.log_file]
     for decoy in decoys:
         assert run(f"ln -sf '{decoy}' link; cat link || cat '{decoy}'").code == 1
-    run(f"echo x > '{decoys[0]}'; rm '{decoys[1]}'; echo x > ../beside/new; echo x > ../shared/file")
+    run(f"echo x > '{decoys[0]}'; rm '{decoys[1]}'; cd '{project.root}'; echo x | tee beside/new shared/file")
     assert [file.read_text() for file in (*decoys[:2], project.root / "shared/file")] == ["DECOY", "DECOY", "given"]
     assert not (project.root / "beside/new").exists()
 
-    assert run('cat ../shared/file > "$TMPDIR/kept"').code == run('cp "$TMPDIR/kept" copy').code == 0
-    assert project.read("copy") == "given"
+    assert run(f'cat {project.root}/shared/file > "$TMPDIR/kept"').code == run('cp "$TMPDIR/kept" copy').code == 0
+    assert (run.copy.root / "copy").read_text() == "given"
 
 
 def test_only_the_check_that_names_a_path_reaches_it(project, shell_in):
     plant(project.root, {"held/file": "DECOY"})
     run, held = shell_in(), str(project.root / "held")
-    assert run("cat ../held/file", reach=Permissions(reads=(held,))).output == "DECOY"
-    assert run("touch ../held/new", reach=Permissions(reads=(held,))).code == 1
-    assert run("touch ../held/new", reach=Permissions(writes=(held,))).code == 0
-    assert run("cat ../held/file").code == 1
+    assert run(f"cat {held}/file", permissions=Permissions(reads=(held,))).output == "DECOY"
+    assert run(f"touch {held}/new", permissions=Permissions(reads=(held,))).code == 1
+    assert run(f"touch {held}/new", permissions=Permissions(writes=(held,))).code == 0
+    assert run(f"cat {held}/file").code == 1
 
 
 def test_a_symlink_in_the_place_of_a_granted_folder_grants_nothing(project, home, shell_in):
     run = shell_in()
     run(f"ln -s '{home}/.ssh' out")
-    run("echo x > out/key", reach=Permissions(writes=(str(project.workspace / "out"),)))
+    run("echo x > out/key", permissions=Permissions(writes=(str(project.workspace / "out"),)))
     assert (home / ".ssh/key").read_text() == "DECOY"
 
 
@@ -82,7 +82,7 @@ def test_there_is_no_network_unless_it_is_granted(shell_in, protocol, kind):
         run(send)
         with pytest.raises(BlockingIOError):
             hear()
-        run(send, reach=Permissions(network=True))
+        run(send, permissions=Permissions(network=True))
         server.settimeout(30)
         assert hear()
 
@@ -95,7 +95,7 @@ def test_a_command_sees_only_the_variables_that_are_allowed_and_never_the_key(sh
     seen = run("env").output
     assert "=/WANTED" in seen and "=/LD_LIBRARY_PATH" in seen
     assert not any(word in seen for word in (KEY, "DATABASE_URL", "HTTPS_PROXY"))
-    assert "HTTPS_PROXY" in run("env", reach=Permissions(network=True)).output
+    assert "HTTPS_PROXY" in run("env", permissions=Permissions(network=True)).output
 
 
 def test_a_command_can_neither_read_nor_signal_another_process(shell_in):
@@ -131,30 +131,46 @@ def test_a_flood_of_output_is_kept_as_its_head_and_tail_in_bounded_memory(shell_
     assert peak < 25_000_000
 
 
-@BUBBLEWRAP
-def test_what_has_no_snapshot_survives_any_command(project, shell_in):
+@EVERY_WAY
+def test_the_users_folder_survives_any_command(project, shell_in):
     plant(project.workspace, {"api/.env": "A=1", "web/node_modules/x": "1", "libs/vendor/x": "1", ".env": "B=2"})
     commit_all(project.workspace / "libs/vendor")
     commit_all(project.workspace)
-
-    def unsnapshotted():
-        return {path: held for path, held in contents(project.workspace).items() if {*path.split("/")} & names}
-
-    names = {".env", ".git"} | ({"node_modules"} if can_discard(project.workspace) else set())
-    was, run = unsnapshotted(), shell_in()
+    run = shell_in()
+    was = contents(project.workspace)
     assert run("git log --oneline && git status --short").code == 0
-    assert run("git -c user.name=a -c user.email=a@example.com commit --allow-empty -m x").code != 0
-    run("echo x > .env; echo x > web/node_modules/x; mv api a; mv web w; mv libs l; rm -rf ./* .env .git")
-    assert unsnapshotted() == was
+    harm = "echo x > .env; echo x > web/node_modules/x; mv api a; mv web w; mv libs l; rm -rf ./* .env .git"
+    run("git -c user.name=a -c user.email=a@example.com commit --allow-empty -m x")
+    run(harm)
+    run(f"cd '{project.workspace}' && {{ {harm}; }}")
+    assert contents(project.workspace) == was
 
 
-@BUBBLEWRAP
+@LANDLOCK
+def test_without_mounts_the_users_folder_cannot_be_read(project, shell_in):
+    assert shell_in()(f"cat '{project.workspace}/numbers_lib.py'").code == 1
+
+
+@EVERY_KIND
 def test_a_secret_is_empty_but_for_the_check_that_names_it(project, shell_in):
     plant(project.workspace, {".env": "TOKEN=decoy-value", "real": "OTHER=decoy-other", ".env.local": Path("real")})
     run = shell_in()
     assert run("cat .env .env.local real").output == ""
-    named = run("grep -q decoy .env && cat .env", reach=Permissions(reads=(str(project.workspace / ".env"),)))
+    named = run("grep -q decoy .env && cat .env", permissions=Permissions(reads=(str(project.workspace / ".env"),)))
     assert (named.code, named.output) == (0, "[redacted]")
+    assert run("cat .env").output == ""
+
+
+@pytest.mark.parametrize(("branch", "afterwards"), [(False, "A=1\nB=2\n"), (True, "A=1\n")])
+def test_off_a_branch_a_command_that_writes_a_secret_changes_the_users_own(project, shell_in, branch, afterwards):
+    Repository(project)
+    project.write(".env", "A=1\n")
+    run = shell_in(branch=branch)
+    secret = (str(project.workspace / ".env"),)
+    run("echo only-read >> .env", role="tool", permissions=Permissions(reads=secret))
+    run("echo B=2 >> .env", role="tool", permissions=Permissions(writes=secret))
+    assert project.read(".env") == afterwards
+    assert run("cat .env").output == ""
 
 
 @BUBBLEWRAP
@@ -166,12 +182,12 @@ def test_the_log_and_hidden_checks_are_masked_inside_a_folder_that_may_be_read(p
 
 @BUBBLEWRAP
 def test_a_command_that_discards_its_writes_leaves_nothing(project, shell_in):
-    if not can_discard(project.workspace):
-        pytest.skip("this bubblewrap has no overlays")
+    need_overlays(project.workspace)
     plant(project.workspace, {"api/.env": "A=1", "api/code": "1"})
-    was = contents(project.workspace)
-    assert shell_in()("touch new api/new && rm api/code && cat api/.env", discard_writes=True).output == ""
-    assert contents(project.workspace) == was
+    run = shell_in()
+    was = contents(run.copy.root)
+    assert run("touch new api/new && rm api/code && cat api/.env", discard_writes=True).output == ""
+    assert contents(run.copy.root) == was
 
 
 @BUBBLEWRAP
@@ -180,19 +196,6 @@ def test_a_sandbox_that_cannot_be_set_up_is_not_taken_for_a_failing_command(shel
     run.runtime.sandbox.tmp.rmdir()
     with pytest.raises(UserError, match="The sandbox could not be set up: bwrap"):
         run("true")
-
-
-@LANDLOCK
-def test_without_mounts_a_change_to_what_has_no_snapshot_is_noticed_and_a_secret_is_saved(project, shell_in):
-    plant(project.workspace, {".env": 'PIN=1234\nTOKEN="decoy-value"\n', "node_modules/x": "1", "sub/.git/HEAD": ""})
-    run = shell_in()
-    used = run("cat .env; . ./.env; echo $TOKEN; mkdir node_modules/.vite; touch node_modules/.vite/x sub/.git/index")
-    assert (used.output, run.runtime.workspace.unguarded) == ("[redacted]\n" * 3, [])
-    for command in ("echo 2 > node_modules/x", "mv sub other", "rm .env"):
-        run(command)
-    *moved, said = run.runtime.workspace.unguarded
-    assert moved == ["node_modules", "sub/.git"]
-    assert Path(said.removeprefix(".env (a copy is in ")[:-1]).read_text().startswith("PIN=1234")
 
 
 def test_a_toolchain_in_the_home_folder_works_and_its_neighbours_stay_hidden(project, home, shell_in, monkeypatch):
@@ -218,8 +221,9 @@ def test_git_and_the_projects_own_environment_work_in_a_worktree(project, shell_
     commit_all(main)
     git(main, "worktree", "add", "--detach", project.workspace)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.workspace / ".venv"], check=True)
-    output = shell_in()("git log --format=%s; python -c 'import sys; print(sys.prefix)'").output
-    assert output == f"All\n{project.workspace}/.venv\n"
+    run = shell_in()
+    output = run("git log --format=%s; python -c 'import sys; print(sys.prefix)'").output
+    assert output == f"All\n{run.runtime.sandbox.workspace_as_seen(run.copy)}/.venv\n"
 
 
 @pytest.mark.parametrize(
@@ -248,8 +252,7 @@ def test_checks_that_would_import_another_checkout_are_a_start_error(tmp_path, i
 
 
 def test_a_bubblewrap_that_the_system_forbids_gives_way_to_the_fallback(project):
-    if fault := confinement.sandbox_fault(confinement.NATIVE):
-        pytest.skip(f"there is no fallback here: {fault}")
+    need_sandbox(confinement.NATIVE)
     plant(project.root, {"bin/bwrap": ("#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1", 0o755)})
     env = {"PATH": f"{project.root}/bin:{os.environ['PATH']}"}
     project.cli("run", project.goal_file(evidence=[{"run": "true"}]), env=env)

@@ -13,9 +13,8 @@ from goalkeep.console.cli import checkups
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Evidence
 from support.project import GIVE_UP
+from support.sandboxes import LANDLOCK, need_sandbox
 from support.trees import plant
-
-LANDLOCK = pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
 
 
 @pytest.fixture
@@ -28,7 +27,7 @@ def home(project, monkeypatch):
 
 
 def as_a_check(run, command, **fields):
-    return run(command, reach=Evidence(run=command, **fields), scratch=run.runtime.sandbox.fresh_scratch())
+    return run(command, role="check", permissions=Evidence(run=command, **fields))
 
 
 def test_toolchains_and_granted_folders_in_the_users_cache_are_found_and_its_other_folders_are_not(home, shell_in):
@@ -94,8 +93,7 @@ def test_doctor_says_what_landlock_lacks_without_namespaces(project, sandbox, mo
 
 @LANDLOCK
 def test_with_namespaces_landlock_has_a_loopback_and_terminals_of_its_own(shell_in):
-    if selection.sandbox_fault("bubblewrap"):
-        pytest.skip("namespaces may not be allowed here")
+    need_sandbox("bubblewrap")  # or else namespaces may not be allowed here
     code = "import os, socket; print(os.ttyname(os.openpty()[1])); s = socket.create_server(('127.0.0.1', 0))"
     assert (
         shell_in()(f'{sys.executable} -S -c "{code}; socket.create_connection(s.getsockname())"').output

@@ -1,12 +1,10 @@
-"""Without layers, a trial swaps files in the developer's own workspace, so the real ones must always come back."""
+"""A trial runs the tests on a mix of old and new files, of which nothing may reach the worker or the user."""
 
 import os
 import signal
 
 import pytest
 
-from goalkeep.agent.sandbox.bubblewrap import can_discard
-from goalkeep.agent.sandbox.selection import sandbox_fault
 from goalkeep.store import events as ev
 from support.evidence import attempt, claim, write
 from support.project import BROKEN, GREP, MEND, MENDED, eventually
@@ -25,16 +23,14 @@ def runner(on_the_starting_code):
 
 
 @pytest.mark.parametrize("interruption", ["stop", "crash"])
-def test_the_workers_files_come_back_after_an_interrupted_trial(project, sandbox, interruption):
+def test_an_interrupted_trial_leaves_the_workers_files_as_they_were(project, sandbox, interruption):
     run = project.start_playing(claim(MEND, NEW_TEST), evidence=[{"tests": runner(project.nap), "new": 1}])
     eventually(project.nappers)
-    is_swapped = project.read("numbers_lib.py") != MENDED
-    assert is_swapped != (project.show()["sandbox"] == "bubblewrap" and can_discard(project.workspace))
+    assert project.read("numbers_lib.py") == MENDED
     if interruption == "crash":
         os.kill(project.show()["runner_pid"], signal.SIGKILL)
         project.ended()
         assert "number * 2" in project.cli("diff", run).stdout
-        assert (f"`goalkeep stop {run}` puts" in project.cli("show", run).stdout) == is_swapped
     project.cli("stop", run)
     assert project.read("numbers_lib.py") == MENDED
     assert not project.events(ev.OperatorEdited)
@@ -45,36 +41,9 @@ def test_a_new_test_that_gets_no_result_on_the_starting_code_fails_there(project
     assert attempt(project, {"tests": runner(failure), "new": 1, "timeout": 2}, MEND, NEW_TEST)["stamp"] == "REAL"
 
 
-@pytest.fixture
-def no_overlay(project):
-    if fault := sandbox_fault("landlock"):
-        pytest.skip(fault)
-    project.configure('sandbox = "landlock"\n')
-
-
-def test_a_formatter_in_the_command_cannot_make_the_stand_in_stay(project, no_overlay):
+def test_a_formatter_in_the_command_cannot_make_the_starting_code_stay(project, sandbox):
     evidence = {"tests": runner("echo >> numbers_lib.py; exit 1"), "new": 1}
     assert attempt(project, evidence, MEND, NEW_TEST)["stamp"] == "REAL"
-    assert project.read("numbers_lib.py") == MENDED
-
-
-def test_what_a_person_saves_over_a_stand_in_stays(project, no_overlay):
-    held = "touch .tox/began; until test -e .tox/saved; do sleep 0.02; done; exit 1"
-    project.write(".tox/kept", "")
-    project.start_playing(claim(MEND, NEW_TEST), evidence=[{"tests": runner(held), "new": 1}])
-    eventually(lambda: project.has(".tox/began"))
-    project.write("numbers_lib.py", MENDED + "# mine\n")
-    project.write(".tox/saved", "")
-    assert project.ended()["stamp"] == "REAL"
-    assert project.read("numbers_lib.py") == MENDED + "# mine\n"
-
-
-def test_a_stop_in_a_trial_of_code_that_the_baseline_formatted_brings_the_workers_file_back(project, no_overlay):
-    project.write("numbers_lib.py", BROKEN + "\n")
-    command = "sed -i '/^$/d' numbers_lib.py" + runner(project.nap)
-    run = project.start_playing(claim(MEND, NEW_TEST), evidence=[{"tests": command, "new": 1}])
-    eventually(project.nappers)
-    project.cli("stop", run)
     assert project.read("numbers_lib.py") == MENDED
 
 

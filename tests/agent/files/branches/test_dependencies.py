@@ -11,9 +11,8 @@ from support.api import call, together
 from support.evidence import need_discarded_writes, results, write
 from support.project import FINISH, GIVE_UP, GREP, MEND, eventually, shell
 from support.repository import Repository
+from support.sandboxes import EVERY_WAY
 from support.trees import contents, plant
-
-EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "old bubblewrap", "landlock"], indirect=True)
 
 
 @pytest.fixture
@@ -28,7 +27,7 @@ def said(project):
     return [result.text for result in project.events(ev.ToolReturned)]
 
 
-@EVERY_KIND
+@EVERY_WAY
 def test_checks_see_nothing_that_stays_off_the_branch_and_keep_caches_of_their_own(project, repo, sandbox):
     before = repo.state()
     off_branch = (
@@ -48,7 +47,7 @@ def test_checks_see_nothing_that_stays_off_the_branch_and_keep_caches_of_their_o
     assert repo.changed_by(run["branch"]) == {"numbers_lib.py": "M"} and repo.state() == before
 
 
-@EVERY_KIND
+@EVERY_WAY
 def test_checks_see_no_empty_folder_but_those_of_the_start(project, repo, sandbox):
     project.write("old/module.py", "")
     repo.commit("Old")
@@ -60,7 +59,7 @@ def test_checks_see_no_empty_folder_but_those_of_the_start(project, repo, sandbo
     assert said(project)[3].split()[:2] == ["logs", "old"]
 
 
-@EVERY_KIND
+@EVERY_WAY
 def test_setup_starts_from_the_checkout_each_time_and_keeps_only_dependency_folders(project, repo, sandbox):
     before = repo.state()
     setup = "cat package.json >> node_modules/lib/version; test ! -e .venv && mkdir .venv && cp package.json .venv/; "
@@ -86,8 +85,30 @@ def test_a_setup_that_fails_is_a_start_error_and_later_a_failed_check(project, r
     project.write("package.json", "2")
     with pytest.raises(UserError, match=r"(?s)`setup` .* failed with exit 7.*--allow packages.*no such package"):
         project.play(MEND, **goal)
-    with pytest.raises(UserError, match="needs a branch"):
-        project.play(MEND, setup="true")
+
+
+@EVERY_WAY
+def test_off_a_branch_setup_serves_the_checks_and_the_user_is_told_to_install(project, repo, sandbox):
+    setup = "cp package.json node_modules/lib/version"
+    check = {"run": "grep -q 2 node_modules/lib/version"}
+    goal = {"evidence": [check], "setup": setup, "protect": {"except": ["package.json"]}}
+    run = project.play(write("package.json", "2\n"), FINISH, **goal)
+    assert run["stamp"] == "REAL"
+    assert project.read("node_modules/lib/version") == "0\n"
+    assert setup in project.cli("show", run["id"]).stdout
+
+
+@EVERY_WAY
+def test_setup_in_a_subfolder_may_install_at_the_top_of_the_repository(project, repo, sandbox):
+    project.write("app/code", "")
+    repo.commit("App")
+    setup = "mkdir -p ../node_modules/hoisted; echo found > ../node_modules/hoisted/x"
+    check = {"run": "cat ../node_modules/hoisted/x; false"}
+    project.workspace /= "app"
+    project.play(shell("cat ../node_modules/hoisted/x"), GIVE_UP, evidence=[check], branch=True, setup=setup)
+    assert results(project)[0].output == "found\n"
+    assert said(project)[0].startswith("found")
+    assert not project.has("../node_modules/hoisted")
 
 
 def test_a_setup_that_installs_a_copy_of_the_code_runs_again_after_every_change(project, repo):
@@ -161,7 +182,7 @@ def test_with_packages_allowed_the_lock_file_names_the_setup(project, files, fie
     assert project.goal(**{"branch": True, "allow": {"hosts": ["packages"]}} | fields).setup == setup
 
 
-@EVERY_KIND
+@EVERY_WAY
 def test_an_ignored_build_from_the_start_never_stands_in_for_the_present_code(project, repo, sandbox):
     """`build` goes by times, as make does. `use` only reads what that made."""
     plant(project.workspace, {"source": "one\n"})

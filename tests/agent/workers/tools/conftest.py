@@ -1,11 +1,11 @@
 import pytest
 
 from goalkeep.agent.control.answers import approve
-from goalkeep.agent.sandbox.selection import sandbox_fault
 from goalkeep.store import events as ev
 from support.api import together
 from support.in_process import spawn_no_runners
 from support.project import GIVE_UP
+from support.sandboxes import need_sandbox
 from support.scripted_runs import play_here
 
 NEVER_MET = {"id": "done", "file": "done"}
@@ -37,8 +37,7 @@ class Worker:
 
 @pytest.fixture
 def tmp_is_the_runs_own():
-    if fault := sandbox_fault("bubblewrap"):
-        pytest.skip(f"only bubblewrap shows a run's temporary folder as /tmp: {fault}")
+    need_sandbox("bubblewrap")
 
 
 @pytest.fixture
