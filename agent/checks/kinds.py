@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from ...store.state.observation import normalise
+from ...store.state.step import normalise
 from ...store.text import count
 from ..files.grep import LARGEST_SEARCHED, grep
 from .check_run import CheckResult, CheckRun

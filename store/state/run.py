@@ -19,10 +19,9 @@ from .conversation import Conversation
 from .files import Checkpoint, FilesState
 from .met import MetStates
 from .milestones import Milestones
-from .observation import Observation
 from .operator import OperatorState
 from .setup import SetupState
-from .step import Step
+from .step import Observation, Step
 from .summary import S, Summary, begin
 from .worker import WorkerState
 

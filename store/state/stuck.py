@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from ..goal.contract import Stuck, Threshold
 from ..text import some
-from .observation import Observation
+from .step import Observation
 
 
 @dataclass

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goalkeep.store.goal.contract import Stuck, Threshold
-from goalkeep.store.state.observation import Observation, is_waiting
+from goalkeep.store.state.step import Observation, is_waiting
 from goalkeep.store.state.stuck import Streaks
 
 

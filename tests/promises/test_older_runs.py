@@ -21,6 +21,8 @@ PAY = {"name": "pay", "description": "Pay the fee", "argv": ["true"], "irreversi
 MEND = {"tool": "shell", "command": "sed -i 's/+ 2/* 2/' numbers_lib.py"}
 WEAKEN = {"tool": "shell", "command": "sed -i 's/double(5) == 10/True/' tests/test_numbers.py"}
 ADD_TEST = {"tool": "write", "path": "tests/test_new.py", "content": NEW_TEST}
+PLAN = {"tool": "shell", "command": "sed 's/+ 2/* 2/' numbers_lib.py > plan.local"}
+FOLLOW_PLAN = {"tool": "shell", "command": "cp plan.local numbers_lib.py"}
 ASK = {"tool": "escalate", "kind": "question", "message": "Which way?"}
 FINISH = {"tool": "finish", "summary": "Done."}
 
@@ -41,6 +43,12 @@ CASES = {
         "steps",
         ["replan", "--budget", "steps=9", "--reason", "More"],
     ),
+    "crash in a check, with an ignored file": (
+        [PLAN, FOLLOW_PLAN],
+        {"crash_before": "'checked', 1, 1,"},
+        "crashed",
+        RESUME,
+    ),
     "crash in the baseline": ([MEND], {"crash_before": "'checked'"}, "crashed", RESUME),
     "crash in a call": ([MEND], {"crash_before": "'tool_returned'"}, "crashed", RESUME),
     "crash in a check": ([MEND], {"crash_before": "'checked', 1, 1,"}, "crashed", RESUME),
@@ -49,17 +57,24 @@ CASES = {
     "crash after a trial": ([MEND, ADD_TEST], NEW_TESTS | {"crash_before": "'restored'.*put_back"}, "crashed", RESUME),
     "crash in an undo": ([MEND, WEAKEN], {"on_refusal": "undo", "crash_before": "'restored'"}, "crashed", RESUME),
 }
-PLACES = [(1, "bubblewrap"), (1, "landlock"), (2, "bubblewrap"), (2, "landlock"), (2, "branch")]
+PLACES = [
+    (1, "bubblewrap"),
+    (1, "landlock"),
+    (2, "bubblewrap"),
+    (2, "landlock"),
+    (2, "bubblewrap branch"),
+    (2, "landlock branch"),
+]
 USUAL = [
     ("refusal, approved", (2, "landlock")),
     ("sign-off", (1, "landlock")),
-    ("crash in a call", (2, "branch")),
+    ("crash in a call", (2, "landlock branch")),
     ("crash in a trial", (1, "bubblewrap")),
 ]
 
 
 def older_release(project, log_format, place):
-    sandbox = "bubblewrap" if place == "branch" else place
+    sandbox = place.split()[0]
     if fault := sandbox_fault(sandbox):
         pytest.skip(f"{sandbox} does not work here: {fault}")
     project.configure(f'sandbox = "{sandbox}"\n')
@@ -67,7 +82,7 @@ def older_release(project, log_format, place):
 
 
 def place_fields(where):
-    return {"branch": True} if where[1] == "branch" else {}
+    return {"branch": True} if "branch" in where[1] else {}
 
 
 def answer(project, command, *options):
@@ -82,7 +97,7 @@ def every(cases, usual):
 @pytest.mark.parametrize(("case", "where"), every(product(CASES, PLACES), USUAL), ids=str)
 def test_it_goes_on_and_can_be_rewound(project, case, where):
     calls, fields, left_as, command = CASES[case]
-    on_branch = where[1] == "branch"
+    on_branch = "branch" in where[1]
     repository = Repository(project)
     release = older_release(project, *where)
     git_settings = project.read(".git/config")

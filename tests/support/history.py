@@ -11,7 +11,7 @@ from goalkeep.agent import actions as act
 from goalkeep.agent.goals.file import make_goal
 from goalkeep.agent.loop.decide import decide
 from goalkeep.agent.models.metering.budget import worker_model
-from goalkeep.agent.workers.turns import AskModel, OpenConversation
+from goalkeep.agent.workers.rules import AskModel, OpenConversation
 from goalkeep.store import events as ev
 from goalkeep.store.prices import Usage
 from goalkeep.store.records import Call, Cost, FileChange, Layout, TreeDiff

@@ -10,11 +10,9 @@ import json
 import os
 import re
 import shutil
-import signal
 import sqlite3
 import sys
 import threading
-import time
 from contextlib import closing
 from dataclasses import replace
 from decimal import Decimal
@@ -25,7 +23,6 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 import pytest
 
 from goalkeep.agent.control.stopping import halt, lift_halt
-from goalkeep.agent.files.heartbeat import Heartbeat
 from goalkeep.store import events as ev
 from goalkeep.store.log.runs import list_runs
 from support.api import in_turn, together
@@ -33,6 +30,7 @@ from support.eventful import EventfulRun
 from support.in_process import spawn_no_runners
 from support.outside import DONE, DOUBLES, MENDING, OPENAI_KEY, Outside, bash
 from support.project import BROKEN, FINISH, KEY, MEND, TESTS, Project, eventually, shell
+from support.releases import Release
 from support.servers import WebServer
 
 ROOT = Path("/tmp/golden")  # it is stored in the events, so it says nothing of this machine
@@ -56,18 +54,13 @@ def eventful_run(project):
         EventfulRun(project).see_through()
 
 
-def crash_and_edit(project):
-    """A runner dies in a command, and the operator then changes a test. The run is left asking whose change it is."""
-    project.write("numbers_lib.py", BROKEN)
-    run = project.start(shell(project.nap))
-    eventually(project.nappers)
-    os.kill(project.show(run)["runner_pid"], signal.SIGKILL)
-    project.ended(run)
-    heartbeat = Heartbeat(project.home.run_folder(run) / "heartbeat")
-    eventually(lambda: time.time_ns() > heartbeat.stopped_by_ns() + 10**8)
-    project.write("tests/test_numbers.py", TESTS.replace("test_five", "test_ten"))
+def older_crash(project):
+    """The last release's runner dies in a command that changed a test. The run is left asking whose change it is."""
+    rename = {"tool": "shell", "command": "sed -i s/test_five/test_ten/ tests/test_numbers.py"}
+    run = Release(project, 2).play([rename], crash_before="'tool_returned'")
     project.cli("resume", run)
     assert project.ended(run)["status"] == "needs_human"
+    project.write("tests/test_numbers.py", TESTS)
 
 
 def queued_runs(project, patch, registry, forbidden):
@@ -147,8 +140,9 @@ def main(name):
         WebServer() as forbidden,
     ):
         private_words = forget_this_machine(project)
+        older_crash(project)
         eventful_run(project)
-        crash_and_edit(project)
+        project.write("numbers_lib.py", BROKEN)
         queued_runs(project, patch, registry, forbidden)
         watch_and_halt(project)
         save(project, Path(__file__).resolve().with_name(name), private_words)

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from goalkeep.store import events as ev
 from goalkeep.store.goal.contract import Stuck, Threshold
 from goalkeep.store.records import Call, Cost, FileChange
-from goalkeep.store.state.observation import Observation, normalise
-from goalkeep.store.state.step import Step
+from goalkeep.store.state.step import Observation, Step, normalise
 from goalkeep.store.state.stuck import RULES, Streaks
 
 REPLY = ev.Replied((), "tool_use", True, Cost(Decimal(0), 0))
