@@ -67,6 +67,8 @@ def picture(console: Console) -> str:
 
 def _segment(text: str, style: Style, column: int, row: int) -> Iterator[str]:
     colour, background = (one.get_truecolor().hex if one else "none" for one in (style.color, style.bgcolor))
+    if style.reverse:  # a scroll bar's thumb
+        colour, background = background, colour
     yield _rectangle(column, row, cell_len(text), 1, f'class="back" fill="{background}"')
     if style.underline:
         yield _rectangle(column, row + 0.92, cell_len(text), 0.05, f'fill="{colour}"')

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 from textual.app import App
@@ -44,7 +45,8 @@ class LogPool:
         result.set_running_or_notify_cancel()
         cancelled = threading.Event()
         name = "read" if cancellable else CHANGE_THREAD
-        threading.Thread(None, self._work, name, (job, result, cancelled), daemon=cancellable).start()
+        work = partial(self._work, job, result, cancelled)
+        threading.Thread(target=work, name=name, daemon=cancellable).start()
         try:
             return await asyncio.wrap_future(result)
         except asyncio.CancelledError:

@@ -43,6 +43,8 @@ class Paragraph(NamedTuple):
 
     def rows(self, width: int) -> list[Content]:
         room = max(width - self.lead.cell_length, 2)
+        if not self.fill and self.text.cell_length <= room and "\n" not in self.text.plain:
+            return [self.lead + self.text]
         first, *rest = self.text.fold(room) if self.exact else self.text.wrap(room)
         indent = Content.blank(self.lead.cell_length)
         rows = [self.lead + first, *(indent + piece for piece in rest)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from ....agent.control import answers, telling
 from ....store.log.database import Log
@@ -36,9 +37,8 @@ def approve(selection: Selection) -> Confirm:
 
     title, verb, reader = _APPROVALS[request.kind]
     note = Note(f"A note for {reader} (optional)", enter_confirms=False)
-    return Confirm(
-        f"{title} run {run.id}?", lambda _: _asked(run, request), verb, on_confirm, note, wide=not request.call
-    )
+    body = partial(_asked, run, request)
+    return Confirm(f"{title} run {run.id}?", body, verb, on_confirm, note, wide=not request.call)
 
 
 def deny(selection: Selection) -> Confirm:
@@ -51,12 +51,11 @@ def deny(selection: Selection) -> Confirm:
         return Done(f"Denied. Run {run.id} goes on under your note." if note.strip() else "")
 
     note = Note("What to do instead. With no note, the run is stopped")
-    return Confirm(
-        f"Deny for run {run.id}?", lambda _: _asked(run, request), "deny", on_confirm, note, wide=not request.call
-    )
+    body = partial(_asked, run, request)
+    return Confirm(f"Deny for run {run.id}?", body, "deny", on_confirm, note, wide=not request.call)
 
 
-def _asked(run: Run, request: Request) -> Iterator[Paragraph]:
+def _asked(run: Run, request: Request, _log: Log) -> Iterator[Paragraph]:
     """Shows what the run asks and why. Nothing is cut, and a command is shown character for character."""
     if request.signoff:
         yield from review(run, request.signoff)

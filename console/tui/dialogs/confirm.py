@@ -97,7 +97,8 @@ class Confirm(TextDialog[bool]):
                 self._answer_after_pause(event)
             else:
                 self.set_focus(self._field)
-                self._field.insert_text_at_cursor((pending.key if pending else "") + (event.character or ""))
+                first_letter = pending.key if pending else ""
+                self._field.insert_text_at_cursor(first_letter + (event.character or ""))
 
     def _answer_after_pause(self, event: events.Key) -> None:
         """Takes `y` or `n` for an answer only after a pause, since it may be the first letter of a note."""

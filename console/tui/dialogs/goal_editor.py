@@ -68,7 +68,8 @@ class GoalEditor(Dialog[None]):
     def _select_amount(self, cap: str) -> None:
         """Selects a cap's amount, so that typing a number replaces it."""
         rows = self._area.text.split("\n")
-        row = next(n for n in range(rows.index("[budget]"), len(rows)) if rows[n].startswith(f"{cap} = "))
+        names = [row.partition(" = ")[0] for row in rows]
+        row = names.index(cap, names.index("[budget]"))
         self._area.selection = text_area.Selection((row, len(f"{cap} = ")), (row, len(rows[row])))
         self.call_after_refresh(self._area.scroll_cursor_visible, center=True)
         self.say(f"The {cap} cap is spent. Type a larger one.", WARNING)

@@ -59,7 +59,8 @@ def _preview(log: Log, rows: list[RunRow], others: int) -> Iterator[Paragraph]:
     assert rows[0].result
     checkout = rows[0].result.checkout
     branch = Git(checkout).text("branch", "--show-current")
-    yield Paragraph(line("Onto ", (branch, "bold"), " in ", "a scratch copy" if rows[0].simulated else checkout))
+    place = "a scratch copy" if rows[0].simulated else checkout
+    yield Paragraph(line("Onto ", (branch, "bold"), f" in {place}"))
     together = ", together" if len(rows) > 1 else ""
     yield prose(f"The checks run again on today's files{together}. A run that passes becomes one commit.", MUTED)
     unclaimed = {row.id for row in rows if row.unclaimed}
@@ -88,9 +89,10 @@ def _run_land(home: Home, ids: list[str], on_progress: Callable[[str], None]) ->
                 on_progress(text)
         output.seek(0)
         try:
-            return [Landing(**entry) for entry in json.load(output)]
+            return [Landing(entry["id"], entry["landed"], entry["why"]) for entry in json.load(output)]
         except ValueError as error:
-            raise UserError("".join(last_lines).strip() or f"`goalkeep land` exited {process.returncode}.") from error
+            said = "".join(last_lines).strip()
+            raise UserError(said or f"`goalkeep land` exited {process.returncode}.") from error
 
 
 def _outcome(landings: list[Landing], rows: list[RunRow]) -> Done:

@@ -52,7 +52,11 @@ def picker(
 
 
 def _matching(choices: Sequence[Choice], query: str) -> list[Choice]:
-    found = [one for one in choices if all(word in f"{one.name} {one.about}".casefold() for word in query.split())]
+    found: list[Choice] = []
+    for choice in choices:
+        text = f"{choice.name} {choice.about}".casefold()
+        if all(word in text for word in query.split()):
+            found.append(choice)
     found.sort(key=lambda one: not one.name.casefold().startswith(query))
     return found[:MOST_SHOWN]
 

@@ -54,7 +54,8 @@ def raise_total(selection: Selection) -> Confirm:
     batch = [row for row in selection.table.rows if row.batch == run.summary.batch]
     others = [row for row in batch if row.reason == "total_usd" and row.id != run.id]
     spent = total_usd(batch)
-    suggested = caps.raised("usd", selection.table.total_caps.get(run.summary.batch or "", spent), spent)
+    old_cap = selection.table.total_caps.get(run.summary.batch or "", spent)
+    suggested = caps.raised("usd", old_cap, spent)
 
     def body(log: Log) -> Iterator[Paragraph]:
         cap = dollars(total_cap(log, run.summary.batch or "") or Decimal(0))

@@ -25,7 +25,8 @@ def review(run: Run, signoff: Signoff) -> Iterator[Paragraph]:
     for title, tests in signoff.tests.groups:
         yield GAP
         yield prose(f"{title} ({len(tests):,})", HEADING)
-        yield from verbatim("\n".join(tests[:MOST_TESTS]), GOOD if tests is signoff.tests.new else WARNING, "  ")
+        style = GOOD if tests is signoff.tests.new else WARNING
+        yield from verbatim("\n".join(tests[:MOST_TESTS]), style, "  ")
         if len(tests) > MOST_TESTS:
             yield prose(f"  and {len(tests) - MOST_TESTS:,} more", MUTED)
     yield from _diff("Changes to tests, manifests and configuration", signoff.protected, run)

@@ -50,8 +50,9 @@ def paint_headline(subject: Subject, row: RunRow, width: int, most_rows: int) ->
         lead = line(("↳ ", tag_style(row)))
         yield from clamp(Paragraph(result, lead), width, 2 if row.group == Group.NEEDS_YOU else 1)
     warnings = list(_warnings(subject, row))
+    rows_each = most_rows if len(warnings) > 1 else 2
     for text in warnings:
-        yield from clamp(warning(shorten(text, _LONGEST)), width, most_rows if len(warnings) > 1 else 2)
+        yield from clamp(warning(shorten(text, _LONGEST)), width, rows_each)
 
 
 def _status(row: RunRow, *details: Part) -> Paragraph:
@@ -63,7 +64,8 @@ def _activity(run: Run, row: RunRow, width: int) -> Content:
     """What a live run is doing, and for how long."""
     summary = run.summary
     seconds = max((datetime.now(UTC) - summary.activity_since).total_seconds(), 0)
-    clock = line((f"for {duration(seconds)}", f"bold {WARNING}" if seconds >= LONG_SILENCE else MUTED))
+    style = f"bold {WARNING}" if seconds >= LONG_SILENCE else MUTED
+    clock = line((f"for {duration(seconds)}", style))
     status = _status(row, (f"step {summary.spent.steps}", MUTED), summary.activity)
     doing = status.lead + status.text
     return spread(doing, clock, min(width, doing.cell_length + clock.cell_length + 1))

@@ -44,7 +44,7 @@ class Canvas(Widget):
         return len(self._rows if width == self.size.width else self._paint(width))
 
     def render_line(self, y: int) -> Strip:
-        return strip(self._rows[y] if y < len(self._rows) else BLANK, self.size.width, self.visual_style)
+        return render_row(self, self._rows, y)
 
 
 class Frame(Vertical):
@@ -72,8 +72,10 @@ def are_same(rows: Sequence[Content], others: Sequence[Content]) -> bool:
     return len(rows) == len(others) and all(map(Content.is_same, rows, others))
 
 
-def strip(row: Content, width: int, base: Style) -> Strip:
-    return _cached_strip(row, tuple(row.spans), width, base)  # contents compare by their text alone
+def render_row(widget: Widget, rows: Sequence[Content], index: int) -> Strip:
+    row = rows[index] if index < len(rows) else BLANK
+    spans = tuple(row.spans)  # part of the cache's key, since contents compare by their text alone
+    return _cached_strip(row, spans, widget.size.width, widget.visual_style)
 
 
 @lru_cache(maxsize=160)  # rows that scroll are drawn again and again

@@ -16,7 +16,7 @@ from textual.widget import Widget
 
 from ..log_pool import LogApp
 from ..styled import BLANK, FAINT, LIVE, MUTED, Paragraph, fit, line, prose
-from .canvas import are_same, strip
+from .canvas import are_same, render_row
 
 T = TypeVar("T")
 
@@ -48,8 +48,8 @@ class Pane(Widget):
 class ItemList(ScrollView, Pane, Generic[T], can_focus=True):  # pyright: ignore[reportIncompatibleMethodOverride]
     """Items of one height, with a cursor. A subclass paints those that are in view.
 
-    The items are replaced at each event. An OptionList or a DataTable would then measure all of them
-    and repaint every row, which doubles the time from an event to the screen.
+    The items are replaced at each event. An OptionList would then measure all of them and
+    repaint every row, which nearly doubles the time from an event to the screen.
     """
 
     BINDINGS = [*MOVE_KEYS, Binding("enter", "select", priority=True)]
@@ -77,9 +77,10 @@ class ItemList(ScrollView, Pane, Generic[T], can_focus=True):  # pyright: ignore
         self.items = items
         self.cursor = max(min(cursor, len(items) - 1), 0)
         self.virtual_size = Size(0, len(items) * self.item_height)
-        cursor_top = self.cursor * self.item_height
-        top = min(self.scroll_y + scroll_by, cursor_top)
-        self.scroll_y = max(top, cursor_top + self.item_height - self.size.height) if self.size else 0
+        if self.size:
+            cursor_at_top = self.cursor * self.item_height
+            cursor_at_bottom = cursor_at_top + self.item_height - self.size.height
+            self.scroll_y = max(min(self.scroll_y + scroll_by, cursor_at_top), cursor_at_bottom)
         self._redraw()
         self.post_message(self.Changed())
 
@@ -130,7 +131,7 @@ class ItemList(ScrollView, Pane, Generic[T], can_focus=True):  # pyright: ignore
         self._redraw()
 
     def render_line(self, y: int) -> Strip:
-        return strip(self._rows[y] if y < len(self._rows) else BLANK, self.size.width, self.visual_style)
+        return render_row(self, self._rows, y)
 
     def _redraw(self) -> None:
         rows = self._paint() if self.size else []
@@ -185,9 +186,7 @@ class Pager(ScrollView, Pane, can_focus=True):  # pyright: ignore[reportIncompat
         return len(self._rows)
 
     def render_line(self, y: int) -> Strip:
-        index = self.scroll_offset.y + y
-        row = self._rows[index] if index < len(self._rows) else BLANK
-        return strip(row, self.size.width, self.visual_style)
+        return render_row(self, self._rows, self.scroll_offset.y + y)
 
     def _wrap(self, width: int) -> None:
         if width and width != self._wrapped_to:
