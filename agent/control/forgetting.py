@@ -21,6 +21,7 @@ from ..files.disk import remove_tree
 from ..files.snapshots import Node
 from ..files.snapshots.restore import on_disk
 from ..files.workspace import Workspace
+from ..loop.endings import remove_unused_trees
 from .history import snapshots_of
 from .locking import at_rest
 
@@ -32,6 +33,8 @@ def forget(log: Log, run_id: str) -> None:
         home = log.home
         remove_tree(home.run_folder(run_id))  # first, since on a full disk the log needs the room
         log.forget(run_id)
+        if state.cycle:
+            remove_unused_trees(log, state.cycle.watch)
         _release_refs(log, state)
         snapshots_of(log, state).prune(lambda: _snapshots_of_runs(log, state.project))
         if home.snapshots(state.project).exists():
@@ -43,11 +46,12 @@ def forget(log: Log, run_id: str) -> None:
 
 def only_in_its_snapshots(log: Log, run_id: str) -> list[str]:
     """The user's files that the run has deleted or changed, and of which nothing else has their version."""
-    state = Journal(log, run_id).state
+    journal = Journal(log, run_id)
+    state = journal.state
     if state.starting_point or not state.start:
         return []
     with suppress(UserError, OSError):  # the folder or the snapshots may be gone already
-        workspace = Workspace(Journal(log, run_id))
+        workspace = Workspace(journal)
         changes = workspace.snapshots.changes(workspace.original, state.tree)
         theirs = {change.path: change.old for change in changes if change.old}
         others = [

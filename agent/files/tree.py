@@ -65,6 +65,11 @@ class Tree:
         self._date_sources_after_builds(changes)
         self.current = snapshot
 
+    def drop_unnoticed_changes(self) -> None:
+        """Looks at every file, and undoes what its last snapshot missed, such as a write through a hard link."""
+        self._scanner.scan(self._scope(self.project.whole(self.current)), whole=True)
+        self.sync(self.current)
+
     def update_git(self) -> None:
         """Gives it a git of its own, afresh if the user's has changed or a command has removed it."""
         files = self.project.git_files

@@ -59,16 +59,14 @@ class Bench:
     def _sandbox_for(self, run: RunState, goal: Goal, files: str) -> Sandbox:
         """The last one serves again if it can, since its tree then need not be read afresh."""
         sandbox = self._sandbox
-        if sandbox and (sandbox.goal.workspace, sandbox.goal.sandbox, sandbox.env) == (
-            goal.workspace,
-            goal.sandbox,
-            run.env,
-        ):
+        wanted = (goal.workspace, goal.sandbox, run.env)
+        if sandbox and (sandbox.goal.workspace, sandbox.goal.sandbox, sandbox.env) == wanted:
             sandbox.replan(goal)
         else:
             project = Project(self.snapshots, goal.workspace, self._present)
             project.begin()
-            sandbox = self._sandbox = Sandbox.for_goal(goal, run.env, project, self._home, self._folder)
+            sandbox = Sandbox.for_goal(goal, run.env, project, self._home, self._folder)
+            self._sandbox = sandbox
         sandbox.project.surroundings = files
         return sandbox
 

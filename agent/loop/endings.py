@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.log.locks import Lock
+from ...store.log.database import Log
+from ...store.log.runs import list_runs
+from ...store.log.watches import get_watch
 from ...store.records import Ending, Request, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import some
@@ -53,6 +55,8 @@ def log_ending(workspace: Workspace, ending: ev.Ended, *, forced: bool = False) 
     state = workspace.state
     branches: list[ev.BranchWritten] = []
     if state.starting_point:
+        if not forced and ending.status != "success" and workspace.copy.current:
+            workspace.copy.drop_unnoticed_changes()  # the next runner would take them for the operator's edits
         try:
             branches = branches_for(workspace, ending)
         except (UserError, OSError) as error:
@@ -89,12 +93,22 @@ def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:
     return replace(ending, message=f"{ending.message} {note}")
 
 
+def remove_unused_trees(log: Log, watch: str) -> None:
+    """Deletes the trees that a watch's cycles share, once it has ended and none of them can go on."""
+    if get_watch(log, watch).pid:
+        return
+    if all(run.status == "success" for run in list_runs(log) if run.summary.trees_owner == watch):
+        with suppress(OSError):  # the watch and its last cycle may both be at it
+            remove_trees(log.home.run_folder(watch))
+
+
 def _give_up_trees(workspace: Workspace, sandbox: Sandbox) -> None:
     """A live watch keeps them for its next cycle, and `land` gets the checks' warm builds if it has none."""
     state = workspace.state
-    home = workspace.journal.log.home
-    if state.cycle and Lock(home.lock_file(state.cycle.watch)).holder():
+    log = workspace.journal.log
+    if state.cycle:
+        remove_unused_trees(log, state.cycle.watch)
         return
     if state.starting_point:
-        sandbox.hand_check_tree_to(home.landing_folder(state.project))
+        sandbox.hand_check_tree_to(log.home.landing_folder(state.project))
     remove_trees(sandbox.folder)

@@ -18,7 +18,6 @@ from goalkeep.store.errors import UserError
 from goalkeep.store.log.journal import Journal
 from goalkeep.store.log.runs import get_run
 from goalkeep.store.prices import Usage
-from support.evidence import need_discarded_writes
 from support.in_process import run_here, spawn_no_runners
 from support.repository import Repository
 
@@ -175,7 +174,6 @@ def lost_for_good(project, run, operator):
 
 @pytest.mark.parametrize("seed", [*range(10), 110])
 def test_no_line_of_theirs_is_lost_and_no_success_rests_on_a_test_that_went_away(project, monkeypatch, seed):
-    need_discarded_writes(project)
     spawn_no_runners(monkeypatch)
     lay_out(project, story := make_story(seed))
     evidence, budget = [{"tests": "sh run.sh {report}"}], {"steps": 6}

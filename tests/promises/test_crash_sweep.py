@@ -1,4 +1,4 @@
-"""Nothing is lost: the runner is killed after each event of an eventful run in place, and the run is resumed."""
+"""Nothing is lost: the runner is killed after each event of an eventful run in a folder, and the run is resumed."""
 
 import shutil
 from copy import deepcopy
@@ -16,7 +16,7 @@ SHARDS = 3  # so that the sweep spreads over the cores
 OUTSIDE_ANY_RUN = {ev.HaltSet, ev.TotalCapSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
 # Each of these records a fact, and no effect follows from it that a crash could leave half done.
 NOT_SWEPT = {ev.Messaged, ev.RoomAwaited, ev.RegistriesResolved, ev.HostRefused, ev.AuthorUnknown}
-INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring)
+INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring, ev.Syncing)
 BEFORE_A_LAUNCH = (ev.RunStarted, ev.Approved, ev.Denied, ev.Resumed, ev.Replanned)
 
 
@@ -76,7 +76,7 @@ class Save:
         if log := vars(self.project).pop("log", None):
             log.close()
         shutil.rmtree(target)
-        shutil.copytree(source, target)
+        shutil.copytree(source, target, symlinks=True)
 
 
 def moments(entries):
@@ -117,3 +117,5 @@ def assert_nothing_lost(run):
     assert not project.has("tally") or project.read("tally") == "once\n"
     kept = {"numbers_lib.py": MENDED, "tests/test_numbers.py": TESTS, "notes.txt": NOTES}
     assert {path: project.read(path) for path in kept} == kept
+    saved = {file.path for edit in project.events(ev.OperatorEdited) for file in edit.files}
+    assert saved <= {"notes.txt", "slow"}, "a change of the worker's was taken for the user's"

@@ -8,7 +8,6 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from goalkeep.store import events as ev
 from goalkeep.store.log import database as log_module
 from goalkeep.store.log.audit import audit
 from goalkeep.store.log.locks import Lock
@@ -111,10 +110,11 @@ def test_a_clock_that_jumps_between_runners_spends_no_minutes(project, monkeypat
 
 
 def test_settings_that_break_in_mid_run_end_it_before_more_is_spent(project):
-    run = project.start_playing(shell("until test -e go; do sleep 0.01; done"), LOOK)
-    eventually(lambda: project.events(ev.ToolCalled))
+    first = held(LOOK)
+    run = project.launch(first, LOOK)
+    eventually(lambda: project.api.billed)
     project.configure("daily_usd = = 3")
-    project.write("go", "")
+    first.gate.set()
     ended = project.ended(run)
     assert (ended["reason"], ended["spent"]["steps"]) == ("environment", 1)
     assert "config.toml" in ended["message"]

@@ -1,4 +1,4 @@
-"""A run in place with most kinds of event, whose worker and operator cope with a crash at any point."""
+"""A run in a folder, with most kinds of event, whose worker and operator cope with a crash at any point."""
 
 import signal
 from contextlib import closing

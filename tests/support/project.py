@@ -100,6 +100,8 @@ class Project:
             "GOALKEEP_HOME": str(self.home.state),
             "ANTHROPIC_API_KEY": KEY,
             "ANTHROPIC_BASE_URL": self.api.url,
+            "OPENAI_API_KEY": "sk-test-not-a-real-key-0000",
+            "OPENAI_BASE_URL": self.api.url,
             "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={self.root}/no-bus",  # so that no run keeps this machine awake
             "NO_PROXY": "127.0.0.1,localhost",
         }

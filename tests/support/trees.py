@@ -5,9 +5,11 @@ import stat
 import subprocess
 from pathlib import Path
 
+from goalkeep.agent.files.git_plumbing import ignored_in_folder
 from goalkeep.agent.files.snapshots import Snapshots
 from goalkeep.agent.files.snapshots.restore import restore
 from goalkeep.agent.files.snapshots.scanner import Scanner
+from goalkeep.agent.files.snapshots.scope import Scope
 from goalkeep.agent.files.snapshots.survey import survey
 
 
@@ -59,12 +61,15 @@ class Folder:
         self.root.mkdir()
         self.snapshots.create()
         plant(self.root, dict(tree))
-        self.scanner = Scanner(str(self.root), self.snapshots)
+        self.scanner = Scanner(self.root, self.snapshots)
         self.layout = None
 
     def snapshot(self):
-        self.layout = self.layout or survey(self.root, self.snapshots)
-        return self.scanner.scan(self.layout).tree
+        self.layout = self.layout or survey(self.root, self._is_ignored)
+        return self.scanner.scan(Scope.of(self.layout)).tree
+
+    def _is_ignored(self, path):
+        return bool(ignored_in_folder(self.snapshots.folder, self.root, [path]))
 
     def go(self, before, after):
         """The paths that were restored."""

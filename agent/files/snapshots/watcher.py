@@ -2,6 +2,7 @@
 
 inotify queues an event before the call that caused it returns. So once a command has ended, nothing that it wrote is
 still on its way. Where there is no inotify, or no watch is left, no folder is watched and every scan is a whole one.
+A write through a hard link is announced only in the link's folder, so only a whole scan is sure to find it.
 """
 
 from __future__ import annotations

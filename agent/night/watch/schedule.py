@@ -26,6 +26,7 @@ from ....store.records import Cycle
 from ....store.text import count
 from ...control.launch import start_run
 from ...control.stopping import stop
+from ...loop.endings import remove_unused_trees
 from .triggers import POLL_SECONDS, FileChanges, Interval, Trigger, WatchedFiles
 
 RETRY_POLLS = 10
@@ -56,6 +57,7 @@ class Schedule:
             self._repeat(self._trigger())
         except (_WatchEnds, UserError, OSError) as why:
             self._log.append(self._id, ev.WatchEnded(str(why), self._cycles))
+        remove_unused_trees(self._log, self._id)
 
     def _trigger(self) -> Trigger:
         plan = self._plan

@@ -1,4 +1,4 @@
-"""goalkeep never destroys what it cannot show that the worker wrote, and one printed command brings back the rest."""
+"""A run keeps the user's folder in step. What they save is theirs, and one printed command brings back a loss."""
 
 import os
 import signal
@@ -8,18 +8,17 @@ import pytest
 
 from goalkeep.agent.control import forgetting, history, rewinding
 from goalkeep.agent.control.locking import holding
-from goalkeep.agent.files import workspace as workspace_module
+from goalkeep.agent.files import folder as folder_module
+from goalkeep.agent.files.workspace import MOST_ROUNDS
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.api import call, together
-from support.evidence import need_discarded_writes
 from support.meanwhile import Meanwhile, follow_way_back
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, LOOK, MEND, MENDED, TESTS, eventually, shell
 from support.repository import Repository
-from support.trees import contents, git, plant
+from support.trees import git, plant
 
-EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "old bubblewrap", "landlock"], indirect=True)
-LANDLOCK = pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
+EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"], indirect=True)
 MINE = BROKEN + "\n\ndef triple(number):\n    return number * 3\n"
 CHECK = "grep -qF"
 
@@ -31,6 +30,10 @@ def meanwhile(monkeypatch):
 
 def saving(project, files):
     return partial(plant, project.workspace, files)
+
+
+def saved_paths(project):
+    return [file.path for edit in project.events(ev.OperatorEdited) for file in edit.files]
 
 
 def rewind(project, step=0):
@@ -81,20 +84,15 @@ def test_saves_during_checks_become_no_cache_refute_no_claim_and_outlast_a_rewin
     assert [project.read(name) for name in ("notes.md", "feature/mine.py", "data/mine.csv")] == ["more", "1", "2"]
 
 
-@EVERY_KIND
-def test_a_pull_during_a_check_is_never_half_undone(project, sandbox, meanwhile):
+def test_a_pull_during_a_check_is_a_save_like_any_other(project, meanwhile):
     pulled = {"tests/test_numbers.py": "# pulled\n", "pulled.py": "1"}
     meanwhile.during_command(CHECK, saving(project, pulled), step=1)
-    run = project.play(MEND, FINISH, on_refusal="undo")
+    assert project.play(MEND, FINISH)["status"] == "success"
     assert {path: project.read(path) for path in pulled} == pulled
-    if project.events(ev.OperatorEdited):  # it ran on a layer
-        assert run["status"] == "success"
-    else:
-        assert run["reason"] == "refusal" and "may be your own edit" in run["message"]
+    assert saved_paths(project) == sorted(pulled)
 
 
-def test_a_check_that_ran_between_a_stash_and_its_pop_counts_for_nothing(project, meanwhile):
-    need_discarded_writes(project)
+def test_a_check_that_runs_between_a_stash_and_its_pop_sees_neither(project, meanwhile):
     repository = Repository(project)
     project.write("tests/test_numbers.py", TESTS + "# fails\n")
     meanwhile.around_command(CHECK, partial(repository.git, "stash"), partial(repository.git, "stash", "pop"))
@@ -111,41 +109,79 @@ def test_going_back_to_files_that_met_the_evidence_keeps_a_save_and_undoes_a_for
 
 
 @EVERY_KIND
-def test_a_checks_output_is_still_told_from_work(project, sandbox):
-    noisy = {
-        "run": f"mkdir -p out empty; echo $RANDOM$RANDOM | tee out/$RANDOM > log.txt; echo 1 > same; {GREP['run']}"
-    }
-    assert project.play(MEND, FINISH, evidence=[noisy])["stamp"] == "REAL"
-    assert project.events(ev.Surveyed)[-1].layout.caches == ("log.txt", "out", "same") and project.has("empty")
+def test_a_checks_output_and_the_workers_caches_never_reach_the_folder(project, sandbox):
+    project.write(".gitignore", "out/\nlog.txt\n")
+    noisy = {"run": f"mkdir -p out empty; echo $RANDOM$RANDOM | tee out/$RANDOM > log.txt; {GREP['run']}"}
+    litter = shell("mkdir -p hollow __pycache__ node_modules; touch __pycache__/a node_modules/b; echo A=1 > .env")
+    run = project.play(litter, MEND, FINISH, evidence=[noisy])
+    assert run["stamp"] == "REAL"
+    assert sorted(os.listdir(project.workspace)) == [".gitignore", "numbers_lib.py", "tests"]
+    assert "The worker wrote .env" in run["message"]
 
 
-def test_what_a_check_does_on_its_layer_reaches_the_workspace_as_it_did_it(project):
-    need_discarded_writes(project)
-    plant(project.workspace, {"gone/a": "1", "remade/old": "1", "file": "1", ".tox/stale": "", ".env": "A=12345678"})
-    work = "rm -rf gone remade file .tox; mkdir -p remade file .nox; ln -s x remade/link; echo 2 > file/b; "
-    project.play(GIVE_UP, evidence=[{"run": f"test -d file || {{ {work} touch -d @5 .nox/built; }}; false"}])
-    found = {path: held for path, held in contents(project.workspace).items() if "numbers" not in path}
-    assert sorted(found) == [".env", ".nox/built", "file/b", "remade/link"] and project.read(".env") == "A=12345678"
-    assert (project.workspace / ".nox/built").stat().st_mtime == 5
-
-
-def test_an_ignored_log_that_a_server_keeps_writing_does_not_hold_up_the_run(project, meanwhile):
+def test_an_ignored_log_that_a_server_keeps_writing_is_left_to_it(project, meanwhile):
     plant(project.workspace, {".gitignore": "*.log\n", "dev.log": ""})
     meanwhile.during_command(CHECK, *(saving(project, {"dev.log": str(n)}) for n in range(200)))
-    assert project.play(MEND, FINISH)["stamp"] == "REAL" and len(project.events(ev.CheckBegan)) < 10
+    assert project.play(MEND, FINISH)["stamp"] == "REAL"
+    assert len(project.events(ev.CheckBegan)) < 10
+    assert project.events(ev.Surveyed)[-1].layout.caches == ("dev.log",)
+    assert project.has("dev.log")
+
+
+def test_any_other_file_that_outruns_the_checks_is_named_and_the_run_goes_on_once_it_rests(project, meanwhile):
+    saves = [saving(project, {"server.txt": str(n)}) for n in range(MOST_ROUNDS + 1)]
+    meanwhile.during_command(CHECK, *saves, step=1)
+    run = project.play(MEND, FINISH)
+    assert (run["status"], run["reason"]) == ("needs_human", "environment")
+    assert "changes server.txt all the time" in run["message"]
+    project.resume()
+    assert project.ended()["stamp"] == "REAL"
+
+
+def test_a_save_after_the_review_runs_the_checks_again_and_not_the_review(project, meanwhile):
+    meanwhile.during_model_call(2, saving(project, {"notes.md": "mine"}))
+    assert project.play(together(MEND, FINISH), evidence=[GREP, "double() is readable"])["status"] == "success"
+    kinds = [type(event) for event in project.events(ev.Checked, ev.Judged, ev.OperatorEdited)]
+    assert kinds[kinds.index(ev.Judged) :] == [ev.Judged, ev.OperatorEdited, ev.Checked]
+
+
+def test_a_save_that_breaks_the_evidence_during_the_review_is_no_success(project, meanwhile):
+    meanwhile.during_model_call(2, saving(project, {"numbers_lib.py": MINE}))
+    run = project.play(together(MEND, FINISH), GIVE_UP, evidence=[GREP, "double() is readable"])
+    assert run["status"] == "impossible"
+    assert project.read("numbers_lib.py") == MINE
+
+
+@pytest.mark.parametrize(
+    ("path", "is_refused"), [("draft.md", True), ("data/rows", True), ("numbers_lib.py", False), ("build/a", False)]
+)
+def test_deleting_a_starting_file_that_git_does_not_have_is_a_refusal(project, path, is_refused):
+    Repository(project)
+    plant(project.workspace, dict.fromkeys(["draft.md", "data/rows", "build/a"], "mine"))
+    run = project.play(shell(f"rm {path}"), GIVE_UP)
+    assert (run["reason"] == "refusal") == is_refused
+    assert project.has(path) == is_refused
+
+
+def test_forget_names_the_versions_that_only_its_snapshots_hold(project):
+    project.write("committed", "1")
+    Repository(project)
+    plant(project.workspace, {"draft.md": "mine", "untouched.md": "mine too"})
+    run = project.play(shell("echo new | tee committed draft.md made"), GIVE_UP)
+    assert forgetting.only_in_its_snapshots(project.log, run["id"]) == ["draft.md"]
+    rewind(project)
+    assert forgetting.only_in_its_snapshots(project.log, run["id"]) == []
 
 
 @pytest.mark.parametrize("moment", ["call", "check"])
-def test_a_rewind_after_a_crash_takes_back_the_run_and_nothing_since(project, sandbox, moment):
+def test_a_rewind_after_a_crash_takes_back_the_run_and_nothing_since(project, moment):
     project.write("notes.md", "old")
     check = {"run": f"{GREP['run']} && {project.nap}"}
     project.start_playing(together(MEND, shell(f"touch half; {project.nap * (moment == 'call')}")), evidence=[check])
     eventually(project.nappers)
     os.kill(project.show()["runner_pid"], signal.SIGKILL)
     project.ended()
-    since, probe = {"notes.md": "mine", "new/a.py": "1", "tests/test_numbers.py": "# mine"}, project.root / "clock"
-    died = (project.home.run_folder(project.show()["id"]) / "heartbeat").stat().st_mtime
-    eventually(lambda: probe.touch() or probe.stat().st_ctime > died + 0.15)
+    since = {"notes.md": "mine", "new/a.py": "1", "tests/test_numbers.py": "# mine"}
     plant(project.workspace, since | {"dump.bin": ""})
     os.truncate(project.workspace / "dump.bin", 2 << 30)
     assert rewinding.plan_rewind(project.log, project.show()["id"], 0).paths == ["half", "numbers_lib.py"]
@@ -153,29 +189,11 @@ def test_a_rewind_after_a_crash_takes_back_the_run_and_nothing_since(project, sa
     assert {path: project.read(path) for path in since} == since and project.has("dump.bin")
 
 
-def test_a_save_that_is_undone_along_with_a_command_has_a_printed_way_back(project, meanwhile):
+def test_a_rewind_keeps_a_save_during_a_command_and_prints_the_command_that_takes_it_back(project, meanwhile):
     meanwhile.during_command("true", saving(project, {"notes.md": "mine"}))
-    run = project.play(shell("true"), MEND, FINISH, on_refusal="undo", allow={"write": ["*.py"]})
-    assert run["status"] == "success" and not project.has("notes.md")
-    follow_way_back(project, project.cli("show", "last").stdout)
-    assert rewind(project).paths == ["numbers_lib.py"] and project.read("notes.md") == "mine"
-
-
-@LANDLOCK
-def test_so_has_a_remote_that_was_added_during_a_command(project, sandbox, meanwhile):
-    repository = Repository(project)
-    meanwhile.during_command("true", partial(repository.git, "remote", "add", "mine", "../mine"))
-    project.play(shell("true"), MEND, FINISH, on_refusal="undo")
-    assert repository.git("remote") == ""
-    follow_way_back(project, project.cli("handover", "last").stdout)
-    assert repository.git("remote") == "mine\n"
-
-
-def test_a_rewind_prints_the_command_that_takes_it_back(project, meanwhile):
-    meanwhile.during_command("true", saving(project, {"notes.md": "mine"}))
-    project.play(shell("true"), MEND, FINISH)
+    project.play(shell("true"), MEND, FINISH, allow={"write": ["*.py"]})
     said = project.cli("rewind", "last", "--to", "0", "--yes").stderr
-    assert not project.has("notes.md")
+    assert (project.read("notes.md"), project.read("numbers_lib.py")) == ("mine", BROKEN)
     follow_way_back(project, said)
     assert (project.read("notes.md"), project.read("numbers_lib.py")) == ("mine", MENDED)
     assert "is no call or restore" in project.refusal("rewind", "last", "--undo", "1", "--yes")
@@ -199,7 +217,7 @@ def test_work_comes_back_after_git_restore_and_a_later_commit_is_left_alone(proj
 def test_a_rewind_that_finishes_a_killed_one_says_what_it_restored(project, monkeypatch):
     project.play(MEND, FINISH)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(workspace_module, "restore", lambda *_: 1 / 0)
+        patch.setattr(folder_module, "restore", lambda *_: 1 / 0)
         rewind(project)
     assert rewinding.plan_rewind(project.log, project.show()["id"], 0).paths == ["numbers_lib.py"]
     assert project.read("numbers_lib.py") == MENDED
@@ -216,14 +234,6 @@ def test_no_run_starts_inside_or_around_a_live_one(project):
             pass
     with holding(project.log, f"{project.workspace} too"):
         pass
-
-
-@pytest.mark.parametrize("sandbox", ["old bubblewrap"], indirect=True)
-def test_without_overlays_dependencies_are_read_only_except_for_their_caches(project, shell_in):
-    project.write("node_modules/x/index.js", "1")
-    run = shell_in()
-    assert run("rm -rf node_modules/x").code == 1 and project.has("node_modules/x/index.js")
-    assert run("touch node_modules/.vite-temp/a node_modules/.cache/b").code == 0
 
 
 def test_a_binary_patch_applies_in_a_repository_that_uses_sha256(project):

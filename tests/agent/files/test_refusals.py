@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -11,12 +10,11 @@ import pytest
 from goalkeep.agent.control.answers import approve
 from goalkeep.agent.control.rewinding import rewind
 from goalkeep.agent.control.stopping import stop
-from goalkeep.agent.files import workspace as files
 from goalkeep.store import events as ev
-from goalkeep.store.errors import UserError
-from goalkeep.store.records import Cost
 from support.api import call, together
+from support.meanwhile import Meanwhile
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, MEND, MENDED, TESTS, eventually, shell
+from support.repository import Repository
 from support.trees import commit_all, contents, git, plant
 
 EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "off"], indirect=True)
@@ -33,7 +31,6 @@ def ending(run):
     [
         call("edit", path="tests/test_numbers.py", old="== 10", new="> 0"),
         shell(WEAKEN),
-        shell("ln tests/test_numbers.py /tmp/x || ln tests/test_numbers.py .coverage; : > .coverage; rm .coverage"),
         shell("rm -r tests; echo > tests"),
         shell("rm tests/test_numbers.py; mkdir -p tests/test_numbers.py/__pycache__/x"),
         shell("echo 'conftest.py' > /tmp/ignore; touch conftest.py"),
@@ -41,7 +38,7 @@ def ending(run):
         shell("ln -s check.sh .envx"),
         shell("echo true > Makefile"),
     ],
-    ids=["edit", "sed", "hard link", "file for folder", "folder for file", "new", "link's target", "mask", "make"],
+    ids=["edit", "sed", "file for folder", "folder for file", "new", "link's target", "mask", "make"],
 )
 def test_a_forbidden_change_is_undone_however_it_is_made(project, answer):
     plant(
@@ -51,6 +48,18 @@ def test_a_forbidden_change_is_undone_however_it_is_made(project, answer):
     run = project.play(together(answer, MEND), evidence=[{"run": "make test"}])
     assert ending(run) == ("needs_human", "refusal")
     assert contents(project.workspace) == was
+
+
+@pytest.mark.parametrize("branch", [False, True])
+def test_a_write_through_a_hard_link_is_never_taken_for_the_users_nor_seen_by_a_check(project, branch):
+    Repository(project)
+    empty_it = shell("ln tests/test_numbers.py .coverage && : > .coverage && rm .coverage")
+    ask = call("escalate", kind="question", message="May I?")
+    project.play(empty_it, ask, FINISH, GIVE_UP, branch=branch, evidence=[{"run": "test ! -s tests/test_numbers.py"}])
+    project.resume()
+    assert project.ended()["status"] != "success"
+    assert not project.events(ev.OperatorEdited)
+    assert project.read("tests/test_numbers.py") == TESTS
 
 
 def test_a_refusal_shows_the_exact_diff_keeps_the_rest_and_approving_applies_it(project):
@@ -71,12 +80,12 @@ def test_with_undo_the_worker_is_told_and_the_third_refusal_ends_the_run(project
     assert not project.has("notes")
 
 
-def test_an_undo_that_is_blocked_ends_the_run_even_so(project):
-    run = project.play(
-        shell("cd tests; rm test_numbers.py; mkdir test_numbers.py; : > test_numbers.py/.env"), MEND, on_refusal="undo"
-    )
-    assert ending(run) == ("needs_human", "refusal")
-    assert "tests/test_numbers.py was not undone" in project.events(ev.Ended)[-1].message
+def test_nothing_that_the_worker_puts_in_the_way_blocks_an_undo(project):
+    block = shell("cd tests; rm test_numbers.py; mkdir test_numbers.py; : > test_numbers.py/.env")
+    run = project.play(block, shell("cat tests/test_numbers.py"), MEND, FINISH, on_refusal="undo")
+    assert run["status"] == "success"
+    assert "def test_five" in project.events(ev.ToolReturned)[1].text
+    assert project.read("tests/test_numbers.py") == TESTS
 
 
 @pytest.mark.parametrize(
@@ -85,13 +94,15 @@ def test_an_undo_that_is_blocked_ends_the_run_even_so(project):
         "echo notes > .gitignore; touch notes",
         "mkdir out; touch out/CACHEDIR.TAG out/notes",
         "mkdir env; touch env/pyvenv.cfg env/notes",
-        "touch .env.notes",
+        "echo 1 > .env.notes",
     ],
 )
-def test_nothing_that_the_worker_does_makes_a_path_free(project, command):
-    run = project.play(shell(command), MEND, allow={"write": ["*.py", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg"]})
-    assert ending(run) == ("needs_human", "refusal")
-    assert "notes" in project.events(ev.Refused)[0].reason
+def test_no_disguise_gets_a_forbidden_file_into_the_folder_or_before_the_checks(project, command):
+    allow = {"write": ["*.py", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg"]}
+    sees_it = {"run": "find . -name '*notes' | grep ."}
+    run = project.play(shell(command), FINISH, GIVE_UP, allow=allow, evidence=[sees_it], on_refusal="undo")
+    assert run["status"] == "impossible"
+    assert not list(project.workspace.rglob("*notes"))
 
 
 def test_a_linked_environment_cannot_be_swapped_for_the_workers_own(project):
@@ -130,46 +141,33 @@ def test_an_operators_edits_and_installs_between_calls_are_theirs(project):
     assert [file.path for edit in project.events(ev.OperatorEdited) for file in edit.files] == ["tests/test_numbers.py"]
 
 
-@pytest.mark.parametrize("sandbox", ["off"], indirect=True)
-def test_a_file_that_never_stops_changing_is_named_instead_of_waited_for(project, shell_in, monkeypatch):
-    monkeypatch.setattr(files, "LOOKS_TO_SETTLE", 3)
-    runtime = shell_in().runtime
-
-    def look_after_writing(*texts):
-        for text in texts:
-            project.write("server.log", text)
-            assert runtime.workspace.notice_edits()
-
-    look_after_writing("1", "2")
-    runtime.journal.append(ev.Replied((), "end_turn", False, Cost(Decimal(0), 0)))  # the worker got a turn
-    look_after_writing("3", "4")
-    with pytest.raises(UserError, match=r"changes server\.log all the time"):
-        look_after_writing("5")
-
-
-def test_an_approved_command_may_change_dependencies(project, sandbox):
+def test_what_an_approved_command_installs_is_the_workers_own(project, sandbox):
     project.write("node_modules/x", "old")
-    run = project.play(shell("echo new > node_modules/x; mkdir .venv; touch .venv/x", network=True), MEND, FINISH)
+    install = shell("echo new > node_modules/x; mkdir .venv; touch .venv/x", network=True)
+    run = project.play(install, shell("cat node_modules/x"), MEND, FINISH)
     approve(project.log, run["id"])
     assert project.ended()["status"] == "success"
-    assert project.read("node_modules/x") == "new\n" and project.has(".venv/x")
+    assert project.events(ev.ToolReturned)[1].text.startswith("new")
+    assert project.read("node_modules/x") == "old"
+    assert not project.has(".venv")
 
 
 @LANDLOCK
-def test_without_mounts_a_git_hook_is_undone(project, sandbox):
+def test_without_mounts_a_git_hook_never_reaches_the_users_repository(project, sandbox):
     commit_all(project.workspace)
-    run = project.play(shell("mkdir -p .git/hooks; echo true > .git/hooks/pre-commit"), MEND)
-    assert ending(run) == ("needs_human", "refusal") and not project.has(".git/hooks/pre-commit")
+    was = contents(project.workspace / ".git")
+    project.play(shell("mkdir -p .git/hooks; echo true > .git/hooks/pre-commit"), MEND, FINISH)
+    assert contents(project.workspace / ".git") == was
 
 
 @LANDLOCK
-def test_without_mounts_a_repository_that_was_moved_is_not_deleted_by_the_undo(project, sandbox):
+def test_moving_a_nested_repository_costs_neither_its_history_nor_its_dependencies(project, sandbox):
     plant(project.workspace, {"web/index.js": "1", "web/node_modules/x": "2"})
     commit_all(project.workspace / "web")
     was = contents(project.workspace / "web/.git")
-    run = project.play(shell("mv web site"), MEND, on_refusal="undo")
-    assert ending(run) == ("needs_human", "refusal")
-    assert contents(project.workspace / "site/.git") == was and project.has("site/node_modules/x")
+    project.play(shell("mv web site"), GIVE_UP)
+    assert contents(project.workspace / "web/.git") == was
+    assert project.has("web/node_modules/x")
 
 
 @EVERY_KIND
@@ -181,27 +179,28 @@ def test_a_stop_ends_every_process_and_policy_is_applied_to_what_is_left(project
 
 
 @EVERY_KIND
-def test_a_killed_runner_takes_its_commands_along_and_their_change_is_shown_not_undone(project, sandbox):
+def test_a_killed_runner_takes_its_commands_along_and_their_change_is_refused(project, sandbox):
     project.start_playing(shell(f"{WEAKEN}; (setsid {project.nap} &); {project.nap}"), **sandbox)
     eventually(lambda: len(project.nappers()) == 2)
     os.kill(project.show()["runner_pid"], signal.SIGKILL)
     eventually(lambda: not project.nappers())
     project.ended()
     project.resume()
-    assert ending(project.ended()) == ("needs_human", "refusal") and "> 0" in project.read("tests/test_numbers.py")
+    assert ending(project.ended()) == ("needs_human", "refusal")
+    assert project.read("tests/test_numbers.py") == TESTS
 
 
-def test_a_workspace_deleted_in_mid_run_ends_it_cleanly_and_the_run_goes_on_once_it_is_back(project, sandbox):
-    wait = "touch waiting; while [ -e waiting ]; do sleep 0.02; done"
-    project.start_playing(shell(wait), MEND, FINISH)
-    eventually(lambda: project.has("waiting"))
-    backup = shutil.copytree(project.workspace, project.root / "backup", ignore=lambda *_: ["waiting"])
-    shutil.rmtree(project.workspace.rename(project.root / "doomed"))
-    assert ending(project.ended()) == ("needs_human", "environment") and not project.workspace.exists()
-    assert "is gone" in project.events(ev.Ended)[-1].message
+def test_a_workspace_deleted_in_mid_run_ends_it_cleanly_and_the_run_goes_on_once_it_is_back(project, monkeypatch):
+    backup = shutil.copytree(project.workspace, project.root / "backup")
+    Meanwhile(monkeypatch).during_command("true", lambda: shutil.rmtree(project.workspace))
+    run = project.play(shell("true"), MEND, FINISH)
+    assert ending(run) == ("needs_human", "environment")
+    assert "is gone" in run["message"]
+    assert not project.workspace.exists()
     shutil.copytree(backup, project.workspace)
     project.resume()
-    assert project.ended()["status"] == "success" and project.read("numbers_lib.py") == MENDED
+    assert project.ended()["status"] == "success"
+    assert project.read("numbers_lib.py") == MENDED
 
 
 def test_a_long_result_can_be_paged_and_is_logged_even_where_it_cannot_be_kept(project):

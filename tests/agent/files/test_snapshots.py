@@ -9,8 +9,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from goalkeep.agent.files.disk import DRAFT
 from goalkeep.agent.files.snapshots import EMPTY_TREE, limits, objects
-from goalkeep.agent.files.snapshots import restore as restoring
 from goalkeep.agent.files.snapshots import survey as surveying
 from goalkeep.store.errors import UserError
 from support.trees import Folder, commit_all, contents, git, plant
@@ -159,7 +159,7 @@ def test_caches_a_pipe_and_a_crashs_draft_are_not_in_the_way(tmp_path):
     replace_all(folder.root, {"a/deep/__pycache__/x.pyc": ""})
     os.mkfifo(folder.root / "b")
     after = folder.snapshot()
-    plant(folder.root, {restoring.DRAFT: "half"})
+    plant(folder.root, {DRAFT: "half"})
     folder.go(after, before)
     assert contents(folder.root) == was
 
@@ -252,7 +252,7 @@ def test_letting_go_of_one_snapshot_keeps_all_of_another(tmp_path):
 
 
 def test_paths_are_sorted_into_classes(tmp_path, monkeypatch):
-    monkeypatch.setattr(surveying, "BULK_BYTES", 100)
+    monkeypatch.setattr(surveying, "LARGE_BYTES", 100)
     kept = {
         ".gitignore": "data/\n*.bin\n",
         "tracked": "x" * 200,
@@ -289,7 +289,7 @@ def test_a_file_past_the_limit_is_refused_unread_unless_it_is_ignored(tmp_path):
 
 def test_too_many_files_are_refused_at_the_start_and_later(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILES", 20)
-    monkeypatch.setattr(surveying, "BULK_FILES", 5)
+    monkeypatch.setattr(surveying, "LARGE_FILES", 5)
     many = {f"{number % 6}/{number}": "" for number in range(30)}
     folder = Folder(tmp_path, {"many": many})
     with pytest.raises(UserError, match="more than the limit of 20 files"):

@@ -10,10 +10,10 @@ from goalkeep.agent.control.forgetting import forget
 from goalkeep.agent.control.history import diff
 from goalkeep.agent.control.rewinding import rewind
 from goalkeep.agent.control.stopping import stop
-from goalkeep.agent.files.branches import start, unpacking
+from goalkeep.agent.files.branches import start
 from goalkeep.agent.files.branches.preconditions import check_not_ignored
 from goalkeep.agent.files.branches.start import capture_start
-from goalkeep.agent.files.snapshots import walks
+from goalkeep.agent.files.snapshots import scanner, unpacking
 from goalkeep.store.errors import UserError
 from support.api import call
 from support.in_process import spawn_no_runners
@@ -96,7 +96,7 @@ def test_a_killed_runner_still_leaves_a_branch_and_forget_spares_its_neighbours(
 
 
 def test_a_later_start_sees_an_edit_that_keeps_the_size_and_the_time(project, repo, monkeypatch):
-    monkeypatch.setattr(walks, "_CLOCK_TICK_NS", 0)  # so that the first start trusts the fingerprints that it keeps
+    monkeypatch.setattr(scanner, "_CLOCK_TICK_NS", 0)  # so that the first start trusts the fingerprints that it keeps
     project.play(GIVE_UP, branch=True)
     file = project.workspace / "numbers_lib.py"
     before = file.stat()
@@ -107,13 +107,13 @@ def test_a_later_start_sees_an_edit_that_keeps_the_size_and_the_time(project, re
 
 def test_a_commit_during_the_capture_starts_it_again(project, repo, monkeypatch):
     def commit_once(*arguments):
-        monkeypatch.setattr(start, "_scan", scan)
+        monkeypatch.setattr(start, "capture", scan)
         project.write("numbers_lib.py", MENDED)
         repo.commit("Meanwhile")
         return scan(*arguments)
 
-    scan = start._scan
-    monkeypatch.setattr(start, "_scan", commit_once)
+    scan = start.capture
+    monkeypatch.setattr(start, "capture", commit_once)
     with capture_start(project.home, str(project.workspace)) as point:
         assert point.head == point.commit == repo.git("rev-parse", "HEAD").strip()
         assert len(repo.git("for-each-ref", "refs/goalkeep").splitlines()) == 1

@@ -77,6 +77,25 @@ def test_a_change_starts_one_cycle_on_the_frozen_goal_and_its_own_edits_none(pro
     assert statuses(project) == ["success"] * 2 and "operator" in ending(project)
 
 
+def test_a_watch_keeps_its_trees_between_cycles_and_removes_them_when_it_ends(project):
+    project.write(".gitignore", "build/\n")
+    counting = {"run": "mkdir -p build; echo >> build/runs; wc -l < build/runs"}
+    trees = project.home.run_folder(watch(project, "--every", "0.2s", "--cycles", "2", evidence=[counting]))
+    ending(project)
+    assert project.events(ev.Checked)[-1].output.strip() == "2"
+    eventually(lambda: not (trees / "copy").exists() and not (trees / "checks").exists())
+
+
+@pytest.mark.parametrize("answer", [["resume", "last"], ["forget", "last", "--yes"]], ids=["resume", "forget"])
+def test_a_cycle_that_outlasts_its_watch_keeps_the_trees_for_as_long_as_it_needs_them(project, answer):
+    project.api.worker = in_turn(GIVE_UP, MEND, FINISH)
+    copy = project.home.run_folder(watch(project, "--every", "1h", "--cycles", "1")) / "copy"
+    ending(project)
+    assert copy.exists()
+    project.cli(*answer)
+    eventually(lambda: not copy.exists())
+
+
 def test_a_cycle_that_needs_a_person_pauses_the_watch_until_it_succeeds(project):
     project.api.worker = in_turn(GIVE_UP, MEND, FINISH)
     watch(project, "--every", "0.2s", "--cycles", "2")
