@@ -68,7 +68,8 @@ def raise_total(log: Log, run: Run, usd: Decimal) -> None:
 
 
 def why_not_resume(run: Run) -> str | None:
-    ending, pending = run.summary.ending, run.summary.pending
+    ending = run.summary.ending
+    pending = run.summary.pending
     if run.is_under_way:
         return f"Run {run.id} is already {run.status}, so there is nothing to resume."
     if run.status == "success":

@@ -23,11 +23,10 @@ def diff(log: Log, summary: Summary, step: int | None = None, limit: int = -1) -
     """The patch of the whole run or of one step. With a limit in bytes it is for reading, not for `git apply`."""
     snapshots = snapshots_of(log, summary)
     with reading_snapshots(summary), snapshots.in_use():
-        before, changes = (
-            _changes_of_run(log, snapshots, summary)
-            if step is None
-            else _changes_of_step(log, snapshots, summary, step)
-        )
+        if step is None:
+            before, changes = _changes_of_run(log, snapshots, summary)
+        else:
+            before, changes = _changes_of_step(log, snapshots, summary, step)
         patch = snapshots.patch(before, snapshots.patched(before, changes), limit) if changes else b""
         return snapshots.with_sha256_ids(patch) if b"\nGIT binary patch\n" in patch and _uses_sha256(summary) else patch
 

@@ -54,9 +54,11 @@ def land(log: Log, run_ids: Sequence[str], say: Callable[[str], None] = lambda _
 
 
 def _preview(git: Git, checkout: Checkout, candidates: Sequence[Candidate]) -> list[Preview]:
-    train, previews = MergeTrain(git, checkout.head, candidates), list[Preview]()
+    train = MergeTrain(git, checkout.head, candidates)
+    previews: list[Preview] = []
     for candidate in candidates:
-        run, tip_before = candidate.run, train.tip
+        run = candidate.run
+        tip_before = train.tip
         landing = train.add(candidate)
         is_passed_over = landing.landed and run.id not in train.accepted
         if run.result and not is_passed_over:

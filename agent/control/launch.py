@@ -92,7 +92,8 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool, folder: str = "") -
         raise UserError("goalkeep is halted, so no run starts or continues. `goalkeep halt --off` lifts that.")
     if not settings.enabled:
         raise UserError(f"`enabled = false` in {log.home.settings_file}, so no run starts or continues.")
-    if not Path(folder := folder or goal.workspace).is_dir():
+    folder = folder or goal.workspace
+    if not Path(folder).is_dir():
         raise UserError(f"The workspace {folder} is not a folder.")
     if not shutil.which("git"):
         raise UserError("git is not installed, and goalkeep makes its diffs with it.")

@@ -17,7 +17,7 @@ from ...store.state.run import fold
 from ...store.state.summary import Summary
 from ..files.branches.result import update_branch
 from ..files.folder import Folder
-from ..files.reverting import paths_to_rewind, rewind_to
+from ..files.reverting import Revert, paths_to_rewind, rewind_to
 from ..files.snapshots import EMPTY_TREE, Change
 from ..files.workspace import Workspace
 from .history import checkpoint_at, reading_snapshots, snapshots_of
@@ -32,18 +32,14 @@ class Rewind(NamedTuple):
 def plan_rewind(log: Log, run_id: str, step: int) -> Rewind:
     """What `rewind` would do. It changes none of the user's files."""
     with _rewinding(log, run_id) as workspace:
-        checkpoint = checkpoint_at(workspace.state, step)
-        now = present_files(workspace, paths_to_rewind(workspace, checkpoint))
-        changes, kept = rewind_to(workspace, checkpoint, now)
-        return Rewind([change.path for change in changes], kept)
+        changes, kept = _to_step(workspace, step)
+        return Rewind(_paths_to_write(workspace, changes), kept)
 
 
 def rewind(log: Log, run_id: str, step: int) -> Rewind:
     """Restores the files as they were after a step, except those that the operator has edited since."""
     with _rewinding(log, run_id) as workspace:
-        checkpoint = checkpoint_at(workspace.state, step)
-        now = present_files(workspace, paths_to_rewind(workspace, checkpoint))
-        changes, kept = rewind_to(workspace, checkpoint, now)
+        changes, kept = _to_step(workspace, step)
         done = _apply(workspace, "rewind", changes)
         update_branch(workspace, f"The files were rewound to {f'step {step}' if step else 'the start'}.")
         return Rewind(done.paths, [*kept, *done.kept])
@@ -53,7 +49,7 @@ def plan_undo(log: Log, run_id: str, event: int) -> Rewind:
     """What `undo` would do. It changes none of the user's files."""
     with _rewinding(log, run_id) as workspace:
         _, changes = _before_event(workspace, event)
-        return Rewind([change.path for change in changes], [])
+        return Rewind(_paths_to_write(workspace, changes), [])
 
 
 def undo(log: Log, run_id: str, event: int) -> Rewind:
@@ -89,9 +85,23 @@ def _rewinding(log: Log, run_id: str) -> Generator[Workspace]:
         yield finish_interrupted(journal)
 
 
+def _to_step(workspace: Workspace, step: int) -> Revert:
+    checkpoint = checkpoint_at(workspace.state, step)
+    return rewind_to(workspace, checkpoint, present_files(workspace, paths_to_rewind(workspace, checkpoint)))
+
+
+def _paths_to_write(workspace: Workspace, changes: list[Change]) -> list[str]:
+    """Those of the changes, and those that a crash has kept from the user's folder so far."""
+    state = workspace.state
+    behind = (
+        [] if state.starting_point else workspace.scope.changes(workspace.snapshots, state.files.folder, state.tree)
+    )
+    return sorted({change.path for change in (*changes, *behind)})
+
+
 def _apply(workspace: Workspace, purpose: Purpose, changes: list[Change]) -> Rewind:
     """Logs the operator's edits at these paths, makes the changes, and writes them to the user's folder."""
-    paths = {change.path for change in changes}
+    paths = set(_paths_to_write(workspace, changes))
     folder = None if workspace.state.starting_point else Folder(workspace)
     if folder:
         folder.sync_paths(paths, write=False)
@@ -101,9 +111,10 @@ def _apply(workspace: Workspace, purpose: Purpose, changes: list[Change]) -> Rew
     due = [change for change in changes if find(workspace.state.tree, change.path) == change.old]
     if due:
         workspace.restore(purpose, workspace.diff_by(due))
-    blocked = folder.sync_paths(()) if folder else []
-    restored = {change.path for change in due}.difference(blocked)
-    return Rewind(sorted(restored), sorted(paths - restored))
+    kept = {change.path for change in changes} - {change.path for change in due}
+    if folder:
+        kept.update(folder.sync_paths(()))
+    return Rewind(sorted(paths - kept), sorted(kept))
 
 
 def _before_event(workspace: Workspace, seq: int) -> tuple[Purpose, list[Change]]:

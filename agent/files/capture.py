@@ -16,7 +16,7 @@ from ...store.git import Git
 from ...store.records import Layout
 from .git_plumbing import ignored_in_folder
 from .own_git import GitFiles, read_git_files
-from .path_classes import is_within, topmost
+from .path_classes import CACHE_FOLDERS, is_within, topmost
 from .snapshots import Change, Node, Snapshots
 from .snapshots.scanner import Scanner
 from .snapshots.scope import Scope
@@ -89,7 +89,11 @@ def own_repository(checkout: Path) -> Git | None:
 def git_files_for(git: Git, layout: Layout) -> GitFiles:
     nested = [path.removesuffix("/.git") for path in layout.repositories]
     withheld = {*layout.secrets, *layout.caches, *nested}
-    files = read_git_files(git, lambda path: is_within(path, withheld))
+
+    def is_withheld(path: str) -> bool:
+        return is_within(path, withheld) or not CACHE_FOLDERS.isdisjoint(path.split("/"))
+
+    files = read_git_files(git, is_withheld)
     # Without mounts these are symlinks, which a pattern such as `data/` does not match.
     files["info/exclude"] += b"".join(os.fsencode(f"/{name}\n") for name in layout.large_ignored)
     return files

@@ -27,7 +27,7 @@ class Candidate:
 def why_not_land(run: Run) -> str | None:
     """Why a run cannot land, as far as the log tells."""
     if not run.summary.starting_point:
-        return f"Run {run.id} worked in place and not on a branch, so it has nothing to land."
+        return f"Run {run.id} worked in your folder and not on a branch, so it has nothing to land."
     if run.status != "success":
         return f"Run {run.id} cannot land: its status is {run.status}, and only a success lands."
     return None
@@ -38,7 +38,8 @@ def find_candidates(log: Log, run_ids: Sequence[str]) -> tuple[Git, list[Candida
     runs = [get_run(log, run_id) for run_id in dict.fromkeys(run_ids)]
     if why := next(filter(None, map(why_not_land, runs)), None):
         raise UserError(why)
-    first, checkout = runs[0], runs[0].summary.project
+    first = runs[0]
+    checkout = first.summary.project
     if other := next((run for run in runs if run.summary.project != checkout), None):
         raise UserError(
             f"Run {first.id} is of {checkout}, and run {other.id} of {other.summary.project}. "

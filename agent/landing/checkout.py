@@ -30,9 +30,11 @@ class Checkout(NamedTuple):
 def read_checkout(git: Git, own_output: Collection[str] = ()) -> Checkout:
     """Reads the checkout, or raises if git could not fast-forward it. goalkeep is printing to `own_output`."""
     git.check_nothing_unfinished()
-    if not (branch := git.branch()):
+    branch = git.branch()
+    if not branch:
         raise UserError(f"HEAD is detached in {git.folder}. Choose the branch to land on with `git switch`.")
-    if not (head := git.head()):
+    head = git.head()
+    if not head:
         raise UserError(f"The current branch of {git.folder} has no commit, so there is nothing to land on.")
     _check_unlocked(git, branch)
     status = git.status() + [(path, " M") for path in _hidden_changes(git, head)]
@@ -69,7 +71,8 @@ def check_nothing_in_the_way(git: Git, checkout: Checkout, run: str, changes: Ma
 def _hidden_changes(git: Git, head: str) -> list[str]:
     """The changed files that `git status` passes over, since they are marked skip-worktree or assume-unchanged."""
     marked = [row[2:] for row in git.fields("ls-files", "-v", "-z") if row[0] in "Ssh"]
-    if not (present := [path for path in marked if (git.folder / path).is_file()]):
+    present = [path for path in marked if (git.folder / path).is_file()]
+    if not present:
         return []
     with scratch_index(git) as (scratch, _):
         scratch.run("read-tree", head)

@@ -52,7 +52,9 @@ class Expectations:
     """Judges one test command's report. `runs` are landing together, and `in_checkout` is its report without them."""
 
     def __init__(self, item: Evidence, runs: Sequence[RunTests], in_checkout: Tests) -> None:
-        self._item, self._runs, self._in_checkout = item, runs, in_checkout
+        self._item = item
+        self._runs = runs
+        self._in_checkout = in_checkout
         passed = {test for run in runs for tests in run.at_end.values() for test in _with(tests, "passed")}
         broken = _with(in_checkout, *BROKEN)
         self.failing_anyway = {test for test in broken if not _covers_any(test, in_checkout, passed)}
@@ -75,7 +77,8 @@ class Expectations:
 
     def _only_in_the_runs(self) -> list[str]:
         """The tests that the runs had passing and the checkout does not run, unless the user has taken them away."""
-        command, in_checkout = self._item.subject, cases(self._in_checkout, *RAN)
+        command = self._item.subject
+        in_checkout = cases(self._in_checkout, *RAN)
         passed = sorted({function for run in self._runs for function in cases(run.at_end.get(command, {}), "passed")})
         added = {function for run in self._runs for function in run.added(command)}
         unloaded = _with(self._in_checkout, "uncollected") if self._in_checkout else ["."]  # no report shows nothing

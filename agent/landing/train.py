@@ -40,7 +40,8 @@ def build_train(git: Git, head: str, candidates: Sequence[Candidate], check: Che
         train = MergeTrain(git, head, candidates, check, fragile)
         for candidate in candidates:
             train.add(candidate)
-        if not (broken := train.check_tip()):
+        broken = train.check_tip()
+        if not broken:
             return train
         fragile |= broken
 
@@ -59,8 +60,10 @@ class MergeTrain:
         self.tip = head
         self.accepted: list[str] = []
         self.failures: dict[str, str] = {}  # why each run conflicted or failed
-        self._git, self._landed_before = git, landed_in_head(git, candidates)
-        self._check, self._fragile = check, fragile
+        self._git = git
+        self._landed_before = landed_in_head(git, candidates)
+        self._check = check
+        self._fragile = fragile
         self._landings: list[Landing] = []
         self._notes = defaultdict[str, list[str]](list)
 
@@ -83,7 +86,8 @@ class MergeTrain:
         return {run for run, recheck in rechecks.items() if recheck.failure}
 
     def _try(self, candidate: Candidate) -> Landing:
-        run, result = candidate.id, candidate.run.result
+        run = candidate.id
+        result = candidate.run.result
         if run in self._landed_before:
             return Landing(run, True, "It had landed before.")
         if result is None or changed_nothing(self._git, candidate.run):

@@ -133,8 +133,9 @@ class Schedule:
             raise _WatchEnds(f"The workspace {self._plan.goal.workspace} is gone.")
 
     def _why_stop(self) -> str | None:
-        if stop := next(self._log.events(self._id, ev.StopRequested), None):
-            return stop.why
+        request = next(self._log.events(self._id, ev.StopRequested), None)
+        if request:
+            return request.why
         if is_halted(self._log):
             return "Stopped by `goalkeep halt`."
         return "Stopped by a signal to the watch." if self._signalled else None

@@ -46,9 +46,11 @@ def rewind(project, step=0):
 def test_a_call_does_not_write_over_an_edit_that_the_worker_has_not_seen(project, meanwhile, answer):
     meanwhile.during_model_call(2, saving(project, {"numbers_lib.py": MINE}))
     project.play(LOOK, answer, GIVE_UP)
-    result = project.events(ev.ToolReturned)[1]
-    assert project.read("numbers_lib.py") == MINE and project.has("other") == (answer != MEND)
-    assert not result.ok and "edited numbers_lib.py" in result.text and not project.events(ev.Refused)
+    assert project.read("numbers_lib.py") == MINE
+    assert project.has("other") == (answer != MEND)
+    assert [edit.conflicts for edit in project.events(ev.OperatorEdited)] == [("numbers_lib.py",)]
+    assert "numbers_lib.py" in project.events(ev.Told)[-1].text
+    assert not project.events(ev.Refused)
 
 
 def test_nor_does_one_that_waited_behind_an_approval(project):
@@ -115,7 +117,7 @@ def test_a_checks_output_and_the_workers_caches_never_reach_the_folder(project, 
     litter = shell("mkdir -p hollow __pycache__ node_modules; touch __pycache__/a node_modules/b; echo A=1 > .env")
     run = project.play(litter, MEND, FINISH, evidence=[noisy])
     assert run["stamp"] == "REAL"
-    assert sorted(os.listdir(project.workspace)) == [".gitignore", "numbers_lib.py", "tests"]
+    assert sorted(path.name for path in project.workspace.iterdir()) == [".gitignore", "numbers_lib.py", "tests"]
     assert "The worker wrote .env" in run["message"]
 
 
@@ -142,7 +144,7 @@ def test_a_save_after_the_review_runs_the_checks_again_and_not_the_review(projec
     meanwhile.during_model_call(2, saving(project, {"notes.md": "mine"}))
     assert project.play(together(MEND, FINISH), evidence=[GREP, "double() is readable"])["status"] == "success"
     kinds = [type(event) for event in project.events(ev.Checked, ev.Judged, ev.OperatorEdited)]
-    assert kinds[kinds.index(ev.Judged) :] == [ev.Judged, ev.OperatorEdited, ev.Checked]
+    assert kinds[kinds.index(ev.OperatorEdited) - 1 :] == [ev.Judged, ev.OperatorEdited, ev.Checked]
 
 
 def test_a_save_that_breaks_the_evidence_during_the_review_is_no_success(project, meanwhile):
