@@ -56,7 +56,7 @@ def start_agent(context: WorkerContext) -> RunningAgent:
         reads=program.reads(executable),
         own=start.folder,
     )
-    return RunningAgent(program, process, state.conversation.opening.tools)
+    return RunningAgent(program, process, port, state.conversation.opening.tools)
 
 
 def _free_port(goal: Goal) -> int:

@@ -26,8 +26,8 @@ class Exit(NamedTuple):
 
 
 class RunningAgent:
-    def __init__(self, program: Program, process: Confined, tools: Sequence[Json]) -> None:
-        """Serves the process's listeners, and offers it these tools through MCP."""
+    def __init__(self, program: Program, process: Confined, port: int, tools: Sequence[Json]) -> None:
+        """Serves the gateway on this port of the process, and offers it these tools through MCP."""
         self.program = program
         self._process = process
         self.pending: PendingRequest | None = None  # the request whose turn it is
@@ -36,7 +36,7 @@ class RunningAgent:
         self._next = SimpleQueue[PendingRequest | Exit | UserError]()
         self._frozen: list[int] = []
         self._is_closed = False
-        self._gateway = Gateway(process.listeners.values(), Mcp(tools), self._next.put)
+        self._gateway = Gateway([process.listeners[port]], Mcp(tools), self._next.put)
         self._waiter = threading.Thread(target=self._wait, daemon=True)
         self._waiter.start()
 

@@ -21,6 +21,7 @@ from goalkeep.store.log.runs import find_run
 from support.api import Answer, call, in_turn, together
 from support.outside import DONE, MENDING, OPENAI_KEY, Outside, bash
 from support.project import KEY, MENDED, TESTS, eventually
+from support.servers import WebServer
 
 MEND = bash(MENDING)
 either_api = pytest.mark.parametrize("api", ["messages", "responses"])
@@ -294,3 +295,10 @@ def test_doctor_tries_a_program_at_no_cost(outside, project):
     assert "works" in project.cli("doctor", "--agent", "small").stdout
     assert "FAREWELL" in project.cli("doctor", "--agent", "broken", code=1).stdout
     assert outside.api.headers == []
+
+
+def test_its_commands_reach_an_allowed_host_and_not_the_gateway_in_its_place(outside):
+    with WebServer() as server:
+        visit = bash(f"for _ in 1 2 3 4; do curl -s http://127.0.0.1:{server.port}/; done")
+        outside.play(visit, MEND, DONE, allow={"hosts": [f"localhost:{server.port}"]})
+    assert len(server.requests) == 4
