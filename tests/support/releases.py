@@ -36,13 +36,13 @@ from goalkeep.agent.control.launch import start_run
 from goalkeep.agent.watch.starting import start_watch
 from goalkeep.store.events import WatchStarted
 
-folder, document, script = json.loads(sys.argv[1])
+folder, document, script, is_watch = json.loads(sys.argv[1])
 log = Log(Home.locate())
 goal = make_goal({"objective": "Make double() double", **document}, Path(folder), Path(folder))
-if script:
-    print(start_run(log, goal, script=script))
-else:
+if is_watch:
     print(start_watch(log, WatchStarted(goal, Decimal(1), every=900.0), detached=True))
+else:
+    print(start_run(log, goal, script=script))
 """
 
 # Every process of the release loads this. One dies just before it logs an event that matches CRASH_BEFORE.
@@ -83,8 +83,8 @@ class Release:
         subprocess.run(["tar", "-x"], cwd=self.folder, input=archive.stdout, check=True)
 
     def start(self, calls, evidence=(GREP,), crash_before="", **fields):
-        """Starts a run whose worker makes one of these calls a step, and returns its id."""
-        script = {"turns": [{"calls": [call]} for call in calls]}
+        """Starts a run whose worker makes one of these calls a step, and returns its id. With none, it asks the API."""
+        script = {"turns": [{"calls": [call]} for call in calls]} if calls else None
         return self._start(self.project.workspace, {"success_evidence": evidence, **fields}, script, crash_before)
 
     def play(self, calls, **fields):
@@ -96,11 +96,11 @@ class Release:
     def watch(self, folder):
         """Starts a watch whose cycles find nothing to do."""
         folder.mkdir()
-        return self._start(folder, {"success_evidence": [{"run": "true"}]}, None)
+        return self._start(folder, {"success_evidence": [{"run": "true"}]}, None, is_watch=True)
 
-    def _start(self, folder, document, script, crash_before=""):
+    def _start(self, folder, document, script, crash_before="", is_watch=False):
         code = IMPORTS[self.log_format] + START
-        plan = json.dumps([str(folder), document, script])
+        plan = json.dumps([str(folder), document, script, is_watch])
         env = os.environ | {"PYTHONPATH": str(self.folder), "CRASH_BEFORE": crash_before}
         env |= {"OPENAI_BASE_URL": self.project.api.url, "OPENAI_API_KEY": "not-a-real-key"}
         done = subprocess.run([sys.executable, "-P", "-c", code, plan], env=env, capture_output=True, text=True)

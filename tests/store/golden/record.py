@@ -56,11 +56,12 @@ def eventful_run(project):
 
 def older_crash(project):
     """The last release's runner dies in a command that changed a test. The run is left asking whose change it is."""
-    rename = {"tool": "shell", "command": "sed -i s/test_five/test_ten/ tests/test_numbers.py"}
-    run = Release(project, 2).play([rename], crash_before="'tool_returned'")
+    project.api.worker = in_turn(shell("sed -i s/test_five/test_ten/ tests/test_numbers.py"))
+    run = Release(project, 2).play([], crash_before="'tool_returned'")
     project.cli("resume", run)
     assert project.ended(run)["status"] == "needs_human"
     project.write("tests/test_numbers.py", TESTS)
+    project.api.requests["worker"].clear()
 
 
 def queued_runs(project, patch, registry, forbidden):
