@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ..store import events as ev
 from ..store.goal.contract import Evidence
@@ -17,84 +17,70 @@ class Append:
         self.events = events
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class TakeBaseline:
+class TakeBaseline(Struct, frozen=True):
     pass
 
 
-class WorkerAction:
+class WorkerAction(Struct, frozen=True):
     """An action that the run's worker performs itself. Each kind of worker defines its own."""
 
 
-@dataclass(frozen=True)
-class BackOff:
+class BackOff(Struct, frozen=True):
     seconds: float
 
 
-@dataclass(frozen=True)
-class RunCall:
+class RunCall(Struct, frozen=True):
     call: Call
     approved: bool
 
 
-@dataclass(frozen=True)
-class RunCheck:
+class RunCheck(Struct, frozen=True):
     evidence: Evidence
 
 
-@dataclass(frozen=True)
-class Judge:
+class Judge(Struct, frozen=True):
     question: str
 
 
-@dataclass(frozen=True)
-class TakeOver:
+class TakeOver(Struct, frozen=True):
     """Takes up a run that an older release ran in the user's folder itself."""
 
 
-@dataclass(frozen=True)
-class RecoverCall:
+class RecoverCall(Struct, frozen=True):
     call: Call
 
 
-@dataclass(frozen=True)
-class RecoverCheck:
+class RecoverCheck(Struct, frozen=True):
     evidence: str
 
 
-@dataclass(frozen=True)
-class Restore:
+class Restore(Struct, frozen=True):
     purpose: Purpose
     move: TreeDiff
 
 
-@dataclass(frozen=True)
-class FinishRestore:
+class FinishRestore(Struct, frozen=True):
     intent: ev.Restoring
 
 
-@dataclass(frozen=True)
-class FallBack:
+class FallBack(Struct, frozen=True):
     """Takes the files back to the last state that met the evidence."""
 
     checkpoint: Checkpoint
 
 
-@dataclass(frozen=True)
-class End:
+class End(Struct, frozen=True):
     status: Ending
     message: str
     reason: str | None = None
     request: Request | None = None
 
 
-@dataclass(frozen=True)
-class Succeed:
+class Succeed(Struct, frozen=True):
     """Ends the run as a success, or asks for the sign-off if that is all that is left."""
 
     message: str

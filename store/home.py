@@ -66,10 +66,6 @@ class Home:
     def snapshots(self, workspace: str) -> Path:
         return self.state / "snapshots" / _key(workspace)
 
-    def outputs_file(self, workspace: str) -> Path:
-        """Lists the paths that checks have created in a workspace."""
-        return self.state / "outputs" / _key(workspace)
-
     @property
     def locks(self) -> Path:
         return self.state / "locks"

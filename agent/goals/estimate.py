@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from ...store.goal.contract import Goal
 from ...store.prices import MILLION, Usage
@@ -22,13 +23,12 @@ ASSUMED_P = 0.5
 ASSUMED_MIX = Usage(cache_read=850, cache_write=100, output=50)
 
 
-class Figure(NamedTuple):
+class Figure(Struct, frozen=True):
     value: float
     source: Source
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     iteration_usd: float
     worst_case_usd: float
     batch_worst_case_usd: float

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from ...store.goal.contract import Goal
@@ -33,8 +33,8 @@ class WorkerContext:
         return self.journal.state
 
 
-class Worker(Rules):
-    """Whatever changes the files. Besides its rules, only `perform` has to be written."""
+class Worker(Rules, ABC):
+    """Whatever changes the files. Only `perform` has to be written."""
 
     @abstractmethod
     def perform(self, action: WorkerAction, context: WorkerContext) -> None:

@@ -6,15 +6,12 @@ from collections.abc import Collection
 
 from ...store import events as ev
 from ...store.records import NATURAL_STOPS, Cost, Json
-from ...store.state.conversation import Conversation
-from ..models.base import Prompt, Reply
+from ..models.base import Reply
 from ..models.metering.budget import worker_model
-from ..models.metering.reservations import Quote
 from .base import WorkerContext
 from .prompts.briefing import DIFF_LIMIT, opening
-from .prompts.conventions import conventions
 from .prompts.goal_text import Wording
-from .prompts.system import system_prompt
+from .prompts.system import conventions, system_prompt
 from .tools.registry import tools_for
 
 # The stop reasons of a reply that is whole, and of all those after which the run can go on.
@@ -49,19 +46,6 @@ def _first_message(context: WorkerContext, why: str, wording: Wording) -> str:
     if changed:
         diff = snapshots.patch(state.start, state.tree, DIFF_LIMIT).decode(errors="replace")
     return opening(state, wording, why, snapshots.paths(state.tree), changed, diff)
-
-
-def next_reply(context: WorkerContext, conversation: Conversation, quote: Quote) -> tuple[Reply, Cost] | None:
-    """One metered attempt at the next reply. None if the meter has logged a cap or a failure."""
-    opened = conversation.opening
-    effort = context.state.goal.models.effort
-    client = context.clients.for_model(opened.model)
-
-    def send(max_tokens: int) -> Reply:
-        prompt = Prompt(opened.model, opened.system, conversation.messages, max_tokens, opened.tools, effort)
-        return client.reply(prompt)
-
-    return context.meter.send(quote, send)
 
 
 def reply_events(reply: Reply, cost: Cost) -> list[ev.Event]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from ...store.goal.contract import BUILT_IN_AGENT
-from .builtin.rules import BuiltInRules
 from .outside.rules import OutsideRules
 from .rules import Rules
 
 
 def rules_for(name: str) -> Rules:
     if name == BUILT_IN_AGENT:
-        return BuiltInRules()
+        return Rules()
     return OutsideRules()

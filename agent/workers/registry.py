@@ -8,7 +8,7 @@ from .base import Worker
 
 def make_worker(name: str) -> Worker:
     if name == BUILT_IN_AGENT:
-        from .builtin.worker import BuiltInWorker
+        from .builtin import BuiltInWorker
 
         return BuiltInWorker()
     from .outside.worker import OutsideWorker

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-
 from ...store import events as ev
 from ...store.state.run import RunState
 from ..actions import Action, Append, BackOff, WorkerAction
@@ -12,23 +9,23 @@ from ..models.metering.budget import why_fresh_conversation
 from .prompts.briefing import briefing
 from .prompts.goal_text import Wording
 
+WORDING = Wording(how_to_claim="call `finish`", processes="All that a command starts ends with it.")
 
-@dataclass(frozen=True)
-class OpenConversation(WorkerAction):
+
+class OpenConversation(WorkerAction, frozen=True):
     why: str
 
 
-@dataclass(frozen=True)
-class AskModel(WorkerAction):
+class AskModel(WorkerAction, frozen=True):
     pass
 
 
-class Rules(ABC):
-    """Only `next_action` has to be written. The rest are for a worker that runs tools itself."""
+class Rules:
+    """The built-in worker's rules. A worker that runs tools itself overrides them."""
 
-    @abstractmethod
     def next_action(self, state: RunState) -> Action:
         """The next action towards a new step. The last step is judged, and the run goes on."""
+        return prepare_turn(state, WORDING) or ask_or_back_off(state)
 
     def continue_step(self, state: RunState) -> Action | None:
         """What must happen before the present step's calls are run, or the step is judged."""

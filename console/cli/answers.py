@@ -11,8 +11,10 @@ from typing import Any
 import click
 
 from ...agent.control import answers, replanning, telling
+from ...agent.goals.amending import amend
 from ...agent.goals.diff import goal_diff
 from ...agent.goals.file import dump_goal, parse_goal
+from ...agent.goals.reading import find_goal_file
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
@@ -94,9 +96,6 @@ def resume(name: str, note: str, total_usd: Decimal | None) -> None:
 @yes_option
 def replan(name: str, reason: str, file: str | None, caps: tuple[str, ...], yes: bool, **given: Any) -> None:
     """Change a run's goal, after showing the diff. A live run takes it up; an ended one goes on."""
-    from ...agent.goals.amending import amend
-    from ...agent.goals.reading import find_goal_file
-
     log, run = open_run(name)
     old = run.summary.goal
     if not reason.strip():

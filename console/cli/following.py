@@ -8,7 +8,7 @@ from ...agent.control.launch import confirm_start
 from ...agent.control.stopping import stop
 from ...store import events as ev
 from ...store.log.database import Log
-from ...store.log.runs import get_run, look_up_run, runner_of
+from ...store.log.runs import get_run, runner_of
 from ...store.log.tail import follow
 from ...store.text import count, some
 from ..format.event_lines import event_line, is_bookkeeping
@@ -70,13 +70,6 @@ def report_ending(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
         report = say if as_json else show
         report(f"\n{first_screen(run, gather(log, run))}")
     exit_as(run)
-
-
-def report_if_ended(log: Log, run_id: str) -> None:
-    """Prints the ending and exits with its code, if the run ended while the console was open."""
-    run = look_up_run(log, run_id)
-    if run and run.status != "running":
-        report_ending(log, run_id, as_json=False)
 
 
 def progress_line(entry: ev.Entry) -> str:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
+from ...agent.goals.amending import Options
+from ...agent.goals.reading import GoalReader, find_goal_file
 from ...store.errors import UserError
 from ...store.settings import Settings
 from ..demo.samples import named_sample, scratch_copy
 from .common import SECONDS, USD, open_log
-
-if TYPE_CHECKING:
-    from ...agent.goals.reading import GoalReader
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -69,8 +68,5 @@ def in_a_copy_if_sample(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def goal_reader(settings: Settings, like: str | None = None, **options: Any) -> GoalReader:
-    """The reader for a command's options. It loads every kind of check, so the quick commands do not import it."""
-    from ...agent.goals.amending import Options
-    from ...agent.goals.reading import GoalReader, find_goal_file
-
+    """The reader for a command's options."""
     return GoalReader(settings, Options(**options), like=find_goal_file(like) if like else None)

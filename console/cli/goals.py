@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
+from ...agent.ecosystems.table import find_test_commands
+from ...agent.goals.reading import GOAL_FILE, find_goal_file
+from ...agent.goals.template import commented_goal
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
 from ...store.home import Home
@@ -22,7 +26,6 @@ from .goal_options import goal_options, goal_reader
 if TYPE_CHECKING:
     from ...agent.control.rehearsal import Rehearsal
 
-GOAL_FILE = "goal.toml"
 COUNT = Amount("count", parse_count, 10**12)
 PRICE = Amount("usd", lambda text: float(parse_usd(text)), MAX_USD, may_be_zero=True)
 CHANCE = Amount("chance", parse_share, 1, may_be_zero=True)
@@ -31,8 +34,6 @@ goal_argument = click.argument("name", metavar="[GOAL]", default=GOAL_FILE, type
 
 
 def _goal_file(name: str) -> Path:
-    from ...agent.goals.reading import find_goal_file
-
     return find_goal_file(str(named_sample(name) or name))
 
 
@@ -47,9 +48,6 @@ def init(objective: str, force: bool, **given: Any) -> None:
 
     With no --check it looks for the project's test command: pytest, uv, cargo, npm, go or make.
     """
-    from ...agent.ecosystems.table import find_test_commands
-    from ...agent.goals.template import commented_goal
-
     file = Path(GOAL_FILE)
     if file.exists() and not force:
         raise UserError(f"{file} exists already. Edit it, or pass --force to replace it.")
@@ -118,7 +116,7 @@ def estimate(name: str, as_json: bool, **figures: float | None) -> None:
     What you leave out comes from past runs and the price table, and the report says which.
     """
     from ...agent.goals.estimate import estimate as work_out
-    from ..format.goal_reports import estimate_json, estimate_text
+    from ..format.goal_reports import estimate_text
 
     log = open_log()
     settings = log.home.settings()
@@ -126,6 +124,6 @@ def estimate(name: str, as_json: bool, **figures: float | None) -> None:
     given = {key: value for key, value in figures.items() if value is not None}
     found = work_out(goal, settings, [run.summary for run in list_runs(log)], given)
     if as_json:
-        show_json(estimate_json(found))
+        show_json(msgspec.to_builtins(found))
     else:
         show(estimate_text(found))

@@ -8,6 +8,9 @@ from typing import Any
 
 import click
 
+from ...agent.control import retrying
+from ...agent.control.queueing import Job, enqueue, take_over
+from ...agent.goals.amending import Options
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.locks import wait_until
@@ -38,8 +41,6 @@ def queue(items: tuple[str, ...], total_usd: Decimal | None, after: str | None, 
     The runs start from your files as they are now, and never write to your checkout.
     With no item, it takes over the runs that a halt or a reboot left waiting.
     """
-    from ...agent.control.queueing import Job, enqueue
-
     log = open_log()
     if not items:
         if total_usd or after or any(given.values()):
@@ -60,17 +61,12 @@ def queue(items: tuple[str, ...], total_usd: Decimal | None, after: str | None, 
 @json_option
 def retry(name: str, note: str, as_json: bool, **given: Any) -> None:
     """Queue an ended run's goal afresh, from the checkout as it is now. The worker is shown the earlier patch."""
-    from ...agent.control import retrying
-    from ...agent.goals.amending import Options
-
     log, run = open_run(name)
     again = retrying.retry(log, run.id, Options(**given), note)
     _report(log, [again], None, as_json=as_json)
 
 
 def _take_over(log: Log, *, as_json: bool) -> None:
-    from ...agent.control.queueing import take_over
-
     runs = [get_run(log, run) for run in take_over(log)]
     _list(runs, as_json=as_json)
     say(f"Took over {count(len(runs), 'waiting run')}." if runs else "No queued run was waiting to be taken over.")

@@ -1,18 +1,100 @@
-"""Commands that look at one run."""
+"""Commands that look at runs: the table of them all, and one run's state, log and handover."""
 
 from __future__ import annotations
 
 import json
+import shutil
+import sys
+from collections.abc import Iterator
 
 import click
 
-from ...store.log.runs import get_run
+from ...store import events as ev
+from ...store.log.database import Log
+from ...store.log.runs import Run, get_run, list_runs
 from ...store.log.tail import follow as follow_rows
+from ...store.log.watches import Watch, list_watches
+from ...store.parsing.amounts import dollars
+from ...store.text import count, shorten, some
+from ..format.labels import cost_note
 from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
 from ..handover.page import markdown
-from .common import example, json_option, open_run, run_argument, show, show_json
+from ..listing.results import Results
+from ..listing.rows import Group, RunRow, night_of, ready_to_land, row_of_run, total_usd
+from .common import example, json_option, open_log, open_run, run_argument, say, show, show_json
 from .following import progress_line
+
+_HEADINGS = "RUN", "STARTED", "STATUS", "MET", "SPENT"
+SHORTEST_OBJECTIVE = 20  # characters
+LONGEST_OBJECTIVE = 60
+
+
+@click.command(epilog=example("goalkeep ls", "goalkeep ls --json | jq '.[].status'"))
+@json_option
+def ls(as_json: bool) -> None:
+    """List the runs, newest first, and say what can land, what needs you and what it cost."""
+    log = open_log()
+    runs = list_runs(log)
+    if as_json:
+        show_json([run.as_json() for run in runs])
+        return
+    listed = [run for run in runs if not run.is_idle_cycle]
+    if listed:
+        rows = _rows(log, listed)
+        show("\n".join(_table(listed, rows)))
+        say("\n".join(["", *_totals(rows)]))
+    elif not runs:
+        say("No runs yet. `goalkeep demo night` shows some, and `goalkeep queue --help` says how to start yours.")
+    if len(listed) < len(runs):
+        say(f"Not listed: {count(len(runs) - len(listed), 'watch cycle')} that found nothing to do.")
+    for watch in list_watches(log):
+        if not isinstance(watch.latest, ev.WatchEnded):
+            say(f"Watch {watch.id} {_watch_state(watch)}: {shorten(watch.started.goal.objective, 60)}")
+
+
+def _rows(log: Log, runs: list[Run]) -> list[RunRow]:
+    rows = [row_of_run(log, run) for run in runs]
+    results = Results()
+    results.refresh(log.home, rows)
+    return results.describe(rows)
+
+
+def _table(runs: list[Run], rows: list[RunRow]) -> Iterator[str]:
+    """Makes each column as wide as it needs to be. On a terminal, the objective gets the room that is left."""
+    cells = [*map(_cells, rows)]
+    widths = [max(map(len, column)) + 2 for column in zip(_HEADINGS, *cells, strict=True)]
+    room = shutil.get_terminal_size().columns - sum(widths) if sys.stdout.isatty() else sys.maxsize
+    yield "".join(map(str.ljust, _HEADINGS, widths)) + "OBJECTIVE"
+    for run, row, its_cells in zip(runs, rows, cells, strict=True):
+        notes = ", ".join(filter(None, [row.agent, "never claimed" if row.unclaimed else "", cost_note(run)]))
+        notes = f" ({notes})" if notes else ""
+        length = max(min(room - len(notes), LONGEST_OBJECTIVE), SHORTEST_OBJECTIVE)
+        yield "".join(map(str.ljust, its_cells, widths)) + shorten(row.objective, length) + notes
+
+
+def _cells(row: RunRow) -> tuple[str, ...]:
+    status = ", ".join(filter(None, [f"{row.glyph} {row.word}", row.tag or row.reason]))
+    return row.id, f"{row.started.astimezone():%b %d %H:%M}", status, row.met, dollars(row.usd)
+
+
+def _totals(rows: list[RunRow]) -> Iterator[str]:
+    for ready in ready_to_land(rows).values():
+        yield f"To land:    goalkeep land {' '.join(row.id for row in ready)}"
+    if waiting := [row.id for row in rows if row.group == Group.NEEDS_YOU]:
+        yield f"Needs you:  {some(waiting)}. `goalkeep show {waiting[0]}` says why."
+    if night := night_of(rows):
+        since = f"{min(row.started for row in night).astimezone():%a %H:%M}"
+        simulated = " simulated" if night[0].simulated else ""
+        yield f"Spent:      {dollars(total_usd(night))}{simulated} for {count(len(night), 'run')} since {since}"
+
+
+def _watch_state(watch: Watch) -> str:
+    if not watch.pid:
+        return f"has died (`goalkeep stop {watch.id}` clears it)"
+    if isinstance(watch.latest, ev.WatchTicked) and watch.latest.phase == "paused":
+        return f"is paused on run {watch.latest.run}"
+    return "is live"
 
 
 @click.command("show", epilog=example("goalkeep show last --json"))

@@ -8,12 +8,13 @@ import click
 
 from ...agent.control import stopping
 from ...agent.control.launch import start_run
+from ...agent.control.queueing import wait_for_all, wait_for_run
 from ...agent.control.redirected_output import files_printed_to
 from ...agent.control.telling import author
 from ...store.errors import UserError
 from ...store.home import Home
 from ...store.log.database import Log
-from ...store.log.runs import find_run, get_run, list_runs
+from ...store.log.runs import find_run, get_run, list_runs, look_up_run
 from ...store.log.watches import find_watch, list_watches, names_a_watch
 from ...store.text import count
 from .common import (
@@ -29,9 +30,9 @@ from .common import (
     show,
     show_json,
 )
-from .following import START_TIMEOUT, announce, follow_to_the_end, report_ending, report_if_ended
+from .following import START_TIMEOUT, announce, follow_to_the_end, report_ending
 from .goal_options import goal_reader, in_a_copy_if_sample, run_options
-from .ls import ls
+from .reports import ls
 
 
 @click.command(
@@ -56,7 +57,9 @@ def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any)
     announce(log, run_id, START_TIMEOUT)
     if not detach:
         open_console(select=run_id)
-        report_if_ended(log, run_id)
+        left = look_up_run(log, run_id)
+        if left and left.status != "running":  # it ended while the console was open
+            report_ending(log, run_id, as_json=False)
     elif as_json:
         show_json(get_run(log, run_id).as_json())
     else:
@@ -71,8 +74,6 @@ def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any)
 @json_option
 def wait(name: str | None, everything: bool, as_json: bool) -> None:
     """Wait until a run has ended, and exit as `run` does. Exits 3 if it is queued and cannot start without you."""
-    from ...agent.control.queueing import wait_for_all, wait_for_run
-
     if everything == (name is not None):
         raise UserError("Name one run to wait for, or pass --all.")
     if name is None:

@@ -10,11 +10,16 @@ from typing import Any, NoReturn
 
 import click
 
+from ...agent.control.launch import crash_report
 from ...agent.control.redirected_output import files_printed_to
+from ...agent.control.stopping import stop_watch
+from ...agent.night.watch.starting import first_cycle, start_watch
+from ...agent.night.watch.triggers import WatchedFiles
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.runs import look_up_run
+from ...store.log.tail import follow
 from ...store.log.watches import get_watch
 from ...store.parsing.amounts import dollars, parse_seconds
 from ...store.parsing.patterns import rooted
@@ -56,9 +61,6 @@ def watch(
     A cycle whose checks already pass costs nothing. One that does not succeed pauses the watch until that run
     succeeds or is forgotten. Ctrl-C, or `goalkeep stop` with the watch's id, ends it.
     """
-    from ...agent.control.stopping import stop_watch
-    from ...agent.night.watch.starting import first_cycle, start_watch
-
     if extra := click.get_current_context().args:
         raise UserError(f"There are extra arguments ({some(extra)}). Quote a pattern, or the shell expands it.")
     if bool(every) == bool(on_change):
@@ -88,8 +90,6 @@ def watch(
 
 
 def _describe(watch_id: str, plan: ev.WatchStarted) -> None:
-    from ...agent.night.watch.triggers import WatchedFiles
-
     say(f"Watch {watch_id}: a cycle {schedule(plan)}, for {dollars(plan.daily_usd)} a day at most.")
     if plan.on_change and not any(WatchedFiles(plan.goal.workspace, plan.on_change).under(Path(plan.goal.workspace))):
         say(f"Warning: no file matches that yet. Patterns are relative to {plan.goal.workspace}.")
@@ -97,9 +97,6 @@ def _describe(watch_id: str, plan: ev.WatchStarted) -> None:
 
 def _follow(log: Log, watch_id: str) -> NoReturn:
     """Prints each cycle. After the last of `--cycles` it exits as that run did, and otherwise as a stopped run does."""
-    from ...agent.control.launch import crash_report
-    from ...store.log.tail import follow
-
     before = ev.WatchTicked("waiting", 0)
     said: set[str] = set()
     for row in follow(log, watch_id, until=lambda: get_watch(log, watch_id).pid is None):

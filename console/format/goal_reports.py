@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -81,10 +80,6 @@ def estimate_text(found: Estimate) -> str:
     if any(figure.source == "assumed" for figure in found.inputs.values()):
         lines += ["", "The log has no past run of this worker model, so what is assumed is only a guess."]
     return "\n".join(lines)
-
-
-def estimate_json(found: Estimate) -> Json:
-    return asdict(found) | {"inputs": {name: figure._asdict() for name, figure in found.inputs.items()}}
 
 
 def _result_lines(result: ev.Checked, tests: dict[str, TestOutcome]) -> list[str]:

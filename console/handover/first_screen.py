@@ -5,13 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ...agent.control.losses import Loss
 from ...store import events as ev
 from ...store.log.runs import Run
 from ...store.records import Request, Signoff
-from ...store.text import some
-from .facts import evidence_lines, facts
+from ...store.text import count, some
+from ..format.event_lines import files_line
+from ..format.labels import EVIDENCE_GLYPHS, agent_name, budget_use, cost_note
+from ..format.text import duration
+from ..listing.rows import UNCLAIMED
 from .gathering import Handover
-from .markup import bullets, is_long, paragraphs, prose, short_block, titled
+from .markup import bullets, code, is_long, paragraphs, prose, short_block, titled
 from .story import Attempt, Best, Story
 
 RISKS = 6
@@ -34,6 +38,7 @@ _HEADLINES = {
     "running": "is running",
     "queued": "is queued",
 }
+LOSSES = 2  # how many the first screen names
 
 
 def first_screen(run: Run, handover: Handover) -> str:
@@ -46,12 +51,12 @@ def first_screen(run: Run, handover: Handover) -> str:
     if ending:
         title += f" · {ending.stamp}"
     lead = _lead(run, ending, handover.story) if ending else [_lead_with_no_ending(run, handover)]
-    listed = [f"- {fact}" for fact in facts(run, handover)]
+    listed = [f"- {fact}" for fact in _facts(run, handover)]
     return paragraphs(
         title,
         f"Goal: {prose(run.summary.goal.objective, 300)}",
         *lead,
-        "\n".join([evidence_lines(run, handover.story), *listed]),
+        "\n".join([_evidence_lines(run, handover.story), *listed]),
         titled("Residual risk:", bullets([*map(prose, handover.risks)], RISKS)),
         commands and f"Next:\n\n{commands}",
     )
@@ -145,3 +150,73 @@ def attempt_line(attempt: Attempt) -> str:
     often = f"steps {attempt.first_step}–{attempt.last_step}, {attempt.times} times"
     when = often if attempt.times > 1 else f"step {attempt.last_step}"
     return f"{when}: {prose(attempt.what)} → {prose(attempt.outcome)}"
+
+
+def _evidence_lines(run: Run, story: Story) -> str:
+    required = {item.id for item in run.summary.goal.required}
+    lines = [f"✘ the review of the diff objects · {prose(story.veto, 300)}"] if story.veto else []
+    for name, status in sorted(run.summary.evidence.items(), key=lambda row: row[1].state == "met"):
+        notes = "" if name in required else " (optional)"
+        notes += " (before the latest change)" if name in story.stale else ""
+        summary = f" · {prose(status.summary, 160)}" if status.summary and status.state != "unchecked" else ""
+        lines.append(f"{EVIDENCE_GLYPHS[status.state]} {prose(name)}: {status.state}{notes}{summary}")
+    return bullets(lines, 8)
+
+
+def _facts(run: Run, handover: Handover) -> Iterator[str]:
+    summary = run.summary
+    story = handover.story
+    yield from map(loss_line, handover.taken_away[-LOSSES:])
+    earlier = handover.taken_away[:-LOSSES]
+    if earlier:
+        yield f"{len(earlier):,} more like that: `goalkeep handover {run.id}` lists them."
+    changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
+    yield f"Changed: {prose(changed) or 'nothing'}"
+    yield from _about_the_branch(run)
+    if handover.left_out:
+        yield f"Left out of the last landing: {prose(handover.left_out, 300)}"
+    if run.status == "success" and story.stale:
+        yield "The files were rewound after this success, so they are no longer those that passed."
+    if story.unclaimed:
+        yield UNCLAIMED
+    if story.put_back:
+        met, last = story.put_back
+        yield f"The files were put back to step {met}, which met the evidence. The work up to step {last} did not."
+        if summary.later_branch:
+            yield f"The later files are on the branch {code(summary.later_branch)}."
+    if story.unread and summary.ending:
+        yield "The worker has not read your latest words."
+    if story.outside_effects:
+        yield f"Beyond the files: {prose(some([action.what for action in reversed(story.outside_effects)], 2))}"
+    if story.refused_hosts:
+        yield f"Hosts that commands were refused: {prose(some(story.refused_hosts), 400)}"
+    if story.unknown:
+        calls = [f"{call.what} (step {call.step})" for call in reversed(story.unknown)]
+        yield f"Cut off, outcome unknown: {prose(some(calls, 2))}"
+    quarantined = [name for name, record in summary.tools.items() if record.quarantined]
+    if quarantined:
+        yield f"Quarantined until a replan: {prose(some(quarantined))}"
+    if summary.version > 1:
+        yield f"Goal version {summary.version}{', weakened by a replan' if summary.weakened else ''}"
+    cost = " of ".join(budget_use(run)["usd"])
+    if cost_note(run):
+        cost += f" ({cost_note(run)})"
+    where = f"agent: {prose(agent_name(run))}" if agent_name(run) else f"sandbox: {summary.sandbox}"
+    yield f"Spent: {cost}, {count(run.spent.steps, 'step')}, {duration(run.spent.minutes * 60)} · {where}"
+
+
+def loss_line(loss: Loss) -> str:
+    """What a run took away, and the way back to it."""
+    what = loss.how.capitalize()
+    if loss.how != "rewound":
+        what += f" in step {loss.step}"
+    return f"{what}: {prose(some(loss.paths, 3))}. If any of that was yours, `{loss.command}` brings it back."
+
+
+def _about_the_branch(run: Run) -> Iterator[str]:
+    result = run.summary.result
+    if result:
+        yield f"Branch: {code(result.branch)}{', landed' if run.landed else ''}"
+    if result and result.left_out:
+        names = some(result.left_out, total=result.left_out_count)
+        yield f"Not on the branch, being secret or ignored: {prose(names)}"

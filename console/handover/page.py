@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...store.log.runs import Run
 from ..format.labels import budget_use
-from .facts import LOSSES, loss_line
-from .first_screen import RISKS, attempt_line, first_screen, is_workers_own, last_words, request_gist
+from .first_screen import LOSSES, RISKS, attempt_line, first_screen, is_workers_own, last_words, loss_line, request_gist
 from .gathering import Handover
 from .markup import block, bullets, code, is_long, paragraphs, prose, titled, whole_block
 from .story import Moment, Story, Version

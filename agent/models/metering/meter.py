@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from decimal import Decimal
+from typing import TypeVar
 
 from ....store import events as ev
+from ....store.log.batches import room_in_batch
 from ....store.log.journal import Journal
+from ....store.log.runs import runs_in_a_call
 from ....store.records import Cost, Role
 from ....store.settings import Settings
+from ....store.state.summary import Summary
 from ...interrupts import Interrupts, Stopped, TimedOut
-from ..base import ModelError, Reported
+from ..base import ModelError, Reply, Reported
 from .budget import SharedRoom, room_for
 from .reservations import FREE, Quote, reserve, settle
 from .retries import after_failure
-from .shared_caps import room_now, room_once_calls_end
 
 LONGEST_CALL: dict[Role, float] = {"worker": 1800, "evaluator": 120}
 # What a call still gets once the `minutes` cap is reached.
 LEAST_SECONDS: dict[Role, float] = {"worker": 0, "evaluator": 20}
 POLL_SECONDS = 0.05
 
-
-class Billable(Protocol):
-    @property
-    def usage(self) -> Reported: ...
-
-
-R = TypeVar("R", bound=Billable)
+R = TypeVar("R", bound=Reply)
 
 
 @dataclass(frozen=True)
@@ -66,8 +63,31 @@ class Meter:
         return None
 
     def shared_room(self) -> SharedRoom:
-        """The most that could be left under the caps that the run shares, once other runs' calls end."""
-        return room_once_calls_end(self.journal, self.settings.daily_usd)
+        """The most that could be left under the caps that the run shares, once live runs have settled their calls.
+
+        A dead runner's reservation is spent.
+        """
+        if not self._shared_room_after(()):
+            return {}
+        return self._shared_room_after(runs_in_a_call(self.journal.log))
+
+    def _shared_room_after(self, settling: Sequence[Summary]) -> SharedRoom:
+        """What is neither spent nor reserved under the daily cap, a watch's and a queue's, once these calls end."""
+        log = self.journal.log
+        state = self.journal.state
+        if state.simulated:
+            return {}
+        daily: list[Decimal] = []
+        if self.settings.daily_usd is not None:
+            daily.append(self.settings.daily_usd - log.spent_today() + _reserved(settling))
+        if cycle := state.cycle:
+            of_the_watch = [run for run in settling if run.cycle and run.cycle.watch == cycle.watch]
+            daily.append(cycle.daily_usd - log.spent_today(cycle.watch) + _reserved(of_the_watch))
+        room = {"daily_usd": min(daily)} if daily else {}
+        total = room_in_batch(log, state.batch) if state.batch else None
+        if total is not None:
+            room["total_usd"] = total + _reserved([run for run in settling if run.batch == state.batch])
+        return room
 
     def _reserve(self, quote: Quote) -> ev.Reserved | ev.CapReached:
         """Reads the shared caps and reserves in one transaction, so no two runs can take the same room."""
@@ -86,7 +106,7 @@ class Meter:
     def _plan(self, quote: Quote, deadline: float) -> ev.Reserved | ev.CapReached | ev.RoomAwaited:
         """The reservation or the cap. It is a wait if only other runs' open calls are in the way."""
         state = self.journal.state
-        shared = room_now(self.journal, self.settings.daily_usd)
+        shared = self._shared_room_after(())
         now = reserve(quote, room_for(state, quote.role, shared))
         fits_whole = isinstance(now, ev.Reserved) and now.max_tokens == quote.wanted_tokens
         if fits_whole or not shared:
@@ -108,3 +128,7 @@ class Meter:
         cost = FREE if error.billed is None else settle(quote, reserved.max_tokens, error.billed)
         failure = ev.ModelFailed(quote.role, error.message, cost)
         journal.append(*after_failure(journal.state, failure, error, journal.seconds_left))
+
+
+def _reserved(runs: Sequence[Summary]) -> Decimal:
+    return sum((run.reserved.usd for run in runs if run.reserved and not run.simulated), Decimal(0))

@@ -18,7 +18,7 @@ from ..base import WorkerContext
 from ..conversation import reply_events
 from .gateway.request import AgentRequest
 from .gateway.upstream import Forwarded, client_for, forward
-from .programs.calls import plain_call
+from .programs.base import plain_call
 from .programs.running import RunningAgent
 
 
@@ -113,7 +113,7 @@ def _quote(state: RunState, request: AgentRequest, price: Price, size: int) -> Q
 def _events(state: RunState, agent: RunningAgent, answer: Forwarded, cost: Cost, relay: Relay) -> list[ev.Event]:
     if state.agent.housekeeping:
         return [ev.SideCallAnswered(state.agent.housekeeping, cost)]
-    replied, *escalation = reply_events(answer.reply, cost)
+    replied, *escalation = reply_events(answer, cost)
     assert isinstance(replied, ev.Replied)
     if replied.usable:
         replied = msgspec.structs.replace(replied, content=_plain_content(state, agent, replied))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ....store import events as ev
 from ....store.records import Call
 from ....store.state.run import RunState
@@ -19,18 +17,15 @@ WORDING = Wording(
 )
 
 
-@dataclass(frozen=True)
-class StartAgent(WorkerAction):
+class StartAgent(WorkerAction, frozen=True):
     """Starts the agent, and lets it move until its first request."""
 
 
-@dataclass(frozen=True)
-class ReleaseAgent(WorkerAction):
+class ReleaseAgent(WorkerAction, frozen=True):
     """Gives the agent its reply, and lets it move until its next request or its exit."""
 
 
-@dataclass(frozen=True)
-class RecoverAgent(WorkerAction):
+class RecoverAgent(WorkerAction, frozen=True):
     """Settles the changes of an agent that died with its runner."""
 
 

@@ -35,7 +35,9 @@ class OutsideWorker(OutsideRules, Worker):
             self.close()
             open_conversation(context, action.why, WORDING, without_tools=_TOOLS_IT_HAS)
         elif isinstance(action, StartAgent):
-            self._start(context)
+            self.close()
+            self._agent = start_agent(context)
+            move(context, self._agent, is_first=True)
         elif isinstance(action, RecoverAgent):
             recover_agent(context)
         elif self._agent is None:
@@ -45,11 +47,6 @@ class OutsideWorker(OutsideRules, Worker):
             release_agent(context, self._agent)
         else:
             ask_for_agent(context, self._agent)
-
-    def _start(self, context: WorkerContext) -> None:
-        self.close()
-        self._agent = start_agent(context)
-        move(context, self._agent, is_first=True)
 
     def close(self) -> None:
         if self._agent:

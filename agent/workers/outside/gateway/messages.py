@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,6 @@ from typing import Any
 from .....store.providers import ANTHROPIC
 from .....store.records import Json
 from ....models import messages
-from ....models.base import Reply
 from .request import AgentRequest, CallResult, Part, Place, text_key
 
 LEAST_THINKING_BUDGET = 1024
@@ -31,6 +30,7 @@ _PRICED_VALUES = {
 class MessagesRequest(AgentRequest):
     provider = ANTHROPIC
     path = messages.PATH
+    read_reply = staticmethod(messages.read_reply)
     limit_field = "max_tokens"
     priced_fields = frozenset(
         {"model", "max_tokens", "stream", "system", "messages", "tools", "tool_choice", "metadata", "diagnostics"}
@@ -66,9 +66,6 @@ class MessagesRequest(AgentRequest):
             for block in self._blocks
             if block["type"] == "tool_result"
         }
-
-    def read_reply(self, events: Iterable[Json]) -> Reply:
-        return messages.read_reply(events)
 
     def as_events(self, whole: Json) -> Iterator[Json]:
         yield {"type": "message_start", "message": whole | {"content": []}}

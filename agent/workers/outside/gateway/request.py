@@ -56,6 +56,7 @@ class AgentRequest(ABC):
 
     provider: ClassVar[Provider]
     path: ClassVar[str]  # below the provider's base URL
+    read_reply: ClassVar[staticmethod[[Iterable[Json]], Reply]]  # gives the content in the Messages API's blocks
     limit_field: ClassVar[str]
     priced_fields: ClassVar[frozenset[str]]
 
@@ -132,10 +133,6 @@ class AgentRequest(ABC):
     @abstractmethod
     def results(self) -> dict[str, CallResult]:
         """The tool results in its history, by the id of their call."""
-
-    @abstractmethod
-    def read_reply(self, events: Iterable[Json]) -> Reply:
-        """The reply, with its content in the Messages API's blocks."""
 
     @abstractmethod
     def as_events(self, whole: Json) -> Iterable[Json]:

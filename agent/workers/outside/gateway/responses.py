@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, cast
 
 from .....store.providers import OPENAI
 from .....store.records import Json
 from ....models import responses
-from ....models.base import Reply
 from .request import AgentRequest, CallResult, Part, Place, text_key
 
 _CLIENT_SIDE_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch")
@@ -22,6 +21,7 @@ class ResponsesRequest(AgentRequest):
 
     provider = OPENAI
     path = responses.PATH
+    read_reply = staticmethod(responses.read_reply)
     limit_field = "max_output_tokens"
     priced_fields = frozenset(
         {"model", "max_output_tokens", "stream", "stream_options", "instructions", "input", "include", "store"}
@@ -50,9 +50,6 @@ class ResponsesRequest(AgentRequest):
         return {
             item["call_id"]: CallResult(True, _as_text(item.get("output"))) for item in self._items if _is_result(item)
         }
-
-    def read_reply(self, events: Iterable[Json]) -> Reply:
-        return responses.read_reply(events)
 
     def as_events(self, whole: Json) -> Iterator[Json]:
         yield {"type": f"response.{whole.get('status', 'completed')}", "response": whole}

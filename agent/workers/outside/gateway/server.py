@@ -106,8 +106,6 @@ class Gateway:
         async with self._room:
             try:
                 response = await self._respond(exchange)
-            except _Refused as refusal:
-                response = _error(refusal.status, refusal.message)
             except AgentRequest.MALFORMED as error:
                 response = _error(HTTPStatus.BAD_REQUEST, f"the request is malformed ({error!r:.200}).")
         exchange.answer(response.status, response.body, response.content_type)
@@ -117,14 +115,19 @@ class Gateway:
         path, _, query = head.target.decode().partition("?")
         if head.method != b"POST":
             status = HTTPStatus.METHOD_NOT_ALLOWED if path == "/mcp" else HTTPStatus.NOT_FOUND
-            raise _Refused(status, "this gateway answers only POST.")
+            return _error(status, "this gateway answers only POST.")
         headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
+        if headers.get("content-encoding", "identity") != "identity":
+            return _error(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "a compressed request cannot be priced.")
         body = await _read_body(exchange, headers)
+        if body is None:
+            message = f"a request may have {LARGEST_REQUEST >> 20} MB at most."
+            return _error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
         if path == "/mcp":
             return self._answer_mcp(body)
         kind = _FORMATS.get(path.removeprefix("/v1"))
         if not kind:
-            raise _Refused(HTTPStatus.NOT_FOUND, f"only /v1/messages and /v1/responses are served, not {path}.")
+            return _error(HTTPStatus.NOT_FOUND, f"only /v1/messages and /v1/responses are served, not {path}.")
         pending = PendingRequest(kind, body, headers, query, exchange.client)
         pending.request.check_shape()
         return await self._hold(pending)
@@ -151,27 +154,16 @@ class Gateway:
                 self._waiting.discard(pending)
 
 
-@dataclass
-class _Refused(Exception):
-    status: HTTPStatus
-    message: str
-
-
-async def _read_body(exchange: Exchange, headers: dict[str, str]) -> bytes:
-    if headers.get("content-encoding", "identity") != "identity":
-        raise _Refused(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "a compressed request cannot be priced.")
-    _check_size(int(headers.get("content-length", 0)))
+async def _read_body(exchange: Exchange, headers: dict[str, str]) -> bytes | None:
+    """The body, or None if it is too large."""
+    if int(headers.get("content-length", 0)) > LARGEST_REQUEST:
+        return None
     body = bytearray()
     async for chunk in exchange.read_body():
         body += chunk
-        _check_size(len(body))
+        if len(body) > LARGEST_REQUEST:
+            return None
     return bytes(body)
-
-
-def _check_size(size: int) -> None:
-    if size > LARGEST_REQUEST:
-        message = f"a request may have {LARGEST_REQUEST >> 20} MB at most."
-        raise _Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
 
 
 def _error(status: HTTPStatus, message: str) -> Response:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 from .....store.providers import Provider
 from .....store.records import Json
-from ....models.base import Reply, Reported
+from ....models.base import Reply
 from ....models.transport import HttpClient, idle_limit, read_events
 from .request import AgentRequest
 from .server import PendingRequest, Response
@@ -23,14 +23,10 @@ _FORWARDED = re.compile(
 )
 
 
-class Forwarded(NamedTuple):
-    reply: Reply
+@dataclass(frozen=True, kw_only=True)
+class Forwarded(Reply):
     response: Response  # the same, as it came
     has_own_limit: bool  # the limit on its length was the agent's, and not a lower one of ours
-
-    @property
-    def usage(self) -> Reported:
-        return self.reply.usage
 
 
 def forward(pending: PendingRequest, request: AgentRequest, limit: int) -> Forwarded:
@@ -49,7 +45,7 @@ def forward(pending: PendingRequest, request: AgentRequest, limit: int) -> Forwa
         else:
             reply = request.read_reply(_whole(request, chunks))
     as_it_came = Response(content_type or "application/json", b"".join(received))
-    return Forwarded(reply, as_it_came, has_own_limit=limit == request.limit)
+    return Forwarded(**vars(reply), response=as_it_came, has_own_limit=limit == request.limit)
 
 
 @cache

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -13,6 +14,9 @@ from .....store.records import Call, Json
 STAND_IN_KEY = "goalkeep-stand-in-for-the-key"
 # The value of each of a program's own timeouts, since its request may be held for as long as a check runs.
 A_DAY_IN_MS = 86_400_000
+_OFFERED_BY_MCP = re.compile(r"(?:.*goalkeep[_.:/-]+|functions\.)?(.+)")
+_TOOLS = {"bash": "shell", "exec_command": "shell", "grep": "search", "read": "read", "edit": "edit", "write": "write"}
+_ARGUMENTS = {"cmd": "command", "file_path": "path", "filePath": "path"}
 
 
 @dataclass(frozen=True)
@@ -73,3 +77,25 @@ class Program(ABC):
     def shell_call(self, command: str) -> tuple[str, Json | str] | None:
         """The tool and the input with which a model has it run a command. `goalkeep doctor` tries that."""
         return None
+
+
+def plain_call(program: Program, call: Call, runners_tools: Collection[str], workspace: str) -> Call:
+    offered = _OFFERED_BY_MCP.fullmatch(call.tool)
+    if offered and offered[1] in runners_tools:
+        return Call(call.id, offered[1], call.args)
+    call = program.plain_call(call)
+    tool = _TOOLS.get(call.tool.lower(), call.tool)
+    if tool == "finish" or tool in runners_tools:  # these names mean something to the runner
+        tool = f"agent.{tool}"
+    return Call(call.id, tool, _plain_arguments(call.args, workspace))
+
+
+def _plain_arguments(args: Json, workspace: str) -> Json:
+    plain: Json = {}
+    for name, value in args.items():
+        plain_name = _ARGUMENTS.get(name, name)
+        plain[name if plain_name in args else plain_name] = value
+    path = plain.get("path")
+    if isinstance(path, str):
+        plain["path"] = path.removeprefix(f"{workspace}/")
+    return plain

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from pathlib import Path
-from typing import NamedTuple
 
 from .....store.errors import UserError
 from .....store.goal.contract import BUILT_IN_AGENT, Goal
@@ -21,12 +20,7 @@ from .configured import Configured
 VENDORS: dict[str, type[Program]] = {"claude": ClaudeCode, "codex": Codex}
 
 
-class Installed(NamedTuple):
-    program: Program
-    executable: Path
-
-
-def find_program(agent: str, home: Home, search_path: str) -> Installed:
+def find_program(agent: str, home: Home, search_path: str) -> tuple[Program, Path]:
     """The agent's program and its executable. A table in config.toml goes before a vendor of the same name."""
     tables = home.settings().agents
     if agent not in tables and agent not in VENDORS:
@@ -39,7 +33,7 @@ def find_program(agent: str, home: Home, search_path: str) -> Installed:
     if not executable:
         where = "is not a program that can be run" if "/" in program.executable else "is not on PATH"
         raise UserError(f"The agent `{agent}` needs `{program.executable}`, which {where}. {program.how_to_install}.")
-    return Installed(program, Path(executable))
+    return program, Path(executable)
 
 
 def require_bubblewrap(goal: Goal, settings: Settings) -> None:

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from goalkeep.agent.workers.outside.programs.base import Invocation
-from goalkeep.agent.workers.outside.programs.calls import plain_call
+from goalkeep.agent.workers.outside.programs.base import Invocation, plain_call
 from goalkeep.agent.workers.outside.programs.claude import ClaudeCode
 from goalkeep.agent.workers.outside.programs.codex import Codex
 from goalkeep.agent.workers.outside.programs.running import write_files

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import re
 
-from ....store.errors import UserError
-from ....store.goal.contract import Goal
-from ....store.providers import ANTHROPIC, OPENAI
-from ....store.settings import Settings
-from ...actions import WorkerAction
-from ...models.metering.budget import why_fresh_conversation, worker_quote
-from ..base import Worker, WorkerContext
-from ..conversation import next_reply, open_conversation, reply_events
-from ..rules import OpenConversation
-from .rules import WORDING, BuiltInRules
+from ...store.errors import UserError
+from ...store.goal.contract import Goal
+from ...store.providers import ANTHROPIC, OPENAI
+from ...store.settings import Settings
+from ..actions import WorkerAction
+from ..models.base import Prompt, Reply
+from ..models.metering.budget import why_fresh_conversation, worker_quote
+from .base import Worker, WorkerContext
+from .conversation import open_conversation, reply_events
+from .rules import WORDING, OpenConversation
 
 
-class BuiltInWorker(BuiltInRules, Worker):
+class BuiltInWorker(Worker):
     def perform(self, action: WorkerAction, context: WorkerContext) -> None:
         if isinstance(action, OpenConversation):
             open_conversation(context, action.why, WORDING)
@@ -42,8 +42,17 @@ def _why_shared_cap_needs_fresh_conversation(context: WorkerContext) -> str | No
 
 
 def _ask_model(context: WorkerContext) -> None:
+    """One metered attempt at the next reply. The meter logs a cap or a failure."""
     state = context.state
-    assert state.conversation
-    answer = next_reply(context, state.conversation, worker_quote(state))
-    if answer:
+    conversation = state.conversation
+    assert conversation
+    opened = conversation.opening
+    effort = state.goal.models.effort
+    client = context.clients.for_model(opened.model)
+
+    def send(max_tokens: int) -> Reply:
+        prompt = Prompt(opened.model, opened.system, conversation.messages, max_tokens, opened.tools, effort)
+        return client.reply(prompt)
+
+    if answer := context.meter.send(worker_quote(state), send):
         context.journal.append(*reply_events(*answer))

@@ -1,1 +1,0 @@
-"""The built-in worker: a conversation with a model, which acts through goalkeep's own tools."""
