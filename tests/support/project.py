@@ -128,6 +128,10 @@ class Project:
     def has(self, path):
         return (self.workspace / path).exists()
 
+    def in_copy(self, path, run="last"):
+        """Where a file is in a run's private copy, for a test that talks to a command while it runs."""
+        return self.home.run_folder(find_run(self.log, run).summary.trees_owner) / "copy" / path
+
     def document(self, evidence=(GREP,), **fields):
         return {"objective": "Make double() double", "success_evidence": list(evidence), **fields}
 

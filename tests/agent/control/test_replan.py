@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from goalkeep.agent.control import answers, replanning, telling
+from goalkeep.agent.control import replanning, telling
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.api import call
@@ -30,13 +30,12 @@ def test_a_replan_of_an_ended_run_is_logged_and_goes_on_with_the_spend_so_far(pr
 
 
 def test_a_live_run_takes_up_the_new_goal_at_its_next_step(project):
-    gate = project.workspace / "gate"
     project.start_playing(shell("touch begun; until test -e gate; do sleep 0.01; done"), MEND, FINISH)
-    eventually(lambda: project.has("begun"))
+    eventually(project.in_copy("begun").exists)
     with pytest.raises(UserError, match="sandbox of a live run"):
         replan(project, sandbox="off")
     replan(project, constraints=["Keep the name"])
-    gate.touch()
+    project.in_copy("gate").touch()
     run = project.ended()
     assert (run["status"], run["goal_version"], run["weakened"]) == ("success", 2, False)
     assert ["Keep the name" in event.system for event in project.events(ev.ConversationOpened)] == [False, True]
@@ -100,17 +99,13 @@ def test_a_replan_that_does_not_fit_changes_nothing(project):
     assert project.events() == before
 
 
-def test_a_forbidden_change_found_after_a_crash_must_be_answered_first(project):
-    run = project.start_playing(shell(f"echo gone > tests/test_numbers.py; {project.nap}"), MEND, FINISH)
+def test_a_replan_after_a_crash_does_not_let_a_forbidden_change_through(project):
+    project.start_playing(shell(f": > tests/test_numbers.py; {project.nap}"), MEND, FINISH)
     eventually(project.nappers)
     os.kill(project.show()["runner_pid"], signal.SIGKILL)
     project.ended()
-    project.resume()
+    replan(project, constraints=["Keep the name"])
     assert project.ended()["reason"] == "refusal"
-    for go_on in (project.resume, lambda: replan(project, budget={"usd": 9})):
-        with pytest.raises(UserError, match="waits for an answer"):
-            go_on()
-    answers.deny(project.log, run)
     assert project.read("tests/test_numbers.py") == TESTS
 
 

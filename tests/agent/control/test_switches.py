@@ -38,12 +38,12 @@ def test_halt_stops_every_run_and_blocks_starts_and_resumes_until_it_is_lifted(p
 )
 def test_a_switch_thrown_during_a_step_is_obeyed_before_the_next_call(project, switch, status, said):
     project.start_playing(UNTIL_TOLD, MEND)
-    eventually(lambda: project.has("waiting"))
+    eventually(project.in_copy("waiting").exists)
     if switch == "halt":  # the switch alone, as if the command had died before it stopped anything
         project.log.append(HALT, ev.HaltSet(True, "tests"))
     else:
         project.configure(switch)
-    project.write("go", "")
+    project.in_copy("go").touch()
     run = project.ended()
     assert (run["status"], run["spent"]["steps"]) == (status, 1) and said in run["message"]
 
@@ -57,9 +57,9 @@ def test_lifting_a_halt_does_not_override_the_settings(project):
 
 def test_a_daily_cap_lowered_under_a_live_run_ends_it_and_room_alone_resumes_it(project):
     project.start(UNTIL_TOLD, MEND, FINISH)
-    eventually(lambda: project.has("waiting"))
+    eventually(project.in_copy("waiting").exists)
     project.configure("daily_usd = 0\n")
-    project.write("go", "")
+    project.in_copy("go").touch()
     assert project.ended()["reason"] == "daily_usd" and len(project.api.requests["worker"]) == 1
     project.configure("daily_usd = 5\n")
     project.cli("resume", "last")

@@ -1,6 +1,9 @@
 """Which tests may fail or be missing when a run lands."""
 
+import pytest
+
 from goalkeep.agent.control.landing import land
+from goalkeep.agent.files.disk import remove_tree
 from goalkeep.agent.landing.expectations import Expectations, RunTests
 from goalkeep.store.goal.contract import Evidence
 
@@ -57,5 +60,17 @@ def test_a_build_that_outlasts_the_timeout_only_while_it_is_cold_holds_nothing_b
     repo.commit("Ignore the build")
     build = "test -e target/built || { mkdir -p target; touch target/built; sleep 60; }"
     run = succeed(FEATURE, evidence=[SUITE | {"tests": f"{build}; {SUITE['tests']}", "timeout": 3}])
+    remove_tree(project.home.landing_folder(str(project.workspace)))  # the run's warm build
     project.write("tests/test_unfinished.sh", "false\n")  # only a whole report on the checkout can excuse it
+    assert why_not(project, run) is None
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
+def test_land_starts_from_the_build_that_the_runs_checks_left(project, repo, succeed, sandbox):
+    project.write(".gitignore", "target/\n*.local\n")
+    repo.commit("Ignore the build")
+    run = succeed(
+        "touch new", "if test -e landing.local; then test -e target/built; else mkdir -p target; : > target/built; fi"
+    )
+    project.write("landing.local", "")
     assert why_not(project, run) is None

@@ -54,7 +54,7 @@ def test_each_run_is_a_commit_and_other_work_is_spared(project, repo, succeed):
     )
     assert (repo.git("status", "--short"), repo.git("for-each-ref", "refs/goalkeep")) == (status, refs)
     assert "\ntwo\n" in project.read("moved.txt") and project.show(second)["landed"]
-    assert not (project.root / "hook-ran").exists() and not any((project.home.state / "landings").iterdir())
+    assert not (project.root / "hook-ran").exists()
 
     head = repo.git("rev-parse", "HEAD")
     assert (land(project.log, [second])[0].why, repo.git("rev-parse", "HEAD")) == ("It had landed before.", head)
@@ -140,7 +140,7 @@ def test_only_successes_on_a_branch_land_and_only_with_consent(project, repo, su
     assert preview_landing(project.log, [run])[0][:2] == (run, "Add a line")
     assert repo.state() == before
     in_place = project.play(MEND, FINISH)["id"]
-    with pytest.raises(UserError, match=f"Run {in_place} worked in place"):
+    with pytest.raises(UserError, match=f"Run {in_place} worked in your folder"):
         land(project.log, [in_place])
 
 

@@ -17,7 +17,7 @@ from support.warm import Process, run_command
 
 
 def test_a_checkout_that_is_not_ready_is_refused_with_what_to_do(project, repo, succeed, monkeypatch):
-    monkeypatch.setattr(checkout, "LOCK_PATIENCE", 0)
+    monkeypatch.setattr(checkout, "LOCK_TIMEOUT", 0)
     run, before = succeed("touch new"), repo.git("rev-parse", "HEAD")
 
     def refuses(words):
@@ -62,11 +62,14 @@ def test_none_lands_if_the_checkout_changes_while_the_checks_run(project, repo, 
 
 
 def test_a_full_disk_is_met_before_any_file_is_written(project, repo, succeed, monkeypatch):
-    run, usage = succeed("touch new"), shutil.disk_usage(project.root)._replace
+    run = succeed("touch new")
+    failing = succeed("touch other", "test ! -e fail.local")
+    project.write("fail.local", "")
+    usage = shutil.disk_usage(project.root)._replace
     before = repo.state()
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage(free=0))
-    with pytest.raises(UserError, match=r"Nothing has landed.*is full"):
-        land(project.log, [run])
+    with pytest.raises(UserError, match=r"Nothing has landed.*is full"):  # which may be why its check fails
+        land(project.log, [failing])
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage(free=0 if path == project.workspace else 1 << 30))
     assert "too full" in land(project.log, [run])[0].why
     assert repo.state() == before
