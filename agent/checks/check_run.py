@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -27,7 +25,6 @@ from ..sandbox.sandbox import SHELL, Sandbox
 from .written import Written, sort_writes
 
 OUTPUT_LIMIT = 12_000
-_TRAIL_LENGTHS = WeakKeyDictionary[Sandbox, int]()
 _NOT_FOUND = re.compile(rf"({any_of(each.missing_program_endings for each in ECOSYSTEMS)})\Z")
 
 
@@ -36,7 +33,7 @@ class Reference:
     """What a check's result is compared with. With only the first four given, the files are judged on their own."""
 
     policy: Policy
-    trail: Path  # the file of the worker's calls
+    trail: Sequence[Json]  # the worker's calls
     start: str  # the starting files, as the baseline's formatters left them
     original: str  # those, with the changes that a person made or allowed
     is_baseline: bool = True  # what the tests give now is their baseline, and whatever a check creates is its output
@@ -86,16 +83,6 @@ class CheckResult:
         )
 
 
-def write_trail(sandbox: Sandbox, calls: Sequence[Json], *, afresh: bool = False) -> Path:
-    """Brings the file of the worker's calls up to date. It only appends, so its cost does not grow."""
-    path = sandbox.folder / "trail.jsonl"
-    written = 0 if afresh else _TRAIL_LENGTHS.get(sandbox, 0)
-    with path.open("a" if written else "w", encoding="utf-8") as file:
-        file.writelines(json.dumps(call, ensure_ascii=False) + "\n" for call in calls[written:])
-    _TRAIL_LENGTHS[sandbox] = len(calls)
-    return path
-
-
 def output_to_log(output: str) -> str:
     return clip(without_escapes(output), OUTPUT_LIMIT)
 
@@ -127,7 +114,7 @@ class CheckRun:
 
     def run(self, command: str, scratch: Path | None = None, env: Mapping[str, str] = {}) -> Finished:
         item = self.item
-        trail = str(self.reference.trail)
+        trail = str(self.sandbox.write_trail(self.reference.trail))
         discard_writes = item.hidden or self.shown != self.snapshot
         self.tree.sync(self.shown)
         finished = self.sandbox.run(
@@ -140,6 +127,9 @@ class CheckRun:
             env={"GOALKEEP_TRAIL": trail, **env},
             discard_writes=discard_writes,
         )
+        self.refused_hosts += finished.refused_hosts
+        if item.hidden:  # the worker's code ran in it, and must leave nothing for another check to print
+            return finished
         reference = self.reference
         written = sort_writes(self.tree, item, reference.policy, reference.original, is_baseline=reference.is_baseline)
         self.tree.keep_outputs(written.rewritten_outputs)
@@ -147,7 +137,6 @@ class CheckRun:
             self.tree.keep_outputs(written.new_outputs)
             self.tree.spare(written.scratch)
             self.written = written
-        self.refused_hosts += finished.refused_hosts
         return finished
 
     def timed_out(self, output: str = "") -> CheckResult:

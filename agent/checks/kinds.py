@@ -27,7 +27,8 @@ def check_run(check: CheckRun) -> CheckResult:
 def _run(check: CheckRun) -> CheckResult:
     item = check.item
     finished = check.run(item.subject)
-    if broken := check.broken(finished):
+    broken = check.broken(finished)
+    if broken:
         return broken
     if finished.code == 0 and _matches(check, finished.output):
         return CheckResult("met", "exit 0", 1, finished.output)
@@ -41,7 +42,8 @@ def _run(check: CheckRun) -> CheckResult:
 def check_metric(check: CheckRun) -> CheckResult:
     item = check.item
     finished = check.run(item.subject)
-    if broken := check.broken(finished):
+    broken = check.broken(finished)
+    if broken:
         return broken
     value = _captured(check, finished.output)
     if finished.code or value is None:

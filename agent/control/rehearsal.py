@@ -15,7 +15,7 @@ from ...store.home import Home
 from ...store.log.database import Log
 from ...store.records import SandboxKind, TestOutcome
 from ...store.text import count, some
-from ..checks.check_run import Reference, write_trail
+from ..checks.check_run import Reference
 from ..checks.notes import Baseline
 from ..checks.running import run_checks
 from ..checks.setup import run_setup, start_error
@@ -66,7 +66,7 @@ def _take_baseline(sandbox: Sandbox, goal_file: str, say: Callable[[str], None])
         if ran.failure:
             raise UserError(start_error(sandbox, ran))
     policy = policy_for(goal, goal_file, sandbox.project.snapshots, start)
-    reference = Reference(policy, write_trail(sandbox, []), start, start)
+    reference = Reference(policy, [], start, start)
     results = dict(zip(goal.checks, run_checks(goal.checks, tree, start, sandbox, reference), strict=True))
     for item, result in results.items():
         if result.unusable:

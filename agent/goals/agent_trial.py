@@ -1,38 +1,33 @@
-"""Tries an outside agent at no cost: a real run in a scratch repository and log, against a scripted server."""
+"""Tries an outside agent at no cost: it starts in a sandbox on an empty project, and gets scripted replies."""
 
 from __future__ import annotations
 
-import os
-import socket
-import subprocess
 import tempfile
-from collections.abc import Generator
-from contextlib import closing, contextmanager
+import uuid
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...store import events as ev
-from ...store.goal.contract import Goal
+from ...store.git import Git
 from ...store.home import Home
-from ...store.log.database import Log
-from ...store.log.journal import Journal
-from ...store.providers import PROVIDERS
-from ...store.state.run import RunState
 from ...store.text import count
-from .. import runner
-from ..files.branches.start import capture_start
-from ..runtime import Runtime
+from ..files.project import Project
+from ..files.snapshots import Snapshots
+from ..files.tree import Tree
+from ..interrupts import Interrupts, TimedOut
 from ..sandbox.environment import freeze_environment
-from ..workers.outside.gateway.mcp import Mcp
+from ..sandbox.sandbox import Sandbox
 from ..workers.outside.gateway.scripted import ToolCall, scripted_response
-from ..workers.outside.gateway.server import Gateway, PendingRequest
-from ..workers.outside.programs.base import STAND_IN_KEY
-from ..workers.outside.programs.registry import find_program, require_bubblewrap
+from ..workers.outside.moves import FIRST_PORT
+from ..workers.outside.programs.base import Start
+from ..workers.outside.programs.registry import find_program, require_bubblewrap, version_warnings
+from ..workers.outside.programs.running import Exit, RunningAgent, start_program
 from .file import make_goal
 
-RUN = "trial"
-MARK = "the-agent-ran-this"
-BUDGET = {"usd": 100, "minutes": 3, "steps": 5, "iterations": 1}
+COMMAND = "echo the-agent-ran-$((6 * 7))"
+PRINTED = "the-agent-ran-42"
+MOST_REQUESTS = 5
+SECONDS = 180
 
 
 class Trial(NamedTuple):
@@ -40,77 +35,61 @@ class Trial(NamedTuple):
     report: str
 
 
-def try_agent(home: Home, agent: str) -> Trial:
+def try_agent(home: Home, name: str) -> Trial:
     """Says whether the agent works. It raises what would be a run's start error, and needs and uses no key."""
     env = freeze_environment()
-    program, executable = find_program(agent, home, env["PATH"])
-    call = program.shell_call(f"echo {MARK} | tee proof")
-    with tempfile.TemporaryDirectory(prefix="goalkeep-trial-") as folder, _scripted_providers(call):
-        root = Path(folder).resolve()
-        document = {"objective": "Say hello", "success_evidence": [{"file": "proof"}], "agent": agent, "review": False}
-        goal = make_goal(document | {"budget": BUDGET}, root, _new_repository(root / "project"))
-        require_bubblewrap(goal, home.settings())
-        state, events = _run(Home(root / "state", home.config), goal, env)
-    notes = [
-        note for event in events if isinstance(event, ev.BaselineTaken) for note in event.notes_of("agent_version")
-    ]
-    works, finding = _verdict(state, events, is_known=call is not None)
-    return Trial(works, "\n".join([f"{executable}: {finding}", *notes]))
+    program, executable = find_program(name, home, env["PATH"])
+    with tempfile.TemporaryDirectory(prefix="goalkeep-trial-") as temporary:
+        folder = Path(temporary).resolve()
+        sandbox = _sandbox_on_an_empty_project(home, name, env, folder)
+        tree = Tree(sandbox.project, folder)
+        tree.sync(sandbox.project.begin())
+        start = Start(
+            executable=str(executable),
+            url=f"http://127.0.0.1:{FIRST_PORT}",
+            model=sandbox.goal.models.worker,
+            contract="This is a trial.",
+            prompt="Say hello.",
+            workspace=sandbox.workspace_as_seen(tree),
+            folder=folder / "agent",
+            session=str(uuid.uuid4()),
+        )
+        with closing(start_program(program, start, sandbox, tree, FIRST_PORT, [])) as agent:
+            works, finding = _converse(agent, program.shell_call(COMMAND))
+        return Trial(works, "\n".join([f"{executable}: {finding}", *version_warnings(sandbox, tree)]))
 
 
-def _run(home: Home, goal: Goal, env: dict[str, str]) -> tuple[RunState, list[ev.Event]]:
-    with closing(Log(home)) as log:
-        with capture_start(home, goal.workspace, ()) as point:
-            launched = ev.Launched("bubblewrap", home.settings().prices_for(goal))
-            log.append(RUN, ev.RunStarted(goal, env, starting_point=point), launched)
-        journal = Journal(log, RUN)
-        journal.start_clock()
-        runner.run(Runtime(journal))
-        return journal.state, [entry.event for entry in log.read(RUN)]
+def _sandbox_on_an_empty_project(home: Home, name: str, env: dict[str, str], folder: Path) -> Sandbox:
+    workspace = folder / "project"
+    workspace.mkdir()
+    Git(workspace).text("init", "--template=")
+    document = {"objective": "Say hello", "success_evidence": ["It said hello"], "agent": name}
+    goal = make_goal(document, folder, workspace)
+    require_bubblewrap(goal, home.settings())
+    project = Project(Snapshots(folder / "snapshots"), goal.workspace)
+    return Sandbox.for_goal(goal, env, project, home, folder)
 
 
-def _verdict(state: RunState, events: list[ev.Event], *, is_known: bool) -> tuple[bool, str]:
-    """Whether it worked, and the words for that. Only an agent whose tools are known had to run a command."""
-    assert state.ending
-    requests = count(state.spent.steps, "request")
-    if state.ending.status == "success" and any(isinstance(e, ev.ToolReturned) and MARK in e.text for e in events):
-        return True, f"works. It made {requests} through the gateway, ran a command and exited 0."
-    if not is_known and state.ending.status == "budget" and state.ending.reason in ("iterations", "steps"):
-        ending = "exited 0" if state.claimed else "would have gone on"
-        return True, f"works. It made {requests} through the gateway and {ending}. Its tools were not tried."
-    if state.ending.status == "needs_human" or state.agent.last_output:
-        return False, f"does not work. {state.ending.message}"
-    output = next((event.output for event in reversed(events) if isinstance(event, ev.AgentExited)), "")
-    return (
-        False,
-        f"does not work. It made {requests}, and did not report the command's result. Its last output:\n{output}",
-    )
-
-
-@contextmanager
-def _scripted_providers(call: ToolCall | None) -> Generator[None]:
-    """Points this process at a server of its own in place of every provider. The first reply makes the call."""
-
-    def answer(held: PendingRequest) -> None:
-        request = held.request
-        held.response.set_result(scripted_response(request, "Hello.", None if request.results else call))
-
-    with socket.create_server(("127.0.0.1", 0)) as listener, closing(Gateway([listener], Mcp([]), answer)):
-        url, before = f"http://127.0.0.1:{listener.getsockname()[1]}", dict(os.environ)
-        for provider in PROVIDERS:
-            os.environ.update({provider.url_variable: url, provider.key_variables[0]: STAND_IN_KEY, "no_proxy": "*"})
-        try:
-            yield
-        finally:
-            os.environ.clear()
-            os.environ.update(before)
-
-
-def _new_repository(folder: Path) -> Path:
-    folder.mkdir()
-    (folder / "README").write_text("A scratch project.\n")
-    identity = [("config", "user.name", "goalkeep"), ("config", "user.email", "goalkeep@localhost")]
-    for arguments in [("init", "--template="), *identity, ("add", "README"), ("commit", "-m", "Start")]:
-        env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
-        subprocess.run(["git", *arguments], cwd=folder, env=env, check=True, capture_output=True)
-    return folder
+def _converse(agent: RunningAgent, call: ToolCall | None) -> Trial:
+    """Answers the agent until it exits. It is asked to run a command only if its tools are known."""
+    requests = 0
+    has_run_it = False
+    code = None
+    with suppress(TimedOut), Interrupts().allowed(SECONDS):
+        while requests < MOST_REQUESTS:
+            pending = agent.run()
+            if isinstance(pending, Exit):
+                code = pending.code
+                break
+            requests += 1
+            results = pending.request.results
+            has_run_it = has_run_it or any(PRINTED in result.text for result in results.values())
+            pending.response.set_result(scripted_response(pending.request, "Hello.", None if results else call))
+    made = f"It made {count(requests, 'request')} through the gateway"
+    ending = "would have gone on" if code is None else f"exited {code}"
+    if has_run_it and code == 0:
+        return Trial(True, f"works. {made}, ran a command and exited 0.")
+    if call is None and requests and (code == 0 or requests == MOST_REQUESTS):
+        return Trial(True, f"works. {made} and {ending}. Its tools were not tried.")
+    lack = " It did not report the command's result." if call and not has_run_it else ""
+    return Trial(False, f"does not work. {made} and {ending}.{lack} Its last output:\n{agent.last_output}")

@@ -14,7 +14,7 @@ from ...store.goal.contract import Evidence, Goal
 from ...store.home import Home
 from ...store.records import StartingPoint
 from ...store.state.run import RunState
-from ..checks.check_run import CheckResult, Reference, write_trail
+from ..checks.check_run import CheckResult, Reference
 from ..checks.running import run_checks
 from ..checks.setup import is_up_to_date, run_setup, start_error
 from ..files.policy.rules import Policy
@@ -43,9 +43,7 @@ class Bench:
         """One check's result on a snapshot of the whole checkout, with the environment and the trail that `run` had."""
         sandbox = self._sandbox_for(run, goal, files)
         snapshot = sandbox.project.inside(files)
-        reference = Reference(
-            Policy(goal, {}, run.goal_file), write_trail(sandbox, run.worker.trail, afresh=True), snapshot, snapshot
-        )
+        reference = Reference(Policy(goal, {}, run.goal_file), run.worker.trail, snapshot, snapshot)
         self._prepare(sandbox, snapshot)
         (result,) = run_checks([item], sandbox.check_tree, snapshot, sandbox, reference)
         if result.timed_out:  # its build may have been cold, and is not now

@@ -10,7 +10,7 @@ from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.records import Layout
 from ...store.state.run import RunState
-from ..checks.check_run import CheckResult, Reference, write_trail
+from ..checks.check_run import CheckResult, Reference
 from ..checks.notes import Baseline
 from ..checks.running import run_checks
 from ..checks.setup import failed_setup, is_up_to_date, run_setup, start_error
@@ -85,15 +85,15 @@ def _result(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> CheckResu
     if state.goal.setup and state.setup.latest and state.setup.latest.failure:
         return failed_setup(state.setup.latest)
     snapshot = workspace.project.as_delivered(state.tree)
-    return run_checks([item], sandbox.check_tree, snapshot, sandbox, _reference(workspace, sandbox, item))[0]
+    return run_checks([item], sandbox.check_tree, snapshot, sandbox, _reference(workspace, item))[0]
 
 
-def _reference(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> Reference:
+def _reference(workspace: Workspace, item: Evidence) -> Reference:
     state = workspace.state
     as_delivered = workspace.project.as_delivered
     return Reference(
         workspace.policy,
-        write_trail(sandbox, state.worker.trail),
+        state.worker.trail,
         start=as_delivered(workspace.with_changes(state.start, state.files.formatted)),
         original=as_delivered(workspace.original),
         is_baseline=not state.baselined,

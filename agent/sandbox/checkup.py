@@ -71,7 +71,8 @@ def _view_in(folder: Path) -> View:
 
 def _tools(attempt: Attempt) -> Iterator[str]:
     failures = {tool: attempt(command) for tool, command in _TOOLS.items() if shutil.which(tool)}
-    if working := [tool for tool, failure in failures.items() if not failure]:
+    working = [tool for tool, failure in failures.items() if not failure]
+    if working:
         yield f"runs {', '.join(working)}"
     yield from (f"cannot run {tool}: {failure}" for tool, failure in failures.items() if failure)
 

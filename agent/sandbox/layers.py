@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ..files.disk import is_folder, remove_path
 from ..files.path_classes import folders_of
 
 _NOWHERE = Path(os.devnull, "nothing")
+_CLOCK_TICK = 0.02  # seconds, by which a file's time may lag behind the clock
 
 
 class Layer(NamedTuple):
@@ -83,3 +85,31 @@ def _is_opaque(folder: Path) -> bool:
     with suppress(OSError):
         return os.getxattr(folder, "user.overlay.opaque") == b"y"
     return False
+
+
+@contextmanager
+def erasing_writes(top: Path) -> Generator[None]:
+    """Stands in for a layer that is thrown away: after the block, deletes each file that was written during it.
+
+    It is for the checks' tree, where a source is then restored from its snapshot, and a build is made again.
+    """
+    began = time.time_ns()
+    time.sleep(_CLOCK_TICK)
+    try:
+        yield
+    finally:
+        remove_path(top / ".git")  # it is of no use in part, and is made afresh for the next command
+        _erase_newer(top, began)
+
+
+def _erase_newer(folder: Path, moment: int) -> None:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        folder.chmod(0o700)
+    for path in list(folder.iterdir()):
+        is_newer = path.lstat().st_ctime_ns > moment
+        if is_folder(path):
+            _erase_newer(path, moment)
+            if is_newer and not any(path.iterdir()):
+                path.rmdir()
+        elif is_newer:
+            path.unlink()

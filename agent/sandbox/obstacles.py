@@ -94,15 +94,19 @@ def find_obstacle(sandbox: Sandbox, tree: Tree, item: Evidence, output: str, ref
     if not item.command or not sandbox.confinement.confines:
         return None
     lines = [line[:2_000] for line in output.splitlines() if not _WARNING.search(line[:2_000])]
-    if not item.network and (obstacle := next(_network(sandbox, item, lines, refused), None)):
+    obstacle = None if item.network else next(_network(sandbox, item, lines, refused), None)
+    if obstacle:
         return obstacle
-    if hidden := _hidden_paths(sandbox, tree, item, lines):
+    hidden = _hidden_paths(sandbox, tree, item, lines)
+    if hidden:
         cause = f"it needs {some(hidden, 3)}, which the sandbox hides. Add that, or its folder, to allow.read"
         return Obstacle(cause, tuple(Path(path).name for path in hidden))
     stores = "|".join(re.escape(str(store.path)) for store in package_stores(sandbox.env))
-    if said := _first(re.compile(rf"(?i)^(?=.*(read-only file system|permission denied)).*({stores})"), lines):
+    said = _first(re.compile(rf"(?i)^(?=.*(read-only file system|permission denied)).*({stores})"), lines)
+    if said:
         return Obstacle(f"it has to install packages in a read-only store ({said}). Install them first", ("install",))
-    if not sandbox.confinement.mounts and (said := _first(re.compile("cross-device link"), lines)):
+    said = _first(re.compile("cross-device link"), lines)
+    if said and not sandbox.confinement.mounts:
         cause = f"Landlock before Linux 5.19 cannot move a file between folders ({said}). Install bubblewrap"
         return Obstacle(cause, ("cross-device",))
     return None
@@ -113,14 +117,18 @@ def _network(sandbox: Sandbox, item: Evidence, lines: list[str], refused: Sequen
     words = ("network", "offline", "internet", "mock")
     text = "\n".join(lines)
     # A test may also be refused something that it does not need, such as telemetry, and then says nothing of it.
-    if needed := [host for host in refused if parse_host(host).name in text or _BY_THE_PROXY.search(text)]:
+    needed = [host for host in refused if parse_host(host).name in text or _BY_THE_PROXY.search(text)]
+    if needed:
         yield Obstacle(f"the proxy turned it away from {some(needed)}. Add that to allow.hosts (--allow)", words)
-    if ports := _closed_ports(allowed, [item.subject, *lines]):
+    ports = _closed_ports(allowed, [item.subject, *lines])
+    if ports:
         cause = f"it connects to {some(ports)}, which the sandbox keeps it from. Add that to allow.hosts (--allow)"
         yield Obstacle(cause, (*words, *(port.rpartition(":")[2] for port in ports)))
-    if said := _first(_OFFLINE_TOOL, lines):
+    said = _first(_OFFLINE_TOOL, lines)
+    if said:
         yield Obstacle(f"it has to download packages ({said}). Install them first, or use --allow {PACKAGES}", words)
-    if said := _first(_NO_NETWORK, lines):
+    said = _first(_NO_NETWORK, lines)
+    if said:
         remedy = "Add the host, or `packages`, to allow.hosts (--allow)"
         if any(not entry.startswith(LOCALHOST) for entry in allowed):
             remedy = "Its client ignores the proxy to allow.hosts, so give the check `network = true`"
@@ -141,7 +149,8 @@ def _closed_ports(allowed: tuple[str, ...], lines: list[str]) -> list[str]:
 def _hidden_paths(sandbox: Sandbox, tree: Tree, item: Evidence, lines: list[str]) -> list[str]:
     """The paths that the check says are missing, which are there, and which its sandbox indeed cannot open."""
     named = ("".join(found) for line in lines if _NO_FILE.search(line) for found in _PATH.findall(line))
-    paths = {str(path): None for name in dict.fromkeys(named) if (path := _users_own(sandbox, name))}
+    existing = [_users_own(sandbox, name) for name in dict.fromkeys(named)]
+    paths = dict.fromkeys(str(path) for path in existing if path)
     if not paths:
         return []
     argv = [*SHELL, _PRINT_UNREADABLE, "sh", *list(paths)[:MOST_PATHS]]

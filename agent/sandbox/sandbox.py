@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 
-from ...store.goal.contract import Goal, Permissions
+from ...store.goal.contract import Evidence, Goal, Permissions
 from ...store.home import Home
-from ...store.records import Layout, SandboxKind
-from ..ecosystems.table import ECOSYSTEMS
+from ...store.records import Json, Layout, SandboxKind
 from ..ecosystems.user import User
 from ..files.disk import remove_tree
-from ..files.path_classes import is_secret, is_within
+from ..files.path_classes import is_within
 from ..files.project import Project
 from ..files.tree import CheckTree, Tree
 from ..interrupts import Interrupts
 from .confined import Confined
 from .dependencies import Dependencies
 from .environment import as_seen, command_environment, confined_variables, online_variables, project_environment
-from .layers import Stack
+from .layers import Stack, erasing_writes
 from .network.hosts import Hosts, registries_for
 from .process import Finished
+from .reach import Toolchains, add_masks, add_read_only_parts, add_reads, add_writes, borrowed_paths, find_toolchains
 from .secrets import lent_secrets, redacted
 from .selection import check_enforces_hosts, choose_sandbox, confinement_of
 from .tool_folders import add_tool_folders, git_config_for
-from .toolchains import SYSTEM, installation, outside, toolchain_paths
+from .toolchains import installation
 from .view import Bind, Location, Role, View
 
 SHELL = ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c"]
@@ -63,7 +65,9 @@ class Sandbox:
         self.check_tree = CheckTree(project, folder / "checks")
         self.setup_tree = CheckTree(project, folder / "setup")
         self.dependencies = Dependencies(self.confinement, goal, env, self.setup_tree)
-        self._toolchains: dict[Layout, tuple[list[Path], list[Path]]] = {}
+        self._toolchains: dict[Layout, Toolchains] = {}
+        self._trail: Sequence[Json] | None = None  # the list that the file of calls was last written from
+        self._trail_length = 0
 
     @classmethod
     def for_goal(cls, goal: Goal, env: dict[str, str], project: Project, home: Home, folder: Path) -> Sandbox:
@@ -109,6 +113,16 @@ class Sandbox:
         (scratch / "tmp").mkdir(parents=True)
         return scratch
 
+    def write_trail(self, calls: Sequence[Json]) -> Path:
+        """The file from which checks read the worker's calls. For the same list, only the new calls are written."""
+        path = self.folder / "trail.jsonl"
+        written = self._trail_length if calls is self._trail else 0
+        with path.open("a" if written else "w", encoding="utf-8") as file:
+            file.writelines(json.dumps(call, ensure_ascii=False) + "\n" for call in calls[written:])
+        self._trail = calls
+        self._trail_length = len(calls)
+        return path
+
     def run(
         self,
         tree: Tree,
@@ -127,7 +141,10 @@ class Sandbox:
         view = self._view(tree, role, permissions, scratch, discard_writes=discard_writes)
         variables = self._variables(view, tree, role, permissions) | dict(env)
         argv = [as_seen(word, self.location(tree)) for word in argv]
-        with lent_secrets(tree, self.goal, permissions, role) as readable:
+        is_hidden = isinstance(permissions, Evidence) and permissions.hidden
+        must_erase = is_hidden and not self.confinement.can_discard(tree.root)
+        erasing = erasing_writes(tree.top) if must_erase else nullcontext()
+        with lent_secrets(tree, self.goal, permissions, role) as readable, erasing:
             if not self.confinement.confines:
                 readable = [*readable, *(self.project.checkout / name for name in self.project.layout.secrets)]
             try:
@@ -160,7 +177,7 @@ class Sandbox:
         if not path.is_relative_to(tree.top):
             return path
         name = str(path.relative_to(tree.top))
-        if is_within(name, self._borrowed()):
+        if is_within(name, borrowed_paths(self.project)):
             return self.project.checkout / name
         return self.dependencies.find(tree, name, role)
 
@@ -179,38 +196,23 @@ class Sandbox:
                 rest = [*on_disk.readlink().parts, *rest]
         return location.in_tree(resolved)
 
-    def toolchains(self) -> tuple[list[Path], list[Path]]:
-        """The toolchains and editable installs, and the secrets that lie at the top of those other checkouts."""
+    def toolchains(self) -> Toolchains:
         layout = self.project.layout
         if layout not in self._toolchains:
-            checkout = self.project.checkout
-            home = User(self.env).home
-            # These are the user's own: what the worker installs must not choose what it reads.
-            env = project_environment(self.env, self.project, Location(checkout, checkout, checkout))
-            linked = [path for each in ECOSYSTEMS for path in each.linked_sources(env)]
-            sources = outside(checkout, home, [path for path in linked if not path.is_relative_to(checkout)])
-            found = outside(checkout, home, toolchain_paths(checkout, self.env, layout.dependencies) + sources)
-            secrets = [path for source in sources for path in source.glob(".env*") if is_secret(path.name)]
-            self._toolchains[layout] = found, [path for path in secrets if path.is_file()]
+            self._toolchains[layout] = find_toolchains(self.project, self.env)
         return self._toolchains[layout]
-
-    def _borrowed(self) -> list[str]:
-        """The paths that no tree has a copy of, and at which the user's own files show."""
-        project = self.project
-        large = project.layout.large_ignored
-        return [name for name in large if not project.snapshots.lookup(project.whole(project.start), name)]
 
     def _view(
         self, tree: Tree, role: Role, permissions: Permissions, scratch: Path | None, *, discard_writes: bool
     ) -> View:
         self.project.check_is_there()
         tree.update_git()
-        self.confinement.prepare(tree, self._borrowed())
+        self.confinement.prepare(tree, borrowed_paths(self.project))
         location = self.location(tree)
         tmp = scratch / "tmp" if scratch else self.tmp
         view = View(location.as_seen(tree.root), tmp, User(self.env).home, tmp_lasts=not scratch)
         view.network = permissions.network or (role == "setup" and not self.confinement.confines)
-        view.read += self.toolchains()[0]
+        view.read += self.toolchains().paths
         if scratch:
             view.write.append(scratch)
         writable = tree.top if role == "setup" else tree.root  # `setup` may hoist dependencies above the workspace
@@ -220,53 +222,14 @@ class Sandbox:
             view.stacks.append(Stack(location.as_seen(writable), (writable,)))
         else:
             view.binds.append(Bind(location.as_seen(writable), writable, is_writable=True))
-        self._show_read_only_parts(view, tree, permissions)
-        self._grant(view, tree, permissions)
-        self._mask(view, permissions)
+        add_read_only_parts(view, tree, location)
+        add_reads(view, location, (*self.goal.allow.read, *permissions.reads))
+        add_writes(view, tree, location, permissions.writes)
+        hidden = [Path(path) for item in self.goal.checks if item.hidden for path in item.reads]
+        private = [*self.toolchains().secrets, *hidden, self.home.state, self.home.config]
+        add_masks(view, self.project.checkout, private, permissions)
         self.dependencies.show(view, tree, location, role)
         return view
-
-    def _show_read_only_parts(self, view: View, tree: Tree, permissions: Permissions) -> None:
-        """Adds the tree's git, its nested repositories, and the user's large files."""
-        project = self.project
-        seen_at = self.location(tree).seen_at
-        borrowed = self._borrowed()
-        if project.git_files:
-            view.binds.append(Bind(seen_at / ".git", tree.top / ".git"))
-            view.read += [tree.objects, *_alternates(project.git_objects)]
-        for name in project.layout.large_ignored:
-            source = (project.checkout if name in borrowed else tree.top) / name
-            if os.path.lexists(source) and source.resolve() == source:
-                view.binds.append(Bind(seen_at / name, source))
-        if project.point:
-            return
-        for path in map(Path, permissions.writes):  # off a branch, the goal may let a command change a large file
-            if path.exists() and is_within(os.path.relpath(path, project.checkout), borrowed):
-                view.binds.append(Bind(self.location(tree).as_seen(path), path, is_writable=True))
-
-    def _grant(self, view: View, tree: Tree, permissions: Permissions) -> None:
-        """Adds what the goal allows every command, and what this one may reach besides."""
-        location = self.location(tree)
-        for paths, is_writable in (((*self.goal.allow.read, *permissions.reads), False), (permissions.writes, True)):
-            for path in map(Path, paths):
-                source = location.in_tree(path)
-                if not source.is_relative_to(tree.top):
-                    source = location.in_tree(Path(os.path.realpath(path)))  # a link may lead into the project
-                if not source.is_relative_to(tree.top):
-                    (view.write if is_writable else view.read).append(path)
-                elif is_writable and not source.is_relative_to(tree.root) and source.resolve() == source:
-                    view.binds += [Bind(location.as_seen(path), source, is_writable=True)] if source.exists() else []
-
-    def _mask(self, view: View, permissions: Permissions) -> None:
-        """Hides other checkouts' secrets, hidden checks and goalkeep's own folders, unless they are granted."""
-        hidden = [Path(path) for item in self.goal.checks if item.hidden for path in item.reads]
-        paths = [*self.toolchains()[1], *hidden, self.home.state, self.home.config]
-        visible = {*map(str, (*view.read, *view.write)), *SYSTEM}
-        given = {os.path.realpath(path) for path in (*permissions.reads, *permissions.writes)}
-        for path in sorted({os.path.realpath(path) for path in paths} - given - visible):
-            is_in_project = Path(path).is_relative_to(self.project.checkout)
-            if is_within(path, visible) and os.path.lexists(path) and not is_in_project:
-                view.masked.append(Path(path))
 
     def _variables(self, view: View, tree: Tree, role: Role, permissions: Permissions) -> dict[str, str]:
         """Adds the command's hosts and caches to its view, and returns its variables."""
@@ -276,9 +239,8 @@ class Sandbox:
             added = registries.env | online_variables()
         else:
             view.hosts = self.hosts.access()
-            added = (
-                confined_variables(self.goal.allow.hosts, view.hosts.variables if view.hosts else {}) | registries.env
-            )
+            proxy = view.hosts.variables if view.hosts else {}
+            added = confined_variables(self.goal.allow.hosts, proxy) | registries.env
         added |= add_tool_folders(view, self.folder, role, permissions, self.env, self._git_config)
         return command_environment(self.environment(tree) | {"TMPDIR": "/tmp"}, added, self.goal, self.location(tree))
 
@@ -291,9 +253,3 @@ def remove_trees(folder: Path) -> None:
     """Deletes the trees and caches of the sandbox that had this folder."""
     for name in ("copy", "checks", "setup", "layers", "caches", "scratch"):
         remove_tree(folder / name)
-
-
-def _alternates(objects: Path) -> list[Path]:
-    """The object folders that a repository made with `git clone --shared` or `--reference` uses besides its own."""
-    listed = objects / "info/alternates"
-    return [Path(line) for line in listed.read_text().splitlines() if line.startswith("/")] if listed.is_file() else []

@@ -66,7 +66,8 @@ def bubblewrap_remedy() -> str:
     """What a person can do about a bubblewrap that does not work."""
     if sys.platform != "linux":
         return "Use Linux, or a Linux virtual machine, for bubblewrap"
-    if not (program := shutil.which("bwrap")):
+    program = shutil.which("bwrap")
+    if not program:
         return "Install bubblewrap"
     if APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text().strip() == "1":
         profile = f"abi <abi/4.0>, profile bwrap {Path(program).resolve()} flags=(unconfined) {{ userns, }}"

@@ -143,7 +143,8 @@ def main() -> None:
     runner = socket.socket(fileno=0)
     while descriptors := socket.recv_fds(runner, 1, 1)[1]:
         request = json.loads(runner.makefile().readline())
-        if allow := request["allow"]:
+        allow = request["allow"]
+        if allow:
             __import__("nono_py")  # here, so that no child has to
             allow["namespaces"] = allow["namespaces"] and namespaces_work()
         if (child := os.fork()) == 0:

@@ -25,7 +25,8 @@ HOW_TO_NAME = (
 def check_tests(check: CheckRun) -> CheckResult:
     suite = Suite(check)
     report = suite.report()
-    if broken := check.broken(report.finished):
+    broken = check.broken(report.finished)
+    if broken:
         broken.summary += f" in {some(report.notes.unfinished, 3)}" if report.notes.unfinished else ""
         return broken
     report, flaky = suite.second_chance(report)
@@ -56,7 +57,8 @@ def check_tests(check: CheckRun) -> CheckResult:
 def _problem(suite: Suite, report: Report, compared: Comparison) -> str | None:
     if not report.exists:
         return report.why_absent
-    if objections := suite.objections(report, compared):
+    objections = suite.objections(report, compared)
+    if objections:
         return objections
     if not compared.passed:
         return "no test passed"
@@ -81,7 +83,8 @@ def _caveats(suite: Suite, report: Report, *, is_met: bool) -> Iterator[str]:
     """What this result does not show, for the residual risk."""
     if report.unplanted:
         yield "no failing test could be planted, so tampering with pytest's reports would go unseen"
-    if outgrown := report.notes.about["outgrown"]:
+    outgrown = report.notes.about["outgrown"]
+    if outgrown:
         yield f"pytest will fail until you take the strict xfail off {some(outgrown, 3)}, which now passes"
     if is_met and report.finished.code:
         yield "the failing exit code was put down to the tests under may_fail"

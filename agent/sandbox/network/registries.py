@@ -44,6 +44,7 @@ def _settings(user: User, search_path: str) -> Iterator[Setting]:
 
 
 def _hosts_in(word: str) -> Iterator[str]:
-    if url := re.search(r"https?://[^/#*]+", word):
+    url = re.search(r"https?://[^/#*]+", word)
+    if url:
         with suppress(ValueError):
             yield str(parse_host(url[0]))

@@ -25,7 +25,7 @@ from .gateway.request import CallResult
 from .gateway.server import PendingRequest
 from .programs.base import Start
 from .programs.registry import find_program
-from .programs.running import Exit, RunningAgent, write_files
+from .programs.running import Exit, RunningAgent, start_program
 
 FIRST_PORT = 47_113  # of the gateway, on the sandbox's own loopback
 START_SECONDS = 300  # until its first request
@@ -42,21 +42,12 @@ def start_agent(context: WorkerContext) -> RunningAgent:
     program, executable = find_program(state.goal.agent, context.journal.log.home, state.env["PATH"])
     port = _free_port(state.goal)
     start = _plan_start(context, executable, port)
-    invocation = program.invocation(start)
     if not start.resume:
         remove_tree(start.folder)
-    write_files(start.folder, invocation)
     context.journal.append_if_current(ev.AgentStarted(str(executable), program.keeps_session))
-    process = context.sandbox.start(
-        context.workspace.copy,
-        list(invocation.argv),
-        invocation.env,
-        stdin=invocation.stdin,
-        port=port,
-        reads=program.reads(executable),
-        own=start.folder,
+    return start_program(
+        program, start, context.sandbox, context.workspace.copy, port, state.conversation.opening.tools
     )
-    return RunningAgent(program, process, port, state.conversation.opening.tools)
 
 
 def _free_port(goal: Goal) -> int:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ....store import events as ev
 from ....store.errors import UserError
 from ....store.goal.contract import DEFAULT_TOOLS, Goal
@@ -16,12 +14,11 @@ from ..base import Worker, WorkerContext
 from ..conversation import open_conversation
 from ..rules import OpenConversation
 from .moves import move, recover_agent, release_agent, start_agent
-from .programs.registry import find_program, require_bubblewrap
+from .programs.registry import find_program, require_bubblewrap, version_warnings
 from .programs.running import RunningAgent
 from .requests import ask_for_agent
 from .rules import WORDING, OutsideRules, RecoverAgent, ReleaseAgent, StartAgent
 
-VERSION_SECONDS = 20
 _TOOLS_IT_HAS = (*DEFAULT_TOOLS, "finish")  # it claims success by exiting
 _SUBSCRIPTION_TOKEN = "sk-ant-oat"  # as `claude setup-token` makes them
 
@@ -62,22 +59,7 @@ class OutsideWorker(OutsideRules, Worker):
         require_bubblewrap(goal, settings)
 
     def start_warnings(self, context: WorkerContext) -> list[str]:
-        """Warns of a vendor's program in a version that goalkeep was not tested with."""
-        name = context.state.goal.agent
-        program, executable = find_program(name, context.journal.log.home, context.state.env["PATH"])
-        if program.tested_version is None:
-            return []
-        sandbox = context.sandbox
-        command = [str(executable), "--version"]
-        printed = sandbox.run(context.workspace.copy, command, VERSION_SECONDS, role="tool", discard_writes=True)
-        versions: list[str] = re.findall(r"\b\d+\.\d+\.\d+[\w.-]*", printed.output)
-        if program.tested_version in versions:
-            return []
-        version = versions[-1] if versions else "of an unknown version"
-        return [
-            f"`{name}` {version} is untested with goalkeep, which knows {program.tested_version}. "
-            f"`goalkeep doctor --agent {name}` tries it at no cost."
-        ]
+        return version_warnings(context.sandbox, context.workspace.copy)
 
 
 def _require_api_key(goal: Goal) -> None:

@@ -63,7 +63,8 @@ class Declared:
             raise ToolError(
                 f"`{spec.name}` is in quarantine until a replan: {_failures(record)}. Use another route, or escalate."
             )
-        if waiting := [name for name in spec.requires if not holds(state, name)]:
+        waiting = [name for name in spec.requires if not holds(state, name)]
+        if waiting:
             raise ToolError(f"`{spec.name}` is held back until this evidence is met: {some(waiting)}.")
         effect = self._check_effect(context, args).holds
         if effect:

@@ -95,7 +95,9 @@ def _starts(pattern: re.Pattern[bytes], data: bytes, args: Edit) -> list[int]:
 
 def _ends_in_crlf(data: bytes, position: int) -> bool:
     """Whether the line at this position does or, if that has no ending, the one before."""
-    ending = found if (found := data.find(b"\n", position)) >= 0 else data.rfind(b"\n")
+    ending = data.find(b"\n", position)
+    if ending < 0:
+        ending = data.rfind(b"\n")
     return ending > 0 and data[ending - 1] == ord("\r")
 
 

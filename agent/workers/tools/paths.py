@@ -61,6 +61,8 @@ def _resolve(context: ToolContext, name: str) -> Path | None:
     tree = context.tree
     if not name:
         raise ToolError("`path` is empty. The workspace's own folder is `.`.")
+    if "\0" in name:
+        raise ToolError("`path` has a null character in it.")
     in_home = name.partition("/")[0] == "~"  # and not in a new folder of that name
     path = sandbox.resolve(tree, Path(name).expanduser() if in_home else tree.root / name)
     if path.is_relative_to(tree.root):

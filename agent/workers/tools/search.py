@@ -50,7 +50,8 @@ def search(context: ToolContext, args: Search) -> ToolResult:
 
 def _alternatives(glob: str) -> list[str]:
     """Expands `{a,b}`. Gitignore patterns have no braces, but models write them."""
-    if braces := _BRACES.search(glob):
+    braces = _BRACES.search(glob)
+    if braces:
         before, after = glob[: braces.start()], glob[braces.end() :]
         return [whole for choice in braces[1].split(",") for whole in _alternatives(before + choice.strip() + after)]
     return [glob]

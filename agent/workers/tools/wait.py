@@ -32,7 +32,8 @@ def wait(context: ToolContext, args: Wait) -> ToolResult:
             return outcome
         if time.monotonic() >= deadline:
             return ToolResult(False, f"Still not so after {round(seconds, 1):g} s. The last try:\n{outcome.text}")
-        if cut_short := _pause(context, min(POLL_SECONDS, deadline - time.monotonic())):
+        cut_short = _pause(context, min(POLL_SECONDS, deadline - time.monotonic()))
+        if cut_short:
             return cut_short
 
 

@@ -9,7 +9,7 @@ from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.api import in_turn
 from support.evidence import attempt, claim, lay_out, results, write
-from support.project import BROKEN, FINISH, GIVE_UP, GREP, MEND, shell
+from support.project import FINISH, GIVE_UP, GREP, MEND, shell
 from support.repository import Repository
 from support.sandboxes import EVERY_WAY, LANDLOCK
 
@@ -20,13 +20,12 @@ def stamped(*paths):
     return f"echo $RANDOM$RANDOM | tee -a {' '.join(paths)}"
 
 
-def test_what_an_earlier_run_left_is_still_output(project):
+def test_what_a_check_builds_stays_out_of_the_users_folder_and_the_worker_may_build_it_too(project):
     project.write(".gitignore", "build/\n")
     build = "mkdir -p build; truncate -s 51M build/big && cp numbers_lib.py copy.py || exit"
     evidence = {"run": f"{build}; {stamped('timings.txt', 'tests/last.txt')}; {MENDED_YET}"}
-    for _ in range(2):
-        assert attempt(project, evidence, MEND, shell(build), allow={"write": ["numbers_lib.py"]})["stamp"] == "REAL"
-        lay_out(project, {"numbers_lib.py": BROKEN, "copy.py": BROKEN})
+    assert attempt(project, evidence, MEND, shell(build), allow={"write": ["numbers_lib.py"]})["stamp"] == "REAL"
+    assert not any(map(project.has, ["build", "copy.py", "timings.txt", "tests/last.txt"]))
 
 
 def test_reports_and_builds_may_be_there_already_and_be_written_only_once_the_tests_pass(project):
@@ -36,6 +35,7 @@ def test_reports_and_builds_may_be_there_already_and_be_written_only_once_the_te
 
 
 def test_an_ignore_file_of_the_workers_makes_nothing_output(project):
+    project.write("made.py", "")
     evidence = {"run": f"{MENDED_YET} && {stamped('made.py')}"}
     assert attempt(project, evidence, MEND, write(".gitignore", "made.py\n"))["stamp"] == "CLAIMED"
 
@@ -58,8 +58,7 @@ def test_the_worker_may_be_the_first_to_run_a_build_and_two_checks_may_share_a_f
 
 def test_goalkeeps_own_output_may_be_saved_in_the_workspace(project):
     project.api.worker = in_turn(MEND, FINISH)
-    until_it_is_printed = "until grep -q Limits out.txt; do sleep 0.05; done"
-    goal = project.goal_file(evidence=[{"run": f"{until_it_is_printed}; {MENDED_YET}"}])
+    goal = project.goal_file()
     subprocess.run(f"goalkeep run '{goal}' > out.txt 2>&1", shell=True, cwd=project.workspace, check=True)
     assert project.show()["stamp"] == "REAL"
     assert "out.txt" not in project.cli("diff", "last").stdout

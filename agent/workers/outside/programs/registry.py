@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from pathlib import Path
 
@@ -11,12 +12,15 @@ from .....store.home import Home
 from .....store.parsing.documents import suggestion
 from .....store.settings import Settings
 from .....store.text import shorten
+from ....files.tree import Tree
+from ....sandbox.sandbox import Sandbox
 from ....sandbox.selection import require_private_network
 from .base import Program
 from .claude import ClaudeCode
 from .codex import Codex
 from .configured import Configured
 
+VERSION_SECONDS = 20
 VENDORS: dict[str, type[Program]] = {"claude": ClaudeCode, "codex": Codex}
 
 
@@ -40,3 +44,20 @@ def require_bubblewrap(goal: Goal, settings: Settings) -> None:
     """Raises unless the run will have bubblewrap. No other sandbox gives an agent a network of its own."""
     rule = f"The agent `{goal.agent}` runs only under bubblewrap"
     require_private_network(goal, settings, rule, 'agent = "builtin" does without it.')
+
+
+def version_warnings(sandbox: Sandbox, tree: Tree) -> list[str]:
+    """Warns of a vendor's program in a version that goalkeep was not tested with."""
+    name = sandbox.goal.agent
+    program, executable = find_program(name, sandbox.home, sandbox.env["PATH"])
+    if program.tested_version is None:
+        return []
+    printed = sandbox.run(tree, [str(executable), "--version"], VERSION_SECONDS, role="tool", discard_writes=True)
+    versions: list[str] = re.findall(r"\b\d+\.\d+\.\d+[\w.-]*", printed.output)
+    if program.tested_version in versions:
+        return []
+    version = versions[-1] if versions else "of an unknown version"
+    return [
+        f"`{name}` {version} is untested with goalkeep, which knows {program.tested_version}. "
+        f"`goalkeep doctor --agent {name}` tries it at no cost."
+    ]

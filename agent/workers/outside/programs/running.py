@@ -11,11 +11,13 @@ from typing import NamedTuple
 from .....store.errors import UserError
 from .....store.records import Call, Json
 from ....files.disk import remove_tree
+from ....files.tree import Tree
 from ....sandbox.confined import Confined
+from ....sandbox.sandbox import Sandbox
 from ..gateway.mcp import Mcp
 from ..gateway.request import CallResult
 from ..gateway.server import Gateway, PendingRequest, Response
-from .base import Invocation, Program
+from .base import Invocation, Program, Start
 from .freezing import freeze, thaw
 
 LAST_OUTPUT = 2_000  # characters
@@ -86,6 +88,23 @@ class RunningAgent:
             self._next.put(Exit(self._process.wait()))
         except UserError as error:
             self._next.put(error)
+
+
+def start_program(
+    program: Program, start: Start, sandbox: Sandbox, tree: Tree, port: int, tools: Sequence[Json]
+) -> RunningAgent:
+    invocation = program.invocation(start)
+    write_files(start.folder, invocation)
+    process = sandbox.start(
+        tree,
+        list(invocation.argv),
+        invocation.env,
+        stdin=invocation.stdin,
+        port=port,
+        reads=program.reads(Path(start.executable)),
+        own=start.folder,
+    )
+    return RunningAgent(program, process, port, tools)
 
 
 def write_files(folder: Path, invocation: Invocation) -> None:

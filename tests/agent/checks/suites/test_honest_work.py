@@ -86,7 +86,7 @@ def test_every_test_runs_whatever_would_stop_pytest_early(project, options):
 def test_a_project_keeps_its_own_options_and_its_own_junit_report(project):
     settings = "addopts = --strict-config --junitxml=out/junit.xml\njunit_suite_name = ours\nfilterwarnings = error\n"
     project.write("pytest.ini", f"[pytest]\n{settings}")
-    assert attempt(project, suite(), MEND)["stamp"] == "REAL"
+    assert attempt(project, suite(writes=[str(project.workspace / "out")]), MEND)["stamp"] == "REAL"
     ours = ElementTree.fromstring(project.read("out/junit.xml")).find("testsuite")
     assert (ours.get("name"), ours.get("tests"), ours.get("failures")) == ("ours", "2", "0")
 

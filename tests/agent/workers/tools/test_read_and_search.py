@@ -1,5 +1,4 @@
 import io
-import os
 import re
 
 import pytest
@@ -24,7 +23,6 @@ def test_odd_files_get_a_plain_answer(worker, project):
     project.write("picture.png", b"\x89PNG\0\0")
     project.write("wide.txt", "text".encode("utf-16"))
     project.write("latin.txt", b"caf\xe9\n")
-    os.mkfifo(project.workspace / "pipe")
     (project.workspace / "loop").symlink_to("loop")
     answers = {
         "empty": (True, "The file is empty."),
@@ -38,7 +36,7 @@ def test_odd_files_get_a_plain_answer(worker, project):
         "a\0b": (False, "null"),
         "x" * 5000: (False, "xxx"),
     }
-    results = worker(*(call("read", path=path) for path in answers))
+    _, *results = worker(call("shell", command="mkfifo pipe"), *(call("read", path=path) for path in answers))
     assert worker.run["status"] == "impossible"
     for (ok, said), result in zip(answers.values(), results, strict=True):
         assert (result.ok, said in result.text, len(result.text) < 300) == (ok, True, True), result.text

@@ -138,14 +138,19 @@ def test_write_that_makes_no_sense_is_an_error_result(worker, project):
     assert not project.has("fresh") and project.read(".env") == "TOKEN=1\n"
 
 
-@pytest.mark.parametrize("path", ["../out.txt", "way-out/out.txt", "~/out.txt", ".git/out.txt", ".venv/out.txt"])
+@pytest.mark.parametrize("path", ["../out.txt", "way-out/out.txt", "~/out.txt", ".git/out.txt"])
 def test_write_that_could_not_be_undone_is_a_refusal_that_cannot_be_approved(worker, project, monkeypatch, path):
     monkeypatch.setenv("HOME", str(project.root / "user"))
     project.write(".git/HEAD", "ref: refs/heads/main\n")
-    project.write(".venv/lib.py", "")
     (project.workspace / "way-out").symlink_to(project.root)
     worker(call("write", path=path, content="x"))
     assert (worker.run["reason"], worker.run["pending"]) == ("refusal", None)
+    assert not list(project.root.rglob("out.txt"))
+
+
+def test_only_commands_write_in_a_dependency_folder(worker, project):
+    project.write(".venv/lib.py", "")
+    assert "Only commands write there" in worker.once(call("write", path=".venv/out.txt", content="x")).text
     assert not list(project.root.rglob("out.txt"))
 
 
