@@ -68,6 +68,7 @@ class Folder:
         return self._snapshots.patched(self._state.tree, incoming)
 
     def _look_at(self, paths: Collection[str]) -> str:
+        self._project.check_is_there()  # or each file would seem to have been deleted
         last_held = self._state.files.folder
         due = [*self._changes(last_held, self._state.tree), *self._being_written()]
         looked_at = {*paths, *(change.path for change in due)}
