@@ -97,6 +97,7 @@ class Bubblewrap:
         yield from ((path, ("--bind-try", str(path))) for path in view.write)
         yield from ((bind.at, ("--bind" if bind.is_writable else "--ro-bind", str(bind.source))) for bind in view.binds)
         yield from ((stack.at, _overlay(stack)) for stack in view.stacks)
+        yield from ((path, ("--symlink", str(target))) for path, target in view.links.items())
         for path in view.masked:
             (self._folder / "empty").touch()
             yield path, ("--tmpfs",) if path.is_dir() else ("--ro-bind", str(self._folder / "empty"))

@@ -229,6 +229,7 @@ class Sandbox:
         private = [*self.toolchains().secrets, *hidden, self.home.state, self.home.config]
         add_masks(view, self.project.checkout, private, permissions)
         self.dependencies.show(view, tree, location, role)
+        view.link_aliases_of(self.project.checkout, besides=tree.objects)
         return view
 
     def _variables(self, view: View, tree: Tree, role: Role, permissions: Permissions) -> dict[str, str]:

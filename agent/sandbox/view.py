@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,6 +43,16 @@ class View:
     binds: list[Bind] = field(default_factory=list[Bind])
     stacks: list[Stack] = field(default_factory=list[Stack])
     masked: list[Path] = field(default_factory=list[Path])  # seen as empty
+    links: dict[Path, Path] = field(default_factory=dict[Path, Path])  # symlinks, made only where there are mounts
+
+    def link_aliases_of(self, checkout: Path, besides: Path) -> None:
+        """A readable path that is another name for the user's folder would show it, so it leads to the tree."""
+        for path in list(self.read):
+            target = Path(os.path.realpath(path))
+            if path != besides and target.is_relative_to(checkout):
+                self.read.remove(path)
+                if not any(path.is_relative_to(folder) for folder in (checkout, *self.read, *self.write)):
+                    self.links[path] = target
 
 
 class Location(NamedTuple):

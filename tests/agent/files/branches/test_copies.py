@@ -122,6 +122,16 @@ def test_no_way_leads_back_to_the_checkout(project, repo):
     assert set(repo.changed_by(run["branch"])) == {"aliased.txt", "numbers_lib.py", "whole.txt"}
 
 
+def test_an_editable_install_by_another_name_for_the_checkout_shows_none_of_its_secrets(project, repo, sandbox):
+    (alias := project.root / "alias").symlink_to(project.workspace)
+    make_virtualenv(project.workspace / ".venv", alias)
+    project.write("sub/.env", "SHORT=1\n")
+    repo.git("remote", "add", "origin", "https://example.invalid/private")
+    project.play(shell(f"cat {alias}/sub/.env {alias}/.git/config"), GIVE_UP)
+    assert "SHORT" not in results(project)[0]
+    assert "invalid/private" not in results(project)[0]
+
+
 @EVERY_KIND
 def test_a_folder_of_a_worktree_with_a_submodule(project, repo, sandbox):
     library, worktree = project.root / "library", project.root / "worktree"
