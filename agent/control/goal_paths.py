@@ -22,8 +22,8 @@ def check_paths(home: Home, goal: Goal, search_path: str) -> None:
             f"The workspace {workspace} holds goalkeep's own log ({home.state}), which the worker could then change. "
             "Start in your project's folder, or move the log with GOALKEEP_HOME."
         )
-    reaches = [*goal.success_evidence, *goal.tools]
-    for path in map(Path, [*goal.allow.read, *(name for reach in reaches for name in (*reach.reads, *reach.writes))]):
+    granted = [name for each in (*goal.success_evidence, *goal.tools) for name in (*each.reads, *each.writes)]
+    for path in map(Path, [*goal.allow.read, *granted]):
         if not path.exists() and not path.is_relative_to(workspace):
             raise UserError(
                 f"The goal gives access to {path}, which does not exist. Paths are relative to the goal file."
@@ -40,7 +40,10 @@ def check_paths(home: Home, goal: Goal, search_path: str) -> None:
 
 def _check_tool(tool: DeclaredTool, workspace: Path, search_path: str) -> None:
     own_tools = f"{workspace}/.venv/bin:{workspace}/venv/bin:{workspace}/node_modules/.bin:{search_path}"
-    for key, (program, *arguments) in ((key, argv) for key in ("argv", "effect") if (argv := getattr(tool, key))):
+    for key, argv in {"argv": tool.argv, "effect": tool.effect}.items():
+        if not argv:
+            continue
+        program, *arguments = argv
         if not shutil.which(str(workspace / program) if "/" in program else program, path=own_tools):
             raise UserError(
                 f"The tool `{tool.name}` runs `{program}`, which was not found. Install it, or mend its {key}."

@@ -50,9 +50,12 @@ def _why_it_did_not_do(log: Log, state: RunState) -> str:
         return f"It passed its checks, but was not landed. {cause}"
     # Only these endings are in words that cannot quote a check.
     is_safe = ending and (ending.reason in (None, "stuck", "question", "replan") or ending.status == "budget")
-    has_hidden = any(item.hidden for item in state.goal.checks)
-    message = f": {clip(ending.message, 2_000)}" if ending and (is_safe or not has_hidden) else "."
-    outcome = f"It ended as {ending.reason or ending.status}{message}" if ending else "Its runner crashed."
+    if ending is None:
+        outcome = "Its runner crashed."
+    elif is_safe or not any(item.hidden for item in state.goal.checks):
+        outcome = f"It ended as {ending.reason or ending.status}: {clip(ending.message, 2_000)}"
+    else:
+        outcome = f"It ended as {ending.reason or ending.status}."
     findings = [finding for key, finding in state.checks.findings.items() if not finding.met and key != ESCALATE_AT]
     return "\n".join([outcome, *(result_text(state, finding.event, OUTPUT_LIMIT) for finding in findings)])
 

@@ -33,7 +33,7 @@ class Workspace:
         self.trees_folder = journal.log.home.run_folder(self.state.trees_owner)
         self._copy: Tree | None = None
         self._policy: Policy | None = None
-        self._original = ("", 0, "")  # the start that it is for, how many accepted changes it holds, and itself
+        self._originals: dict[str, list[str]] = {}  # each start, as it is after each accepted change
 
     @property
     def copy(self) -> Tree:
@@ -69,14 +69,10 @@ class Workspace:
     @property
     def original(self) -> str:
         """The starting files with the changes that a person made or allowed."""
-        accepted = self.state.files.accepted
-        start, count, tree = self._original
-        if start != self.state.start:
-            count = 0
-            tree = self.state.start
-        tree = self.with_changes(tree, accepted[count:])
-        self._original = (self.state.start, len(accepted), tree)
-        return tree
+        trees = self._originals.setdefault(self.state.start, [self.state.start])
+        for diff in self.state.files.accepted[len(trees) - 1 :]:
+            trees.append(self.with_changes(trees[-1], [diff]))
+        return trees[-1]
 
     def changes(self, diff: TreeDiff) -> list[Change]:
         return self.snapshots.changes(diff.before, diff.after)

@@ -15,9 +15,12 @@ from ....store.git import Git
 
 def write_branch(git: Git, run: str, name: str, commit: str) -> str:
     """Returns the branch's name, which is `name`, or `name-2` and so on if the user has taken that one over."""
-    tips, busy = git.refs(f"refs/heads/{name}*", _private_ref(run, "")), _checked_out(git)
-    for branch in (name if number == 1 else f"{name}-{number}" for number in count(1)):
-        tip, ours = tips.get(f"refs/heads/{branch}"), _private_ref(run, branch)
+    tips = git.refs(f"refs/heads/{name}*", _private_ref(run, ""))
+    busy = _checked_out(git)
+    for number in count(1):
+        branch = name if number == 1 else f"{name}-{number}"
+        tip = tips.get(f"refs/heads/{branch}")
+        ours = _private_ref(run, branch)
         if tip == commit:
             return branch
         if tip in (None, tips.get(ours)) and f"refs/heads/{branch}" not in busy:

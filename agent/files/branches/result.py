@@ -31,7 +31,7 @@ def choose_start(workspace: Workspace) -> ev.Copied:
 
 
 def branches_for(workspace: Workspace, ending: ev.Ended) -> list[ev.BranchWritten]:
-    """Writes the branches that go with an ending. A run that is not on a branch has none."""
+    """Writes the branches that go with an ending. A run that never began has none."""
     state = workspace.state
     if not state.files.copied:
         return []

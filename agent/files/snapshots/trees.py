@@ -168,8 +168,11 @@ class Snapshots:
         return list((new - old).elements()), list((old - new).elements())
 
     def describe(self, changes: list[Change], limit: int = 200) -> tuple[FileChange, ...]:
-        counts = ((change, *map(len, self.line_changes(change))) for change in changes[:limit])
-        return tuple(FileChange(change.path, added, removed, not change.old) for change, added, removed in counts)
+        described: list[FileChange] = []
+        for change in changes[:limit]:
+            added, removed = self.line_changes(change)
+            described.append(FileChange(change.path, len(added), len(removed), not change.old))
+        return tuple(described)
 
     def patch(self, before: str, after: str, limit: int = -1) -> bytes:
         """A patch that `git apply` takes. With a limit it is for reading: cut there, and without binary data."""
