@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Collection, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...store.errors import UserError
@@ -52,6 +53,21 @@ def ignored_in_snapshot(git_dir: Path, snapshots: Snapshots, tree: str, paths: C
             if node and not node.is_link:
                 write_out(snapshots, node, Path(folder, name))
         return ignored_in_folder(git_dir, Path(folder), paths)
+
+
+def ignored_from_above(folder: Path, paths: Collection[str]) -> set[str]:
+    """The paths in a folder below a repository's top that the lists outside that folder tell git to ignore."""
+    git = Git(folder)
+    git_dir = Path(git.text("rev-parse", "--absolute-git-dir"))
+    top = Path(git.text("rev-parse", "--show-toplevel"))
+    inside = Path(git.text("rev-parse", "--show-prefix"))
+    with tempfile.TemporaryDirectory(prefix="goalkeep-") as scratch:
+        Path(scratch, inside).mkdir(parents=True, exist_ok=True)
+        for name in ignore_files_of(str(inside)):
+            with suppress(OSError):
+                shutil.copyfile(top / name, Path(scratch, name))
+        found = ignored_in_folder(git_dir, Path(scratch), [f"{inside}/{path}" for path in paths])
+    return {path.removeprefix(f"{inside}/") for path in found}
 
 
 def merge_file(snapshots: Snapshots, base: Node | None, ours: Node | None, theirs: Node | None) -> Node | None:

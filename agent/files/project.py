@@ -19,7 +19,7 @@ from ...store.errors import UserError
 from ...store.git import Git
 from ...store.records import Layout, StartingPoint
 from .capture import Capture, capture, git_files_for, own_repository
-from .git_plumbing import ignore_files_of, ignored_in_snapshot
+from .git_plumbing import ignore_files_of, ignored_from_above, ignored_in_snapshot
 from .own_git import GitFiles
 from .path_classes import is_secret, topmost
 from .snapshots import Change, Snapshots
@@ -153,6 +153,8 @@ class Project:
         unknown = [self.prefix + path for path in untracked if questions[path] not in self._ignored]
         if unknown:
             found = ignored_in_snapshot(self.git_dir, self.snapshots, whole, unknown)
+            if not self.point and not self.git and self.tracked is not None:
+                found |= ignored_from_above(self.checkout, unknown)
             self._ignored |= {self._question(whole, path): path in found for path in unknown}
         return {path for path in untracked if self._ignored[questions[path]]}
 

@@ -130,6 +130,16 @@ def test_an_ignored_log_that_a_server_keeps_writing_is_left_to_it(project, meanw
     assert project.has("dev.log")
 
 
+def test_below_a_repositorys_top_its_ignore_file_counts_too(project, meanwhile):
+    plant(project.workspace, {"web/numbers_lib.py": BROKEN})
+    Repository(project)
+    project.write("web/rows.local", "mine\n")
+    meanwhile.during_command(CHECK, *(saving(project, {"web/dev.local": str(n)}) for n in range(200)))
+    noisy = {"run": f"echo row >> rows.local; {GREP['run']}"}
+    assert project.play(MEND, FINISH, workspace=str(project.workspace / "web"), evidence=[noisy])["stamp"] == "REAL"
+    assert project.read("web/rows.local") == "mine\n"
+
+
 def test_any_other_file_that_outruns_the_checks_is_named_and_the_run_goes_on_once_it_rests(project, meanwhile):
     saves = [saving(project, {"server.txt": str(n)}) for n in range(MOST_ROUNDS + 1)]
     meanwhile.during_command(CHECK, *saves, step=1)
