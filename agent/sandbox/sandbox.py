@@ -85,10 +85,14 @@ class Sandbox:
         self.dependencies.goal = goal
 
     def hand_check_tree_to(self, folder: Path) -> None:
-        """Gives the checks' tree, with its builds, to another sandbox that has none. Builds name the path they saw."""
-        if self.confinement.mounts and self.check_tree.exists and not (folder / "checks").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            self.check_tree.home.rename(folder / "checks")
+        """Gives the checks' tree, with its builds, to another sandbox that has none.
+
+        Builds name the path that they saw, so without mounts only the compilers' own caches are of use there.
+        """
+        part = "checks" if self.confinement.mounts else "checks/caches"
+        if (self.folder / part).exists() and not (folder / part).exists():
+            (folder / part).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / part).rename(folder / part)
 
     def location(self, tree: Tree) -> Location:
         """With mounts a tree stands at the user's own path, so that what they have installed leads to it."""

@@ -57,16 +57,17 @@ def test_lint_shows_the_real_baseline_with_no_key_and_logs_nothing(project):
         "tests/test_numbers.py::test_five": "failed",
     }
     assert report["protected"] == ["tests/test_numbers.py"]
-    assert "left so" not in done.stderr
+    assert "The checks change" not in done.stderr
     assert not project.log.query("select * from events") and not any(project.api.requests.values())
     assert not [path for path in project.home.state.iterdir() if path.name.startswith(("rehearsal", "snapshots"))]
 
 
-def test_what_changes_during_a_check_stays_and_is_named(project):
-    done = project.cli("lint", project.goal_file(evidence=[{"run": "echo '# fixed' >> numbers_lib.py"}]))
-    assert project.read("numbers_lib.py") == BROKEN + "# fixed\n" * 2
-    assert "left so: numbers_lib.py" in done.stderr
+def test_what_a_check_changes_is_named_and_never_reaches_the_users_files(project):
+    evidence = [{"run": "echo '# again' >> numbers_lib.py"}, {"run": "sed -i 's/+ 2/+2/' numbers_lib.py"}]
+    done = project.cli("lint", project.goal_file(evidence=evidence))
+    assert project.read("numbers_lib.py") == BROKEN
     assert "keeps rewriting numbers_lib.py" in done.stdout
+    assert "The checks change numbers_lib.py" in done.stderr
 
 
 def test_ctrl_c_ends_the_check_and_keeps_what_was_saved_meanwhile(project):
@@ -88,11 +89,9 @@ def test_what_would_be_a_start_error_is_one_for_lint(project):
     assert "no-such-program" in project.refusal("lint", project.goal_file(evidence=[{"run": "no-such-program"}]))
 
 
-def test_lint_runs_no_check_beside_a_live_run(project):
+def test_lint_works_beside_a_live_run(project):
     project.start_playing(shell(project.nap))
-    goal = project.goal_file(evidence=[GREP])
-    assert "--no-baseline" in project.refusal("lint", goal)
-    assert "The goal is valid" in project.cli("lint", goal, "--no-baseline").stdout
+    assert "doubles is missing" in project.cli("lint", project.goal_file(evidence=[GREP])).stdout
 
 
 def test_lint_reads_the_goal_with_the_agent_of_the_settings(project):

@@ -7,6 +7,7 @@ import pytest
 
 from goalkeep.agent.control import answers, replanning, rewinding
 from goalkeep.agent.control.stopping import stop
+from goalkeep.store import events as ev
 from support.api import Answer, call, together, verdict
 from support.project import FINISH, GIVE_UP, GREP, MEND, eventually, shell
 
@@ -85,11 +86,13 @@ def test_a_step_can_be_restored_after_a_rewind_and_a_resume(project):
     assert project.read("work") == "precious\n"
 
 
-def test_a_file_that_changes_during_every_review_does_not_buy_reviews_for_ever(project):
+def test_a_save_during_the_review_runs_the_checks_again_and_buys_no_other_review(project):
     project.api.evaluator = lambda position, _: (project.write("server.log", str(position)), verdict(True))[1]
-    run = project.ended(project.launch(DONE))
-    assert (run["reason"], "server.log" in run["message"]) == ("environment", True)
-    assert len(project.api.requests["evaluator"]) <= 5
+    assert project.ended(project.launch(DONE))["status"] == "success"
+    assert len(project.api.requests["evaluator"]) == 1
+    *_, saved, checked = project.events(ev.OperatorEdited, ev.Checked)
+    assert isinstance(saved, ev.OperatorEdited)
+    assert isinstance(checked, ev.Checked)
 
 
 def test_optional_questions_do_not_use_up_the_reviews_share(project):

@@ -40,11 +40,14 @@ def test_ls_of_an_empty_log_says_how_to_begin(project):
 
 
 def test_log_follows_a_live_run_to_its_ending(project):
-    run = project.start_playing(shell("until test -e go; do sleep 0.01; done"), MEND, FINISH)
+    gate = project.root / "gate"
+    gate.mkdir()
+    wait = shell(f"until test -e {gate}/open; do sleep 0.01; done")
+    run = project.start_playing(wait, MEND, FINISH, allow={"read": [str(gate)]})
     eventually(lambda: project.events(ev.ToolCalled))
     with subprocess.Popen([BIN / "goalkeep", "log", run, "--follow", "--json"], stdout=subprocess.PIPE) as command:
         lines = [command.stdout.readline()]
-        project.write("go", "")
+        (gate / "open").touch()
         events = [json.loads(line) for line in [*lines, *command.stdout]]
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert set(events[0]) >= {"run", "seq", "at", "kind", "version", "data"}
