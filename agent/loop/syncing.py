@@ -15,7 +15,7 @@ from .decide import recover
 
 
 class Syncer:
-    """Syncs at a launch, before and after a step's checks, and before an ending."""
+    """Syncs at a launch, before a step's calls, before and after its checks, and before an ending."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -31,8 +31,8 @@ class Syncer:
             return not (self._was_whole and self._synced_at == state.seq)
         if isinstance(action, act.RunCheck):
             return self._synced_at < max(state.last.launched, state.last.acted)
-        if state.step and state.step.queue:
-            return self._synced_at < state.last.launched
+        if state.step and state.step.queue:  # a save during the model's call must hold back a `write` to that file
+            return self._synced_at < max(state.last.launched, state.last.replied)
         return self._synced_at < max(state.last.launched, state.last.acted, state.last.checked)
 
     def sync(self, action: act.Action) -> None:

@@ -48,7 +48,7 @@ def test_a_call_does_not_write_over_an_edit_that_the_worker_has_not_seen(project
     project.play(LOOK, answer, GIVE_UP)
     assert project.read("numbers_lib.py") == MINE
     assert project.has("other") == (answer != MEND)
-    assert [edit.conflicts for edit in project.events(ev.OperatorEdited)] == [("numbers_lib.py",)]
+    assert "the operator has just edited numbers_lib.py" in project.events(ev.ToolReturned)[1].text
     assert "numbers_lib.py" in project.events(ev.Told)[-1].text
     assert not project.events(ev.Refused)
 
