@@ -467,6 +467,14 @@ class Checked(Record, frozen=True):
     keeps_rewriting: bool = False  # it changes a source file each time that it runs
 
 
+class GuardLeftOut(Record, frozen=True):
+    """A guard failed or changed a file at the baseline, so the run goes on without it."""
+
+    evidence: str
+    summary: str
+    output: str
+
+
 class BaselineTaken(Record, frozen=True):
     """Every check has run once on the untouched workspace. `protected` lists the first thousand such paths."""
 
@@ -599,6 +607,7 @@ Event = (
     | RegistriesResolved | HostRefused
     | SetupBegan | SetupRan
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
+    | GuardLeftOut
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended
     | HaltSet | TotalCapSet | WatchStarted | WatchTicked | WatchEnded
 )  # fmt: skip

@@ -19,7 +19,7 @@ _LAST_NUMBER = rf"{_NUMBER}|(?i:\b(?:nan|inf|infinity)\b)"  # so that an earlier
 
 def check_run(check: CheckRun) -> CheckResult:
     result = _run(check)
-    if result.state != "met":
+    if result.state != "met" or check.item.guard:
         return result
     return with_starting_tests(check, result, lambda: _run(check))
 

@@ -39,8 +39,11 @@ def run_checks(
 
 
 def _run_until_stable(first: CheckRun) -> CheckResult:
-    """If the check changes a source file, its result was for other files, so it runs once more."""
+    """If the check changes a source file, its result was for other files, so it runs once more. A guard may not."""
     result = _attempt(first)
+    if first.written.sources and first.item.guard:
+        summary = f"it changes {some([change.path for change in first.written.sources])}"
+        return CheckResult("missing", summary, output=result.output)
     last = first
     if first.written.sources:
         changed = first.snapshots.patched(first.snapshot, first.written.sources)

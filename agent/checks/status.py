@@ -28,13 +28,15 @@ def holds(state: RunState, key: str) -> bool:
     return finding is not None and finding.met
 
 
-def checks_hold(state: RunState) -> bool:
-    return all(holds(state, item.id) for item in state.goal.required if item.is_code)
+def checks_hold(state: RunState, *, guards: bool = True) -> bool:
+    """Whether the required checks are met. The guards are known only when the run may end."""
+    return all(holds(state, item.id) for item in state.goal.required if item.is_code and (guards or not item.guard))
 
 
-def is_met(state: RunState) -> bool:
+def is_met(state: RunState, *, guards: bool = True) -> bool:
     """Whether all the required evidence is met, except for a sign-off."""
-    return all(holds(state, item.id) for item in state.goal.required if not item.human)
+    questions = [item.id for item in state.goal.required if item.judge]
+    return checks_hold(state, guards=guards) and all(holds(state, question) for question in questions)
 
 
 def unmet(state: RunState) -> list[str]:
@@ -51,6 +53,8 @@ def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Eviden
     since = max(state.step.seq, state.last.claimed) if closing and state.step else 0
     due: list[Evidence] = []
     for item in state.goal.checks:
+        if item.guard and state.baselined and not closing:
+            continue
         latest = state.checks.findings.get(item.id)
         if latest and (
             state.checks.rewrites[item.id] > MOST_RERUNS or (current(state, item.id) and latest.seq > since)
@@ -78,7 +82,9 @@ def due_questions(state: RunState, *, closing: bool) -> list[str]:
     if closing:
         questions += [REVIEW] if goal.review and is_met(state) else []
         questions += [item.id for item in goal.success_evidence if item.judge and item not in goal.required]
-    return [question for question in questions if current(state, question) is None] if checks_hold(state) else []
+    if not checks_hold(state, guards=closing):
+        return []
+    return [question for question in questions if current(state, question) is None]
 
 
 def success(state: RunState, closing: bool) -> str | None:
@@ -98,7 +104,7 @@ def must_pass(state: RunState, item: Evidence) -> list[str]:
 
 
 def success_stamp(state: RunState) -> Stamp:
-    required = state.goal.required
+    required = [item for item in state.goal.required if not item.guard]
     turned = any(item.is_code and _failed_at_first(state, item) for item in required)
     by_code_alone = all(item.is_code for item in required) or not state.spent.steps
     by_a_person = state.goal.needs_signoff and state.operator.signed == state.tree  # signing only for tests is not that

@@ -69,7 +69,9 @@ def _take_baseline(sandbox: Sandbox, goal_file: str, say: Callable[[str], None])
     reference = Reference(policy, [], start, start)
     results = dict(zip(goal.checks, run_checks(goal.checks, tree, start, sandbox, reference), strict=True))
     for item, result in results.items():
-        if result.unusable:
+        if item.guard and result.state != "met":
+            say(f"A run would leave out the guard `{item.id}`: {result.summary}")
+        elif result.unusable:
             raise UserError(f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}.")
     changed = [change.path for result in results.values() for change in result.changes]
     if changed:

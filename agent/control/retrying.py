@@ -14,7 +14,7 @@ from ...store.log.runs import Run, get_run
 from ...store.records import ESCALATE_AT, EarlierAttempt
 from ...store.state.run import RunState
 from ...store.text import clip
-from ..goals.amending import Options, amend
+from ..goals.amending import Options, amend, with_evidence
 from ..workers.prompts.goal_text import result_text
 from . import history
 from .queueing import Job, enqueue
@@ -30,7 +30,7 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
     if why := why_not_retry(run):
         raise UserError(why)
     state = Journal(log, run_id).state
-    goal = amend(state.goal, dataclasses.replace(options, branch=True))
+    goal = amend(with_evidence(state.goal, state.guards_left_out), dataclasses.replace(options, branch=True))
     earlier = EarlierAttempt(run_id, _why_it_did_not_do(log, state), _patch(log, state))
     goal_file = Path(state.goal_file) if state.goal_file else None
     return enqueue(log, [Job(goal, goal_file, state.script, earlier, checked_note(note))])[0]

@@ -91,6 +91,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     installers: Mapping[str, str] = {}
     test_command: Callable[[Path], str | None] = lambda _: None
     fallback_test_command: Callable[[Path], str | None] = lambda _: None  # ranks below every `test_command`
+    guards: Callable[[Path], Mapping[str, str]] = lambda _: {}  # its linters, formatters and type checkers, by id
     follow: Callable[[Command, ProjectFiles], Iterable[Script | UsedFile]] = lambda _command, _project: ()
     program_configuration: Mapping[str, str] = {}  # programs, and the files that can make them run other code
     runners: Callable[[], Iterable[Runner]] = tuple  # a function, so that their parsers are imported late

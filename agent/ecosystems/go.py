@@ -25,6 +25,10 @@ def _test_command(root: Path) -> str | None:
     return "go test ./..." if (root / "go.mod").exists() else None
 
 
+def _guards(root: Path) -> dict[str, str]:
+    return {"go-vet": "go vet ./..."} if (root / "go.mod").exists() else {}
+
+
 def _stores(user: User) -> list[Store]:
     first_on_path = user.env.get("GOPATH", "").partition(":")[0]
     go_path = Path(first_on_path or user.home / "go")
@@ -55,6 +59,7 @@ GO = Ecosystem(
     reports="coverage.out",
     installers={"go.mod": "go mod download"},
     test_command=_test_command,
+    guards=_guards,
     program_configuration={"go": "go.mod go.work"},
     runners=_runners,
     stores=_stores,

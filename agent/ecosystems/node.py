@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .runners.base import Runner
 
 _PACKAGE_NAME = r"(@[\w.-]+/)?\w[\w.-]*"
+_GUARD_SCRIPTS = ("lint", "typecheck", "type-check")
 
 
 class _Package(msgspec.Struct, rename="camel"):
@@ -56,9 +57,19 @@ def _test_command(root: Path) -> str | None:
     script = _Package.parse(read_text(root / "package.json")).scripts.get("test")
     if not script or "no test specified" in str(script):  # what `npm init` writes
         return None
+    return f"{_package_manager(root)} test"
+
+
+def _guards(root: Path) -> dict[str, str]:
+    scripts = _Package.parse(read_text(root / "package.json")).scripts
+    manager = _package_manager(root)
+    return {name: f"{manager} run {name}" for name in _GUARD_SCRIPTS if scripts.get(name)}
+
+
+def _package_manager(root: Path) -> str:
     if (root / "pnpm-lock.yaml").exists():
-        return "pnpm test"
-    return "yarn test" if (root / "yarn.lock").exists() else "npm test"
+        return "pnpm"
+    return "yarn" if (root / "yarn.lock").exists() else "npm"
 
 
 # Package scripts
@@ -198,6 +209,7 @@ NODE = Ecosystem(
         vitest.config.* vitest.workspace.* vitest.setup.* vite.config.* jest.config.* jest.setup.* .mocharc*
         babel.config.* .babelrc* tsconfig*.json playwright.config.*
         .eslintrc* .eslintignore eslint.config.* biome.json* .nycrc* .c8rc*
+        .prettierrc* .prettierignore prettier.config.*
     """,
     reports="coverage-final.json lcov-report *.tsbuildinfo",
     build_output=".next",
@@ -218,6 +230,7 @@ NODE = Ecosystem(
         "npm-shrinkwrap.json": "npm ci",
     },
     test_command=_test_command,
+    guards=_guards,
     follow=_follow,
     program_configuration={
         "npm npx pnpm yarn bun": """

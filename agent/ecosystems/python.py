@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _PYPI = "https://pypi.org/simple"
 _TEST_GLOBS = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "*/test*/test_*.py")
+_JOB_FILES = ("Makefile", "justfile", ".pre-commit-config.yaml", "tox.ini", "noxfile.py", ".github/workflows/*.y*ml")
 _CHECKING_MODULES = ("ruff", "mypy", "flake8", "pylint", "coverage", "doctest", "tox", "nox", "black", "pyright")
 
 
@@ -47,14 +48,73 @@ def _pytest_command(root: Path) -> str:
     """Uses `python -m` where that works, since it lets tests import from the project's root."""
     if (root / "uv.lock").exists():
         return "uv run pytest -q"
-    own = [root / ".venv/bin", root / "venv/bin"]
-    path = os.pathsep.join([*map(str, own), *os.get_exec_path()])  # as a check will have it
-    pytest = shutil.which("pytest", path=path)
+    pytest = _which("pytest", root)
     for name in ("python", "python3"):
-        python = shutil.which(name, path=path)
-        if python and (pytest is None or Path(python).parent in (Path(pytest).parent, *own)):
+        python = _which(name, root)
+        if python and (pytest is None or python.parent == pytest.parent or python.parent in _program_folders(root)):
             return f"{name} -m pytest -q"
     return "pytest -q"
+
+
+def _program_folders(root: Path) -> list[Path]:
+    return [root / folder for folder in PYTHON.program_folders.split()]
+
+
+def _which(program: str, root: Path) -> Path | None:
+    """Finds a program as a check will."""
+    path = os.pathsep.join([*map(str, _program_folders(root)), *os.get_exec_path()])
+    found = shutil.which(program, path=path)
+    return Path(found) if found else None
+
+
+def _guards(root: Path) -> dict[str, str]:
+    locked = read_text(root / "uv.lock")
+    guards: dict[str, str] = {}
+    for name, command in _configured_guards(root).items():
+        program = command.split()[0]
+        if f'name = "{program}"' in locked:
+            guards[name] = f"uv run {command}"
+        elif _which(program, root):
+            guards[name] = command
+    return guards
+
+
+def _configured_guards(root: Path) -> dict[str, str]:
+    """A tool counts if it has settings, or if one of the project's own jobs runs it."""
+    tables = read_toml(root / "pyproject.toml").get("tool", {})
+    jobs = "\n".join(read_text(file) for pattern in _JOB_FILES for file in root.glob(pattern))
+    jobs = re.sub(r"(?m)(^|\s)#.*", "", jobs)
+
+    def is_used(tool: str, *own_files: str) -> bool:
+        has_settings = tool in tables or any((root / name).exists() for name in own_files)
+        return has_settings or re.search(rf"\b{tool}\b", jobs) is not None
+
+    guards: dict[str, str] = {}
+    ruff_settings = "".join(read_text(root / name) for name in ("pyproject.toml", "ruff.toml", ".ruff.toml"))
+    if is_used("ruff", "ruff.toml", ".ruff.toml"):
+        guards["ruff"] = "ruff check --no-fix ."
+        # Many projects lint with ruff, and format with another tool or with none.
+        if re.search(r"(?m)\bruff\W{1,4}format\b|^\[format\]", f"{ruff_settings}\n{jobs}"):
+            guards["ruff-format"] = "ruff format --check ."
+    if is_used("black") and "ruff-format" not in guards:
+        guards["black"] = "black --check ."
+    if is_used("mypy", "mypy.ini", ".mypy.ini") or "[mypy]" in read_text(root / "setup.cfg"):
+        guards["mypy"] = _mypy_command(root)
+    for program in ("pyright", "basedpyright"):
+        if is_used(program, "pyrightconfig.json"):
+            guards[program] = program
+    return guards
+
+
+def _mypy_command(root: Path) -> str:
+    """mypy must be told what to check, unless its settings say."""
+    table = read_toml(root / "pyproject.toml").get("tool", {}).get("mypy", {})
+    ini = "\n".join(read_text(root / name) for name in ("mypy.ini", ".mypy.ini", "setup.cfg"))
+    section = ini.partition("[mypy]")[2].partition("\n[")[0]
+    keys = {*table, *re.findall(r"(?m)^(\w+)\s*[=:]", section)}
+    if keys & {"files", "packages", "modules"}:
+        return "mypy"
+    return "mypy src" if (root / "src").is_dir() else "mypy ."
 
 
 def _follow(command: Command, project: ProjectFiles) -> Iterator[UsedFile]:
@@ -301,6 +361,7 @@ PYTHON = Ecosystem(
     installers={"uv.lock": "uv sync --frozen --inexact", "poetry.lock": "poetry install", "pdm.lock": "pdm sync"},
     test_command=_configured_pytest,
     fallback_test_command=_pytest_for_test_files,
+    guards=_guards,
     follow=_follow,
     program_configuration={
         "uv uvx poetry pdm hatch pipenv": "pyproject.toml uv.toml poetry.toml Pipfile .python-version",

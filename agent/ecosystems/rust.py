@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,13 @@ def _runners() -> list[Runner]:
 
 def _test_command(root: Path) -> str | None:
     return "cargo test" if (root / "Cargo.toml").exists() else None
+
+
+def _guards(root: Path) -> dict[str, str]:
+    if not (root / "Cargo.toml").exists():
+        return {}
+    by_program = {"cargo-fmt": "cargo fmt --check", "cargo-clippy": "cargo clippy --all-targets -- -D warnings"}
+    return {program: command for program, command in by_program.items() if shutil.which(program)}
 
 
 def _cargo_home(user: User) -> Path:
@@ -74,10 +82,14 @@ RUST = Ecosystem(
     manifests="Cargo.toml",
     lock_files="Cargo.lock",
     test_files="*_test.rs tests.rs",
-    runner_configuration="Cargo.toml .cargo/config* rust-toolchain* .config/nextest.toml clippy.toml .clippy.toml",
+    runner_configuration="""
+        Cargo.toml .cargo/config* rust-toolchain* .config/nextest.toml
+        clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml
+    """,
     build_output="target",
     installers={"Cargo.lock": "cargo fetch --locked", "Cargo.toml": "cargo fetch"},
     test_command=_test_command,
+    guards=_guards,
     program_configuration={"cargo": "Cargo.toml .cargo rust-toolchain rust-toolchain.toml"},
     runners=_runners,
     # The rest of cargo's home holds its credentials.

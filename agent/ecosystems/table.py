@@ -48,5 +48,10 @@ def find_test_commands(root: Path) -> list[str]:
     return [command for command in dict.fromkeys(found) if command]
 
 
+def find_guards(root: Path) -> dict[str, str]:
+    """The commands of the linters, formatters and type checkers that a project uses, by id. None changes a file."""
+    return merged(each.guards(root) for each in ECOSYSTEMS)
+
+
 def package_stores(env: Mapping[str, str]) -> list[Store]:
     return [store for each in ECOSYSTEMS for store in each.stores(User(env))]

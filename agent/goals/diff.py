@@ -19,28 +19,45 @@ def goal_diff(old: Goal, new: Goal) -> str:
 
 def weakenings(old: Goal, new: Goal) -> list[str]:
     """Each way in which the new goal asks for less or permits more. In doubt it says so. A larger budget is not one."""
-    return [*_of_evidence(old, new), *_of_lists(old, new), *_of_tools(old, new), *_of_switches(old, new)]
+    return [*_of_evidence(old, new), *_of_terms(old, new), *more_reach(old, new), *_of_switches(old, new)]
+
+
+def more_reach(old: Goal, new: Goal) -> list[str]:
+    """Each way in which the new goal lets the worker, or the code that it writes, reach further."""
+    return [*_of_new_checks(old, new), *_of_permissions(old, new), *_of_tools(old, new)]
 
 
 def _of_evidence(old: Goal, new: Goal) -> Iterator[str]:
-    added = {item.id: item for item in new.success_evidence}
+    by_id = {item.id: item for item in new.success_evidence}
     for was in old.success_evidence:
-        now = added.pop(was.id, None)
+        now = by_id.get(was.id)
         if now is None:
             yield f"evidence `{was.id}` removed"
         elif replace(now, timeout=max(now.timeout, was.timeout)) != was:
             yield f"evidence `{was.id}` changed"
         elif was in old.required and now not in new.required:
             yield f"evidence `{was.id}` is no longer required"
-    for item in added.values():
-        if item.network or item.writes or (item.reads and not item.hidden):  # a check runs the worker's code
-            yield f"the new check `{item.id}` reaches outside the workspace"
 
 
-def _of_lists(old: Goal, new: Goal) -> Iterator[str]:
+def _of_terms(old: Goal, new: Goal) -> Iterator[str]:
+    for text in _only_in(old.constraints, new.constraints):
+        yield f"constraint dropped: {text}"
+    for text in _only_in(old.escalate_at, new.escalate_at):
+        yield f"escalate_at dropped: {text}"
+
+
+def _of_new_checks(old: Goal, new: Goal) -> Iterator[str]:
+    known = {item.id for item in old.success_evidence}
+    for item in new.checks:
+        reach = [*item.writes, *item.reads]
+        if item.network:
+            reach.append("the network")
+        if reach and item.id not in known and (item.network or item.writes or not item.hidden):
+            yield f"the new check `{item.id}` reaches outside the workspace: {', '.join(reach)}"
+
+
+def _of_permissions(old: Goal, new: Goal) -> Iterator[str]:
     lists = {
-        "constraint dropped": _only_in(old.constraints, new.constraints),
-        "escalate_at dropped": _only_in(old.escalate_at, new.escalate_at),
         "protection lifted": [
             *_matching_more(old.protect.add, than=new.protect.add),
             *_matching_more(new.protect.lifted, than=old.protect.lifted),

@@ -19,6 +19,7 @@ Source = Literal["given", "past runs", "price table", "assumed", "default"]
 PAST_RUNS = 50
 # Guesses for a log with no such run: some twenty steps on a conversation that is mostly read from the cache.
 ASSUMED_TOKENS = 300_000
+ASSUMED_REVIEW_TOKENS = 100_000  # some ten steps on a shorter conversation
 ASSUMED_P = 0.5
 ASSUMED_MIX = Usage(cache_read=850, cache_write=100, output=50)
 
@@ -104,7 +105,7 @@ def _inputs(goal: Goal, settings: Settings, past: list[Summary], given: dict[str
         }
     else:
         inputs = {
-            "tokens": Figure(ASSUMED_TOKENS, "assumed"),
+            "tokens": Figure(ASSUMED_TOKENS + (ASSUMED_REVIEW_TOKENS if goal.review else 0), "assumed"),
             "price": Figure(given["price"] if "price" in given else _table_price(goal, settings), "price table"),
             "p": Figure(ASSUMED_P, "assumed"),
         }

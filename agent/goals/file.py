@@ -96,14 +96,21 @@ def dump_goal(goal: Goal) -> str:
     return tomli_w.dumps(document, multiline_strings=True)
 
 
+def listed(value: object) -> list[Any]:
+    """One value may stand for a list."""
+    if value is None:
+        return []
+    return cast(list[Any], value) if isinstance(value, list) else [value]
+
+
 def _spelt_out(document: Table) -> Table:
     """Replaces the short forms of `success_evidence` and `done_condition`."""
     if document.keys() <= {"agent", "branch", "setup"}:  # a command may have filled these in
         raise UserError("it is empty; a goal needs `objective` and `success_evidence`, and `goalkeep init` writes both")
     document = dict(document)
     evidence = document.get("success_evidence")
-    if isinstance(evidence, str | dict | list):
-        items = cast(list[Any], evidence if isinstance(evidence, list) else [evidence])
+    if evidence is not None:
+        items = listed(evidence)
         document["success_evidence"] = [{"judge": item} if isinstance(item, str) else item for item in items]
     condition = document.get("done_condition")
     if condition == []:

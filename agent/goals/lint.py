@@ -51,7 +51,7 @@ def weaknesses(goal: Goal, written: Table) -> list[Weakness]:
 
 def baseline_weaknesses(goal: Goal, results: list[ev.Checked], baseline: ev.BaselineTaken) -> Iterator[Weakness]:
     met = {result.evidence for result in results if result.state == "met"}
-    if all(item.id in met for item in goal.required):
+    if all(item.id in met or item.guard for item in goal.required):
         yield Weakness(
             "already_met",
             "All the evidence is met already, so a run would do nothing.",
@@ -88,7 +88,7 @@ def _is_slogan(text: str) -> bool:
 
 
 def _missing_parts(goal: Goal, states_a_cap: bool) -> Iterator[Weakness]:
-    if not any(item.is_code for item in goal.required):
+    if not any(item.is_code and not item.guard for item in goal.required):
         rests_on = "your sign-off" if goal.needs_signoff else "the evaluator's opinion alone"
         yield Weakness(
             "stated_check",
@@ -121,7 +121,7 @@ def _authorable(goal: Goal) -> Iterator[Weakness]:
         inside = str(full.relative_to(root))
         return policy.may_write(inside) and not policy.protection(inside, existed=os.path.lexists(full))
 
-    checks = [item for item in goal.required if item.is_code]
+    checks = [item for item in goal.required if item.is_code and not item.guard]
     for item in checks:
         scripts = [script for script in _scripts(item) if not (root / script).exists() and can_write(script)]
         if scripts:

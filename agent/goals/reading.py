@@ -1,7 +1,7 @@
 """The one reader of the goal that a command describes.
 
-A goal is made once, from these layers, of which a later one wins: the settings, a goal file, a sentence, and the
-options. From then on it is only amended.
+A goal is made once, from these layers, of which a later one wins: the settings, a goal file or the repository's
+defaults, a sentence, and the options. From then on it is only amended.
 """
 
 from __future__ import annotations
@@ -10,21 +10,22 @@ import dataclasses
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from ...store.errors import UserError
-from ...store.goal.contract import Evidence, Goal
+from ...store.goal.contract import DEFAULTS_FILE, Evidence, Goal
 from ...store.parsing.documents import Table, read_document, read_text
 from ...store.parsing.task_list import open_tasks
 from ...store.settings import Settings
 from ...store.text import shorten
-from ..ecosystems.table import find_test_commands
+from ..ecosystems.table import find_guards, find_test_commands
 from .amending import Options, amend, with_evidence
-from .file import make_goal, naming_the_file
+from .diff import more_reach
+from .file import listed, make_goal, naming_the_file
 
 GOAL_FILE = "goal.toml"
 GOAL_ENDINGS = (".toml", ".json")
@@ -45,6 +46,7 @@ class GoalReader:
     options: Options = dataclasses.field(default_factory=Options)
     workspace: Path = dataclasses.field(default_factory=Path.cwd)  # unless a file names another
     like: Path | None = None  # the goal file from which a sentence takes all else
+    say: Callable[[str], object] = lambda _: None  # hears of the reach that a repository's own files grant
 
     def one(self, item: str) -> ReadGoal:
         """The goal of a command that takes a goal file, which may have any name, or an objective."""
@@ -69,19 +71,26 @@ class GoalReader:
         return ReadGoal(amend(self._make(written, file), self.options), file, written)
 
     def sentence(self, objective: str, *, needs_check: bool = True) -> ReadGoal:
-        """The objective is also `judge` evidence, since a suite that is already green proves nothing about it."""
-        if not objective.strip():
-            raise UserError("The objective is empty. Say what should be true at the end.")
-        options = self.options
-        if not options.checks and not self.like:
-            options = dataclasses.replace(options, checks=find_test_commands(self.workspace)[:1])
-            if needs_check and not options.checks:
-                raise UserError(f"No test command was found in {self.workspace}. Say what must pass with --check CMD.")
-        written = _written(self.like) if self.like else {}
-        judged = {"id": OBJECTIVE_ID, "judge": objective}
-        goal = self._make({"success_evidence": judged} | written | {"objective": objective}, self.like)
-        goal = with_evidence(amend(goal, options), [Evidence(id=OBJECTIVE_ID, judge=objective)])
-        return ReadGoal(goal, self.like, written)
+        """The goal for an objective. If nothing names a check, it gets the project's tests and guards."""
+        file = self.like or find_defaults(self.workspace)
+        written = _written(file) if file else {}
+        goal = self._stating(objective, written, file)
+        if file and not self.like:
+            self._vet_defaults(file, goal)
+        is_settled_by_like = self.like is not None and "success_evidence" in written
+        if not (self.options.checks or is_settled_by_like or any(not item.guard for item in goal.checks)):
+            tests = find_test_commands(Path(goal.workspace))[:1]
+            if tests:
+                goal = with_evidence(amend(goal, Options(tests)), _found_guards(goal))
+            elif needs_check and not self.like:
+                raise UserError(f"No test command was found in {goal.workspace}. Say what must pass with --check CMD.")
+        return ReadGoal(_judged_last(amend(goal, self.options)), file, written)
+
+    def draft(self, objective: str) -> Goal:
+        """The goal that `init` writes out, which takes nothing from the project except its test command."""
+        checks = self.options.checks or find_test_commands(self.workspace)[:1]
+        goal = self._stating(objective, {}, None)
+        return _judged_last(amend(goal, dataclasses.replace(self.options, checks=checks)))
 
     def replacement(self, file: Path, old: Goal) -> Goal:
         """The goal in a file, for a run under way. Options may have set its agent, setup and hosts, so they stay."""
@@ -94,6 +103,23 @@ class GoalReader:
         if "hosts" not in (written.get("allow") or ()):
             goal = replace(goal, allow=replace(goal.allow, hosts=old.allow.hosts))
         return amend(goal, self.options)
+
+    def _stating(self, objective: str, written: Table, file: Path | None) -> Goal:
+        """The objective is also `judge` evidence, since a suite that is already green proves nothing about it."""
+        if not objective.strip():
+            raise UserError("The objective is empty. Say what should be true at the end.")
+        evidence = [item for item in listed(written.get("success_evidence")) if not _has_id(item, OBJECTIVE_ID)]
+        evidence.append({"id": OBJECTIVE_ID, "judge": objective})
+        return self._make(written | {"objective": objective, "success_evidence": evidence}, file)
+
+    def _vet_defaults(self, file: Path, goal: Goal) -> None:
+        """The file came with the repository, and nobody named it, so it is not trusted as a goal file is."""
+        if goal.sandbox == "off":
+            raise UserError(f"{file}: it cannot turn the sandbox off. Remove `sandbox`; a goal file of yours can.")
+        if not Path(goal.workspace).is_relative_to(file.parent):
+            raise UserError(f"{file}: `workspace` must be a folder of this repository.")
+        for reach in more_reach(Goal(objective="", success_evidence=()), goal):
+            self.say(f"From {DEFAULTS_FILE}, {reach}")
 
     def _make(self, document: Table, file: Path | None) -> Goal:
         """The branch and the agent go in before the goal is made, since they decide its other defaults."""
@@ -108,6 +134,13 @@ class GoalReader:
             return make_goal(document, self.workspace, self.workspace)
         with naming_the_file(file):
             return make_goal(document, file.absolute().parent, self.workspace)
+
+
+def find_defaults(workspace: Path) -> Path | None:
+    """The file of defaults at the root of the repository around a folder. With no repository, that in the folder."""
+    folder = workspace.resolve()
+    root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+    return root / DEFAULTS_FILE if os.path.lexists(root / DEFAULTS_FILE) else None
 
 
 def find_goal_file(name: str) -> Path:
@@ -137,6 +170,22 @@ def check_is_sentence(text: str) -> None:
         raise UserError(
             f"There is no file `{shorten(text)}`. If that is an objective, a full stop at its end makes it a sentence."
         )
+
+
+def _found_guards(goal: Goal) -> list[Evidence]:
+    """The project's guards, apart from any that the goal has by the same id or command."""
+    taken = {text for item in goal.success_evidence for text in (item.id, item.subject)}
+    found = find_guards(Path(goal.workspace)).items()
+    return [Evidence(id=name, run=command, guard=True) for name, command in found if taken.isdisjoint([name, command])]
+
+
+def _judged_last(goal: Goal) -> Goal:
+    """Puts the objective at the end of the evidence, and makes it required."""
+    return with_evidence(goal, [item for item in goal.success_evidence if item.id == OBJECTIVE_ID])
+
+
+def _has_id(item: object, name: str) -> bool:
+    return isinstance(item, dict) and cast(Table, item).get("id") == name
 
 
 def _subjects(item: str) -> Sequence[Path | str]:

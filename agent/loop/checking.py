@@ -10,7 +10,7 @@ from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.records import Layout
 from ...store.state.run import RunState
-from ..checks.check_run import CheckResult, Reference
+from ..checks.check_run import CheckResult, Reference, output_to_log
 from ..checks.notes import Baseline
 from ..checks.running import run_checks
 from ..checks.setup import failed_setup, is_up_to_date, run_setup, start_error
@@ -56,6 +56,9 @@ def check(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> None:
         journal.append(ev.CheckInterrupted(item.id))
         return
     workspace.extend_layout(Layout(caches=workspace.project.paths_inside(sandbox.check_tree.outputs)))
+    if item.guard and result.state != "met" and not state.baselined:
+        journal.append(ev.GuardLeftOut(item.id, result.summary, output_to_log(result.output)))
+        return
     events: list[ev.Event] = [result.baseline] if result.baseline else []
     tree = state.tree
     if result.changes:

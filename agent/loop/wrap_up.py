@@ -47,9 +47,9 @@ def is_newly_met(state: RunState) -> bool:
         return False
     if met.latest and met.latest.tree == state.tree:
         return False
-    if not status.checks_hold(state) or status.unmet(state):
+    if not status.checks_hold(state, guards=False) or status.unmet(state):
         return False
-    return bool(met.seen) or (state.turned_met and status.is_met(state))
+    return bool(met.seen) or (state.turned_met and status.is_met(state, guards=False))
 
 
 def earlier_files(state: RunState) -> Checkpoint | None:

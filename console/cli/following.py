@@ -33,10 +33,12 @@ def announce(log: Log, run_id: str, timeout: float = float("inf")) -> int:
 
 def show_baseline(log: Log, run_id: str) -> int:
     """Says what the baseline found. Returns its last seq, or 0 if it is not complete."""
-    for entry in log.read(run_id, only=[ev.Checked, ev.BaselineTaken]):
+    for entry in log.read(run_id, only=[ev.Checked, ev.GuardLeftOut, ev.BaselineTaken]):
         match event := entry.event:
             case ev.Checked():
                 say(f"Baseline: {event.evidence} is {event.state}: {event.summary}")
+            case ev.GuardLeftOut():
+                say(f"Baseline: the guard {event.evidence} is left out: {event.summary}")
             case ev.BaselineTaken():
                 listed = f": {some(event.protected, 8)}" if event.protected else ""
                 existing = count(event.protected_count, "existing file")

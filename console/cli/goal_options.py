@@ -13,7 +13,7 @@ from ...agent.goals.reading import GoalReader, find_goal_file
 from ...store.errors import UserError
 from ...store.settings import Settings
 from ..demo.samples import named_sample, scratch_copy
-from .common import SECONDS, USD, open_log
+from .common import SECONDS, USD, open_log, say
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -69,4 +69,5 @@ def in_a_copy_if_sample(command: Callable[..., None]) -> Callable[..., None]:
 
 def goal_reader(settings: Settings, like: str | None = None, **options: Any) -> GoalReader:
     """The reader for a command's options."""
-    return GoalReader(settings, Options(**options), like=find_goal_file(like) if like else None)
+    say_once = functools.cache(say)  # every task of a list takes the same defaults
+    return GoalReader(settings, Options(**options), like=find_goal_file(like) if like else None, say=say_once)

@@ -51,7 +51,7 @@ def init(objective: str, force: bool, **given: Any) -> None:
     file = Path(GOAL_FILE)
     if file.exists() and not force:
         raise UserError(f"{file} exists already. Edit it, or pass --force to replace it.")
-    goal = goal_reader(Settings(), **given).sentence(objective, needs_check=False).goal
+    goal = goal_reader(Settings(), **given).draft(objective)
     other_commands = [] if given["checks"] else find_test_commands(Path.cwd())[1:]
     file.write_text(commented_goal(goal, other_commands), encoding="utf-8")
     if goal.checks:

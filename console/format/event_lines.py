@@ -153,6 +153,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "baseline", f"{count(len(event.tests), 'test')} from {event.command}"
         case ev.CheckRewrote():
             return "check", f"{event.evidence} changed {files_line(event.files)}"
+        case ev.GuardLeftOut():
+            return "check", f"the guard {event.evidence} is left out: {event.summary}"
         case ev.CheckInterrupted():
             return "check", f"{event.evidence} was interrupted"
         case ev.Checked():

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from ..parsing.amounts import Count, Minutes, Number, Seconds, Share, Usd, parse_count
 
@@ -15,6 +17,7 @@ Cap = Literal["usd", "tokens", "minutes", "steps", "tool_calls", "iterations"]
 EVIDENCE_KINDS: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
 CAPS: tuple[Cap, ...] = get_args(Cap)
 BUILT_IN_AGENT = "builtin"
+DEFAULTS_FILE = "goalkeep.toml"
 DEFAULT_TOOLS = ("read", "search", "write", "edit", "shell", "wait")
 BUILT_IN_TOOLS = (*DEFAULT_TOOLS, "fetch", "finish", "escalate")
 
@@ -47,6 +50,7 @@ class Evidence(Permissions, frozen=True, kw_only=True, omit_defaults=True):
     paths: tuple[str, ...] = ()
     timeout: Seconds = 300.0
     hidden: bool = False
+    guard: bool = False  # it must go on passing, as a linter must, and proves nothing about the objective
 
     @property
     def kind(self) -> EvidenceKind:
@@ -159,7 +163,12 @@ class Goal(Struct, frozen=True, kw_only=True):
 
     @property
     def required(self) -> list[Evidence]:
-        return [item for item in self.success_evidence if not self.done_condition or item.id in self.done_condition]
+        named = self.done_condition
+        return [item for item in self.success_evidence if not named or item.id in named or item.guard]
+
+    @property
+    def guards(self) -> list[Evidence]:
+        return [item for item in self.success_evidence if item.guard]
 
     @property
     def checks(self) -> list[Evidence]:
@@ -168,8 +177,16 @@ class Goal(Struct, frozen=True, kw_only=True):
 
     @property
     def needs_signoff(self) -> bool:
-        kinds = {item.kind for item in self.required}
+        kinds = {item.kind for item in self.required if not item.guard}
         return "human" in kinds or (kinds == {"judge"} and not self.trust_judge)
+
+    def without(self, evidence: Collection[Evidence]) -> Goal:
+        dropped = {item.id for item in self.success_evidence if item in evidence}
+        return replace(
+            self,
+            success_evidence=tuple(item for item in self.success_evidence if item.id not in dropped),
+            done_condition=tuple(name for name in self.done_condition if name not in dropped),
+        )
 
     def tool(self, name: str) -> DeclaredTool | None:
         return next((tool for tool in self.tools if tool.name == name), None)

@@ -24,7 +24,7 @@ PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
 _COMMAND_OPTIONS = {"timeout", "hidden", "reads", "writes", "network"}
 _OPTIONS = {
     "tests": {"may_fail", "new", *_COMMAND_OPTIONS},
-    "run": {"expect", *_COMMAND_OPTIONS},
+    "run": {"expect", "guard", *_COMMAND_OPTIONS},
     "metric": {"pattern", "min", "max", *_COMMAND_OPTIONS},
     "file": {"expect", "timeout", "hidden"},
     "absent": {"paths", "timeout", "hidden"},
@@ -54,12 +54,14 @@ def check_goal(goal: Goal) -> None:
     _check_unique("evidence id", ids)
     _check_unique("tool name", [tool.name for tool in goal.tools])
     _check_known("done_condition", goal.done_condition, ids)
+    if all(item.guard for item in goal.required):
+        raise UserError("only guards are required, and they prove nothing; add evidence that the objective is met")
     _check_known("allow.tools", goal.allow.tools, [*BUILT_IN_TOOLS, *(tool.name for tool in goal.tools)])
     _check_permissions(goal)
     for item in goal.success_evidence:
         _check_evidence(item)
     for tool in goal.tools:
-        _check_tool(tool, [item.id for item in goal.checks])
+        _check_tool(tool, [item.id for item in goal.checks if not item.guard])
     for rule in goal.stuck.__struct_fields__:
         threshold: Threshold = getattr(goal.stuck, rule)
         if threshold.alert >= threshold.stop:

@@ -80,6 +80,9 @@ class ChecksState:
                 self._carry_over(event.move, ev.Judged)
             case ev.CheckInterrupted():
                 self.checking = None
+            case ev.GuardLeftOut():
+                self.checking = None
+                self.findings.pop(event.evidence, None)
             case ev.TestsBaselined():
                 self.baselines[event.command] = event.tests
                 self.hanging.update([event.command] if event.timed_out else [])

@@ -30,6 +30,8 @@ class MetStates:
                 self.latest = None
             case ev.Judged(met=False) if self._vetoes(event, run):
                 self.refuse(event.tree)
+            case ev.Checked() if self._breaks_a_guard(event, run):
+                self.refuse(event.tree)
             case ev.Restoring(purpose="go_on"):
                 self.refuse(now.tree)
 
@@ -39,6 +41,11 @@ class MetStates:
         if self.latest:
             self.refused.add(self.latest.tree)
         self.latest = None
+
+    def _breaks_a_guard(self, result: ev.Checked, run: Summary) -> bool:
+        """Whether the latest state, which was remembered without asking the guards, turns out to fail one."""
+        is_guard = any(item.id == result.evidence for item in run.goal.guards)
+        return is_guard and result.state != "met" and self.latest is not None and self.latest.tree == result.tree
 
     def _vetoes(self, answer: ev.Judged, run: Summary) -> bool:
         """Whether this no is the review's, or is about required evidence on the latest state."""

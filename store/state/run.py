@@ -112,7 +112,7 @@ class RunState(Summary, kw_only=True):
             self.last.turned_met = self.seq
 
     def _checks_met(self) -> bool:
-        required = (item.id for item in self.goal.required if item.is_code)
+        required = (item.id for item in self.goal.required if item.is_code and not item.guard)
         return all(self.evidence and self.evidence[name].state == "met" for name in required)
 
     def _follow_news(self, event: ev.Event, goal_before: Goal) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from .. import events as ev
-from ..goal.contract import Goal
+from ..goal.contract import Evidence, Goal
 from ..records import CheckState, Cost, Cycle, Request, SandboxKind, StartingPoint
 from .tool_record import ToolRecord
 
@@ -43,7 +43,7 @@ class EvidenceStatus(Struct):
 
 class Summary(Struct, kw_only=True):
     id: str
-    goal: Goal
+    goal: Goal  # the latest version, without the guards that were left out
     started: datetime
     updated: datetime
     seq: int = 0
@@ -67,6 +67,7 @@ class Summary(Struct, kw_only=True):
     stop: str | None = None  # why it has been asked to stop
     ending: ev.Ended | None = None
     evidence: dict[str, EvidenceStatus] = {}
+    guards_left_out: list[Evidence] = []
     spent: Spent = field(default_factory=Spent)
     estimated: bool = False  # some of the spend is a reservation that was never settled
     reserved: ev.Reserved | None = None
@@ -188,6 +189,10 @@ class Summary(Struct, kw_only=True):
                 pass  # an older release swapped files for a trial, and they were never the run's
             case ev.Restored() | ev.AgentFrozen() | ev.AgentExited():
                 self.tree = event.tree
+            case ev.GuardLeftOut():
+                self.guards_left_out += [item for item in self.goal.guards if item.id == event.evidence]
+                self.goal = self.goal.without(self.guards_left_out)
+                del self.evidence[event.evidence]
             case ev.BaselineTaken():
                 self.baselined = True
             case ev.StepEnded():
@@ -228,15 +233,16 @@ class Summary(Struct, kw_only=True):
             record.note_result(result, approved=self.call_approved)
 
     def _replan(self, event: ev.Replanned) -> None:
+        goal = event.goal.without(self.guards_left_out)
         evidence: dict[str, EvidenceStatus] = {}
-        for item in event.goal.success_evidence:
+        for item in goal.success_evidence:
             evidence[item.id] = EvidenceStatus()
             if item in self.goal.success_evidence:  # it keeps its history, and is checked again
                 evidence[item.id] = replace(self.evidence[item.id], state="unchecked", met_step=None)
         for name, record in self.tools.items():
-            record.note_replan(changed=event.goal.tool(name) != self.goal.tool(name))
+            record.note_replan(changed=goal.tool(name) != self.goal.tool(name))
         self.evidence = evidence
-        self.goal = event.goal
+        self.goal = goal
         self.version += 1
         self.weakened |= event.weakened
 

@@ -151,6 +151,8 @@ class History:
         met = name in state.tree.split()
         moved = met and state.baselined and not state.checks.best.get(name)
         word = "met" if met else "missing"
+        if not met and not state.baselined and any(item.id == name for item in state.goal.guards):
+            return [ev.CheckBegan(name), ev.GuardLeftOut(name, word, "")]
         result = ev.Checked(name, word, float(met), word, "", state.tree, state.version, self.check_seconds, moved)
         return [ev.CheckBegan(name), result]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ....store.goal.contract import Goal
+from ....store.goal.contract import DEFAULTS_FILE, Goal
 from ....store.parsing.matching import PathPatterns
 from ..path_classes import (
     AGENT_SETTINGS,
@@ -70,6 +70,8 @@ class Policy:
             return None
         if AGENT_SETTINGS.match_file(path) and (goal.branch or goal.on_refusal == "signoff"):
             return Protection("settings of a coding agent")
+        if parts[-1] == DEFAULTS_FILE:  # it would grant reach to later runs
+            return Protection("the repository's defaults for goals")
         if guards := [self._guarded[name] for name in (path, *folders_of(path)) if name in self._guarded]:
             return strictest(guards)
         if RUNNER_CONFIGURATION.match_file(path):

@@ -97,7 +97,7 @@ def _news(event: ev.Event, state: RunState, wording: Wording) -> str:
         case ev.Alerted():
             seen = f"You seem to be stuck ({event.rule}): {event.message}."
             return f"{seen} {RULES[event.rule].advice} If this goes on, the run is handed to a person."
-        case ev.GoalMet() if is_met(state):
+        case ev.GoalMet() if is_met(state, guards=False):
             claim = wording.how_to_claim
             return f"The evidence is met. Go on until all that the objective asks is done; then {claim}."
         case ev.Messaged():

@@ -56,6 +56,8 @@ def describe(item: Evidence, *, reveal: bool = False) -> str:
             excused = f", except {', '.join(item.may_fail)}" if item.may_fail else ""
             new = f"; at least {item.new} new test(s) pass now and fail on the starting code" if item.new else ""
             return f"every test of `{item.tests}` is present and passes{excused}{new}"
+        case "run" if item.guard:
+            return f"`{item.run}` still exits 0{matching}. This guard is checked only on a claim, so run it first"
         case "run":
             return f"`{item.run}` exits 0{matching}"
         case "metric":

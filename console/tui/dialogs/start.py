@@ -14,7 +14,7 @@ from ....agent.control.launch import confirm_start, start_run
 from ....agent.control.queueing import Job, enqueue
 from ....agent.ecosystems.table import find_test_commands
 from ....agent.goals.amending import Options
-from ....agent.goals.reading import GoalReader, ReadGoal, check_is_sentence, is_task_list
+from ....agent.goals.reading import GoalReader, ReadGoal, check_is_sentence, find_defaults, is_task_list
 from ....store.errors import UserError
 from ....store.goal.contract import Goal
 from ....store.log.database import Log
@@ -86,18 +86,21 @@ def _start_demo(name: str, about: str, start: Callable[[Log], str]) -> Confirm:
 def _start(text: str, *, queued: bool) -> Confirm:
     """Shows the terms before any money is spent. It asks for a check if an objective has no test command to take."""
     item = os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-    needs_check = not os.path.exists(item) and not find_test_commands(Path())  # noqa: PTH110 (it may be too long a name)
+    has_check = find_test_commands(Path()) or find_defaults(Path())
+    needs_check = not os.path.exists(item) and not has_check  # noqa: PTH110 (it may be too long a name)
+    notes: list[str] = []
     shown: list[ReadGoal] = []  # the runs get the goals that were shown, even if a file changes meanwhile
 
     def reader(log: Log, *checks: str) -> GoalReader:
-        return GoalReader(log.home.settings(), Options(checks, branch=queued))
+        return GoalReader(log.home.settings(), Options(checks, branch=queued), say=notes.append)
 
     def read(log: Log) -> list[Paragraph]:
         if needs_check:
             check_is_sentence(item)
             return _terms([reader(log).sentence(item, needs_check=False).goal])
         shown.extend(reader(log).many([item]))
-        return _terms([chosen.goal for chosen in shown])
+        terms = _terms([chosen.goal for chosen in shown])
+        return [*(prose(note, WARNING) for note in dict.fromkeys(notes)), *terms]
 
     def on_confirm(log: Log, check: str) -> Done:
         if needs_check:

@@ -41,7 +41,7 @@ def test_the_projects_test_command_is_found(project, tmp_path, files, commands):
 
 
 def draft_goal(objective, options, workspace):
-    return GoalReader(Settings(), options, workspace).sentence(objective).goal
+    return GoalReader(Settings(), options, workspace).draft(objective)
 
 
 def test_init_writes_the_goal_that_a_one_line_run_would_use_and_never_replaces_one_unasked(project):

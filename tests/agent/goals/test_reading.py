@@ -39,7 +39,7 @@ def test_each_kind_of_item(read, tmp_path):
         "Fix the link in README.md.",
         "修复解析器",
     ]
-    assert [[item.subject for item in goal.checks] for goal in goals[:2]] == [[], ["go test ./..."]]
+    assert [[item.subject for item in goal.checks] for goal in goals[:2]] == [[], ["go test ./...", "go vet ./..."]]
     assert {(goal.branch, goal.on_refusal, goal.budget.usd) for goal in goals} == {(True, "signoff", 2)}
 
 
