@@ -26,6 +26,7 @@ from .records import (
     FileChange,
     Json,
     Layout,
+    Misfit,
     NoteKind,
     Purpose,
     Record,
@@ -327,6 +328,7 @@ class BranchWritten(Record, frozen=True):
     left_out: tuple[str, ...] = ()
     left_out_count: int = 0
     later: bool = False  # it is not the result, and keeps the files that the run went back from
+    carried: tuple[str, ...] = ()  # uncommitted files that the change builds on, and that `parent` holds
 
 
 class Surveyed(Record, frozen=True):
@@ -552,6 +554,29 @@ class Ended(Record, frozen=True):
         return [text for text, its_kind in zip_longest(self.risks, self.risk_kinds) if its_kind != kind]
 
 
+# What becomes of a result
+
+
+class Landed(Record, frozen=True):
+    """`land` put the run's change on a branch. Whether it is still there is for git to say."""
+
+    branch: str
+    commit: str
+
+
+class LeftOut(Record, frozen=True):
+    """`land` left the run out. Of a hidden check, `why` gives only the id."""
+
+    misfit: Misfit
+    why: str
+
+
+class Dismissed(Record, frozen=True):
+    """A person set the run's result aside."""
+
+    author: str
+
+
 # Outside any run
 
 
@@ -609,6 +634,7 @@ Event = (
     | CheckBegan | TestsBaselined | CheckRewrote | CheckInterrupted | Checked | BaselineTaken | GoalMet
     | GuardLeftOut
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended
+    | Landed | LeftOut | Dismissed
     | HaltSet | TotalCapSet | WatchStarted | WatchTicked | WatchEnded
 )  # fmt: skip
 

@@ -16,6 +16,7 @@ _SETTINGS = (
     f"core.hooksPath={os.devnull}",  # even plumbing runs `reference-transaction` and `post-index-change`
     "core.fsmonitor=false",
     "core.splitIndex=false",  # a scratch index would otherwise leave its other half in the repository
+    "core.safecrlf=false",  # it would refuse a file with mixed line endings, and so a whole result
     "index.sparse=false",
     "log.showSignature=false",
     "i18n.logOutputEncoding=UTF-8",
@@ -28,9 +29,9 @@ _UNFINISHED = {
     "rebase-apply/applying": "am",
     "rebase-apply": "rebase",
     "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
 }
+# With reftable these are no files.
+_UNFINISHED_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 
 
 class Git:
@@ -79,6 +80,10 @@ class Git:
     def with_env(self, **variables: str) -> Git:
         return Git(self.folder, {**self._env, **variables})
 
+    def offline(self) -> Git:
+        """Git that downloads none of the objects that a partial clone lacks."""
+        return self.with_env(GIT_NO_LAZY_FETCH="1")
+
     def path(self, name: str) -> Path:
         """Where a file of the repository is, such as `index` or `objects`. A worktree keeps them in two folders."""
         return (self.folder / self.text("rev-parse", "--git-path", name)).resolve()
@@ -86,6 +91,21 @@ class Git:
     def head(self) -> str | None:
         """The commit that is checked out, if the branch has one."""
         return self.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+
+    def has_commit(self, revision: str) -> bool:
+        return self.offline().ask("cat-file", "-e", f"{revision}^{{commit}}") is not None
+
+    def tree_of(self, revision: str) -> str:
+        return self.text("rev-parse", f"{revision}^{{tree}}")
+
+    def paths_in(self, revision: str) -> list[str]:
+        return self.fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", revision)
+
+    def messages(self, *revisions: str, stdin: bytes = b"") -> dict[str, str]:
+        """The message of each commit that `git log` lists for these arguments, in its order."""
+        output = self.run("log", "-z", "--format=%H %B", *revisions, "--", stdin=stdin)
+        rows = (row.partition(" ") for row in output.decode(errors="replace").split("\0")[:-1])
+        return {commit: message for commit, _, message in rows}
 
     def branch(self) -> str | None:
         """The full ref of the current branch, or None if HEAD is detached."""
@@ -101,6 +121,10 @@ class Git:
         options = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"
         return [(row[3:], row[:2]) for row in self.fields("status", *options)]
 
+    def marked(self) -> list[str]:
+        """The paths that `git status` passes over, since they are marked skip-worktree or assume-unchanged."""
+        return [row[2:] for row in self.fields("ls-files", "-v", "-z") if row[0] in "Ssh"]
+
     def settings(self, pattern: str, *options: str) -> dict[str, str]:
         """The settings whose keys match a regex. A key that stands with no value is true."""
         listing = self.ask("config", *options, "-z", "--get-regexp", pattern) or ""
@@ -113,12 +137,13 @@ class Git:
     def check_nothing_unfinished(self) -> None:
         """Refuses a checkout in which a merge, a rebase or the like has stopped half way, or a file has a conflict."""
         git_folder = Path(self.text("rev-parse", "--absolute-git-dir"))
-        for marker, command in _UNFINISHED.items():
-            if (git_folder / marker).exists():
-                raise UserError(
-                    f"A {command} is in progress in {self.folder}. Finish it with `git {command} --continue`, "
-                    f"or drop it with `git {command} --abort`, and try again."
-                )
+        commands = [command for name, command in _UNFINISHED.items() if (git_folder / name).exists()]
+        commands += [command for name, command in _UNFINISHED_REFS.items() if self.has_commit(name)]
+        if commands:
+            raise UserError(
+                f"A {commands[0]} is in progress in {self.folder}. Finish it with `git {commands[0]} --continue`, "
+                f"or drop it with `git {commands[0]} --abort`, and try again."
+            )
         conflicts = sorted({row.partition("\t")[2] for row in self.fields("ls-files", "--unmerged", "-z")})
         if conflicts:
             raise UserError(f"{some(conflicts)} has a conflict in {self.folder}. Resolve it, and `git add` the file.")
@@ -173,3 +198,9 @@ def join_fields(fields: Iterable[str]) -> bytes:
 
 def split_fields(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def parse_numstat(output: bytes) -> dict[str, tuple[int, int]]:
+    """The lines added and removed in each file, from `--numstat -z`. A binary file has dashes, and so none."""
+    rows = (row.split("\t", 2) for row in split_fields(output))
+    return {path: (int(added.replace("-", "0")), int(removed.replace("-", "0"))) for added, removed, path in rows}

@@ -30,6 +30,8 @@ Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "bring_back"
 # What a baseline note or a residual risk is about. Logs of formats 1 and 2 hold only its text.
 NoteKind = Literal["evidence", "pattern", "sandbox", "reach", "agent_version"]
 RiskKind = Literal["code", "protection", "review", "check", "hidden_check", "run", "no_hidden_check"]
+# Why a run is left out of a merge train. It `fails` with no other run, and `clashes` if it fails only beside them.
+Misfit = Literal["conflicts", "clashes", "fails", "waits", "empty", "blocked"]
 
 NATURAL_STOPS = ("end_turn", "stop_sequence")  # the stop reasons of a model that had said all it meant to
 
@@ -87,6 +89,7 @@ class FileChange(Record, frozen=True):
     added: int
     removed: int
     created: bool = False
+    ignored: bool = False  # by git, so the run's branch will not have it
 
 
 class TreeDiff(Record, frozen=True):

@@ -33,9 +33,9 @@ def diff(log: Log, summary: Summary, step: int | None = None, limit: int = -1) -
 
 def changed_files(log: Log, summary: Summary) -> tuple[FileChange, ...]:
     snapshots = snapshots_of(log, summary)
-    with reading_snapshots(summary):
-        _, changes = _changes_of_run(log, snapshots, summary)
-        return snapshots.describe(changes, limit=len(changes))
+    with reading_snapshots(summary), snapshots.in_use():
+        before, changes = _changes_of_run(log, snapshots, summary)
+        return snapshots.count_lines(before, snapshots.patched(before, changes)) if changes else ()
 
 
 def checkpoint_at(state: RunState, step: int) -> Checkpoint:

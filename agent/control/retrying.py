@@ -6,10 +6,10 @@ import dataclasses
 from contextlib import suppress
 from pathlib import Path
 
+from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.log.landings import why_left_out
 from ...store.log.runs import Run, get_run
 from ...store.records import ESCALATE_AT, EarlierAttempt
 from ...store.state.run import RunState
@@ -18,7 +18,7 @@ from ..goals.amending import Options, amend, with_evidence
 from ..workers.prompts.goal_text import result_text
 from . import history
 from .queueing import Job, enqueue
-from .telling import checked_note
+from .telling import author, checked_note
 
 PATCH_LIMIT = 24_000
 OUTPUT_LIMIT = 1_500
@@ -31,9 +31,12 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
         raise UserError(why)
     state = Journal(log, run_id).state
     goal = amend(with_evidence(state.goal, state.guards_left_out), dataclasses.replace(options, branch=True))
-    earlier = EarlierAttempt(run_id, _why_it_did_not_do(log, state), _patch(log, state))
+    earlier = EarlierAttempt(run_id, _why_it_did_not_do(state), _patch(log, state))
     goal_file = Path(state.goal_file) if state.goal_file else None
-    return enqueue(log, [Job(goal, goal_file, state.script, earlier, checked_note(note))])[0]
+    (again,) = enqueue(log, [Job(goal, goal_file, state.script, earlier, checked_note(note))])
+    if run.standing == "ready":  # `land --all` must not land one job twice
+        log.append(run_id, ev.Dismissed(author()))
+    return again
 
 
 def why_not_retry(run: Run) -> str | None:
@@ -42,11 +45,11 @@ def why_not_retry(run: Run) -> str | None:
     return None
 
 
-def _why_it_did_not_do(log: Log, state: RunState) -> str:
+def _why_it_did_not_do(state: RunState) -> str:
     """Its ending and its unmet evidence. Of a hidden check there is only the id and the state."""
     ending = state.ending
     if ending and ending.status == "success":
-        cause = why_left_out(log.home, state.id) or "It may conflict with newer changes, or fail beside them."
+        cause = state.left_out.why if state.left_out else "It may conflict with newer changes, or fail beside them."
         return f"It passed its checks, but was not landed. {cause}"
     # Only these endings are in words that cannot quote a check.
     is_safe = ending and (ending.reason in (None, "stuck", "question", "replan") or ending.status == "budget")

@@ -35,6 +35,7 @@ class Capture:
     folders: dict[str, int]  # their modes
     times: dict[str, int]  # when each file and folder was last modified, in nanoseconds
     git_files: GitFiles  # empty if the project is no repository
+    marked: tuple[str, ...] = ()  # the files whose changes the user has told git to pass over
 
     def store(self, snapshots: Snapshots) -> str:
         """Saves all of it as one snapshot, with everything but the files under `.git`."""
@@ -43,6 +44,7 @@ class Capture:
             "secrets": self.layout.secrets,
             "folders": self.folders,
             "times": self.times,
+            "marked": self.marked,
         }
         own = {**self.git_files, _INVENTORY: json.dumps(inventory).encode()}  # not msgspec: a name may not be UTF-8
         with snapshots.objects.batch():
@@ -57,7 +59,8 @@ class Capture:
         layout = replace(msgspec.convert(inventory["layout"], Layout), secrets=tuple(inventory["secrets"]))
         dropped = [*(f".git/{name}" for name in own), *layout.secrets]
         files = snapshots.patched(stored, [Change(path, None, None) for path in dropped])
-        return cls(files, layout, inventory["folders"], inventory["times"], git_files)
+        marked = tuple(inventory.get("marked", ()))
+        return cls(files, layout, inventory["folders"], inventory["times"], git_files, marked)
 
 
 def capture(
@@ -76,7 +79,8 @@ def capture(
     nested = [f"{folder}/.git" for folder in _submodules(git)] if git else []
     layout = replace(layout, repositories=topmost([*layout.repositories, *nested]), secrets=secrets)
     git_files = git_files_for(git, layout) if git else {}
-    return Capture(files, layout, dict(scanner.folder_modes), dict(scanner.times), git_files)
+    marked = tuple(path for path in git.marked() if snapshots.find(files, path)) if git else ()
+    return Capture(files, layout, dict(scanner.folder_modes), dict(scanner.times), git_files, marked)
 
 
 def own_repository(checkout: Path) -> Git | None:

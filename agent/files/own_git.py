@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from ...store.git import Git, config_text, join_fields
+from ...store.git import Git, config_text, join_fields, split_fields
 from ...store.log.landings import BRANCH_PREFIX
 from .disk import remove_path
 from .git_plumbing import scratch_index
@@ -51,12 +51,16 @@ def write_git_files(top: Path, files: GitFiles, objects: Path, link: Path) -> No
 
 
 def _index(git: Git, is_withheld: Callable[[str], bool]) -> bytes:
-    """The user's index, with the withheld files marked so that they do not show as changed."""
-    with scratch_index(git) as (scratch, index):
+    """The user's index, with some files marked so that they do not show as changed.
+
+    Those are the withheld ones, and those under a filter such as LFS, which a tree's git does not run.
+    """
+    with scratch_index(git.offline()) as (scratch, index):
         with suppress(FileNotFoundError):
             shutil.copy2(git.path("index"), index)
-        withheld = join_fields(filter(is_withheld, scratch.fields("ls-files", "-z")))
-        scratch.attempt("update-index", "--force-write-index", "--skip-worktree", "-z", "--stdin", stdin=withheld)
+        filtered = split_fields(scratch.attempt("ls-files", "-z", "--", ":(exclude,attr:!filter)").stdout)
+        marked = join_fields([*filter(is_withheld, scratch.fields("ls-files", "-z")), *filtered])
+        scratch.attempt("update-index", "--force-write-index", "--skip-worktree", "-z", "--stdin", stdin=marked)
         return _read(index)
 
 

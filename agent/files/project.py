@@ -132,8 +132,12 @@ class Project:
     def tracked(self) -> frozenset[str] | None:
         """The paths that git has, from the top of the project. None if no repository covers the workspace."""
         git = Git(self.checkout)
-        if self.point:
-            return frozenset(git.fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", self.point.commit))
+        if self.point and git.has_commit(self.point.commit):
+            return frozenset(git.paths_in(self.point.commit))
+        if self.point:  # the repository was cloned afresh, so this is what that commit would hold today
+            paths = self.snapshots.paths(self.captured.files)
+            ignored = ignored_in_snapshot(self.git_dir, self.snapshots, self.captured.files, paths)
+            return frozenset(paths).difference(ignored).union(git.paths_in("HEAD"))
         listed = git.ask("ls-files", "-z")
         if listed is None or (not listed and git.ask("check-ignore", ".") is not None):
             return None

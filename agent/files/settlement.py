@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...store import events as ev
 from ...store.records import FileChange, Request, TreeDiff
 from ...store.state.run import RunState
@@ -63,7 +65,9 @@ def settle(workspace: Workspace, author: Author) -> Settlement:
     if undone:
         events += (ev.Restoring("undo", TreeDiff(diff.after, _without(snapshots, diff.after, undone))),)
     sanctioned = workspace.diff_by(granted) if granted else None
-    return Settlement(diff, snapshots.describe(kept), sanctioned, refusal, events, tuple(c.path for c in spared))
+    ignored = {change.path for change in workspace.project.off_branch(diff.after)} if kept else set[str]()
+    allowed = tuple(replace(file, ignored=file.path in ignored) for file in snapshots.describe(kept))
+    return Settlement(diff, allowed, sanctioned, refusal, events, tuple(change.path for change in spared))
 
 
 def refuse(state: RunState, reason: str, request: Request | None = None) -> tuple[ev.Event, ...]:

@@ -1,7 +1,4 @@
-"""Runs the checks of finished runs on the checkout's present files, with other changes put in.
-
-Its tree lasts from one `land` to the next, so builds are warm.
-"""
+"""Runs the checks of finished runs on any snapshot of a checkout. Its tree lasts, so builds are warm."""
 
 from __future__ import annotations
 
@@ -20,6 +17,7 @@ from ..checks.setup import is_up_to_date, run_setup, start_error
 from ..files.policy.rules import Policy
 from ..files.project import Project
 from ..files.snapshots import Snapshots
+from ..interrupts import Interrupts
 from ..sandbox.sandbox import Sandbox
 from ..sandbox.soundness import check_judges_the_tree
 from .fast_forward import SPARE_BYTES
@@ -30,12 +28,12 @@ class CannotCheck(Exception):
 
 
 class Bench:
-    def __init__(self, home: Home, present: StartingPoint, folder: Path) -> None:
+    def __init__(self, home: Home, point: StartingPoint, folder: Path, interrupts: Interrupts | None = None) -> None:
+        self.point = point
+        self.snapshots = Snapshots(home.snapshots(point.checkout))
         self._home = home
-        self._present = present
         self._folder = folder
-        self.snapshots = Snapshots(home.snapshots(present.checkout))
-        self.files = Project(self.snapshots, present.checkout, present).captured.files  # of the whole checkout
+        self._interrupts = interrupts or Interrupts()
         self._sandbox: Sandbox | None = None
         self._setup: ev.SetupRan | None = None
 
@@ -61,9 +59,10 @@ class Bench:
         if sandbox and (sandbox.goal.workspace, sandbox.goal.sandbox, sandbox.env) == wanted:
             sandbox.replan(goal)
         else:
-            project = Project(self.snapshots, goal.workspace, self._present)
+            project = Project(self.snapshots, goal.workspace, self.point)
             project.begin()
             sandbox = Sandbox.for_goal(goal, run.env, project, self._home, self._folder)
+            sandbox.interrupts = self._interrupts
             self._sandbox = sandbox
         sandbox.project.surroundings = files
         return sandbox

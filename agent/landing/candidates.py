@@ -1,23 +1,35 @@
-"""The runs that a `land` command names: whether they may land at all, and which have landed already."""
+"""The runs that are to land: whether they may, which change each brings, and which others it has to follow."""
 
-from __future__ import annotations
-
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
-from ...store.errors import UserError
+from ...store import events as ev
 from ...store.git import Git
 from ...store.log.database import Log
-from ...store.log.landings import runs_named_in
-from ...store.log.runs import Run, get_run
+from ...store.log.landings import BRANCH_PREFIX, NAMED_RUN, TRAILER
+from ...store.log.runs import Run
 from ...store.state.summary import Summary
+from ...store.text import some
+from ..files.branches.refs import branch_tips
+
+
+class RunChange(NamedTuple):
+    """A run's change as the user has left it, from one commit to another."""
+
+    base: str
+    tip: str
+    message: str
+    branches: dict[str, str]  # those that hold nothing else, with their tips
 
 
 @dataclass(frozen=True)
 class Candidate:
     run: Summary
-    earlier: tuple[Summary | str, ...]  # the chain of its `--after` runs, nearest first; a forgotten one is only an id
+    change: RunChange | None = None  # None if it changed nothing, or cannot be read
+    needs: tuple[str, ...] = ()  # the runs that it builds on
+    notes: tuple[str, ...] = ()  # what the user should know if it lands
+    obstacle: str | None = None  # what the user has to put right before it can be tried
 
     @property
     def id(self) -> str:
@@ -33,57 +45,66 @@ def why_not_land(run: Run) -> str | None:
     return None
 
 
-def find_candidates(log: Log, run_ids: Sequence[str]) -> tuple[Git, list[Candidate]]:
-    """The runs in the order given, each once, and git in the checkout that they share."""
-    runs = [get_run(log, run_id) for run_id in dict.fromkeys(run_ids)]
-    if why := next(filter(None, map(why_not_land, runs)), None):
-        raise UserError(why)
-    first = runs[0]
-    checkout = first.summary.project
-    if other := next((run for run in runs if run.summary.project != checkout), None):
-        raise UserError(
-            f"Run {first.id} is of {checkout}, and run {other.id} of {other.summary.project}. "
-            "Land the runs of one checkout at a time."
-        )
-    if not Path(checkout, ".git").exists():
-        raise UserError(f"The checkout {checkout} was moved or deleted. Put it back to land run {first.id}.")
-    git = Git(checkout)
-    for run in runs:
-        _check_commit_exists(git, run.summary)
-    return git, [Candidate(run.summary, _earlier_runs(log, run.summary)) for run in runs]
+def read_candidates(log: Log, git: Git, runs: Sequence[Summary]) -> list[Candidate]:
+    tips = branch_tips(git)
+    return [_candidate(log, git, run, tips) for run in runs]
 
 
-def landed_in_head(git: Git, candidates: Sequence[Candidate]) -> set[str]:
-    """The ids of runs whose commit HEAD has. History from before the oldest of these runs is not searched."""
-    runs = [run for candidate in candidates for run in (candidate.run, *candidate.earlier)]
-    known = [run for run in runs if isinstance(run, Summary)]
-    oldest = min(known, key=lambda run: run.started).starting_point
-    return runs_named_in(git, "HEAD", *([f"^{oldest.head}"] if oldest and len(known) == len(runs) else []))
-
-
-def changed_nothing(git: Git, run: Summary) -> bool:
-    return run.result is None or git.ask("diff-tree", "--quiet", run.result.parent, run.result.commit) is not None
-
-
-def awaited_run(git: Git, candidate: Candidate, landed: Collection[str]) -> str | None:
-    """The run that has to land first. One that changed nothing stands for the run that it came after."""
-    for earlier in candidate.earlier:
-        if isinstance(earlier, str) or not changed_nothing(git, earlier):
-            run_id = earlier if isinstance(earlier, str) else earlier.id
-            return None if run_id in landed else run_id
-    return None
-
-
-def _earlier_runs(log: Log, run: Summary) -> tuple[Summary | str, ...]:
-    if run.after is None:
-        return ()
-    earlier = log.summary(run.after)
-    return (earlier, *_earlier_runs(log, earlier)) if earlier else (run.after,)
-
-
-def _check_commit_exists(git: Git, run: Summary) -> None:
-    if run.result and git.ask("cat-file", "-e", f"{run.result.commit}^{{commit}}") is None:
-        raise UserError(
+def _candidate(log: Log, git: Git, run: Summary, tips: dict[str, str]) -> Candidate:
+    result = run.result
+    if result is None or _changed_nothing(run):
+        return Candidate(run)
+    if not git.has_commit(result.commit):
+        obstacle = (
             f"The repository in {git.folder} does not have the commit of run {run.id}. "
             f"`goalkeep diff {run.id}` prints its change as a patch."
         )
+        return Candidate(run, obstacle=obstacle)
+    # A run writes to a new branch if the user has taken over the last one, as by a review before the sign-off.
+    written = {event.branch: event for event in log.events(run.id, ev.BranchWritten) if not event.later}
+    ours = {name: event for name, event in written.items() if name.startswith(BRANCH_PREFIX) and name in tips}
+    corrected = [event for name, event in ours.items() if tips[name] != event.commit]
+    branches = {name: tips[name] for name, event in ours.items() if event not in corrected}
+    (message,) = git.messages("--no-walk", result.commit).values()
+    change = RunChange(result.parent, result.commit, _with_trailer(run.id, message), branches)
+    if corrected and corrected[-1].tree == result.tree:
+        latest = corrected.pop()
+        change = _as_corrected(git, run.id, change, latest, tips[latest.branch])
+    notes = [f"Your commits on {event.branch} are not part of it, and that branch stays." for event in corrected]
+    if result.left_out:
+        names = some(result.left_out, total=result.left_out_count)
+        notes.append(f"It wrote {names}, which is ignored or a secret, and so not part of its commit.")
+    return Candidate(run, change, tuple(_needs(log, run)), tuple(notes))
+
+
+def _as_corrected(git: Git, run: str, own: RunChange, written: ev.BranchWritten, tip: str) -> RunChange:
+    """The change on a branch where the user has committed, amended, merged or rebased."""
+    base = git.ask("merge-base", tip, "HEAD", written.parent) or written.parent
+    if base == tip or git.ask("merge-base", "--is-ancestor", written.commit, base) is not None:
+        base = written.parent  # it was merged once, so what HEAD has in common with it may have been reverted
+    messages = git.messages("--reverse", "--no-merges", tip, f"^{base}", f"^{written.parent}")
+    if written.commit in messages:
+        messages[written.commit] = own.message
+    paragraphs = [NAMED_RUN.sub("", message).strip() for message in messages.values()]
+    message = _with_trailer(run, "\n\n".join(paragraphs) or own.message)
+    return RunChange(base, tip, message, own.branches | {written.branch: tip})
+
+
+def _with_trailer(run: str, message: str) -> str:
+    if run in NAMED_RUN.findall(message):
+        return message
+    return f"{message.rstrip()}\n\n{TRAILER}: {run}\n"
+
+
+def _needs(log: Log, run: Summary) -> Iterator[str]:
+    """The runs that have to land first. One that changed nothing stands for those that it came after."""
+    for name in filter(None, [run.after]):
+        earlier = log.summary(name)
+        if earlier and _changed_nothing(earlier):
+            yield from _needs(log, earlier)
+        else:
+            yield name
+
+
+def _changed_nothing(run: Summary) -> bool:
+    return run.result is None or (run.result.tree == run.start and not run.result.left_out)

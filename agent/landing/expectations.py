@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ...store import events as ev
@@ -49,44 +49,66 @@ def tests_of(log: Log, run: RunState) -> RunTests:
 
 
 class Expectations:
-    """Judges one test command's report. `runs` are landing together, and `in_checkout` is its report without them."""
+    """Judges one test command's report, for the runs that require it as one of these `items`.
 
-    def __init__(self, item: Evidence, runs: Sequence[RunTests], in_checkout: Tests) -> None:
-        self._item = item
+    `runs` land together, and `on_base` is the report without them. The checks do not see the `uncommitted` files.
+    """
+
+    def __init__(
+        self, items: Collection[Evidence], runs: Sequence[RunTests], on_base: Tests, uncommitted: Collection[str] = ()
+    ) -> None:
+        self._command = next(iter(items)).subject
+        self._excuses = {item.may_fail for item in items}
         self._runs = runs
-        self._in_checkout = in_checkout
+        self._on_base = on_base
         passed = {test for run in runs for tests in run.at_end.values() for test in _with(tests, "passed")}
-        broken = _with(in_checkout, *BROKEN)
-        self.failing_anyway = {test for test in broken if not _covers_any(test, in_checkout, passed)}
+        self._failing_anyway = {test for test in _with(on_base, *BROKEN) if not _covers_any(test, on_base, passed)}
+        self._passed = {function for run in runs for function in cases(run.at_end.get(self._command, {}), "passed")}
+        self._added = {function for run in runs for function in run.added(self._command)}
+        self._uncommitted = {
+            function
+            for function in self._passed - self._added - cases(on_base, *RAN).keys()
+            if any(_is_inside(path, function) for path in uncommitted)
+        }
+
+    @property
+    def may_fail(self) -> tuple[str, ...]:
+        """The tests that some run excuses, and those that fail without the runs too."""
+        return tuple(sorted(self._failing_anyway.union(*self._excuses)))
+
+    @property
+    def has_no_committed_test(self) -> bool:
+        return not self._on_base and bool(self._passed) and self._passed == self._uncommitted
+
+    def not_committed(self, now: Tests) -> list[str]:
+        """The tests that the runs had passing, and that did not run since they are only in uncommitted work."""
+        return sorted(self._uncommitted - cases(now, *RAN).keys())
 
     def objections(self, now: Tests) -> str | None:
-        is_excused = excuses(self._item.may_fail).search
         lists = {
-            "failing": [test for test in _with(now, *BROKEN) if test not in self.failing_anyway],
+            "failing": [test for test in _with(now, *BROKEN) if test not in self._failing_anyway],
             "missing or skipped": self._missing(now),
         }
-        kept = {what: [test for test in tests if not is_excused(test)] for what, tests in lists.items()}
+        kept = {what: list(filter(self._is_required, tests)) for what, tests in lists.items()}
         return "; ".join(f"{what}: {some(tests, 3)}" for what, tests in kept.items() if tests) or None
+
+    def _is_required(self, test: str) -> bool:
+        return not all(excuses(may_fail).search(test) for may_fail in self._excuses)
 
     def _missing(self, now: Tests) -> list[str]:
         ran = cases(now, *RAN)
         names_that_ran = set(map(_name, ran))  # the merge follows a test's file if the user has renamed it
         lost = [function for function in self._only_in_the_runs() if _name(function) not in names_that_ran]
-        lost += cases(self._in_checkout, *RAN) - ran
+        lost += cases(self._on_base, *RAN) - ran
         return [function for function in lost if not any(run.lets_go(function) for run in self._runs)]
 
     def _only_in_the_runs(self) -> list[str]:
-        """The tests that the runs had passing and the checkout does not run, unless the user has taken them away."""
-        command = self._item.subject
-        in_checkout = cases(self._in_checkout, *RAN)
-        passed = sorted({function for run in self._runs for function in cases(run.at_end.get(command, {}), "passed")})
-        added = {function for run in self._runs for function in run.added(command)}
-        unloaded = _with(self._in_checkout, "uncollected") if self._in_checkout else ["."]  # no report shows nothing
+        """The tests that the runs had passing and the base does not run, unless the user has taken them away."""
+        unloaded = _with(self._on_base, "uncollected") if self._on_base else ["."]  # no report shows nothing
         return [
             function
-            for function in passed
-            if function not in in_checkout
-            if function in added or any(_is_inside(function, place) for place in unloaded)
+            for function in sorted(self._passed - self._uncommitted - cases(self._on_base, *RAN).keys())
+            if function in self._added or any(_is_inside(function, place) for place in unloaded)
         ]
 
 

@@ -6,11 +6,13 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...store.errors import UserError
 from ...store.git import Git
 from ...store.text import shorten, some
-from .merging import changed_paths
+from ..files.branches.commits import commit, differences
+from .train import Car, Train
 
 SPARE_BYTES = 1 << 20
 BLOCK_BYTES = 4096
@@ -19,14 +21,36 @@ _FLAGS = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore",
 _NO_MAINTENANCE = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")  # it would go on holding the locks it inherits
 
 
+def signed(train: Train) -> Train:
+    """The train with its commits signed, if the user's git signs commits. The signer may ask for a passphrase."""
+    git = train.git
+    if git.ask("config", "--bool", "commit.gpgSign") != "true":
+        return train
+    cars: list[Car] = []
+    parent = train.base
+    for car in train.cars:
+        assert car.candidate.change
+        own = commit(git, git.tree_of(car.commit), [parent], car.candidate.change.message, signed=True)
+        cars.append(Car(car.candidate, parent, own))
+        parent = own
+    return replace(train, cars=tuple(cars))
+
+
+def outside_sparse_checkout(git: Git) -> set[str]:
+    """The committed files that a sparse checkout keeps off the disk."""
+    if git.ask("config", "--bool", "core.sparseCheckout") != "true":
+        return set()
+    return {row[2:] for row in git.fields("ls-files", "-t", "-z") if row[0] == "S"}
+
+
 def fast_forward(git: Git, head: str, tip: str, run_ids: Sequence[str], lock_fd: int) -> None:
     """Moves the current branch and the files to `tip`, or raises and says what state they are in.
 
     Git runs in a session of its own, holds the workspace's lock, and prints to a file. So it finishes even if this
     process is killed.
     """
-    changes = changed_paths(git, head, tip)
-    _check_room(git, tip, [path for path, letter in changes.items() if letter != "D"])
+    changes = differences(git, head, tip)
+    _check_room(git, [new.sha for _, new in changes.values() if new and not new.is_submodule])
     before = dict(git.status())
     git = git.with_env(GIT_REFLOG_ACTION=f"goalkeep land {' '.join(run_ids)}")
     with tempfile.TemporaryFile() as output:
@@ -41,12 +65,12 @@ def fast_forward(git: Git, head: str, tip: str, run_ids: Sequence[str], lock_fd:
     )
 
 
-def _check_room(git: Git, tip: str, written: list[str]) -> None:
+def _check_room(git: Git, blobs: list[str]) -> None:
     """Refuses a disk with no room for the files, on which git would stop with some of them written."""
-    rows = (row.partition("\t") for row in git.fields("ls-tree", "-r", "-z", "--long", tip))
-    sizes = {path: about.split()[-1] for about, _, path in rows}
+    asked = "".join(f"{blob}\n" for blob in blobs).encode()
+    sizes = git.text("cat-file", "--batch-check=%(objectsize)", stdin=asked).split()
     index = git.path("index")
-    needed = sum(int(sizes[path]) + BLOCK_BYTES for path in written) + (index.stat().st_size if index.exists() else 0)
+    needed = sum(int(size) + BLOCK_BYTES for size in sizes) + (index.stat().st_size if index.exists() else 0)
     for folder in (git.folder, index.parent):
         if shutil.disk_usage(folder).free < needed + SPARE_BYTES:
             raise UserError(f"The disk that holds {folder} is too full for the files. Free some space.")

@@ -1,147 +1,170 @@
-"""Runs the required checks of several runs again, on the checkout's present files with their changes put in."""
-
-from __future__ import annotations
+"""Runs the required checks of several runs again, on a commit that has all their changes."""
 
 import os
-from collections.abc import Callable, Collection, Generator, Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ...store.git import Git
 from ...store.goal.contract import Evidence, Goal
 from ...store.log.database import Log
-from ...store.records import StartingPoint
 from ...store.state.run import RunState, fold
 from ...store.text import count, some
 from ..checks.check_run import CheckResult
 from ..checks.setup import install_advice
 from ..checks.suites.compare import Tests
-from ..files.branches.start import temporary_start
-from ..files.snapshots import Change
+from ..files.branches.commits import differences
+from ..files.branches.start import uncommitted_paths
 from .bench import Bench, CannotCheck
+from .committed import CommittedFiles
 from .expectations import Expectations, RunTests, tests_of
-from .merging import changed_paths, files_between
-from .train import Checker, Recheck
+from .train import Failure
 
 
-@contextmanager
-def rechecking(log: Log, git: Git, own_output: Sequence[str], say: Callable[[str], None]) -> Generator[Checker]:
-    """Gives the check for a merge train. The checkout's files are captured once, when they are first needed."""
-    with ExitStack() as stack:
+@dataclass
+class SharedCheck:
+    """One check, and the runs that require it. It runs as the first of them had it."""
 
-        @cache
-        def rechecker() -> _Rechecker:
-            return _Rechecker(log, stack.enter_context(temporary_start(log.home, str(git.folder), own_output)), say)
+    run: RunState
+    goal: Goal
+    items: dict[str, Evidence] = field(default_factory=dict[str, Evidence])  # by run; they may excuse other tests
 
-        yield lambda run_ids, commit, whose: rechecker().check(run_ids, commit, whose)
+    @property
+    def item(self) -> Evidence:
+        return self.items[self.run.id]
 
 
-class _Rechecker:
-    def __init__(self, log: Log, present: StartingPoint, say: Callable[[str], None]) -> None:
+class Verdict(NamedTuple):
+    failure: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+class _Finished(NamedTuple):
+    state: RunState
+    tests: RunTests
+
+
+class Rechecker:
+    """The checker of a merge train on `base`."""
+
+    def __init__(self, log: Log, bench: Bench, base: str, say: Callable[[str], None]) -> None:
         self._log = log
-        self._head = present.head
-        self._git = Git(present.checkout)
+        self._bench = bench
+        self._base = base
         self._say = say
-        self._bench = Bench(log.home, present, log.home.landing_folder(present.checkout))
+        self._files = CommittedFiles(bench.snapshots, bench.point, base)
         self._load = cache(self._read_run)
-        self._files_at = cache(self._with_changes)
-        self._in_checkout: dict[Hashable, Tests] = {}  # what each test command gives with none of the runs
-        self._rechecks: dict[tuple[tuple[str, ...], str], Recheck] = {}  # by the merged runs, and whose checks
+        self._on_base: dict[Hashable, CheckResult | None] = {}
+        self._verdicts: dict[tuple[str, ...], dict[Hashable, Verdict]] = {}  # by the merged runs, and the check
 
-    def check(self, run_ids: tuple[str, ...], commit: str, whose: Collection[str]) -> Iterator[tuple[str, Recheck]]:
-        runs = [self._load(run_id) for run_id in run_ids]
-        for run, goal in _distinct_checks([run for run, _ in runs]):
-            if run.id not in whose:
+    def checks_of(self, runs: Collection[str]) -> dict[Hashable, SharedCheck]:
+        states = [self._load(run).state for run in runs]
+        with_setup = [state.goal for state in states if state.goal.setup]
+        checks: dict[Hashable, SharedCheck] = {}
+        for state in states:
+            goal = _with_shared_setup(state.goal, with_setup)
+            required = tuple(replace(item, new=0) for item in goal.required if item.is_code)
+            goal = replace(goal, success_evidence=required, done_condition=(), tools=())
+            for item in required:
+                checks.setdefault(_identity(state, goal, item), SharedCheck(state, goal)).items[state.id] = item
+        return checks
+
+    def failures(self, runs: tuple[str, ...], tip: str, only: Collection[Hashable] | None = None) -> Iterator[Failure]:
+        verdicts = self._verdicts.setdefault(runs, {})
+        for key, check in self.checks_of(runs).items():
+            if only is not None and key not in only:
                 continue
-            if (run_ids, run.id) not in self._rechecks:
-                if goal.checks:
-                    others = f", with {count(len(run_ids) - 1, 'other run')}" if len(run_ids) > 1 else ""
-                    self._say(f"Checking {run.id}{others}…")
-                together = [tests for other, tests in runs if other.goal.workspace == goal.workspace]
-                self._rechecks[run_ids, run.id] = self._recheck(run, goal, together, commit)
-            yield run.id, self._rechecks[run_ids, run.id]
+            if key not in verdicts:
+                others = f", with {count(len(runs) - 1, 'other run')}" if len(runs) > 1 else ""
+                self._say(f"Checking `{check.item.id}` of {check.run.id}{others}…")
+                verdicts[key] = self._judge(key, check, runs, tip)
+            if why := verdicts[key].failure:
+                yield Failure(key, tuple(check.items), why + _about_unset_variables(check.goal))
 
-    def _recheck(self, run: RunState, goal: Goal, together: list[RunTests], commit: str) -> Recheck:
-        changed = changed_paths(self._git, run.result.parent, run.result.commit) if run.result else {}
-        notes = install_advice(run.goal, changed) if run.goal.setup else []
-        if goal.checks and not Path(goal.workspace).is_dir():
-            return Recheck(f"The workspace {goal.workspace} is gone.", notes)
-        for item in goal.checks:
-            expected = Expectations(item, together, self._without_them(run, goal, item)) if item.tests else None
-            failure = self._failure(run, goal, item, expected, self._files_at(commit), notes)
-            if failure:
-                return Recheck(failure + _about_unset_variables(goal), notes)
-        return Recheck(None, notes)
+    def notes(self, runs: tuple[str, ...], tip: str) -> dict[str, list[str]]:
+        notes = {run: self._install_advice(self._load(run).state) for run in runs}
+        for key, check in self.checks_of(runs).items():
+            for run in check.items:
+                notes[run] += self._verdicts[runs][key].notes
+        return notes
 
-    def _failure(
-        self, run: RunState, goal: Goal, item: Evidence, expected: Expectations | None, files: str, notes: list[str]
-    ) -> str | None:
-        """Why a check fails, if it does. Of a hidden one it gives only the id, since a retry's worker is shown it."""
-        if expected:  # so that the tests which fail anyway also excuse its exit code
-            item = replace(item, may_fail=(*item.may_fail, *sorted(expected.failing_anyway)))
+    def uncommitted(self, run: str) -> list[str]:
+        point = self._load(run).state.starting_point
+        return [path for path in uncommitted_paths(point) if path in self._files.uncommitted] if point else []
+
+    def _judge(self, key: Hashable, check: SharedCheck, runs: tuple[str, ...], tip: str) -> Verdict:
+        """Of a hidden check it gives only the id, since the worker of a retry or a redo is shown it."""
+        item = check.item
+        if not Path(check.goal.workspace).is_dir():
+            return Verdict(f"The workspace {check.goal.workspace} is gone.")
+        expected = self._expectations(key, check, runs) if item.tests else None
+        if expected:  # so that the tests which may fail also excuse its exit code
+            item = replace(item, may_fail=expected.may_fail)
+        notes: list[str] = []
         try:
-            result = self._bench.check(run, goal, item, files)
-        except CannotCheck as error:
-            return str(error)
-        problem = _problem(result, expected)
-        if problem and "failed" in _tests(result).values():
-            result = self._bench.check(run, goal, item, files)
-            if not _problem(result, expected):
+            result = self._run(check, item, tip)
+            problem = _problem(result, expected)
+            if problem and "failed" in _tests(result).values():
+                result = self._run(check, item, tip)
+                problem = problem if _problem(result, expected) else None
                 notes.append(f"The check `{item.id}` is flaky: it failed once, and then passed.")
-                problem = None
+        except CannotCheck as error:
+            return Verdict(str(error))
+        if problem and item.hidden:
+            return Verdict(f"The hidden check `{item.id}` fails.")
         if problem:
-            return (
-                f"The hidden check `{item.id}` fails." if item.hidden else f"The check `{item.id}` fails ({problem})."
-            )
-        rewritten = [change.path for change in result.changes if change.old]
-        if rewritten:
+            return Verdict(f"The check `{item.id}` fails ({problem}).")
+        if expected and (not_run := expected.not_committed(_tests(result))):
+            names = f"Part of the hidden check `{item.id}`" if item.hidden else some(not_run, 3)
+            notes.append(f"{names} was not run, since it is only in your uncommitted work.")
+        if rewritten := [change.path for change in result.changes if change.old]:
             notes.append(f"The checks rewrote {some(rewritten)} in their copy, and that has not landed.")
-        return None
+        return Verdict(None, tuple(notes))
 
-    def _without_them(self, run: RunState, goal: Goal, item: Evidence) -> Tests:
-        key = _identity(run, goal, replace(item, may_fail=()))
-        if key not in self._in_checkout:
+    def _expectations(self, key: Hashable, check: SharedCheck, runs: tuple[str, ...]) -> Expectations:
+        workspace = check.goal.workspace
+        together = [run.tests for run in map(self._load, runs) if run.state.goal.workspace == workspace]
+        checkout = self._bench.point.checkout
+        uncommitted = [os.path.relpath(Path(checkout, path), workspace) for path in self._files.uncommitted]
+        return Expectations(check.items.values(), together, _tests(self._without_runs(key, check)), uncommitted)
+
+    def _without_runs(self, key: Hashable, check: SharedCheck) -> CheckResult | None:
+        if key not in self._on_base:
             try:
-                self._in_checkout[key] = _tests(self._bench.check(run, goal, item, self._bench.files))
+                self._on_base[key] = self._run(check, check.item, self._base)
             except CannotCheck:
-                self._in_checkout[key] = {}
-        return self._in_checkout[key]
+                self._on_base[key] = None
+        return self._on_base[key]
 
-    def _with_changes(self, commit: str) -> str:
-        snapshots = self._bench.snapshots
-        files = files_between(self._git, snapshots, self._head, commit)
-        return snapshots.patched(self._bench.files, [Change(path, None, node) for path, node in files.items()])
+    def _run(self, check: SharedCheck, item: Evidence, commit: str) -> CheckResult:
+        files = self._files.at(commit, check.goal.workspace, item.command)
+        return self._bench.check(check.run, check.goal, item, files)
 
-    def _read_run(self, run_id: str) -> tuple[RunState, RunTests]:
-        state = fold(self._log.read(run_id))
-        return state, tests_of(self._log, state)
+    def _install_advice(self, run: RunState) -> list[str]:
+        if not (run.goal.setup and run.result):
+            return []
+        return install_advice(run.goal, differences(Git(run.project), run.result.parent, run.result.commit))
 
-
-def _distinct_checks(runs: list[RunState]) -> Iterator[tuple[RunState, Goal]]:
-    """Each run's goal, newcomer first, with the required checks that no run before it has in the same form."""
-    seen: set[Hashable] = set()
-    with_setup = [run for run in runs if run.goal.setup]
-    for run in reversed(runs):
-        goal = _with_shared_setup(run.goal, with_setup)
-        checks = {_identity(run, goal, item): replace(item, new=0) for item in goal.required if item.is_code}
-        unseen = tuple(item for key, item in checks.items() if key not in seen)
-        yield run, replace(goal, success_evidence=unseen, done_condition=(), tools=())
-        seen.update(checks)
+    def _read_run(self, run: str) -> _Finished:
+        state = fold(self._log.read(run))
+        state.conversation = None  # it is most of the state, and hundreds of runs may land together
+        return _Finished(state, tests_of(self._log, state))
 
 
 def _identity(run: RunState, goal: Goal, item: Evidence) -> Hashable:
     """All that a check's result depends on, besides the files."""
     surroundings = goal.workspace, goal.sandbox, goal.setup, goal.allow.read, goal.allow.env, goal.allow.hosts
     whose_trail = run.id if run.goal.tools else None
-    return replace(item, id="", new=0), surroundings, frozenset(run.env.items()), whose_trail
+    return replace(item, id="", may_fail=()), surroundings, frozenset(run.env.items()), whose_trail
 
 
-def _with_shared_setup(goal: Goal, with_setup: list[RunState]) -> Goal:
+def _with_shared_setup(goal: Goal, with_setup: list[Goal]) -> Goal:
     """Gives a goal with no `setup` that of another run, which may have changed the dependencies that both need."""
-    other = next((run.goal for run in with_setup if run.goal.workspace == goal.workspace), None)
+    other = next((other for other in with_setup if other.workspace == goal.workspace), None)
     if goal.setup or other is None:
         return goal
     hosts = tuple(dict.fromkeys([*goal.allow.hosts, *other.allow.hosts]))
@@ -154,12 +177,15 @@ def _about_unset_variables(goal: Goal) -> str:
     return f" This shell has no {some(unset)}: if the checks need that, export it and land again." if unset else ""
 
 
-def _tests(result: CheckResult) -> Tests:
-    return result.baseline.tests if result.baseline else {}
+def _tests(result: CheckResult | None) -> Tests:
+    return result.baseline.tests if result and result.baseline else {}
 
 
 def _problem(result: CheckResult, expected: Expectations | None) -> str | None:
-    objections = expected.objections(_tests(result)) if expected and _tests(result) else None
+    tests = _tests(result)
+    if expected and not tests and expected.has_no_committed_test:
+        return None
+    objections = expected.objections(tests) if expected and tests else None
     if result.state == "met":
         return objections
     return objections or result.unusable or result.summary or "not met"

@@ -1,111 +1,173 @@
-"""A merge train: each run is merged onto HEAD and the runs accepted before it, and joins them if its checks hold."""
+"""A merge train: runs are merged one after another, and those stay with which all the checks hold."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 from ...store.git import Git
+from ...store.log.landings import runs_in
+from ...store.records import Misfit
 from ...store.text import some
-from .candidates import Candidate, awaited_run, changed_nothing, landed_in_head
-from .merging import Conflict, merge_onto
+from ..files.branches.commits import commit
+from ..files.branches.merging import merge
+from .candidates import Candidate
 
 
-class Landing(NamedTuple):
-    """What became of one run. If it landed, `why` is None or something that the user should know."""
+class Fit(NamedTuple):
+    """What became of one run in a train. Of a hidden check, `why` gives only the id."""
 
     id: str
-    landed: bool
-    why: str | None = None
-
-
-class Recheck(NamedTuple):
-    failure: str | None = None
-    notes: Sequence[str] = ()  # what the user should know even though the checks hold
-
-
-# Given runs, a commit with all their changes, and whose checks to run, it gives each of those runs' rechecks.
-Checker = Callable[[tuple[str, ...], str, Collection[str]], Iterable[tuple[str, Recheck]]]
-
-
-def build_train(git: Git, head: str, candidates: Sequence[Candidate], check: Checker) -> MergeTrain:
-    """A train at whose tip the checks of all the accepted runs hold.
-
-    Running every earlier run's checks for each newcomer would take quadratic time. So they run once, at the tip.
-    If some fail there, the train is built again with those at each step, which finds the runs that break them.
-    """
-    fragile = set[str]()
-    while True:
-        train = MergeTrain(git, head, candidates, check, fragile)
-        for candidate in candidates:
-            train.add(candidate)
-        broken = train.check_tip()
-        if not broken:
-            return train
-        fragile |= broken
-
-
-class MergeTrain:
-    """Each newcomer must pass its own checks, and those of the `fragile` runs before it."""
-
-    def __init__(
-        self,
-        git: Git,
-        head: str,
-        candidates: Sequence[Candidate],
-        check: Checker = lambda _runs, _commit, _whose: (),
-        fragile: Collection[str] = (),
-    ) -> None:
-        self.tip = head
-        self.accepted: list[str] = []
-        self.failures: dict[str, str] = {}  # why each run conflicted or failed
-        self._git = git
-        self._landed_before = landed_in_head(git, candidates)
-        self._check = check
-        self._fragile = fragile
-        self._landings: list[Landing] = []
-        self._notes = defaultdict[str, list[str]](list)
+    misfit: Misfit | None = None
+    why: str = ""  # if it fits, what the user should know
 
     @property
-    def landings(self) -> list[Landing]:
-        """What became of each run that was added."""
-        return [
-            run._replace(why=run.why or " ".join(dict.fromkeys(self._notes[run.id])) or None) for run in self._landings
-        ]
+    def fits(self) -> bool:
+        return self.misfit is None
 
-    def add(self, candidate: Candidate) -> Landing:
-        self._landings.append(self._try(candidate))
-        return self._landings[-1]
 
-    def check_tip(self) -> set[str]:
-        """Runs the checks of all the accepted runs, and gives the runs whose checks fail."""
-        rechecks = dict(self._check(tuple(self.accepted), self.tip, self.accepted)) if self.accepted else {}
-        for run, recheck in rechecks.items():
-            self._notes[run] += recheck.notes
-        return {run for run, recheck in rechecks.items() if recheck.failure}
+class Car(NamedTuple):
+    """A run's commit in a train."""
 
-    def _try(self, candidate: Candidate) -> Landing:
+    candidate: Candidate
+    parent: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class Train:
+    git: Git
+    base: str
+    present: frozenset[str]  # the runs whose work it has
+    cars: tuple[Car, ...] = ()
+    fits: tuple[Fit, ...] = ()  # one for each run that was added
+
+    @classmethod
+    def on(cls, git: Git, base: str, candidates: Sequence[Candidate]) -> Train:
+        """An empty train, which knows the runs that have landed on its base."""
+        oldest = min((candidate.run for candidate in candidates), key=lambda run: run.started, default=None)
+        revisions = [base]
+        if oldest and oldest.starting_point and not any(candidate.needs for candidate in candidates):
+            revisions.append(f"^{oldest.starting_point.head}")  # none of them can have landed before that
+        in_git = runs_in(git, *revisions)
+        return cls(git, base, frozenset(run for run in in_git if in_git[run] == "landed"))
+
+    @property
+    def tip(self) -> str:
+        return self.cars[-1].commit if self.cars else self.base
+
+    @property
+    def runs(self) -> tuple[str, ...]:
+        """The runs that have a commit in it."""
+        return tuple(car.candidate.id for car in self.cars)
+
+    def with_runs(self, candidates: Iterable[Candidate]) -> Train:
+        """The train with each run that merges. It runs no check."""
+        train = self
+        for candidate in candidates:
+            train = train._with_run(candidate)
+        return train
+
+    def noting(self, fit: Fit) -> Train:
+        """The train with the outcome of a run that adds no commit."""
+        return replace(self, fits=(*self.fits, fit))
+
+    def _with_run(self, candidate: Candidate) -> Train:
         run = candidate.id
-        result = candidate.run.result
-        if run in self._landed_before:
-            return Landing(run, True, "It had landed before.")
-        if result is None or changed_nothing(self._git, candidate.run):
-            return Landing(run, True, "It changed nothing.")
-        if awaited := awaited_run(self._git, candidate, {*self._landed_before, *self.accepted}):
-            return self._leave_out(run, f"It builds on run {awaited}, which has to land first.")
-        merged = merge_onto(self._git, self.tip, result)
-        if isinstance(merged, Conflict):
-            others = "HEAD and the runs before it" if self.accepted else "HEAD"
-            return self._leave_out(run, f"It conflicts with {others} in {some(merged.paths) or 'where files lie'}.")
-        for whose, (failure, notes) in self._check((*self.accepted, run), merged, {run, *self._fragile}):
-            if failure:
-                return self._leave_out(run, failure if whose == run else f"It breaks run {whose}. {failure}")
-            self._notes[whose] += notes
-        self.tip = merged
-        self.accepted.append(run)
-        return Landing(run, True)
+        change = candidate.change
+        if run in self.present:
+            return self.noting(Fit(run, why="It had landed before."))
+        if candidate.obstacle:
+            return self.noting(Fit(run, "blocked", candidate.obstacle))
+        if change is None:
+            return self.noting(Fit(run, why="It changed nothing."))
+        if awaited := [earlier for earlier in candidate.needs if earlier not in self.present]:
+            return self.noting(Fit(run, "waits", f"It builds on run {some(awaited)}, which has to land first."))
+        onto = "HEAD and the runs before it" if self.cars else "HEAD"
+        merged = merge(self.git, change.base, self.tip, change.tip)
+        if merged.conflicts:
+            return self.noting(Fit(run, "conflicts", f"It conflicts with {onto} in {some(merged.conflicts)}."))
+        train = replace(self, present=self.present | {run})
+        if merged.tree == self.git.tree_of(self.tip):
+            why = " ".join([f"Its change comes to nothing on {onto}: no file would differ.", *candidate.notes])
+            return train.noting(Fit(run, "empty", why))
+        car = Car(candidate, self.tip, commit(self.git, merged.tree, [self.tip], change.message))
+        return replace(train, cars=(*self.cars, car)).noting(Fit(run))
 
-    def _leave_out(self, run: str, cause: str) -> Landing:
-        self.failures[run] = cause
-        return Landing(run, False, f"{cause} To do it again on today's files: `goalkeep retry {run}`")
+
+class Failure(NamedTuple):
+    check: Hashable  # it is the same for all the runs that share the check
+    owners: tuple[str, ...]  # the runs that require it
+    why: str
+
+
+class Checker(Protocol):
+    def failures(self, runs: tuple[str, ...], tip: str, only: Collection[Hashable] | None = None) -> Iterator[Failure]:
+        """Runs the checks of these runs, or `only` some, on a commit that has their changes. None runs twice."""
+        ...
+
+    def notes(self, runs: tuple[str, ...], tip: str) -> dict[str, list[str]]:
+        """What the user should know of each run, although the checks hold."""
+        ...
+
+    def uncommitted(self, run: str) -> list[str]:
+        """The files that a run began with, and that the checks do not see since they are still uncommitted."""
+        ...
+
+
+def build_train(empty: Train, candidates: Sequence[Candidate], checker: Checker) -> Train:
+    """A train at whose tip the checks of all its runs hold. An earlier run goes before a later one.
+
+    The runs are tried together first. If some checks fail there, a search with only those finds the runs to leave out.
+    """
+    train = empty.with_runs(candidates)
+    suspects: set[Hashable] = set()
+    while failing := {failure.check for failure in checker.failures(train.runs, train.tip)}:
+        suspects |= failing
+        train = _search(empty, candidates, checker, suspects)
+    notes = checker.notes(train.runs, train.tip)
+    for car in train.cars:
+        notes[car.candidate.id] += car.candidate.notes
+    return replace(train, fits=tuple(_explained(fit, notes, checker) for fit in train.fits))
+
+
+def _search(empty: Train, candidates: Sequence[Candidate], checker: Checker, suspects: set[Hashable]) -> Train:
+    """Adds the runs in groups, which double while the suspect checks hold and halve when one fails."""
+    train = empty
+    size = 1
+    while group := candidates[len(train.fits) :][:size]:
+        longer = train.with_runs(group)
+        failure = next(checker.failures(longer.runs, longer.tip, suspects), None)
+        if failure is None:
+            train = longer
+            size *= 2
+        elif len(group) > 1:
+            size = len(group) // 2
+        else:
+            train = train.noting(_blame(empty, longer, failure, checker))
+            size = 1
+    return train
+
+
+def _blame(empty: Train, train: Train, failure: Failure, checker: Checker) -> Fit:
+    """Why the train's last run is left out, and whether it would fail without the others too."""
+    newcomer = train.cars[-1].candidate
+    if newcomer.id not in failure.owners:
+        return Fit(newcomer.id, "clashes", f"It breaks run {failure.owners[0]}. {failure.why}")
+    needed = {newcomer.id}
+    for car in reversed(train.cars):
+        if car.candidate.id in needed:
+            needed.update(car.candidate.needs)
+    alone = empty.with_runs(car.candidate for car in train.cars if car.candidate.id in needed)
+    if newcomer.id in alone.runs and any(checker.failures(alone.runs, alone.tip, {failure.check})):
+        return Fit(newcomer.id, "fails", failure.why)
+    return Fit(newcomer.id, "clashes", f"It fails beside the runs before it. {failure.why}")
+
+
+def _explained(fit: Fit, notes: dict[str, list[str]], checker: Checker) -> Fit:
+    if fit.id in notes:
+        return fit._replace(why=" ".join(dict.fromkeys(notes[fit.id])))
+    if fit.misfit in ("fails", "conflicts") and (files := checker.uncommitted(fit.id)):
+        return fit._replace(why=f"{fit.why} It began with {some(files, 20)}, which you have not committed.")
+    return fit

@@ -59,6 +59,7 @@ def log_ending(workspace: Workspace, ending: ev.Ended, *, forced: bool = False) 
             workspace.copy.drop_unnoticed_changes()  # the next runner would take them for the operator's edits
         try:
             branches = branches_for(workspace, ending)
+            ending = _with_carried_files(ending, branches)
         except (UserError, OSError) as error:
             ending = _without_branch(state, ending, str(error))
     elif state.baselined:
@@ -82,6 +83,14 @@ def _left_for_the_user(workspace: Workspace) -> list[str]:
     if secrets:
         notes.append(f"The worker wrote {some(secrets)}, which has a secret's name and is not in your folder.")
     return notes
+
+
+def _with_carried_files(ending: ev.Ended, branches: list[ev.BranchWritten]) -> ev.Ended:
+    carried = sorted({path for branch in branches for path in branch.carried})
+    if not carried:
+        return ending
+    note = f"It builds on your uncommitted lines in {some(carried, 20)}, so its branch has those in a first commit."
+    return replace(ending, message=f"{ending.message} {note}")
 
 
 def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:

@@ -32,6 +32,7 @@ def evaluator_input(workspace: Workspace, state: RunState) -> str:
     parts = {
         "diff": diff.text or "No file has changed.",
         "not-shown-whole": some(diff.cut, 60),
+        "ignored-by-git-and-so-not-delivered": some([c.path for c in workspace.project.off_branch(state.tree)], 30),
         "changed-or-approved-by-the-operator": some(_allowed(workspace, state), 30),
         "checks": "\n".join(result_text(state, result, OUTPUT_LIMIT) for result in state.checks.results.values()),
         "transcript": "\n".join(transcript)[-TRANSCRIPT_LIMIT:],
@@ -44,7 +45,8 @@ def evaluator_input(workspace: Workspace, state: RunState) -> str:
 
 def diff_excerpt(workspace: Workspace, state: RunState) -> Excerpt:
     """The diff within its limit. The longest files are cut first, so that a lock file cannot crowd out the change."""
-    files = file_diffs(workspace, TreeDiff(state.start, state.tree))
+    delivered = TreeDiff(state.start, workspace.project.as_delivered(state.tree))
+    files = file_diffs(workspace, delivered)
     share = max(fair_share(list(map(len, files)), EVALUATOR_DIFF_BYTES), LEAST_OF_A_FILE)
     shown: list[bytes] = []
     whole: set[bytes] = set()  # the first lines of the diffs that are not cut
@@ -59,7 +61,7 @@ def diff_excerpt(workspace: Workspace, state: RunState) -> Excerpt:
     text = b"".join(shown).decode(errors="replace")
     if sum(map(len, files)) <= EVALUATOR_DIFF_BYTES:
         return Excerpt(text, [])
-    paths = [change.path for change in workspace.changes(TreeDiff(state.start, state.tree))]
+    paths = [change.path for change in workspace.changes(delivered)]
     return Excerpt(text, [p for p in paths if f"diff --git a/{p} b/{p}".encode(errors="replace") not in whole])
 
 

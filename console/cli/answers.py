@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from ...agent.control import answers, replanning, telling
+from ...agent.control import answers, landing, replanning, telling
+from ...agent.control.queueing import wait_for_run
 from ...agent.goals.amending import amend
 from ...agent.goals.diff import goal_diff
 from ...agent.goals.file import dump_goal, parse_goal
@@ -24,7 +25,9 @@ from ...store.parsing.documents import read_text
 from ..format.labels import when_told
 from ..format.text import inert
 from .common import USD, confirm, example, open_run, run_argument, say, yes_option
+from .following import report_ending
 from .goal_options import allow_option, goal_reader, unprotect_option
+from .landing import land_and_exit
 
 request_option = click.option("--request", metavar="ID", help="Only if this is still the pending request.")
 
@@ -39,15 +42,25 @@ def tell(name: str, text: str) -> None:
     say(f"The worker of run {run.id} gets it {when_told(run)}.")
 
 
-@click.command(epilog=example("goalkeep approve last"))
+@click.command(epilog=example("goalkeep approve last", "goalkeep approve a3f9c2 --land"))
 @run_argument
 @request_option
 @click.option("--note", default="", help="Words for the worker. After a sign-off it does no more work.")
-def approve(name: str, request: str | None, note: str) -> None:
+@click.option("--land", "then_land", is_flag=True, help="Sign off a run on a branch, and land it.")
+def approve(name: str, request: str | None, note: str, then_land: bool) -> None:
     """Grant a pending approval, refused change or sign-off, once."""
-    log, run = open_run(name)
+    log, run = open_run(name, destructive=then_land)
+    if then_land:
+        landing.check_lands_once_signed(run)
     granted = answers.approve(log, run.id, request_id=request, note=note)
-    say(f"Approved: {granted.summary}\n{_going_on(run)}")
+    say(f"Approved: {granted.summary}")
+    if not then_land:
+        say(_going_on(run))
+        return
+    if wait_for_run(log, run.id).status != "success":
+        say(f"Run {run.id} did not succeed, so it has not landed.")
+        report_ending(log, run.id, as_json=False)
+    land_and_exit(log, [run.id])
 
 
 @click.command(epilog=example('goalkeep deny last --note "Use the vendored copy"'))

@@ -56,7 +56,7 @@ def ls(as_json: bool) -> None:
 def _rows(log: Log, runs: list[Run]) -> list[RunRow]:
     rows = [row_of_run(log, run) for run in runs]
     results = Results()
-    results.refresh(log.home, rows)
+    results.refresh(rows)
     return results.describe(rows)
 
 

@@ -173,6 +173,12 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "escalate", f"{event.reason}: {event.message}"
         case ev.Ended():
             return "ended", f"{event.status}, {event.stamp} · {event.message}"
+        case ev.Landed():
+            return "landed", f"on {event.branch} as {event.commit[:7]}"
+        case ev.LeftOut():
+            return "left out", event.why
+        case ev.Dismissed():
+            return "dismissed", f"by {event.author}"
         case ev.HaltSet():
             return "halt", f"turned {'on' if event.on else 'off'} by {event.author}"
         case ev.TotalCapSet():

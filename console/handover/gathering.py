@@ -10,7 +10,6 @@ from ...agent.control.launch import crash_report
 from ...agent.control.losses import Loss, losses
 from ...store.errors import UserError
 from ...store.log.database import Log
-from ...store.log.landings import why_left_out
 from ...store.log.runs import Run
 from ...store.records import FileChange, Json
 from .next_commands import NextCommand, next_commands
@@ -41,6 +40,6 @@ def gather(log: Log, run: Run) -> Handover:
         changed = None
         taken_away = []
     crash = crash_report(log.home, run.id) if run.status == "crashed" else ""
-    left_out = None if run.landed else why_left_out(log.home, run.id)
+    left_out = run.summary.left_out.why if run.summary.left_out and not run.landed else None
     commands = next_commands(run, story, has_changes=bool(changed), is_left_out=bool(left_out))
     return Handover(story, changed, ending.risks if ending else (), crash, commands, taken_away, left_out)

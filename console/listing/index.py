@@ -49,7 +49,7 @@ class RunIndex:
         if any(row.result for row in changed):
             self.results.expire()
         forgot = self._drop_forgotten(log)
-        asked_git = self.results.refresh(log.home, self._rows.values())
+        asked_git = self.results.refresh(self._rows.values())
         batches = {row.batch for row in self._rows.values() if row.group == Group.QUEUED}
         abandoned = {batch for batch in batches if not has_dispatcher(log, batch)}
         if is_new_log or changed or forgot or asked_git or abandoned != self._abandoned:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from ...store import events as ev
 from ...store.log.database import Log
+from ...store.log.landings import Result, result_of
 from ...store.log.runs import Run, Status
 from ...store.log.watches import Watch
 from ...store.state.milestones import Milestones
@@ -18,7 +19,7 @@ from ...store.text import shorten
 from ..format.labels import agent_name, evidence_count, status_label, watch_label
 
 Subject = Run | Watch
-Tag = Literal["", "held", "to land", "left out", "no branch", "landed", "retried"]
+Tag = Literal["", "held", "to land", "left out", "landed", "reverted", "replaced", "dismissed", "retried"]
 NIGHT = timedelta(hours=18)  # an evening's queue and the morning's retries, but not the evening before
 UNCLAIMED = "The worker never claimed to be done, so it may have meant to do more."
 _WINDOW = 50  # how many events are read at a time, from the end
@@ -35,14 +36,6 @@ class Group(IntEnum):
 
 
 _GROUPS = {"needs_human": Group.NEEDS_YOU, "crashed": Group.NEEDS_YOU, "running": Group.LIVE, "queued": Group.QUEUED}
-
-
-class Result(NamedTuple):
-    """Where a success on a branch has its change."""
-
-    checkout: str
-    start: str  # the commit that the checkout was at
-    branch: str
 
 
 class RunRow(NamedTuple):
@@ -69,6 +62,8 @@ class RunRow(NamedTuple):
     batch: str | None = None
     retry_of: str | None = None
     result: Result | None = None
+    left_out: str = ""  # why it was left out of the latest landing
+    dismissed: bool = False
     tag: Tag = ""  # where it stands in the queue, or in git
     advice: str = ""  # the same as a sentence, with the key that moves it on
     is_watch: bool = False
@@ -104,9 +99,7 @@ class RunTable(NamedTuple):
 
 def row_of_run(log: Log, run: Run) -> RunRow:
     summary = run.summary
-    point = summary.starting_point
     is_recent = (alert.step >= summary.spent.steps - 2 for alert in summary.alerts)
-    result = Result(point.checkout, point.head, run.branch) if point and run.branch else None
     return RunRow(
         run.id,
         _GROUPS.get(run.status, Group.OVER),
@@ -127,7 +120,9 @@ def row_of_run(log: Log, run: Run) -> RunRow:
         idle=run.is_idle_cycle,
         batch=summary.batch,
         retry_of=summary.retry_of,
-        result=result if run.status == "success" else None,
+        result=result_of(summary),
+        left_out=summary.left_out.why if summary.left_out else "",
+        dismissed=summary.dismissed,
     )
 
 

@@ -1,69 +1,89 @@
-"""Which runs have landed. It is read from git and not logged, so a merge by hand counts and a reset takes it back."""
+"""What has become of the results of runs.
+
+Git says whether one has landed, and not the log. So a merge by hand counts, and a reset or a revert takes it back.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import datetime
+from typing import Literal, NamedTuple
 
 from ..errors import UserError
 from ..git import Git
-from ..home import Home
 from ..state.summary import Summary
 
 TRAILER = "Goalkeep-Run"
 BRANCH_PREFIX = "goalkeep/"
-_LEFT_OUT = "left-out.txt"
-_NAMED_RUN = re.compile(rf"^[ \t]*{TRAILER}: (\w+)\s*$", re.MULTILINE)  # `git merge --squash` indents the line
+NAMED_RUN = re.compile(rf"^[ \t]*{TRAILER}: (\w+)[ \t\r]*$", re.MULTILINE)  # `git merge --squash` indents the line
+_REVERTED = re.compile(r"This reverts commit ([0-9a-f]{7,})(?:[^\n]*reversing\s+changes made to ([0-9a-f]{7,}))?")
+
+InGit = Literal["landed", "reverted"]
+Standing = InGit | Literal["ready", "replaced", "dismissed"]
+
+
+class Result(NamedTuple):
+    """What the log knows of a success that has a branch."""
+
+    run: str
+    checkout: str
+    start: str  # the commit that the checkout was at
+    started: datetime
+    standing: Standing | None  # unless git knows better
+
+
+def result_of(run: Summary) -> Result | None:
+    if not (run.starting_point and run.result and run.ending and run.ending.status == "success"):
+        return None
+    standing = "dismissed" if run.dismissed else "ready"
+    return Result(run.id, run.starting_point.checkout, run.starting_point.head, run.started, standing)
 
 
 class Landings:
-    """Answers for a group of runs with one git call for each repository, made when it is first needed."""
+    """Answers for any number of runs with one look at each repository, taken when it is first needed."""
 
-    def __init__(self, runs: Iterable[Summary]) -> None:
-        newest_first = sorted(runs, key=lambda run: run.started, reverse=True)
+    def __init__(self, results: Iterable[Result | None]) -> None:
         # No run's commit can be an ancestor of the oldest start, so history before that is not searched.
-        points = [run.starting_point for run in newest_first if run.starting_point]
-        self._oldest_start = {point.checkout: point.head for point in points}
-        self._landed: dict[str, set[str]] = {}
+        newest_first = sorted(filter(None, results), key=lambda result: result.started, reverse=True)
+        self._oldest_start = {result.checkout: result.start for result in newest_first}
+        self._in_git: dict[str, Mapping[str, InGit]] = {}
 
-    def has_landed(self, run: Summary) -> bool:
-        if not (run.starting_point and run.result and run.ending and run.ending.status == "success"):
-            return False
-        checkout = run.starting_point.checkout
-        if checkout not in self._landed:
-            self._landed[checkout] = landed_since(checkout, self._oldest_start[checkout])
-        return run.id in self._landed[checkout]
+    def standing(self, result: Result | None) -> Standing | None:
+        """Where one of these results stands. A run that has nothing to land has no standing."""
+        if result is None:
+            return None
+        checkout = result.checkout
+        if checkout not in self._in_git:
+            users_branches = f"--exclude={BRANCH_PREFIX}*", "--branches"
+            self._in_git[checkout] = runs_in(Git(checkout), *users_branches, f"^{self._oldest_start[checkout]}")
+        in_git = self._in_git[checkout].get(result.run)
+        if in_git == "reverted" and result.standing == "dismissed":
+            return "dismissed"
+        return in_git or result.standing
 
 
-def landed_since(checkout: str, commit: str) -> set[str]:
-    """The ids of the runs that the user's own branches have taken in after a commit."""
-    return runs_named_in(Git(checkout), f"--exclude={BRANCH_PREFIX}*", "--branches", f"^{commit}")
-
-
-def result_branches(checkout: str) -> list[str]:
-    """The names of the runs' branches that still exist. A checkout that is gone has none."""
+def runs_in(git: Git, *revisions: str) -> dict[str, InGit]:
+    """The runs that these commits and their ancestors name. A checkout that is gone has none."""
+    found: dict[str, InGit] = {}
     with suppress(UserError):
-        return Git(checkout).text("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{BRANCH_PREFIX}").split()
-    return []
+        patterns = f"--grep={TRAILER}: ", "--grep=This reverts commit "
+        undone: set[str] = set()  # commits are known by their messages, which a rebase keeps
+        for message in git.messages("--ignore-missing", "--date-order", *patterns, *revisions).values():
+            if message in undone:
+                found = dict.fromkeys(NAMED_RUN.findall(message), "reverted") | found
+            else:
+                found |= dict.fromkeys(NAMED_RUN.findall(message), "landed")
+                undone.update(_reverted_by(git, message))
+    return found
 
 
-def note_left_out(home: Home, run: str, cause: str) -> None:
-    """Keeps the cause for a retry to show its worker. Only a hint is lost if it cannot be written."""
-    with suppress(OSError):
-        (home.run_folder(run) / _LEFT_OUT).write_text(cause, encoding="utf-8", errors="replace")
-
-
-def why_left_out(home: Home, run: str) -> str | None:
-    """Why `land` last left the run out. Of a hidden check it gives only the id."""
-    with suppress(OSError):
-        return (home.run_folder(run) / _LEFT_OUT).read_text(encoding="utf-8", errors="replace")
-    return None
-
-
-def runs_named_in(git: Git, *revisions: str) -> set[str]:
-    """The ids in the trailers of these commits and their ancestors. A checkout that is gone has none."""
-    with suppress(UserError):
-        messages = git.text("log", "--ignore-missing", f"--grep={TRAILER}: ", "--format=%B", *revisions, "--")
-        return set(_NAMED_RUN.findall(messages))
-    return set()
+def _reverted_by(git: Git, message: str) -> list[str]:
+    """The messages of the commits that a commit takes back. For a merge, those are all that it brought in."""
+    undone: list[str] = []
+    for commit, mainline in _REVERTED.findall(message):
+        revisions = (commit, f"^{mainline}") if mainline else ("--no-walk", commit)
+        with suppress(UserError):  # it is of another repository
+            undone += git.offline().messages(*revisions).values()
+    return undone

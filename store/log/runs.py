@@ -14,7 +14,7 @@ from ..records import Ending, Json, Request
 from ..state.summary import Spent, Summary
 from ..text import some
 from .database import Log, decode_summary
-from .landings import Landings
+from .landings import Landings, Standing, result_of
 from .locks import Lock
 
 Status = Ending | Literal["queued", "running", "crashed"]
@@ -54,9 +54,14 @@ class Run:
         return None
 
     @property
+    def standing(self) -> Standing | None:
+        """What has become of a success on a branch. It asks git, once for all the runs of a repository in one list."""
+        result = result_of(self.summary)
+        return (self.landings or Landings([result])).standing(result)
+
+    @property
     def landed(self) -> bool:
-        """Asks git, once for all the runs of a repository in one list."""
-        return (self.landings or Landings([self.summary])).has_landed(self.summary)
+        return self.standing == "landed"
 
     @property
     def is_idle_cycle(self) -> bool:
@@ -123,7 +128,7 @@ def runner_of(log: Log, summary: Summary) -> int | None:
 def look_up_run(log: Log, run: str) -> Run | None:
     """The run, or None if it is not in the log. It takes one read, since a `forget` may come between two."""
     summary = log.summary(run)
-    return summary and _observed(log, summary, Landings([summary]))
+    return summary and _observed(log, summary, Landings([result_of(summary)]))
 
 
 def get_run(log: Log, run: str) -> Run:
@@ -167,7 +172,7 @@ def list_runs(log: Log, changed_after: int = 0) -> list[Run]:
     sql = "select summary, first_event from runs where last_event > ?"
     rows = sorted(log.query(sql, changed_after), key=lambda row: -row[1])
     summaries = [decode_summary(text) for text, _ in rows]
-    landings = Landings(summaries)
+    landings = Landings(map(result_of, summaries))
     return [_observed(log, summary, landings) for summary in summaries]
 
 

@@ -33,6 +33,7 @@ class FilesState:
     syncing: TreeDiff | None = None  # begun there, and not finished
     works_in_folder: bool = False  # an older release ran it there with no copy, and nothing has synced since
     gone_back: TreeDiff | None = None  # from the worker's latest files to an earlier state that met the evidence
+    ignored: set[str] = field(default_factory=set[str])  # those that the worker has changed, on a branch
     changed_lines: int = 0
     refusals: int = 0
 
@@ -41,6 +42,7 @@ class FilesState:
 
     def apply(self, event: ev.Event, run: Summary, last: Milestones) -> None:
         self._follow_folder(event, run)
+        self.ignored.update(ignored_files(event))
         match event:
             case ev.Launched():
                 self.refusals = 0
@@ -112,6 +114,13 @@ class FilesState:
                 self.accepted.append(intent.move)
             case "approval":
                 self.accepted.append(intent.move)
+
+
+def ignored_files(event: ev.Event) -> list[str]:
+    """The files that the worker changed in this event, and that its branch will not have."""
+    if not isinstance(event, ev.ToolReturned | ev.AgentFrozen | ev.AgentExited):
+        return []
+    return [file.path for file in event.files if file.ignored]
 
 
 def _lines(files: tuple[FileChange, ...]) -> int:

@@ -16,7 +16,7 @@ from ..records import EarlierAttempt, Json
 from .agent import AgentState
 from .checks import ChecksState
 from .conversation import Conversation
-from .files import Checkpoint, FilesState
+from .files import Checkpoint, FilesState, ignored_files
 from .met import MetStates
 from .milestones import Milestones
 from .operator import OperatorState
@@ -132,6 +132,8 @@ class RunState(Summary, kw_only=True):
                 return event.is_silent
             case ev.Refused():  # a program that runs its own tools gets no result that could say so
                 return self.agent.session.has_started
+            case ev.ToolReturned() | ev.AgentFrozen() | ev.AgentExited():
+                return not self.files.ignored.issuperset(ignored_files(event))
             case ev.GoalMet():
                 return self.met.latest is None
             case ev.Restored():

@@ -58,6 +58,8 @@ class Summary(Struct, kw_only=True):
     starting_point: StartingPoint | None = None  # of a run on a branch
     result: ev.BranchWritten | None = None
     later_branch: str | None = None  # has the files that the run went back from
+    left_out: ev.LeftOut | None = None  # of the latest landing
+    dismissed: bool = False
     sandbox: SandboxKind = "off"
     start: str = ""  # the snapshot of the workspace as it was found
     tree: str = ""  # the latest snapshot
@@ -107,7 +109,8 @@ class Summary(Struct, kw_only=True):
 
     def apply(self, entry: ev.Entry) -> None:
         self.seq = entry.seq
-        self.updated = entry.at
+        if not isinstance(entry.event, ev.Landed | ev.LeftOut | ev.Dismissed):  # the run itself has not moved
+            self.updated = entry.at
         self.spent.minutes = entry.worked / 60
         if activity := _activity(entry.event):
             self.activity = activity
@@ -129,6 +132,7 @@ class Summary(Struct, kw_only=True):
                 self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}
             case ev.Launched():
                 self.sandbox = event.sandbox
+                self.dismissed = False
                 self._set_ending(None)
             case ev.StopRequested():
                 self.stop = event.why
@@ -144,6 +148,13 @@ class Summary(Struct, kw_only=True):
                 self.result = event
             case ev.Ended():
                 self._set_ending(event)
+            case ev.LeftOut():
+                self.left_out = event
+            case ev.Dismissed():
+                self.dismissed = True
+            case ev.Landed():
+                self.left_out = None
+                self.dismissed = False
 
     def _set_ending(self, ending: ev.Ended | None) -> None:
         self.ending = ending

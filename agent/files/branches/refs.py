@@ -6,11 +6,15 @@ from `git gc`, and a branch that differs from its private ref has been moved by 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
 
 from ....store.errors import UserError
 from ....store.git import Git
+from ....store.log.landings import BRANCH_PREFIX
+
+_RETIRED = "refs/goalkeep/landed/"
 
 
 def write_branch(git: Git, run: str, name: str, commit: str) -> str:
@@ -31,15 +35,32 @@ def write_branch(git: Git, run: str, name: str, commit: str) -> str:
     raise AssertionError
 
 
+def branch_tips(git: Git) -> dict[str, str]:
+    """The tip of each run's branch, by its name. One that `land` has deleted is as it was then."""
+    retired = {BRANCH_PREFIX + ref.rpartition("/")[2]: tip for ref, tip in git.refs(_RETIRED).items()}
+    present = git.refs(f"refs/heads/{BRANCH_PREFIX}")
+    return retired | {ref.removeprefix("refs/heads/"): tip for ref, tip in present.items()}
+
+
+def retire_branches(git: Git, run: str, tips: Mapping[str, str]) -> None:
+    """Deletes a landed run's branches, unless they are checked out or have moved. A ref keeps each tip."""
+    busy = _checked_out(git)
+    for branch, tip in tips.items():
+        if f"refs/heads/{branch}" not in busy:
+            updates = f"delete refs/heads/{branch} {tip}\nupdate {_private_ref(run, branch, _RETIRED)} {tip}\n"
+            git.attempt("update-ref", "--stdin", stdin=updates.encode())
+
+
 def release_results(git: Git, run: str) -> None:
     """Deletes the run's refs under refs/goalkeep/, if the checkout is still there. Its branches stay."""
     with suppress(UserError):
-        deletions = "".join(f"delete {ref}\n" for ref in git.refs(_private_ref(run, "")))
+        refs = git.refs(_private_ref(run, ""), _private_ref(run, "", _RETIRED))
+        deletions = "".join(f"delete {ref}\n" for ref in refs)
         git.run("update-ref", "--stdin", stdin=deletions.encode())
 
 
-def _private_ref(run: str, branch: str) -> str:
-    return f"refs/goalkeep/runs/{run}/{branch.rpartition('/')[2]}"
+def _private_ref(run: str, branch: str, folder: str = "refs/goalkeep/runs/") -> str:
+    return f"{folder}{run}/{branch.rpartition('/')[2]}"
 
 
 def _checked_out(git: Git) -> set[str]:

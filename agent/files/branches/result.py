@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from ....store import events as ev
@@ -9,15 +11,25 @@ from ....store.errors import UserError
 from ....store.git import Git
 from ....store.log.database import Log
 from ....store.records import StartingPoint
+from ....store.text import some
 from ..project import Project
-from ..snapshots import Change, Snapshots
+from ..snapshots import Change, Node, Snapshots
 from ..workspace import Workspace
-from .commits import commit, tree_with
+from .commits import commit, differences, tree_with, with_entries
+from .merging import merge_by_file
 from .message import branch_name, commit_message, interim_message
 from .refs import write_branch
 from .start import at_commit, keep_start
 
 MOST_LISTED = 50
+_NO_FILE = Node(0, "")
+_CARRIED = "Uncommitted work\n\nThese files were in the checkout when the run started, and its change builds on them.\n"
+
+
+class OwnCommit(NamedTuple):
+    parent: str
+    commit: str
+    carried: tuple[str, ...] = ()  # the user's uncommitted files that `parent` holds
 
 
 def choose_start(workspace: Workspace) -> ev.Copied:
@@ -50,6 +62,41 @@ def update_branch(workspace: Workspace, note: str) -> None:
             workspace.journal.append(written)
 
 
+def commit_change(project: Project, snapshot: str, message: str) -> OwnCommit:
+    """Commits the run's own change on the start's HEAD, without the user's uncommitted lines around it."""
+    assert project.point
+    git = Git(project.checkout).offline()
+    snapshots = project.snapshots
+    head = project.point.head
+    if not git.has_commit(head):  # the repository was cloned afresh
+        head = git.text("rev-parse", "HEAD")
+    changes = _on_branch(project, snapshot)
+    new_modes = {change.path for change in changes if change.new and change.new.mode != (change.old or _NO_FILE).mode}
+    before = tree_with(git, head, snapshots, {change.path: change.old for change in changes})
+    after = tree_with(git, before, snapshots, {change.path: change.new for change in changes}, new_modes)
+    uncommitted = differences(git, head, before)
+    if not uncommitted:
+        return OwnCommit(head, commit(git, after, [head], message))
+    tree, carried = merge_by_file(git, before, head, after)
+    parent = head
+    if carried:
+        _check_not_private(project, carried)
+        with_carried = with_entries(git, head, {path: uncommitted[path].new for path in carried})
+        parent = commit(git, with_carried, [head], _CARRIED)
+        tree = merge_by_file(git, before, parent, after).tree
+    return OwnCommit(parent, commit(git, tree, [parent], message), tuple(carried))
+
+
+def _check_not_private(project: Project, paths: list[str]) -> None:
+    """Refuses to commit lines that the user has told git to pass over."""
+    private = [path for path in paths if path in project.captured.marked]
+    if private:
+        raise UserError(
+            f"Its change to {some(private)} cannot be told apart from your own lines there, "
+            "which `skip-worktree` or `assume-unchanged` keeps out of git."
+        )
+
+
 def _result_of(log: Log, snapshots: Snapshots, run: str) -> StartingPoint:
     """An earlier run's start with its branch's files put in, so that the next run's commit follows that run's."""
     earlier = log.summary(run)
@@ -60,12 +107,12 @@ def _result_of(log: Log, snapshots: Snapshots, run: str) -> StartingPoint:
         return copied.point
     project = Project(snapshots, earlier.goal.workspace, copied.point)
     project.start = earlier.start
-    files = {project.prefix + change.path: change.new for change in _on_branch(project, earlier.result.tree)}
-    return at_commit(snapshots, copied.point, earlier.result.commit, files)
+    return at_commit(snapshots, copied.point, earlier.result.commit, _on_branch(project, earlier.result.tree))
 
 
 def _on_branch(project: Project, snapshot: str) -> list[Change]:
-    return project.snapshots.changes(project.start, project.as_delivered(snapshot))
+    """The run's own changes, with paths from the top of the repository."""
+    return project.snapshots.changes(project.start, project.as_delivered(snapshot), project.prefix)
 
 
 def _write_result(workspace: Workspace, message: str) -> list[ev.BranchWritten]:
@@ -80,15 +127,12 @@ def _write(workspace: Workspace, snapshot: str, message: str, *, later: bool) ->
     """A `later` branch keeps the files that a run leaves behind when it goes back to an earlier state."""
     state = workspace.state
     project = workspace.project
-    assert state.files.copied and project.point
-    git = Git(project.checkout)
-    parent = project.point.commit
-    changes = _on_branch(project, snapshot)
-    files = {project.prefix + change.path: change.new for change in changes}
-    new_modes = {project.prefix + c.path for c in changes if c.new and (c.old is None or c.old.mode != c.new.mode)}
-    own = commit(git, tree_with(git, parent, project.snapshots, files, new_modes), [parent], message)
-    branch = write_branch(git, state.id, state.files.copied.branch + ("-later" if later else ""), own)
+    assert state.files.copied
+    own = commit_change(project, snapshot, message)
+    name = state.files.copied.branch + ("-later" if later else "")
+    branch = write_branch(Git(project.checkout), state.id, name, own.commit)
     left_out = [change.path for change in project.off_branch(snapshot)]
     if not later:
         left_out = [*workspace.secrets_written(), *left_out]
-    return ev.BranchWritten(branch, own, parent, snapshot, tuple(left_out[:MOST_LISTED]), len(left_out), later)
+    listed = tuple(left_out[:MOST_LISTED])
+    return ev.BranchWritten(branch, own.commit, own.parent, snapshot, listed, len(left_out), later, own.carried)

@@ -1,7 +1,7 @@
 """Captures the start of runs on a branch: the checkout as it is when the command is typed.
 
 The files become one snapshot, from which any number of runs can each make a copy later. Uncommitted work also
-becomes a commit, and a ref keeps the commits that the start needs.
+becomes a commit, which is on no branch, and a ref keeps the commits that the start needs.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from ..git_plumbing import scratch_index
 from ..path_classes import is_secret, is_within, with_folders
 from ..snapshots import Change, Node, Snapshots
 from ..snapshots.scanner import Scanner
-from .commits import Files, commit, tree_with
+from .commits import Files, commit, differences, tree_with
 from .preconditions import check_can_branch
 
 TRIES = 3  # to capture a checkout whose HEAD moves meanwhile
@@ -54,21 +54,35 @@ def temporary_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) 
         yield point
 
 
-def at_commit(snapshots: Snapshots, point: StartingPoint, commit: str, files: Files) -> StartingPoint:
-    """The start as it would be after checking out `commit`, which follows it and changes these files."""
+def at_commit(snapshots: Snapshots, point: StartingPoint, head: str, changes: list[Change]) -> StartingPoint:
+    """The start as it would be at a later commit, which makes these changes. Other uncommitted work stays so."""
+    git = Git(point.checkout)
     captured = Capture.load(snapshots, point.tree)
-    with _own_index(Git(point.checkout), captured) as (git, index):
-        git.run("read-tree", "--reset", "-i", commit)  # it keeps what the index knows of the other files
-        git_files = captured.git_files | {"HEAD": f"{commit}\n".encode(), "index": index.read_bytes()}
-    emptied = with_folders(path for path, node in files.items() if node is None)
+    with _own_index(git, captured) as (scratch, index):
+        scratch.run("read-tree", "--reset", "-i", head)  # it keeps what the index knows of the other files
+        git_files = captured.git_files | {"HEAD": f"{head}\n".encode(), "index": index.read_bytes()}
+    changed = {change.path for change in changes}
+    emptied = with_folders(change.path for change in changes if change.new is None)
     captured = replace(
         captured,
-        files=snapshots.patched(captured.files, [Change(path, None, node) for path, node in files.items()]),
+        files=snapshots.patched(captured.files, changes),
         folders={name: mode for name, mode in captured.folders.items() if name not in emptied},
-        times={path: time for path, time in captured.times.items() if path not in files},  # so builds see them as new
+        times={path: time for path, time in captured.times.items() if path not in changed},  # builds see them as new
         git_files=git_files,
     )
-    return msgspec.structs.replace(point, tree=captured.store(snapshots), head=commit, commit=commit)
+    uncommitted = differences(git, point.head, point.commit)
+    files = {path: new and snapshots.find(captured.files, path) for path, (_, new) in uncommitted.items()}
+    files |= {change.path: change.new for change in changes if change.path in uncommitted}
+    start = _commit_uncommitted(git, head, snapshots, files)
+    return msgspec.structs.replace(point, tree=captured.store(snapshots), head=head, commit=start)
+
+
+def uncommitted_paths(point: StartingPoint) -> list[str]:
+    """The files that were changed or untracked at a start. A fresh clone of the repository no longer knows them."""
+    git = Git(point.checkout)
+    if point.commit == point.head or not git.has_commit(point.commit):
+        return []
+    return list(differences(git, point.head, point.commit))
 
 
 def keep_start(point: StartingPoint) -> StartingPoint:
@@ -110,19 +124,18 @@ def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: 
         raise UserError(
             f"{git.folder / workspace} is in a folder that a run on a branch does not copy. Leave out --branch."
         )
-    start = _commit_uncommitted(git, head, snapshots, captured)
+    start = _commit_uncommitted(git, head, snapshots, _uncommitted_files(git, snapshots, captured))
     point = StartingPoint(secrets.token_hex(6), str(git.folder), head, start, captured.store(snapshots))
     git.run("update-ref", start_ref(point.id), _with_what_is_staged(git, head, start, captured))
     return point
 
 
-def _commit_uncommitted(git: Git, head: str, snapshots: Snapshots, captured: Capture) -> str:
-    """The commit that the run's own will follow, which is `head` if the checkout is clean."""
-    files = _uncommitted_files(git, snapshots, captured)
+def _commit_uncommitted(git: Git, head: str, snapshots: Snapshots, files: Files) -> str:
+    """A commit on `head` with the uncommitted files, or `head` itself if they change nothing."""
     if not files:
         return head
     tree = tree_with(git, head, snapshots, files)
-    return head if tree == _tree_of(git, head) else commit(git, tree, [head], _UNCOMMITTED)
+    return head if tree == git.tree_of(head) else commit(git, tree, [head], _UNCOMMITTED)
 
 
 def _uncommitted_files(git: Git, snapshots: Snapshots, captured: Capture) -> Files:
@@ -142,19 +155,15 @@ def _uncommitted_files(git: Git, snapshots: Snapshots, captured: Capture) -> Fil
 def _with_what_is_staged(git: Git, head: str, start: str, captured: Capture) -> str:
     """The commit for the start's ref. It keeps the start from `git gc`, and also what was only staged."""
     with _own_index(git, captured) as (scratch, _):
-        staged = scratch.text("write-tree")
-    if staged in (_tree_of(git, head), _tree_of(git, start)):
+        staged = scratch.text("write-tree", "--missing-ok")
+    if staged in (git.tree_of(head), git.tree_of(start)):
         return start
     return commit(git, staged, [start], "What was staged when the run started\n")
 
 
 @contextmanager
 def _own_index(git: Git, captured: Capture) -> Generator[tuple[Git, Path]]:
-    with scratch_index(git) as (scratch, index):
+    with scratch_index(git.offline()) as (scratch, index):
         if "index" in captured.git_files:
             index.write_bytes(captured.git_files["index"])
         yield scratch, index
-
-
-def _tree_of(git: Git, revision: str) -> str:
-    return git.text("rev-parse", f"{revision}^{{tree}}")

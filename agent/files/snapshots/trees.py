@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ....store.errors import UserError
+from ....store.git import parse_numstat
 from ....store.records import FileChange
 from ...ecosystems.project_files import ProjectFiles
 from .objects import Objects
@@ -174,6 +175,17 @@ class Snapshots:
             described.append(FileChange(change.path, len(added), len(removed), not change.old))
         return tuple(described)
 
+    def count_lines(self, before: str, after: str) -> tuple[FileChange, ...]:
+        """As `describe`, with the lines counted as git counts them. It takes a process."""
+        with self.git("diff-tree", "-r", "-z", "--no-renames", "--numstat", before, after) as git:
+            counts = parse_numstat(git.communicate()[0])
+        if git.returncode:
+            raise self._damaged()
+        return tuple(
+            FileChange(change.path, *counts.get(change.path, (0, 0)), created=not change.old)
+            for change in self.changes(before, after)
+        )
+
     def patch(self, before: str, after: str, limit: int = -1) -> bytes:
         """A patch that `git apply` takes. With a limit it is for reading: cut there, and without binary data."""
         options = ["-p", "--no-renames", *(["--binary"] if limit < 0 else [])]
@@ -182,7 +194,7 @@ class Snapshots:
             patch = git.stdout.read(limit)
             git.stdout.close()
         if git.returncode > 0:
-            raise UserError(f"git could not compare the snapshots in {self.folder}; they may be damaged.")
+            raise self._damaged()
         return patch
 
     def excerpt(self, before: str, after: str, limit: int) -> str:
@@ -211,6 +223,9 @@ class Snapshots:
         with self.folder.with_suffix(".lock").open("a") as lock:  # beside the store, which it must outlast
             fcntl.flock(lock, mode)
             yield
+
+    def _damaged(self) -> UserError:
+        return UserError(f"git could not compare the snapshots in {self.folder}; they may be damaged.")
 
     def _reachable(self, trees: list[str]) -> set[str]:
         reachable: set[str] = set()

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ....store import events as ev
 from ....store.goal.contract import CAPS
 from ....store.records import ESCALATE_AT, EarlierAttempt
+from ....store.state.files import ignored_files
 from ....store.state.run import RunState
 from ....store.state.stuck import RULES
 from ....store.state.summary import Spent
@@ -94,6 +95,11 @@ def _news(event: ev.Event, state: RunState, wording: Wording) -> str:
             return "Go on." if event.stop_reason in ("pause_turn", "compaction") else _NO_CALL
         case ev.Refused():
             return f"Refused. {event.reason}"
+        case ev.ToolReturned() | ev.AgentFrozen() | ev.AgentExited():
+            return (
+                f"Git ignores {some(ignored_files(event), 10)}, so neither the checks nor the user will get "
+                "your change there. If the work needs it, put it at a path that git does not ignore."
+            )
         case ev.Alerted():
             seen = f"You seem to be stuck ({event.rule}): {event.message}."
             return f"{seen} {RULES[event.rule].advice} If this goes on, the run is handed to a person."

@@ -62,7 +62,7 @@ def _preview(log: Log, rows: list[RunRow], others: int) -> Iterator[Paragraph]:
     place = "a scratch copy" if rows[0].simulated else checkout
     yield Paragraph(line("Onto ", (branch, "bold"), f" in {place}"))
     together = ", together" if len(rows) > 1 else ""
-    yield prose(f"The checks run again on today's files{together}. A run that passes becomes one commit.", MUTED)
+    yield prose(f"The checks run again on HEAD{together}. A run that passes becomes one commit.", MUTED)
     unclaimed = {row.id for row in rows if row.unclaimed}
     for preview in previews:
         yield GAP
