@@ -72,10 +72,12 @@ def runs_in(git: Git, *revisions: str) -> dict[str, InGit]:
         undone: set[str] = set()  # commits are known by their messages, which a rebase keeps
         for message in git.messages("--ignore-missing", "--date-order", *patterns, *revisions).values():
             if message in undone:
-                found = dict.fromkeys(NAMED_RUN.findall(message), "reverted") | found
-            else:
-                found |= dict.fromkeys(NAMED_RUN.findall(message), "landed")
-                undone.update(_reverted_by(git, message))
+                for run in NAMED_RUN.findall(message):
+                    found.setdefault(run, "reverted")
+                continue
+            for run in NAMED_RUN.findall(message):
+                found[run] = "landed"
+            undone.update(_reverted_by(git, message))
     return found
 
 

@@ -20,7 +20,7 @@ _BOTH_ADDED = re.compile(
     rb"^<{43} ours\r?\n((?:(?!\|{43}).*\n)*)\|{43} base\r?\n={43}\r?\n((?:(?!>{43}).*\n)*)>{43} theirs\r?\n",
     re.MULTILINE,
 )
-_HEADINGS = re.compile(rb"(?:#+ .*\n|.+\n[-=~]{3,}\r?\n|\r?\n)*")  # with the blank lines around them
+_HEADING = re.compile(rb"(\r?\n)*(#+ .*|.+\n[-=~]{3,}\r?)\n(\r?\n)*")  # with the blank lines around it
 
 
 class Merged(NamedTuple):
@@ -121,11 +121,13 @@ def merge_texts(texts: dict[str, bytes], *, keep_both: bool) -> bytes | None:
 
 def _joined(ours: bytes, theirs: bytes) -> bytes:
     """Two additions, one after the other. If both begin with the same headings, they share those."""
-    headings = _HEADINGS.match(ours)
-    shared = headings[0] if headings else b""
-    if not shared.strip() or not theirs.startswith(shared):
-        return ours + theirs
-    return _with_last_newline(ours.rstrip(b"\r\n"), like=ours) + theirs.removeprefix(shared)
+    shared = b""
+    while (heading := _HEADING.match(ours, len(shared))) and theirs.startswith(shared + heading[0]):
+        shared += heading[0]
+    rest = theirs.removeprefix(shared)
+    if not shared or _HEADING.match(rest):
+        return ours + rest
+    return _with_last_newline(ours.rstrip(b"\r\n"), like=ours) + rest
 
 
 def _with_last_newline(text: bytes, like: bytes = b"") -> bytes:

@@ -20,17 +20,20 @@ def test_a_test_that_fails_anyway_holds_nothing_back_unless_the_run_had_it_passi
     run = succeed(FEATURE, evidence=[SUITE | {"new": 1}])
     project.write("tests/test_unfinished.sh", "false\n")
     project.write("tests/test_base.sh", "false\n")
-    why = why_not(project, run)
-    assert "failing: tests/test_base.sh" in why and "unfinished" not in why
-    repo.git("restore", "tests/test_base.sh")
+    repo.commit("Mine")
+    assert "(failing: tests/test_base.sh::test_base)" in why_not(project, run)
+    project.write("tests/test_base.sh", "true\n")
+    repo.commit("Mend")
     assert why_not(project, run) is None
 
 
 def test_a_test_that_the_user_has_added_since_must_still_run_and_pass(project, repo, succeed):
     run = succeed(FEATURE, evidence=[SUITE])
     project.write("tests/test_mine.sh", "test ! -e feature\n")
+    repo.commit("Mine")
     assert "failing: tests/test_mine.sh" in why_not(project, run)
     project.write("tests/test_mine.sh", "test ! -e feature || exit 77\n")
+    repo.commit("Skip")
     assert "missing or skipped: tests/test_mine.sh" in why_not(project, run)
 
 
@@ -47,12 +50,27 @@ def test_a_test_may_be_missing_if_the_user_took_it_away_or_signed_that_off(proje
 def test_a_file_that_does_not_load_in_the_checkout_has_not_been_taken_away():
     passing = {"a.py::one": "passed", "b.py::two": "passed"}
     run = RunTests({"t": {"a.py::one": "passed"}}, {"t": passing})
-    expected = Expectations(Evidence(tests="t"), [run], {"a.py": "uncollected", "wip.py": "uncollected"})
-    assert expected.failing_anyway == {"wip.py"}
+    expected = Expectations([Evidence(tests="t")], [run], {"a.py": "uncollected", "wip.py": "uncollected"})
+    assert expected.may_fail == ("wip.py",)
     assert expected.objections(passing | {"wip.py": "uncollected"}) is None
     assert expected.objections({"b.py::two": "passed"}) == "missing or skipped: a.py::one"
     assert expected.objections({"a.py::one": "passed"}) == "missing or skipped: b.py::two"
     assert expected.objections({"a.py::one": "passed", "renamed.py::two": "passed"}) is None
+
+
+def test_a_test_that_one_run_excuses_must_pass_for_a_run_that_does_not():
+    run = RunTests(at_end={"t": {"a.py::one": "passed"}})
+    excusing = Evidence(tests="t", may_fail=("a.py::one",))
+    failing = {"a.py::one": "failed"}
+    assert Expectations([excusing], [run], failing).objections(failing) is None
+    assert Expectations([excusing, Evidence(tests="t")], [run], failing).objections(failing) == "failing: a.py::one"
+
+
+def test_a_test_that_is_only_in_uncommitted_work_is_named_and_not_required(project, repo, succeed):
+    project.write("tests/test_wish.sh", "test -e feature\n")
+    (landing,) = land(project.log, [succeed("touch feature", evidence=[SUITE])])
+    assert landing.landed
+    assert landing.why.startswith("tests/test_wish.sh::test_wish was not run")
 
 
 def test_a_build_that_outlasts_the_timeout_only_while_it_is_cold_holds_nothing_back(project, repo, succeed):
@@ -61,7 +79,8 @@ def test_a_build_that_outlasts_the_timeout_only_while_it_is_cold_holds_nothing_b
     build = "test -e target/built || { mkdir -p target; touch target/built; sleep 60; }"
     run = succeed(FEATURE, evidence=[SUITE | {"tests": f"{build}; {SUITE['tests']}", "timeout": 3}])
     remove_tree(project.home.landing_folder(str(project.workspace)))  # the run's warm build
-    project.write("tests/test_unfinished.sh", "false\n")  # only a whole report on the checkout can excuse it
+    project.write("tests/test_unfinished.sh", "false\n")  # only a whole report on HEAD can excuse it
+    repo.commit("Unfinished")
     assert why_not(project, run) is None
 
 

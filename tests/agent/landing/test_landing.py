@@ -13,7 +13,7 @@ from goalkeep.agent.control.retrying import retry
 from goalkeep.agent.goals.amending import Options
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
-from goalkeep.store.log.landings import why_left_out
+from goalkeep.store.log.runs import get_run
 from support.in_process import spawn_no_runners
 from support.project import FINISH, GIVE_UP, MEND, eventually, shell
 from support.scripted_runs import play_here
@@ -40,7 +40,8 @@ def test_each_run_is_a_commit_and_other_work_is_spared(project, repo, succeed):
     for hook in ("post-merge", "post-checkout", "post-index-change", "reference-transaction"):
         project.write(f".git/hooks/{hook}", f"#!/bin/sh\ntouch '{project.root}/hook-ran'\n")
         (project.workspace / ".git/hooks" / hook).chmod(0o755)
-    status, refs = repo.git("status", "--short"), repo.git("for-each-ref", "refs/goalkeep")
+    status = repo.git("status", "--short")
+    message = repo.git("log", "-1", "--format=%B", project.show(first)["branch"])
 
     report = json.loads(project.cli("land", first, second, idle, first, "--yes", "--json").stdout)
     assert report == [
@@ -49,10 +50,10 @@ def test_each_run_is_a_commit_and_other_work_is_spared(project, repo, succeed):
         {"id": idle, "landed": True, "why": "It changed nothing."},
     ]
     assert repo.git("log", "--format=%s").splitlines() == ["Spell two", "Add odd files", "Later", "Start"]
-    assert repo.git("log", "-1", "--format=%B", "HEAD~") == repo.git(
-        "log", "-1", "--format=%B", project.show(first)["branch"]
-    )
-    assert (repo.git("status", "--short"), repo.git("for-each-ref", "refs/goalkeep")) == (status, refs)
+    assert repo.git("log", "-1", "--format=%B", "HEAD~") == message
+    assert repo.git("status", "--short") == status
+    assert repo.git("branch", "--list", "goalkeep/*") == ""
+    assert project.events(ev.Landed, run=second) == [ev.Landed("main", repo.git("rev-parse", "HEAD").strip())]
     assert "\ntwo\n" in project.read("moved.txt") and project.show(second)["landed"]
     assert not (project.root / "hook-ran").exists()
 
@@ -75,28 +76,87 @@ def test_a_run_that_conflicts_fails_or_breaks_another_is_left_out_and_the_rest_l
     assert list(report) == [clashing, breaking, failing]
     assert "conflicts" in report[clashing] and "lines.txt" in report[clashing]
     assert report[breaking].startswith(f"It breaks run {first}. The check `own` fails")
-    assert why_left_out(project.home, failing) == "The hidden check `held-out` fails."
+    assert project.log.summary(failing).left_out == ev.LeftOut(
+        "clashes", "It fails beside the runs before it. The hidden check `held-out` fails."
+    )
     assert all(f"`goalkeep retry {run}`" in why for run, why in report.items())
     assert repo.git("diff", "--name-only", "HEAD~2").split() == ["last", "lines.txt"]
     assert repo.git("status", "--short") == ""
 
 
-def test_a_runs_own_check_is_not_repeated_for_each_later_run(project, succeed):
-    runs, said = [succeed(f"touch {name}", f"test -e {name}") for name in "abc"], []
-    assert all(run.landed for run in land(project.log, runs, said.append))
-    assert [sum(run in line for line in said) for run in runs] == [2, 2, 1]
-
-
-def test_the_checks_see_all_the_present_files_and_only_the_runs_own_change_lands(project, repo, succeed):
+def test_the_checks_see_head_the_ignored_files_and_what_their_command_names(project, repo, succeed):
     project.write(".gitattributes", "*.bat text eol=crlf\n")
+    project.write("settings", "committed\n")
     repo.commit("Attributes")
+    project.write("check.sh", r"test ! -e draft.md -a ! -e veto.local && grep -qP '\r$' go.bat && grep -q com settings")
+    run = succeed(r"printf 'go\r\n' > go.bat", "sh check.sh")
     project.write("draft.md", "mine\n")
-    run = succeed(r"printf 'go\r\n' > go.bat", r"test -e draft.md -a ! -e veto.local && grep -qP '\r$' go.bat")
+    repo.git("update-index", "--skip-worktree", "settings")
+    project.write("settings", "mine\n")
     project.write("veto.local", "")
-    assert landed(project, run) == [False]
+    assert "It began with check.sh, which you have not committed" in land(project.log, [run])[0].why
     (project.workspace / "veto.local").unlink()
-    assert (landed(project, run), project.read("go.bat")) == ([True], "go\r\n")
-    assert (repo.changed_by("HEAD"), repo.git("status", "--short")) == ({"go.bat": "A"}, "?? draft.md\n")
+    assert landed(project, run) == [True]
+    assert project.read("go.bat") == "go\r\n"
+    assert repo.changed_by("HEAD") == {"go.bat": "A"}
+
+
+def test_corrections_before_the_signoff_land_and_outlast_a_revert(project, repo, succeed):
+    run = succeed("echo first > new; echo : > tests/test_base.sh", objective="Add new")
+    repo.git("switch", "-q", project.show(run)["branch"])
+    project.write("new", "corrected\n")
+    repo.commit("Correct it")
+    repo.git("switch", "-q", "main")
+    project.write("later.md", "later\n")
+    repo.commit("Later")
+
+    assert "Landing on main" in project.cli("approve", run, "--land").stderr
+    assert project.read("new") == "corrected\n"
+    assert repo.git("log", "--format=%s").splitlines() == ["Add new", "Later", "Start"]
+    assert "Correct it" in repo.git("log", "-1")
+    assert repo.git("branch", "--list", "goalkeep/*") == ""
+
+    repo.git("revert", "--no-edit", "HEAD")
+    assert get_run(project.log, run).standing == "reverted"
+    assert landed(project, run) == [True]
+    assert project.read("new") == "corrected\n"
+
+
+def test_a_branch_that_was_amended_and_rebased_brings_only_its_own_change(project, repo, succeed):
+    run = succeed("echo first > new")
+    project.write("lines.txt", "second version\n")
+    repo.commit("Second")
+    repo.git("rebase", "-q", "main", project.show(run)["branch"])
+    project.write("new", "amended\n")
+    repo.git("commit", "-qa", "--amend", "-m", "In my words")
+    repo.git("switch", "-q", "main")
+    project.write("lines.txt", "third version\n")
+    repo.commit("Third")
+    assert landed(project, run) == [True]
+    assert repo.changed_by("HEAD") == {"new": "A"}
+    assert repo.git("log", "-1", "--format=%B").strip() == f"In my words\n\nGoalkeep-Run: {run}"
+
+
+def test_all_takes_the_ready_runs_and_says_why_any_is_left_out(project, repo, succeed):
+    dismissed, blocked, made_by_hand, fine = (succeed(f"echo 1 > {name}") for name in "abcd")
+    project.write("c", "1\n")
+    repo.commit("The same")
+    project.write("b", "mine\n")
+    project.cli("dismiss", dismissed)
+
+    report = json.loads(project.cli("land", "--all", "--yes", "--json", code=3).stdout)
+    assert [(run["id"], run["landed"]) for run in report] == [(blocked, False), (made_by_hand, False), (fine, True)]
+    assert "would write over b" in report[0]["why"]
+    assert "comes to nothing" in report[1]["why"]
+    assert "has landed" in project.refusal("dismiss", fine)
+    assert get_run(project.log, dismissed).standing == "dismissed"
+    assert landed(project, dismissed) == [True]
+
+
+def test_a_file_that_lands_outside_a_sparse_checkout_is_named(project, repo, succeed):
+    repo.git("sparse-checkout", "set", "tests")
+    (landing,) = land(project.log, [succeed("mkdir docs; touch docs/new.md")])
+    assert landing.why.startswith("docs/new.md is committed, and on disk only after")
 
 
 def test_a_file_in_the_way_is_named_and_nothing_is_done(project, repo, succeed):
@@ -169,6 +229,7 @@ def test_a_run_lands_only_after_the_run_that_it_builds_on_and_a_retry_is_told_wh
     assert not early.landed and f"builds on run {first}" in early.why
     again = retry(project.log, second, Options())
     assert f"builds on run {first}" in project.events(ev.RunStarted, run=again)[0].earlier.why
+    assert get_run(project.log, second).standing == "dismissed"
     assert landed(project, first, second) == [True, True]
     assert repo.changed_by("HEAD") == {"second": "A"}
 

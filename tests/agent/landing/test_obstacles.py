@@ -11,6 +11,7 @@ import pytest
 from goalkeep.agent.control.landing import land
 from goalkeep.agent.control.locking import holding
 from goalkeep.agent.landing import checkout
+from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.project import eventually
 from support.warm import Process, run_command
@@ -26,6 +27,8 @@ def test_a_checkout_that_is_not_ready_is_refused_with_what_to_do(project, repo, 
 
     repo.git("switch", "-q", "--detach")
     refuses("HEAD is detached.*git switch")
+    repo.git("switch", "-q", project.show(run)["branch"])
+    refuses("which is a run's own.*git switch")
     repo.git("switch", "-q", "main")
     repo.git("-c", "sequence.editor=sed -i s/^pick/edit/", "rebase", "-qi", "--root")
     refuses("A rebase is in progress.*git rebase --abort")
@@ -41,24 +44,34 @@ def test_a_checkout_that_is_not_ready_is_refused_with_what_to_do(project, repo, 
     assert land(project.log, [run])[0].landed
 
 
-def test_none_lands_if_the_checkout_changes_while_the_checks_run(project, repo, succeed):
+def test_the_user_may_work_on_while_the_checks_run_but_none_lands_if_head_moves(project, repo, succeed):
     run = succeed("touch new")
-    project.write("draft.md", "draft\n")
 
     def land_while(command):
-        return land(project.log, [run], lambda _: subprocess.check_call(command, shell=True, cwd=project.workspace))[0]
+        def on_progress(line):
+            if line.startswith("Checking"):
+                subprocess.check_call(command, shell=True, cwd=project.workspace)
+
+        return land(project.log, [run], on_progress)[0]
 
     for command, cause in {
-        "echo mine >> draft.md": "draft.md changed while the checks ran",
         "git commit -qm Mine --allow-empty": "HEAD changed from",
         "git switch -qc other": "HEAD changed from main to other",
         "echo new >> .git/info/exclude; echo mine > new": "git could not fast-forward",
     }.items():
-        result = land_while(command)
-        assert not result.landed and cause in result.why
+        assert cause in land_while(command).why
     assert project.read("new") == "mine\n"
     (project.workspace / "new").unlink()
-    assert land_while("echo mine > notes.local").landed
+    assert land_while("echo mine >> lines.txt; echo mine > draft.md").landed
+
+
+def test_a_signer_that_fails_leaves_all_as_it_was(project, repo, succeed):
+    run = succeed("touch new")
+    repo.git("config", "commit.gpgSign", "true")
+    repo.git("config", "gpg.program", "false")
+    before = repo.state(), repo.git("branch")
+    assert "failed to sign" in land(project.log, [run])[0].why
+    assert (repo.state(), repo.git("branch")) == before
 
 
 def test_a_full_disk_is_met_before_any_file_is_written(project, repo, succeed, monkeypatch):
@@ -120,3 +133,6 @@ def test_a_kill_during_the_fast_forward_does_not_reach_it(project, repo, succeed
     project.nappers()[0].kill()
     with holding(project.log, str(project.workspace)):  # git has it until it is done
         assert (project.show(run)["landed"], project.read("z"), repo.git("status", "--short")) == (True, "z\n", "")
+    assert land(project.log, [run])[0].why == "It had landed before."  # which finishes what the kill cut short
+    assert repo.git("branch", "--list", "goalkeep/*") == ""
+    assert len(project.events(ev.Landed, run=run)) == 1

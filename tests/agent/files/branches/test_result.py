@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from goalkeep.agent.control.forgetting import forget
-from goalkeep.agent.control.history import diff
+from goalkeep.agent.control.history import changed_files, diff
 from goalkeep.agent.control.rewinding import rewind
 from goalkeep.agent.files.branches.message import slug
 from goalkeep.store import events as ev
@@ -14,6 +14,7 @@ from support.project import BROKEN, FINISH, GREP, MEND, MENDED, shell
 from support.repository import Repository
 
 ASK = call("escalate", kind="question", message="Which way?")
+LINES = "".join(f"line {number}\n" for number in range(9))
 NEVER = [{"run": "false"}]
 
 
@@ -63,7 +64,7 @@ def test_landed_follows_git(project, repo):
     assert not project.show()["landed"]
 
 
-def test_uncommitted_work_comes_first_and_secrets_and_ignored_files_stay_off(project, repo):
+def test_uncommitted_work_secrets_and_ignored_files_stay_off(project, repo):
     project.write(".env.test", "TRACKED=1\n")
     project.write("gone.txt", "x\n")
     repo.commit("More")
@@ -75,11 +76,81 @@ def test_uncommitted_work_comes_first_and_secrets_and_ignored_files_stay_off(pro
     writes = shell("echo data/ > .gitignore; echo x >> db.local; mkdir data; echo x > data/out; echo x > .env.new")
     run = project.play(MEND, writes, FINISH, branch=True)
 
-    assert repo.changed_by(f"{run['branch']}~") == {"gone.txt": "D", "notes.md": "A"}
+    assert repo.git("rev-parse", f"{run['branch']}~") == repo.git("rev-parse", "main")
+    assert sum("Git ignores data/out, db.local" in told.text for told in project.events(ev.Told)) == 1
     assert repo.changed_by(run["branch"]) == {".gitignore": "M", "numbers_lib.py": "M"}
     assert repo.on_branch(run, ".env.test") == "TRACKED=1\n"
     (line,) = (line for line in project.cli("show", "last").stdout.splitlines() if "Not on the branch" in line)
     assert all(name in line for name in (".env.new", "data/out", "db.local")) and ".env.test" not in line
+
+
+def test_uncommitted_lines_come_along_only_where_the_change_builds_on_them(project, repo):
+    project.write("apart.txt", LINES)
+    repo.commit("Lines")
+    project.write("apart.txt", f"mine\n{LINES}")
+    project.write("draft.txt", "1\n")
+    project.write("other.txt", "mine\n")
+    run = project.play(MEND, shell("echo more | tee -a apart.txt >> draft.txt"), FINISH, branch=True)
+    assert repo.changed_by(f"{run['branch']}~") == {"draft.txt": "A"}
+    assert repo.on_branch(run, "apart.txt") == f"{LINES}more\n"
+    assert "uncommitted lines in draft.txt" in run["message"]
+
+
+def test_lines_under_skip_worktree_never_reach_a_branch(project, repo):
+    project.write("settings", LINES)
+    repo.commit("Settings")
+    repo.git("update-index", "--skip-worktree", "settings")
+    project.write("settings", f"password\n{LINES}")
+    apart = project.play(MEND, shell("echo more >> settings"), FINISH, branch=True)
+    assert repo.on_branch(apart, "settings") == f"{LINES}more\n"
+
+    entangled = project.play(MEND, shell("sed -i 1s/$/2/ settings"), FINISH, branch=True)
+    assert entangled["branch"] is None
+    assert "skip-worktree" in entangled["message"]
+    assert "password" not in repo.git("log", "--all", "-p")
+    assert b"+password2" in diff(project.log, project.log.summary(entangled["id"]))
+
+
+def test_a_run_goes_on_in_a_fresh_clone_and_mixed_line_endings_cost_no_branch(project, repo):
+    project.write("notes.md", "uncommitted\n")
+    project.play(shell(r"printf 'a\r\nb\n' > mixed.txt"), ASK, MEND, FINISH, branch=True)
+    old = project.workspace.rename(project.root / "old")
+    settings = ["user.name=Ada", "user.email=ada@example.invalid", "core.safecrlf=true", "core.autocrlf=input"]
+    options = ["--no-local", "--single-branch", *(f"--config={setting}" for setting in settings)]
+    repo.git("clone", "-q", *options, old, project.workspace, cwd=old)
+    project.resume(note="Go on")
+    assert repo.changed_by(project.ended()["branch"]) == {"mixed.txt": "A", "numbers_lib.py": "M"}
+
+
+def test_a_sparse_partial_clone_gets_its_branch_and_downloads_nothing(project, repo):
+    project.write("assets/big.txt", "never fetched\n")
+    repo.commit("Assets")
+    repo.git("config", "uploadpack.allowFilter", "true")
+    origin = project.workspace.rename(project.root / "origin")
+    options = ["--filter=blob:none", "--sparse", "--config=user.name=Ada", "--config=user.email=ada@example.invalid"]
+    repo.git("clone", "-q", *options, origin.as_uri(), project.workspace, cwd=origin)
+    repo.git("sparse-checkout", "set", "tests")
+    run = project.play(MEND, shell(r"printf 'a\r\n' > go.bat"), FINISH, branch=True)
+    assert run["status"] == "success"
+    assert "?" in repo.git("rev-list", "--objects", "--missing=print", "main")
+
+
+def test_a_filtered_file_that_is_only_touched_does_not_show_as_changed_in_the_copy(project, repo):
+    repo.git("config", "filter.shout.clean", "tr a-z A-Z")
+    project.write(".gitattributes", "*.shout filter=shout\n")
+    project.write("a.shout", "hi\n")
+    repo.commit("Filtered")
+    look = shell("touch -d tomorrow a.shout; git status --short > /tmp/seen; mv /tmp/seen seen")
+    assert repo.on_branch(project.play(look, MEND, FINISH, branch=True), "seen") == ""
+
+
+def test_lines_are_counted_as_git_counts_them(project, repo):
+    project.write("moved.txt", LINES)
+    project.write("crlf.txt", "a\r\n")
+    repo.commit("Lines")
+    run = project.play(shell("sed -i '1{h;d};$G' moved.txt; echo a > crlf.txt"), ASK, branch=True)
+    files = changed_files(project.log, project.log.summary(run["id"]))
+    assert [(file.path, file.added, file.removed) for file in files] == [("crlf.txt", 1, 1), ("moved.txt", 1, 1)]
 
 
 def test_filters_run_in_the_checkout_and_line_endings_are_as_git_add_leaves_them(project, repo):
@@ -170,7 +241,7 @@ def test_a_run_after_another_starts_at_its_commit(project, repo):
     second = project.cli("queue", project.goal_file(evidence=[{"file": "seen"}]), "--after", first["id"], "--json")
     project.cli("wait", "--all")
     second = project.show(json.loads(second.stdout)[0]["id"])
-    assert repo.on_branch(second, "seen") == "Make double() double\nUncommitted work\nStart\nnumbers_lib.py\ntests\n"
+    assert repo.on_branch(second, "seen") == "Make double() double\nStart\nnumbers_lib.py\ntests\n"
     assert repo.changed_by(second["branch"]) == {"seen": "A"}
     assert repo.git("rev-parse", f"{second['branch']}~") == repo.git("rev-parse", first["branch"])
     for run in (first, second):
