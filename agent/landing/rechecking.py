@@ -114,6 +114,8 @@ class Rechecker:
                 notes.append(f"The check `{item.id}` is flaky: it failed once, and then passed.")
         except CannotCheck as error:
             return Verdict(str(error))
+        if problem and item.guard and self._fails_anyway(key, check):
+            return Verdict(None, (f"The guard `{item.id}` fails, as it does on HEAD alone.",))
         if problem and item.hidden:
             return Verdict(f"The hidden check `{item.id}` fails.")
         if problem:
@@ -131,6 +133,10 @@ class Rechecker:
         checkout = self._bench.point.checkout
         uncommitted = [os.path.relpath(Path(checkout, path), workspace) for path in self._files.uncommitted]
         return Expectations(check.items.values(), together, _tests(self._without_runs(key, check)), uncommitted)
+
+    def _fails_anyway(self, key: Hashable, check: SharedCheck) -> bool:
+        result = self._without_runs(key, check)
+        return result is not None and result.state != "met"
 
     def _without_runs(self, key: Hashable, check: SharedCheck) -> CheckResult | None:
         if key not in self._on_base:

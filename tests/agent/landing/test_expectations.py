@@ -73,6 +73,17 @@ def test_a_test_that_is_only_in_uncommitted_work_is_named_and_not_required(proje
     assert landing.why.startswith("tests/test_wish.sh::test_wish was not run")
 
 
+def test_a_guard_holds_a_run_back_only_if_head_alone_passes_it(project, repo, succeed):
+    guard = {"id": "lint", "run": "test ! -e untidy && ! test -e new -a -e strict", "guard": True}
+    run = succeed("touch new", evidence=[{"run": "true"}, guard])
+    project.write("strict", "")
+    repo.commit("Stricter")
+    assert "`lint` fails" in why_not(project, run)
+    project.write("untidy", "")
+    repo.commit("Untidy")
+    assert why_not(project, run) is None
+
+
 def test_a_build_that_outlasts_the_timeout_only_while_it_is_cold_holds_nothing_back(project, repo, succeed):
     project.write(".gitignore", "target/\n")
     repo.commit("Ignore the build")
