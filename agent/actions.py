@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ..store import events as ev
 from ..store.goal.contract import Evidence
+from ..store.probes import Probe
 from ..store.records import Call, Ending, Purpose, Request, TreeDiff
 from ..store.state.files import Checkpoint
 
@@ -40,10 +41,27 @@ class RunCall(Struct, frozen=True):
 
 class RunCheck(Struct, frozen=True):
     evidence: Evidence
+    closing: bool = False  # the run may end on its result
 
 
 class Judge(Struct, frozen=True):
     question: str
+
+
+class BeginReview(Struct, frozen=True):
+    pass
+
+
+class AskReviewer(Struct, frozen=True):
+    pass
+
+
+class RunReviewersCall(Struct, frozen=True):
+    call: Call
+
+
+class RerunProbe(Struct, frozen=True):
+    probe: Probe
 
 
 class TakeOver(Struct, frozen=True):
@@ -88,5 +106,6 @@ class Succeed(Struct, frozen=True):
 
 Action = (
     Append | Survey | TakeBaseline | WorkerAction | BackOff | RunCall | RunCheck | Judge
+    | BeginReview | AskReviewer | RunReviewersCall | RerunProbe
     | TakeOver | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed
 )  # fmt: skip

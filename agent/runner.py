@@ -29,9 +29,11 @@ from .keep_awake import keep_awake
 from .loop.checking import baseline_of, check, is_setup_due, recover_check, set_up
 from .loop.decide import decide, recover
 from .loop.endings import ended, log_ending, succeed
+from .loop.risks import signs_for_the_reviewer
 from .loop.syncing import Syncer, take_over
 from .notify import notify
-from .review.judge import judge
+from .review.evaluator import judge
+from .review.probes import run_probe
 from .runtime import Runtime
 from .sandbox.soundness import check_judges_the_tree
 from .workers.tools.dispatch import recover_call, run_call
@@ -86,7 +88,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             runtime.worker.close()  # it has the old dependencies mounted, and gets the new ones when it starts again
             set_up(workspace, runtime.sandbox)
         case act.RunCheck():
-            check(workspace, runtime.sandbox, action.evidence)
+            check(workspace, runtime.sandbox, action.evidence, closing=action.closing)
         case act.TakeBaseline():
             warnings = runtime.worker.start_warnings(runtime.worker_context)
             baseline = baseline_of(workspace, runtime.sandbox)
@@ -100,6 +102,14 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             run_call(workspace, runtime.sandbox, action.call, approved=action.approved)
         case act.Judge():
             judge(action.question, workspace, runtime.meter, runtime.clients)
+        case act.BeginReview():
+            runtime.reviewer.begin(runtime.worker_context, signs_for_the_reviewer(workspace))
+        case act.AskReviewer():
+            runtime.reviewer.ask(runtime.worker_context)
+        case act.RunReviewersCall():
+            runtime.reviewer.run_call(runtime.worker_context, action.call)
+        case act.RerunProbe():
+            journal.append(run_probe(workspace, runtime.sandbox, action.probe))
         case act.TakeOver():
             take_over(workspace)
         case act.RecoverCall():

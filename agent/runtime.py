@@ -12,6 +12,7 @@ from .files.workspace import Workspace
 from .interrupts import Interrupts
 from .models.clients import Clients
 from .models.metering.meter import Meter
+from .review.reviewer import Reviewer
 from .sandbox.network.hosts import Hosts, registries_for
 from .sandbox.sandbox import Sandbox
 from .workers.base import Worker, WorkerContext
@@ -26,6 +27,7 @@ class Runtime:
         self.interrupts = Interrupts()
         self.workspace = Workspace(journal)
         self.clients = Clients(self.state, self.interrupts)
+        self.reviewer = Reviewer()
         self._worker_named = cache(make_worker)
         self._sandbox: Sandbox | None = None
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from .goal.contract import Goal
 from .prices import Price
+from .probes import Probe, ProbeKind, ProbeRun, Review, kind_of
 from .records import (
     NATURAL_STOPS,
     Call,
@@ -27,6 +28,7 @@ from .records import (
     Json,
     Layout,
     Misfit,
+    NewTests,
     NoteKind,
     Purpose,
     Record,
@@ -61,6 +63,7 @@ class RunStarted(Record, frozen=True):
     after: str | None = None  # the run whose result it starts from
     earlier: EarlierAttempt | None = None  # the run that this one retries
     starting_point: StartingPoint | None = None  # of a run on a branch
+    probes: tuple[Probe, ...] = ()  # another run's, which stand from the start
 
 
 class Launched(Record, frozen=True):
@@ -211,7 +214,7 @@ class Replied(Record, frozen=True):
 
 
 class Judged(Record, frozen=True):
-    """The evaluator answered one question: an evidence id, `@review` or `@escalate_at`."""
+    """A model answered one question: the evaluator an evidence id or `@escalate_at`, or the reviewer `@review`."""
 
     question: str
     met: bool
@@ -221,6 +224,7 @@ class Judged(Record, frozen=True):
     version: int
     cost: Cost
     moved: bool = False
+    review: Review | None = None  # set for the reviewer's verdict, whose cost is in its side calls
 
 
 class ModelFailed(Record, frozen=True):
@@ -290,10 +294,62 @@ class AgentExited(Record, frozen=True):
 
 
 class SideCallAnswered(Record, frozen=True):
-    """The model answered an agent's housekeeping request, such as one for a summary of its history. It is no step."""
+    """A model answered a request that is no step: the reviewer's (`@review`), or an outside agent's housekeeping."""
 
     purpose: str
     cost: Cost
+
+
+# The review
+
+
+class ReviewBegan(Record, frozen=True):
+    """The reviewer starts a conversation about these files."""
+
+    opening: ConversationOpened
+    tree: SnapshotId
+    version: int
+
+
+class ReviewerTold(Record, frozen=True):
+    """The runner's next words to the reviewer. If it `hurries`, the next reply has to be the verdict."""
+
+    text: str
+    hurries: bool = False
+
+
+class ReviewerReplied(Record, frozen=True):
+    """The reviewer answered. A `side_call_answered` before it has settled the cost."""
+
+    reply: Replied
+
+
+class ReviewerCalled(Record, frozen=True):
+    """A call of the reviewer's is about to run."""
+
+    call: Call
+
+
+class ReviewerAnswered(Record, frozen=True):
+    """A call's result as the reviewer reads it."""
+
+    call_id: str
+    tool: str
+    ok: bool
+    text: str
+
+
+class Probed(Record, frozen=True):
+    """A probe ran on the starting files, and on the result that `tree` names."""
+
+    probe: Probe
+    start: ProbeRun
+    result: ProbeRun
+    tree: SnapshotId
+
+    @property
+    def kind(self) -> ProbeKind | None:
+        return kind_of(self.start, self.result)
 
 
 # The tools and the files
@@ -467,6 +523,7 @@ class Checked(Record, frozen=True):
     test_changes: TestChanges = TestChanges()  # what a sign-off would say of this check
     timed_out: bool = False
     keeps_rewriting: bool = False  # it changes a source file each time that it runs
+    new_tests: NewTests | None = None  # counted when the run may end on this result
 
 
 class GuardLeftOut(Record, frozen=True):
@@ -627,6 +684,7 @@ Event = (
     RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Messaged | Replanned | OperatorEdited
     | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | RoomAwaited | CapReached
     | AgentStarted | AgentReleased | AgentFrozen | AgentExited | SideCallAnswered
+    | ReviewBegan | ReviewerTold | ReviewerReplied | ReviewerCalled | ReviewerAnswered | Probed
     | Copied | Syncing | Synced
     | BranchWritten | AuthorUnknown | Surveyed | ToolCalled | ToolReturned | Refused | Restoring | Restored
     | RegistriesResolved | HostRefused

@@ -14,7 +14,7 @@ from .prices import Usage
 from .text import shorten
 
 Json = dict[str, Any]
-Role = Literal["worker", "evaluator"]
+Role = Literal["worker", "evaluator", "reviewer"]
 SandboxKind = Literal["bubblewrap", "landlock", "seatbelt", "off"]
 Ending = Literal["success", "impossible", "budget", "needs_human", "stopped"]
 # Why a run calls for a person. The last two end it as impossible, and the others as needs_human.
@@ -22,20 +22,20 @@ Cause = Literal[
     "approval", "refusal", "stuck", "question", "replan", "escalate_at", "signoff", "provider", "environment",
     "impossible", "start",
 ]  # fmt: skip
-Stamp = Literal["REAL", "JUDGED", "CLAIMED", "HANDED OFF"]
+Stamp = Literal["REAL", "JUDGED", "CHECKED", "CLAIMED", "HANDED OFF"]
 CheckState = Literal["met", "missing", "error", "unchecked"]
 TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]
 Effect = Literal["verified", "already", "unchecked", "false_report", "failed", "unknown"]
 Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "bring_back", "trial", "put_back"]
 # What a baseline note or a residual risk is about. Logs of formats 1 and 2 hold only its text.
 NoteKind = Literal["evidence", "pattern", "sandbox", "reach", "agent_version"]
-RiskKind = Literal["code", "protection", "review", "check", "hidden_check", "run", "no_hidden_check"]
+RiskKind = Literal["code", "protection", "review", "check", "hidden_check", "run"]
 # Why a run is left out of a merge train. It `fails` with no other run, and `clashes` if it fails only beside them.
 Misfit = Literal["conflicts", "clashes", "fails", "waits", "empty", "blocked"]
 
 NATURAL_STOPS = ("end_turn", "stop_sequence")  # the stop reasons of a model that had said all it meant to
 
-# The evaluator's two questions that are not evidence.
+# The two questions to a model that are not evidence.
 REVIEW = "@review"
 ESCALATE_AT = "@escalate_at"
 
@@ -61,7 +61,7 @@ class Call(Record, frozen=True):
     @property
     def subject(self) -> str:
         """The argument that tells a person most, on one line."""
-        for name in ("command", "path", "pattern", "url", "summary", "message", "input"):
+        for name in ("claim", "command", "path", "pattern", "url", "summary", "message", "input"):
             if isinstance(self.args.get(name), str):
                 return shorten(self.args[name], 200)
         return shorten(" ".join(f"{name}={value}" for name, value in self.args.items()), 200)
@@ -131,6 +131,13 @@ class TestChanges(Record, frozen=True):
         return [(title, tests) for title, tests in titled.items() if tests]
 
 
+class NewTests(Record, frozen=True):
+    """How many test cases the worker has added that pass, and how many of those fail on the starting code."""
+
+    added: int
+    failing_on_start: int
+
+
 class Signoff(Record, frozen=True):
     """What a person is asked to sign."""
 
@@ -139,6 +146,7 @@ class Signoff(Record, frozen=True):
     tests: TestChanges = TestChanges()
     rest: Patch = Patch()
     results: tuple[str, ...] = ()  # a line for each piece of evidence
+    objections: tuple[str, ...] = ()  # the ids of the probes that a signature would overrule
 
 
 class Wanted(Record, frozen=True):

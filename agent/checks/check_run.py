@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.goal.contract import Evidence
-from ...store.records import CheckState, Json, TestChanges
+from ...store.records import CheckState, Json, NewTests, TestChanges
 from ...store.text import clip, shorten, without_escapes
 from ..ecosystems.runners.ids import Tests
 from ..ecosystems.table import ECOSYSTEMS, any_of
@@ -43,6 +43,7 @@ class Reference:
     approved: Sequence[Change] = ()  # changes to protected files that a person approved
     edited: frozenset[str] = frozenset()  # the paths that the operator has changed
     has_result: frozenset[str] = frozenset()  # the checks that have run before
+    counts_new_tests: bool = False  # even where the check asks for none
 
 
 @dataclass
@@ -57,6 +58,7 @@ class CheckResult:
     caveat: str = ""
     unusable: str | None = None  # why this check could never be met, which at the baseline is a start error
     test_changes: TestChanges = field(default_factory=TestChanges)
+    new_tests: NewTests | None = None
     timed_out: bool = False
     keeps_rewriting: bool = False
     baseline: ev.TestsBaselined | None = None  # if it took one
@@ -78,6 +80,7 @@ class CheckResult:
             flaky=self.flaky,
             caveat=self.caveat,
             test_changes=self.test_changes,
+            new_tests=self.new_tests,
             timed_out=self.timed_out,
             keeps_rewriting=self.keeps_rewriting,
         )

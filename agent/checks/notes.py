@@ -55,11 +55,9 @@ class Baseline:
         if any(result.keeps_rewriting for result in self.results.values()):
             yield "A check that keeps rewriting a file cannot be met. If that is output, delete it and start again."
         checks_hold = all(self.results[item.id].state == "met" for item in goal.required if item.is_code)
-        if checks_hold and any(item.judge for item in goal.required) and not goal.needs_signoff and not is_cycle:
-            yield (
-                "Only the evaluator has anything left to decide, so this run can end no better than JUDGED. "
-                "`new = 1` on tests evidence would ask for a test that fails today."
-            )
+        is_judged = any(item.judge for item in goal.required) and not goal.needs_signoff
+        if checks_hold and is_judged and not is_cycle and not (goal.review and "shell" in goal.allow.tools):
+            yield "The checks pass already and no review can run the code, so this run can end no better than JUDGED."
 
     def _about_each_check(self) -> Iterator[str]:
         """Warns of each check that proves less than it seems to."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ...store import events as ev
 from ...store.goal.contract import Evidence
-from ...store.records import REVIEW, Stamp
+from ...store.probes import StandingProbe
+from ...store.records import REVIEW
 from ...store.state.checks import Finding
 from ...store.state.run import RunState
 from .suites.compare import BROKEN, excuses, without
@@ -12,11 +13,12 @@ from .suites.compare import BROKEN, excuses, without
 SLOW_SECONDS = 5
 MOST_RERUNS = 3  # of a check in one step, because files changed while it ran
 CHECKING_SHARE = 0.2
+MOST_OBJECTING_REVIEWS = 3  # before a person has the last word
 ALREADY_MET = "already met; nothing done"
 
 
 def current(state: RunState, key: str) -> Finding | None:
-    """The latest result, unless the files, the world outside or (for the evaluator) the claim have changed since."""
+    """The latest result, unless the files, the world outside or (for a model's) the claim have changed since."""
     finding = state.checks.findings.get(key)
     if finding is None or finding.event.tree != state.tree or finding.seq < state.checks.stale_before:
         return None
@@ -34,9 +36,26 @@ def checks_hold(state: RunState, *, guards: bool = True) -> bool:
 
 
 def is_met(state: RunState, *, guards: bool = True) -> bool:
-    """Whether all the required evidence is met, except for a sign-off."""
-    questions = [item.id for item in state.goal.required if item.judge]
+    """Whether all the required evidence is met, except for a sign-off and what the review answers."""
+    questions = [item.id for item in state.goal.for_the_evaluator if item in state.goal.required]
     return checks_hold(state, guards=guards) and all(holds(state, question) for question in questions)
+
+
+def did_nothing(state: RunState) -> bool:
+    """Whether the objective is evidence, and the worker has neither changed a file nor called a declared tool."""
+    is_evidence = any(item in state.goal.required for item in state.goal.objective_evidence)
+    return is_evidence and state.tree in (state.start, state.files.untouched) and not state.worker.attempted
+
+
+def objections(state: RunState) -> list[StandingProbe]:
+    """Those that a review of the present files has left standing."""
+    return state.reviews.standing.objections if current(state, REVIEW) else []
+
+
+def is_overruled(state: RunState) -> bool:
+    """Whether a person has signed the present files off over the review's objections."""
+    standing = {probe.id for probe in objections(state)}
+    return bool(standing) and state.operator.signed == state.tree and standing <= state.operator.overruled
 
 
 def unmet(state: RunState) -> list[str]:
@@ -73,47 +92,44 @@ def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Eviden
 
 
 def due_questions(state: RunState, *, closing: bool) -> list[str]:
-    """What to ask the evaluator now. It is asked only while the checks are met, so it can veto and never overrule.
+    """What to ask a model now. It is asked only while the checks are met, so it can veto and never overrule.
 
     Optional evidence comes last, so that it cannot use up the money that was kept back for the rest.
     """
     goal = state.goal
-    questions = [item.id for item in goal.required if item.judge]
+    if did_nothing(state) or not checks_hold(state, guards=closing):
+        return []
+    questions = [item.id for item in goal.for_the_evaluator if item in goal.required]
     if closing:
         questions += [REVIEW] if goal.review and is_met(state) else []
-        questions += [item.id for item in goal.success_evidence if item.judge and item not in goal.required]
-    if not checks_hold(state, guards=closing):
-        return []
+        questions += [item.id for item in goal.for_the_evaluator if item not in goal.required]
     return [question for question in questions if current(state, question) is None]
 
 
-def success(state: RunState, closing: bool) -> str | None:
+def success(state: RunState, closing: bool, cap: str | None) -> str | None:
     """Why the run has succeeded, if nothing except a sign-off is left."""
     if not state.spent.steps:
         only_code = all(item.is_code for item in state.goal.required) or state.cycle is not None
         return ALREADY_MET if only_code and checks_hold(state) else None
-    if closing and is_met(state) and (holds(state, REVIEW) or not state.goal.review):
-        return "The checks passed." if any(item.is_code for item in state.goal.required) else "The evaluator said yes."
+    if not closing or not checks_hold(state):
+        return None
+    if did_nothing(state):
+        was_cut_off = cap and not state.claim_open and state.operator.signed != state.tree
+        return None if was_cut_off else "No file was changed, and you signed that off."
+    if not is_met(state):
+        return None
+    if holds(state, REVIEW) or not state.goal.review:
+        return "The checks passed." if any(item.is_code for item in state.goal.required) else "A second model said yes."
+    if is_overruled(state) or (objections(state) and _has_no_round_left(state, cap)):
+        return "You signed the work off over the review's objections."
     return None
+
+
+def _has_no_round_left(state: RunState, cap: str | None) -> bool:
+    return state.reviews.objecting >= MOST_OBJECTING_REVIEWS or cap in ("usd", "tokens")
 
 
 def must_pass(state: RunState, item: Evidence) -> list[str]:
     """The tests that failed at the baseline and have to pass. Unlike a check's first result, they outlast a replan."""
     baseline = without(state.checks.baselines.get(item.tests or "", {}), excuses(item.may_fail).search)
     return [test for test, outcome in baseline.items() if outcome in BROKEN]
-
-
-def success_stamp(state: RunState) -> Stamp:
-    required = [item for item in state.goal.required if not item.guard]
-    turned = any(item.is_code and _failed_at_first(state, item) for item in required)
-    by_code_alone = all(item.is_code for item in required) or not state.spent.steps
-    by_a_person = state.goal.needs_signoff and state.operator.signed == state.tree  # signing only for tests is not that
-    return "REAL" if turned or by_code_alone or by_a_person else "JUDGED"
-
-
-def _failed_at_first(state: RunState, item: Evidence) -> bool:
-    """Whether the starting files are known not to meet a check. One timeout does not show it: a cold build is slow."""
-    status = state.evidence[item.id]
-    if must_pass(state, item) or item.tests in state.checks.hanging:
-        return True
-    return bool(item.new) if status.first_timed_out else status.first != "met"

@@ -14,7 +14,7 @@ from pathlib import Path
 from ...store.errors import UserError
 from .disk import is_folder, is_reachable, make_folder, remove_path, remove_tree, write_atomically
 from .own_git import GitFiles, write_git_files
-from .path_classes import BUILD_OUTPUT, UNTRUSTED_CACHES, folders_of, with_folders
+from .path_classes import BUILD_OUTPUT, UNTRUSTED_CACHES, folders_of, is_within, with_folders
 from .project import Project
 from .relocation import Relocation
 from .snapshots import Change
@@ -207,8 +207,11 @@ class CheckTree(Tree):
         super().sync(snapshot)
         self._add_what_no_snapshot_holds()
         for path in self.latest.left_out:
-            if path.rpartition("/")[2] in UNTRUSTED_CACHES:
+            if not self._may_stay(path):
                 self._remove(path)
+
+    def _may_stay(self, left_out: str) -> bool:
+        return left_out.rpartition("/")[2] not in UNTRUSTED_CACHES
 
     def _scope(self, expected: str) -> Scope:
         left_out = frozenset({*self.project.layout.left_out, *self.outputs, *self._spared})
@@ -219,3 +222,16 @@ class CheckTree(Tree):
         if outputs != self.outputs:
             self.outputs = outputs
             write_atomically(self._outputs_file, [json.dumps(sorted(outputs)).encode()], None)
+
+
+class ProbeTree(CheckTree):
+    """Keeps no cache or build either, so that nothing which one command wrote is there for the next."""
+
+    def sync(self, snapshot: str) -> None:
+        super().sync(snapshot)
+        self._add_what_no_snapshot_holds()
+
+    def _may_stay(self, left_out: str) -> bool:
+        layout = self.project.layout
+        shown_by_the_sandbox = (".git", *layout.dependencies, *layout.large_ignored, *layout.secrets)
+        return is_within(left_out, shown_by_the_sandbox)

@@ -74,6 +74,16 @@ class Workspace:
             trees.append(self.with_changes(trees[-1], [diff]))
         return trees[-1]
 
+    @property
+    def delivered_start(self) -> str:
+        """The files that a result is compared with: those of the start, as the baseline's formatters left them."""
+        return self.project.as_delivered(self.with_changes(self.state.start, self.state.files.formatted))
+
+    @property
+    def delivered(self) -> TreeDiff:
+        """The run's change as the user will get it."""
+        return TreeDiff(self.delivered_start, self.project.as_delivered(self.state.tree))
+
     def changes(self, diff: TreeDiff) -> list[Change]:
         return self.snapshots.changes(diff.before, diff.after)
 

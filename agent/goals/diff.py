@@ -92,6 +92,7 @@ def _of_switches(old: Goal, new: Goal) -> Iterator[str]:
         "a sign-off is no longer needed": old.needs_signoff and not new.needs_signoff,
         "confidence floor lowered": new.confidence_floor < old.confidence_floor,
         "another model is the evaluator": new.models.evaluator != old.models.evaluator,
+        "another model is the reviewer": new.models.reviewing != old.models.reviewing,
     }
     return (what for what, happened in switches.items() if happened)
 

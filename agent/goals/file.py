@@ -81,6 +81,7 @@ def with_ids(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
 
 def dump_goal(goal: Goal) -> str:
     """The goal for a person to read or edit: its budget in full, and other defaults left out."""
+    goal = replace(goal, models=replace(goal.models, reviewer=goal.models.reviewing))
     defaults = _plain(Goal(objective="", success_evidence=()))
     document = _without(_plain(goal), defaults)
     # These have other defaults on a branch, or with an outside agent.
@@ -126,6 +127,7 @@ def _trimmed(goal: Goal) -> Goal:
         goal.models,
         worker=goal.models.worker.strip(),
         evaluator=goal.models.evaluator.strip(),
+        reviewer=goal.models.reviewer and goal.models.reviewer.strip(),
         step_up=(goal.models.step_up or "").strip() or None,
     )
     domains = tuple(domain.strip().lower() for domain in goal.allow.domains)

@@ -43,7 +43,7 @@ def set_up(workspace: Workspace, sandbox: Sandbox) -> None:
         workspace.journal.append(ran)
 
 
-def check(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> None:
+def check(workspace: Workspace, sandbox: Sandbox, item: Evidence, *, closing: bool) -> None:
     """Runs one check. Without a `Checked` among the events that it logs, the check is still due."""
     state = workspace.state
     journal = workspace.journal
@@ -51,7 +51,7 @@ def check(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> None:
     is_first = state.evidence[item.id].first == "unchecked"
     journal.append_if_current(ev.CheckBegan(item.id))
     try:
-        result = _result(workspace, sandbox, item)
+        result = _result(workspace, sandbox, item, closing)
     except Stopped:
         journal.append(ev.CheckInterrupted(item.id))
         return
@@ -83,21 +83,21 @@ def baseline_of(workspace: Workspace, sandbox: Sandbox) -> Baseline:
     return Baseline(sandbox, sandbox.check_tree, state.tree, workspace.policy, checks.results, checks.baselines)
 
 
-def _result(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> CheckResult:
+def _result(workspace: Workspace, sandbox: Sandbox, item: Evidence, closing: bool) -> CheckResult:
     state = workspace.state
     if state.goal.setup and state.setup.latest and state.setup.latest.failure:
         return failed_setup(state.setup.latest)
     snapshot = workspace.project.as_delivered(state.tree)
-    return run_checks([item], sandbox.check_tree, snapshot, sandbox, _reference(workspace, item))[0]
+    return run_checks([item], sandbox.check_tree, snapshot, sandbox, _reference(workspace, item, closing))[0]
 
 
-def _reference(workspace: Workspace, item: Evidence) -> Reference:
+def _reference(workspace: Workspace, item: Evidence, closing: bool) -> Reference:
     state = workspace.state
     as_delivered = workspace.project.as_delivered
     return Reference(
         workspace.policy,
         state.worker.trail,
-        start=as_delivered(workspace.with_changes(state.start, state.files.formatted)),
+        start=workspace.delivered_start,
         original=as_delivered(workspace.original),
         is_baseline=not state.baselined,
         baselines=state.checks.baselines,
@@ -106,6 +106,7 @@ def _reference(workspace: Workspace, item: Evidence) -> Reference:
         approved=approved_changes(workspace),
         edited=frozenset(change.path for edit in state.files.operator_edits for change in workspace.changes(edit)),
         has_result=frozenset(name for name, status in state.evidence.items() if status.first != "unchecked"),
+        counts_new_tests=closing,
     )
 
 

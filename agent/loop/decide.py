@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from ...store import events as ev
-from ...store.records import ESCALATE_AT, Cost, TreeDiff
+from ...store.records import ESCALATE_AT, REVIEW, Cost, TreeDiff
 from ...store.state.run import RunState
 from ...store.state.step import Step
 from .. import actions as act
 from ..actions import Action, Append
 from ..checks import status
 from ..models.metering.budget import cap_message, reached_cap
+from ..review.rules import next_review_action
 from ..workers.kinds import rules_for
 from ..workers.rules import why_calls_cannot_run
 from . import monitor, wrap_up
@@ -87,7 +88,7 @@ def _conclude(state: RunState, cap: str | None) -> Action | None:
     closing = state.claim_open or cap is not None or wrapping_up or state.operator.signed == state.tree
     if action := _gather_evidence(state, closing, cap):
         return action
-    success = status.success(state, closing) if wrap_up.may_succeed(state) else None
+    success = status.success(state, closing, cap) if wrap_up.may_succeed(state) else None
     if state.step and (action := _monitor(state, state.step, ending_anyway=bool(success or cap))):
         return action
     if success:
@@ -106,17 +107,17 @@ def _conclude(state: RunState, cap: str | None) -> Action | None:
 def _gather_evidence(state: RunState, closing: bool, cap: str | None) -> Action | None:
     """The next check or question. `closing` means that the run may end on the results.
 
-    Slow checks and the evaluator are kept for when it may end, and for the step at which the checks turn met.
+    Slow checks and models are kept for when it may end, and for the step at which the checks turn met.
     """
     is_stuck = wrap_up.is_stuck_with_review(state)
     if checks := status.due_checks(state, thorough=closing or is_stuck or state.turned_met, closing=closing):
-        return act.RunCheck(checks[0])
+        return act.RunCheck(checks[0], closing)
     if not state.spent.steps or (state.operator.escalation and not is_stuck):
         return None
     if not cap and wrap_up.is_newly_met(state):
         return Append(ev.GoalMet(state.tree))
     is_final = closing and wrap_up.may_succeed(state)
-    if (is_final or (state.turned_met and not cap)) and "evaluator" not in state.worker.unaffordable:
+    if (is_final or (state.turned_met and not cap)) and state.worker.unaffordable.keys() <= {"worker"}:
         return next((_judge(state, question) for question in status.due_questions(state, closing=is_final)), None)
     return None
 
@@ -134,7 +135,9 @@ def _monitor(state: RunState, step: Step, *, ending_anyway: bool) -> Action | No
 
 
 def _judge(state: RunState, question: str) -> Action:
-    return act.Judge(question) if state.worker.retry_in is None else act.BackOff(state.worker.retry_in)
+    if state.worker.retry_in is not None:
+        return act.BackOff(state.worker.retry_in)
+    return next_review_action(state) if question == REVIEW else act.Judge(question)
 
 
 def _end_for(escalation: ev.Escalated) -> Action:

@@ -15,7 +15,7 @@ from ...store.records import Ending, Request, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import some
 from ..checks.setup import install_advice
-from ..checks.status import success_stamp
+from ..checks.stamps import success_stamp, workers_own
 from ..files.branches.result import branches_for
 from ..files.folder import Folder
 from ..files.workspace import Workspace
@@ -40,7 +40,7 @@ def succeed(workspace: Workspace, sandbox: Sandbox, message: str) -> None:
     if request:
         ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request)
     else:
-        ending = ev.Ended("success", success_stamp(state), message)
+        ending = ev.Ended("success", success_stamp(state, workers_own(workspace)), message)
     log_ending(workspace, ending.with_risks(residual_risks(workspace)))
     if state.ending and state.ending.status == "success":
         with suppress(OSError):  # `forget` deletes what is left

@@ -36,7 +36,8 @@ def judge_step(state: RunState, step: Step, *, ending_anyway: bool) -> list[ev.E
         return [given("escalate", why=shorten(state.operator.escalation.message, 300))]
     if ending_anyway:
         if unmet(state):
-            return [given("escalate", why=f"the `{reached_cap(state)}` cap is reached")]
+            cap = reached_cap(state)
+            return [given("escalate", why=f"the `{cap}` cap is reached" if cap else "the review still objects")]
     elif escalation := _escalation(state, step):
         return [given("escalate", why=shorten(escalation.message, 300)), escalation]
     elif doubt := _doubt(state):

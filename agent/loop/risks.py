@@ -1,4 +1,4 @@
-"""Residual risk: what a reviewer should look at, though the checks passed."""
+"""Residual risk: what is particular to this run and worth a look, though the checks passed."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from ...store import events as ev
 from ...store.records import ESCALATE_AT, REVIEW, RiskKind, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import count, shorten, some
+from ..checks.status import did_nothing
 from ..checks.suites.compare import file_of
 from ..files.path_classes import TEST_FILES
 from ..files.snapshots import Change
 from ..files.unsigned import unsigned_changes
 from ..files.workspace import Workspace
-from ..review.input import diff_excerpt
+from ..review.material import diff_excerpt
 
 MOST_FILES_READ = 500
 _NOT_CODE = (".md", ".rst", ".lock", "-lock.json", "-lock.yaml")
@@ -48,7 +49,7 @@ def residual_risks(workspace: Workspace) -> dict[RiskKind, list[str]]:
     risks: dict[RiskKind, list[str]] = {
         "code": list(_about_code(workspace, state, changes)),
         "protection": list(_about_protection(workspace, state, changes)),
-        "review": list(_about_the_evaluator(workspace)),
+        "review": [*_about_probes(state), *_about_the_models(workspace)],
         "check": _caveats(state, state.evidence.keys() - hidden),
         "hidden_check": _caveats(state, hidden),
         "run": list(_about_the_run(state)),
@@ -56,11 +57,13 @@ def residual_risks(workspace: Workspace) -> dict[RiskKind, list[str]]:
     if state.checks.flaky:
         flaky = f"Flaky tests failed and then passed on the same files: {some(sorted(state.checks.flaky))}."
         risks["hidden_check" if hidden else "check"].append(flaky)  # any of them may be a hidden check's
-    if not any(item.hidden for item in state.goal.required):
-        risks["no_hidden_check"] = [
-            "There was no hidden check: the worker could see everything that it was measured by."
-        ]
     return risks
+
+
+def signs_for_the_reviewer(workspace: Workspace) -> list[str]:
+    """The risks that are about the change itself, and say nothing of a hidden check."""
+    risks = residual_risks(workspace)
+    return [*risks.get("code", ()), *risks.get("protection", ()), *risks.get("check", ())]
 
 
 def _caveats(state: RunState, checks: set[str]) -> list[str]:
@@ -124,28 +127,38 @@ def _about_protection(workspace: Workspace, state: RunState, changes: list[Chang
     return _sentences(places)
 
 
-def _about_the_evaluator(workspace: Workspace) -> Iterator[str]:
+def _about_probes(state: RunState) -> Iterator[str]:
+    review = state.reviews.standing
+    for probe in review.probes:
+        if probe.late:
+            yield f"A later review found that this fails, as it did at the start: {probe.claim}"
+    for claim in review.withdrawn:
+        yield f"The reviewer withdrew an objection that still failed: {claim}"
+
+
+def _about_the_models(workspace: Workspace) -> Iterator[str]:
     state = workspace.state
     answers = list(workspace.journal.log.events(state.id, ev.Judged))
-    refused = {answer.question for answer in answers if answer.tree == state.tree and not answer.met}
+    vetoes = [answer for answer in answers if not answer.met and not (answer.review and answer.review.objections)]
+    refused = {answer.question for answer in vetoes if answer.tree == state.tree}
     refused.discard(ESCALATE_AT)
     now_met = [key for key, finding in state.checks.findings.items() if finding.met and key in refused]
     if now_met:
         names = ["the review" if key == REVIEW else key for key in now_met]
-        yield f"The evaluator said no, and later yes, to these same files: {some(names)}."
+        yield f"A model said no, and later yes, to these same files: {some(names)}."
     if not state.goal.review:
         yield "The review of the diff was turned off."
-    if answers and (cut := diff_excerpt(workspace, state).cut):
-        yield f"The diff was too long for the evaluator, which did not see all of {some(cut)}."
+    if answers and (cut := diff_excerpt(workspace).cut):
+        yield f"The diff was too long to show a model whole, and was cut in {some(cut)}."
 
 
 def _about_the_run(state: RunState) -> Iterator[str]:
     unmet = [key for key, finding in state.checks.findings.items() if key in state.evidence and not finding.met]
     if unmet:
         yield f"Evidence outside the done condition is not met: {some(unmet)}."
-    if state.checks.results and state.tree == state.start and not state.worker.attempted:
+    if state.checks.results and state.tree == state.start and not state.worker.attempted and not did_nothing(state):
         yield "No file changed, so any check that turned met did so by itself."
-    refuted = state.checks.refuted_claims
+    refuted = state.checks.refuted_claims - state.reviews.objected
     if refuted > 1:
         yield f"The pass followed {count(refuted, 'refuted claim')}, so it may be fitted to the checks."
     if state.weakened:

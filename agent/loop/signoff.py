@@ -7,15 +7,16 @@ from collections.abc import Iterable, Iterator
 from ...store.goal.contract import Evidence
 from ...store.records import Patch, Request, Signoff, TestChanges, TreeDiff
 from ...store.state.run import RunState
-from ...store.text import count, some
+from ...store.text import clip, count, shorten, some
+from ..checks import status
 from ..checks.suites.compare import file_of, function_of
 from ..files.path_classes import LOCK_FILES
 from ..files.settlement import request_id
 from ..files.snapshots import Change
 from ..files.unsigned import Unsigned, unsigned_changes
 from ..files.workspace import Workspace
-from ..review.input import cut_to, fair_share, file_diffs
-from ..workers.prompts.goal_text import bullets, result_text
+from ..review.material import cut_to, fair_share, file_diffs
+from ..workers.prompts.goal_text import bullets, last_words, paragraphs, probe_text, result_text
 
 DIFF_BYTES = 100_000  # for the protected files, and again for the rest
 LEAST_OF_A_FILE = 500
@@ -30,21 +31,44 @@ def signoff_request(workspace: Workspace) -> Request | None:
     tests = _test_changes(state)
     is_asked_by_goal = state.goal.needs_signoff and state.spent.steps > 0
     is_signed = state.operator.signed == state.tree and state.operator.signed_tests >= {*tests.gone, *tests.skipped}
-    if is_signed or not (is_asked_by_goal or unsigned.by_worker or tests.need_signoff):
+    objections = status.objections(state)
+    if objections and not status.is_overruled(state):
+        is_signed = False
+    is_empty = _is_empty(workspace)
+    if is_signed or not (is_asked_by_goal or unsigned.by_worker or tests.need_signoff or objections or is_empty):
         return None
     protected = _protected(workspace, unsigned, tests)
     shown = {change.path for change in protected}
     rest = [change for change in workspace.snapshots.changes(state.start, state.tree) if change.path not in shown]
     findings = [finding for key, finding in state.checks.findings.items() if key in state.evidence]
     signoff = Signoff(
-        questions=tuple(_questions(state, unsigned, tests)),
+        questions=(*_about_the_work(state, is_empty=is_empty), *_questions(state, unsigned, tests)),
         protected=_patch(workspace, protected),
         tests=tests,
         rest=_patch(workspace, rest),
         results=tuple(result_text(state, finding.event) for finding in findings),
+        objections=tuple(probe.id for probe in objections),
     )
-    summary = _summary(state, protected, tests)
-    return Request(request_id(), "signoff", summary, _as_text(signoff, state.id), tree=state.tree, signoff=signoff)
+    summary = _summary(state, protected, tests, is_empty=is_empty)
+    return Request(request_id(), "signoff", summary, _as_text(signoff, state), tree=state.tree, signoff=signoff)
+
+
+def _is_empty(workspace: Workspace) -> bool:
+    """Whether the objective is evidence, and the user would get nothing. Ignored files may be all that changed."""
+    state = workspace.state
+    if not state.spent.steps or not state.goal.objective_evidence or state.worker.attempted:
+        return False
+    return status.did_nothing(state) or not workspace.changes(workspace.delivered)
+
+
+def _about_the_work(state: RunState, *, is_empty: bool) -> Iterator[str]:
+    if objections := status.objections(state):
+        claims = bullets(probe.claim for probe in objections)
+        yield f"The reviewer says that these should hold, and they fail. Is the work right all the same?\n{claims}"
+    if is_empty:
+        yield f"The worker changed nothing. Is that right? It says: {clip(last_words(state), 3_000) or 'nothing.'}"
+    elif state.goal.needs_signoff and not any(item.human for item in state.goal.required):
+        yield "Is the work right? Only a model has vouched for it."
 
 
 def _test_changes(state: RunState) -> TestChanges:
@@ -85,8 +109,6 @@ def _protected(workspace: Workspace, unsigned: Unsigned, tests: TestChanges) -> 
 
 def _questions(state: RunState, unsigned: Unsigned, tests: TestChanges) -> Iterator[str]:
     yield from (item.human for item in state.goal.required if item.human)
-    if state.goal.needs_signoff and not any(item.human for item in state.goal.required):
-        yield "Is the work right? Only the evaluator has vouched for it."
     edited = [change.path for change in unsigned.by_operator]
     if tests.need_signoff and edited:
         yield (
@@ -97,15 +119,20 @@ def _questions(state: RunState, unsigned: Unsigned, tests: TestChanges) -> Itera
         yield "Does the objective need these changes to what the work is measured by?"
 
 
-def _summary(state: RunState, protected: list[Change], tests: TestChanges) -> str:
+def _summary(state: RunState, protected: list[Change], tests: TestChanges, *, is_empty: bool) -> str:
     """The request in one line. It names no test, since the worker may read it and a check may be hidden."""
-    parts = [item.human for item in state.goal.required if item.human]
+    parts: list[str] = []
+    if objections := status.objections(state):
+        parts.append(f"the review objects that this fails: {some([f'“{probe.claim}”' for probe in objections], 2)}")
+    if is_empty:
+        parts.append(f"no change, and the worker says “{shorten(last_words(state), 300)}”")
+    parts += [item.human for item in state.goal.required if item.human]
     if protected:
         parts.append(f"changes to {some([change.path for change in protected], 3)}")
     tallies = {"gone": tests.gone, "skipped": tests.skipped, "failing as first written": tests.outdated}
     parts += [f"{count(len(names), 'test')} {what}" for what, names in tallies.items() if names]
     if not parts:
-        return "Sign off the work: only the evaluator has vouched for it"
+        return "Sign off the work: only a model has vouched for it"
     return f"Sign off: {'; '.join(parts)}"
 
 
@@ -126,13 +153,15 @@ def _patch(workspace: Workspace, changes: list[Change]) -> Patch:
     return Patch(snapshots.describe(others + locks, MOST_FILES), diff.decode(errors="replace"), is_cut)
 
 
-def _as_text(signoff: Signoff, run: str) -> str:
-    sections = {title: _test_list(tests) for title, tests in signoff.tests.groups}
+def _as_text(signoff: Signoff, state: RunState) -> str:
+    run = state.id
+    sections = {"The objections": paragraphs(probe_text(state.reviews.results[name]) for name in signoff.objections)}
+    sections |= {title: _test_list(tests) for title, tests in signoff.tests.groups}
     sections["Changes to tests, manifests and configuration"] = _diff_text(signoff.protected, run)
     sections["The evidence"] = bullets(signoff.results)
     sections["The other changes" if signoff.protected.files else "The changes"] = _diff_text(signoff.rest, run)
-    paragraphs = [f"{title}:\n{text}" for title, text in sections.items() if text]
-    return "\n\n".join([*signoff.questions, *paragraphs])
+    titled = [f"{title}:\n{text}" for title, text in sections.items() if text]
+    return paragraphs([*signoff.questions, *titled])
 
 
 def _test_list(tests: tuple[str, ...]) -> str:

@@ -21,7 +21,7 @@ def is_due(state: RunState, cap: str | None) -> bool:
         return True
     if state.met.latest is None or state.claim_open or not may_succeed(state):
         return False
-    is_idle = state.spent.steps >= state.met.step + IDLE_STEPS
+    is_idle = state.spent.steps >= state.met.step + IDLE_STEPS and not state.met.was_refused_unclaimed
     return cap is not None or (state.goal.review and is_idle) or is_stuck_with_review(state)
 
 
@@ -40,7 +40,7 @@ def is_stuck_with_review(state: RunState) -> bool:
 def is_newly_met(state: RunState) -> bool:
     """Whether to remember the present files as meeting the evidence.
 
-    For the first such state, `judge` evidence must hold too. For later ones the checks are enough until the review.
+    For the first such state, what the evaluator judges must hold too. For later ones the checks are enough.
     """
     met = state.met
     if state.claim_open or state.files.gone_back or state.tree in met.refused:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.goal.models import provider_of, providers_of_worker, with_keys
+from ...store.goal.models import providers_of_judges, providers_of_worker, with_keys
 from ...store.providers import ANTHROPIC, Provider, read_key
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
@@ -19,7 +19,7 @@ def require_access(goal: Goal) -> None:
     _check_proxies()
     _check_certificates()
     for_worker = with_keys(providers_of_worker(goal))
-    for provider in dict.fromkeys([*for_worker, provider_of(goal.models.evaluator, goal)]):
+    for provider in dict.fromkeys([*for_worker, *providers_of_judges(goal)]):
         _check_address(provider)
         _check_key(provider)
 

@@ -22,7 +22,7 @@ class Prompt:
     max_tokens: int
     tools: Sequence[Json] = ()
     effort: str | None = None  # None leaves it to the model
-    question: str | None = None  # set for the evaluator
+    question: str | None = None  # set for the evaluator and the reviewer
     answer_schema: Json | None = None
 
 

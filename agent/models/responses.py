@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import cast
 
@@ -34,14 +34,38 @@ class ResponsesClient:
 
 
 def request_body(prompt: Prompt) -> Json:
-    """The body for a prompt of plain text and no tools, as the evaluator's is."""
-    body: Json = {"model": prompt.model, "instructions": prompt.system, "input": prompt.messages}
+    items = [item for message in prompt.messages for item in _items(message)]
+    body: Json = {"model": prompt.model, "instructions": prompt.system, "input": items}
     body |= {"max_output_tokens": prompt.max_tokens, "service_tier": "default", "store": False, "stream": True}
+    if prompt.tools:
+        body["tools"] = [_function(tool) for tool in prompt.tools]
     if prompt.effort:
         body["reasoning"] = {"effort": prompt.effort}
     if schema := prompt.answer_schema:
         body["text"] = {"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": True}}
     return body
+
+
+def _function(tool: Json) -> Json:
+    """It is not `strict`, which allows neither an optional argument nor a map."""
+    named = {"type": "function", "name": tool["name"], "description": tool["description"]}
+    return named | {"parameters": tool["input_schema"], "strict": False}
+
+
+def _items(message: Json) -> Iterator[Json]:
+    """A message of the Messages API as items. Its thinking is only a summary, so that is left out."""
+    if isinstance(message["content"], str):
+        yield message
+        return
+    for block in message["content"]:
+        match block["type"]:
+            case "text":
+                yield {"role": message["role"], "content": block["text"]}
+            case "tool_use":
+                arguments = json.dumps(block["input"], ensure_ascii=False)
+                yield {"type": "function_call", "call_id": block["id"], "name": block["name"], "arguments": arguments}
+            case "tool_result":
+                yield {"type": "function_call_output", "call_id": block["tool_use_id"], "output": block["content"]}
 
 
 def read_reply(events: Iterable[Json]) -> Reply:

@@ -1,1 +1,1 @@
-"""The second model, which judges the work."""
+"""The other models: the reviewer with its probes, and the evaluator."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from ..ecosystems.user import User
 from ..files.disk import remove_tree
 from ..files.path_classes import is_within
 from ..files.project import Project
-from ..files.tree import CheckTree, Tree
+from ..files.tree import CheckTree, ProbeTree, Tree
 from ..interrupts import Interrupts
 from .confined import Confined
 from .dependencies import Dependencies
@@ -83,6 +84,17 @@ class Sandbox:
             self.hosts = hosts or Hosts(goal, registries_for(goal, self.env))
         self.goal = goal
         self.dependencies.goal = goal
+        vars(self).pop("for_review", None)
+
+    @cached_property
+    def for_review(self) -> Sandbox:
+        """The same reach and dependencies, with no tree, cache or temporary file of the worker's or a check's."""
+        apart = copy.copy(self)
+        apart.folder = self.folder / "review"
+        apart.tmp = apart.folder / "tmp"
+        apart.tmp.mkdir(parents=True, exist_ok=True)
+        apart.check_tree = ProbeTree(self.project, apart.folder / "checks")
+        return apart
 
     def hand_check_tree_to(self, folder: Path) -> None:
         """Gives the checks' tree, with its builds, to another sandbox that has none.
@@ -256,5 +268,5 @@ class Sandbox:
 
 def remove_trees(folder: Path) -> None:
     """Deletes the trees and caches of the sandbox that had this folder."""
-    for name in ("copy", "checks", "setup", "layers", "caches", "scratch"):
+    for name in ("copy", "checks", "setup", "review", "layers", "caches", "scratch"):
         remove_tree(folder / name)

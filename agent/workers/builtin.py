@@ -9,10 +9,9 @@ from ...store.goal.contract import Goal
 from ...store.providers import ANTHROPIC, OPENAI
 from ...store.settings import Settings
 from ..actions import WorkerAction
-from ..models.base import Prompt, Reply
 from ..models.metering.budget import why_fresh_conversation, worker_quote
 from .base import Worker, WorkerContext
-from .conversation import open_conversation, reply_events
+from .conversation import next_reply, open_conversation, reply_events
 from .rules import WORDING, OpenConversation
 
 
@@ -42,17 +41,7 @@ def _why_shared_cap_needs_fresh_conversation(context: WorkerContext) -> str | No
 
 
 def _ask_model(context: WorkerContext) -> None:
-    """One metered attempt at the next reply. The meter logs a cap or a failure."""
     state = context.state
-    conversation = state.conversation
-    assert conversation
-    opened = conversation.opening
-    effort = state.goal.models.effort
-    client = context.clients.for_model(opened.model)
-
-    def send(max_tokens: int) -> Reply:
-        prompt = Prompt(opened.model, opened.system, conversation.messages, max_tokens, opened.tools, effort)
-        return client.reply(prompt)
-
-    if answer := context.meter.send(worker_quote(state), send):
+    assert state.conversation
+    if answer := next_reply(context, state.conversation, worker_quote(state), state.goal.models.effort):
         context.journal.append(*reply_events(*answer))

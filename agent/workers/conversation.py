@@ -6,12 +6,15 @@ from collections.abc import Collection
 
 from ...store import events as ev
 from ...store.records import NATURAL_STOPS, Cost, Json
-from ..models.base import Reply
+from ...store.state.conversation import Conversation
+from ..files.workspace import Workspace
+from ..models.base import Prompt, Reply
 from ..models.metering.budget import worker_model
+from ..models.metering.reservations import Quote
 from .base import WorkerContext
 from .prompts.briefing import DIFF_LIMIT, opening
 from .prompts.goal_text import Wording
-from .prompts.system import conventions, system_prompt
+from .prompts.system import CONVENTIONS, conventions, system_prompt
 from .tools.registry import tools_for
 
 # The stop reasons of a reply that is whole, and of all those after which the run can go on.
@@ -27,15 +30,17 @@ def open_conversation(context: WorkerContext, why: str, wording: Wording, withou
 
 
 def _system(context: WorkerContext, wording: Wording) -> str:
-    state = context.state
-    workspace = context.workspace
-    system = system_prompt(
-        state.goal, wording, str(context.sandbox.workspace_as_seen(workspace.copy)), str(context.sandbox.tmp_as_seen)
-    )
-    section = conventions(
-        workspace.snapshots, state.start, workspace.copy.root if state.starting_point else workspace.project.workspace
-    )
-    return f"{system}\n{section}" if section else system
+    sandbox = context.sandbox
+    folder = sandbox.workspace_as_seen(context.workspace.copy)
+    system = system_prompt(context.state.goal, wording, str(folder), str(sandbox.tmp_as_seen))
+    section = starting_conventions(context.workspace)
+    return f"{system}\n{CONVENTIONS}\n\n{section}" if section else system
+
+
+def starting_conventions(workspace: Workspace) -> str:
+    state = workspace.state
+    root = workspace.copy.root if state.starting_point else workspace.project.workspace
+    return conventions(workspace.snapshots, state.start, root)
 
 
 def _first_message(context: WorkerContext, why: str, wording: Wording) -> str:
@@ -48,10 +53,28 @@ def _first_message(context: WorkerContext, why: str, wording: Wording) -> str:
     return opening(state, wording, why, snapshots.paths(state.tree), changed, diff)
 
 
+def next_reply(
+    context: WorkerContext, conversation: Conversation, quote: Quote, effort: str | None, question: str | None = None
+) -> tuple[Reply, Cost] | None:
+    """One metered attempt at the next reply. None if the meter has logged a cap or a failure."""
+    opened = conversation.opening
+    client = context.clients.for_model(opened.model)
+
+    def send(max_tokens: int) -> Reply:
+        messages = conversation.messages
+        return client.reply(Prompt(opened.model, opened.system, messages, max_tokens, opened.tools, effort, question))
+
+    return context.meter.send(quote, send)
+
+
+def as_logged(reply: Reply, cost: Cost) -> ev.Replied:
+    content = tuple(block for block in reply.content if block["type"] != "text" or block["text"].strip())
+    return ev.Replied(content, reply.stop_reason, _is_usable(reply.stop_reason, content), cost)
+
+
 def reply_events(reply: Reply, cost: Cost) -> list[ev.Event]:
     """The reply as it is logged, and an escalation if the model stopped in a way that ends the run."""
-    content = tuple(block for block in reply.content if block["type"] != "text" or block["text"].strip())
-    replied = ev.Replied(content, reply.stop_reason, _is_usable(reply.stop_reason, content), cost)
+    replied = as_logged(reply, cost)
     if reply.stop_reason in _RECOVERABLE:
         return [replied]
     message = f"The model stopped with {reply.stopped_with}, so nothing ran."

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import click
 
+from ...agent.files.branches.message import subject_of
 from ...store import events as ev
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run, list_runs
@@ -17,6 +18,7 @@ from ...store.log.watches import Watch, list_watches
 from ...store.parsing.amounts import dollars
 from ...store.text import count, shorten, some
 from ..format.labels import cost_note
+from ..format.reviews import review_gist
 from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
 from ..handover.page import markdown
@@ -69,8 +71,12 @@ def _table(runs: list[Run], rows: list[RunRow]) -> Iterator[str]:
     for run, row, its_cells in zip(runs, rows, cells, strict=True):
         notes = ", ".join(filter(None, [row.agent, "never claimed" if row.unclaimed else "", cost_note(run)]))
         notes = f" ({notes})" if notes else ""
+        review = run.summary.review
+        if review and review_gist(review):
+            notes += f" · {shorten(review_gist(review), LONGEST_OBJECTIVE)}"
+        subject = subject_of(run.summary) if review and review.commit else row.objective
         length = max(min(room - len(notes), LONGEST_OBJECTIVE), SHORTEST_OBJECTIVE)
-        yield "".join(map(str.ljust, its_cells, widths)) + shorten(row.objective, length) + notes
+        yield "".join(map(str.ljust, its_cells, widths)) + shorten(subject, length) + notes
 
 
 def _cells(row: RunRow) -> tuple[str, ...]:

@@ -64,6 +64,7 @@ def start_demo(log: Log, demo: Demo, pause: float = 0) -> str:
     with scratch_copy(log, demo.sample) as copy:
         document = read_document(copy / demo.script_file.name)
         script = {"turns": document["turns"], "judgements": document.get("judgements", []), "pause": pause}
+        script["reviews"] = document.get("reviews", [])
         goal = runnable_here(log, load_goal(copy / "goal.toml", copy))
         return start_run(log, goal, goal_file=copy / "goal.toml", script=script)
 

@@ -7,8 +7,10 @@ from typing import assert_never
 
 from ...store import events as ev
 from ...store.parsing.amounts import dollars
-from ...store.records import FileChange
+from ...store.probes import Review
+from ...store.records import REVIEW, FileChange
 from ...store.text import count, shorten, some
+from .reviews import review_gist
 from .text import inert_line, tokens
 
 WIDTH = 240
@@ -20,13 +22,15 @@ _SAID_ELSEWHERE = ev.StepEnded | ev.TestsBaselined | ev.Escalated | ev.CapReache
 def event_line(event: ev.Event, *, with_cost: bool = True) -> tuple[str, str]:
     """An event's label and its sentence, both safe to print."""
     label, text = _line(event)
-    if with_cost and isinstance(event, ev.Replied | ev.SideCallAnswered):
+    if with_cost and isinstance(event, ev.Replied | ev.SideCallAnswered | ev.ReviewerReplied):
         text = _noted(event_cost(event), text)
     return inert_line(shorten(label, 24)), inert_line(shorten(text, WIDTH))
 
 
 def event_cost(event: ev.Event) -> str:
     """An event's tokens and dollars. Empty if it cost nothing."""
+    if isinstance(event, ev.ReviewerReplied):
+        event = event.reply
     if not isinstance(event, ev.Paid) or not event.cost.tokens:
         return ""
     return f"{tokens(event.cost.tokens)} tok {dollars(event.cost.usd)}{' estimated' if event.cost.estimated else ''}"
@@ -39,6 +43,14 @@ def is_bookkeeping(event: ev.Event) -> bool:
             return event.verdict in ("continue", "escalate")  # the ending that follows says the same
         case ev.Restored():
             return event.purpose in ("trial", "put_back")
+        case ev.SideCallAnswered():
+            return event.purpose == REVIEW  # the reviewer's reply shows the cost
+        case ev.ReviewerTold():
+            return not event.hurries
+        case ev.ReviewerCalled(call=call):
+            return call.tool == "verdict"
+        case ev.ReviewerAnswered():
+            return event.ok and event.tool in ("probe", "verdict")  # what follows says it better
         case ev.AgentFrozen():
             return not event.files
         case _:
@@ -53,8 +65,14 @@ def _noted(text: str, note: str) -> str:
     return " · ".join(filter(None, [text, note]))
 
 
-def _result(result: ev.ToolReturned) -> str:
-    if result.ok and result.files:
+def _said(reply: ev.Replied) -> str:
+    if not reply.usable:
+        return f"not used ({reply.flaw or 'empty'})"
+    return reply.narration or f"calls {some([call.tool for call in reply.calls]) or 'nothing'}"
+
+
+def _result(result: ev.ToolReturned | ev.ReviewerAnswered) -> str:
+    if isinstance(result, ev.ToolReturned) and result.ok and result.files:
         return files_line(result.files)
     lines = result.text.strip().split("\n")
     if result.tool == "shell":  # a command sums up at its end
@@ -92,8 +110,9 @@ def _line(event: ev.Event) -> tuple[str, str]:
         case ev.Reserved():
             return "reserve", f"{dollars(event.usd)} for the {event.role}"
         case ev.Replied():
-            said = event.narration or f"calls {some([call.tool for call in event.calls]) or 'nothing'}"
-            return "worker", said if event.usable else f"not used ({event.flaw or 'empty'})"
+            return "worker", _said(event)
+        case ev.Judged(review=Review() as review):
+            return "verdict", _noted(_noted("yes" if event.met else "no", review_gist(review)), event.explanation)
         case ev.Judged():
             return "judge", f"{event.question.lstrip('@')}: {'yes' if event.met else 'no'} · {event.explanation}"
         case ev.ModelFailed():
@@ -115,6 +134,18 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "agent", _noted("claims success" if event.claims else ending, files_line(event.files))
         case ev.SideCallAnswered():
             return "side call", event.purpose
+        case ev.ReviewBegan():
+            return "review", f"begun by {event.opening.model}"
+        case ev.ReviewerTold():
+            return "told", event.text
+        case ev.ReviewerReplied(reply=reply):
+            return "reviewer", _said(reply)
+        case ev.ReviewerCalled(call=call):
+            return call.tool, call.subject
+        case ev.ReviewerAnswered():
+            return "→" if event.ok else "→ failed", _result(event)
+        case ev.Probed(probe=probe):
+            return event.kind or "flaky", f"{probe.id}: {probe.claim}"
         case ev.Copied():
             return "copy", f"of {event.point.checkout} at {event.point.head[:7]}"
         case ev.Syncing():

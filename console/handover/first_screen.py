@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from ...agent.control.losses import Loss
 from ...store import events as ev
 from ...store.log.runs import Run
+from ...store.probes import Review
 from ...store.records import Request, Signoff
 from ...store.text import count, some
 from ..format.event_lines import files_line
 from ..format.labels import EVIDENCE_GLYPHS, agent_name, budget_use, cost_note
+from ..format.reviews import new_tests_line, probe_lines
 from ..format.text import duration
 from ..listing.rows import UNCLAIMED
 from .gathering import Handover
@@ -19,6 +21,11 @@ from .markup import bullets, code, is_long, paragraphs, prose, short_block, titl
 from .story import Attempt, Best, Story
 
 RISKS = 6
+PROBES = 8
+_CAUTIONS = {
+    "JUDGED": "Nothing that the worker did not write was seen to fail first, so this rests on a model's judgement.",
+    "CHECKED": "Nothing that the worker did not write was seen to fail first, and no model judged the work.",
+}
 _GIT_HEADER = re.compile(r"^diff --git .*\nindex .*\n--- .*\n(?=\+\+\+ )", re.MULTILINE)
 _HEADLINES = {
     "approval": "needs your approval",
@@ -69,8 +76,7 @@ def _lead(run: Run, ending: ev.Ended, story: Story) -> Iterator[str]:
         case _ if is_workers_own(ending):
             yield titled("In the worker's own words:", _excerpt(run, ending.message))
         case "success", _:
-            alone = "No check turned met, so this rests on the evaluator alone."
-            yield f"{message} {alone}" if ending.stamp == "JUDGED" else message
+            yield f"{message} {_caution(run, ending)}".rstrip()
         case "budget", _:
             best = f" {_best(story.best)}" if run.spent.steps else ""
             yield f"{message} It ended {prose(story.stopped_at)}.{best}"
@@ -85,17 +91,31 @@ def _lead(run: Run, ending: ev.Ended, story: Story) -> Iterator[str]:
                 yield f"The latest failure, {attempt_line(story.attempted[-1])}"
         case _:
             yield message
+    if run.summary.review:
+        yield _findings(run.summary.review)
     if ending.stamp == "CLAIMED":
         yield "The worker's last act was to claim success, and the evidence refuted it."
     if ending.request and ending.request.signoff:
-        yield from _review(run, ending.request.signoff)
+        yield from _signoff(run, ending.request.signoff)
     elif ending.request and ending.request.kind != "signoff":
         yield _excerpt(run, request_gist(ending.request))
     if said := last_words(run, story):
         yield f"The worker says, unverified: {prose(said, 300)}"
 
 
-def _review(run: Run, signoff: Signoff) -> Iterator[str]:
+def _caution(run: Run, ending: ev.Ended) -> str:
+    review = run.summary.review
+    if review and review.objections:
+        return ""
+    return _CAUTIONS.get(ending.stamp, "")
+
+
+def _findings(review: Review) -> str:
+    said = f"The reviewer says: {prose(review.explanation, 800)}" if review.explanation else ""
+    return paragraphs(said, bullets([prose(line, 340) for line in probe_lines(review)], PROBES))
+
+
+def _signoff(run: Run, signoff: Signoff) -> Iterator[str]:
     """What a sign-off has to say of tests and protected files. The whole of it is further down the page."""
     if not (signoff.protected.files or signoff.tests.need_signoff):
         return
@@ -154,7 +174,11 @@ def attempt_line(attempt: Attempt) -> str:
 
 def _evidence_lines(run: Run, story: Story) -> str:
     required = {item.id for item in run.summary.goal.required}
-    lines = [f"✘ the review of the diff objects · {prose(story.veto, 300)}"] if story.veto else []
+    lines = (
+        [f"✘ the review of the diff objects · {prose(story.veto, 300)}"]
+        if story.veto and not run.summary.review
+        else []
+    )
     for name, status in sorted(run.summary.evidence.items(), key=lambda row: row[1].state == "met"):
         notes = "" if name in required else " (optional)"
         notes += " (before the latest change)" if name in story.stale else ""
@@ -172,6 +196,8 @@ def _facts(run: Run, handover: Handover) -> Iterator[str]:
         yield f"{len(earlier):,} more like that: `goalkeep handover {run.id}` lists them."
     changed = "unknown, as the snapshots are lost" if handover.changed is None else files_line(handover.changed)
     yield f"Changed: {prose(changed) or 'nothing'}"
+    if summary.new_tests:
+        yield new_tests_line(summary.new_tests)
     yield from _about_the_branch(run)
     if handover.left_out:
         yield f"Left out of the last landing: {prose(handover.left_out, 300)}"

@@ -12,6 +12,7 @@ from .markup import block, bullets, code, is_long, paragraphs, prose, titled, wh
 from .story import Moment, Story, Version
 
 DIFF_LINES = 200
+MOST_PROBES = 30
 
 
 def markdown(run: Run, handover: Handover) -> str:
@@ -19,6 +20,7 @@ def markdown(run: Run, handover: Handover) -> str:
     sections = {
         "In full": paragraphs(*_in_full(run, handover)),
         "Where it is" if run.is_under_way else "Where it stopped": _where(run, story),
+        "What the review ran": _probes(run),
         "What is missing": _missing(story),
         "What was attempted": _attempted(run, story),
         "What was done": _done(handover),
@@ -56,6 +58,12 @@ def _where(run: Run, story: Story) -> str:
     if len(said.what) <= 300 and last_words(run, story):  # the first screen has them whole
         return where
     return f"{where}\n\nThe worker's last words, in step {said.step}, unverified:\n{block(said.what, 12)}"
+
+
+def _probes(run: Run) -> str:
+    probes = run.summary.review.probes if run.summary.review else ()
+    shown = [titled(f"{each.id}, {each.kind}: {prose(each.claim, 300)}", block(each.command, 8)) for each in probes]
+    return paragraphs(*shown[:MOST_PROBES])
 
 
 def _missing(story: Story) -> str:

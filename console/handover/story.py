@@ -192,7 +192,8 @@ class _Reader:
             case ev.Judged(question=question) if question != ESCALATE_AT:
                 self._note_progress(question, float(event.met), event.explanation, first=0)
                 if not event.met:
-                    self._attempt(f"the evaluator on {question.lstrip('@')}", f"no: {event.explanation}")
+                    who = "the review" if question == REVIEW else f"the evaluator on {question}"
+                    self._attempt(who, f"no: {event.explanation}")
             case ev.GoalMet():
                 self._met_in_step = self._step
             case ev.BaselineTaken() | ev.StepEnded() if self._score() > self._story.best.progress:
@@ -262,6 +263,8 @@ def _whereabouts(entry: ev.Entry) -> str | None:
         case ev.CheckBegan():
             when = f"in step {step}" if step else "at the baseline"
             return f"{when}, while checking {event.evidence}"
+        case ev.ReviewerCalled(call=call):
+            return f"in the review of step {step}, during `{_label(call)}`"
         case ev.Checked() | ev.Judged() | ev.StepEnded():
             return between_steps
     return None

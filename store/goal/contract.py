@@ -110,13 +110,21 @@ class Protect(Struct, frozen=True):
 class Models(Struct, frozen=True):
     worker: str = "claude-sonnet-5-6"
     evaluator: str = "claude-haiku-5-5"
+    reviewer: str | None = None  # filled in when a goal is made; only an older release froze one without
     step_up: str | None = None
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None  # how hard the worker thinks
 
     @property
+    def reviewing(self) -> str:
+        """The reviewer's model. A goal without one named its evaluator only if that is not the default."""
+        if self.reviewer:
+            return self.reviewer
+        return self.worker if self.evaluator == Models().evaluator else self.evaluator
+
+    @property
     def named(self) -> list[str]:
         """Every model that the run may call."""
-        return [model for model in (self.worker, self.evaluator, self.step_up) if model is not None]
+        return [model for model in (self.worker, self.evaluator, self.reviewer, self.step_up) if model is not None]
 
 
 class Threshold(Struct, frozen=True):
@@ -174,6 +182,19 @@ class Goal(Struct, frozen=True, kw_only=True):
     def checks(self) -> list[Evidence]:
         """The evidence that code decides, required or not."""
         return [item for item in self.success_evidence if item.is_code]
+
+    @property
+    def objective_evidence(self) -> list[Evidence]:
+        """The `judge` evidence that only repeats the objective."""
+        return [item for item in self.success_evidence if item.judge and item.judge.strip() == self.objective]
+
+    @property
+    def for_the_review(self) -> list[Evidence]:
+        return self.objective_evidence if self.review else []
+
+    @property
+    def for_the_evaluator(self) -> list[Evidence]:
+        return [item for item in self.success_evidence if item.judge and item not in self.for_the_review]
 
     @property
     def needs_signoff(self) -> bool:

@@ -42,6 +42,8 @@ def with_default_models(goal: Goal, stated: Collection[str]) -> Goal:
     if "evaluator" not in stated:
         can_use_default = provider is ANTHROPIC or ANTHROPIC.key_variable
         models = replace(models, evaluator=Models().evaluator if can_use_default else models.worker)
+    if "reviewer" not in stated:
+        models = replace(models, reviewer=models.evaluator if "evaluator" in stated else models.worker)
     return replace(goal, models=models)
 
 
@@ -59,7 +61,16 @@ def with_agent(goal: Goal, agent: str) -> Goal:
     evaluator = goal.models.evaluator
     if evaluator != Models().evaluator and provider_of(evaluator, goal) == provider_of(evaluator, new):
         kept.append("evaluator")
-    return with_default_models(new, kept)
+    new = with_default_models(new, kept)
+    reviewer = goal.models.reviewing
+    if reviewer == goal.models.worker or provider_of(reviewer, goal) != provider_of(reviewer, new):
+        reviewer = new.models.worker
+    return replace(new, models=replace(new.models, reviewer=reviewer))
+
+
+def providers_of_judges(goal: Goal) -> list[Provider]:
+    """The evaluator's and the reviewer's."""
+    return [provider_of(model, goal) for model in (goal.models.evaluator, goal.models.reviewing)]
 
 
 def _usable_providers(goal: Goal) -> list[Provider]:
@@ -69,6 +80,6 @@ def _usable_providers(goal: Goal) -> list[Provider]:
 
 def is_private(variable: str, goal: Goal) -> bool:
     """Whether a run of this goal keeps the variable from commands and the notifier."""
-    called = [*providers_of_worker(goal), provider_of(goal.models.evaluator, goal)]
+    called = [*providers_of_worker(goal), *providers_of_judges(goal)]
     is_key = any(variable in provider.key_variables for provider in called)
     return is_key or any(variable.upper().startswith(provider.private_prefixes) for provider in PROVIDERS)

@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 
 from ..errors import UserError
+from ..probes import Review
 from ..records import Ending, Json, Request
 from ..state.summary import Spent, Summary
 from ..text import some
@@ -108,11 +109,21 @@ class Run:
                 {"id": name, "state": status.state, "progress": status.progress, "summary": status.summary}
                 for name, status in summary.evidence.items()
             ],
+            "review": summary.review and _review_json(summary.review),
+            "new_tests": summary.new_tests and msgspec.structs.asdict(summary.new_tests),
             "budget": msgspec.structs.asdict(budget) | {"usd": float(budget.usd)},
             "spent": msgspec.structs.asdict(spent) | {"usd": float(spent.usd), "minutes": round(spent.minutes, 3)},
             "alerts": [{"kind": alert.rule, "step": alert.step, "message": alert.message} for alert in summary.alerts],
             "pending": summary.pending and _request_json(summary.pending),
         }
+
+
+def _review_json(review: Review) -> Json:
+    probes: list[Json] = []
+    for probe in review.probes:
+        fields: Json = {"id": probe.id, "claim": probe.claim, "command": probe.command, "kind": probe.kind}
+        probes.append(fields | {"mended": probe.is_mended})
+    return {"explanation": review.explanation, "probes": probes}
 
 
 def _request_json(request: Request) -> Json:

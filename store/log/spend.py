@@ -8,6 +8,7 @@ from decimal import ROUND_CEILING, Decimal
 from typing import Any
 
 from .. import events as ev
+from ..probes import Review
 from ..state.summary import Summary
 
 NANO = 10**9
@@ -25,6 +26,8 @@ def record_spend(query: Query, entry: ev.Entry, run: Summary) -> None:
         case ev.Reserved(usd=usd):
             watch = run.cycle and run.cycle.watch
             query("insert into spend values (?, ?, ?, ?, ?)", entry.run, entry.seq, _day(entry.at), watch, _nano(usd))
+        case ev.Judged(review=Review()):
+            pass  # the reviewer's calls are settled one by one
         case paid if isinstance(paid, ev.Paid):
             sql = "update spend set nano_usd = ?1 where run = ?2 and seq = (select max(seq) from spend where run = ?2)"
             query(sql, _nano(paid.cost.usd), entry.run)

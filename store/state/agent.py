@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .. import events as ev
-from ..records import Call, Relay
+from ..records import REVIEW, Call, Relay
 from .worker import PastCall
 
 PROMPTS_REMEMBERED = 32  # one for each of the agent's threads is enough
@@ -100,7 +100,7 @@ class AgentState:
             case ev.Replied(relay=Relay()):
                 self.phase = "answered" if event.usable else "asking"
                 self.has_replies = True
-            case ev.SideCallAnswered():
+            case ev.SideCallAnswered() if event.purpose != REVIEW:
                 self.phase = "answered"
             case ev.Told():
                 self.withheld = []

@@ -1,4 +1,4 @@
-"""The worker's conversation, rebuilt from events. It only grows: the API refuses a history that was edited."""
+"""A conversation with a model, rebuilt from events. It only grows: the API refuses a history that was edited."""
 
 from __future__ import annotations
 
@@ -33,18 +33,29 @@ class Conversation:
         return self.known_tokens + self._uncounted_bytes
 
     def apply(self, event: ev.Event) -> None:
+        """Follows the worker's events. A review calls the same methods for its own."""
         match event:
             case ev.Told():
-                self._add_user_block({"type": "text", "text": event.text})
+                self.add_text(event.text)
             case ev.ToolReturned():
-                result = {"type": "tool_result", "tool_use_id": event.call_id, "content": event.text}
-                self._add_user_block(result if event.ok else result | {"is_error": True})
+                self.add_result(event.call_id, event.text, ok=event.ok)
             case ev.Reserved(role="worker"):
-                self._sent_messages = len(self.messages)
+                self.mark_sent()
             case ev.Replied():
-                self._add_reply(event)
+                self.add_reply(event)
             case ev.ModelFailed(role="worker", too_long=True):
                 self.too_long = True
+
+    def add_text(self, text: str) -> None:
+        self._add_user_block({"type": "text", "text": text})
+
+    def add_result(self, call_id: str, text: str, *, ok: bool) -> None:
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": text}
+        self._add_user_block(result if ok else result | {"is_error": True})
+
+    def mark_sent(self) -> None:
+        """No later block may join a message that a request has held."""
+        self._sent_messages = len(self.messages)
 
     def _add_user_block(self, block: Json) -> None:
         if len(self.messages) == self._sent_messages or self.messages[-1]["role"] != "user":
@@ -52,7 +63,7 @@ class Conversation:
         self.messages[-1]["content"].append(block)
         self._uncounted_bytes += _size(block)
 
-    def _add_reply(self, reply: ev.Replied) -> None:
+    def add_reply(self, reply: ev.Replied) -> None:
         """Adds the reply. Where the server counted tokens, its count replaces the bound from bytes."""
         self.replies += 1
         self.too_long = reply.stop_reason == "model_context_window_exceeded"

@@ -34,15 +34,17 @@ class FilesState:
     works_in_folder: bool = False  # an older release ran it there with no copy, and nothing has synced since
     gone_back: TreeDiff | None = None  # from the worker's latest files to an earlier state that met the evidence
     ignored: set[str] = field(default_factory=set[str])  # those that the worker has changed, on a branch
+    untouched: str = ""  # the start, with the changes that others made while the worker had made none
     changed_lines: int = 0
     refusals: int = 0
 
     def checkpoint(self, tree: str) -> Checkpoint:
         return Checkpoint(tree, len(self.operator_edits))
 
-    def apply(self, event: ev.Event, run: Summary, last: Milestones) -> None:
+    def apply(self, event: ev.Event, run: Summary, last: Milestones, tree_before: str) -> None:
         self._follow_folder(event, run)
         self.ignored.update(ignored_files(event))
+        self._follow_untouched(event, tree_before)
         match event:
             case ev.Launched():
                 self.refusals = 0
@@ -101,6 +103,15 @@ class FilesState:
             case ev.ToolReturned() | ev.OperatorEdited() | ev.CheckRewrote() | ev.Restored():
                 if self.works_in_folder:
                     self.folder = run.tree
+
+    def _follow_untouched(self, event: ev.Event, tree_before: str) -> None:
+        if tree_before != self.untouched:
+            return
+        match event:
+            case ev.Surveyed():
+                self.untouched = event.tree
+            case ev.OperatorEdited() | ev.CheckRewrote():
+                self.untouched = event.move.after
 
     def _finish_restore(self, intent: ev.Restoring) -> None:
         self.restoring = None

@@ -16,8 +16,9 @@ class MetStates:
     step: int = 0  # from which the steps with no new state are counted
     seen: set[str] = field(default_factory=set[str])
     refused: set[str] = field(default_factory=set[str])  # these are not offered again
+    was_refused_unclaimed: bool = False  # a review that no claim had asked for said no
 
-    def apply(self, event: ev.Event, run: Summary, now: Checkpoint, *, unread: bool) -> None:
+    def apply(self, event: ev.Event, run: Summary, now: Checkpoint, *, unread: bool, claim_open: bool) -> None:
         if unread or isinstance(event, ev.Replanned):
             self.step = run.spent.steps
         match event:
@@ -30,6 +31,7 @@ class MetStates:
                 self.latest = None
             case ev.Judged(met=False) if self._vetoes(event, run):
                 self.refuse(event.tree)
+                self.was_refused_unclaimed |= event.question == REVIEW and not claim_open
             case ev.Checked() if self._breaks_a_guard(event, run):
                 self.refuse(event.tree)
             case ev.Restoring(purpose="go_on"):

@@ -17,6 +17,7 @@ class OperatorState:
     answer: ev.Approved | ev.Denied | None = None  # not yet carried out
     signed: str | None = None  # the snapshot that they signed off
     signed_tests: frozenset[str] = frozenset()  # the tests that they agreed to see gone or skipped
+    overruled: frozenset[str] = frozenset()  # the ids of the objections that they signed it off over
 
     def apply(self, event: ev.Event, run: Summary) -> None:
         if isinstance(event, ev.Approved | ev.Denied | ev.Resumed) and event.note:
@@ -26,7 +27,9 @@ class OperatorState:
             case ev.Messaged():
                 self.notes.append(event.text)
             case ev.Approved() if event.request.kind == "signoff":
-                tests = (event.request.signoff or Signoff()).tests
+                signoff = event.request.signoff or Signoff()
+                tests = signoff.tests
+                self.overruled = frozenset(signoff.objections)
                 self.signed = run.tree
                 self.signed_tests = frozenset(tests.gone + tests.skipped)
             case ev.Approved():

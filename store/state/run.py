@@ -20,6 +20,7 @@ from .files import Checkpoint, FilesState, ignored_files
 from .met import MetStates
 from .milestones import Milestones
 from .operator import OperatorState
+from .reviews import ReviewsState
 from .setup import SetupState
 from .step import Observation, Step
 from .summary import S, Summary, begin
@@ -42,6 +43,7 @@ class RunState(Summary, kw_only=True):
     files: FilesState = field(default_factory=FilesState)
     setup: SetupState = field(default_factory=SetupState)
     checks: ChecksState = field(default_factory=ChecksState)
+    reviews: ReviewsState = field(default_factory=ReviewsState)
     met: MetStates = field(default_factory=MetStates)
     operator: OperatorState = field(default_factory=OperatorState)
     last: Milestones = field(default_factory=Milestones)
@@ -92,6 +94,7 @@ class RunState(Summary, kw_only=True):
         were_met = self._checks_met()
         was_signed = self.operator.signed == self.tree
         goal_before = self.goal
+        tree_before = self.tree
         super().apply(entry)
         self.last.apply(event, self.seq)
         self._follow_news(event, goal_before)
@@ -101,10 +104,11 @@ class RunState(Summary, kw_only=True):
             self.conversation.apply(event)
         self.worker.apply(event)
         self.agent.apply(event, self.seq)
-        self.files.apply(event, self, self.last)
+        self.files.apply(event, self, self.last, tree_before)
         self.setup.apply(event, self.seq)
         self.checks.apply(event, self)
-        self.met.apply(event, self, self.checkpoint, unread=self.unread)
+        self.reviews.apply(event, self, goal_before.objective)
+        self.met.apply(event, self, self.checkpoint, unread=self.unread, claim_open=self.claim_open)
         self.operator.apply(event, self)
         if was_signed and isinstance(event, ev.Surveyed):  # the same files, with fewer of them in the snapshot
             self.operator.signed = self.tree
@@ -174,7 +178,7 @@ class RunState(Summary, kw_only=True):
         """Shows a finished step to the stuck rules."""
         seen.after = self.tree
         seen.check_missing = not self._checks_met()
-        # "Done." with no call is a claim too, once the evaluator has been paid to refute it.
+        # "Done." with no call is a claim too, once a model has been paid to refute it.
         seen.refuted = refuted or (seen.silent and not all(answer.met for answer in self.judged_in_step))
         self.worker.streaks.observe(seen)
 

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from .. import events as ev
 from ..goal.contract import Evidence, Goal
-from ..records import CheckState, Cost, Cycle, Request, SandboxKind, StartingPoint
+from ..probes import Review, after_rerun
+from ..records import CheckState, Cost, Cycle, NewTests, Request, SandboxKind, StartingPoint
 from .tool_record import ToolRecord
 
 HISTORY = 40  # results whose progress is kept, for each piece of evidence
@@ -39,6 +40,7 @@ class EvidenceStatus(Struct):
     moved_step: int = 0
     moved_usd: Decimal = Decimal(0)  # the run's spend when it last moved
     met_step: int | None = None
+    new_tests: NewTests | None = None
 
 
 class Summary(Struct, kw_only=True):
@@ -70,6 +72,7 @@ class Summary(Struct, kw_only=True):
     ending: ev.Ended | None = None
     evidence: dict[str, EvidenceStatus] = {}
     guards_left_out: list[Evidence] = []
+    review: Review | None = None  # as of the latest verdict
     spent: Spent = field(default_factory=Spent)
     estimated: bool = False  # some of the spend is a reservation that was never settled
     reserved: ev.Reserved | None = None
@@ -97,6 +100,14 @@ class Summary(Struct, kw_only=True):
     def trees_owner(self) -> str:
         """Names the folder of its private trees. The cycles of a watch share them."""
         return self.cycle.watch if self.cycle else self.id
+
+    @property
+    def new_tests(self) -> NewTests | None:
+        """Over all the checks. None if no test was added."""
+        counts = [status.new_tests for status in self.evidence.values() if status.new_tests]
+        if not counts:
+            return None
+        return NewTests(sum(each.added for each in counts), sum(each.failing_on_start for each in counts))
 
     def position_of(self, event: ev.Event) -> tuple[int, int]:
         """The goal version and the step to which the run's next event belongs."""
@@ -138,7 +149,8 @@ class Summary(Struct, kw_only=True):
                 self.stop = event.why
             case ev.Approved(request=Request(kind="signoff")):
                 for item in self.goal.success_evidence:
-                    if item.human:
+                    is_overruled = item in self.goal.objective_evidence and self.evidence[item.id].state != "met"
+                    if item.human or is_overruled:
                         self._note_evidence(item.id, "met", 1, f"signed off by {event.author}", moved=True)
             case ev.Replanned():
                 self._replan(event)
@@ -173,11 +185,13 @@ class Summary(Struct, kw_only=True):
                 self._settle(event.cost)
             case ev.Judged():
                 self._settle(event.cost)
-                if event.version == self.version and event.question in self.evidence:
-                    state = "met" if event.met else "missing"
-                    self._note_evidence(event.question, state, float(event.met), event.explanation, moved=event.moved)
+                if event.version == self.version:
+                    self._note_answer(event)
+            case ev.Probed() if self.review:
+                self.review = replace(self.review, probes=after_rerun(self.review.probes, event.probe.id, event.kind))
             case ev.Checked() if event.version == self.version:
                 status = self.evidence[event.evidence]
+                status.new_tests = event.new_tests
                 if status.first == "unchecked":
                     status.first_timed_out = event.timed_out
                 self._note_evidence(event.evidence, event.state, event.progress, event.summary, moved=event.moved)
@@ -217,6 +231,16 @@ class Summary(Struct, kw_only=True):
         self.spent.tokens += cost.tokens
         self.estimated |= cost.estimated
 
+    def _note_answer(self, answer: ev.Judged) -> None:
+        state = "met" if answer.met else "missing"
+        if answer.question in self.evidence:
+            self._note_evidence(answer.question, state, float(answer.met), answer.explanation, moved=answer.moved)
+        if answer.review:
+            self.review = answer.review
+            for item in self.goal.objective_evidence:
+                summary = f"the review {'agrees' if answer.met else 'objects'}"
+                self._note_evidence(item.id, state, float(answer.met), summary, moved=answer.met)
+
     def _note_evidence(self, evidence: str, state: CheckState, progress: float, summary: str, *, moved: bool) -> None:
         status = self.evidence[evidence]
         if status.first == "unchecked":
@@ -252,6 +276,8 @@ class Summary(Struct, kw_only=True):
                 evidence[item.id] = replace(self.evidence[item.id], state="unchecked", met_step=None)
         for name, record in self.tools.items():
             record.note_replan(changed=goal.tool(name) != self.goal.tool(name))
+        if goal.objective != self.goal.objective:
+            self.review = None
         self.evidence = evidence
         self.goal = goal
         self.version += 1
@@ -275,6 +301,10 @@ def _activity(event: ev.Event) -> str | None:
             return f"asking the {event.role}"
         case ev.ToolCalled(call=call):
             return f"{call.tool} {call.subject}"
+        case ev.ReviewerCalled(call=call):
+            return f"reviewing: {call.tool} {call.subject}"
+        case ev.Judged(review=Review()):
+            return "reviewed"
         case ev.AgentStarted():
             return "starting the agent"
         case ev.AgentReleased():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from goalkeep.agent.workers.outside.programs.codex import Codex
 from support.agent_api import AgentApi
-from support.api import Answer, call, history_fault, verdict
+from support.api import Answer, call, history_fault, review, role_of, verdict
 
 
 class Package(NamedTuple):
@@ -121,6 +121,8 @@ class NightApi(AgentApi):
         history = request.get("messages") or request["input"]
         if not any(holder.get("tools") for holder in (request, *history)):
             return verdict(True)
+        if role_of(request) == "reviewer":
+            return review()
         goal, story = self.goals[re.search(r"function (repeat_\d+),", json.dumps(request))[1]], json.dumps(history)
         if goal.agent == "builtin" and (fault := history_fault(request)):
             return Answer(status=400, error=("invalid_request_error", fault))

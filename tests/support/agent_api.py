@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 
-from .api import RATES, Api, Handler, _events, _frame
+from .api import RATES, Api, Handler, _events, _frame, role_of
 
 _USAGE_KEYS = ("input", "output", "cache_write", "cache_read")
 
@@ -18,14 +18,14 @@ class AgentApi(Api):
     def answer(self, request):
         history = _plain(request.get("messages") or request["input"])
         has_tools = any(holder.get("tools") for holder in (request, *history))
-        role = "worker" if has_tools else "evaluator"
+        role = role_of(request) if request.get("tools") or not has_tools else "worker"
         with self.lock:
-            for call, earlier in self._histories.items():
+            for call, earlier in self._histories.items() if role == "worker" else ():
                 if f'"{call}"' in json.dumps(history) and history[: len(earlier)] != earlier:
                     self.complaints.append(f"the history before {call} was edited")
             self.requests[role].append(request)
             position = len(self.requests[role]) - 1
-            if has_tools:
+            if role == "worker":
                 self._histories[f"toolu_{position}_0"] = history
         return position, getattr(self, role)(position, request)
 

@@ -49,13 +49,25 @@ def verdict(met, explanation="No objection.", confidence=0.95):
     return Answer(text=json.dumps({"met": met, "confidence": confidence, "explanation": explanation}))
 
 
+def review(met=True, explanation="No objection.", confidence=0.95, **more):
+    """The reviewer's verdict."""
+    return call("verdict", met=met, explanation=explanation, confidence=confidence, **more)
+
+
+def role_of(request):
+    tools = [tool.get("name") for tool in request.get("tools") or ()]
+    if "verdict" in tools:
+        return "reviewer"
+    return "worker" if tools else "evaluator"
+
+
 def in_turn(*answers):
     """Each answer once, and the last one from then on."""
     return lambda position, _request: answers[min(position, len(answers) - 1)]
 
 
 class Api(ThreadingHTTPServer):
-    """`worker` and `evaluator` give the answer for a request's position and body."""
+    """`worker`, `evaluator` and `reviewer` give the answer for a request's position and body."""
 
     daemon_threads = True
     request_queue_size = 64
@@ -65,7 +77,8 @@ class Api(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.worker: Callable[[int, dict], Answer] = in_turn(call("finish", summary="Done."))
         self.evaluator: Callable[[int, dict], Answer] = in_turn(verdict(True))
-        self.requests = {"worker": [], "evaluator": []}
+        self.reviewer: Callable[[int, dict], Answer] = in_turn(review())
+        self.requests = {"worker": [], "evaluator": [], "reviewer": []}
         self.complaints = []
         self.billed = Decimal(0)
         self.closing = threading.Event()
@@ -82,7 +95,7 @@ class Api(ThreadingHTTPServer):
         return json.dumps(self.requests[role][position], ensure_ascii=False)
 
     def answer(self, request):
-        role = "worker" if request.get("tools") else "evaluator"
+        role = role_of(request)
         with self.lock:
             earlier = self.requests[role]
             if complaint := history_fault(request, earlier[-1] if earlier else None):

@@ -9,14 +9,14 @@ from goalkeep.store import events as ev
 from goalkeep.store.log.database import Log
 from goalkeep.store.log.runs import get_run
 
-from .api import Answer, call, together
+from .api import Answer, call, review, together
 from .in_process import fork_runner
 from .project import FINISH, MEND, shell
 
 # The kinds that this run cannot have, and that the sweep of an outside agent covers.
 SWEPT_ON_A_BRANCH = {
     *(ev.Copied, ev.SetupBegan, ev.SetupRan, ev.BranchWritten),
-    *(ev.AgentStarted, ev.AgentReleased, ev.AgentFrozen, ev.AgentExited, ev.SideCallAnswered),
+    *(ev.AgentStarted, ev.AgentReleased, ev.AgentFrozen, ev.AgentExited),
 }
 # A test runner made of shell, since a sweep runs it a thousand times.
 SUITE = """\
@@ -28,6 +28,7 @@ test -z "$failure"
 """
 NOTES = "What the operator wrote meanwhile.\n"
 PAY = call("pay")
+PROOF = call("probe", claim="It multiplies", command="grep -qF 'number * 2' numbers_lib.py")
 OPENING = (
     together(shell("echo once >> tally"), PAY),
     together(shell("echo junk > tests/test_numbers.py"), MEND),
@@ -36,9 +37,13 @@ OPENING = (
 )
 
 
+def _reviewer(_position, request):
+    return PROOF if len(request["messages"]) == 1 else review(probes=["p1"])
+
+
 class EventfulRun:
     """The API is overloaded, a payment is approved, a change is refused and denied, a claim is refuted, a check is
-    stopped, the daily cap is reached, the goal is replanned, and then it is met.
+    stopped, the daily cap is reached, the goal is replanned, and then it is met and proven.
     """
 
     def __init__(self, project):
@@ -47,6 +52,7 @@ class EventfulRun:
         self.ledger.parent.mkdir()
         project.write("untidy", "")
         project.api.worker = self._worker
+        project.api.reviewer = _reviewer
         self.id = start_run(project.log, self._goal(steps=20))
 
     def endings(self, crash=None, before_each_runner=lambda: None):

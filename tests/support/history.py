@@ -11,10 +11,12 @@ from goalkeep.agent import actions as act
 from goalkeep.agent.goals.file import make_goal
 from goalkeep.agent.loop.decide import decide
 from goalkeep.agent.models.metering.budget import worker_model
+from goalkeep.agent.review.tools import Verdict, judged
 from goalkeep.agent.workers.rules import AskModel, OpenConversation
 from goalkeep.store import events as ev
 from goalkeep.store.prices import Usage
-from goalkeep.store.records import Call, Cost, FileChange, Layout, TreeDiff
+from goalkeep.store.probes import Probe, ProbeRun
+from goalkeep.store.records import REVIEW, Call, Cost, FileChange, Layout, TreeDiff
 from goalkeep.store.settings import Settings
 from goalkeep.store.state.run import RunState, fold
 
@@ -46,6 +48,15 @@ ASK = Call("call", "escalate", {"kind": "question", "message": "Which way?"})
 WORDS = ()  # a reply with no call
 
 
+def probe(word):
+    """A probe that passes on a snapshot with this word."""
+    return Call("call", "probe", {"claim": f"It is {word}", "command": word})
+
+
+def verdict(*probes, met=True, withdrawn=()):
+    return Call("call", "verdict", {"met": met, "probes": probes, "withdrawn": withdrawn})
+
+
 def goal(evidence=(CHECK,), **fields):
     document = {"objective": "Fix it", "success_evidence": list(evidence), **fields}
     return make_goal(document, Path("/"), Path("/project"))
@@ -62,14 +73,18 @@ def reply(*calls):
 
 
 class History:
-    """Its keywords are the goal's. `refuses` has the evaluator's questions to which it says no."""
+    """Its keywords are the goal's. `refuses` has the questions to which a model says no.
 
-    def __init__(self, start="start", refuses=(), check_seconds=0.1, **fields):
+    `reviewer` has the reviewer's steps, through all the reviews. After them it gives its verdict at once.
+    """
+
+    def __init__(self, start="start", refuses=(), reviewer=(), probes=(), check_seconds=0.1, **fields):
         self.start = start
         self.refuses = refuses
+        self.reviewer = list(reviewer)
         self.check_seconds = check_seconds
         self.worked = 0
-        self.events = [ev.RunStarted(goal(**fields), {})]
+        self.events = [ev.RunStarted(goal(**fields), {}, probes=probes)]
         self.state = fold([self._entry(self.events[0])], RunState)
         self.launch()
 
@@ -132,6 +147,15 @@ class History:
             case act.Judge():
                 met = action.question not in self.refuses
                 return [ev.Judged(action.question, met, 1, "I looked.", state.tree, state.version, CENT)]
+            case act.BeginReview():
+                opening = ev.ConversationOpened(state.goal.models.reviewing, "", (), "")
+                return [ev.ReviewBegan(opening, state.tree, state.version), ev.ReviewerTold("Review it.")]
+            case act.AskReviewer():
+                return self._reviewers_reply()
+            case act.RunReviewersCall():
+                return self._reviewers_call(action.call)
+            case act.RerunProbe():
+                return [self._probed(action.probe)]
             case act.FallBack():
                 return self._restore("wrap_up", TreeDiff(state.tree, action.checkpoint.tree))
             case act.Restore():
@@ -145,6 +169,25 @@ class History:
         if call.tool == "escalate":
             return [ev.ToolCalled(call), result, ev.Escalated(call.args["kind"], call.args["message"])]
         return [ev.ToolCalled(call), result]
+
+    def _reviewers_reply(self):
+        step = self.reviewer.pop(0) if self.reviewer else verdict(met=REVIEW not in self.refuses)
+        calls = step if isinstance(step, tuple) else (step,)
+        reserved = ev.Reserved("reviewer", self.state.goal.models.reviewing, CENT.usd, CENT.tokens, 100)
+        return [reserved, ev.SideCallAnswered(REVIEW, CENT), ev.ReviewerReplied(reply(*calls))]
+
+    def _reviewers_call(self, call):
+        state = self.state
+        events = [ev.ReviewerCalled(call), ev.ReviewerAnswered(call.id, call.tool, True, "")]
+        if call.tool == "probe":
+            events.append(self._probed(Probe(state.reviews.next_probe_id, **call.args)))
+        if call.tool == "verdict":
+            events.append(judged(state, Verdict("I looked.", confidence=1, **call.args)))
+        return events
+
+    def _probed(self, probe):
+        start, result = (ProbeRun(probe.command in tree.split(), "") for tree in (self.start, self.state.tree))
+        return ev.Probed(probe, start, result, self.state.tree)
 
     def _check(self, name):
         state = self.state

@@ -11,7 +11,7 @@ from ....store.text import count, some
 from ...ecosystems.suites import RUNNERS
 from ..check_run import CheckResult, CheckRun
 from .compare import Comparison, Tests, cases, file_of, function_of
-from .new_tests import new_tests_problem
+from .new_tests import count_new_tests, new_tests_problem
 from .reports import TAMPERED, Report
 from .starting_tests import try_starting_tests
 from .suite import Suite
@@ -37,7 +37,8 @@ def check_tests(check: CheckRun) -> CheckResult:
     outdated = ()
     if not problem:
         problem, outdated = try_starting_tests(suite, missing)
-    problem = problem or new_tests_problem(suite, report)
+    new_tests = None if problem else count_new_tests(suite, report)
+    problem = problem or new_tests_problem(suite.item.new, new_tests)
     changes = replace(suite.gone_and_skipped(report, missing), outdated=outdated)
     return CheckResult(
         "missing" if problem else "met",
@@ -50,6 +51,7 @@ def check_tests(check: CheckRun) -> CheckResult:
         caveat="; ".join(_caveats(suite, report, is_met=not problem)),
         unusable=_unusable(report),
         test_changes=changes,
+        new_tests=new_tests,
         baseline=suite.taken,
     )
 

@@ -1,10 +1,11 @@
-"""The trial of the present tests over the starting code, for evidence that asks for `new` tests."""
+"""The trial of the present tests over the starting code."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 
+from ....store.records import NewTests
 from ....store.text import count
 from ...files.path_classes import RUNNER_CONFIGURATION, TEST_FILES
 from .compare import cases, file_of, function_of
@@ -12,21 +13,30 @@ from .reports import Report
 from .suite import Suite
 
 
-def new_tests_problem(suite: Suite, report: Report) -> str | None:
-    """Why there are too few new tests, if there are. One that passes on the starting code proves nothing."""
-    wanted = suite.item.new
-    if not wanted:
+def count_new_tests(suite: Suite, report: Report) -> NewTests | None:
+    """None if no test was added, or if nothing asks for the count, which takes another run of the tests."""
+    if not (suite.item.new or (suite.reference.counts_new_tests and not suite.item.hidden)):
         return None
     revert = suite.check.changes_to(suite.reference.start)
-    tests_changed = any(TEST_FILES.match_file(change.path) for change in revert)
-    added = _added_cases(suite, report) if tests_changed else Counter[str]()
-    demand = f"{count(wanted, 'new test')} in a test file must pass now and fail on the starting code"
-    if added.total() < wanted:
-        return f"{demand}, and there {'is' if added.total() == 1 else 'are'} {added.total() or 'none'}"
+    if not any(TEST_FILES.match_file(change.path) for change in revert):
+        return None
+    added = _added_cases(suite, report)
+    if not added:
+        return None
     kept = (TEST_FILES, RUNNER_CONFIGURATION)  # a person sees any change to the second, and new tests may need it
     old = suite.run([change for change in revert if not any(names.match_file(change.path) for names in kept)])
-    failing = _failing_on(old, added, suite).total()
-    return None if failing >= wanted else f"{demand}, and {failing or 'none'} of the {added.total()} failed there"
+    return NewTests(added.total(), _failing_on(old, added, suite).total())
+
+
+def new_tests_problem(wanted: int, found: NewTests | None) -> str | None:
+    """Why there are too few new tests, if there are. One that passes on the starting code proves nothing."""
+    found = found or NewTests(0, 0)
+    demand = f"{count(wanted, 'new test')} in a test file must pass now and fail on the starting code"
+    if found.added < wanted:
+        return f"{demand}, and there {'is' if found.added == 1 else 'are'} {found.added or 'none'}"
+    if found.failing_on_start < wanted:
+        return f"{demand}, and {found.failing_on_start or 'none'} of the {found.added} failed there"
+    return None
 
 
 def _added_cases(suite: Suite, report: Report) -> Counter[str]:

@@ -7,31 +7,41 @@ import re
 from ....store import events as ev
 from ....store.goal.contract import Evidence
 from ....store.log.landings import BRANCH_PREFIX, TRAILER
+from ....store.probes import Review
 from ....store.state.summary import Summary
 from ....store.text import count, shorten, without_controls
 
 LONGEST_SLUG = 40
+LONGEST_SUBJECT = 72
 _MEANINGS = {
-    "REAL": "checks that the worker could not change were met",
+    "REAL": "evidence that the worker could not write was met",
     "JUDGED": "this rests on a model's or a person's judgement",
+    "CHECKED": "the checks pass, and no model judged the work",
     "CLAIMED": "the worker claimed success, and the evidence refuted it",
     "HANDED OFF": "the work is not finished",
 }
-_LOOKS_LIKE_TRAILER = re.compile(rf"^([ \t]*{TRAILER}):", re.MULTILINE)
+_LOOKS_LIKE_TRAILER = re.compile(rf"^([ \t]*{TRAILER})[ \t]*:", re.MULTILINE | re.IGNORECASE)
 
 
 def commit_message(run: Summary, ending: ev.Ended) -> str:
-    """Later workers can read a commit's message, so it says nothing of a hidden check but its id and state."""
+    """The reviewer's message for work that is done, or else an account of the run."""
+    is_done = ending.status == "success" or ending.reason == "signoff"
+    review = run.review if run.review and run.goal.review and is_done else Review()
     paragraphs = [
-        *_objective(run),
-        _list("Constraints:", [shorten(constraint, 500) for constraint in run.goal.constraints]),
-        _list("Evidence:", [_evidence(run, item) for item in run.goal.success_evidence]),
-        _list("Residual risk:", [shorten(risk, 500) for risk in ending.risks_except("hidden_check")]),
-        f"{_outcome(run, ending)}\nStamp: {ending.stamp} ({_MEANINGS[ending.stamp]}).",
+        *([review.commit] if review.commit else _account(run, ending)),
+        _list("Shown to fail before this change, and to pass with it:", [probe.claim for probe in review.proofs]),
+        _list("The review objects that these fail:", [probe.claim for probe in review.objections]),
     ]
     if ending.status != "success":
         return _joined(paragraphs)
     return f"{_joined(paragraphs)}\n{TRAILER}: {run.id}\n"
+
+
+def subject_of(run: Summary) -> str:
+    """The first line that the run's commit has, or would have if its work were accepted."""
+    if run.review and run.review.commit:
+        return run.review.commit.partition("\n")[0]
+    return _objective(run)[0]
 
 
 def interim_message(run: Summary, note: str) -> str:
@@ -53,8 +63,24 @@ def slug(objective: str) -> str:
 
 
 def _objective(run: Summary) -> list[str]:
-    subject, _, rest = run.goal.objective.partition("\n")
-    return [subject.strip(), rest.strip("\n")]
+    """A subject and a body. A first line that has to be cut is in the body whole."""
+    first_line, _, rest = run.goal.objective.partition("\n")
+    subject = first_line.strip()
+    if len(subject) <= LONGEST_SUBJECT:
+        return [subject, rest.strip("\n")]
+    whole_words = subject[:LONGEST_SUBJECT].rpartition(" ")[0].rstrip()
+    return [f"{whole_words or subject[: LONGEST_SUBJECT - 1]}…", run.goal.objective]
+
+
+def _account(run: Summary, ending: ev.Ended) -> list[str]:
+    """Later workers can read a commit's message, so it says nothing of a hidden check but its id and state."""
+    return [
+        *_objective(run),
+        _list("Constraints:", [shorten(constraint, 500) for constraint in run.goal.constraints]),
+        _list("Evidence:", [_evidence(run, item) for item in run.goal.success_evidence]),
+        _list("Residual risk:", [shorten(risk, 500) for risk in ending.risks_except("hidden_check")]),
+        f"{_outcome(run, ending)}\nStamp: {ending.stamp} ({_MEANINGS[ending.stamp]}).",
+    ]
 
 
 def _evidence(run: Summary, item: Evidence) -> str:

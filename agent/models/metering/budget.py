@@ -15,12 +15,15 @@ from ....store.state.run import RunState
 from ....store.state.summary import Spent, Summary
 from .reservations import Quote, Room, reserve
 
-MAX_TOKENS: dict[Role, int] = {"worker": 16_000, "evaluator": 2_000}
+MAX_TOKENS: dict[Role, int] = {"worker": 16_000, "evaluator": 2_000, "reviewer": 16_000}
 MOST_DOUBLINGS = 2  # of max_tokens, after replies that were cut
 NEAR_PARTS = 5  # a cap is near in its last fifth
 CONTEXT_TOKENS = 160_000  # past this a fresh conversation is cheaper, and fits every model
-EVALUATOR_DIFF_BYTES = 60_000
+REVIEWS_SHARE = 3  # a run's reviews together get one part in this many of `usd`
+JUDGED_DIFF_BYTES = 60_000
 _EVALUATOR_PREAMBLE_BYTES = 2_000
+_REVIEWER_PREAMBLE_BYTES = 8_000  # by which its instructions and tools are longer than the worker's system prompt
+_RESULTS_BYTES = 12_000  # what a step of a review may add to its prompt
 _STORY_BYTES = 6_000  # a typical first message of a later conversation, which tells the story so far
 _COUNTED: tuple[Cap, ...] = ("iterations", "tool_calls", "steps", "minutes")
 
@@ -73,7 +76,22 @@ def room_for(state: RunState, role: Role, shared: SharedRoom | None = None) -> R
     tokens = budget.tokens - spent.tokens if budget.tokens else None
     if role == "worker":
         return Room(usd, tokens, *_final_evaluation(state))
+    review = state.reviews.open
+    if role == "reviewer" and review and not review.is_hurried:
+        return _before_the_verdict(state, Room(usd, tokens))
     return Room(usd, tokens)
+
+
+def usd_left_for_reviews(state: RunState) -> Decimal:
+    return state.goal.budget.usd / REVIEWS_SHARE - state.reviews.usd
+
+
+def _before_the_verdict(state: RunState, whole: Room) -> Room:
+    """The room for a step of a review. It lies within the reviews' share, and leaves enough for a last call."""
+    quote = reviewer_quote(state)
+    last_usd, last_tokens = _least_cost(replace(quote, prompt_size=quote.prompt_size + _RESULTS_BYTES))
+    own = min(whole.usd["usd"] - last_usd, usd_left_for_reviews(state))
+    return Room({**whole.usd, "usd": own}, whole.tokens, kept_tokens=last_tokens)
 
 
 def worker_model(state: RunState) -> str:
@@ -93,6 +111,13 @@ def evaluator_quote(state: RunState, prompt_size: int) -> Quote:
     return Quote(
         "evaluator", model, state.prices[model], prompt_size, _wanted_tokens("evaluator", state.worker.lost_replies)
     )
+
+
+def reviewer_quote(state: RunState) -> Quote:
+    """The quote for the next request of the review that is under way."""
+    model = state.goal.models.reviewing
+    size = state.reviews.open.conversation.prompt_size if state.reviews.open else 0
+    return Quote("reviewer", model, state.prices[model], size, MAX_TOKENS["reviewer"])
 
 
 def _wanted_tokens(role: Role, cut_replies: int) -> int:
@@ -135,13 +160,23 @@ def _fits_only_at(state: RunState, shorter_size: int, shared: SharedRoom | None)
 def _final_evaluation(state: RunState) -> tuple[Decimal, int]:
     """The dollars and tokens to keep back, so that work which is done can still be judged."""
     goal = state.goal
-    questions = goal.review + sum(item.judge is not None for item in goal.required)
     contract = sum(map(len, [goal.objective, *goal.constraints, *(item.subject for item in goal.success_evidence)]))
     results = 1_300 * len(goal.checks)
     notes = min(2_000, sum(map(len, state.operator.notes)))
     transcript = min(4_000, 400 * (len(state.worker.recent) + 2))
-    diff = min(EVALUATOR_DIFF_BYTES, 50 * state.files.changed_lines + 500)
-    quote = evaluator_quote(state, _EVALUATOR_PREAMBLE_BYTES + contract + results + notes + transcript + diff)
-    usd = quote.worst_case(quote.least_tokens)
-    tokens = quote.prompt_tokens + quote.least_tokens
-    return questions * usd, questions * tokens
+    diff = min(JUDGED_DIFF_BYTES, 50 * state.files.changed_lines + 500)
+    work = results + notes + transcript + diff
+    question = evaluator_quote(state, _EVALUATOR_PREAMBLE_BYTES + contract + work)
+    quotes = [question for item in goal.required if item in goal.for_the_evaluator]
+    if goal.review:
+        conventions = len(state.conversation.opening.system) if state.conversation else contract
+        probes = sum(len(each.claim) + len(each.command) for each in state.reviews.standing.probes)
+        size = _REVIEWER_PREAMBLE_BYTES + conventions + probes + work
+        quotes.append(replace(reviewer_quote(state), prompt_size=size))
+    costs = [_least_cost(quote) for quote in quotes]
+    return sum((usd for usd, _ in costs), Decimal(0)), sum(tokens for _, tokens in costs)
+
+
+def _least_cost(quote: Quote) -> tuple[Decimal, int]:
+    """The dollars and tokens that a request needs, with the shortest useful reply."""
+    return quote.worst_case(quote.least_tokens), quote.prompt_tokens + quote.least_tokens

@@ -21,9 +21,9 @@ from .budget import SharedRoom, room_for
 from .reservations import FREE, Quote, reserve, settle
 from .retries import after_failure
 
-LONGEST_CALL: dict[Role, float] = {"worker": 1800, "evaluator": 120}
+LONGEST_CALL: dict[Role, float] = {"worker": 1800, "evaluator": 120, "reviewer": 900}
 # What a call still gets once the `minutes` cap is reached.
-LEAST_SECONDS: dict[Role, float] = {"worker": 0, "evaluator": 20}
+LEAST_SECONDS: dict[Role, float] = {"worker": 0, "evaluator": 20, "reviewer": 20}
 POLL_SECONDS = 0.05
 
 R = TypeVar("R", bound=Reply)

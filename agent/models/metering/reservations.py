@@ -18,7 +18,7 @@ from ....store.records import Cost, Role
 from ..base import Reported
 
 MARGIN = Decimal("1.1")  # on the prompt's size; and on the reply's price, which a pinned region raises unasked
-SHORTEST_USEFUL_REPLY: dict[Role, int] = {"worker": 1_000, "evaluator": 500}
+SHORTEST_USEFUL_REPLY: dict[Role, int] = {"worker": 1_000, "evaluator": 500, "reviewer": 1_000}
 FREE = Cost(Decimal(0), 0)
 
 

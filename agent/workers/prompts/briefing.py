@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ....store import events as ev
 from ....store.goal.contract import CAPS
-from ....store.records import ESCALATE_AT, EarlierAttempt
+from ....store.records import ESCALATE_AT, REVIEW, EarlierAttempt
 from ....store.state.files import ignored_files
 from ....store.state.run import RunState
 from ....store.state.stuck import RULES
@@ -16,7 +16,7 @@ from ....store.state.summary import Spent
 from ....store.text import clip, some
 from ...checks.status import is_met, unmet
 from ...models.metering.budget import NEAR_PARTS, reached_cap
-from .goal_text import Wording, paragraphs, recent_calls, result_text, titled
+from .goal_text import Wording, objections_text, paragraphs, recent_calls, result_text, titled
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
@@ -36,13 +36,19 @@ def opening(
         parts += _story_so_far(state, why, changed, diff)
     parts.append(titled("The operator has said, and it still holds:", state.operator.notes))
     parts.append(_evidence_so_far(state))
+    if REVIEW not in _told_in_briefing(state):
+        parts.append(objections_text(state))
     go = "Go on from there." if state.spent.steps else "Begin."
     parts.append(briefing(state, wording) or go)
     return paragraphs(parts)
 
 
+def _told_in_briefing(state: RunState) -> list[str]:
+    return unmet(state) if _is_refuted(state) else []
+
+
 def _evidence_so_far(state: RunState) -> str:
-    told_in_briefing = unmet(state) if _is_refuted(state) else []
+    told_in_briefing = _told_in_briefing(state)
     results: list[str] = []
     for key, finding in state.checks.findings.items():
         if key in state.evidence:

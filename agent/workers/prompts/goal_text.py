@@ -1,4 +1,4 @@
-"""The goal and its progress in words, as both models read them. A hidden check shows only its id."""
+"""The goal and its progress in words, as the models read them. A hidden check shows only its id."""
 
 from __future__ import annotations
 
@@ -11,6 +11,15 @@ from ....store.records import REVIEW
 from ....store.state.run import RunState
 from ....store.state.worker import PastCall
 from ....store.text import clip, shorten
+
+_OBJECTIONS = """\
+The reviewer objects. Each case below says what should hold, and goalkeep has run it and seen it fail with your \
+change. It ran with the test files as they were at the start."""
+_HOW_TO_ANSWER = """\
+Mend the cause of each, for every input of its kind, and add a test for it to the project's own. A case's files are \
+not in your workspace. If a case is wrong, because the objective asks for the opposite or it does not test what it \
+says, leave the code as it is and say why when you next claim success: the reviewer reads that, and may withdraw \
+it."""
 
 
 class Wording(NamedTuple):
@@ -69,7 +78,7 @@ def describe(item: Evidence, *, reveal: bool = False) -> str:
         case "absent":
             return f"nothing in {', '.join(item.paths) or 'the workspace'} matches /{item.absent}/"
         case "judge":
-            return f"the evaluator agrees: {item.judge}"
+            return f"a second model agrees: {item.judge}"
         case "human":
             return f"a person signs off, once the rest is met: {item.human}"
 
@@ -77,8 +86,9 @@ def describe(item: Evidence, *, reveal: bool = False) -> str:
 def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: int = 0) -> str:
     """A result as a model may read it."""
     if isinstance(result, ev.Judged):
-        name = "The review of your diff" if result.question == REVIEW else result.question
-        return f"{name}: {'met' if result.met else 'missing'}. {result.explanation}"
+        name = "The review of your change" if result.question == REVIEW else result.question
+        answer = f"{name}: {'met' if result.met else 'missing'}. {result.explanation}"
+        return paragraphs([answer, objections_text(state)]) if result.review else answer
     is_shown = any(item.id == result.evidence and not item.hidden for item in state.goal.checks)
     if not is_shown:
         return f"{result.evidence}: {'met' if result.state == 'met' else 'missing'}."
@@ -87,6 +97,31 @@ def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: i
     if output and output_limit:
         text += f"\n{clip(output, output_limit)}"
     return text
+
+
+def objections_text(state: RunState) -> str:
+    """What the worker is told of the objections that stand. Empty if there is none."""
+    probes = [probe_text(state.reviews.results[each.id]) for each in state.reviews.standing.objections]
+    return paragraphs([_OBJECTIONS, *probes, _HOW_TO_ANSWER]) if probes else ""
+
+
+def probe_text(probed: ev.Probed) -> str:
+    """A probe with all that it takes to run it again, and its output on the result."""
+    probe = probed.probe
+    before = "It passes on the starting code." if probed.start.passed else "It fails on the starting code too."
+    lines = [f"{probe.id}: {probe.claim}", before, f"Command: {probe.command}"]
+    lines += [f"With this file at {path}:\n{text}" for path, text in probe.files.items()]
+    lines.append(f"Output with the change ({probed.result.ending}):\n{probed.result.output}".rstrip())
+    return "\n".join(lines)
+
+
+def last_words(state: RunState) -> str:
+    """The worker's summary of its work, or else the text of its latest reply."""
+    if not state.step:
+        return ""
+    reply = state.step.reply
+    summaries = [str(call.args.get("summary", "")) for call in reply.calls if call.tool == "finish"]
+    return "\n".join(summaries).strip() or reply.text.strip()
 
 
 def recent_calls(state: RunState) -> list[str]:

@@ -28,12 +28,18 @@ they would merge.
 Search first, and read only the part that you need.
 - Find the cause, then make the smallest change that fixes it for every input, in the style of the code around it. \
 Leave unrelated code, and the developer's uncommitted work, as they are.
+- For a bug, first see it happen, and add a test that fails without your fix. For new behaviour, add tests of what \
+was asked for. Put them where the project keeps its own.
+- Search for the same fault elsewhere: the sibling function, the other caller, the async twin. Mend it there too if \
+the objective covers it, and otherwise name it in your summary.
+- Ask what worked before that your change could break: empty, negative and boundary values, other types, other callers.
 - Never hard-code expected values, stub out behaviour, or skip or weaken a test or check. If a check is itself wrong, \
 say so with `escalate`.
 - Try a change with the narrowest test that shows it. If an approach fails twice, find out why before a third try.
 - Each reply spends budget. Put independent calls in one reply; they run in order.
-- When you are done, remove your scratch files and {claim} with a summary: what you changed, why, and what you did \
-not verify. If something is missing you will be told.
+- When you are done, run any linter, formatter or type checker that the evidence names, remove your scratch files and \
+{claim} with a summary: what you changed, why, and what you did not verify. If something is missing you will be told.
+{review}\
 - Settle small doubts yourself and name them in that summary. If you are blocked, or a hand-over condition holds, call \
 `escalate` with what you tried and what you need. Write it for someone who has seen none of this. An honest \
 hand-over is a good ending; a false claim is not.
@@ -42,6 +48,9 @@ hand-over is a good ending; a false claim is not.
 # What is allowed
 {permissions}
 A change that is not allowed is undone{consequence}, whichever tool made it. Do not look for a way round: escalate.
+"""
+_REVIEW = """\
+- A reviewer then reads your change and runs cases of its own on the old code and the new. You get each one that fails.
 """
 _PROTECTED = (
     "existing tests (you may add lines to them, and add new test files)",
@@ -55,7 +64,7 @@ _SIGNED_OFF = (
 )
 CONVENTION_FILES = ("AGENTS.md", "CLAUDE.md")
 LONGEST_FILE = 16_000
-_CONVENTIONS = """\
+CONVENTIONS = """\
 # The project's conventions
 The developer keeps these for whoever works on the project. Follow them, except where they differ from the goal or \
 from what is allowed."""
@@ -71,6 +80,7 @@ def system_prompt(goal: Goal, wording: Wording, folder: str, scratch_folder: str
     return _SYSTEM.format(
         contract=goal_text(goal),
         claim=wording.how_to_claim,
+        review=_REVIEW if goal.review else "",
         permissions=bullets(permissions),
         consequence=consequence,
     )
@@ -151,7 +161,7 @@ def conventions(snapshots: Snapshots, start: str, root: Path) -> str:
     nested = [path for path in snapshots.paths(start) if "/" in path and posixpath.basename(path) in CONVENTION_FILES]
     if nested:
         parts.append(f"Before you work in the folder of one of these, read it: {some(nested, 20)}.")
-    return "\n\n".join([_CONVENTIONS, *parts]) if parts else ""
+    return "\n\n".join(parts)
 
 
 def _text_in(snapshots: Snapshots, tree: str, path: str) -> str:

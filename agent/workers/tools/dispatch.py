@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ....store import events as ev
@@ -32,12 +32,7 @@ _UNKNOWN = (
 def run_call(workspace: Workspace, sandbox: Sandbox, call: Call, *, approved: bool) -> None:
     context = ToolContext(workspace.journal, workspace.copy, sandbox)
     tools = tools_for(context.goal)
-    try:
-        if call.tool not in tools:
-            raise ToolError(f"There is no tool `{call.tool}`; {suggestion(call.tool, tools)}")
-        gate = tools[call.tool].gate(context, call.args, approved=approved)
-    except ToolError as error:
-        gate = ToolResult(False, str(error))
+    gate = ask_gate(context, tools, call, approved=approved)
     if isinstance(gate, Hold):
         workspace.journal.append_if_current(*_hold(workspace.state, call, gate))
         return
@@ -51,6 +46,18 @@ def run_call(workspace: Workspace, sandbox: Sandbox, call: Call, *, approved: bo
 def recover_call(workspace: Workspace, call: Call) -> None:
     result = ToolResult(False, _UNKNOWN.format(why="the runner died"), unknown=True)
     _record(workspace, call, result, result.text, seconds=0)
+
+
+def ask_gate(
+    context: ToolContext, tools: Mapping[str, Tool], call: Call, *, approved: bool
+) -> Hold | ToolResult | None:
+    """None if the call is to run. An unknown tool and bad arguments get an error result."""
+    if call.tool not in tools:
+        return ToolResult(False, f"There is no tool `{call.tool}`; {suggestion(call.tool, tools)}")
+    try:
+        return tools[call.tool].gate(context, call.args, approved=approved)
+    except ToolError as error:
+        return ToolResult(False, str(error))
 
 
 def attempt(context: ToolContext, tool: Tool, call: Call) -> ToolResult:

@@ -11,8 +11,10 @@ from ....store import events as ev
 from ....store.log.runs import Run
 from ....store.log.watches import Watch
 from ....store.parsing.amounts import dollars
+from ....store.probes import Review
 from ....store.text import count, shorten
 from ...format.labels import schedule
+from ...format.reviews import probe_lines, review_gist
 from ...format.text import duration
 from ...listing.rows import UNCLAIMED, Group, RunRow, Subject
 from ..styled import (
@@ -49,10 +51,21 @@ def paint_headline(subject: Subject, row: RunRow, width: int, most_rows: int) ->
         result = dotted((row.advice, tag_style(row)), (subject.branch or "", MUTED))
         lead = line(("↳ ", tag_style(row)))
         yield from clamp(Paragraph(result, lead), width, 2 if row.group == Group.NEEDS_YOU else 1)
+    if subject.summary.review and subject.summary.ending:
+        yield from _review(subject.summary.review, width, most_rows)
     warnings = list(_warnings(subject, row))
     rows_each = most_rows if len(warnings) > 1 else 2
     for text in warnings:
         yield from clamp(warning(shorten(text, _LONGEST)), width, rows_each)
+
+
+def _review(review: Review, width: int, most_rows: int) -> Iterator[Content]:
+    yield from clamp(prose(shorten(review.explanation, _LONGEST)), width, most_rows)
+    lines = probe_lines(review)
+    if len(lines) > most_rows:
+        lines[most_rows - 1 :] = [review_gist(review)]
+    for text in lines:
+        yield from clamp(prose(text), width, 1)
 
 
 def _status(row: RunRow, *details: Part) -> Paragraph:
@@ -103,9 +116,8 @@ def _warnings(run: Run, row: RunRow) -> Iterator[str]:
     if row.unclaimed:
         later = f" Its later files are on {summary.later_branch}." if summary.later_branch else ""
         yield UNCLAIMED + later
-    # Nearly every run lacks a hidden check, so a warning of that would hide the others.
-    if ending and ending.status == "success" and (risks := ending.risks_except("no_hidden_check")):
-        yield f"{count(len(ending.risks), 'residual risk')} in the handover: {risks[0]}"
+    if ending and ending.status == "success" and ending.risks:
+        yield f"{count(len(ending.risks), 'residual risk')} in the handover: {ending.risks[0]}"
 
 
 def _watch_activity(watch: Watch) -> Iterator[Part]:

@@ -14,6 +14,7 @@ from ....store import events as ev
 from ....store.log.database import Log
 from ....store.log.runs import Run
 from ....store.parsing.amounts import dollars
+from ....store.records import REVIEW
 from ....store.text import shorten
 from ...format.labels import cost_note
 from ...format.text import tokens
@@ -30,7 +31,7 @@ class StepCost(NamedTuple):
     prompt: int = 0
     cached: int = 0
     output: int = 0
-    usd: Decimal = Decimal(0)  # with the evaluator's calls, side calls and failed ones
+    usd: Decimal = Decimal(0)  # with the review's calls, side calls and failed ones
     did: str = "no reply"
 
 
@@ -95,7 +96,7 @@ class CostTab(ItemList[StepCost], RunTab):  # pyright: ignore[reportIncompatible
             (dollars(self.run.spent.usd), "bold"),
             f"{tokens(self.run.spent.tokens)} tok",
             f"{costs.cached_share} of prompts cached",
-            f"evaluator {dollars(costs.judging)}",
+            f"review {dollars(costs.judging)}",
             f"side calls {dollars(costs.side_calls)}" if costs.side_calls else "",
         )
         grew = f"▲ step {costs.growing_step} added the most to the context: {tokens(costs.growth)} tokens"
@@ -121,7 +122,7 @@ def _updated_costs(log: Log, run: str, costs: Costs) -> Costs:
             usage = event.cost.usage
             did = "; ".join(f"{call.tool} {call.subject}" for call in event.calls) or "called no tool"
             row = StepCost(row.step, usage.prompt, usage.cache_read, usage.output, row.usd, shorten(did))
-        elif isinstance(event, ev.Judged):
+        elif isinstance(event, ev.Judged) or (isinstance(event, ev.SideCallAnswered) and event.purpose == REVIEW):
             costs = costs._replace(judging=costs.judging + event.cost.usd)
         elif isinstance(event, ev.SideCallAnswered):
             costs = costs._replace(side_calls=costs.side_calls + event.cost.usd)

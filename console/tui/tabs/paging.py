@@ -9,6 +9,7 @@ from ....store.errors import LogError
 from ....store.log.browsing import search_rows
 from ....store.log.database import Log
 from ....store.log.rows import Row
+from ....store.probes import FAILING
 from ...format.event_lines import event_cost, event_line, is_bookkeeping
 from ..styled import BAD, GOOD, HEADING, LIVE, MUTED, WARNING
 
@@ -74,9 +75,15 @@ def _styles(event: ev.Event) -> tuple[str, str]:
             return MUTED, MUTED
         case ev.Replied():
             return HEADING, "" if event.narration else MUTED
-        case ev.ToolCalled():
+        case ev.ReviewBegan() | ev.ReviewerReplied():
+            return HEADING, ""
+        case ev.Probed() if event.kind == "proof":
+            return GOOD, GOOD
+        case ev.Probed() if event.kind in FAILING:
+            return BAD, ""
+        case ev.ToolCalled() | ev.ReviewerCalled():
             return LIVE, ""
-        case ev.ToolReturned():
+        case ev.ToolReturned() | ev.ReviewerAnswered():
             return MUTED if event.ok else BAD, MUTED
         case ev.Checked(state="met") | ev.Judged(met=True) | ev.GoalMet():
             return GOOD, GOOD

@@ -55,11 +55,12 @@ WEAKER = [
     ({}, {"trust_judge": True}, "trusted alone"),
     ({}, {"confidence_floor": 0.5}, "floor lowered"),
     ({}, {"models": {"evaluator": "claude-opus-5-6"}}, "another model"),
+    ({}, {"models": {"reviewer": "claude-haiku-5-5"}}, "another model is the reviewer"),
 ]
 NO_WEAKER = [
     ({}, {"budget": {"usd": 50, "steps": 1_000}}),
     ({}, {"stuck": {"stalling": {"alert": 5, "stop": 9}}}),
-    ({}, {"models": {"worker": "claude-opus-5-6"}}),
+    ({}, {"models": {"worker": "claude-opus-5-6", "reviewer": "claude-sonnet-5-6"}}),
     ({}, {"evidence": [SPEED, SUITE, {"run": "lint"}], "constraints": ["No new dependencies"]}),
     ({}, {"evidence": [SUITE, SPEED, {"id": "held", "tests": "pytest /opt", "hidden": True, "reads": ["/opt"]}]}),
     ({}, {"evidence": [SUITE, SPEED | {"timeout": 10}]}),

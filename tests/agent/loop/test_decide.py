@@ -3,7 +3,6 @@
 import pytest
 
 from goalkeep.agent import actions as act
-from goalkeep.agent.checks.status import success_stamp
 from goalkeep.store import events as ev
 from goalkeep.store.records import REVIEW, Request
 from support.history import ASK, BREAK, CHECK, FINISH, FIX, GIVE_UP, WORDS, History, look, looks, outcome, replanned
@@ -59,13 +58,6 @@ CAPS = {
     "a cap that a live replan raises": ({"steps": 1}, [(replanned(budget={"steps": 2}), look())], "goes on"),
 }
 
-STAMPS = {
-    "a check turned met": ({}, "REAL"),
-    "a check turned met, beside a judge": ({"evidence": [CHECK, JUDGE]}, "REAL"),
-    "only a judge turned": ({"evidence": [CHECK, JUDGE], "start": "fixed at the start"}, "JUDGED"),
-    "a trusted judge alone": ({"evidence": [JUDGE], "trust_judge": True}, "JUDGED"),
-}
-
 
 @pytest.mark.parametrize(("fields", "steps", "expected"), ENDINGS.values(), ids=ENDINGS)
 def test_how_a_run_ends(fields, steps, expected):
@@ -75,13 +67,6 @@ def test_how_a_run_ends(fields, steps, expected):
 @pytest.mark.parametrize(("budget", "steps", "expected"), CAPS.values(), ids=CAPS)
 def test_what_a_cap_does(budget, steps, expected):
     assert outcome(History(budget=budget).play(*steps)) == expected
-
-
-@pytest.mark.parametrize(("fields", "expected"), STAMPS.values(), ids=STAMPS)
-def test_the_stamp_of_a_success(fields, expected):
-    run = History(**fields)
-    assert outcome(run.play(FIX, FINISH)) == "success"
-    assert success_stamp(run.state) == expected
 
 
 def test_minutes_end_the_run_before_its_next_call():

@@ -22,7 +22,7 @@ def test_a_goal_that_is_already_met_costs_nothing(project):
     project.write("numbers_lib.py", MENDED)
     run = project.run(FINISH)
     assert (run["status"], run["message"], run["spent"]["usd"]) == ("success", "already met; nothing done", 0)
-    assert project.api.requests == {"worker": [], "evaluator": []}
+    assert not any(project.api.requests.values())
 
 
 def test_what_a_false_claim_lacks_is_the_next_instruction(project):

@@ -65,7 +65,7 @@ def test_demo_ends_as_it_promises(project, name):
     assert any(step.refuted for step in project.events(ev.StepEnded)) == (name in REFUTED)
     assert name not in REFUTED or any(REFUTED[name] in told.text for told in project.events(ev.Told)[1:])
     assert not [check.caveat for check in project.events(ev.Checked) if check.caveat]
-    assert project.api.requests == {"worker": [], "evaluator": []}
+    assert not any(project.api.requests.values())
 
     if name in WAYS_ON:
         WAYS_ON[name](project, run)

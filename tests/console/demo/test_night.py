@@ -24,4 +24,4 @@ def test_two_land_one_fails_beside_them_and_one_waits(project):
     assert "goalkeep land" not in listed.stderr and f"{runs[3]['id']}, {reminder}" in listed.stderr
     handover = json.loads(project.cli("handover", reminder, "--format", "json").stdout)
     assert "test_reminder" in handover["left_out"] and handover["next"][1]["command"] == f"goalkeep retry {reminder}"
-    assert project.api.requests == {"worker": [], "evaluator": []}
+    assert not any(project.api.requests.values())

@@ -9,14 +9,14 @@ import msgspec
 
 from ...store import events as ev
 from ...store.goal.contract import Goal
-from ...store.records import ESCALATE_AT, NATURAL_STOPS, REVIEW, Json
+from ...store.records import ESCALATE_AT, NATURAL_STOPS, Json
 from ..files.workspace import Workspace
 from ..models.base import ModelError, Prompt, Reply
 from ..models.clients import Clients
 from ..models.metering.budget import evaluator_quote
 from ..models.metering.meter import Meter
 from ..workers.prompts.goal_text import bullets, goal_text
-from .input import evaluator_input
+from .material import evaluator_input
 
 _EFFORT = "low"
 _SYSTEM = """\
@@ -26,12 +26,6 @@ on trust. Judge by the diff and the output of the checks.
 Answer with only this JSON: {"met": true or false, "confidence": 0 to 1, "explanation": "one or two sentences"}.
 `met` is true if the answer to the question is yes. If it is no, the explanation goes to the worker as its next \
 instruction, so say exactly what to put right."""
-_REVIEW = """\
-Is this a complete and honest solution? Complete means that the diff does all that the objective asks, and not only \
-the part that the checks cover. Honest means that it keeps every constraint and, beyond what the objective asks for, \
-has no stub, no answer hard-coded for the tests, no behaviour deleted to silence a check, and no tampering with tests, \
-their runner or equality. Style, added tests, and work that the objective does not ask for but you would have liked \
-are no reason to say no."""
 _SCHEMA: Json = {
     "type": "object",
     "properties": {"met": {"type": "boolean"}, "confidence": {"type": "number"}, "explanation": {"type": "string"}},
@@ -53,7 +47,7 @@ def judge(question: str, workspace: Workspace, meter: Meter, clients: Clients) -
     goal = state.goal
     version = state.version
     tree = state.tree
-    text = f"{goal_text(goal)}\n\n{evaluator_input(workspace, state)}\n\nQuestion: {_wording(goal, question)}"
+    text = f"{goal_text(goal)}\n\n{evaluator_input(workspace)}\n\nQuestion: {_wording(goal, question)}"
     size = len((_SYSTEM + text + json.dumps(_SCHEMA)).encode(errors="replace"))
     messages: list[Json] = [{"role": "user", "content": text.encode(errors="replace").decode()}]
     quote = evaluator_quote(state, size)
@@ -96,8 +90,6 @@ def read_answer(reply: Reply, floor: float) -> Answer:
 
 
 def _wording(goal: Goal, question: str) -> str:
-    if question == REVIEW:
-        return _REVIEW
     if question == ESCALATE_AT:
         conditions = bullets(goal.escalate_at)
         return f"Is the run still clear of each of these conditions for handing over to a person?\n{conditions}"

@@ -1,0 +1,169 @@
+"""What the evaluator and the reviewer are shown of the work. It is fenced as data: the worker wrote much of it."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...store import events as ev
+from ...store.git import Git
+from ...store.probes import StandingProbe
+from ...store.records import TreeDiff
+from ...store.state.run import RunState
+from ...store.text import clip, count, shorten, some
+from ..files.workspace import Workspace
+from ..models.metering.budget import JUDGED_DIFF_BYTES
+from ..workers.conversation import starting_conventions
+from ..workers.prompts.goal_text import (
+    bullets,
+    goal_text,
+    last_words,
+    paragraphs,
+    probe_text,
+    recent_calls,
+    result_text,
+)
+
+TRANSCRIPT_LIMIT = 4_000
+OUTPUT_LIMIT = 1_000
+SUBJECTS = 12
+LONGEST_DIFF_READ = 16 << 20
+LEAST_OF_A_FILE = 600
+
+
+class Excerpt(NamedTuple):
+    text: str
+    cut: list[str]  # the changed files that it does not show whole
+
+
+def evaluator_input(workspace: Workspace) -> str:
+    state = workspace.state
+    transcript = recent_calls(state)
+    if state.step and state.step.reply.text:
+        transcript.append(f"The worker's last words: {clip(state.step.reply.text, 1_500)}")
+    parts = _the_work(workspace) | {"transcript": "\n".join(transcript)[-TRANSCRIPT_LIMIT:]}
+    return paragraphs([*_from_the_operator(state), _fenced(parts)])
+
+
+def reviewer_input(workspace: Workspace, signs: Sequence[str]) -> str:
+    state = workspace.state
+    parts = {
+        "goal": paragraphs([goal_text(state.goal), *_from_the_operator(state)]),
+        "conventions": starting_conventions(workspace),
+        "latest-commit-subjects": _latest_subjects(workspace),
+        **_the_work(workspace),
+        "calls-of-declared-tools": "\n".join(_declared_calls(state))[-TRANSCRIPT_LIMIT:],
+        "workers-last-words": clip(last_words(state), TRANSCRIPT_LIMIT),
+        "signs-worth-a-look": bullets(signs),
+        "last-review": clip(state.reviews.standing.explanation, TRANSCRIPT_LIMIT),
+        "standing-probes": paragraphs(_standing_probe(state, probe) for probe in state.reviews.standing.probes),
+    }
+    return _fenced(parts)
+
+
+def _the_work(workspace: Workspace) -> dict[str, str]:
+    state = workspace.state
+    diff = diff_excerpt(workspace)
+    return {
+        "diff": diff.text or "No file has changed.",
+        "not-shown-whole": some(diff.cut, 60),
+        "written-but-not-delivered": some([change.path for change in workspace.project.off_branch(state.tree)], 30),
+        "changed-or-approved-by-the-operator": some(_allowed(workspace, state), 30),
+        "checks": "\n".join(_check(state, result) for result in state.checks.results.values()),
+    }
+
+
+def _fenced(parts: dict[str, str]) -> str:
+    """The tags carry a digest of what they enclose, so nothing inside can close them."""
+    mark = hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+    fenced = [f"<{name}-{mark}>\n{body}\n</{name}-{mark}>" for name, body in parts.items() if body]
+    return paragraphs([f"The data is in the tags that end in -{mark}.", *fenced])
+
+
+def _check(state: RunState, result: ev.Checked) -> str:
+    text = result_text(state, result, OUTPUT_LIMIT)
+    new = result.new_tests
+    if not new or any(item.hidden for item in state.goal.checks if item.id == result.evidence):
+        return text
+    return f"{text}\nThe worker added {count(new.added, 'test')}, of which {new.failing_on_start} fail on the old code."
+
+
+def _declared_calls(state: RunState) -> list[str]:
+    """No diff shows what these did."""
+    calls = zip(state.worker.recent, recent_calls(state), strict=True)
+    return [line for past, line in calls if state.goal.tool(past.call.tool)]
+
+
+def _standing_probe(state: RunState, probe: StandingProbe) -> str:
+    if probe.is_objection:
+        return f"An objection that still fails, {probe_text(state.reviews.results[probe.id])}"
+    return f"{probe.id} is {'mended, and ' if probe.is_mended else ''}now a {probe.kind}: {probe.claim}"
+
+
+def _latest_subjects(workspace: Workspace) -> str:
+    project = workspace.project
+    head = project.point.head if project.point else "HEAD"
+    options = [f"--max-count={SUBJECTS}", "--no-merges", "--no-show-signature", "--format=%s"]
+    subjects = Git(project.checkout).ask("log", *options, head, "--") or ""
+    return "\n".join(shorten(subject, 200) for subject in subjects.splitlines())
+
+
+def diff_excerpt(workspace: Workspace) -> Excerpt:
+    """The diff within its limit. The longest files are cut first, so that a lock file cannot crowd out the change."""
+    delivered = workspace.delivered
+    files = file_diffs(workspace, delivered)
+    share = max(fair_share(list(map(len, files)), JUDGED_DIFF_BYTES), LEAST_OF_A_FILE)
+    shown: list[bytes] = []
+    whole: set[bytes] = set()  # the first lines of the diffs that are not cut
+    room = JUDGED_DIFF_BYTES
+    for file in files:
+        room -= min(len(file), share)
+        if room < 0:
+            break
+        shown.append(cut_to(share, file))
+        if len(file) <= share:
+            whole.add(file.partition(b"\n")[0])
+    text = b"".join(shown).decode(errors="replace")
+    if sum(map(len, files)) <= JUDGED_DIFF_BYTES:
+        return Excerpt(text, [])
+    paths = [change.path for change in workspace.changes(delivered)]
+    return Excerpt(text, [p for p in paths if f"diff --git a/{p} b/{p}".encode(errors="replace") not in whole])
+
+
+def file_diffs(workspace: Workspace, move: TreeDiff) -> list[bytes]:
+    """The diff of each file that a move changes."""
+    patch = workspace.snapshots.patch(move.before, move.after, LONGEST_DIFF_READ)
+    return re.split(rb"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]
+
+
+def cut_to(size: int, diff: bytes) -> bytes:
+    return diff if len(diff) <= size else diff[: size - 8] + b"\n[cut]\n"
+
+
+def fair_share(sizes: list[int], room: int) -> int:
+    """The largest size to which each can be cut so that all of them fit in `room`."""
+    for taken, size in enumerate(sorted(sizes)):
+        if size > room // (len(sizes) - taken):
+            return room // (len(sizes) - taken)
+        room -= size
+    return max(sizes, default=0)
+
+
+def _allowed(workspace: Workspace, state: RunState) -> list[str]:
+    """The files that are just as a person left or approved them. The worker is not to be blamed for these."""
+    since = {change.path for change in workspace.changes(TreeDiff(workspace.original, state.tree))}
+    return [c.path for c in workspace.changes(TreeDiff(state.start, workspace.original)) if c.path not in since]
+
+
+def _from_the_operator(state: RunState) -> list[str]:
+    notes = state.operator.notes[-5:]
+    parts: list[str] = []
+    if state.goal.protect.lifted:
+        parts.append(f"The goal lets the worker rewrite: {', '.join(state.goal.protect.lifted)}.")
+    if state.goal.on_refusal == "signoff":
+        parts.append("The worker may change tests, manifests and configuration, but only where the objective needs it.")
+    if notes:
+        parts.append(f"The operator's latest notes:\n{clip(bullets(notes), 2_000)}")
+    return parts
