@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+LONGEST_LINE = 2_000  # characters; a longer one is data, such as a notebook's plot, and would crowd out the rest
+
 # Colours and cursor moves; titles and links; and the switches of character set with which terminfo resets a colour.
 _ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|[ -/]+[0-~]|[78=>cM])\x0f?")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -24,8 +26,22 @@ def clip(text: str, limit: int, hint: str = "") -> str:
     """The head and tail of a long text, with a line between them that says how much is left out."""
     if len(text) <= limit:
         return text
+    if "\n" in text.strip():
+        text = shorten_lines(text, hint)
+    if len(text) <= limit:
+        return text
     half = limit // 2
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out{hint} …]\n{text[-half:]}"
+
+
+def shorten_lines(text: str, hint: str = "") -> str:
+    """The text with only the head and tail of each very long line."""
+    lines = text.split("\n")
+    for number, line in enumerate(lines):
+        if len(line) > LONGEST_LINE:
+            kept = LONGEST_LINE // 8
+            lines[number] = f"{line[:kept]}[… {len(line) - 2 * kept:,} characters left out{hint} …]{line[-kept:]}"
+    return "\n".join(lines)
 
 
 def shorten(text: str, limit: int = 100) -> str:

@@ -11,6 +11,7 @@ from pygments.token import Token
 from textual.content import Content
 from textual.highlight import HighlightTheme, highlight
 
+from ...store.text import shorten_lines
 from ..format.text import inert
 from .styled import BAD, FAINT, GOOD, MUTED, Paragraph, line
 
@@ -30,12 +31,12 @@ class _Theme(HighlightTheme):
 
 def code(text: str, filename: str) -> list[Paragraph]:
     language = _language(filename)
-    return [Paragraph(_lexed(row, language)) for row in inert(text).rstrip("\n").split("\n")]
+    return [Paragraph(_lexed(row, language)) for row in inert(shorten_lines(text)).rstrip("\n").split("\n")]
 
 
 def patch(text: str, filename: str = "") -> list[Paragraph]:
     """Colours a git patch, or a plain diff of `filename`. Any other text is shown as it is."""
-    parts = re.split(r"^(?=diff --git )", inert(text).rstrip("\n"), flags=re.MULTILINE)
+    parts = re.split(r"^(?=diff --git )", inert(shorten_lines(text)).rstrip("\n"), flags=re.MULTILINE)
     paragraphs: list[Paragraph] = []
     length = 0
     for part in filter(None, parts):

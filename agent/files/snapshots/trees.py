@@ -20,6 +20,7 @@ from typing import NamedTuple
 from ....store.errors import UserError
 from ....store.git import parse_numstat
 from ....store.records import FileChange
+from ....store.text import LONGEST_LINE, shorten_lines
 from ...ecosystems.project_files import ProjectFiles
 from .objects import Objects
 
@@ -187,11 +188,11 @@ class Snapshots:
         )
 
     def patch(self, before: str, after: str, limit: int = -1) -> bytes:
-        """A patch that `git apply` takes. With a limit it is for reading: cut there, and without binary data."""
+        """A patch that `git apply` takes. With a limit it is for reading: cut there, with no bulky data."""
         options = ["-p", "--no-renames", *(["--binary"] if limit < 0 else [])]
         with self.git("-c", "core.bigFileThreshold=32m", "diff-tree", *options, before, after) as git:
             assert git.stdout
-            patch = git.stdout.read(limit)
+            patch = git.stdout.read() if limit < 0 else _read_shortened(git.stdout, limit)
             git.stdout.close()
         if git.returncode > 0:
             raise self._damaged()
@@ -271,3 +272,13 @@ def _as_file_and_folder(node: Node | None) -> tuple[Node | None, str]:
     if node and node.is_folder:
         return None, node.sha
     return node, EMPTY_TREE
+
+
+def _read_shortened(lines: Iterable[bytes], limit: int) -> bytes:
+    """The first `limit` bytes, once very long lines are shortened."""
+    patch = bytearray()
+    for line in lines:
+        if len(patch) >= limit:
+            break
+        patch += shorten_lines(line.decode(errors="replace")).encode() if len(line) > LONGEST_LINE else line
+    return bytes(patch[:limit])

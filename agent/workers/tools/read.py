@@ -7,12 +7,13 @@ from typing import Annotated, TextIO
 
 from msgspec import Meta
 
-from ....store.text import some
+from ....store.text import LONGEST_LINE, some
 from ...files.path_classes import is_secret
 from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult, time_limit
 from .paths import as_error_results, locate, regular_file
 
 PAGE_CHARACTERS = 11_000  # a little under the size at which a tool's result is cut
+SHOWN_OF_A_LONG_LINE = 500
 LISTED_NAMES = 300
 READ_SECONDS = 30
 
@@ -56,6 +57,10 @@ def _page(file: TextIO, args: Read) -> str:
         if "\0" in line:
             raise ToolError(f"{args.path} is binary, or text that is not UTF-8. Look at it with a command.")
         text = line if shown else line[skipped:]
+        is_asked_for = not shown and (skipped or args.lines == 1)
+        if len(text) > LONGEST_LINE and not is_asked_for:
+            rest = f"read from start={number}, column={SHOWN_OF_A_LONG_LINE + 1}"
+            text = f"{text[:SHOWN_OF_A_LONG_LINE]}[… for the rest of this line, {rest}]"
         if shown and (len(shown) == args.lines or len(text) > room):
             return "\n".join([*shown, f"[there is more: read from start={number}]"])
         if len(text) > room:

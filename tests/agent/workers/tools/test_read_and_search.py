@@ -56,9 +56,15 @@ def test_long_file_is_read_a_page_at_a_time(worker, project):
 
 def test_line_of_megabytes_is_one_line_and_can_be_read_to_its_end(worker, project):
     project.write("bundle.js", "x" * 3_000_000 + "END\nsecond\n")
-    head, tail = worker(call("read", path="bundle.js"), call("read", path="bundle.js", column=3_000_000))
+    head, tail = worker(call("read", path="bundle.js", lines=1), call("read", path="bundle.js", column=3_000_000))
     assert len(head.text) < RESULT_LIMIT and head.text.endswith("start=1, column=11001]")
     assert tail.text == "1\txEND\n2\tsecond"
+
+
+def test_a_notebooks_plot_does_not_stop_a_page(worker, project):
+    project.write("plot.ipynb", f"before\n{'A' * 200_000}\nafter\n")
+    page = worker.once(call("read", path="plot.ipynb")).text
+    assert page.endswith("read from start=2, column=501]\n3\tafter")
 
 
 @given(st.lists(st.text("ab é", max_size=70), min_size=1, max_size=8), st.sampled_from(["\n", "\r\n"]))
