@@ -31,6 +31,12 @@ _EFFECT_IN_WORDS: dict[Effect, str] = {
 _NO_SCRIPT = re.compile(
     r": can't open file '|: 0: cannot open |^Can't open perl script|^Error: Cannot find module", re.M
 )
+# How Python, Node, Ruby, Go and Rust end on an error that nothing handled. A failed assertion is an answer.
+_CRASH = re.compile(
+    r"^Traceback \(most recent call last\):|^SyntaxError: |^Node\.js v\d|\.rb:\d+:in |^goroutine \d+ \[|' panicked at ",
+    re.M,
+)
+_ASSERTION = re.compile(r"^AssertionError\b|assertion .*failed", re.M)
 
 
 class _EffectCheck(NamedTuple):
@@ -108,7 +114,8 @@ class Declared:
             return _EffectCheck(True)
         said = without_escapes(finished.output).rstrip()[-1_000:]
         never_ran = finished.code in (126, 127) or _NO_SCRIPT.search(said)
-        cannot_tell = never_ran or finished.code is None or finished.was_killed
+        crashed = _CRASH.search(without_escapes(finished.output)) and not _ASSERTION.search(said)
+        cannot_tell = never_ran or crashed or finished.code is None or finished.was_killed
         report = f"\nThe effect check ({finished.ending}):\n{said}" if said else ""
         return _EffectCheck(None if cannot_tell else False, report)
 

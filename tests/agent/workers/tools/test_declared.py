@@ -63,6 +63,12 @@ def test_effect_that_does_not_hold_says_what_it_found(worker, bank):
     assert result.effect == "false_report" and "(exit 3):\nno fee on record" in result.text
 
 
+@pytest.mark.parametrize(("source", "effect"), [("{}['paid']", "unknown"), ("assert 1 == 2", "false_report")])
+def test_effect_that_crashes_cannot_tell_but_a_failed_assertion_is_a_no(worker, bank, source, effect):
+    result = worker.once(PAY, tools=bank.tools(HONEST, effect=["python", "-c", source]))
+    assert result.effect == effect
+
+
 @pytest.mark.parametrize("interpreter", ["python", "sh"])
 def test_effect_whose_script_is_out_of_reach_cannot_tell_and_nothing_is_paid_twice(project, bank, interpreter):
     (script := project.root / "unreadable.txt").write_text("")
