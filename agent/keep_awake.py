@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 from contextlib import suppress
 
+_SYSTEMD = ("systemd-inhibit", "--who=goalkeep", "--why=A queued run is working")
 _INHIBITORS = (
-    ("systemd-inhibit", "--what=idle:sleep", "--who=goalkeep", "--why=A queued run is working"),
+    (*_SYSTEMD, "--what=idle:sleep"),
+    (*_SYSTEMD, "--what=handle-lid-switch"),  # by itself, since a session may be refused this one and not the others
     ("caffeinate", "-i"),
 )
 _VARIABLES = ("PATH", "DBUS_SYSTEM_BUS_ADDRESS")
 
 
-def keep_awake() -> subprocess.Popen[bytes] | None:
-    """Starts an inhibitor, if there is one. It ends when the caller drops the result or dies, as its input closes."""
-    for program, *options in _INHIBITORS:
-        if shutil.which(program):
-            with suppress(OSError):
-                return subprocess.Popen(
-                    [program, *options, "cat"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    env={name: os.environ[name] for name in _VARIABLES if name in os.environ},
-                )
-    return None
+def keep_awake() -> list[subprocess.Popen[bytes]]:
+    """Starts the inhibitors that are installed. They end when the caller dies, as their input closes."""
+    started: list[subprocess.Popen[bytes]] = []
+    for command in _INHIBITORS:
+        with suppress(OSError):
+            inhibitor = subprocess.Popen(
+                [*command, "cat"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={name: os.environ[name] for name in _VARIABLES if name in os.environ},
+            )
+            started.append(inhibitor)
+    return started

@@ -163,7 +163,7 @@ class _Supervisor:
         with theirs:
             # It is not confined, so neither PYTHONPATH nor its folder may lead it to a file of the worker's.
             self._process = subprocess.Popen(
-                [sys.executable, "-E", "-P", Path(__file__).with_name("supervisor.py")],
+                [sys.executable, "-E", "-P", "-Xutf8", Path(__file__).with_name("supervisor.py")],
                 cwd="/",
                 env={name: os.environ[name] for name in ("HOME", "LANG", "LC_ALL", "LC_CTYPE") if name in os.environ},
                 stdin=theirs.fileno(),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
+from typing import NoReturn
 
 import click
 
@@ -58,11 +60,33 @@ def goalkeep(context: click.Context, readonly: bool) -> None:
         open_console(readonly=readonly)
     else:
         raise UserError(
-            "The console needs a terminal. `goalkeep ls` lists the runs, and `goalkeep --help` the commands."
+            "The console needs a terminal that can move its cursor. "
+            "`goalkeep ls` lists the runs, and `goalkeep --help` the commands."
         )
 
 
+def _restart_in_utf8() -> NoReturn:
+    """Runs this command again in Python's UTF-8 mode, which the runners inherit. The terminal keeps its encoding.
+
+    Otherwise the locale would decide how a model's commands and file names are written.
+    """
+    env = {"PYTHONIOENCODING": sys.getfilesystemencoding(), **os.environ, "PYTHONUTF8": "1"}
+    arguments = [_in_utf8(argument) for argument in sys.orig_argv[1:]]
+    os.execve(sys.executable, [sys.executable, "-X", "utf8", *arguments], env)
+
+
+def _in_utf8(argument: str) -> bytes:
+    """An argument that was typed in the locale's encoding. A path, and what is UTF-8 already, keep their bytes."""
+    typed = os.fsencode(argument)
+    is_utf8 = typed.decode(errors="replace").encode() == typed
+    if is_utf8 or os.path.lexists(typed):
+        return typed
+    return argument.encode(errors="surrogateescape")
+
+
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        _restart_in_utf8()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A locale may have no ✔.
         sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportUnknownMemberType]

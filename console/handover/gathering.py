@@ -9,6 +9,7 @@ from ...agent.control.history import changed_files
 from ...agent.control.launch import crash_report
 from ...agent.control.losses import Loss, losses
 from ...store.errors import UserError
+from ...store.git import Git
 from ...store.log.database import Log
 from ...store.log.runs import Run
 from ...store.records import FileChange, Json
@@ -41,5 +42,17 @@ def gather(log: Log, run: Run) -> Handover:
         taken_away = []
     crash = crash_report(log.home, run.id) if run.status == "crashed" else ""
     left_out = run.summary.left_out.why if run.summary.left_out and not run.landed else None
-    commands = next_commands(run, story, has_changes=bool(changed), is_left_out=bool(left_out))
+    is_behind = _is_behind(run)
+    commands = next_commands(run, story, has_changes=bool(changed), is_left_out=bool(left_out), is_behind=is_behind)
     return Handover(story, changed, ending.risks if ending else (), crash, commands, taken_away, left_out)
+
+
+def _is_behind(run: Run) -> bool:
+    """Whether the checkout is at another commit than the one that an unfinished run's copy was made from."""
+    point = run.summary.starting_point
+    if point is None or run.is_under_way or run.status == "success":
+        return False
+    try:
+        return Git(point.checkout).head() != point.head
+    except UserError:  # the checkout is gone
+        return False

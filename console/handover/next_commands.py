@@ -21,7 +21,10 @@ class NextCommand(Struct):
     purpose: str
 
 
-def next_commands(run: Run, story: Story, *, has_changes: bool, is_left_out: bool) -> list[NextCommand]:
+def next_commands(
+    run: Run, story: Story, *, has_changes: bool, is_left_out: bool, is_behind: bool
+) -> list[NextCommand]:
+    """`is_behind` means that the checkout has moved on since the run took its copy."""
     if run.is_under_way:
         return [_command(run, "wait", "Wait for its ending"), _command(run, "stop", "Stop it")]
     later = _later_files(run, story.put_back[1]) if story.put_back else []
@@ -29,9 +32,10 @@ def next_commands(run: Run, story: Story, *, has_changes: bool, is_left_out: boo
         return [_command(run, "diff", "Review the change"), *_after_review(run, is_left_out), *later]
     if run.status == "success":
         return later
+    retry = [_command(run, "retry", "Or start again on today's files: your checkout has moved on")] if is_behind else []
     if run.summary.pending:
-        return _answers(run, run.summary.pending) + later
-    commands = _continuations(run, story)
+        return _answers(run, run.summary.pending) + later + retry
+    commands = _continuations(run, story) + retry
     best = story.best
     if best.step and best.progress > best.progress_now:
         commands.insert(0, _command(run, f"rewind --to {best.step}", "If you like, first go back to the best attempt"))

@@ -124,7 +124,8 @@ class Dashboard(Screen[None], inherit_bindings=False):
         width, height = self.app.size
         self.set_class(width < LEAST_WIDTH or height < LEAST_HEIGHT, "tiny")
         needs = f"goalkeep needs {LEAST_WIDTH}×{LEAST_HEIGHT}"
-        self._too_small.update(f"The terminal is too small: {width}×{height}, and {needs}. q quits.")
+        advice = "q quits, and `goalkeep ls` lists the runs"
+        self._too_small.update(f"The terminal is too small: {width}×{height}, and {needs}. {advice}.")
         self.panes.update_layout()
         self._update_footer()
 

@@ -136,13 +136,14 @@ def test_a_retry_starts_from_todays_files_and_is_shown_the_earlier_patch_but_no_
 def test_the_machine_is_kept_awake_for_as_long_as_a_queued_run_works(project, repository, monkeypatch):
     inhibitor = project.root / "bin" / "systemd-inhibit"
     inhibitor.parent.mkdir()
-    inhibitor.write_text(f"#!/bin/sh\ntouch '{project.root}/awake'; cat; rm '{project.root}/awake'\n")
+    inhibitor.write_text(f'#!/bin/sh\nmark="{project.root}/${{3#--what=}}"; touch "$mark"; cat; rm "$mark"\n')
     inhibitor.chmod(0o755)
     monkeypatch.setenv("PATH", f"{inhibitor.parent}:{os.environ['PATH']}")
     (run,) = enqueue(project.log, [job(project, shell(project.nap))])
-    eventually((project.root / "awake").exists)
+    marks = [project.root / "idle:sleep", project.root / "handle-lid-switch"]
+    eventually(lambda: all(mark.exists() for mark in marks))
     os.kill(project.show(run)["runner_pid"], signal.SIGKILL)
-    eventually(lambda: not (project.root / "awake").exists())
+    eventually(lambda: not any(mark.exists() for mark in marks))
 
 
 def test_one_bad_item_queues_nothing(project, repository):

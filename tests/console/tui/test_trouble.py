@@ -132,6 +132,7 @@ async def test_a_tiny_terminal_says_so_and_approves_nothing_unseen(fakes, consol
     fakes.run(asking())
     async with console((40, 10)) as user:
         await user.see("too small: 40×10")
+        await user.see("`goalkeep ls`")
         await user.press("a")
         assert not user.in_dialog
         for size in ((1, 1), (60, 18)):
