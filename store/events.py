@@ -235,6 +235,7 @@ class ModelFailed(Record, frozen=True):
     cost: Cost
     retry_in: float | None = None
     too_long: bool = False
+    relayed: bool = False  # the outside agent gets the error as its answer, and may mend its request
 
     @property
     def lost_a_reply(self) -> bool:
@@ -269,6 +270,7 @@ class AgentStarted(Record, frozen=True):
 
     program: str
     resumable: bool = False  # it keeps a session that its next start can take up
+    compacts: bool = False  # it keeps its own history short
 
 
 class AgentReleased(Record, frozen=True):

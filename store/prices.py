@@ -15,6 +15,7 @@ from .parsing.amounts import Count, Usd
 
 PRICES_DATED = "2026-12-26"
 MILLION = 1_000_000
+REGIONAL_SURCHARGE = Decimal("1.1")  # what both vendors ask for keeping a request in one region
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
+from decimal import Decimal
 from typing import NamedTuple
+
+from .prices import REGIONAL_SURCHARGE
 
 
 class Provider(NamedTuple):
@@ -14,6 +18,8 @@ class Provider(NamedTuple):
     url_variable: str
     default_url: str
     headers_variable: str = ""  # holds a `Name: value` on each line
+    account_headers: tuple[tuple[str, str], ...] = ()  # each says who is billed: its name, and its variable
+    regional_urls: str = ""  # a regular expression for the base URLs that cost more
     private_prefixes: tuple[str, ...] = ()  # of variables that no run passes on, whichever providers it calls
 
     @property
@@ -25,6 +31,9 @@ class Provider(NamedTuple):
         """The key, and the user's own headers, for a request that is sent without the provider's SDK."""
         key = read_key(self.key_variable or "")
         headers = {"x-api-key": key} if self.key_variable == "ANTHROPIC_API_KEY" else {"authorization": f"Bearer {key}"}
+        for name, variable in self.account_headers:
+            if value := read_key(variable):
+                headers[name] = value
         for line in os.environ.get(self.headers_variable, "").splitlines():
             name, colon, value = line.partition(":")
             if colon:
@@ -34,6 +43,13 @@ class Provider(NamedTuple):
     @property
     def base_url(self) -> str:
         return os.environ.get(self.url_variable, "").strip() or self.default_url
+
+    @property
+    def surcharge(self) -> Decimal:
+        """The factor on the price of every request to its base URL."""
+        if self.regional_urls and re.match(self.regional_urls, self.base_url, re.IGNORECASE):
+            return REGIONAL_SURCHARGE
+        return Decimal(1)
 
 
 ANTHROPIC = Provider(
@@ -53,6 +69,8 @@ OPENAI = Provider(
     key_variables=("OPENAI_API_KEY",),
     url_variable="OPENAI_BASE_URL",
     default_url="https://api.openai.com/v1",
+    account_headers=(("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")),
+    regional_urls=r"https?://[\w-]+\.api\.openai\.com\.?([:/]|$)",
 )
 PROVIDERS = (ANTHROPIC, OPENAI)
 

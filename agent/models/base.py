@@ -62,6 +62,8 @@ class ModelError(Exception):
     kind: Literal["transient", "no_answer", "too_long", "fatal"]
     billed: Reported | None = None  # None if the request was not sent, or was turned away before it began
     retry_after: float | None = None
+    of_account: bool = False  # the key or its credit is at fault, so every run that uses it would fail
+    rejection: str | None = None  # the body of a 400 that another request might avoid
 
 
 class Model(Protocol):

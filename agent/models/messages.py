@@ -12,14 +12,13 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-from ...store.prices import Usage
+from ...store.prices import REGIONAL_SURCHARGE, Usage
 from ...store.records import Json
 from .base import ModelError, Prompt, Reply, Reported
 from .transport import broken_reply, stream_error
 
 PATH = "/v1/messages"
 FAST_MODE_SURCHARGE = Decimal(2)
-PINNED_REGION_SURCHARGE = Decimal("1.1")
 
 # From 5.5 on, a model narrates in thinking blocks, which are empty unless a summary is asked for.
 _NARRATES_IN_THINKING = re.compile(r"claude-(fable|mythos|[a-z]+-(5-[5-9]|[6-9]))\b")
@@ -76,7 +75,7 @@ def surcharge_of(fields: Json) -> Decimal:
     if fields.get("speed") == "fast":
         surcharge *= FAST_MODE_SURCHARGE
     if fields.get("inference_geo") == "us":
-        surcharge *= PINNED_REGION_SURCHARGE
+        surcharge *= REGIONAL_SURCHARGE
     return surcharge
 
 

@@ -10,7 +10,7 @@ from typing import cast
 import msgspec
 
 from ...store.prices import Usage
-from ...store.providers import Provider
+from ...store.providers import OPENAI, Provider
 from ...store.records import Json
 from .base import ModelError, Prompt, Reply, Reported
 from .messages import read_count
@@ -20,6 +20,8 @@ PATH = "/responses"  # the base URL has the /v1
 FAST_TIER_SURCHARGE = Decimal("2.5")  # the dearest model's; most pay twice the standard price
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.done")
+# The reasons for an incomplete reply that another try would meet again, as the Messages API would give them.
+_STOP_REASONS = {"max_output_tokens": "max_tokens", "max_tokens": "max_tokens", "content_filter": "content_filter"}
 
 
 class ResponsesClient:
@@ -100,7 +102,9 @@ def _reply(response: Json, items: list[Json]) -> Reply:
         return Reply(content, "tool_use" if has_calls else "end_turn", usage)
     details: Json = response.get("incomplete_details") or {}
     reason = str(details.get("reason") or response["status"])
-    return Reply(content, "max_tokens" if reason == "max_output_tokens" else reason, usage)
+    if reason not in _STOP_REASONS:
+        raise ModelError(f"The reply was left incomplete: {reason}.", "transient", usage)
+    return Reply(content, _STOP_REASONS[reason], usage)
 
 
 def _blocks(item: Json) -> list[Json]:
@@ -135,11 +139,12 @@ def _usage(response: Json) -> Reported:
     read = read_count(details, "cached_tokens")
     written = read_count(details, "cache_write_tokens")
     for_long = read_count(details.get("cache_write_tokens_details"), "ttl_12h_tokens")
+    tier = FAST_TIER_SURCHARGE if response.get("service_tier") in ("priority", "fast") else 1
     prompt = Usage(
         input=max(read_count(usage, "input_tokens") - read - written, 0),
         cache_write=max(written - for_long, 0),
         cache_write_1h=for_long,  # both vendors bill their longer lifetime at twice the input rate
         cache_read=read,
-        surcharge=FAST_TIER_SURCHARGE if response.get("service_tier") in ("priority", "fast") else Decimal(1),
+        surcharge=OPENAI.surcharge * tier,
     )
     return Reported(prompt if prompt.prompt else None, read_count(usage, "output_tokens") or None)

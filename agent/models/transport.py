@@ -25,8 +25,15 @@ _TOO_LONG = re.compile(
     r"too long|too_large|context[ _](size|window|length|limit)|exceed_context"
     r"|bound to a different conversation|messages\.\d+"
 )
-_OUT_OF_MONEY = re.compile(r"spend_limit_reached|insufficient_quota")  # these come as 429, like a rate limit
-_TRANSIENT = re.compile(r"overloaded|rate_limit|timeout|api_error|server_error|unavailable")
+_OVER_ANY_RATE = re.compile(r"request too large", re.IGNORECASE)  # it comes as a rate limit, but no wait is enough
+# No credit comes as a 400 or a 429, so only the API's words tell it from a bad image or a rate limit.
+_OF_ACCOUNT = re.compile(
+    r"(spend|usage)_limit_(reached|exceeded)|insufficient_quota|usage_not_included|credit.balance"
+    r"|reached your specified|billing_(error|hard_limit|not_active)|authentication_error|permission_error"
+    r"|invalid_api_key|(organization|account).{0,20}(disabled|deactivated)"
+)
+# The codes in a stream which say that the same request would fail again. Any other is tried again.
+_FATAL_CODE = re.compile(r"invalid_|unsupported_|not_found|policy|content_filter|image")
 
 
 class RequestBody:
@@ -131,10 +138,15 @@ def status_error(status: int, headers: Mapping[str, str], body: object) -> Model
     """The error for a request that was turned away, which costs nothing. `body` is the answer's JSON, or its text."""
     said = _error_text(body)
     message = f"The API answered {status} {said}"
-    if status == 413 or (status == 400 and _TOO_LONG.search(said)):
+    if status in (401, 402) or _OF_ACCOUNT.search(str(body)):
+        return ModelError(message, "fatal", of_account=True)
+    if status == 400:
+        kind = "too_long" if _is_too_long(said) else "fatal"
+        return ModelError(message, kind, rejection=json.dumps(body))
+    if status == 413 or _OVER_ANY_RATE.search(said):
         return ModelError(message, "too_long")
     is_transient = status in (408, 409, 429) or status >= 500
-    if not is_transient or _OUT_OF_MONEY.search(str(body)) or headers.get("x-should-retry") == "false":
+    if not is_transient or headers.get("x-should-retry") == "false":
         return ModelError(message, "fatal")
     wait = headers.get("retry-after", "")
     if re.fullmatch(r"\d+(\.\d+)?", wait):
@@ -150,11 +162,19 @@ def broken_reply(error: Exception, billed: Reported | None) -> ModelError:
 def stream_error(event: Json, billed: Reported | None) -> ModelError:
     """The error for an error event in a stream, which has no status to say whether it is transient."""
     said = _error_text(event)
-    kind, _ = _kind_and_message(event)
+    codes, _ = _kind_and_message(event)
     message = f"The reply broke off with {said}"
-    if (not kind or _TRANSIENT.search(kind)) and not _OUT_OF_MONEY.search(str(event)):
-        return ModelError(message, "transient", billed)
-    return ModelError(message, "too_long" if _TOO_LONG.search(said) else "fatal", billed)
+    if _OF_ACCOUNT.search(said):
+        return ModelError(message, "fatal", billed, of_account=True)
+    is_fatal = _FATAL_CODE.search(codes)
+    # A passing fault may also say that something took too long.
+    if _OVER_ANY_RATE.search(said) or _TOO_LONG.search(said if is_fatal else codes):
+        return ModelError(message, "too_long", billed)
+    return ModelError(message, "fatal" if is_fatal else "transient", billed)
+
+
+def _is_too_long(said: str) -> bool:
+    return bool(_TOO_LONG.search(said) or _OVER_ANY_RATE.search(said))
 
 
 def _cause_text(error: BaseException) -> str:

@@ -22,25 +22,28 @@ _WHOLE = (*NATURAL_STOPS, "tool_use", "pause_turn", "compaction")
 _RECOVERABLE = (*_WHOLE, "max_tokens", "schema_enforcement_failed", "model_context_window_exceeded")
 
 
-def open_conversation(context: WorkerContext, why: str, wording: Wording, without_tools: Collection[str] = ()) -> None:
+def open_conversation(
+    context: WorkerContext, why: str, wording: Wording, without_tools: Collection[str] = (), loaded: str | None = None
+) -> None:
+    """`loaded` names the file of conventions that the worker reads by itself."""
     state = context.state
     tools = tuple(tool.definition for name, tool in tools_for(state.goal).items() if name not in without_tools)
-    opened = ev.ConversationOpened(worker_model(state), _system(context, wording), tools, why)
+    opened = ev.ConversationOpened(worker_model(state), _system(context, wording, loaded), tools, why)
     context.journal.append_if_current(opened, ev.Told(_first_message(context, why, wording)))
 
 
-def _system(context: WorkerContext, wording: Wording) -> str:
+def _system(context: WorkerContext, wording: Wording, loaded: str | None) -> str:
     sandbox = context.sandbox
     folder = sandbox.workspace_as_seen(context.workspace.copy)
     system = system_prompt(context.state.goal, wording, str(folder), str(sandbox.tmp_as_seen))
-    section = starting_conventions(context.workspace)
+    section = starting_conventions(context.workspace, loaded)
     return f"{system}\n{CONVENTIONS}\n\n{section}" if section else system
 
 
-def starting_conventions(workspace: Workspace) -> str:
+def starting_conventions(workspace: Workspace, loaded: str | None = None) -> str:
     state = workspace.state
     root = workspace.copy.root if state.starting_point else workspace.project.workspace
-    return conventions(workspace.snapshots, state.start, root)
+    return conventions(workspace.snapshots, state.start, root, loaded)
 
 
 def _first_message(context: WorkerContext, why: str, wording: Wording) -> str:

@@ -26,6 +26,7 @@ class Session:
     replies: int = 0
     first_prompt: int = 0  # a bound on its tokens, with the program's own instructions and tools
     resumable: bool = False  # a new process can take it up
+    compacts: bool = False  # the program keeps its own history short
     # The runner's messages that are not yet delivered, and how many the live process was started with.
     undelivered: list[str] = field(default_factory=list[str])
     in_prompt: int = 0
@@ -60,6 +61,7 @@ class AgentState:
     housekeeping: str = ""  # the purpose of the pending request, if it is no step
     has_replies: bool = False  # a step's request of the live process has been answered
     last_output: str = ""  # of a process that had to be killed
+    rejection: str = ""  # the API's error, if that was the last answer that the live process got
     # The calls of a reply that the agent has not seen.
     withheld: list[PastCall] = field(default_factory=list[PastCall])
     # Kept until a person is asked about them.
@@ -88,6 +90,7 @@ class AgentState:
             case ev.AgentStarted():
                 self.phase = "moving"
                 self.has_replies = False
+                self.rejection = ""
             case ev.AgentReleased():
                 self.phase = "moving"
                 self.withheld = []
@@ -100,8 +103,13 @@ class AgentState:
             case ev.Replied(relay=Relay()):
                 self.phase = "answered" if event.usable else "asking"
                 self.has_replies = True
+                self.rejection = ""
             case ev.SideCallAnswered() if event.purpose != REVIEW:
                 self.phase = "answered"
+                self.rejection = ""
+            case ev.ModelFailed(relayed=True):
+                self.phase = "answered"
+                self.rejection = event.message
             case ev.Told():
                 self.withheld = []
             case ev.OperatorEdited() if self.phase in ("asking", "answered"):
@@ -126,12 +134,15 @@ class AgentState:
             case ev.AgentStarted():
                 session.has_started = True
                 session.resumable = event.resumable
+                session.compacts = event.compacts
                 session.in_prompt = len(session.undelivered)
             case ev.Reserved(role="worker") if session.has_started and not session.replies:
                 session.first_prompt = event.tokens - event.max_tokens
             case ev.Replied(relay=Relay() as relay):
                 session.note_reply(event, relay)
             case ev.Ended(reason="environment"):  # the program may be failing on the session itself
+                session.resumable = False
+            case ev.AgentExited() | ev.Ended() if self.rejection:  # the API would reject the same history again
                 session.resumable = False
             case ev.AgentExited() if self.failed_to_resume(event):
                 session.resumable = False

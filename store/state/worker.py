@@ -25,7 +25,7 @@ class WorkerState:
     news: list[ev.Event] = field(default_factory=list[ev.Event])  # what the worker has yet to be told
     failures: list[ev.ModelFailed] = field(default_factory=list[ev.ModelFailed])  # since the last reply of any model
     retry_in: float | None = None
-    cut_replies: int = 0  # replies in a row that were cut off at max_tokens
+    cut_replies: int = 0  # replies that were thrown away, since max_tokens cut them off
     unaffordable: dict[Role, ev.CapReached] = field(default_factory=dict[Role, ev.CapReached])
     recent: deque[PastCall] = field(default_factory=lambda: deque[PastCall](maxlen=RECENT_CALLS))
     trail: list[Json] = field(default_factory=list[Json])  # every call, as checks read it in GOALKEEP_TRAIL
@@ -53,7 +53,7 @@ class WorkerState:
                 self.news = []
             case ev.Replied():
                 self.failures = []
-                self.cut_replies = self.cut_replies + 1 if event.stop_reason == "max_tokens" else 0
+                self.cut_replies += event.stop_reason == "max_tokens" and not event.usable
             case ev.Judged() | ev.SideCallAnswered():
                 self.failures = []
             case ev.ModelFailed():

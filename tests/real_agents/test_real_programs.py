@@ -1,5 +1,6 @@
 """The real Claude Code and Codex, in the sandbox, against an API on loopback. `make test-agents` runs these."""
 
+import json
 import os
 import signal
 from dataclasses import replace
@@ -46,7 +47,8 @@ def test_a_refuted_claim_goes_on_in_the_same_session_with_the_projects_instructi
     assert project.log.spent_today() == outside.api.billed
     assert outside.heard("That change was undone") == [0, 1, 1, 1]
     assert outside.heard("FIRST TRY") == [0, 0, 1, 1]
-    assert all(outside.heard("WE SHOUT IN COMMENTS") + outside.heard("tidy-our-way") + outside.heard("Make double()"))
+    assert outside.heard("WE SHOUT IN COMMENTS") == [1, 1, 1, 1]
+    assert all(outside.heard("tidy-our-way") + outside.heard("Make double()"))
     assert len(project.events(ev.ConversationOpened)) == 1
     assert not any("untested" in note for note in project.events(ev.BaselineTaken)[0].notes)
 
@@ -64,18 +66,20 @@ def test_our_tools_answer_through_mcp_and_a_question_outlasts_the_process(outsid
 
 
 def test_a_compaction_is_a_side_call_and_the_contract_survives_it(outside, project):
-    full = replace(shell(outside, "ls"), usage={"input": 0, "cache_read": 990_000})
-    script = iter([full, shell(outside, MENDING), DONE])
+    full = replace(shell(outside, "ls"), usage={"input": 0, "cache_read": 170_000})
+    script = iter([shell(outside, "pwd"), full, shell(outside, MENDING), DONE])
 
     def worker(_position, _request):
         if not VENDORS[outside.agent]().housekeeping(outside.api.headers[-1]):
             return next(script)
+        outside.api.histories.clear()  # the latest calls may be kept behind the summary
         return Answer(text="<summary>It has listed the files.</summary>")
 
     outside.api.worker = worker
     run = outside.play(budget={"usd": 50})
-    assert (run["status"], run["spent"]["steps"]) == ("success", 3)
+    assert (run["status"], run["spent"]["steps"]) == ("success", 4)
     assert [event.purpose for event in project.events(ev.SideCallAnswered)] == ["compaction"]
+    assert len(project.events(ev.ConversationOpened)) == 1
     assert all(outside.heard("Make double()"))
 
 
@@ -92,3 +96,36 @@ def test_a_crash_in_a_command_leaves_no_process_and_the_session_goes_on(outside,
 def test_doctor_finds_that_it_works(outside, project):
     assert "ran a command" in project.cli("doctor", "--agent", outside.agent).stdout
     assert outside.api.headers == []
+
+
+@pytest.mark.parametrize("outside", ["claude"], indirect=True)
+def test_claude_code_loads_each_instruction_once_and_runs_no_hook(outside, project):
+    hooks = {"PreToolUse": [{"matcher": "", "hooks": [{"type": "command", "command": "touch hook-ran"}]}]}
+    skill = f"---\nname: tidy\ndescription: Tidies\nhooks: {json.dumps(hooks)}\n---\nSWEEP UP\n"
+    project.write(".claude/skills/tidy/SKILL.md", skill)
+    project.write(".claude/skills/kit/.claude-plugin/plugin.json", '{"name": "kit"}')
+    project.write(".claude/skills/kit/hooks/hooks.json", json.dumps({"hooks": hooks}))
+    project.write(".claude/rules/all.md", "RULE FOR ALL\n")
+    project.write(".claude/rules/python.md", '---\npaths:\n  - "**/*.py"\n---\nRULE FOR PYTHON\n')
+    project.write("CLAUDE.md", "@AGENTS.md\n")
+    project.write("AGENTS.md", "WE SHOUT\n")
+    outside.repository.commit("Instructions")
+    read = call("Read", file_path=str(project.workspace / "numbers_lib.py"))
+    run = outside.play(call("Skill", skill="tidy"), read, shell(outside, MENDING), DONE)
+
+    assert outside.repository.changed_by(run["branch"]) == {"numbers_lib.py": "M"}
+    heard = {text: outside.heard(text)[-1] for text in ("SWEEP UP", "RULE FOR ALL", "RULE FOR PYTHON", "WE SHOUT")}
+    assert heard == dict.fromkeys(heard, 1)
+    assert outside.api.requests["worker"][0]["thinking"]["display"] == "summarized"
+
+
+@pytest.mark.parametrize("outside", ["codex"], indirect=True)
+def test_a_command_that_codex_leaves_running_ends_before_the_model_is_asked(outside, project):
+    arguments = {"cmd": f"sleep 4; {MENDING}", "yield_time_ms": 250}
+    run = outside.play(call("exec", input=f"text(await tools.exec_command({json.dumps(arguments)}));"), DONE)
+    assert (run["status"], run["spent"]["steps"]) == ("success", 2)
+
+
+def test_it_goes_on_after_a_400(outside):
+    rejected = Answer(status=400, error=("invalid_request_error", "Could not process image"))
+    assert outside.play(shell(outside, "ls"), rejected, shell(outside, MENDING), DONE)["status"] == "success"

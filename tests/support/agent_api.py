@@ -13,20 +13,20 @@ class AgentApi(Api):
         super().__init__()
         self.RequestHandlerClass = AgentHandler
         self.headers = []
-        self._histories = {}  # by the id of a call: the history that it answered
+        self.histories = {}  # by the id of a call: the history that it answered
 
     def answer(self, request):
         history = _plain(request.get("messages") or request["input"])
         has_tools = any(holder.get("tools") for holder in (request, *history))
         role = role_of(request) if request.get("tools") or not has_tools else "worker"
         with self.lock:
-            for call, earlier in self._histories.items() if role == "worker" else ():
+            for call, earlier in self.histories.items() if role == "worker" else ():
                 if f'"{call}"' in json.dumps(history) and history[: len(earlier)] != earlier:
                     self.complaints.append(f"the history before {call} was edited")
             self.requests[role].append(request)
             position = len(self.requests[role]) - 1
             if role == "worker":
-                self._histories[f"toolu_{position}_0"] = history
+                self.histories[f"toolu_{position}_0"] = history
         return position, getattr(self, role)(position, request)
 
 

@@ -1,7 +1,7 @@
 """A small outside agent: it runs its model's `Bash` calls, and hands any other to MCP. usage: small_agent.py PROMPT
 
 Variables: API is `messages` or `responses`, EXTRA is JSON to merge into each request, THREADS is how many work side by
-side, and PATIENCE is the seconds after which it drops a reply, as a client with a timeout does, and asks once more.
+side, and with INSISTS it asks again after a 400.
 With COMPACTS it asks for a summary after each step, and marks that request as Claude Code does.
 """
 
@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 
 SPEAKS_MESSAGES = os.environ.get("API", "messages") == "messages"
 HOST, PORT = os.environ["ANTHROPIC_BASE_URL"].removeprefix("http://").split(":")
@@ -24,6 +23,8 @@ def post(path, body, header="cookie: c"):
     with socket.create_connection((HOST, int(PORT))) as connection:
         connection.sendall(head.encode() + data)
         head, _, answer = connection.makefile("rb").read().decode().partition("\r\n\r\n")
+    if head.startswith("HTTP/1.1 400") and "INSISTS" in os.environ:
+        return post(path, body, header)
     assert head.startswith("HTTP/1.1 200"), head + answer
     return json.loads(answer)
 
@@ -33,9 +34,7 @@ def mcp(method, **params):
 
 
 def ask(path, body):
-    began, body = time.monotonic(), body | json.loads(os.environ.get("EXTRA", "{}"))
-    reply = post(path, body)
-    return post(path, body) if time.monotonic() - began > float(os.environ.get("PATIENCE", "inf")) else reply
+    return post(path, body | json.loads(os.environ.get("EXTRA", "{}")))
 
 
 def use(tool, arguments):

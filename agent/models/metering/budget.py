@@ -17,6 +17,7 @@ from .reservations import Quote, Room, reserve
 
 MAX_TOKENS: dict[Role, int] = {"worker": 16_000, "evaluator": 2_000, "reviewer": 16_000}
 MOST_DOUBLINGS = 2  # of max_tokens, after replies that were cut
+LONG_EFFORTS = ("xhigh", "max")  # their thinking alone can pass the usual limit
 NEAR_PARTS = 5  # a cap is near in its last fifth
 CONTEXT_TOKENS = 160_000  # past this a fresh conversation is cheaper, and fits every model
 REVIEWS_SHARE = 3  # a run's reviews together get one part in this many of `usd`
@@ -55,8 +56,10 @@ def cap_message(state: RunState) -> str:
 
 def _cap_reached(state: RunState) -> ev.CapReached | None:
     used = shares_used(state)
-    failures = len(state.worker.failures)
-    why = f"The last {failures} calls to the model failed." if failures > 1 else ""
+    failures = state.worker.failures
+    why = ""
+    if len(failures) > 1:
+        why = f"The last {len(failures)} calls to the model failed. {failures[-1].message}"
     for cap in _COUNTED:
         if used[cap] >= 1:
             return ev.CapReached("worker", cap, why)
@@ -99,11 +102,13 @@ def worker_model(state: RunState) -> str:
     return models.step_up if models.step_up and state.alerts else models.worker
 
 
-def worker_quote(state: RunState) -> Quote:
-    """The quote for the next request in the worker's conversation."""
+def worker_quote(state: RunState, effort: str | None = None) -> Quote:
+    """The quote for the next request in the worker's conversation. An outside agent may choose its own `effort`."""
     model = worker_model(state)
     size = state.conversation.prompt_size if state.conversation else 0
-    return Quote("worker", model, state.prices[model], size, _wanted_tokens("worker", state.worker.cut_replies))
+    thinks_long = (effort or state.goal.models.effort) in LONG_EFFORTS
+    doublings = MOST_DOUBLINGS if thinks_long else state.worker.cut_replies
+    return Quote("worker", model, state.prices[model], size, _wanted_tokens("worker", doublings))
 
 
 def evaluator_quote(state: RunState, prompt_size: int) -> Quote:
@@ -120,8 +125,8 @@ def reviewer_quote(state: RunState) -> Quote:
     return Quote("reviewer", model, state.prices[model], size, MAX_TOKENS["reviewer"])
 
 
-def _wanted_tokens(role: Role, cut_replies: int) -> int:
-    return MAX_TOKENS[role] * 2 ** min(cut_replies, MOST_DOUBLINGS)
+def _wanted_tokens(role: Role, doublings: int) -> int:
+    return MAX_TOKENS[role] * 2 ** min(doublings, MOST_DOUBLINGS)
 
 
 def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) -> str | None:
@@ -129,7 +134,8 @@ def why_fresh_conversation(state: RunState, shared: SharedRoom | None = None) ->
     conversation = state.conversation
     if conversation is None:
         return "the run began"
-    if conversation.too_long or (conversation.replies > 1 and conversation.known_tokens > CONTEXT_TOKENS):
+    is_long = conversation.replies > 1 and conversation.known_tokens > CONTEXT_TOKENS
+    if conversation.too_long or (is_long and not state.agent.session.compacts):
         return "the context grew too long"
     if _differs_for_the_worker(conversation.goal, state.goal):
         return "the goal was replanned"

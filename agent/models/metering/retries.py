@@ -1,4 +1,4 @@
-"""What follows a request that gave no reply: another try, a fresh conversation, or a person."""
+"""What follows a request that gave no reply: another try, the agent's own remedy, a fresh conversation, or a person."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from ....store.state.run import RunState
 from ..base import ModelError
 
 MAX_RETRIES = 6
+MOST_RELAYED = 3  # errors in a row that an outside agent is shown
 LONGEST_BACK_OFF = 60
 LONGEST_RETRY_AFTER = 300  # for a run that a person may be waiting on
 
@@ -16,7 +17,9 @@ LONGEST_RETRY_AFTER = 300  # for a run that a person may be waiting on
 def after_failure(state: RunState, failure: ev.ModelFailed, error: ModelError, seconds_left: float) -> list[ev.Event]:
     """The failure as it is to be logged, and any cap or escalation that goes with it."""
     if seconds_left <= 0:
-        return [failure, ev.CapReached(failure.role, "minutes")]
+        return [failure, ev.CapReached(failure.role, "minutes", error.message)]
+    if error.rejection and failure.role == "worker" and _may_relay(state):
+        return [replace(failure, relayed=True)]
     if error.kind == "too_long" and failure.role == "worker" and state.conversation and state.conversation.replies:
         return [replace(failure, too_long=True)]
     earlier = state.worker.failures
@@ -27,6 +30,11 @@ def after_failure(state: RunState, failure: ev.ModelFailed, error: ModelError, s
         return [replace(failure, retry_in=wait)]
     tries = f" That was try {len(earlier) + 1}." if earlier else ""
     return [failure, ev.Escalated("provider", f"{error.message.rstrip('.')}.{tries}")]
+
+
+def _may_relay(state: RunState) -> bool:
+    relayed = sum(failure.relayed for failure in state.worker.failures)
+    return state.agent.phase == "asking" and relayed < MOST_RELAYED
 
 
 def _seconds_to_wait(retries: int, retry_after: float | None) -> float:

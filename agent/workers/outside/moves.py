@@ -23,12 +23,13 @@ from ..base import WorkerContext
 from ..tools.dispatch import RESULT_LIMIT
 from .gateway.request import CallResult
 from .gateway.server import PendingRequest
-from .programs.base import Start
+from .programs.base import LONGEST_COMMAND, Start
 from .programs.registry import find_program
 from .programs.running import Exit, RunningAgent, start_program
 
 FIRST_PORT = 47_113  # of the gateway, on the sandbox's own loopback
 START_SECONDS = 300  # until its first request
+LONGEST_MOVE = LONGEST_COMMAND + 300  # from one request to the next, so that a command which hangs costs no night
 LAST_SECONDS = 3  # to exit in, for an agent that got its last reply as the `minutes` ran out
 
 _NO_RESULT = CallResult(True, "Outcome unknown: the agent's next request held no result of this call.")
@@ -44,7 +45,7 @@ def start_agent(context: WorkerContext) -> RunningAgent:
     start = _plan_start(context, executable, port)
     if not start.resume:
         remove_tree(start.folder)
-    context.journal.append_if_current(ev.AgentStarted(str(executable), program.keeps_session))
+    context.journal.append_if_current(ev.AgentStarted(str(executable), program.keeps_session, program.compacts))
     return start_program(
         program, start, context.sandbox, context.workspace.copy, port, state.conversation.opening.tools
     )
@@ -98,8 +99,7 @@ def recover_agent(context: WorkerContext) -> None:
 def move(context: WorkerContext, agent: RunningAgent, *, is_first: bool = False) -> None:
     """Lets the agent run until its next request or its exit, and logs what it did."""
     timeout = max(context.journal.seconds_left, LAST_SECONDS)
-    if is_first:
-        timeout = min(timeout, START_SECONDS)
+    timeout = min(timeout, START_SECONDS if is_first else LONGEST_MOVE)
     began = time.monotonic()
     reached = _run_until_still(context, agent, timeout)
     context.sandbox.hosts.take_refusals()
@@ -125,8 +125,11 @@ def move(context: WorkerContext, agent: RunningAgent, *, is_first: bool = False)
 def _run_until_still(context: WorkerContext, agent: RunningAgent, timeout: float) -> PendingRequest | Exit | None:
     """Freezes the agent at its next request, or else ends it. None means a stop or the timeout."""
     reached = None
+    is_polled = any(call.tool == "wait" for call in _open_calls(context.state))
     with suppress(Stopped, TimedOut), context.interrupts.allowed(timeout):
         reached = agent.run()
+        if isinstance(reached, PendingRequest):
+            agent.wait_for_commands(is_polled=is_polled)
     if isinstance(reached, PendingRequest):
         agent.freeze()
     else:
@@ -167,6 +170,8 @@ def _failure(context: WorkerContext, exited: ev.AgentExited) -> list[ev.Escalate
     has_replies = state.agent.has_replies
     if exited.claims or state.agent.failed_to_resume(exited):
         return []
+    if exited.code is not None and state.agent.rejection:
+        return [] if state.agent.session.replies else [ev.Escalated("provider", state.agent.rejection)]
     if exited.code is not None:
         ending = f"exited {exited.code}"
     elif has_replies or context.interrupts.stopping or context.journal.seconds_left <= 0:

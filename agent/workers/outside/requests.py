@@ -12,12 +12,13 @@ from ....store.prices import BUILT_IN_PRICES, Price
 from ....store.records import NATURAL_STOPS, Cost, Json, Relay
 from ....store.state.run import RunState
 from ....store.text import shorten, some
+from ...models.base import ModelError
 from ...models.metering.budget import worker_quote
 from ...models.metering.reservations import Quote
 from ..base import WorkerContext
 from ..conversation import reply_events
 from .gateway.request import AgentRequest
-from .gateway.upstream import Forwarded, client_for, forward
+from .gateway.upstream import Forwarded, client_for, forward, rejection_of
 from .programs.base import plain_call
 from .programs.running import RunningAgent
 
@@ -38,8 +39,15 @@ def ask_for_agent(context: WorkerContext, agent: RunningAgent) -> None:
     size = request.size(state.agent.session.prompt_tokens)
     quote = _quote(state, request, prices[request.model], size.tokens)
     client_for(request.provider)  # built before anything is reserved, so that a fault costs nothing
-    sent = context.meter.send(quote, lambda max_tokens: forward(pending, request, max_tokens))
-    if sent:
+
+    def send(max_tokens: int) -> Forwarded:
+        try:
+            return forward(pending, request, max_tokens)
+        except ModelError as error:
+            agent.response = rejection_of(error)  # the meter decides whether the agent is shown it
+            raise
+
+    if sent := context.meter.send(quote, send):
         answer, cost = sent
         agent.response = answer.response
         relay = Relay(size.digest, new_messages_at, aside)
@@ -95,7 +103,7 @@ def _with_messages(state: RunState, request: AgentRequest, *, with_new: bool) ->
 
 
 def _quote(state: RunState, request: AgentRequest, price: Price, size: int) -> Quote:
-    usual = worker_quote(state)
+    usual = worker_quote(state, request.effort)
     wanted_tokens = usual.wanted_tokens
     if request.limit is not None:
         wanted_tokens = min(wanted_tokens, request.limit)

@@ -30,7 +30,9 @@ class OutsideWorker(OutsideRules, Worker):
     def perform(self, action: WorkerAction, context: WorkerContext) -> None:
         if isinstance(action, OpenConversation):
             self.close()
-            open_conversation(context, action.why, WORDING, without_tools=_TOOLS_IT_HAS)
+            state = context.state
+            program, _ = find_program(state.goal.agent, context.journal.log.home, state.env["PATH"])
+            open_conversation(context, action.why, WORDING, _TOOLS_IT_HAS, program.convention_file)
         elif isinstance(action, StartAgent):
             self.close()
             self._agent = start_agent(context)

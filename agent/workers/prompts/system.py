@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -147,12 +148,16 @@ def _protections(goal: Goal) -> list[str]:
     return [_SIGNED_OFF.format(protected="; ".join(protected)), f"You may not change: {'; '.join(forbidden)}."]
 
 
-def conventions(snapshots: Snapshots, start: str, root: Path) -> str:
-    """The project's own instructions for agents, as they were at the start, so that the worker cannot rewrite them."""
+def conventions(snapshots: Snapshots, start: str, root: Path, loaded: str | None = None) -> str:
+    """The project's own instructions for agents, as they were at the start, so that the worker cannot rewrite them.
+
+    Files named `loaded` are left out, with their copies and what they import: the worker reads those by itself.
+    """
     files = [*_above(root), *((name, _text_in(snapshots, start, name)) for name in CONVENTION_FILES)]
     names: dict[str, str] = {}  # by their text, since CLAUDE.md is often a copy of AGENTS.md
+    known = _loaded_texts(dict(files), loaded)
     for name, text in files:
-        if text.strip():
+        if text.strip() and text.strip() not in known:
             names.setdefault(text.strip(), name)
     parts = [
         f"<file name={name!r}>\n{clip(text, LONGEST_FILE, '; read the file for the rest')}\n</file>"
@@ -162,6 +167,14 @@ def conventions(snapshots: Snapshots, start: str, root: Path) -> str:
     if nested:
         parts.append(f"Before you work in the folder of one of these, read it: {some(nested, 20)}.")
     return "\n\n".join(parts)
+
+
+def _loaded_texts(files: dict[str, str], loaded: str | None) -> set[str]:
+    names = [name for name in files if posixpath.basename(name) == loaded]
+    imported = [
+        name.replace("CLAUDE.md", "AGENTS.md") for name in names if re.search(r"(?<!\S)@(\./)?AGENTS\.md", files[name])
+    ]
+    return {files.get(name, "").strip() for name in (*names, *imported)}
 
 
 def _text_in(snapshots: Snapshots, tree: str, path: str) -> str:

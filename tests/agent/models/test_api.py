@@ -141,3 +141,8 @@ def test_text_that_is_not_valid_unicode_is_made_so(project):
     run = project.ended(project.launch(garbled, MEND, FINISH))
     assert run["status"] == "success"
     assert "a\ufffd\ufffdb" in project.api.heard()
+
+
+def test_a_high_effort_starts_with_room_for_a_long_reply(project):
+    project.ended(project.launch(together(MEND, FINISH), models={"effort": "xhigh"}))
+    assert project.api.requests["worker"][0]["max_tokens"] == 64_000

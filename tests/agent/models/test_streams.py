@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from goalkeep.agent.models.base import ModelError, Prompt, Reported
 from goalkeep.agent.models.messages import read_reply, request_body
-from goalkeep.agent.models.transport import read_events
+from goalkeep.agent.models.transport import read_events, status_error, stream_error
 from goalkeep.store.prices import Usage
 
 PROMPT = Usage(input=7, cache_read=900)
@@ -103,3 +103,30 @@ def test_a_stream_of_nothing_but_pings_meets_the_idle_limit(keep_alive):
 def test_narration_is_asked_only_of_models_that_would_hide_it(model, narrates):
     body = request_body(Prompt(model, "", [], 1_000, tools=[{"name": "finish"}]))
     assert body.get("thinking") == ({"type": "adaptive", "display": "summarized"} if narrates else None)
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "message", "kind", "of_account"),
+    [
+        (None, "slow_down", "Reduce your rate", "transient", False),
+        (None, "a_code_of_the_future", "It took too long", "transient", False),
+        (None, "invalid_prompt", "Flagged", "fatal", False),
+        (None, "cyber_policy", "Flagged", "fatal", False),
+        (None, "context_length_exceeded", "Your input exceeds the window", "too_long", False),
+        (None, "rate_limit_exceeded", "Request too large for gpt on tokens per min", "too_long", False),
+        (None, "insufficient_quota", "Pay", "fatal", True),
+        (429, "rate_limit_exceeded", "Request too large for gpt on tokens per min", "too_long", False),
+        (429, "rate_limit_exceeded", "Limit reached. Add a card at /account/billing", "transient", False),
+        (429, "enforced_spend_limit_reached", "No more", "fatal", True),
+        (400, "invalid_request_error", "Your credit balance is too low", "fatal", True),
+        (400, "invalid_request_error", "You have reached your specified API usage limits", "fatal", True),
+        (400, "invalid_request_error", "Could not process image", "fatal", False),
+        (401, "unauthorised", "Who are you?", "fatal", True),
+    ],
+)
+def test_an_error_is_sorted_by_what_would_cure_it(status, code, message, kind, of_account):
+    body = {"error": {"code": code, "message": message}}
+    failure = status_error(status, {}, body) if status else stream_error(body, None)
+    assert (failure.kind, failure.of_account) == (kind, of_account)
+    assert bool(failure.rejection) == (status == 400 and not of_account)
+    assert message in failure.message

@@ -11,15 +11,16 @@ from typing import Any
 from .....store.providers import ANTHROPIC
 from .....store.records import Json
 from ....models import messages
-from .request import AgentRequest, CallResult, Part, Place, text_key
+from .request import LEFT_OUT, AgentRequest, CallResult, Part, Place, text_key
 
 LEAST_THINKING_BUDGET = 1024
 
 _CLIENT_SIDE_TOOL = re.compile(r"custom|(bash|text_editor|memory)_\d+")
 _PRICED_BLOCKS = {
-    *("text", "image", "thinking", "redacted_thinking", "search_result"),
+    *("text", "image", "thinking", "redacted_thinking", "search_result", "document"),
     *("tool_use", "tool_result", "tool_reference", "tool_addition", "tool_removal"),
 }
+_PRICED_SOURCE = {"image": "base64", "document": "text"}
 _PRICED_VALUES = {
     "speed": ("standard", "fast"),
     "inference_geo": ("global", "us"),
@@ -45,10 +46,17 @@ class MessagesRequest(AgentRequest):
         for message in self._messages:
             if message["role"] == "user":
                 message["content"] = _as_blocks(message["content"])  # so that messages can be added to it
+        for content in (body.get("system"), *(message["content"] for message in self._messages)):
+            _leave_out_files(content)
 
     @property
     def surcharge(self) -> Decimal:
         return messages.surcharge_of(self.body)
+
+    @property
+    def effort(self) -> str | None:
+        options: Json = self.body.get("output_config") or {}
+        return options.get("effort")
 
     @cached_property
     def caches_for_long(self) -> bool:
@@ -85,18 +93,16 @@ class MessagesRequest(AgentRequest):
         for block in self._blocks:
             if block["type"] not in _PRICED_BLOCKS:
                 yield f"a `{block['type']}` block"
-            elif block["type"] == "image" and block["source"]["type"] != "base64":
-                yield f"an image from a {block['source']['type']}"
             elif block["type"] == "tool_addition" and "definition" in block["tool"]:
                 tools.append(block["tool"]["definition"])
         kinds = [tool.get("type") or "custom" for tool in tools]
         yield from (f"the server-side tool `{kind}`" for kind in kinds if not _CLIENT_SIDE_TOOL.fullmatch(kind))
 
     def _parts(self) -> Iterator[Part]:
-        formats = [self.body.get(name) for name in ("output_config", "output_format")]
-        yield Part([_plain(self.body.get("system")), [_unmarked(tool) for tool in self._tools], formats])
+        options = self._options("system", "tools", "messages")
+        yield Part([_plain(self.body.get("system")), [_unmarked(tool) for tool in self._tools], options])
         for message in self._messages:
-            images = sum(block["type"] == "image" for block in _nested(message["content"]))
+            images = [_unmarked(block) for block in _nested(message["content"]) if block["type"] == "image"]
             yield Part(message | {"content": _plain(message["content"])}, images)
 
     def _places(self) -> list[Place]:
@@ -141,6 +147,14 @@ def _nested(content: Any) -> Iterator[Json]:
         yield block
         if inner := block.get("content"):
             yield from _nested(inner)
+
+
+def _leave_out_files(content: Any) -> None:
+    """Puts a sentence in place of each PDF and each file that the server would fetch. Their bytes bound nothing."""
+    for block in _nested(content):
+        if block["type"] in _PRICED_SOURCE and block["source"]["type"] != _PRICED_SOURCE[block["type"]]:
+            block.clear()
+            block.update(type="text", text=LEFT_OUT)
 
 
 def _as_text(content: Any) -> str:

@@ -20,6 +20,18 @@ from ....models.base import Reply
 IMAGE_TOKENS = 30_000
 # What an API puts into a prompt that offers tools, beyond the request's own bytes.
 HIDDEN_TOKENS = 2_000
+# For an estimate, which is no bound.
+TYPICAL_IMAGE_TOKENS = 1_600
+TYPICAL_BYTES_A_TOKEN = 3
+LEFT_OUT = (
+    "[goalkeep left out this file: only text and inline images are sent, since nothing else has a known cost. "
+    "Get its text with a command, such as `pdftotext`.]"
+)
+# The fields that cannot change how many tokens a prompt has. Any other may.
+_UNCOUNTED_FIELDS = (
+    *("max_tokens", "max_output_tokens", "stream", "stream_options", "service_tier", "cache_control"),
+    *("metadata", "client_metadata", "diagnostics", "prompt_cache_key"),
+)
 
 
 class CallResult(NamedTuple):
@@ -38,10 +50,10 @@ class Place(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A piece of the prompt, without what changes from one request to the next, and without its images."""
+    """A piece of the prompt, without what changes from one request to the next. Its images are kept apart."""
 
     content: object
-    images: int = 0
+    images: Sequence[Json] = ()
 
 
 class Size(NamedTuple):
@@ -70,7 +82,7 @@ class AgentRequest(ABC):
     def check_shape(self) -> None:
         """Reads every part once, so that a wrong shape shows before the runner depends on it."""
         _ = self.unpriced, self._starts, self.results, self.last_place(), self.surcharge, self.caches_for_long
-        _ = self.offers_tools, self._limited(self.limit or 1)
+        _ = self.offers_tools, self.effort, self._limited(self.limit or 1)
 
     @cached_property
     def unpriced(self) -> list[str]:
@@ -91,10 +103,23 @@ class AgentRequest(ABC):
         digest = hashlib.sha256(self.model.encode(errors="replace"))
         starts: list[tuple[str, int]] = []
         for part in self._parts():
-            data = encode(part)
+            data = encode(part.content)
             digest.update(data)
-            starts.append((digest.hexdigest()[:16], len(data) + part.images * IMAGE_TOKENS))
+            digest.update(encode(part.images))
+            starts.append((digest.hexdigest()[:16], len(data) + len(part.images) * IMAGE_TOKENS))
         return starts
+
+    def estimated_tokens(self) -> int:
+        """About how many tokens the prompt has."""
+        parts = list(self._parts())
+        size = sum(len(encode(part.content)) for part in parts)
+        images = sum(len(part.images) for part in parts)
+        return size // TYPICAL_BYTES_A_TOKEN + images * TYPICAL_IMAGE_TOKENS
+
+    def _options(self, *besides: str) -> Json:
+        """The fields that can change the prompt's count of tokens, besides these."""
+        left_out = (*_UNCOUNTED_FIELDS, *besides)
+        return {name: self.body[name] for name in sorted(self.body) if name not in left_out}
 
     def last_place(self) -> str | None:
         return next((place.key for place in reversed(self._places())), None)
@@ -116,9 +141,13 @@ class AgentRequest(ABC):
         return encode(self._limited(limit))
 
     @property
+    @abstractmethod
     def surcharge(self) -> Decimal:
-        """The factor on the price for a dearer service that it asks for."""
-        return Decimal(1)
+        """The factor on the price for a dearer service or region."""
+
+    @property
+    @abstractmethod
+    def effort(self) -> str | None: ...
 
     @cached_property
     @abstractmethod
@@ -143,7 +172,7 @@ class AgentRequest(ABC):
 
     @abstractmethod
     def _parts(self) -> Iterator[Part]:
-        """The instructions and tools, and then each entry of the history."""
+        """The instructions, tools and options, and then each entry of the history."""
 
     @abstractmethod
     def _places(self) -> list[Place]: ...

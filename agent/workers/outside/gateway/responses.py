@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, cast
 
 from .....store.providers import OPENAI
 from .....store.records import Json
 from ....models import responses
-from .request import AgentRequest, CallResult, Part, Place, text_key
+from .request import LEFT_OUT, AgentRequest, CallResult, Part, Place, text_key
 
 _CLIENT_SIDE_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch")
 _PRICED_CONTENT = ("input_text", "output_text", "refusal", "reasoning_text", "text", "input_image")
@@ -35,6 +36,17 @@ class ResponsesRequest(AgentRequest):
         given = body["input"]
         self._items: list[Json] = [self._as_message(given)] if isinstance(given, str) else list(given)
         body["input"] = self._items
+        for item in self._items:
+            _leave_out_files(item)
+
+    @property
+    def surcharge(self) -> Decimal:
+        return self.provider.surcharge
+
+    @property
+    def effort(self) -> str | None:
+        reasoning: Json = self.body.get("reasoning") or {}
+        return reasoning.get("effort")
 
     @cached_property
     def caches_for_long(self) -> bool:
@@ -67,14 +79,14 @@ class ResponsesRequest(AgentRequest):
         for item in self._items:
             if _is_reference(item):
                 yield "a reference to a stored item"
-            yield from filter(None, map(_unpriced_content, _content(item)))
+            yield from (f"`{part['type']}` content" for part in _content(item) if part["type"] not in _PRICED_CONTENT)
 
     def _parts(self) -> Iterator[Part]:
-        yield Part([self.body.get(name) for name in ("instructions", "tools", "text")])
+        yield Part(self._options("input"))
         for item in self._items:
             content = _content(item)
             rest = [part for part in content if part["type"] != "input_image"]
-            images = len(content) - len(rest)
+            images = [part for part in content if part["type"] == "input_image"]
             yield Part(item | {"content": rest, "output": None} if images else item, images)
 
     def _places(self) -> list[Place]:
@@ -114,10 +126,13 @@ def _content(item: Json) -> list[Json]:
     return [part for parts in lists for part in parts if "type" in part]
 
 
-def _unpriced_content(part: Json) -> str | None:
-    if part["type"] == "input_image" and not str(part.get("image_url")).startswith("data:"):
-        return "an image from a URL or a stored file"
-    return None if part["type"] in _PRICED_CONTENT else f"`{part['type']}` content"
+def _leave_out_files(item: Json) -> None:
+    """Puts a sentence in place of each file, and each image that the server would fetch. Their bytes bound nothing."""
+    for part in _content(item):
+        is_fetched = part["type"] == "input_image" and not str(part.get("image_url")).startswith("data:")
+        if is_fetched or part["type"] == "input_file":
+            part.clear()
+            part.update(type="input_text", text=LEFT_OUT)
 
 
 def _tools(holder: Json) -> Iterator[Json]:

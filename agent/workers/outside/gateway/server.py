@@ -17,7 +17,7 @@ from typing import NamedTuple
 import msgspec
 
 from ....sandbox.network.http import Exchange
-from ....sandbox.network.listener import Listener, Stream
+from ....sandbox.network.listener import CHUNK_BYTES, Listener, Stream
 from .mcp import Mcp
 from .messages import MessagesRequest
 from .request import AgentRequest, encode
@@ -26,8 +26,13 @@ from .responses import ResponsesRequest
 LARGEST_REQUEST = 32 << 20  # bytes, which is the Messages API's own limit
 MOST_REQUESTS = 64  # in memory at once; the rest wait to be read
 REPLIES_KEPT = 8
+READING_SECONDS = 60  # for a client to take its answer and hang up
 
 _FORMATS: dict[str, type[AgentRequest]] = {"/messages": MessagesRequest, "/responses": ResponsesRequest}
+_COUNTERS: dict[str, type[AgentRequest]] = {
+    "/messages/count_tokens": MessagesRequest,
+    "/responses/input_tokens": ResponsesRequest,
+}
 
 
 class Response(NamedTuple):
@@ -78,18 +83,11 @@ class Gateway:
         self.mcp = mcp
         self._on_request = on_request
         self._room = asyncio.Semaphore(MOST_REQUESTS)
-        self._lock = threading.Lock()  # for the next three, which the runner's thread uses too
+        self._lock = threading.Lock()  # for the next two, which the runner's thread uses too
         self._waiting: set[PendingRequest] = set()
-        self._paid: dict[bytes, Response] = {}
         self._closed = False
+        self._unread: dict[bytes, Response] = {}  # paid replies whose clients had given up, by their requests' digests
         self._listener = Listener(dict.fromkeys(sockets, self._handle))
-
-    def release(self, pending: PendingRequest, response: Response) -> None:
-        """Gives a request its paid reply, which is kept in case the client has given up and asks again."""
-        with self._lock:
-            self._paid[pending.digest] = response
-            self._paid = dict(list(self._paid.items())[-REPLIES_KEPT:])
-        pending.response.set_result(response)
 
     def close(self) -> None:
         """Requests that still wait get no answer."""
@@ -105,12 +103,21 @@ class Gateway:
         exchange = Exchange(client)
         async with self._room:
             try:
-                response = await self._respond(exchange)
+                request = await self._read(exchange)
             except AgentRequest.MALFORMED as error:
-                response = _error(HTTPStatus.BAD_REQUEST, f"the request is malformed ({error!r:.200}).")
-        exchange.answer(response.status, response.body, response.content_type)
+                request = _error(HTTPStatus.BAD_REQUEST, f"the request is malformed ({error!r:.200}).")
+            response = request if isinstance(request, Response) else await self._hold(request)
+        if isinstance(request, Response):
+            await _deliver(exchange, response)
+            return
+        is_read = not request.is_abandoned and await _deliver(exchange, response)
+        if not is_read and response.status == HTTPStatus.OK:
+            # A client's timeout can run out while it is frozen. It then asks again, and need not pay twice.
+            self._unread[request.digest] = response
+            self._unread = dict(list(self._unread.items())[-REPLIES_KEPT:])
 
-    async def _respond(self, exchange: Exchange) -> Response:
+    async def _read(self, exchange: Exchange) -> PendingRequest | Response:
+        """A request for a model, or the answer to anything else."""
         head = await exchange.read_head()
         path, _, query = head.target.decode().partition("?")
         if head.method != b"POST":
@@ -125,12 +132,16 @@ class Gateway:
             return _error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
         if path == "/mcp":
             return self._answer_mcp(body)
-        kind = _FORMATS.get(path.removeprefix("/v1"))
+        endpoint = path.removeprefix("/v1")
+        if endpoint in _COUNTERS:
+            tokens = _COUNTERS[endpoint](json.loads(body)).estimated_tokens()
+            return Response("application/json", encode({"input_tokens": tokens}))
+        kind = _FORMATS.get(endpoint)
         if not kind:
             return _error(HTTPStatus.NOT_FOUND, f"only /v1/messages and /v1/responses are served, not {path}.")
         pending = PendingRequest(kind, body, headers, query, exchange.client)
         pending.request.check_shape()
-        return await self._hold(pending)
+        return pending
 
     def _answer_mcp(self, body: bytes) -> Response:
         answer = self.mcp.answer(json.loads(body))
@@ -139,12 +150,12 @@ class Gateway:
         return Response("application/json", encode(answer))
 
     async def _hold(self, pending: PendingRequest) -> Response:
-        """Waits until the runner releases the request. It is cancelled if the runner never will."""
+        """Waits until the runner answers the request. It is cancelled if the runner never will."""
+        if pending.digest in self._unread:
+            return self._unread.pop(pending.digest)
         with self._lock:
             if self._closed:
                 raise asyncio.CancelledError
-            if pending.digest in self._paid:
-                return self._paid.pop(pending.digest)
             self._waiting.add(pending)
         try:
             self._on_request(pending)
@@ -152,6 +163,23 @@ class Gateway:
         finally:
             with self._lock:
                 self._waiting.discard(pending)
+
+
+async def _deliver(exchange: Exchange, response: Response) -> bool:
+    """Answers, and says whether the client took it all. One that hangs up with bytes unread resets the connection.
+
+    Whatever it still sends is dropped. Closing before that would reset the connection, and lose it the answer.
+    """
+    client = exchange.client
+    try:
+        exchange.answer(response.status, response.body, response.content_type)
+        client.writer.write_eof()
+        async with asyncio.timeout(READING_SECONDS):
+            while await client.reader.read(CHUNK_BYTES):
+                pass
+    except OSError as error:
+        return isinstance(error, TimeoutError)
+    return True
 
 
 async def _read_body(exchange: Exchange, headers: dict[str, str]) -> bytes | None:
@@ -167,5 +195,6 @@ async def _read_body(exchange: Exchange, headers: dict[str, str]) -> bytes | Non
 
 
 def _error(status: HTTPStatus, message: str) -> Response:
-    error = {"type": "invalid_request_error", "message": f"goalkeep: {message}"}
+    kind = "request_too_large" if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE else "invalid_request_error"
+    error = {"type": kind, "message": f"goalkeep: {message}"}
     return Response("application/json", encode({"type": "error", "error": error}), status)

@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from http import HTTPStatus
 
-from .....store.providers import Provider
+from .....store.providers import Provider, all_keys
 from .....store.records import Json
-from ....models.base import Reply
+from ....models.base import ModelError, Reply
 from ....models.transport import HttpClient, idle_limit, read_events
 from .request import AgentRequest
 from .server import PendingRequest, Response
@@ -46,6 +47,16 @@ def forward(pending: PendingRequest, request: AgentRequest, limit: int) -> Forwa
             reply = request.read_reply(_whole(request, chunks))
     as_it_came = Response(content_type or "application/json", b"".join(received))
     return Forwarded(**vars(reply), response=as_it_came, has_own_limit=limit == request.limit)
+
+
+def rejection_of(error: ModelError) -> Response | None:
+    """A 400 as the agent may see it. Agents choose their remedy by its words, so only a key is taken out."""
+    body = error.rejection
+    if body is None:
+        return None
+    for key in all_keys():
+        body = body.replace(key, "[redacted]")
+    return Response("application/json", body.encode(), HTTPStatus.BAD_REQUEST)
 
 
 @cache

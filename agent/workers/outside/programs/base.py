@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
+
+import psutil
 
 from .....store.records import Call, Json
 
 STAND_IN_KEY = "goalkeep-stand-in-for-the-key"
 # The value of each of a program's own timeouts, since its request may be held for as long as a check runs.
 A_DAY_IN_MS = 86_400_000
+USUAL_COMMAND = 600  # seconds that a command gets, unless the model asks for more
+LONGEST_COMMAND = 3600
 _OFFERED_BY_MCP = re.compile(r"(?:.*goalkeep[_.:/-]+|functions\.)?(.+)")
 _TOOLS = {"bash": "shell", "exec_command": "shell", "grep": "search", "read": "read", "edit": "edit", "write": "write"}
 _ARGUMENTS = {"cmd": "command", "file_path": "path", "filePath": "path"}
@@ -53,6 +57,8 @@ class Program(ABC):
     how_to_install: ClassVar[str] = "Install it"
     tested_version: ClassVar[str | None] = None
     keeps_session: ClassVar[bool] = False
+    compacts: ClassVar[bool] = False  # it is set to summarise its history before that is too long
+    convention_file: ClassVar[str | None] = None  # the project's instructions that it loads by itself
 
     @abstractmethod
     def invocation(self, start: Start) -> Invocation:
@@ -65,6 +71,10 @@ class Program(ABC):
     def housekeeping(self, headers: Mapping[str, str]) -> str:
         """The purpose of a request that it marks as no part of the work. Empty for any other."""
         return ""
+
+    def background_commands(self, processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+        """Those of the sandbox's processes that are commands which it leaves running while it asks the model."""
+        return []
 
     def plain_call(self, call: Call) -> Call:
         """One of its own calls without its wrapping, if it has any."""

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .....store.records import Json
-from .base import A_DAY_IN_MS, STAND_IN_KEY, Invocation, Program, Start
+from ....models.metering.budget import CONTEXT_TOKENS
+from .base import A_DAY_IN_MS, LONGEST_COMMAND, STAND_IN_KEY, USUAL_COMMAND, Invocation, Program, Start
 
 _TOOLS = "Bash,Read,Edit,Write,Skill"  # its others reach the web from the vendor's side, or work beside the main thread
 _TIMEOUTS = (
@@ -27,6 +28,8 @@ _SWITCHES = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
     "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
     "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+    "BASH_DEFAULT_TIMEOUT_MS": str(USUAL_COMMAND * 1000),
+    "BASH_MAX_TIMEOUT_MS": str(LONGEST_COMMAND * 1000),
 }
 
 
@@ -35,17 +38,19 @@ class ClaudeCode(Program):
     how_to_install = "Install Claude Code (`npm install -g @anthropic-ai/claude-code`)"
     tested_version = "2.1.358"
     keeps_session = True
+    compacts = True
+    convention_file = "CLAUDE.md"
 
     def invocation(self, start: Start) -> Invocation:
-        """The project's settings are left unread. CLAUDE.md comes in by `--add-dir`, and the skills as the user's."""
+        """The project's settings are left unread. CLAUDE.md comes by `--add-dir`, skills and rules as the user's."""
         projects = [start.workspace]
         if start.repository:
-            projects.append(start.repository)
-        skills = [folder / ".claude/skills" for folder in projects]
+            projects += [folder for folder in start.workspace.parents if folder.is_relative_to(start.repository)]
         mcp = {"mcpServers": {"goalkeep": {"type": "http", "url": f"{start.url}/mcp", "alwaysLoad": True}}}
         argv = [
             *(start.executable, "--print", "--permission-mode", "bypassPermissions", "--tools", _TOOLS),
-            *("--model", start.model),
+            *("--model", start.model, "--thinking-display", "summarized", "--autocompact", str(CONTEXT_TOKENS)),
+            *("--settings", json.dumps({"disableAllHooks": True})),  # a skill or a plugin can bring its own
             *("--setting-sources", "user", "--add-dir", *map(str, projects)),
             *("--strict-mcp-config", "--mcp-config", json.dumps(mcp)),
             *("--append-system-prompt-file", str(start.folder / "contract.md")),
@@ -61,7 +66,8 @@ class ClaudeCode(Program):
         files = {
             "contract.md": start.contract,
             "settings.json": "{}",
-            "skills": next(filter(Path.is_dir, skills), skills[0]),
+            "skills": _nearest(projects, ".claude/skills"),
+            "rules": _nearest(projects, ".claude/rules"),
         }
         timeouts = dict.fromkeys(_TIMEOUTS, str(A_DAY_IN_MS))
         return Invocation(argv, env | _SWITCHES | timeouts, start.prompt, files)
@@ -72,3 +78,8 @@ class ClaudeCode(Program):
 
     def shell_call(self, command: str) -> tuple[str, Json]:
         return "Bash", {"command": command}
+
+
+def _nearest(projects: list[Path], name: str) -> Path:
+    folders = [project / name for project in projects]
+    return next(filter(Path.is_dir, folders), folders[0])

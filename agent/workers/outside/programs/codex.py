@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import tomli_w
 
 from .....store.records import Call, Json
+from ....models.metering.budget import CONTEXT_TOKENS
 from .base import A_DAY_IN_MS, STAND_IN_KEY, Invocation, Program, Start
 
 _TOOL_IN_SCRIPT = re.compile(r"\btools\.(\w+)\(")
@@ -29,6 +31,8 @@ class Codex(Program):
     how_to_install = "Install Codex (`npm install -g @openai/codex`)"
     tested_version = "0.177.3"
     keeps_session = True
+    compacts = True
+    convention_file = "AGENTS.md"
 
     def invocation(self, start: Start) -> Invocation:
         """A project that is not marked as trusted has its AGENTS.md and skills read, and nothing else."""
@@ -46,6 +50,16 @@ class Codex(Program):
     def housekeeping(self, headers: Mapping[str, str]) -> str:
         kind = re.search(r'"request_kind":\s*"(\w{1,40})"', headers.get("x-codex-turn-metadata", ""))
         return kind[1] if kind and kind[1] != "turn" else ""
+
+    def background_commands(self, processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+        """It stops waiting for a command after some seconds, and the model then polls for the result."""
+        commands: list[psutil.Process] = []
+        for process in processes:
+            with suppress(psutil.Error):
+                parent = process.parent()
+                if parent and _is_its_own(parent) and not _is_its_own(process):
+                    commands.append(process)
+        return commands
 
     def plain_call(self, call: Call) -> Call:
         name = call.tool.rpartition(".")[2]
@@ -85,12 +99,17 @@ def _settings(start: Start) -> Json:
         "model_provider": "goalkeep",
         "model_providers": {"goalkeep": gateway | no_retries},
         "mcp_servers": {"goalkeep": tools | {"startup_timeout_sec": 120, "tool_timeout_sec": A_DAY_IN_MS // 1000}},
+        "model_auto_compact_token_limit": CONTEXT_TOKENS,
         "web_search": "disabled",
         "allow_login_shell": False,  # /etc/profile would take the project's tools off PATH
         "agents": {"enabled": False},
         "features": {"plugins": False, "apps": False},
         "analytics": {"enabled": False},
     }
+
+
+def _is_its_own(process: psutil.Process) -> bool:
+    return process.name().startswith("codex")
 
 
 def _unquoted(literal: str) -> str:

@@ -28,7 +28,7 @@ def freeze(root: int) -> list[int]:
         at_rest = _AT_REST | {"D"} if waited > KERNEL_WAIT_SECONDS else _AT_REST
         found: list[int] = []
         is_still = True
-        for pid in _descendants(root):
+        for pid in descendants(root):
             found.append(pid)
             states = _thread_states(pid)
             if not states <= _AT_REST:
@@ -49,7 +49,7 @@ def thaw(stopped: list[int]) -> None:
         _signal(pid, signal.SIGCONT)
 
 
-def _descendants(pid: int) -> Iterator[int]:
+def descendants(pid: int) -> Iterator[int]:
     waiting = _children(pid)
     while waiting:
         child = waiting.pop()

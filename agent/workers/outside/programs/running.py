@@ -17,6 +17,7 @@ from ....sandbox.sandbox import Sandbox
 from ..gateway.mcp import Mcp
 from ..gateway.request import CallResult
 from ..gateway.server import Gateway, PendingRequest, Response
+from .background import BackgroundCommands
 from .base import Invocation, Program, Start
 from .freezing import freeze, thaw
 
@@ -37,6 +38,7 @@ class RunningAgent:
         self.has_tools = False  # one of its requests has offered the model tools
         self._next = SimpleQueue[PendingRequest | Exit | UserError]()
         self._frozen: list[int] = []
+        self._background = BackgroundCommands(program, process.pid)
         self._is_closed = False
         self._gateway = Gateway([process.listeners[port]], Mcp(tools), self._next.put)
         self._waiter = threading.Thread(target=self._wait, daemon=True)
@@ -63,12 +65,15 @@ class RunningAgent:
         """Answers the pending request. `results` are of the calls in that reply which the runner has run."""
         assert self.pending and self.response
         self._gateway.mcp.offer(results)
-        self._gateway.release(self.pending, self.response)
+        self.pending.response.set_result(self.response)
 
     def results_of(self, calls: Sequence[Call]) -> dict[str, CallResult]:
         """The results that the pending request has of these calls, by their ids."""
         found = self.pending.request.results if self.pending and calls else {}
         return {call.id: CallResult(*self.program.plain_result(*found[call.id])) for call in calls if call.id in found}
+
+    def wait_for_commands(self, *, is_polled: bool) -> None:
+        self._background.wait(is_polled=is_polled)
 
     def freeze(self) -> None:
         self._frozen = freeze(self._process.pid)

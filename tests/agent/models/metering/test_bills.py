@@ -128,7 +128,7 @@ def test_most_of_a_small_cap_buys_work_and_the_ending_explains_the_rest(project)
     assert "is left, but the worker's next call and the final review could cost $" in run["message"]
 
 
-def test_the_limit_on_a_reply_doubles_after_a_cut_and_falls_back_after_a_whole_one(project):
+def test_the_limit_on_a_reply_doubles_after_a_cut_and_stays_raised(project):
     cut = replace(MEND, stop_reason="max_tokens")
     project.ended(project.launch(cut, MEND, FINISH))
-    assert [request["max_tokens"] for request in project.api.requests["worker"]] == [16_000, 32_000, 16_000]
+    assert [request["max_tokens"] for request in project.api.requests["worker"]] == [16_000, 32_000, 32_000]

@@ -88,4 +88,4 @@ def test_a_queued_run_whose_minutes_end_in_an_outage_says_so(project):
     failure = ev.ModelFailed("worker", "Down", Cost(Decimal(0), 0), retry_in=60.0)
     project.log.append("queued", failure, failure, worked=3_600)
     message = cap_message(Journal(project.log, "queued").state)
-    assert message == "The `minutes` cap is reached. The last 2 calls to the model failed."
+    assert message == "The `minutes` cap is reached. The last 2 calls to the model failed. Down"

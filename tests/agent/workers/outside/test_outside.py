@@ -121,7 +121,7 @@ def test_it_sees_only_whole_replies(outside, project, api):
     assert run["status"] == "success"
     assert list(outside.repository.changed_by(run["branch"])) == ["numbers_lib.py"]
     limits = [r.get("max_tokens") or r["max_output_tokens"] for r in outside.api.requests["worker"]]
-    assert limits == [16_000, 16_000, 32_000, 16_000]
+    assert limits == [16_000, 16_000, 32_000, 32_000]
     assert outside.heard("in smaller pieces") == [0, 0, 1, 1]
     assert len(project.events(ev.AgentStarted)) == 1
 
@@ -139,10 +139,28 @@ def test_a_reply_with_more_calls_than_the_cap_is_withheld(outside, project):
     assert (run["reason"], run["spent"]["tool_calls"], run["branch"]) == ("tool_calls", 1, None)
 
 
-def test_a_reply_that_it_gave_up_on_is_paid_for_once(outside):
-    outside.configure(TIMEOUT="0")
-    assert outside.play(MEND, DONE)["status"] == "success"
-    assert len(outside.api.requests["worker"]) == 2
+REJECTED = Answer(status=400, error=("invalid_request_error", "Could not process image"))
+
+
+def test_it_is_shown_three_400s_in_a_row_and_the_fourth_needs_a_person(outside):
+    outside.configure(INSISTS="1")
+    assert outside.play(*[REJECTED] * 3, MEND, *[REJECTED] * 3, DONE)["status"] == "success"
+    outside.api.requests["worker"].clear()
+    run = outside.play(REJECTED)
+    assert (run["reason"], len(outside.api.requests["worker"])) == ("provider", 4)
+    assert "Could not process image" in run["message"]
+
+
+def test_an_agent_that_dies_of_a_400_gets_a_fresh_session_and_then_a_person(outside, project):
+    run = outside.play(bash("ls"), REJECTED)
+    assert (run["reason"], len(project.events(ev.ConversationOpened))) == ("provider", 2)
+    assert "Could not process image" in run["message"]
+
+
+def test_a_command_that_hangs_is_ended_and_the_run_goes_on(outside, project, monkeypatch):
+    monkeypatch.setattr("goalkeep.agent.workers.outside.moves.LONGEST_MOVE", 2)
+    assert outside.play(bash(project.nap), MEND, DONE)["status"] == "success"
+    assert project.events(ev.ToolReturned)[0].unknown
 
 
 def test_the_stuck_rules_see_its_calls(outside):

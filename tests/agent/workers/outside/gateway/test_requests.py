@@ -8,9 +8,10 @@ import pytest
 from goalkeep.agent.models import responses
 from goalkeep.agent.models.base import ModelError, Reported
 from goalkeep.agent.workers.outside.gateway.messages import MessagesRequest
-from goalkeep.agent.workers.outside.gateway.request import IMAGE_TOKENS
+from goalkeep.agent.workers.outside.gateway.request import IMAGE_TOKENS, LEFT_OUT
 from goalkeep.agent.workers.outside.gateway.responses import ResponsesRequest
 from goalkeep.store.prices import Usage
+from goalkeep.store.providers import OPENAI
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 PICTURE = {"type": "image", "source": {"type": "base64", "data": "A" * 500_000}}
@@ -45,8 +46,7 @@ UNPRICED = [
     (messages(fallbacks=[{"model": "dearer"}]), "fallbacks"),
     (messages(speed="ludicrous"), "ludicrous"),
     (messages(context_management={"edits": [{"type": "compact_20260112"}]}), "compact_20260112"),
-    (messages(result("c", {"type": "image", "source": {"type": "url"}})), "image from a url"),
-    (messages(result("c", {"type": "document", "source": {"type": "base64"}})), "document"),
+    (messages(user({"type": "container_upload", "file_id": "f"})), "container_upload"),
     (responses_request(tools=[{"type": "web_search"}]), "web_search"),
     (responses_request(tools=[{"type": "tool_search"}]), "tool_search"),
     (
@@ -57,8 +57,7 @@ UNPRICED = [
     (responses_request({"id": "msg_1"}), "stored item"),
     (responses_request(service_tier="priority"), "priority"),
     (responses_request(reasoning={"mode": "pro"}), "pro"),
-    (responses_request(user({"type": "input_file", "file_url": "u"})), "input_file"),
-    (responses_request(user({"type": "input_image", "image_url": "https://example.org/a.png"})), "image from a URL"),
+    (responses_request(user({"type": "input_audio"})), "input_audio"),
 ]
 
 
@@ -106,6 +105,15 @@ def test_words_keep_their_place_though_the_same_prompt_is_given_twice(make):
     assert "THREE" not in sent
 
 
+def incomplete(reason):
+    response = {"status": "incomplete", "incomplete_details": {"reason": reason}}
+    return {"type": "response.incomplete", "response": response}
+
+
+def test_a_reply_that_a_filter_stopped_is_not_tried_again():
+    assert responses.read_reply([incomplete("content_filter")]).stop_reason == "content_filter"
+
+
 def test_a_responses_stream_that_fails_says_what_may_have_been_billed():
     created, begun = {"type": "response.created"}, {"type": "response.output_item.added"}
     failed = {"type": "response.failed", "response": {"error": {"code": "server_error", "message": "Oops"}}}
@@ -117,8 +125,72 @@ def test_a_responses_stream_that_fails_says_what_may_have_been_billed():
         ([created, counted], "transient", Reported(Usage(input=900), 70)),
         ([created], "transient", Reported()),
         ([no_money], "fatal", None),
+        ([created, incomplete("interrupted")], "transient", Reported()),
     ]:
         with pytest.raises(ModelError) as raised:
             responses.read_reply(events)
         assert (raised.value.kind, raised.value.billed) == (kind, billed)
     assert responses.read_reply([{"type": "response.completed", "response": {}}]).usage == Reported()
+
+
+def picture_in_messages(data, **fields):
+    return messages(result("c", {"type": "image", "source": {"type": "base64", "data": data}}), **fields)
+
+
+def picture_in_responses(data, **fields):
+    return responses_request(user({"type": "input_image", "image_url": f"data:image/png;base64,{data}"}), **fields)
+
+
+@pytest.mark.parametrize("make", [picture_in_messages, picture_in_responses])
+def test_a_count_is_reused_only_for_the_same_images_and_options(make):
+    known = {make("small").size({}).digest: 10}
+    assert make("small", metadata={"turn": 2}).size(known).tokens == 10
+    assert make("large").size(known).tokens > IMAGE_TOKENS
+    assert make("small", tool_choice={"type": "none"}).size(known).tokens > IMAGE_TOKENS
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        messages(result("c", {"type": "document", "source": {"type": "base64", "data": "BULK"}})),
+        messages(user({"type": "image", "source": {"type": "url", "url": "BULK"}})),
+        responses_request(user({"type": "input_file", "file_data": "BULK"})),
+        responses_request(user({"type": "input_image", "file_id": "BULK"})),
+    ],
+)
+def test_a_file_with_no_known_cost_becomes_a_sentence(asked):
+    sent = asked.encode(100).decode()
+    assert asked.unpriced == []
+    assert LEFT_OUT in sent
+    assert "BULK" not in sent
+
+
+def test_a_document_of_plain_text_is_sent():
+    asked = messages(user({"type": "document", "source": {"type": "text", "data": "The spec"}}))
+    assert asked.unpriced == []
+    assert b"The spec" in asked.encode(100)
+
+
+@pytest.mark.parametrize(
+    ("url", "factor"),
+    [
+        ("https://eu.api.openai.com/v1", "1.1"),
+        ("https://US.api.openai.com:443/v1", "1.1"),
+        ("https://api.openai.com/v1", "1"),
+        ("https://eu.api.openai.com.example.org/v1", "1"),
+    ],
+)
+def test_openais_regional_hosts_cost_a_tenth_more(monkeypatch, url, factor):
+    monkeypatch.setenv("OPENAI_BASE_URL", url)  # only read: nothing is sent
+    completed = {"type": "response.completed", "response": {"usage": {"input_tokens": 9}}}
+    assert responses_request().surcharge == Decimal(factor)
+    assert responses.read_reply([completed]).usage.prompt.surcharge == Decimal(factor)
+
+
+def test_openai_is_told_which_organisation_and_project_to_bill(monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "")
+    assert OPENAI.headers["openai-organization"] == "org-1"
+    assert "openai-project" not in OPENAI.headers
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj_2\r\n")
+    assert OPENAI.headers["openai-project"] == "proj_2"

@@ -1,5 +1,6 @@
 """What the gateway turns away by itself, so that the runner never sees it."""
 
+import errno
 import json
 import socket
 from contextlib import closing
@@ -61,9 +62,8 @@ def test_a_request_waits_until_it_is_released_or_abandoned_or_the_gateway_closes
     )
     first = held.get(timeout=30)
     assert (first.request.model, first.is_abandoned) == ("m", False)
-    gateway.release(first, Response("text/plain", b"paid"))
+    first.response.set_result(Response("text/plain", b"paid"))
     assert answer(chunked).endswith("paid")
-    assert answer(send(SOUND)).endswith("paid")  # once more for nothing, but only once
 
     send(SOUND).close()
     second = held.get(timeout=30)
@@ -72,3 +72,47 @@ def test_a_request_waits_until_it_is_released_or_abandoned_or_the_gateway_closes
     held.get(timeout=30)
     gateway.close()
     assert answer(waiting) == ""
+
+
+def test_a_reply_that_was_never_read_answers_the_same_request_once(served):
+    gateway, held, send = served
+    with send(SOUND) as impatient:
+        held.get(timeout=30).response.set_result(Response("text/plain", b"paid"))
+        impatient.recv(1, socket.MSG_PEEK)
+    eventually(lambda: gateway._unread)
+    assert answer(send(SOUND)).endswith("paid")
+    again = send(SOUND)
+    held.get(timeout=30).response.set_result(Response("text/plain", b"its own"))
+    assert answer(again).endswith("its own")
+
+
+def test_a_client_that_sends_all_of_too_large_a_request_still_hears_why(served, monkeypatch):
+    monkeypatch.setattr(server, "LARGEST_REQUEST", 1000)
+    _, _, send = served
+    assert "request_too_large" in answer(send("x" * 20_000_000))
+
+
+@pytest.mark.parametrize(
+    ("path", "field"), [("messages/count_tokens", "messages"), ("responses/input_tokens", "input")]
+)
+def test_tokens_are_counted_with_no_call_to_a_model(served, path, field):
+    _, held, send = served
+    body = json.dumps({"model": "m", field: [{"role": "user", "content": "word " * 3000}]})
+    counted = json.loads(answer(send(body, f"/v1/{path}")).partition("\r\n\r\n")[2])
+    assert 3000 < counted["input_tokens"] < 6000
+    assert held.empty()
+
+
+def test_a_failure_to_accept_one_connection_does_not_end_the_gateway(served, monkeypatch):
+    faults = [OSError(errno.EMFILE, "Too many open files")]
+    accept = socket.socket.accept
+
+    def failing_once(listener):
+        if faults:
+            raise faults.pop()
+        return accept(listener)
+
+    monkeypatch.setattr(socket.socket, "accept", failing_once)
+    _, _, send = served
+    assert answer(send("{")).startswith("HTTP/1.1 400")
+    assert not faults
