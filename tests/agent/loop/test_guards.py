@@ -2,7 +2,7 @@
 
 import pytest
 
-from goalkeep.agent.checks.status import success_stamp
+from goalkeep.agent.checks.stamps import WorkersOwn, success_stamp
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.history import CHECK, FINISH, FIX, History, edit, goal, looks, outcome, replanned
@@ -58,7 +58,7 @@ def test_a_guard_that_turned_met_earns_no_stamp():
     history.play(edit("fixed more"))
     history.add(replanned(evidence=[CHECK, JUDGE, GUARD]))
     assert outcome(history.play(FINISH, TIDY_FIX, FINISH)) == "success"
-    assert success_stamp(history.state) == "JUDGED"
+    assert success_stamp(history.state, WorkersOwn()) == "JUDGED"
 
 
 def test_a_guard_does_not_stand_in_for_a_sign_off():
