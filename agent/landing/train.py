@@ -47,10 +47,11 @@ class Train:
     def on(cls, git: Git, base: str, candidates: Sequence[Candidate]) -> Train:
         """An empty train, which knows the runs that have landed on its base."""
         oldest = min((candidate.run for candidate in candidates), key=lambda run: run.started, default=None)
-        revisions = [base]
-        if oldest and oldest.starting_point and not any(candidate.needs for candidate in candidates):
-            revisions.append(f"^{oldest.starting_point.head}")  # none of them can have landed before that
-        in_git = runs_in(git, *revisions)
+        older = [f"^{oldest.starting_point.head}"] if oldest and oldest.starting_point else []
+        in_git = runs_in(git, base, *older)
+        needed = {earlier for candidate in candidates for earlier in candidate.needs}
+        if needed - {candidate.id for candidate in candidates} - in_git.keys():  # it may have landed long before
+            in_git = runs_in(git, base)
         return cls(git, base, frozenset(run for run in in_git if in_git[run] == "landed"))
 
     @property

@@ -30,6 +30,7 @@ from .following import progress_line
 _HEADINGS = "RUN", "STARTED", "STATUS", "MET", "SPENT"
 SHORTEST_OBJECTIVE = 20  # characters
 LONGEST_OBJECTIVE = 60
+MOST_NAMED = 8  # runs in a printed command
 
 
 @click.command(epilog=example("goalkeep ls", "goalkeep ls --json | jq '.[].status'"))
@@ -85,8 +86,11 @@ def _cells(row: RunRow) -> tuple[str, ...]:
 
 
 def _totals(rows: list[RunRow]) -> Iterator[str]:
-    for ready in ready_to_land(rows).values():
-        yield f"To land:    goalkeep land {' '.join(row.id for row in ready)}"
+    for checkout, ready in ready_to_land(rows).items():
+        if len(ready) > MOST_NAMED:
+            yield f"To land:    {count(len(ready), 'run')}, with `goalkeep land --all` in {checkout}"
+        else:
+            yield f"To land:    goalkeep land {' '.join(row.id for row in ready)}"
     if waiting := [row.id for row in rows if row.group == Group.NEEDS_YOU]:
         yield f"Needs you:  {some(waiting)}. `goalkeep show {waiting[0]}` says why."
     if night := night_of(rows):

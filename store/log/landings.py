@@ -6,8 +6,8 @@ Git says whether one has landed, and not the log. So a merge by hand counts, and
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -66,26 +66,36 @@ class Landings:
 
 def runs_in(git: Git, *revisions: str) -> dict[str, InGit]:
     """The runs that these commits and their ancestors name. A checkout that is gone has none."""
-    found: dict[str, InGit] = {}
-    with suppress(UserError):
+    try:
         patterns = f"--grep={TRAILER}: ", "--grep=This reverts commit "
-        undone: set[str] = set()  # commits are known by their messages, which a rebase keeps
-        for message in git.messages("--ignore-missing", "--date-order", *patterns, *revisions).values():
-            if message in undone:
-                for run in NAMED_RUN.findall(message):
-                    found.setdefault(run, "reverted")
-                continue
+        newest_first = git.messages("--ignore-missing", "--date-order", *patterns, *revisions).values()
+        taken_back = _taken_back(git.offline(), newest_first)
+    except UserError:
+        return {}
+    found: dict[str, InGit] = {}
+    undone: set[str] = set()  # commits are known by their messages, which a rebase keeps
+    for message in newest_first:
+        if message in undone:
             for run in NAMED_RUN.findall(message):
-                found[run] = "landed"
-            undone.update(_reverted_by(git, message))
+                found.setdefault(run, "reverted")
+            continue
+        for run in NAMED_RUN.findall(message):
+            found[run] = "landed"
+        undone.update(taken_back[message])
     return found
 
 
-def _reverted_by(git: Git, message: str) -> list[str]:
-    """The messages of the commits that a commit takes back. For a merge, those are all that it brought in."""
-    undone: list[str] = []
-    for commit, mainline in _REVERTED.findall(message):
-        revisions = (commit, f"^{mainline}") if mainline else ("--no-walk", commit)
-        with suppress(UserError):  # it is of another repository
-            undone += git.offline().messages(*revisions).values()
-    return undone
+def _taken_back(git: Git, messages: Iterable[str]) -> defaultdict[str, list[str]]:
+    """For each revert, the messages of the commits that it takes back. Of a merge, those are all that it brought in."""
+    reverts = [(message, *named) for message in messages for named in _REVERTED.findall(message)]
+    taken_back = defaultdict[str, list[str]](list)
+    if not reverts:
+        return taken_back
+    asked = "".join(f"{commit}\n" for _, commit, _ in reverts).encode()
+    targets = git.messages("--ignore-missing", "--no-walk", "--stdin", stdin=asked)
+    for message, commit, mainline in reverts:
+        if mainline:
+            taken_back[message] += git.messages("--ignore-missing", commit, f"^{mainline}").values()
+        else:
+            taken_back[message] += [text for target, text in targets.items() if target.startswith(commit)]
+    return taken_back

@@ -82,16 +82,16 @@ async def test_landing_shows_the_files_first_and_a_run_that_is_left_out_is_retri
         await user.see(f"retry of {second}", "REAL · retried", f"{first} REAL · to land")
 
 
-async def test_what_keeps_a_run_from_landing_is_said_and_a_deleted_branch_is_no_longer_offered(project, console):
-    repository = Repository(project)
+async def test_what_keeps_a_run_from_landing_is_said_and_a_dismissed_result_is_no_longer_offered(project, console):
+    Repository(project)
     run = project.play(MEND, FINISH, branch=True)
     project.write("numbers_lib.py", "mine\n")
     async with console(SMALL) as user:
         await user.press("l")
         await user.see("numbers_lib.py", "uncommitted")
         await user.press("y", "escape")
-        repository.git("branch", "-D", run["branch"])
-        await user.see("Its branch is gone")
+        project.cli("dismiss", run["id"])
+        await user.see("Set aside")
         await user.press("L")
         await user.see("No run is ready to land")
     assert project.read("numbers_lib.py") == "mine\n"

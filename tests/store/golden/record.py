@@ -24,6 +24,7 @@ import pytest
 
 from goalkeep.agent.control.stopping import halt, lift_halt
 from goalkeep.store import events as ev
+from goalkeep.store.git import Git
 from goalkeep.store.log.runs import list_runs
 from support.api import in_turn, together
 from support.eventful import EventfulRun
@@ -91,6 +92,19 @@ def queued_runs(project, patch, registry, forbidden):
     gate.set()
     assert [project.ended(run)["status"] for run in ids] == ["success", "needs_human"]
     project.cli("queue", project.goal_file(), "--after", ids[1])
+    return ids[0]
+
+
+def morning(project, run):
+    """A success is dismissed, is left out since it conflicts, and lands once the conflict is gone."""
+    git = Git(project.workspace)
+    project.cli("dismiss", run)
+    project.write("numbers_lib.py", "mine\n")
+    git.run("commit", "-qam", "Mine")
+    project.cli("land", run, "--yes", code=3)
+    git.run("revert", "--no-edit", "HEAD")
+    project.cli("land", run, "--yes")
+    git.run("reset", "--keep", "ORIG_HEAD")  # the record has no repository, in which it could show as landed
 
 
 def watch_and_halt(project):
@@ -144,7 +158,7 @@ def main(name):
         older_crash(project)
         eventful_run(project)
         project.write("numbers_lib.py", BROKEN)
-        queued_runs(project, patch, registry, forbidden)
+        morning(project, queued_runs(project, patch, registry, forbidden))
         watch_and_halt(project)
         save(project, Path(__file__).resolve().with_name(name), private_words)
 
