@@ -44,6 +44,10 @@ class RunCheck(Struct, frozen=True):
     closing: bool = False  # the run may end on its result
 
 
+class CheckOthers(Struct, frozen=True):
+    """Runs the checks of the runs that a redo started on."""
+
+
 class Judge(Struct, frozen=True):
     question: str
 
@@ -91,6 +95,10 @@ class FallBack(Struct, frozen=True):
     checkpoint: Checkpoint
 
 
+class Requeue(Struct, frozen=True):
+    """Puts the run back in the queue, to start afresh from another's result."""
+
+
 class End(Struct, frozen=True):
     status: Ending
     message: str
@@ -105,7 +113,7 @@ class Succeed(Struct, frozen=True):
 
 
 Action = (
-    Append | Survey | TakeBaseline | WorkerAction | BackOff | RunCall | RunCheck | Judge
+    Append | Survey | TakeBaseline | WorkerAction | BackOff | RunCall | RunCheck | CheckOthers | Judge
     | BeginReview | AskReviewer | RunReviewersCall | RerunProbe
-    | TakeOver | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | End | Succeed
+    | TakeOver | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | Requeue | End | Succeed
 )  # fmt: skip

@@ -1,4 +1,4 @@
-"""Tells the notifier of an ending, from a process of its own, so that one which fails or hangs delays nothing."""
+"""Tells the notifier of a run or a batch, from a process of its own, so that one which hangs delays nothing."""
 
 from __future__ import annotations
 
@@ -6,44 +6,76 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import threading
-from contextlib import suppress
+from collections import Counter
+from contextlib import ExitStack, suppress
 from typing import Any, cast
 
 from ..store.errors import UserError
+from ..store.goal.contract import Goal
 from ..store.goal.models import is_private
+from ..store.home import Home
 from ..store.log.database import Log
-from ..store.log.runs import get_run
-from ..store.text import without_controls
+from ..store.log.runs import Run, get_run, observe_runs
+from ..store.records import Json
+from ..store.state.batch import Batch
+from ..store.text import shorten, without_controls
 from .sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30
 
 
 def notify(log: Log, run: str) -> None:
-    """Starts the notifier. What it prints, and how it failed, goes to `notify.log` in the run's folder."""
-    home = log.home
     with suppress(UserError, OSError):
-        argv = home.settings().notify
-        if not argv:
+        if log.home.settings().notify:
+            ended = get_run(log, run)
+            _start_notifier(log.home, run, ended.as_json(), [ended.summary.goal])
+
+
+def notify_of_batch(log: Log, batch: Batch) -> None:
+    """Says that a batch is held, or has come to its end."""
+    with suppress(UserError, OSError):
+        if not log.home.settings().notify:
             return
-        ended = get_run(log, run)
-        goal = ended.summary.goal
-        env = {name: value for name, value in os.environ.items() if not is_private(name, goal)}
-        with tempfile.TemporaryFile("w+") as report, (home.run_folder(run) / "notify.log").open("a") as output:
-            print(json.dumps(_printable(ended.as_json())), file=report, flush=True)
-            report.seek(0)
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *argv],
-                cwd=home.config,  # never the workspace: the notifier is not confined, and the worker writes there
-                stdin=report,
-                stdout=output,
-                stderr=output,
-                env=env,
-                start_new_session=True,
-            )
-        threading.Thread(target=process.wait, daemon=True).start()
+        runs = observe_runs(log, list(batch.runs.values()))
+        news = {
+            "id": batch.id,
+            "status": "held" if batch.hold else "done",
+            "objective": _headline(batch, runs),
+            "runs": [run.as_json() for run in runs],
+        }
+        _start_notifier(log.home, batch.id, news, [run.summary.goal for run in runs])
+
+
+def _headline(batch: Batch, runs: list[Run]) -> str:
+    statuses = Counter(run.status for run in runs if not run.summary.replaced_by)
+    tally = ", ".join(f"{number} {status}" for status, number in statuses.most_common())
+    if batch.hold:
+        return f"The batch is held ({tally}). {shorten(batch.hold.message, 300)}"
+    return f"The batch is done ({tally})."
+
+
+def _start_notifier(home: Home, name: str, news: Json, goals: list[Goal]) -> None:
+    """What it prints, and how it failed, goes to `notify.log` in the folder of the run or the batch."""
+    env = {key: value for key, value in os.environ.items() if not any(is_private(key, goal) for goal in goals)}
+    with ExitStack() as stack:
+        output = subprocess.DEVNULL
+        with suppress(OSError):  # the news may be that the disk is full
+            home.run_folder(name).mkdir(parents=True, exist_ok=True)
+            output = stack.enter_context((home.run_folder(name) / "notify.log").open("a"))
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, *home.settings().notify],
+            cwd=home.config,  # never the workspace: the notifier is not confined, and the worker writes there
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env=env,
+            start_new_session=True,
+        )
+    assert process.stdin
+    with process.stdin:
+        process.stdin.write(f"{json.dumps(_printable(news))}\n".encode())
+    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def _printable(value: Any) -> Any:
@@ -55,20 +87,21 @@ def _printable(value: Any) -> Any:
     return without_controls(value) if isinstance(value, str) else value
 
 
-def supervise(argv: list[str], seconds: float = NOTIFIER_SECONDS) -> str | None:
+def supervise(argv: list[str], seconds: float = NOTIFIER_SECONDS, news: bytes = b"") -> str | None:
     """Runs the notifier to its end, and says what went wrong."""
     try:
-        notifier = subprocess.Popen([os.path.expanduser(word) for word in argv])  # noqa: PTH111 (not all are paths)
+        words = [os.path.expanduser(word) for word in argv]  # noqa: PTH111 (not all are paths)
+        notifier = subprocess.Popen(words, stdin=subprocess.PIPE)
     except OSError as error:
         return f"The notifier `{argv[0]}` could not be started: {error.strerror}."
     try:
-        code = notifier.wait(seconds)
+        notifier.communicate(news, seconds)
     except subprocess.TimeoutExpired:
         kill_tree(notifier.pid)
         notifier.wait()
         return f"The notifier was ended after {seconds:g} s."
-    return f"The notifier exited {code}." if code else None
+    return f"The notifier exited {notifier.returncode}." if notifier.returncode else None
 
 
 if __name__ == "__main__":
-    sys.exit(supervise(sys.argv[1:]))
+    sys.exit(supervise(sys.argv[1:], news=sys.stdin.buffer.read()))

@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from ..store import events as ev
 from ..store.errors import LogError, UserError
 from ..store.home import Home
@@ -21,11 +23,11 @@ from ..store.log.journal import Journal, Overtaken
 from ..store.log.watches import is_halted
 from ..store.state.run import RunState
 from . import actions as act
-from .files.branches.result import choose_start
 from .files.reverting import revert_to
 from .files.workspace import Workspace
 from .interrupts import Stopped
 from .keep_awake import keep_awake
+from .landing.building_on import check_others, choose_start
 from .loop.checking import baseline_of, check, is_setup_due, recover_check, set_up
 from .loop.decide import decide, recover
 from .loop.endings import ended, log_ending, succeed
@@ -35,7 +37,9 @@ from .notify import notify
 from .review.evaluator import judge
 from .review.probes import run_probe
 from .runtime import Runtime
+from .sandbox.sandbox import remove_trees
 from .sandbox.soundness import check_judges_the_tree
+from .spawning import wake_around
 from .workers.tools.dispatch import recover_call, run_call
 
 
@@ -43,7 +47,7 @@ def run(runtime: Runtime) -> None:
     journal = runtime.journal
     state = runtime.state
     syncer = None
-    while not state.ending:
+    while not state.ending and not state.queued:
         try:
             _stop_if_switched_off(runtime)
             if syncer is None and state.files.layout is not None:
@@ -60,7 +64,10 @@ def run(runtime: Runtime) -> None:
             raise
         except (UserError, OSError) as error:
             runtime.worker.close()
-            log_ending(runtime.workspace, _ending_for_fault(state, str(error)), forced=True)
+            ending = _ending_for_fault(state, str(error))
+            if journal.log.home.is_disk_full and not state.stop:
+                ending = replace(ending, shared="disk")
+            log_ending(runtime.workspace, ending, forced=True)
 
 
 def _ending_for_fault(state: RunState, cause: str) -> ev.Ended:
@@ -77,7 +84,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
     state = runtime.state
     workspace = runtime.workspace
     journal.decided_at = state.seq
-    if isinstance(action, act.Succeed | act.End):
+    if isinstance(action, act.Succeed | act.End | act.Requeue):
         runtime.worker.close()
     match action:
         case act.Append():
@@ -89,6 +96,8 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             set_up(workspace, runtime.sandbox)
         case act.RunCheck():
             check(workspace, runtime.sandbox, action.evidence, closing=action.closing)
+        case act.CheckOthers():
+            check_others(workspace, runtime.interrupts)
         case act.TakeBaseline():
             warnings = runtime.worker.start_warnings(runtime.worker_context)
             baseline = baseline_of(workspace, runtime.sandbox)
@@ -96,8 +105,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         case act.WorkerAction():
             runtime.worker.perform(action, runtime.worker_context)
         case act.BackOff():
-            runtime.interrupts.pause(min(action.seconds, journal.seconds_left))
-            journal.append(ev.BackedOff())
+            runtime.meter.back_off(action.seconds)
         case act.RunCall():
             run_call(workspace, runtime.sandbox, action.call, approved=action.approved)
         case act.Judge():
@@ -124,6 +132,9 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             workspace.restore("wrap_up", workspace.diff_by(revert_to(workspace, action.checkpoint, state.tree).changes))
         case act.Succeed():
             succeed(workspace, runtime.sandbox, action.message)
+        case act.Requeue():
+            journal.append_if_current(ev.Requeued(afresh=True))
+            remove_trees(workspace.trees_folder)
         case act.End():
             log_ending(workspace, ended(state, action.status, action.message, action.reason, action.request))
         case _:
@@ -143,6 +154,7 @@ def _survey(runtime: Runtime) -> None:
     """Makes the copy, and refuses a goal whose checks would not judge it."""
     workspace = runtime.workspace
     if runtime.state.starting_point and not runtime.state.files.copied:
+        remove_trees(workspace.trees_folder)  # a run that starts afresh may have left some
         workspace.choose_start(choose_start(workspace))
     workspace.open()
     try:
@@ -183,7 +195,9 @@ def main(home: Home, run_id: str) -> None:
     _awake = keep_awake() if journal.state.batch else None
     with runtime.workspace.snapshots.in_use():
         run(runtime)
-    notify(journal.log, run_id)
+    if journal.state.ending:
+        notify(journal.log, run_id)
+    wake_around(journal.log, run_id, journal.state.batch)
 
 
 if __name__ == "__main__":

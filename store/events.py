@@ -32,11 +32,13 @@ from .records import (
     NoteKind,
     Purpose,
     Record,
+    Redo,
     Relay,
     Request,
     RiskKind,
     Role,
     SandboxKind,
+    SharedCause,
     SnapshotId,
     Stamp,
     StartingPoint,
@@ -64,6 +66,7 @@ class RunStarted(Record, frozen=True):
     earlier: EarlierAttempt | None = None  # the run that this one retries
     starting_point: StartingPoint | None = None  # of a run on a branch
     probes: tuple[Probe, ...] = ()  # another run's, which stand from the start
+    redo: Redo | None = None
 
 
 class Launched(Record, frozen=True):
@@ -362,6 +365,7 @@ class Copied(Record, frozen=True):
 
     point: StartingPoint  # with `after`, it holds the earlier run's result
     branch: str  # the name that the result will have
+    train: tuple[str, ...] = ()  # the runs whose results were merged to make it
 
 
 class Syncing(Record, frozen=True):
@@ -591,6 +595,8 @@ class Escalated(Record, frozen=True):
     message: str
     request: Request | None = None
     wanted: Wanted | None = None
+    shared: SharedCause | None = None
+    after: str | None = None  # the run whose result this one needs
 
 
 class Ended(Record, frozen=True):
@@ -604,6 +610,7 @@ class Ended(Record, frozen=True):
     risks: tuple[str, ...] = ()
     wanted: Wanted | None = None
     risk_kinds: tuple[RiskKind, ...] = ()  # one for each of `risks`
+    shared: SharedCause | None = None  # it holds the run's batch
 
     def with_risks(self, risks: Mapping[RiskKind, Iterable[str]]) -> Ended:
         pairs: list[tuple[RiskKind, str]] = [(kind, text) for kind in risks for text in risks[kind]]
@@ -636,6 +643,92 @@ class Dismissed(Record, frozen=True):
     author: str
 
 
+# A run in its batch
+
+
+class Requeued(Record, frozen=True):
+    """The run waits for its turn again. With `afresh` it keeps only its goal, its notes and its spend."""
+
+    afresh: bool = False
+
+
+class Fitted(Record, frozen=True):
+    """Whether the result fits with the rest of its batch, and if not, why. None means that it is no longer tried."""
+
+    fits: bool | None
+    why: str = ""
+    replaced_by: str | None = None
+
+
+# A batch
+
+
+class BatchStarted(Record, frozen=True):
+    """A person queued the batch, or told it to go on. The `requeued` runs had ended for the cause that held it."""
+
+    author: str
+    requeued: tuple[str, ...] = ()
+
+
+class TotalCapSet(Record, frozen=True):
+    """The runs of one `queue` command may cost this much together."""
+
+    usd: Decimal
+    author: str
+
+
+class BatchHeld(Record, frozen=True):
+    """A cause that all its runs share keeps the batch from starting more of them."""
+
+    cause: SharedCause
+    message: str
+
+
+class HoldLifted(Record, frozen=True):
+    """The runs that held the batch were resumed, retried or forgotten."""
+
+
+class RunnerRestarted(Record, frozen=True):
+    """The dispatcher gave a crashed run a new runner."""
+
+    run: str
+
+
+class CrashAnnounced(Record, frozen=True):
+    """A run has crashed too often, and is left to a person."""
+
+    run: str
+    seq: int  # of the run's last event
+
+
+class TrainBuilt(Record, frozen=True):
+    """The batch's results were fitted together. `results` is a digest of them."""
+
+    results: str
+    fitted: tuple[str, ...] = ()  # in the train's order
+    to_redo: tuple[str, ...] = ()  # those that conflict, or fail only beside the others
+    fault: str = ""  # why no train could be built
+
+
+class BatchStopped(Record, frozen=True):
+    """A person stopped the whole batch. Nothing in it is fitted, redone or taken up again."""
+
+    author: str
+
+
+class BatchEnded(Record, frozen=True):
+    """Only a person can move the batch on."""
+
+    begun: int  # how many of its runs have left the queue
+
+
+class RedoQueued(Record, frozen=True):
+    """A run that did not fit is being done again."""
+
+    run: str
+    redo: str
+
+
 # Outside any run
 
 
@@ -643,13 +736,6 @@ class HaltSet(Record, frozen=True):
     """The switch that stops every run was turned on or off."""
 
     on: bool
-    author: str
-
-
-class TotalCapSet(Record, frozen=True):
-    """The runs of one `queue` command may cost this much together."""
-
-    usd: Decimal
     author: str
 
 
@@ -682,6 +768,11 @@ class WatchEnded(Record, frozen=True):
     cycles: int
 
 
+BatchEvent = (
+    BatchStarted | TotalCapSet | BatchHeld | HoldLifted | RunnerRestarted | CrashAnnounced
+    | TrainBuilt | RedoQueued | BatchStopped | BatchEnded
+)  # fmt: skip
+
 Event = (
     RunStarted | Launched | StopRequested | Approved | Denied | Resumed | Messaged | Replanned | OperatorEdited
     | ConversationOpened | Told | Reserved | Replied | Judged | ModelFailed | BackedOff | RoomAwaited | CapReached
@@ -695,10 +786,11 @@ Event = (
     | GuardLeftOut
     | StepEnded | Alerted | VerdictGiven | Escalated | Ended
     | Landed | LeftOut | Dismissed
-    | HaltSet | TotalCapSet | WatchStarted | WatchTicked | WatchEnded
+    | Requeued | Fitted | BatchEvent
+    | HaltSet | WatchStarted | WatchTicked | WatchEnded
 )  # fmt: skip
 
-FirstEvent = RunStarted | WatchStarted | HaltSet | TotalCapSet
+FirstEvent = RunStarted | WatchStarted | HaltSet | BatchEvent  # an older release's batch may have no event yet
 
 Paid = Replied | SideCallAnswered | Judged | ModelFailed  # each settles a reservation
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import UserError
 from .parsing.documents import read_text
 from .settings import Settings, parse_settings
+
+FULL_DISK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,11 @@ class Home:
         """Holds the copy in which `land` runs checks."""
         return self.state / "landings" / _key(checkout)
 
+    def fitting_folder(self, name: str, checkout: str | None = None) -> Path:
+        """Holds the copies in which a batch, or a redo, runs the checks of other runs. There is one a checkout."""
+        folder = self.run_folder(name) / "fitting"
+        return folder / _key(checkout) if checkout else folder
+
     def snapshots(self, workspace: str) -> Path:
         return self.state / "snapshots" / _key(workspace)
 
@@ -73,6 +81,10 @@ class Home:
     def lock_file(self, name: str) -> Path:
         """The lock for a workspace's path or a watch's id."""
         return self.locks / _key(name)
+
+    @property
+    def is_disk_full(self) -> bool:
+        return shutil.disk_usage(self.state).free < FULL_DISK_BYTES
 
     def settings(self) -> Settings:
         if not os.path.lexists(self.settings_file):  # a link that leads nowhere must not lift the daily cap

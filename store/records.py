@@ -17,11 +17,14 @@ Json = dict[str, Any]
 Role = Literal["worker", "evaluator", "reviewer"]
 SandboxKind = Literal["bubblewrap", "landlock", "seatbelt", "off"]
 Ending = Literal["success", "impossible", "budget", "needs_human", "stopped"]
-# Why a run calls for a person. The last two end it as impossible, and the others as needs_human.
+# Why a run calls for a person. `impossible` and `start` end it as impossible, `after` puts it back in the queue,
+# and the others end it as needs_human.
 Cause = Literal[
     "approval", "refusal", "stuck", "question", "replan", "escalate_at", "signoff", "provider", "environment",
-    "impossible", "start",
+    "impossible", "start", "after",
 ]  # fmt: skip
+# A cause that would end every run of a batch in turn. `start` counts only once two runs have met the same error.
+SharedCause = Literal["api", "total_usd", "daily_usd", "disk", "start"]
 Stamp = Literal["REAL", "JUDGED", "CHECKED", "CLAIMED", "HANDED OFF"]
 CheckState = Literal["met", "missing", "error", "unchecked"]
 TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]
@@ -38,6 +41,8 @@ NATURAL_STOPS = ("end_turn", "stop_sequence")  # the stop reasons of a model tha
 # The two questions to a model that are not evidence.
 REVIEW = "@review"
 ESCALATE_AT = "@escalate_at"
+# The checks of the runs that a redo started on. They must pass on its claims, and are no part of its goal.
+OTHERS = "@others"
 
 
 SnapshotId = Annotated[str, "a snapshot"]  # `forget` keeps what a field of this type names
@@ -191,6 +196,14 @@ class EarlierAttempt(Record, frozen=True):
     run: str
     why: str  # why its result was not enough
     patch: str
+
+
+class Redo(Record, frozen=True):
+    """Marks a run as doing again one that did not fit with the rest of its batch."""
+
+    of: str
+    on: tuple[str, ...]  # the runs on whose results it starts, in the train's order
+    weakened: bool = False  # a replan had weakened the goal that it takes over
 
 
 class StartingPoint(Record, frozen=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.probes import StandingProbe
-from ...store.records import REVIEW
+from ...store.records import OTHERS, REVIEW
 from ...store.state.checks import Finding
 from ...store.state.run import RunState
 from .suites.compare import BROKEN, excuses, without
@@ -32,7 +32,15 @@ def holds(state: RunState, key: str) -> bool:
 
 def checks_hold(state: RunState, *, guards: bool = True) -> bool:
     """Whether the required checks are met. The guards are known only when the run may end."""
+    others = current(state, OTHERS)
+    if others and not others.met:
+        return False
     return all(holds(state, item.id) for item in state.goal.required if item.is_code and (guards or not item.guard))
+
+
+def are_others_due(state: RunState) -> bool:
+    """Whether a redo has yet to run the checks of the runs that it started on. Its own come first."""
+    return state.redo is not None and checks_hold(state) and current(state, OTHERS) is None
 
 
 def is_met(state: RunState, *, guards: bool = True) -> bool:
@@ -60,7 +68,7 @@ def is_overruled(state: RunState) -> bool:
 
 def unmet(state: RunState) -> list[str]:
     """The required evidence, and the review, that are known to fail on the present files."""
-    keys = [*(item.id for item in state.goal.required), REVIEW]
+    keys = [*(item.id for item in state.goal.required), OTHERS, REVIEW]
     return [key for key in keys if (finding := current(state, key)) and not finding.met]
 
 

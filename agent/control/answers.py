@@ -12,14 +12,17 @@ from ...store.log.batches import total_cap
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import Lock
+from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run
 from ...store.parsing.amounts import dollars
 from ...store.records import Request
 from ...store.text import some
 from ..files.workspace import Workspace
+from ..spawning import wake
 from .caps import cap_raising_command
 from .launch import pass_to_runner, prepare_relaunch
 from .locking import holding
+from .queueing import fit_again, go_on
 from .rewinding import present_files
 from .stopping import end_without_runner
 from .telling import author, checked_note
@@ -41,23 +44,28 @@ def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = ""
     else:
         with _first_to_answer(log, run):
             end_without_runner(log, run_id, f"The operator denied “{denied.request.summary}”.", denied)
+        fit_again(log, run.summary.batch)
     return denied.request
 
 
 def resume(log: Log, run_id: str, *, note: str = "", total_usd: Decimal | None = None) -> None:
-    """Continues a run that has ended or crashed. `total_usd` also raises the cap over the runs queued with it."""
+    """Continues an ended or crashed run. `total_usd` raises its batch's cap, and goes on with all that was held."""
     run = get_run(log, run_id)
-    if why := why_not_resume(run):
-        raise UserError(why)
     resumed = ev.Resumed(author(), checked_note(note))
+    only_raises = total_usd is not None and not resumed.note and (run.is_under_way or run.status == "success")
+    why = None if only_raises else why_not_resume(run)
+    if why:
+        raise UserError(why)
     if total_usd is not None:
         prepare_relaunch(log, run.summary)  # so that a refusal changes nothing
-        raise_total(log, run, total_usd)
-    relaunch(log, run, resumed)
+        _raise_total(log, run, total_usd)
+    if not only_raises:
+        relaunch(log, run, resumed)
+    if total_usd is not None:
+        go_on(log, run.summary.batch)
 
 
-def raise_total(log: Log, run: Run, usd: Decimal) -> None:
-    """Raises the cap over all the runs that were queued with this one."""
+def _raise_total(log: Log, run: Run, usd: Decimal) -> None:
     batch = run.summary.batch
     cap = total_cap(log, batch) if batch else None
     if batch is None or cap is None:
@@ -103,6 +111,7 @@ def relaunch(log: Log, run: Run, event: ev.Event) -> None:
         if isinstance(event, ev.Approved):
             _check_not_void(log, run, event.request)
         pass_to_runner(log, lock, run.id, [event, launched])
+    wake(log, run.summary.batch)
 
 
 def _pending(run: Run, request_id: str | None, verb: str) -> Request:
@@ -117,10 +126,11 @@ def _pending(run: Run, request_id: str | None, verb: str) -> Request:
 
 
 def _check_may_follow(log: Log, run: Run) -> None:
-    """Refuses a run that was stopped in the queue, while its `--after` run has not succeeded."""
-    after = run.summary.after
-    if after and not run.summary.start and get_run(log, after).status != "success":
-        raise UserError(f"Run {run.id} starts from the result of run {after}, which has not succeeded yet.")
+    """Refuses a run that was stopped in the queue, while one whose result it needs has none."""
+    summary = run.summary
+    awaited = Queue(log).batch(summary.batch).awaited_by(summary) if summary.batch and summary.needs else []
+    if awaited:
+        raise UserError(f"Run {run.id} starts from the result of run {awaited[0].id}, which has not succeeded yet.")
 
 
 @contextmanager
@@ -128,7 +138,8 @@ def _first_to_answer(log: Log, seen: Run) -> Generator[Lock]:
     """The workspace's lock, if the run is still as it was seen. Of two answers that race, the loser is told so."""
 
     def check_unchanged() -> None:
-        if get_run(log, seen.id).summary.seq != seen.summary.seq:
+        since = log.read(get_run(log, seen.id).id, after=seen.summary.seq)
+        if any(not isinstance(entry.event, ev.Fitted) for entry in since):
             raise UserError(f"Run {seen.id} was answered or changed by someone else just now, so this did nothing.")
 
     with ExitStack() as stack:

@@ -1,20 +1,23 @@
-"""Deletes a run, and whatever only that run needed."""
+"""Deletes a run or a batch, and whatever only that needed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
+from ...store import events as ev
 from ...store.errors import UserError
 from ...store.git import Git
+from ...store.log.batches import all_batches, batches_waiting_for, runs_of_batch
 from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.log.runs import get_run, list_runs
+from ...store.log.locks import Lock
+from ...store.log.runs import get_run, list_runs, runner_of
 from ...store.records import snapshots_in
-from ...store.state.run import RunState
+from ...store.state.summary import Summary
+from ...store.text import some
 from ..files.branches.refs import release_results
 from ..files.branches.start import release_start
 from ..files.disk import remove_tree
@@ -22,26 +25,73 @@ from ..files.snapshots import Node
 from ..files.snapshots.restore import on_disk
 from ..files.workspace import Workspace
 from ..loop.endings import remove_unused_trees
+from ..spawning import wake
 from .history import snapshots_of
 from .locking import at_rest
+from .stopping import RUNNER_TIMEOUT, stop_batch
+from .telling import author
 
 
 def forget(log: Log, run_id: str) -> None:
     """Deletes the run's events and its trees, and the snapshots and refs that no other run needs. Branches stay."""
+    state = _delete_run(log, run_id)
+    _free_what_is_unused(log, [state])
+    for batch in batches_waiting_for(log, run_id):  # those runs now end, and say why
+        wake(log, batch)
+
+
+def forget_batch(log: Log, batch: str) -> None:
+    """Forgets every run of a batch, also those that are still queued."""
+    runs_at_rest(log, batch)
+    stop_batch(log, batch, author())
+    _free_what_is_unused(log, [_delete_run(log, run.id) for run in runs_of_batch(log, batch)])
+
+
+def runs_at_rest(log: Log, batch: str) -> list[Summary]:
+    """A batch's runs. It refuses while one of them is live."""
+    runs = runs_of_batch(log, batch)
+    live = [run.id for run in runs if not run.ending and runner_of(log, run)]
+    if live:
+        raise UserError(f"Run {some(live)} is live. `goalkeep stop --batch {live[0]}`, and then forget.")
+    return runs
+
+
+def _delete_run(log: Log, run_id: str) -> Summary:
     with at_rest(log, get_run(log, run_id), "forget") as journal:
         state = journal.state
-        home = log.home
-        remove_tree(home.run_folder(run_id))  # first, since on a full disk the log needs the room
+        remove_tree(log.home.run_folder(run_id))  # first, since on a full disk the log needs the room
+        first = state.redo and log.summary(state.redo.of)
+        if first and first.replaced_by == run_id:
+            log.append(first.id, ev.Fitted(False, first.why_unfit))
+        summary = get_run(log, run_id).summary
+        own_starts = [copied.point for copied in log.events(run_id, ev.Copied) if copied.point != state.starting_point]
         log.forget(run_id)
         if state.cycle:
             remove_unused_trees(log, state.cycle.watch)
-        _release_refs(log, state)
-        snapshots_of(log, state).prune(lambda: _snapshots_of_runs(log, state.project))
-        if home.snapshots(state.project).exists():
-            return
-        remove_tree(home.landing_folder(state.project))
-        if state.simulated and Path(state.project).parent.parent == home.demos:
-            remove_tree(Path(state.project).parent)
+        if state.starting_point:
+            release_results(Git(state.project), run_id)
+        for point in own_starts:
+            release_start(point)
+        return summary
+
+
+def _free_what_is_unused(log: Log, forgotten: list[Summary]) -> None:
+    home = log.home
+    in_use = {run.summary.starting_point for run in list_runs(log)}
+    for point in {run.starting_point for run in forgotten} - in_use:
+        if point:
+            release_start(point)
+    for batch in {run.batch for run in forgotten if run.batch} - set(all_batches(log)):
+        Lock(home.lock_file(batch)).wait_until_free(RUNNER_TIMEOUT)
+        remove_tree(home.run_folder(batch))
+        log.forget(batch)
+    for project, run in {run.project: run for run in forgotten}.items():
+        snapshots_of(log, run).prune(partial(_snapshots_of_runs, log, project))
+        if home.snapshots(project).exists():
+            continue
+        remove_tree(home.landing_folder(project))
+        if run.simulated and Path(project).parent.parent == home.demos:
+            remove_tree(Path(project).parent)
 
 
 def only_in_its_snapshots(log: Log, run_id: str) -> list[str]:
@@ -73,17 +123,6 @@ def _in_git(folder: str, files: dict[str, Node]) -> set[str]:
     asked = "".join(f"{node.sha}\n" for node in files.values()).encode()
     answers = Git(folder).attempt("cat-file", "--batch-check", stdin=asked).stdout.splitlines()
     return {path for path, answer in zip(files, answers, strict=False) if not answer.endswith(b" missing")}
-
-
-def _release_refs(log: Log, forgotten: RunState) -> None:
-    point = forgotten.starting_point
-    if point is None:
-        return
-    release_results(Git(point.checkout), forgotten.id)
-    if forgotten.after:
-        release_start(replace(point, id=forgotten.id))
-    if not any(run.summary.starting_point == point for run in list_runs(log)):
-        release_start(point)
 
 
 def _snapshots_of_runs(log: Log, project: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from ...store.git import Git
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run, list_runs
 from ...store.records import FileChange
+from ...store.state.train import in_train_order
 from ...store.text import some
 from ..files.branches.commits import changed_lines, differences
 from ..files.branches.refs import retire_branches
@@ -21,6 +22,7 @@ from ..landing.checkout import Checkout, check_unmoved, in_the_way, read_checkou
 from ..landing.fast_forward import fast_forward, outside_sparse_checkout, signed
 from ..landing.train import Fit, Train, build_train
 from .locking import holding
+from .queueing import fit_again
 from .redirected_output import files_printed_to
 from .telling import author
 
@@ -44,8 +46,8 @@ class Preview(NamedTuple):
 
 def ready_runs(log: Log, checkout: Path) -> list[str]:
     """The runs that `land --all` takes in a repository, in its order."""
-    runs = [run for run in reversed(list_runs(log)) if run.summary.project == str(checkout)]
-    return [run.id for run in runs if run.standing == "ready"]
+    runs = [run for run in list_runs(log) if run.summary.project == str(checkout)]
+    return [run.id for run in in_train_order(run.summary for run in runs if run.standing == "ready")]
 
 
 def preview_landing(log: Log, run_ids: Sequence[str], *, all_ready: bool = False) -> list[Preview]:
@@ -98,6 +100,7 @@ def dismiss(log: Log, run_id: str) -> None:
         raise UserError(why)
     if not run.summary.dismissed:
         log.append(run.id, ev.Dismissed(author()))
+        fit_again(log, run.summary.batch)
 
 
 def why_not_dismiss(run: Run) -> str | None:
@@ -112,7 +115,9 @@ def why_not_dismiss(run: Run) -> str | None:
 
 def _find_candidates(log: Log, run_ids: Sequence[str]) -> tuple[Git, list[Candidate]]:
     """The runs in the order given, each once, and git in the checkout that they share."""
-    runs = [get_run(log, run_id) for run_id in dict.fromkeys(run_ids)]
+    named = [get_run(log, run_id) for run_id in run_ids]
+    ids = [run.id if run.landed else run.summary.replaced_by or run.id for run in named]  # a redo stands for its first
+    runs = [get_run(log, run_id) for run_id in dict.fromkeys(ids)]
     if why := next(filter(None, map(why_not_land, runs)), None):
         raise UserError(why)
     first = runs[0]

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -23,6 +21,7 @@ from ...store.log.runs import get_run
 from ...store.log.watches import is_halted
 from ...store.records import Cycle, Json
 from ...store.state.summary import Summary
+from .. import spawning
 from ..files.branches.preconditions import check_not_ignored
 from ..files.branches.start import capture_start
 from ..models.access import require_access
@@ -32,9 +31,6 @@ from ..workers.registry import make_worker
 from .forgetting import forget
 from .goal_paths import check_paths
 from .locking import holding
-
-RUNNER = "goalkeep.agent.runner"
-FULL_DISK_BYTES = 1 << 20
 
 
 def start_run(
@@ -108,30 +104,12 @@ def pass_to_runner(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -
     """Appends the events that open or reopen a run, and starts a runner that inherits the lock."""
     lock.sign(Holder(run, os.getpid()))
     log.append(run, *events)
-    spawn(RUNNER, log.home, run, lock)
-
-
-def spawn(module: str, home: Home, name: str, lock: Lock, *arguments: str) -> None:
-    """Starts the detached process for a run, a watch or a batch, which inherits the lock."""
-    folder = home.run_folder(name)
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "runner.log").open("wb") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(home.state), str(home.config), name, *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            pass_fds=[lock.fd],
-            start_new_session=True,
-        )
-    lock.sign(Holder(name, process.pid))
-    threading.Thread(target=process.wait, daemon=True).start()  # so that a console left open collects no zombies
+    spawning.spawn(spawning.RUNNER, log.home, run, lock)
 
 
 def crash_report(home: Home, run: str) -> str:
     """The last thing that a runner printed before it died, if anything."""
-    if shutil.disk_usage(home.state).free < FULL_DISK_BYTES:  # it had nowhere to print
+    if home.is_disk_full:  # it had nowhere to print
         return f"The disk that holds {home.state} is full: free some space. What was logged is safe."
     output = home.run_folder(run) / "runner.log"
     return output.read_text(errors="replace").strip().rpartition("\n")[2] if output.exists() else ""

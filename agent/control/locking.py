@@ -12,7 +12,7 @@ from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import NOBODY, Holder, Lock
-from ...store.log.runs import Run, get_run, list_runs
+from ...store.log.runs import Run, get_run
 
 TIMEOUT = 5
 
@@ -33,12 +33,10 @@ def holding(log: Log, name: str) -> Generator[Lock]:
 
 def check_at_rest(log: Log, run: Run, verb: str) -> None:
     """Refuses while a runner, of this run or another, is using the same files."""
-    for other in list_runs(log):
-        if other.status == "running" and other.summary.lock_name == run.summary.lock_name:
-            where = "" if other.id == run.id else " in the same workspace"
-            raise UserError(
-                f"Run {other.id} is live{where}. Wait for it, or `goalkeep stop {other.id}`, and then {verb}."
-            )
+    other = _live_run(log, run.summary.lock_name)
+    if other:
+        where = "" if other == run.id else " in the same workspace"
+        raise UserError(f"Run {other} is live{where}. Wait for it, or `goalkeep stop {other}`, and then {verb}.")
 
 
 @contextmanager

@@ -1,10 +1,12 @@
-"""Putting runs in the queue, taking over a queue that has no dispatcher, and waiting for it."""
+"""Queueing a batch, going on with what was held, and waiting for it."""
 
 from __future__ import annotations
 
+import math
 import os
+import signal
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -15,18 +17,21 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.git import find_checkout
 from ...store.goal.contract import Goal
+from ...store.log.batches import BATCH_PREFIX, all_batches, has_dispatcher
 from ...store.log.database import Log
-from ...store.log.locks import Holder, Lock, wait_until
+from ...store.log.locks import Lock, live_processes, wait_until
 from ...store.log.queue import Queue
-from ...store.log.runs import Run, get_run, list_runs, newest_event, runner_of
+from ...store.log.runs import Run, get_run, newest_event, runner_of
 from ...store.records import EarlierAttempt, Json, StartingPoint
+from ...store.state.batch import Batch
+from ...store.state.summary import Summary
 from ..files.branches.start import capture_start
+from ..spawning import wake
 from . import launch
 from .redirected_output import files_printed_to
 from .telling import author
 
-DISPATCHER = "goalkeep.agent.night.dispatcher"
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,98 +43,166 @@ class Job:
     script: Json | None = None  # a demo's scripted models
     earlier: EarlierAttempt | None = None
     note: str = ""
+    after: str | int | None = None  # a run's id, or the index of an earlier job of the same command
 
 
-def enqueue(log: Log, jobs: Sequence[Job], *, total_usd: Decimal | None = None, after: str | None = None) -> list[str]:
-    """Records a run for each job, or for none, and leaves a dispatcher to start them. Returns their ids."""
+def enqueue(
+    log: Log,
+    jobs: Sequence[Job],
+    *,
+    total_usd: Decimal | None = None,
+    after: str | None = None,
+    batch: str | None = None,
+) -> list[str]:
+    """Records a run for each job, or for none, and leaves a dispatcher to start them. Returns their ids.
+
+    They make a new batch, unless one is given. `after` is for each job that has none of its own.
+    """
     starts = [launch.freeze_run(log, job.goal, goal_file=job.goal_file, script=job.script)[0] for job in jobs]
-    batch, ids = log.new_id("q"), list[str]()
-    with _starting_points(log, jobs, after) as points, _batch_lock(log, batch) as lock:
-        assert lock
-        with log.transaction():
-            if total_usd is not None:
-                log.append(batch, ev.TotalCapSet(total_usd, author()))
-            for job, started in zip(jobs, starts, strict=True):
-                point = points[job.goal.workspace]
-                started = replace(started, batch=batch, after=after, earlier=job.earlier, starting_point=point)
-                ids.append(log.new_id())
-                log.append(ids[-1], started, *([ev.Messaged(author(), job.note)] if job.note else []))
-        launch.spawn(DISPATCHER, log.home, batch, lock)
+    afters = [after if job.after is None else job.after for job in jobs]
+    name = batch or log.new_id(BATCH_PREFIX)
+    ids: list[str] = []
+    with _starting_points(log, jobs, afters) as points, log.transaction():
+        if batch is None:
+            log.append(name, ev.BatchStarted(author()))
+        if total_usd is not None:
+            log.append(name, ev.TotalCapSet(total_usd, author()))
+        for job, started, point, earlier in zip(jobs, starts, points, afters, strict=True):
+            its_after = ids[earlier] if isinstance(earlier, int) else earlier
+            started = replace(started, batch=name, after=its_after, earlier=job.earlier, starting_point=point)
+            ids.append(log.new_id())
+            log.append(ids[-1], started, *([ev.Messaged(author(), job.note)] if job.note else []))
+    wake(log, name)
     return ids
 
 
-def take_over(log: Log) -> list[str]:
-    """Gives a dispatcher, with this shell's variables, to the queued runs that have none. Returns their ids."""
+def go_on(log: Log, only: str | None = None) -> list[str]:
+    """Goes on with every batch that is held or has lost its dispatcher, or with one. Returns the runs that it moves.
+
+    The runs that ended for the cause of a hold go back in the queue.
+    """
     queue = Queue(log)
-    stranded = [run for run in queue.waiting if not queue.has_dispatcher(run.batch)]
-    for summary in (get_run(log, run.id).summary for run in stranded):
-        if Path(summary.project).is_dir():  # one that is gone ends its own run, and holds up no other
-            launch.prepare_relaunch(log, summary)
-    for batch in dict.fromkeys(run.batch for run in stranded if run.batch):
-        with _batch_lock(log, batch) as lock:
-            if lock:
-                launch.spawn(DISPATCHER, log.home, batch, lock)
-    return [run.id for run in stranded]
+    batches = [queue.batch(name) for name in ([only] if only else all_batches(log))]
+    batches = [batch for batch in batches if batch.hold or (_has_work(batch) and not has_dispatcher(log, batch.id))]
+    for batch in batches:
+        _check_can_start(log, [*batch.queued, *batch.held_runs, *batch.crashed])
+    moved: list[str] = []
+    for name in [batch.id for batch in batches]:
+        with log.transaction():
+            _end_dispatcher(log, name)
+            queue.refresh()
+            batch = queue.batch(name)
+            log.append(name, ev.BatchStarted(author(), tuple(run.id for run in batch.held_runs)))
+            for run in batch.held_runs:
+                log.append(run.id, ev.Requeued(afresh=not run.baselined))
+        moved += [run.id for run in (*batch.held_runs, *batch.crashed, *batch.queued)]
+        wake(log, name)
+    return moved
+
+
+def fit_again(log: Log, name: str | None) -> None:
+    """Has a batch fitted afresh, after a result was taken out. Runs that a halt left waiting still wait."""
+    batch = Queue(log).batch(name) if name else None
+    if batch and batch.state.train and not (batch.state.is_stopped or batch.ready or batch.crashed):
+        wake(log, name)
+
+
+def held_batches(log: Log) -> list[Batch]:
+    queue = Queue(log)
+    return [batch for batch in map(queue.batch, all_batches(log)) if batch.hold]
 
 
 def wait_for_run(log: Log, run_id: str) -> Run:
     """Returns once the run has no runner, and will not get one unless a person acts."""
-
-    def is_at_rest() -> bool:
-        seen, run = newest_event(log), get_run(log, run_id)
-        if run.status == "queued":
-            return Queue(log).why_held(run_id) is not None and newest_event(log) == seen
-        return runner_of(log, run.summary) is None
-
-    wait_until(is_at_rest, float("inf"), POLL_SECONDS)
+    queue = Queue(log)
+    while queue.will_move(run_id):
+        wait_until(queue.refresh, math.inf, POLL_SECONDS)
+    summary = get_run(log, run_id).summary
+    wait_until(lambda: runner_of(log, summary) is None, math.inf, 0.01)
     return get_run(log, run_id)
 
 
 def wait_for_all(log: Log) -> None:
-    """Returns once nothing is live or able to start."""
+    """Returns once no runner and no dispatcher is alive. Each that has a successor starts it before it exits."""
+    while True:
+        seen = newest_event(log)
+        locks = _runners_and_dispatchers(log) or _runners_and_dispatchers(log)  # one look can fall between the two
+        if not locks and newest_event(log) == seen:
+            return
+        for lock in locks:
+            wait_until(lambda lock=lock: lock.holder() is None, math.inf, POLL_SECONDS)
 
-    def is_at_rest() -> bool:
-        seen = newest_event(log)  # if the log grows during the look, a run may have slipped past it
-        is_idle = not Queue(log).is_moving and not any(runner_of(log, run.summary) for run in list_runs(log))
-        return is_idle and newest_event(log) == seen
 
-    wait_until(is_at_rest, float("inf"), POLL_SECONDS)
+def _runners_and_dispatchers(log: Log) -> list[Lock]:
+    holders = live_processes(log.home)
+    return [lock for lock, (name, _) in holders.items() if name.startswith(BATCH_PREFIX) or log.summary(name)]
+
+
+def _end_dispatcher(log: Log, batch: str) -> None:
+    """One that is still alive has the old shell's key, which may be the very cause of the hold. Its runners go on."""
+    lock = Lock(log.home.lock_file(batch))
+    holder = lock.holder()
+    if holder and holder.run == batch and _is_dispatcher(holder.pid):
+        with suppress(ProcessLookupError):
+            os.kill(holder.pid, signal.SIGKILL)
+        lock.wait_until_free(5)
+
+
+def _is_dispatcher(pid: int) -> bool:
+    """A command holds the lock too, for the moment that it takes to start one."""
+    with suppress(OSError):
+        return os.getsid(pid) == pid and pid != os.getpid()
+    return False
+
+
+def _has_work(batch: Batch) -> bool:
+    """Of a batch that an older release made, only the queued runs count. Its results are not redone unasked."""
+    if batch.queued:
+        return True
+    state = batch.state
+    if state.is_stopped or not state.has_started:
+        return False
+    has_failed_to_fit = state.train is not None and bool(state.train.fault)
+    return bool(batch.crashed or batch.needs_fitting or has_failed_to_fit or batch.to_redo or not state.ended)
+
+
+def _check_can_start(log: Log, runs: Sequence[Summary]) -> None:
+    """Refuses if this shell could not start them. A checkout that is gone ends its own runs, and holds up no other."""
+    kinds = {(run.goal.agent, run.goal.models, run.goal.sandbox, run.simulated, run.project): run for run in runs}
+    for run in kinds.values():
+        if Path(run.project).is_dir():
+            launch.prepare_relaunch(log, run)
 
 
 @contextmanager
-def _starting_points(log: Log, jobs: Sequence[Job], after: str | None) -> Generator[dict[str, StartingPoint]]:
-    """The start for each workspace. The files of a repository are captured once, however many runs begin there."""
-    workspaces = list(dict.fromkeys(job.goal.workspace for job in jobs))
-    if after:
-        yield {workspace: _start_of(log, after, workspace) for workspace in workspaces}
-        return
+def _starting_points(
+    log: Log, jobs: Sequence[Job], afters: Sequence[str | int | None]
+) -> Generator[list[StartingPoint]]:
+    """The start of each job. The files of a repository are captured once, however many runs begin there."""
+    checkouts = {workspace: str(find_checkout(workspace)) for workspace in {job.goal.workspace for job in jobs}}
+    captured: dict[str, StartingPoint] = {}
+    points: list[StartingPoint] = []
     with ExitStack() as stack:
-        by_checkout: dict[object, StartingPoint] = {}
-        for workspace in workspaces:
-            if (checkout := find_checkout(workspace)) not in by_checkout:
-                start = capture_start(log.home, workspace, files_printed_to(workspace))
-                by_checkout[checkout] = stack.enter_context(start)
-        yield {workspace: by_checkout[find_checkout(workspace)] for workspace in workspaces}
+        for job, after in zip(jobs, afters, strict=True):
+            workspace = job.goal.workspace
+            checkout = checkouts[workspace]
+            if after is None:
+                if checkout not in captured:
+                    start = capture_start(log.home, workspace, files_printed_to(workspace))
+                    captured[checkout] = stack.enter_context(start)
+                point = captured[checkout]
+            elif isinstance(after, int):
+                point = points[after]
+            else:
+                point = _start_of(log, after)
+            if point.checkout != checkout:
+                raise UserError(f"A run in {workspace} cannot start from the result of one in {point.checkout}.")
+            points.append(point)
+        yield points
 
 
-def _start_of(log: Log, run_id: str, workspace: str) -> StartingPoint:
+def _start_of(log: Log, run_id: str) -> StartingPoint:
     point = get_run(log, run_id).summary.starting_point
     if point is None:
         raise UserError(f"Run {run_id} worked in place, so its result is in your files already. Leave out --after.")
-    if str(find_checkout(workspace)) != point.checkout:
-        raise UserError(f"Run {run_id} works on {point.checkout}, so a run in {workspace} cannot start from it.")
     return point
-
-
-@contextmanager
-def _batch_lock(log: Log, batch: str) -> Generator[Lock | None]:
-    """The lock that marks a batch's dispatcher as alive, or None if another has it."""
-    lock = Lock(log.home.lock_file(batch))
-    with log.explaining_faults():
-        is_ours = lock.acquire(timeout=1)
-    try:
-        if is_ours:
-            lock.sign(Holder(batch, os.getpid()))
-        yield lock if is_ours else None
-    finally:
-        lock.release()

@@ -25,15 +25,16 @@ OUTPUT_LIMIT = 1_500
 
 
 def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
-    """Queues the new run, whose worker is shown this attempt, and returns its id."""
+    """Queues the new run in this one's batch, and returns its id. Its worker is shown this attempt."""
     run = get_run(log, run_id)
     if why := why_not_retry(run):
         raise UserError(why)
     state = Journal(log, run_id).state
     goal = amend(with_evidence(state.goal, state.guards_left_out), dataclasses.replace(options, branch=True))
-    earlier = EarlierAttempt(run_id, _why_it_did_not_do(state), _patch(log, state))
+    earlier = EarlierAttempt(run_id, _why_it_did_not_do(state), patch_of(log, state))
     goal_file = Path(state.goal_file) if state.goal_file else None
-    (again,) = enqueue(log, [Job(goal, goal_file, state.script, earlier, checked_note(note))])
+    job = Job(goal, goal_file, state.script, earlier, checked_note(note))
+    (again,) = enqueue(log, [job], batch=state.batch)
     if run.standing == "ready":  # `land --all` must not land one job twice
         log.append(run_id, ev.Dismissed(author()))
     return again
@@ -49,7 +50,8 @@ def _why_it_did_not_do(state: RunState) -> str:
     """Its ending and its unmet evidence. Of a hidden check there is only the id and the state."""
     ending = state.ending
     if ending and ending.status == "success":
-        cause = state.left_out.why if state.left_out else "It may conflict with newer changes, or fail beside them."
+        cause = state.left_out.why if state.left_out else state.why_unfit
+        cause = cause or "It may conflict with newer changes, or fail beside them."
         return f"It passed its checks, but was not landed. {cause}"
     # Only these endings are in words that cannot quote a check.
     is_safe = ending and (ending.reason in (None, "stuck", "question", "replan") or ending.status == "budget")
@@ -63,7 +65,7 @@ def _why_it_did_not_do(state: RunState) -> str:
     return "\n".join([outcome, *(result_text(state, finding.event, OUTPUT_LIMIT) for finding in findings)])
 
 
-def _patch(log: Log, state: RunState) -> str:
+def patch_of(log: Log, state: RunState) -> str:
     with suppress(UserError):  # its snapshots may be lost, and the goal is still worth another try
         patch = history.diff(log, state, limit=PATCH_LIMIT)
         return patch.decode(errors="replace") + ("\n[the patch is cut here]" if len(patch) >= PATCH_LIMIT else "")

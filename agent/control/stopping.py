@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from ...store import events as ev
 from ...store.errors import LogError, UserError
+from ...store.log.batches import BATCH_PREFIX, runs_of_batch
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import NOBODY, Lock, live_processes, wait_until
-from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, list_runs, look_up_run, runner_of
 from ...store.log.watches import HALT, Watch, get_watch, is_halted, list_watches
 
@@ -24,6 +24,18 @@ def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
     """Stops a run, and returns once its processes are gone. A run that had already ended stays as it is."""
     _ask_to_stop(log, run_id, why)
     return _see_stopped(log, run_id, why)
+
+
+def stop_batch(log: Log, batch: str, author: str) -> list[Run]:
+    """Stops every run of a batch that has no ending, for good, and returns those runs."""
+    with log.transaction():  # so that the dispatcher starts none in the place of another
+        log.append(batch, ev.BatchStopped(author))
+        runs = [run.id for run in runs_of_batch(log, batch) if not run.ending]
+        for run_id in runs:
+            _ask_to_stop(log, run_id, STOPPED)
+    stopped = [_see_stopped(log, run_id, STOPPED) for run_id in runs]
+    _see_gone(Lock(log.home.lock_file(batch)), RUNNER_TIMEOUT)  # it may be in the middle of a fitting
+    return stopped
 
 
 def halt(log: Log, author: str) -> list[Run]:
@@ -41,8 +53,9 @@ def halt(log: Log, author: str) -> list[Run]:
     stopped = [_see_stopped(log, run_id, HALTED) for run_id in runs]
     if not is_halted(log):
         log.append(HALT, ev.HaltSet(True, author))
-    for batch in Queue(log).batches:  # no dispatcher may go on after a quick `halt --off`
-        _see_gone(Lock(log.home.lock_file(batch)), RUNNER_TIMEOUT)
+    for lock, holder in live_processes(log.home).items():  # no dispatcher may go on after a quick `halt --off`
+        if holder.run.startswith(BATCH_PREFIX):
+            _see_gone(lock, RUNNER_TIMEOUT)
     for watch in list_watches(log):
         if watch.pid or watch.id in older:
             stop_watch(log, watch, HALTED)
@@ -87,7 +100,7 @@ def end_without_runner(log: Log, run_id: str, why: str, *first: ev.Event) -> Non
 def _ask_to_stop(log: Log, run_id: str, why: str) -> None:
     with suppress(LogError), log.transaction(RUNNER_TIMEOUT):  # if the log is stuck, the runner is killed all the same
         status = get_run(log, run_id).status
-        if status == "running":
+        if status in ("running", "crashed"):  # a dispatcher then leaves the crashed one alone
             log.append(run_id, ev.StopRequested(why))
         elif status == "queued":
             log.append(run_id, ev.Ended("stopped", "HANDED OFF", why))

@@ -98,12 +98,12 @@ def _with_trailer(run: str, message: str) -> str:
 
 def _needs(log: Log, run: Summary) -> Iterator[str]:
     """The runs that have to land first. One that changed nothing stands for those that it came after."""
-    for name in filter(None, [run.after]):
+    for name in run.needs:
         earlier = log.summary(name)
         if earlier and _changed_nothing(earlier):
             yield from _needs(log, earlier)
         else:
-            yield name
+            yield (earlier and earlier.replaced_by) or name
 
 
 def _changed_nothing(run: Summary) -> bool:

@@ -44,6 +44,13 @@ def fit_runs(
         return build_train(Train.on(git, base, candidates), candidates, Rechecker(log, bench, base, say))
 
 
+def merge_runs(log: Log, start: StartingPoint, run_ids: Sequence[str]) -> Train:
+    """As `fit_runs`, for runs that are known to fit. It runs no check."""
+    git = Git(start.checkout)
+    candidates = _with_earlier_batches(log, git, run_ids)
+    return Train.on(git, _with_carried_files(git, start, candidates), candidates).with_runs(candidates)
+
+
 @contextmanager
 def start_from(home: Home, start: StartingPoint, train: Train) -> Generator[StartingPoint]:
     """A new start at the tip of a train that was built on `start`, with the rest of its uncommitted work.

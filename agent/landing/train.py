@@ -89,7 +89,8 @@ class Train:
         merged = merge(self.git, change.base, self.tip, change.tip)
         if merged.conflicts:
             return self.noting(Fit(run, "conflicts", f"It conflicts with {onto} in {some(merged.conflicts)}."))
-        train = replace(self, present=self.present | {run})
+        stands_for = candidate.run.redo.of if candidate.run.redo else run  # the first one's followers follow a redo
+        train = replace(self, present=self.present | {run, stands_for})
         if merged.tree == self.git.tree_of(self.tip):
             why = " ".join([f"Its change comes to nothing on {onto}: no file would differ.", *candidate.notes])
             return train.noting(Fit(run, "empty", why))

@@ -117,6 +117,8 @@ def _gather_evidence(state: RunState, closing: bool, cap: str | None) -> Action 
     if not cap and wrap_up.is_newly_met(state):
         return Append(ev.GoalMet(state.tree))
     is_final = closing and wrap_up.may_succeed(state)
+    if is_final and status.are_others_due(state):
+        return act.CheckOthers()
     if (is_final or (state.turned_met and not cap)) and state.worker.unaffordable.keys() <= {"worker"}:
         return next((_judge(state, question) for question in status.due_questions(state, closing=is_final)), None)
     return None
@@ -141,6 +143,8 @@ def _judge(state: RunState, question: str) -> Action:
 
 
 def _end_for(escalation: ev.Escalated) -> Action:
+    if escalation.reason == "after":
+        return act.Requeue()
     if escalation.reason in ("impossible", "start"):
         return act.End("impossible", escalation.message, "start" if escalation.reason == "start" else None)
     return act.End("needs_human", escalation.message, escalation.reason, escalation.request)

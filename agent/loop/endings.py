@@ -29,8 +29,12 @@ def ended(
 ) -> ev.Ended:
     """Builds any ending but success."""
     escalation = state.operator.escalation
-    wanted = escalation.wanted if escalation and escalation.message == message else None
-    return ev.Ended(status, "CLAIMED" if state.refuted else "HANDED OFF", message, reason, request, wanted=wanted)
+    ending = ev.Ended(status, "CLAIMED" if state.refuted else "HANDED OFF", message, reason, request)
+    if escalation and escalation.message == message:
+        ending = replace(ending, wanted=escalation.wanted, shared=escalation.shared)
+    if reason in ("total_usd", "daily_usd", "start"):
+        ending = replace(ending, shared=reason)
+    return ending
 
 
 def succeed(workspace: Workspace, sandbox: Sandbox, message: str) -> None:

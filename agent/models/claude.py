@@ -47,7 +47,7 @@ class Claude:
         except anthropic.APIConnectionError as error:
             raise body.failure(error.__cause__ or error) from error
         except anthropic.AnthropicError as error:  # the credentials of a profile could not be had
-            raise ModelError(str(error), "fatal") from error
+            raise ModelError(str(error), "fatal", of_account=True) from error
         except Exception as error:  # the SDK lets through those of a proxy, and of a header that cannot be encoded
             raise body.failure(error) from error
 

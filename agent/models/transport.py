@@ -51,7 +51,8 @@ class RequestBody:
     def failure(self, cause: BaseException) -> ModelError:
         """The error for a connection that failed before any answer."""
         if isinstance(cause, UnicodeError | httpx2.LocalProtocolError):  # its text would quote the header
-            return ModelError("The request cannot be sent: a key or a header holds a forbidden character.", "fatal")
+            message = "The request cannot be sent: a key or a header holds a forbidden character."
+            return ModelError(message, "fatal", of_account=True)
         message = f"The connection failed: {_cause_text(cause)}"
         return ModelError(message, "transient", billed=Reported() if self._sent else None)
 

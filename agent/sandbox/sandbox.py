@@ -268,5 +268,5 @@ class Sandbox:
 
 def remove_trees(folder: Path) -> None:
     """Deletes the trees and caches of the sandbox that had this folder."""
-    for name in ("copy", "checks", "setup", "review", "layers", "caches", "scratch"):
+    for name in ("copy", "checks", "setup", "review", "fitting", "layers", "caches", "scratch"):
         remove_tree(folder / name)

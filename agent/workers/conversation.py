@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ...store import events as ev
+from ...store.log.batches import other_jobs
 from ...store.records import NATURAL_STOPS, Cost, Json
 from ...store.state.conversation import Conversation
 from ..files.workspace import Workspace
@@ -53,7 +54,8 @@ def _first_message(context: WorkerContext, why: str, wording: Wording) -> str:
     diff = ""
     if changed:
         diff = snapshots.patch(state.start, state.tree, DIFF_LIMIT).decode(errors="replace")
-    return opening(state, wording, why, snapshots.paths(state.tree), changed, diff)
+    others = other_jobs(context.journal.log, state)
+    return opening(state, wording, why, snapshots.paths(state.tree), changed, diff, others)
 
 
 def next_reply(

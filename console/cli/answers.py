@@ -78,15 +78,12 @@ def deny(name: str, request: str | None, note: str) -> None:
 @click.command(epilog=example('goalkeep resume last --note "Floats too"'))
 @run_argument
 @click.option("--note", default="", help="The answer to a question, or a hint.")
-@click.option("--total-usd", type=USD, help="Raise the cap over all the runs that were queued with it.")
+@click.option("--total-usd", type=USD, help="Raise the cap over its batch, and go on with all that was held.")
 def resume(name: str, note: str, total_usd: Decimal | None) -> None:
     """Continue an ended or crashed run under the same goal."""
     log, run = open_run(name)
-    if total_usd and not note and run.is_under_way:
-        answers.raise_total(log, run, total_usd)
-    else:
-        answers.resume(log, run.id, note=note, total_usd=total_usd)
-    say(_going_on(run))
+    answers.resume(log, run.id, note=note, total_usd=total_usd)
+    say("Its batch goes on. `goalkeep wait --all` waits for the end." if total_usd else _going_on(run))
     if file := _edited_goal_file(log, run):
         replan = f"goalkeep replan {run.id} --file {shlex.quote(file)} --reason TEXT"
         say(f"Warning: the goal file was edited, and the run keeps the goal that it has. `{replan}` changes that.")

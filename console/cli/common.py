@@ -66,6 +66,7 @@ def completion(names: Callable[[], Iterable[str]]) -> Callable[[click.Context, c
 complete_run = completion(lambda: ["last", *newest_ids(open_log(), 200)])
 run_argument = click.argument("name", metavar="RUN", shell_complete=complete_run)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+batch_option = click.option("--batch", "whole_batch", is_flag=True, help="Every run in this run's batch.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 
@@ -91,6 +92,12 @@ def open_run(name: str, *, destructive: bool = False) -> tuple[Log, Run]:
             raise UserError(f"{doubt} Name the one that you mean.")
         say(doubt)
     return log, run
+
+
+def batch_of(run: Run) -> str:
+    if run.summary.batch is None:
+        raise UserError(f"Run {run.id} was not queued, so it is in no batch. Leave out --batch.")
+    return run.summary.batch
 
 
 def _run_of_this_folder(log: Log, last: Run) -> str | None:

@@ -9,10 +9,13 @@ import click
 
 from ...agent.control import forgetting, history, locking, rewinding
 from ...agent.control.losses import losses
+from ...store.log.database import Log
 from ...store.log.queue import Queue
-from ...store.log.runs import get_run
-from ...store.text import shorten, some
+from ...store.log.runs import Run, get_run
+from ...store.text import count, shorten, some
 from .common import (
+    batch_of,
+    batch_option,
     confirm,
     example,
     open_run,
@@ -77,15 +80,33 @@ def rewind(name: str, step: int | None, event: int | None, yes: bool) -> None:
 
 @click.command(epilog=example("goalkeep forget a3f9c2 --yes"))
 @run_argument
+@batch_option
 @yes_option
-def forget(name: str, yes: bool) -> None:
+def forget(name: str, whole_batch: bool, yes: bool) -> None:
     """Delete an ended run's events, snapshots and copy. Its branch stays, and its spend still counts for the day."""
     log, run = open_run(name, destructive=True)
+    if whole_batch:
+        _forget_batch(log, run, yes=yes)
+        return
     locking.check_at_rest(log, run, "forget")
-    if followers := [waiting.id for waiting in Queue(log).waiting if waiting.after == run.id]:
-        say(f"Warning: {some(followers)} waits to build on this run, and cannot start without it.")
+    _warn_of_followers(log, {run.id})
     if only_there := forgetting.only_in_its_snapshots(log, run.id):
         say(f"Warning: only this run's snapshots still hold your version of {some(only_there, 20)}.")
     confirm(f"Forget run {run.id} ({shorten(run.summary.goal.objective, 60)})? It can then not be rewound.", yes=yes)
     forgetting.forget(log, run.id)
     say(f"Forgot run {run.id}.")
+
+
+def _forget_batch(log: Log, run: Run, *, yes: bool) -> None:
+    batch = batch_of(run)
+    ids = {each.id for each in forgetting.runs_at_rest(log, batch)}
+    _warn_of_followers(log, ids)
+    confirm(f"Forget all {count(len(ids), 'run')} in the batch of run {run.id}?", yes=yes)
+    forgetting.forget_batch(log, batch)
+    say(f"Forgot {count(len(ids), 'run')}.")
+
+
+def _warn_of_followers(log: Log, ids: set[str]) -> None:
+    followers = [run.id for run in Queue(log).waiting if run.id not in ids and ids.intersection(run.needs)]
+    if followers:
+        say(f"Warning: {some(followers)} waits to build on this run, and cannot start without it.")

@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from ...agent.control import retrying
-from ...agent.control.queueing import Job, enqueue, take_over
+from ...agent.control.queueing import Job, enqueue, go_on
 from ...agent.goals.amending import Options
 from ...store.errors import UserError
+from ...store.log.batches import total_cap
 from ...store.log.database import Log
 from ...store.log.locks import wait_until
 from ...store.log.queue import Queue
@@ -39,13 +40,13 @@ def queue(items: tuple[str, ...], total_usd: Decimal | None, after: str | None, 
     """Queue a run on a branch for each sentence, goal file or open task of a Markdown list.
 
     The runs start from your files as they are now, and never write to your checkout.
-    With no item, it takes over the runs that a halt or a reboot left waiting.
+    With no item, it goes on with all that was held, or that a halt or a reboot left waiting.
     """
     log = open_log()
     if not items:
         if total_usd or after or any(given.values()):
             raise UserError("Those options are for new runs. Name a sentence, a goal file or a list of tasks.")
-        _take_over(log, as_json=as_json)
+        _go_on(log, as_json=as_json)
         return
     given["branch"] = True
     reader = goal_reader(log.home.settings(), **given)
@@ -63,13 +64,13 @@ def retry(name: str, note: str, as_json: bool, **given: Any) -> None:
     """Queue an ended run's goal afresh, from the checkout as it is now. The worker is shown the earlier patch."""
     log, run = open_run(name)
     again = retrying.retry(log, run.id, Options(**given), note)
-    _report(log, [again], None, as_json=as_json)
+    _report(log, [again], total_cap(log, run.summary.batch or ""), as_json=as_json)
 
 
-def _take_over(log: Log, *, as_json: bool) -> None:
-    runs = [get_run(log, run) for run in take_over(log)]
+def _go_on(log: Log, *, as_json: bool) -> None:
+    runs = [get_run(log, run) for run in go_on(log)]
     _list(runs, as_json=as_json)
-    say(f"Took over {count(len(runs), 'waiting run')}." if runs else "No queued run was waiting to be taken over.")
+    say(f"Going on with {count(len(runs), 'run')}." if runs else "No run was held.")
 
 
 def _report(log: Log, ids: list[str], total_usd: Decimal | None, *, as_json: bool) -> None:
@@ -95,8 +96,11 @@ def _list(runs: list[Run], *, as_json: bool) -> None:
 def _watch_first_baseline(log: Log, run_id: str) -> None:
     """Shows the first run's baseline, since a check that cannot work would end every run after the user has left."""
 
+    queue = Queue(log)
+
     def is_about_to_start() -> bool:
-        return run_id in (run.id for run in Queue(log).next_to_start(log.home.settings().parallel))
+        queue.refresh()
+        return run_id in (run.id for run in queue.next_to_start(log.home.settings().parallel))
 
     def is_past_baseline() -> bool:
         run = get_run(log, run_id)

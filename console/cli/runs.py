@@ -8,7 +8,7 @@ import click
 
 from ...agent.control import stopping
 from ...agent.control.launch import start_run
-from ...agent.control.queueing import wait_for_all, wait_for_run
+from ...agent.control.queueing import held_batches, wait_for_all, wait_for_run
 from ...agent.control.redirected_output import files_printed_to
 from ...agent.control.telling import author
 from ...store.errors import UserError
@@ -17,7 +17,10 @@ from ...store.log.database import Log
 from ...store.log.runs import find_run, get_run, list_runs, look_up_run
 from ...store.log.watches import find_watch, list_watches, names_a_watch
 from ...store.text import count
+from ..format.labels import describe_hold
 from .common import (
+    batch_of,
+    batch_option,
     complete_run,
     completion,
     example,
@@ -77,8 +80,11 @@ def wait(name: str | None, everything: bool, as_json: bool) -> None:
     if everything == (name is not None):
         raise UserError("Name one run to wait for, or pass --all.")
     if name is None:
-        wait_for_all(open_log())
+        log = open_log()
+        wait_for_all(log)
         click.get_current_context().invoke(ls, as_json=as_json)
+        for batch in held_batches(log):
+            say(describe_hold(batch))
     else:
         log, found = open_run(name)
         report_ending(log, wait_for_run(log, found.id).id, as_json=as_json)
@@ -91,10 +97,16 @@ def _stoppable() -> list[str]:
     return ["last", *runs, *watches]
 
 
-@click.command(epilog=example("goalkeep stop last", "goalkeep stop w3fa91c"))
+@click.command(epilog=example("goalkeep stop last", "goalkeep stop --batch a3f9c2", "goalkeep stop w3fa91c"))
 @click.argument("name", metavar="RUN|WATCH", shell_complete=completion(_stoppable))
-def stop(name: str) -> None:
-    """Stop a run or a watch. Returns once its processes are gone."""
+@batch_option
+def stop(name: str, whole_batch: bool) -> None:
+    """Stop a run, a batch or a watch. Returns once its processes are gone."""
+    if whole_batch:
+        log, run = open_run(name)
+        stopped = stopping.stop_batch(log, batch_of(run), author())
+        say(f"Stopped the batch, with {count(len(stopped), 'run')} that had not ended.")
+        return
     log = open_log()
     if names_a_watch(log, name):
         watch = find_watch(log, name)

@@ -212,8 +212,14 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "dismissed", f"by {event.author}"
         case ev.HaltSet():
             return "halt", f"turned {'on' if event.on else 'off'} by {event.author}"
-        case ev.TotalCapSet():
-            return "cap", f"{dollars(event.usd)} in all, set by {event.author}"
+        case ev.Requeued():
+            return "queued", "to start afresh" if event.afresh else "to go on"
+        case ev.Fitted(replaced_by=str(redo)):
+            return "fitted", f"replaced by run {redo}"
+        case ev.Fitted():
+            return "fitted", "it fits with the rest of its batch" if event.fits else event.why or "no longer tried"
+        case _ if isinstance(event, ev.BatchEvent):  # no run's timeline has one
+            return "batch", ev.KIND_OF[type(event)]
         case ev.WatchStarted():
             return "watch", event.goal.objective
         case ev.WatchTicked():

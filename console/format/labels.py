@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from ...store import events as ev
 from ...store.goal.contract import CAPS, Cap, Goal
+from ...store.log.queue import GO_ON
 from ...store.log.runs import Run
 from ...store.log.watches import Watch
 from ...store.parsing.amounts import dollars
 from ...store.records import CheckState
+from ...store.state.batch import Batch
+from ...store.text import count
 from .text import duration, tokens
 
 EVIDENCE_GLYPHS: dict[CheckState, str] = {"met": "✔", "missing": "✘", "error": "!", "unchecked": "○"}
@@ -86,3 +89,14 @@ def cost_note(run: Run) -> str:
         return "simulated"
     is_unsettled = summary.estimated or (summary.reserved and run.status != "running")
     return "partly estimated" if is_unsettled else ""
+
+
+def describe_hold(batch: Batch) -> str:
+    """Why a batch is held, and what to type."""
+    assert batch.hold
+    run = next(iter(batch.held_runs or batch.runs.values()))
+    way_on = GO_ON
+    if batch.hold.cause == "total_usd":
+        way_on = f"`goalkeep resume {run.id} --total-usd N` raises the cap, and goes on with all that was held."
+    queued = count(len(batch.queued), "run")
+    return f"The batch of run {run.id} is held, with {queued} queued. {batch.hold.message} {way_on}"

@@ -127,7 +127,7 @@ def _signoff(run: Run, signoff: Signoff) -> Iterator[str]:
 def _lead_with_no_ending(run: Run, handover: Handover) -> str:
     where = prose(handover.story.stopped_at)
     if run.status == "queued":
-        turn = f"once run {run.summary.after} has succeeded and" if run.summary.after else "once"
+        turn = f"once run {some(run.summary.needs)} has succeeded and" if run.summary.needs else "once"
         return handover.story.held or f"It starts {turn} a place is free."
     if run.status == "running":
         return f"It is {where}."

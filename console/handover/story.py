@@ -11,7 +11,7 @@ from ...store import events as ev
 from ...store.log.batches import total_cap
 from ...store.log.database import Log
 from ...store.log.queue import Queue
-from ...store.records import ESCALATE_AT, REVIEW, Call
+from ...store.records import ESCALATE_AT, OTHERS, REVIEW, Call
 from ...store.state.run import RunState
 from ...store.state.summary import Summary, begin
 from ...store.text import clip, shorten, some
@@ -187,7 +187,7 @@ class _Reader:
 
     def _follow_evidence(self, event: ev.Event) -> None:
         match event:
-            case ev.Checked():
+            case ev.Checked() if event.evidence != OTHERS:
                 self._note_progress(event.evidence, event.progress, event.summary, first=event.progress)
             case ev.Judged(question=question) if question != ESCALATE_AT:
                 self._note_progress(question, float(event.met), event.explanation, first=0)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from ...store.errors import LogError, UserError
-from ...store.log.batches import total_cap
+from ...store.log.batches import has_dispatcher, total_cap
 from ...store.log.browsing import changed_since, forgotten_since
 from ...store.log.database import Log
-from ...store.log.queue import Queue, has_dispatcher
+from ...store.log.queue import NO_DISPATCHER, Queue
 from ...store.log.runs import get_run, look_up_run, newest_event
 from ...store.log.watches import find_watch, get_watch, is_halted, names_a_watch
 from .results import Results
@@ -73,7 +73,8 @@ class RunIndex:
         for row in self.results.describe(self._rows.values()):
             why = None
             if queue and row.group == Group.QUEUED:
-                why = _STRANDED if row.batch in self._abandoned else queue.why_held(row.id)
+                why = queue.why_held(row.id)
+                why = _STRANDED if why == NO_DISPATCHER else why
             yield row._replace(tag="held", advice=why) if why else row
 
     def _read(self, log: Log, newest: int) -> Iterator[RunRow]:

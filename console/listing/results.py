@@ -49,11 +49,15 @@ class Results:
             return row._replace(group=Group.OVER, tag="dismissed", advice="Set aside, and its branch is kept")
         if standing == "reverted":
             return row._replace(tag="reverted", advice="It landed and was reverted; l lands it again")
-        if standing == "replaced":
-            return row._replace(tag="replaced", advice="It was redone on top of the others")
+        if row.replaced_by and row.group != Group.LIVE:
+            advice = f"Redone on top of the others, as run {row.replaced_by}"
+            return row._replace(group=Group.OVER, tag="replaced", advice=advice)
         if standing != "ready":
             return row
         if row.left_out:
             advice = f"It did not land; R retries it. {row.left_out}"
             return row._replace(group=Group.NEEDS_YOU, tag="left out", advice=advice)
-        return row._replace(group=Group.TO_LAND, tag="to land", advice="Ready: l lands it")
+        advice = (
+            f"It does not fit with the rest of its batch. {row.why_unfit}" if row.why_unfit else "Ready: l lands it"
+        )
+        return row._replace(group=Group.TO_LAND, tag="to land", advice=advice)

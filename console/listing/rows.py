@@ -61,6 +61,8 @@ class RunRow(NamedTuple):
     idle: bool = False  # it is a cycle that found nothing to do
     batch: str | None = None
     retry_of: str | None = None
+    replaced_by: str | None = None
+    why_unfit: str = ""
     result: Result | None = None
     left_out: str = ""  # why it was left out of the latest landing
     dismissed: bool = False
@@ -120,6 +122,8 @@ def row_of_run(log: Log, run: Run) -> RunRow:
         idle=run.is_idle_cycle,
         batch=summary.batch,
         retry_of=summary.retry_of,
+        replaced_by=summary.replaced_by,
+        why_unfit=summary.why_unfit,
         result=result_of(summary),
         left_out=summary.left_out.why if summary.left_out else "",
         dismissed=summary.dismissed,

@@ -1,19 +1,54 @@
-"""A batch is the runs of one `queue` command. Its own events set the cap over all of them."""
-
-from __future__ import annotations
+"""A batch's own events and its runs, as the log has them, and the lock that its dispatcher holds."""
 
 from decimal import Decimal
 
 from .. import events as ev
-from .database import Log
+from ..state.batch import BatchState, fold_batch
+from ..state.summary import Summary
+from .database import Log, decode_summary
+from .locks import Lock
 from .spend import spent_in_batch
+
+BATCH_PREFIX = "q"  # of a batch's id
+
+
+def batch_state(log: Log, batch: str) -> BatchState:
+    return fold_batch(entry.event for entry in log.read(batch))
+
+
+def runs_of_batch(log: Log, batch: str) -> list[Summary]:
+    """Oldest first."""
+    sql = "select summary from batched join runs on id = run where batch = ? order by first_event"
+    return [decode_summary(text) for (text,) in log.query(sql, batch)]
+
+
+def other_jobs(log: Log, run: Summary) -> list[Summary]:
+    """The runs whose results this one could ask to start from: those of its batch and its repository, but no redo."""
+    runs = runs_of_batch(log, run.batch) if run.batch else []
+    itself = (run.id, run.retry_of, run.redo and run.redo.of)
+    return [other for other in runs if other.project == run.project and other.id not in itself and not other.redo]
+
+
+def all_batches(log: Log) -> list[str]:
+    """Those that still have a run, oldest first."""
+    sql = "select batch from batched join runs on id = run group by batch order by min(first_event)"
+    return [batch for (batch,) in log.query(sql)]
+
+
+def batches_waiting_for(log: Log, run: str) -> list[str]:
+    """Those in which a run with no ending needs this one's result."""
+    sql = """select distinct json_extract(summary, '$.batch') from runs indexed by runs_not_ended
+             where json_extract(summary, '$.ending') is null and instr(json_extract(summary, '$.needs'), ?)"""
+    return [batch for (batch,) in log.query(sql, run)]
+
+
+def has_dispatcher(log: Log, batch: str | None) -> bool:
+    return batch is not None and Lock(log.home.lock_file(batch)).holder() is not None
 
 
 def total_cap(log: Log, batch: str) -> Decimal | None:
-    latest = log.last(batch)
-    if latest and isinstance(latest.event, ev.TotalCapSet):
-        return latest.event.usd
-    return None
+    caps = [event.usd for event in log.events(batch, ev.TotalCapSet)]
+    return caps[-1] if caps else None
 
 
 def room_in_batch(log: Log, batch: str) -> Decimal | None:

@@ -30,6 +30,11 @@ class Journal:
     def worked(self) -> float:
         return self.state.spent.minutes * 60 if self._zero is None else time.monotonic() - self._zero
 
+    def give_back(self, seconds: float) -> None:
+        """Takes the seconds that have just passed off the clock."""
+        if self._zero is not None:
+            self._zero += seconds
+
     @property
     def seconds_left(self) -> float:
         # The log keeps milliseconds, so a little more makes sure that it shows the cap as reached.

@@ -38,6 +38,8 @@ def result_of(run: Summary) -> Result | None:
     if not (run.starting_point and run.result and run.ending and run.ending.status == "success"):
         return None
     standing = "dismissed" if run.dismissed else "ready"
+    if run.replaced_by:
+        standing = "replaced"
     return Result(run.id, run.starting_point.checkout, run.starting_point.head, run.started, standing)
 
 

@@ -1,77 +1,167 @@
-"""The queue, as the log has it: which runs wait, which may start next, and which need a person first."""
+"""All the batches together: which runs may start next, and which need a person first."""
 
-from __future__ import annotations
-
-from functools import cache, partial
+from collections.abc import Iterable
+from heapq import merge
+from itertools import islice
 from typing import NamedTuple
 
-from .database import Log
-from .locks import Lock
+from ..state.batch import Batch
+from ..state.summary import Summary
+from .batches import batch_state, has_dispatcher, runs_of_batch
+from .database import Log, decode_summary
+from .runs import newest_event, runner_of
+
+GO_ON = "`goalkeep queue` goes on with all that was held."
+NO_DISPATCHER = "The queue was halted, or its process is gone. `goalkeep queue` takes over what is waiting."
 
 
-class Unended(NamedTuple):
-    """A run that is queued, live or crashed."""
+class _Signs(NamedTuple):
+    """What the log does not tell."""
 
-    id: str
-    batch: str | None
-    after: str | None
-    queued: bool
-    lock_name: str
-
-
-def has_dispatcher(log: Log, batch: str | None) -> bool:
-    """Whether the process that starts a batch's runs is alive."""
-    return batch is not None and Lock(log.home.lock_file(batch)).holder() is not None
+    live: frozenset[str]  # the runs that have a runner
+    dispatched: frozenset[str]  # the unfinished batches that have a dispatcher
+    disk_is_full: bool
 
 
 class Queue:
-    """The runs that have no ending, at one moment. It reads none of the others, however many the log holds."""
+    """The batches as of the last `refresh`, which reads only what has changed. So a long wait costs next to nothing."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        sql = """select id, json_extract(summary, '$.batch'), json_extract(summary, '$.after'),
-                        json_extract(summary, '$.queued'),
-                        iif(json_extract(summary, '$.goal.branch'), id, json_extract(summary, '$.goal.workspace'))
-                 from runs where json_extract(summary, '$.ending') is null order by first_event"""
-        self._runs = {row[0]: Unended(*row) for row in log.query(sql)}
-        self.waiting = [run for run in self._runs.values() if run.queued]  # oldest first
-        self.batches = list(dict.fromkeys(run.batch for run in self.waiting if run.batch))
-        self.live = [run for run in self._runs.values() if not run.queued and self._holder(run.lock_name) == run.id]
-        self.has_dispatcher = cache(partial(has_dispatcher, log))
-        self._status = cache(self._status_of_ended)
+        self._seen = newest_event(log)
+        self._forgotten = self._count_forgotten()
+        self._read_unended()
+        self._signs = self._look_outside_the_log()
+        self.refresh()
 
-    def next_to_start(self, parallel: int) -> list[Unended]:
+    def refresh(self) -> bool:
+        """Returns whether anything has changed. A process that dies logs nothing, so the locks are looked at too."""
+        has_changed = self._catch_up()
+        signs = self._look_outside_the_log()
+        while self._catch_up():  # a runner that has just ended its run and exited would look like a crash
+            has_changed = True
+            signs = self._look_outside_the_log()
+        if not has_changed and signs == self._signs:
+            return False
+        self._signs = signs
+        self._batches.clear()
+        return True
+
+    @property
+    def waiting(self) -> list[Summary]:
+        """The queued runs."""
+        return [run for runs in self._queued.values() for run in runs.values()]
+
+    @property
+    def live(self) -> list[Summary]:
+        return [self._launched[name] for name in self._signs.live]
+
+    def batch(self, name: str) -> Batch:
+        if name not in self._batches:
+            if name not in self._runs:
+                self._runs[name] = {run.id: run for run in runs_of_batch(self._log, name)}
+            runs = dict(self._runs[name])
+            live = self._signs.live.intersection(runs)
+            state = batch_state(self._log, name)
+            self._batches[name] = Batch(name, state, runs, self._outsiders(runs), live, self._signs.disk_is_full)
+        return self._batches[name]
+
+    def next_to_start(self, parallel: int) -> list[Summary]:
         """The oldest runs that are ready, as many as there are free places."""
-        ready = [run for run in self.waiting if self.has_dispatcher(run.batch) and self._may_follow(run.after)]
-        return ready[: max(parallel - sum(run.batch is not None for run in self.live), 0)]
+        places = parallel - sum(run.batch is not None for run in self.live)
+        if places <= 0:
+            return []
+        ready = [self.batch(name).ready for name in self._signs.dispatched]
+        return list(islice(merge(*ready, key=lambda run: run.started), places))
+
+    def will_move(self, run_id: str) -> bool:
+        """Whether the run is live, or will get a runner with no help from a person."""
+        if run_id in self._signs.live:
+            return True
+        run = self._launched.get(run_id)
+        if run is None:
+            return self._find_queued(run_id) is not None and self.why_held(run_id) is None
+        if run.batch is None or run.stop:
+            return False
+        return run.batch in self._signs.dispatched and self.batch(run.batch).may_restart(run)
 
     def why_held(self, run_id: str) -> str | None:
         """What a person must do before this run can start. None if it is not queued, or will start by itself."""
-        run = self._runs.get(run_id)
-        while run and run.queued:
-            if not self.has_dispatcher(run.batch):
-                return "The queue was halted, or its process is gone. `goalkeep queue` takes over what is waiting."
-            if run.after is None or self._may_follow(run.after):
-                return None
-            earlier = self._runs.get(run.after)
-            if earlier is None or not (earlier.queued or earlier in self.live):
-                return f"It waits for run {run.after} to succeed. `goalkeep show {run.after}` says what that needs."
-            run = earlier
+        chain = [run_id]
+        seen = {run_id}
+        for name in chain:
+            run = self._find_queued(name)
+            if run is None or run.batch is None:
+                continue
+            batch = self.batch(run.batch)
+            if batch.hold and batch.is_held(run):
+                return f"Its batch is held. {batch.hold.message} {GO_ON}"
+            awaited = batch.awaited_by(run)
+            for other in awaited:
+                if not other.queued and not self.will_move(other.id):
+                    return f"It waits for run {other.id} to succeed. `goalkeep show {other.id}` says what that needs."
+            if not awaited and run.batch not in self._signs.dispatched:  # an awaited run's ending starts a dispatcher
+                return NO_DISPATCHER
+            chain += [other.id for other in awaited if other.id not in seen]
+            seen.update(other.id for other in awaited)
         return None
 
-    @property
-    def is_moving(self) -> bool:
-        """Whether any run is live, or will start by itself."""
-        return bool(self.live) or any(self.why_held(run.id) is None for run in self.waiting)
+    def _find_queued(self, run_id: str) -> Summary | None:
+        return next((runs[run_id] for runs in self._queued.values() if run_id in runs), None)
 
-    def _may_follow(self, after: str | None) -> bool:
-        """Whether the run to be followed has succeeded, or was forgotten, which the follower's ending will then say."""
-        return after is None or (after not in self._runs and self._status(after) in ("success", None))
+    def _outsiders(self, runs: dict[str, Summary]) -> dict[str, Summary]:
+        """The runs outside a batch that its runs build on, however remotely, with their redos."""
+        found: dict[str, Summary] = {}
+        names = [name for run in runs.values() for name in run.needs]
+        for name in names:
+            other = None if name in runs or name in found else self._log.summary(name)
+            if other:
+                found[name] = other
+                names += [*other.after, other.replaced_by or name]
+        return found
 
-    def _status_of_ended(self, run: str) -> str | None:
-        sql = "select coalesce(json_extract(summary, '$.ending.status'), 'running') from runs where id = ?"
-        return next((status for (status,) in self._log.query(sql, run)), None)
+    def _look_outside_the_log(self) -> _Signs:
+        live = [run.id for run in self._launched.values() if runner_of(self._log, run)]
+        unfinished = {name for name, runs in self._queued.items() if runs}
+        unfinished.update(run.batch for run in self._launched.values() if run.batch)
+        dispatched = [name for name in unfinished if has_dispatcher(self._log, name)]
+        return _Signs(frozenset(live), frozenset(dispatched), self._log.home.is_disk_full)
 
-    def _holder(self, lock_name: str) -> str | None:
-        holder = Lock(self._log.home.lock_file(lock_name)).holder()
-        return holder.run if holder else None
+    def _catch_up(self) -> bool:
+        newest = newest_event(self._log)
+        forgotten = self._count_forgotten()
+        if (newest, forgotten) == (self._seen, self._forgotten):
+            return False
+        if forgotten == self._forgotten:
+            sql = "select summary, first_event from runs where last_event > ?"
+            self._take_in(text for text, _ in sorted(self._log.query(sql, self._seen), key=lambda row: row[1]))
+        else:
+            self._read_unended()
+        self._seen = newest
+        self._forgotten = forgotten
+        return True
+
+    def _read_unended(self) -> None:
+        self._queued: dict[str, dict[str, Summary]] = {}  # by batch
+        self._launched: dict[str, Summary] = {}  # live or crashed
+        self._runs: dict[str, dict[str, Summary]] = {}  # all the runs of each batch that was asked for
+        self._batches: dict[str, Batch] = {}
+        sql = "select summary from runs where json_extract(summary, '$.ending') is null order by first_event"
+        self._take_in(text for (text,) in self._log.query(sql))
+
+    def _take_in(self, summaries: Iterable[str]) -> None:
+        for run in map(decode_summary, summaries):
+            self._launched.pop(run.id, None)
+            if not run.ending and not run.queued:
+                self._launched[run.id] = run
+            if run.batch is None:
+                continue
+            queued = self._queued.setdefault(run.batch, {})
+            queued.pop(run.id, None)
+            if run.queued:
+                queued[run.id] = run
+            if run.batch in self._runs:
+                self._runs[run.batch][run.id] = run
+
+    def _count_forgotten(self) -> int:
+        return self._log.query("select coalesce(max(rowid), 0) from forgotten")[0][0]

@@ -75,7 +75,8 @@ class Run:
         spent = msgspec.structs.replace(self.summary.spent)
         reserved = self.summary.reserved
         if self.status == "running":
-            spent.minutes += max(0, (datetime.now(UTC) - self.summary.updated).total_seconds()) / 60
+            is_free = self.summary.waits_for_api and self.summary.batch is not None
+            spent.minutes += 0 if is_free else max(0, (datetime.now(UTC) - self.summary.updated).total_seconds()) / 60
         elif reserved:
             spent.usd += reserved.usd
             spent.tokens += reserved.tokens
@@ -102,6 +103,10 @@ class Run:
             "branch": self.branch,
             "copy": self.copy and str(self.copy),
             "landed": self.landed,
+            "batch": summary.batch,
+            "after": list(summary.after),
+            "fits": summary.fits,
+            "replaced_by": summary.replaced_by,
             "started": summary.started.isoformat(),
             "simulated": summary.simulated,
             "watch": summary.cycle and summary.cycle.watch,
@@ -182,7 +187,10 @@ def list_runs(log: Log, changed_after: int = 0) -> list[Run]:
     """Newest first. `changed_after` is an earlier `newest_event`, for only the runs that have moved since."""
     sql = "select summary, first_event from runs where last_event > ?"
     rows = sorted(log.query(sql, changed_after), key=lambda row: -row[1])
-    summaries = [decode_summary(text) for text, _ in rows]
+    return observe_runs(log, [decode_summary(text) for text, _ in rows])
+
+
+def observe_runs(log: Log, summaries: list[Summary]) -> list[Run]:
     landings = Landings(map(result_of, summaries))
     return [_observed(log, summary, landings) for summary in summaries]
 

@@ -74,6 +74,10 @@ def add_the_queue(db: Database) -> None:
 def shut_out_older_writers(db: Database) -> None:
     """An older console that was left open fills five columns, so its appends now fail and change nothing."""
     db.conn.execute("alter table runs add column format integer not null default 3")
+    db.conn.execute(  # a demo's runs had no row
+        """insert or ignore into batched select id, json_extract(summary, '$.batch') from runs
+           where json_valid(summary) and json_extract(summary, '$.batch') is not null"""
+    )
 
 
 @contextmanager

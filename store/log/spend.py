@@ -18,11 +18,11 @@ Query = Callable[..., list[Any]]  # `Log.query`
 
 def record_spend(query: Query, entry: ev.Entry, run: Summary) -> None:
     """Adds a row for a reservation, and corrects it once the cost is known."""
-    if run.simulated:
-        return
     match entry.event:
         case ev.RunStarted(batch=str(batch)):
             query("insert into batched values (?, ?)", entry.run, batch)
+        case _ if run.simulated:
+            pass
         case ev.Reserved(usd=usd):
             watch = run.cycle and run.cycle.watch
             query("insert into spend values (?, ?, ?, ?, ?)", entry.run, entry.seq, _day(entry.at), watch, _nano(usd))

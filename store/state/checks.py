@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from .. import events as ev
 from ..goal.contract import Evidence
-from ..records import TestOutcome, TreeDiff
+from ..records import OTHERS, TestOutcome, TreeDiff
 from .summary import Summary
 
 
@@ -40,7 +40,11 @@ class ChecksState:
     @property
     def results(self) -> dict[str, ev.Checked]:
         """The latest result of each code check, by its id."""
-        return {key: found.event for key, found in self.findings.items() if isinstance(found.event, ev.Checked)}
+        return {
+            key: found.event
+            for key, found in self.findings.items()
+            if isinstance(found.event, ev.Checked) and key != OTHERS
+        }
 
     def latest_tests(self, item: Evidence) -> dict[str, TestOutcome]:
         """Each test's outcome in a check's latest result, which logs only how it differs from the baseline."""
@@ -63,7 +67,7 @@ class ChecksState:
                 self.rewrites.clear()
             case ev.Approved():  # what a check saw outside the workspace may have changed during the wait
                 self.findings = {key: f for key, f in self.findings.items() if isinstance(f.event, ev.Judged)}
-            case ev.Resumed() | ev.ToolReturned(effect=str()):
+            case ev.Resumed() | ev.Requeued() | ev.ToolReturned(effect=str()):
                 self.stale_before = run.seq
             case ev.SetupBegan():
                 self.checking = "setup"  # after a crash it is cleaned up as a check is

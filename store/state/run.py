@@ -96,6 +96,8 @@ class RunState(Summary, kw_only=True):
         goal_before = self.goal
         tree_before = self.tree
         super().apply(entry)
+        if isinstance(event, ev.Requeued) and event.afresh:
+            self._forget_work()
         self.last.apply(event, self.seq)
         self._follow_news(event, goal_before)
         self._follow_start(event)
@@ -114,6 +116,19 @@ class RunState(Summary, kw_only=True):
             self.operator.signed = self.tree
         if self.baselined and not were_met and self._checks_met():
             self.last.turned_met = self.seq
+
+    def _forget_work(self) -> None:
+        """The operator's notes stay, as do the probes and the record of what declared tools have done."""
+        self.conversation = None
+        self.step = None
+        self.worker = WorkerState(attempted=self.worker.attempted)
+        self.agent = AgentState()
+        self.files = FilesState()
+        self.setup = SetupState()
+        self.checks = ChecksState()
+        self.met = MetStates()
+        self.operator = OperatorState(notes=self.operator.notes)
+        self.last = Milestones()
 
     def _checks_met(self) -> bool:
         required = (item.id for item in self.goal.required if item.is_code and not item.guard)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from .. import events as ev
 from ..goal.contract import Evidence, Goal
 from ..probes import Review, after_rerun
-from ..records import CheckState, Cost, Cycle, NewTests, Request, SandboxKind, StartingPoint
+from ..records import OTHERS, CheckState, Cost, Cycle, NewTests, Redo, Request, SandboxKind, StartingPoint
 from .tool_record import ToolRecord
 
 HISTORY = 40  # results whose progress is kept, for each piece of evidence
@@ -54,8 +54,13 @@ class Summary(Struct, kw_only=True):
     simulated: bool = False
     cycle: Cycle | None = None
     batch: str | None = None  # the `queue` command that made it
-    after: str | None = None  # the run whose result it starts from
-    retry_of: str | None = None  # the run whose goal it tries again
+    needs: tuple[str, ...] = ()  # the runs whose results it starts from, and cannot land without
+    retry_of: str | None = None  # the run whose goal a person had it try again
+    redo: Redo | None = None
+    fits: bool | None = None  # with the rest of its batch
+    why_unfit: str = ""
+    replaced_by: str | None = None  # its redo
+    waits_for_api: bool = False  # from a failed call until an answered one
     queued: bool = False  # it waits for its turn
     starting_point: StartingPoint | None = None  # of a run on a branch
     result: ev.BranchWritten | None = None
@@ -85,6 +90,21 @@ class Summary(Struct, kw_only=True):
     @property
     def pending(self) -> Request | None:
         return self.ending.request if self.ending else None
+
+    @property
+    def after(self) -> tuple[str, ...]:
+        """The runs that go before it in a train. Those that a redo starts on only order it."""
+        return *(self.redo.on if self.redo else ()), *self.needs
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.ending is not None and self.ending.status == "success"
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it is a success, or waits only for a sign-off. Other runs can then build on its result."""
+        is_objected = self.review is not None and bool(self.review.objections)
+        return self.has_succeeded or (self.ending is not None and self.ending.reason == "signoff" and not is_objected)
 
     @property
     def lock_name(self) -> str:
@@ -120,13 +140,14 @@ class Summary(Struct, kw_only=True):
 
     def apply(self, entry: ev.Entry) -> None:
         self.seq = entry.seq
-        if not isinstance(entry.event, ev.Landed | ev.LeftOut | ev.Dismissed):  # the run itself has not moved
+        if not isinstance(entry.event, ev.Landed | ev.LeftOut | ev.Dismissed | ev.Fitted):  # the run has not moved
             self.updated = entry.at
         self.spent.minutes = entry.worked / 60
         if activity := _activity(entry.event):
             self.activity = activity
             self.activity_since = entry.at
         self._follow_status(entry.event)
+        self._follow_batch(entry.event)
         self._follow_work(entry.event)
 
     def _follow_status(self, event: ev.Event) -> None:
@@ -135,10 +156,6 @@ class Summary(Struct, kw_only=True):
                 self.simulated = event.script is not None
                 self.cycle = event.cycle
                 self.sandbox = event.sandbox
-                self.batch = event.batch
-                self.after = event.after
-                self.queued = event.batch is not None
-                self.retry_of = event.earlier and event.earlier.run
                 self.starting_point = event.starting_point
                 self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}
             case ev.Launched():
@@ -172,6 +189,40 @@ class Summary(Struct, kw_only=True):
         self.ending = ending
         self.stop = None
         self.queued = False
+        self.waits_for_api = False
+
+    def _follow_batch(self, event: ev.Event) -> None:
+        match event:
+            case ev.RunStarted():
+                self.batch = event.batch
+                self.queued = event.batch is not None
+                self.needs = (event.after,) if event.after else ()
+                self.redo = event.redo
+                if event.redo:
+                    self.weakened = event.redo.weakened
+                elif event.earlier:
+                    self.retry_of = event.earlier.run
+            case ev.Escalated(after=str(other)):
+                self.needs = (*self.needs, other)
+            case ev.Requeued():
+                self._set_ending(None)
+                self.queued = True
+                if event.afresh:
+                    self._start_afresh()
+            case ev.Fitted():
+                self.fits = event.fits
+                self.why_unfit = event.why
+                self.replaced_by = event.replaced_by
+            case ev.ModelFailed():
+                self.waits_for_api = event.retry_in is not None
+            case paid if isinstance(paid, ev.Paid):
+                self.waits_for_api = False
+
+    def _start_afresh(self) -> None:
+        self.start = self.tree = ""
+        self.baselined = self.claimed = self.refuted = False
+        self.result = None
+        self.evidence = {name: EvidenceStatus() for name in self.evidence}
 
     def _follow_work(self, event: ev.Event) -> None:
         match event:
@@ -189,7 +240,7 @@ class Summary(Struct, kw_only=True):
                     self._note_answer(event)
             case ev.Probed() if self.review:
                 self.review = replace(self.review, probes=after_rerun(self.review.probes, event.probe.id, event.kind))
-            case ev.Checked() if event.version == self.version:
+            case ev.Checked() if event.version == self.version and event.evidence != OTHERS:
                 status = self.evidence[event.evidence]
                 status.new_tests = event.new_tests
                 if status.first == "unchecked":

@@ -25,6 +25,7 @@ class WorkerState:
     news: list[ev.Event] = field(default_factory=list[ev.Event])  # what the worker has yet to be told
     failures: list[ev.ModelFailed] = field(default_factory=list[ev.ModelFailed])  # since the last reply of any model
     retry_in: float | None = None
+    waited: float = 0  # seconds of pauses before retries, since the launch
     cut_replies: int = 0  # replies that were thrown away, since max_tokens cut them off
     unaffordable: dict[Role, ev.CapReached] = field(default_factory=dict[Role, ev.CapReached])
     recent: deque[PastCall] = field(default_factory=lambda: deque[PastCall](maxlen=RECENT_CALLS))
@@ -42,6 +43,7 @@ class WorkerState:
             case ev.Launched():
                 self.failures = []
                 self.retry_in = None
+                self.waited = 0
                 self.streaks = Streaks()
                 self.unaffordable = {}
             case ev.Replanned():
@@ -59,6 +61,7 @@ class WorkerState:
             case ev.ModelFailed():
                 self.failures.append(event)
                 self.retry_in = event.retry_in
+                self.waited += event.retry_in or 0
             case ev.BackedOff():
                 self.retry_in = None
             case ev.CapReached():

@@ -17,7 +17,7 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from goalkeep.agent.control import launch
+from goalkeep.agent import spawning
 from goalkeep.agent.files.snapshots.scanner import Scanner
 from goalkeep.agent.loop.baseline import survey_workspace
 from goalkeep.agent.runtime import Runtime
@@ -77,7 +77,7 @@ def measure_snapshots(files, top):
 
 def measure_commands(kind, top):
     project = Project(top)
-    with closing(project), mock.patch.dict(os.environ, project.env), mock.patch.object(launch, "spawn"):
+    with closing(project), mock.patch.dict(os.environ, project.env), mock.patch.object(spawning, "spawn"):
         project.configure("" if kind == "off" else f'sandbox = "{kind}"\n')
         run = project.start_playing(sandbox="off" if kind == "off" else "auto")
         runtime, echo = Runtime(Journal(project.log, run)), [*SHELL, "echo hello"]

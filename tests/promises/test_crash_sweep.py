@@ -2,6 +2,7 @@
 
 import shutil
 from copy import deepcopy
+from typing import get_args
 
 import pytest
 
@@ -13,7 +14,8 @@ from support.project import MENDED, TESTS
 from support.trees import contents
 
 SHARDS = 3  # so that the sweep spreads over the cores
-OUTSIDE_ANY_RUN = {ev.HaltSet, ev.TotalCapSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
+OUTSIDE_ANY_RUN = {ev.HaltSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
+SWEPT_IN_A_BATCH = {ev.Requeued, ev.Fitted, *get_args(ev.BatchEvent)}
 # Each of these records a fact, and no effect follows from it that a crash could leave half done.
 NOT_SWEPT = {ev.Messaged, ev.RoomAwaited, ev.RegistriesResolved, ev.HostRefused, ev.AuthorUnknown}
 INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring, ev.Syncing, ev.ReviewerCalled)
@@ -28,7 +30,7 @@ def _no_runners(monkeypatch):
 def test_no_kind_of_event_is_left_out_of_the_sweeps_by_mistake(project):
     run = EventfulRun(project)
     run.see_through()
-    swept = {type(entry.event) for entry in run.entries()} | SWEPT_ON_A_BRANCH
+    swept = {type(entry.event) for entry in run.entries()} | SWEPT_ON_A_BRANCH | SWEPT_IN_A_BATCH
     assert set(ev.KIND_OF) - swept == OUTSIDE_ANY_RUN | NOT_SWEPT
     assert_nothing_lost(run)
 

@@ -5,8 +5,7 @@ import signal
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from goalkeep.agent import runner
-from goalkeep.agent.control import launch
+from goalkeep.agent import runner, spawning
 from goalkeep.agent.control.locking import holding
 from goalkeep.agent.runtime import Runtime
 from goalkeep.store.log.database import Log
@@ -25,7 +24,7 @@ class Crash(NamedTuple):
 
 def spawn_no_runners(monkeypatch):
     """Starting, approving and the rest then only log their events, and leave the run to the test."""
-    monkeypatch.setattr(launch, "spawn", lambda *_: None)
+    monkeypatch.setattr(spawning, "spawn", lambda *_: None)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import psutil
 
-from goalkeep.agent.control import launch
+from goalkeep.agent import spawning
 
 # With the collector off, the imports take a fifth less time.
 _SERVE = "import gc; gc.disable(); from support.fork_server import main; main()"
@@ -59,7 +59,7 @@ class Process:
 
 def warm_runners(patch):
     """Runners and watches are spawned as ever, but for the start of their interpreter."""
-    patch.setattr(launch, "subprocess", SimpleNamespace(Popen=_spawn, DEVNULL=subprocess.DEVNULL))
+    patch.setattr(spawning, "subprocess", SimpleNamespace(Popen=_spawn, DEVNULL=subprocess.DEVNULL))
 
 
 def _spawn(argv, *, cwd, stdout, stderr, pass_fds, **_):

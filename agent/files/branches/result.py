@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from ....store import events as ev
 from ....store.errors import UserError
 from ....store.git import Git
 from ....store.log.database import Log
 from ....store.records import StartingPoint
+from ....store.state.summary import Summary
 from ....store.text import some
 from ..project import Project
 from ..snapshots import Change, Node, Snapshots
 from ..workspace import Workspace
 from .commits import commit, differences, tree_with, with_entries
 from .merging import merge_by_file
-from .message import branch_name, commit_message, interim_message
+from .message import commit_message, interim_message
 from .refs import write_branch
-from .start import at_commit, keep_start
+from .start import at_commit
 
 MOST_LISTED = 50
 _NO_FILE = Node(0, "")
@@ -30,16 +29,6 @@ class OwnCommit(NamedTuple):
     parent: str
     commit: str
     carried: tuple[str, ...] = ()  # the user's uncommitted files that `parent` holds
-
-
-def choose_start(workspace: Workspace) -> ev.Copied:
-    """Settles what a run on a branch starts from, and what its branch will be called."""
-    state = workspace.state
-    assert state.starting_point
-    point = state.starting_point
-    if state.after:
-        point = keep_start(replace(_result_of(workspace.journal.log, workspace.snapshots, state.after), id=state.id))
-    return ev.Copied(point, branch_name(state))
 
 
 def branches_for(workspace: Workspace, ending: ev.Ended) -> list[ev.BranchWritten]:
@@ -97,12 +86,9 @@ def _check_not_private(project: Project, paths: list[str]) -> None:
         )
 
 
-def _result_of(log: Log, snapshots: Snapshots, run: str) -> StartingPoint:
+def start_from_result(log: Log, snapshots: Snapshots, earlier: Summary) -> StartingPoint:
     """An earlier run's start with its branch's files put in, so that the next run's commit follows that run's."""
-    earlier = log.summary(run)
-    copied = next(log.events(run, ev.Copied), None)
-    if not (earlier and earlier.ending and earlier.ending.status == "success" and copied):
-        raise UserError(f"This run was to start from the result of run {run}, and there is none.")
+    *_, copied = log.events(earlier.id, ev.Copied)
     if not earlier.result:
         return copied.point
     project = Project(snapshots, earlier.goal.workspace, copied.point)

@@ -46,6 +46,7 @@ class Meter:
             return None
         timeout = min(LONGEST_CALL[quote.role], self._seconds_left(quote.role))
         cost_if_stopped = FREE
+        began = time.monotonic()
         try:
             with self.interrupts.allowed(timeout):
                 cost_if_stopped = settle(quote, reserved.max_tokens, Reported())
@@ -57,10 +58,28 @@ class Meter:
             too_slow = ModelError("The reply did not end in time.", "transient", Reported())
             self._log_failure(quote, reserved, too_slow)
         except ModelError as error:
+            if error.kind == "transient" and error.billed is None:
+                self._spare_minutes(began)
             self._log_failure(quote, reserved, error)
         else:
             return reply, settle(quote, reserved.max_tokens, reply.usage)
         return None
+
+    def back_off(self, seconds: float) -> None:
+        """Pauses before a retry."""
+        began = time.monotonic()
+        if not self.journal.state.batch:
+            seconds = min(seconds, self.journal.seconds_left)
+        try:
+            self.interrupts.pause(seconds)
+        finally:
+            self._spare_minutes(began)
+        self.journal.append(ev.BackedOff())
+
+    def _spare_minutes(self, since: float) -> None:
+        """Waiting for the API costs a run in a batch no `minutes`."""
+        if self.journal.state.batch:
+            self.journal.give_back(time.monotonic() - since)
 
     def shared_room(self) -> SharedRoom:
         """The most that could be left under the caps that the run shares, once live runs have settled their calls.

@@ -12,6 +12,7 @@ MAX_RETRIES = 6
 MOST_RELAYED = 3  # errors in a row that an outside agent is shown
 LONGEST_BACK_OFF = 60
 LONGEST_RETRY_AFTER = 300  # for a run that a person may be waiting on
+LONGEST_WAIT = 86_400  # in all, for a run in a batch
 
 
 def after_failure(state: RunState, failure: ev.ModelFailed, error: ModelError, seconds_left: float) -> list[ev.Event]:
@@ -26,10 +27,12 @@ def after_failure(state: RunState, failure: ev.ModelFailed, error: ModelError, s
     if error.kind == "no_answer" and not any(one.role == failure.role and one.cost.tokens for one in earlier):
         return [replace(failure, retry_in=0.0)]
     wait = _seconds_to_wait(len(earlier), error.retry_after)
-    if error.kind == "transient" and _may_wait(state, wait, seconds_left) and not _costs_too_much(state, failure):
+    if error.kind == "transient" and _may_wait(state, wait) and not _costs_too_much(state, failure):
         return [replace(failure, retry_in=wait)]
     tries = f" That was try {len(earlier) + 1}." if earlier else ""
-    return [failure, ev.Escalated("provider", f"{error.message.rstrip('.')}.{tries}")]
+    is_outage = error.kind == "transient" and not _may_wait(state, wait)
+    shared = "api" if error.of_account or is_outage else None
+    return [failure, ev.Escalated("provider", f"{error.message.rstrip('.')}.{tries}", shared=shared)]
 
 
 def _may_relay(state: RunState) -> bool:
@@ -44,10 +47,10 @@ def _seconds_to_wait(retries: int, retry_after: float | None) -> float:
     return retry_after if retries <= MAX_RETRIES else max(retry_after, back_off)
 
 
-def _may_wait(state: RunState, wait: float, seconds_left: float) -> bool:
-    """Whether to wait this long and try again. A queued run does until its minutes end, since nobody can resume it."""
+def _may_wait(state: RunState, wait: float) -> bool:
+    """Whether to wait this long and try again. Nobody is there to resume a run in a batch, so it is patient."""
     if state.batch:
-        return wait <= max(seconds_left, LONGEST_RETRY_AFTER)
+        return state.worker.waited + wait <= LONGEST_WAIT
     return len(state.worker.failures) < MAX_RETRIES and wait <= LONGEST_RETRY_AFTER
 
 

@@ -10,7 +10,8 @@ from ....store.log.database import Log
 from ....store.log.locks import Holder, Lock, wait_until
 from ....store.log.watches import get_watch
 from ....store.parsing.patterns import check_patterns
-from ...control.launch import crash_report, prepare_launch, spawn
+from ...control.launch import crash_report, prepare_launch
+from ...spawning import spawn
 
 
 def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -12,33 +13,41 @@ from ....store.records import ESCALATE_AT, REVIEW, EarlierAttempt
 from ....store.state.files import ignored_files
 from ....store.state.run import RunState
 from ....store.state.stuck import RULES
-from ....store.state.summary import Spent
-from ....store.text import clip, some
+from ....store.state.summary import Spent, Summary
+from ....store.text import clip, shorten, some
 from ...checks.status import is_met, unmet
 from ...models.metering.budget import NEAR_PARTS, reached_cap
 from .goal_text import Wording, objections_text, paragraphs, recent_calls, result_text, titled
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000
+MOST_JOBS = 60  # of its batch's, that a worker is told of
 _NO_CALL = "You made no tool call. Go on working, call `finish` if you are done, or `escalate` if you are blocked."
 
 
 def opening(
-    state: RunState, wording: Wording, why: str, paths: Sequence[str], changed: Sequence[str], diff: str
+    state: RunState,
+    wording: Wording,
+    why: str,
+    paths: Sequence[str],
+    changed: Sequence[str],
+    diff: str,
+    other_jobs: Sequence[Summary] = (),
 ) -> str:
     """A conversation's first message. `changed` and `diff`, which is cut at DIFF_LIMIT, are of the run so far."""
     shown_paths = [path for path in paths if ".git/" not in path]
     shown_paths.sort(key=lambda path: path.count("/"))
     parts = [f"Files: {some(shown_paths, 80) or 'none'}", f"Budget for the whole run: {_budget(state)}."]
     if state.earlier:
-        parts += _earlier_attempt(state.earlier)
-    if state.spent.steps:
+        parts += _earlier_attempt(state.earlier, is_redo=state.redo is not None)
+    parts += _batch(state, other_jobs)
+    if state.step:
         parts += _story_so_far(state, why, changed, diff)
     parts.append(titled("The operator has said, and it still holds:", state.operator.notes))
     parts.append(_evidence_so_far(state))
     if REVIEW not in _told_in_briefing(state):
         parts.append(objections_text(state))
-    go = "Go on from there." if state.spent.steps else "Begin."
+    go = "Go on from there." if state.step else "Begin."
     parts.append(briefing(state, wording) or go)
     return paragraphs(parts)
 
@@ -68,8 +77,24 @@ def briefing(state: RunState, wording: Wording) -> str:
     return paragraphs(parts)
 
 
-def _earlier_attempt(earlier: EarlierAttempt) -> Iterator[str]:
-    yield f"An earlier run tried this goal. You start afresh, from today's files. {earlier.why}"
+def _batch(state: RunState, other_jobs: Sequence[Summary]) -> Iterator[str]:
+    """Of a long batch it lists the jobs that were queued nearest to this one."""
+    if state.needs:
+        yield f"The files already hold the result of run {some(state.needs)}."
+    others = [job for job in other_jobs if job.id not in state.after]
+    first = bisect(others, state.started, key=lambda job: job.started) - MOST_JOBS // 2
+    first = max(min(first, len(others) - MOST_JOBS), 0)
+    lines = [f"{job.id}: {shorten(job.goal.objective.splitlines()[0], 120)}" for job in others[first:][:MOST_JOBS]]
+    title = (
+        "Other runs do these jobs, so leave them alone. Only if yours cannot be done without the result of one, "
+        "`escalate` with the kind `after` and its id as `run`, before you do other work:"
+    )
+    yield titled(title, lines)
+
+
+def _earlier_attempt(earlier: EarlierAttempt, *, is_redo: bool) -> Iterator[str]:
+    files = "files that hold other runs' results, which must go on working" if is_redo else "today's files"
+    yield f"An earlier run tried this goal. You start afresh, from {files}. {earlier.why}"
     if earlier.patch:
         yield f"This was its patch, which is not applied. Use what is still right in it:\n{earlier.patch}"
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ....store import events as ev
 from ....store.goal.contract import Evidence, Goal
-from ....store.records import REVIEW
+from ....store.records import OTHERS, REVIEW
 from ....store.state.run import RunState
 from ....store.state.worker import PastCall
 from ....store.text import clip, shorten
@@ -90,7 +90,7 @@ def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: i
         answer = f"{name}: {'met' if result.met else 'missing'}. {result.explanation}"
         return paragraphs([answer, objections_text(state)]) if result.review else answer
     is_shown = any(item.id == result.evidence and not item.hidden for item in state.goal.checks)
-    if not is_shown:
+    if not is_shown and result.evidence != OTHERS:
         return f"{result.evidence}: {'met' if result.state == 'met' else 'missing'}."
     text = f"{result.evidence}: {result.state}. {result.summary}"
     output = result.output.strip()

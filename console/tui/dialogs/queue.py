@@ -40,9 +40,9 @@ def take_over(selection: Selection) -> Confirm:
     table = selection.table
 
     def on_confirm(log: Log, _note: str) -> Done:
-        return Done(f"{count(len(queueing.take_over(log)), 'queued run')} will start in turn.")
+        return Done(f"{count(len(queueing.go_on(log)), 'queued run')} will start in turn.")
 
-    text = "Nothing will start these runs, since the queue was halted or its process is gone."
+    text = "Nothing will start these runs, since their batch is held, was halted or has lost its process."
     rows = [row for row in table.rows if row.id in table.stranded]
     body = [prose(f"{text} They will use this shell's key and variables."), *listed(rows)]
     return Confirm(f"Start {count(len(rows), 'queued run')}?", body, "start them", on_confirm)
@@ -63,7 +63,7 @@ def raise_total(selection: Selection) -> Confirm:
         yield objective(run)
         yield prose(f"{text} Type the new total in dollars.")
         if others:
-            yield prose("These also stopped at the cap. r resumes each once it is raised.")
+            yield prose("These also stopped at the cap, and go on too.")
             yield from listed(others)
 
     def on_confirm(log: Log, amount: str) -> Done:

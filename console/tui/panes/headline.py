@@ -12,7 +12,7 @@ from ....store.log.runs import Run
 from ....store.log.watches import Watch
 from ....store.parsing.amounts import dollars
 from ....store.probes import Review
-from ....store.text import count, shorten
+from ....store.text import count, shorten, some
 from ...format.labels import schedule
 from ...format.reviews import probe_lines, review_gist
 from ...format.text import duration
@@ -99,7 +99,7 @@ def _why_not_running(run: Run, row: RunRow) -> Iterator[Part]:
     elif row.advice:
         yield row.advice, WARNING
     elif summary.after:
-        yield f"It starts from the result of run {summary.after}."
+        yield f"It starts from the result of run {some(summary.after)}."
     else:
         yield "It waits for a free place."
 

@@ -169,7 +169,7 @@ async def test_an_objective_is_queued_with_the_check_that_is_typed_and_a_halted_
     Repository(project)
     monkeypatch.chdir(project.workspace)
     project.api.worker = lambda position, _: [MEND, FINISH, GIVE_UP][min(position, 2)]
-    monkeypatch.setattr("goalkeep.agent.control.queueing.DISPATCHER", "this")  # a process that ends at once
+    monkeypatch.setattr("goalkeep.agent.spawning.DISPATCHER", "this")  # a process that ends at once
     async with console(SMALL) as user:
         await user.press("n")
         await user.type("Make double() double")
@@ -182,7 +182,7 @@ async def test_an_objective_is_queued_with_the_check_that_is_typed_and_a_halted_
         await user.type("grep -qF '* 2' numbers_lib.py")
         await user.press("enter")
         await user.see("Q starts")
-        monkeypatch.setattr("goalkeep.agent.control.queueing.DISPATCHER", "goalkeep.agent.night.dispatcher")
+        monkeypatch.setattr("goalkeep.agent.spawning.DISPATCHER", "goalkeep.agent.night.dispatcher")
         await user.closed()
         await user.press("Q")
         await user.see("Start 1 queued run?")

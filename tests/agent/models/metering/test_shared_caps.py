@@ -73,7 +73,7 @@ def test_only_a_queued_run_rides_out_an_outage_and_only_while_that_is_cheap(proj
     assert pauses_before_giving_up(project, None, down, free) == [1, 2, 4, 8, 16, 32]
     assert pauses_before_giving_up(project, "q1", down, free) == [1, 2, 4, 8, 16, 32, *[60] * 44]
     assert pauses_before_giving_up(project, "q2", replace(down, retry_after=0), free)[6:8] == [0, 60]
-    assert pauses_before_giving_up(project, "q3", replace(down, retry_after=86_400), free) == []
+    assert pauses_before_giving_up(project, "q3", replace(down, retry_after=40_000), free) == [40_000] * 2
     assert len(pauses_before_giving_up(project, "q4", down, lost)) == 6
     assert len(pauses_before_giving_up(project, "q5", down, Cost(Decimal("0.25"), 100_000))) == 10
 

@@ -1,0 +1,108 @@
+"""Fits a batch's results together, by building the train that `land` would on the batch's start."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from ...store import events as ev
+from ...store.errors import LogError, UserError
+from ...store.log.database import Log
+from ...store.log.landings import Landings, result_of
+from ...store.records import StartingPoint
+from ...store.state.batch import Batch
+from ...store.state.summary import Summary
+from ...store.state.train import in_train_order
+from ..keep_awake import keep_awake
+from ..landing.fitting import fit_runs
+from ..landing.train import Fit
+
+NOT_TRIED = ev.Fitted(None)
+
+
+def fit_batch(log: Log, batch: Batch) -> tuple[ev.TrainBuilt, dict[str, ev.Fitted]]:
+    """The batch's event, and one for each run whose standing has changed. It logs none of them."""
+    landings = Landings(map(result_of, batch.results))
+    standings = {run.id: landings.standing(result_of(run)) for run in batch.results}
+    landed = {name for name in standings if standings[name] == "landed"}
+    set_aside = {name for name in standings if standings[name] in ("dismissed", "reverted")}
+    redos = {run.redo.of: run for run in batch.results if run.redo and run.redo.of not in landed}
+    runs = [run for run in batch.results if run.id not in set_aside and run.id not in redos]
+    still_unfit = _still_unfit(log, batch, runs) - landed
+    try:
+        fits = _build_trains(log, batch, [run for run in runs if run.id not in still_unfit], landed)
+    except LogError:
+        raise
+    except (UserError, OSError) as error:
+        return ev.TrainBuilt(batch.results_digest, fault=str(error)), {}
+
+    clashing = {name for name, fit in fits.items() if fit.misfit in ("conflicts", "clashes")}
+    to_redo = (clashing | still_unfit) - landed
+    train = ev.TrainBuilt(
+        batch.results_digest,
+        fitted=tuple(name for name, fit in fits.items() if fit.fits),
+        to_redo=tuple(run.id for run in runs if run.id in to_redo),
+    )
+    verdicts: dict[str, ev.Fitted] = {}
+    for run in batch.runs.values():
+        if run.id in redos:
+            verdict = _verdict_on_first(run, redos[run.id], fits)
+        elif run.id in still_unfit:
+            verdict = ev.Fitted(False, run.why_unfit)
+        else:
+            verdict = _verdict(fits.get(run.id))
+        if _is_news(log, run, verdict):
+            verdicts[run.id] = verdict
+    return train, verdicts
+
+
+def _build_trains(log: Log, batch: Batch, runs: list[Summary], landed: Collection[str]) -> dict[str, Fit]:
+    """There is a train for each repository."""
+    by_checkout = defaultdict[str, list[str]](list)
+    for run in in_train_order(runs, landed):
+        by_checkout[run.project].append(run.id)
+    _awake = keep_awake()
+    fits: dict[str, Fit] = {}
+    for checkout, ids in by_checkout.items():
+        train = fit_runs(log, start_of(batch, checkout), ids, log.home.fitting_folder(batch.id, checkout))
+        fits |= {fit.id: fit for fit in train.fits if fit.id in batch.runs}
+    return fits
+
+
+def start_of(batch: Batch, checkout: str) -> StartingPoint:
+    """The checkout as `queue` found it. A run that follows an older batch has an older start, and a retry a newer."""
+    runs = [run for run in batch.runs.values() if run.project == checkout]
+    point = min(runs, key=lambda run: (bool(run.retry_of), not set(run.needs) <= set(batch.runs))).starting_point
+    assert point
+    return point
+
+
+def _still_unfit(log: Log, batch: Batch, runs: list[Summary]) -> set[str]:
+    """The runs that clashed with a train which has only grown since. To search for each again would be quadratic."""
+    last = batch.state.train
+    present = {run.id for run in runs if _is_as_fitted(log, run)}
+    if last is None or not present.issuperset(last.fitted):
+        return set()
+    return present.intersection(last.to_redo)
+
+
+def _verdict(fit: Fit | None) -> ev.Fitted:
+    if fit is None:
+        return NOT_TRIED
+    return ev.Fitted(True) if fit.fits else ev.Fitted(False, fit.why)
+
+
+def _verdict_on_first(first: Summary, redo: Summary, fits: Mapping[str, Fit]) -> ev.Fitted:
+    """A redo that a person has set aside was not tried, and does not bring the first one back."""
+    is_replaced = fits[redo.id].fits if redo.id in fits else first.replaced_by == redo.id and redo.fits is not False
+    return ev.Fitted(False, first.why_unfit, redo.id if is_replaced else None)
+
+
+def _is_news(log: Log, run: Summary, verdict: ev.Fitted) -> bool:
+    if verdict != ev.Fitted(run.fits, run.why_unfit, run.replaced_by):
+        return True
+    return verdict != NOT_TRIED and not _is_as_fitted(log, run)
+
+
+def _is_as_fitted(log: Log, run: Summary) -> bool:
+    """Whether nothing has happened to the run since it was last fitted."""
+    latest = log.last(run.id)
+    return latest is not None and isinstance(latest.event, ev.Fitted)
