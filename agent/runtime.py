@@ -57,6 +57,7 @@ class Runtime:
                 folder=self.workspace.trees_folder,
                 hosts=self._hosts(),
                 interrupts=self.interrupts,
+                redactor=self.workspace.redactor,
             )
         elif self._sandbox.goal is not state.goal:
             self._sandbox.replan(state.goal, self._hosts())

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 LONGEST_LINE = 2_000  # characters; a longer one is data, such as a notebook's plot, and would crowd out the rest
+REDACTED = "[redacted]"
 
 # Colours and cursor moves; titles and links; and the switches of character set with which terminfo resets a colour.
 _ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|[ -/]+[0-~]|[78=>cM])\x0f?")

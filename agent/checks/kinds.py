@@ -84,7 +84,7 @@ def check_absent(check: CheckRun) -> CheckResult:
     item = check.item
     check.tree.sync(check.snapshot)
     with check.sandbox.interrupts.allowed(item.timeout):
-        lines = grep(check.tree, re.compile(item.subject, re.MULTILINE), item.paths)
+        lines = grep(check.tree, re.compile(item.subject, re.MULTILINE), item.paths, check.sandbox.secrets.redact)
         goal_file = f"{check.reference.policy.goal_file}:"  # it has the pattern
         found = [line for line in lines if not line.startswith(goal_file)]
     if not found:

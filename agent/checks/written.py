@@ -8,7 +8,7 @@ from itertools import islice
 
 from ...store.goal.contract import Evidence
 from ..files.disk import is_folder
-from ..files.path_classes import BUILD_OUTPUT, REPORTS, is_secret, is_within
+from ..files.path_classes import BUILD_OUTPUT, REPORTS, is_dot_env, is_within
 from ..files.policy.rules import Policy
 from ..files.snapshots import Change
 from ..files.snapshots.scanner import snapshot_of_paths
@@ -62,7 +62,7 @@ def sort_writes(tree: CheckTree, item: Evidence, policy: Policy, original: str, 
         elif not policy.protection(name, existed=False):
             is_output = (path in ignored or REPORTS.match_file(name)) and _files_below(tree, name, 1)
             (written.new_outputs if is_output else written.scratch).append(name)
-        elif not (path in ignored or is_secret(name.rpartition("/")[2]) or is_dependency(f"{tree.root}/{name}")):
+        elif not (path in ignored or is_dot_env(name.rpartition("/")[2]) or is_dependency(f"{tree.root}/{name}")):
             written.forbidden.append(name)
     return written
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from ...store.records import Layout
 from .git_plumbing import ignored_in_folder
 from .own_git import GitFiles, read_git_files
 from .path_classes import CACHE_FOLDERS, is_within, topmost
+from .secrets import SecretFinder, files_with_secrets
 from .snapshots import Change, Node, Snapshots
 from .snapshots.scanner import Scanner
 from .snapshots.scope import Scope
@@ -64,20 +65,33 @@ class Capture:
 
 
 def capture(
-    checkout: Path, snapshots: Snapshots, git_dir: Path, scanner: Scanner, printed_to: Collection[str] = ()
+    checkout: Path,
+    snapshots: Snapshots,
+    git_dir: Path,
+    scanner: Scanner,
+    printed_to: Collection[str] = (),
+    is_workers: Callable[[str], bool] = lambda _: False,
 ) -> Capture:
-    """Reads only the files that have changed since the last capture. `printed_to` take goalkeep's own output."""
-    layout = survey(checkout, lambda path: bool(ignored_in_folder(git_dir, checkout, [path])))
+    """Reads only the files that have changed since the last capture. `printed_to` take goalkeep's own output.
+
+    `is_workers` says which files a run has made itself. A key that it made for a test is no secret of the user's.
+    """
+    finder = SecretFinder(checkout)
+    layout = survey(
+        checkout,
+        is_ignored=lambda path: bool(ignored_in_folder(git_dir, checkout, [path])),
+        secrets_among=lambda paths: [path for path in finder.secrets_among(paths) if not is_workers(path)],
+    )
+    layout = replace(layout, secrets=files_with_secrets(checkout, layout.secrets))
     layout = replace(layout, caches=topmost([*layout.caches, *printed_to]))
     left_out = frozenset(path for path in layout.left_out if not (checkout / path).is_symlink())
     scanner.recall()
     scan = scanner.scan(Scope(left_out), whole=True)
     scanner.remember()
-    secrets = _files_with_secrets(checkout, scan.secrets)
-    files = snapshots.patched(scan.tree, [Change(path, None, None) for path in secrets])
+    files = snapshots.patched(scan.tree, [Change(path, None, None) for path in layout.secrets])
     git = own_repository(checkout)
     nested = [f"{folder}/.git" for folder in _submodules(git)] if git else []
-    layout = replace(layout, repositories=topmost([*layout.repositories, *nested]), secrets=secrets)
+    layout = replace(layout, repositories=topmost([*layout.repositories, *nested]))
     git_files = git_files_for(git, layout) if git else {}
     marked = tuple(path for path in git.marked() if snapshots.find(files, path)) if git else ()
     return Capture(files, layout, dict(scanner.folder_modes), dict(scanner.times), git_files, marked)
@@ -101,13 +115,6 @@ def git_files_for(git: Git, layout: Layout) -> GitFiles:
     # Without mounts these are symlinks, which a pattern such as `data/` does not match.
     files["info/exclude"] += b"".join(os.fsencode(f"/{name}\n") for name in layout.large_ignored)
     return files
-
-
-def _files_with_secrets(checkout: Path, names: list[str]) -> tuple[str, ...]:
-    """The files in the project that have these names, or that symlinks with these names lead to."""
-    files = {Path(os.path.realpath(checkout / name)) for name in names}
-    inside = [file for file in files if file.is_relative_to(checkout) and file.exists() and not file.is_dir()]
-    return tuple(sorted(str(file.relative_to(checkout)) for file in inside))
 
 
 def _submodules(git: Git) -> list[str]:

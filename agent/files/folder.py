@@ -17,9 +17,11 @@ from ...store.text import some
 from .disk import DRAFT
 from .git_plumbing import merge_file
 from .path_classes import BUILD_OUTPUT, folders_of, topmost, with_folders
+from .secrets import DENY_LISTS, SecretFinder, files_with_secrets
 from .snapshots import Change, Snapshots
-from .snapshots.restore import restore
+from .snapshots.restore import on_disk, restore
 from .snapshots.scanner import snapshot_of_paths
+from .snapshots.scope import Scope
 from .snapshots.survey import is_dependency
 from .workspace import Workspace
 
@@ -61,7 +63,7 @@ class Folder:
         """The run's files with the user's saves in them, at these paths or at all. It logs and writes nothing."""
         if paths is None:
             self._project.scanner.recall()
-            found = self._project.scanner.scan(self._workspace.scope).tree
+            found = self._project.scanner.scan(self._scope_without_secrets()).tree
         else:
             found = self._look_at(paths)
         incoming, _ = self._incoming(found)
@@ -75,13 +77,34 @@ class Folder:
         return snapshot_of_paths(self._project.workspace, self._snapshots, last_held, looked_at)
 
     def _scan(self, *, whole: bool) -> str:
-        """Takes the folder's snapshot. New dependency folders and files that never rest join the layout first."""
-        scan = self._project.scanner.scan(self._workspace.scope, whole=whole)
+        """Takes the folder's snapshot. New dependency folders, secrets and files that never rest join the layout."""
+        scan = self._project.scanner.scan(self._scope_without_secrets(), whole=whole)
         root = self._project.workspace
         known = self._workspace.scope.left_out
         installed = [path for path in scan.left_out if path not in known and is_dependency(f"{root}/{path}")]
-        self._workspace.extend_layout(Layout(dependencies=tuple(installed), caches=self._busy_paths(scan.tree)))
+        secrets = (*files_with_secrets(root, scan.secrets), *self._newly_denied(scan.tree))
+        busy = self._busy_paths(scan.tree)
+        self._workspace.extend_layout(Layout(dependencies=tuple(installed), caches=busy, secrets=secrets))
         return scan.tree
+
+    def _scope_without_secrets(self) -> Scope:
+        finder = SecretFinder(self._project.workspace)
+
+        def is_users_secret(path: str) -> bool:
+            if not finder.is_secret(path):
+                return False
+            own = [self._snapshots.find(snapshot, path) for snapshot in (self._state.tree, self._state.files.folder)]
+            own += [change.new for change in self._being_written() if change.path == path]
+            return on_disk(self._project.workspace / path) not in own
+
+        return self._workspace.scope._replace(is_withheld=is_users_secret)
+
+    def _newly_denied(self, found: str) -> list[str]:
+        """The files that are denied to Claude Code, if the user has just changed the list of those."""
+        saves = self._changes(self._state.files.folder, found)
+        if not any(save.path.endswith(DENY_LISTS) for save in saves):
+            return []
+        return list(filter(SecretFinder(self._project.workspace).is_denied, self._snapshots.paths(found)))
 
     def _busy_paths(self, found: str) -> tuple[str, ...]:
         """The ignored files, and folders of builds or logs, that another program keeps writing."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ...store.parsing.matching import PathPatterns
@@ -13,13 +13,13 @@ from .tree import Tree
 LARGEST_SEARCHED = 32 << 20
 
 
-def grep(tree: Tree, pattern: re.Pattern[str], globs: Sequence[str]) -> Iterator[str]:
+def grep(tree: Tree, pattern: re.Pattern[str], globs: Sequence[str], redact: Callable[[str], str]) -> Iterator[str]:
     """A `path:line: text` for each line on which a match starts."""
     wanted = PathPatterns(globs or ["**"])
     for name, node in tree.project.snapshots.files(tree.current):
         if wanted.matches(name) and not node.is_link:
             for number, line in _matching_lines(tree.root / name, pattern):
-                yield f"{name}:{number}: {shorten(line, 200)}"
+                yield f"{name}:{number}: {shorten(redact(line), 200)}"
 
 
 def _matching_lines(path: Path, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:

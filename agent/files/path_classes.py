@@ -52,7 +52,16 @@ _SETUP_INPUTS = Names(f"{each.manifests} {each.lock_files} {each.package_patches
 
 # These can name hooks and servers, which the user's own agent would run outside any sandbox.
 AGENT_SETTINGS = Names([".claude .codex .agents .mcp.json"])
-_EXAMPLE = re.compile(r"[._-](example|sample|template|dist)\b")
+_EXAMPLE = re.compile(r"(^|[._-])(example|sample|template|dist)\b")
+_SHARED_SETTINGS = (".env.test", ".env.ci", ".env.development", ".env.defaults")  # projects commit these on purpose
+_CREDENTIAL = re.compile(
+    r""".*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|env|secrets?|tfvars(\.json)?|tfstate(\.backup)?)
+    | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | [._]netrc | kubeconfig | \.dev\.vars | \.my\.cnf | \.vault[-_](token|pass.*)
+    | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|boto)
+    | \.?credentials | (.*[._-])?(credentials|secrets?)\.(json|ya?ml|toml|ini|csv|txt|properties)
+    | (client_secret.*|service[-_]?account.*|auth|token|local\.settings)\.json""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 def is_setup_input(path: str) -> bool:
@@ -60,8 +69,19 @@ def is_setup_input(path: str) -> bool:
     return _SETUP_INPUTS.match_file(path)
 
 
-def is_secret(name: str) -> bool:
-    return name[:4].lower() == ".env" and not _EXAMPLE.search(name.lower())  # on macOS, .ENV is .env
+def is_dot_env(name: str) -> bool:
+    """Whether a file of this name is a secret wherever it is, and whoever made it."""
+    name = name.lower()  # on macOS, .ENV is .env
+    return name.startswith(".env") and name not in _SHARED_SETTINGS and not _EXAMPLE.search(name)
+
+
+def has_credentials_name(path: str) -> bool:
+    """Whether a file is named as keys and credentials usually are. If git tracks it, it is only a fixture."""
+    path = f"/{path.lower()}"
+    name = path.rpartition("/")[2]
+    if name in _SHARED_SETTINGS or path.endswith(("/.docker/config.json", "/.kube/config")):
+        return True
+    return bool(_CREDENTIAL.fullmatch(name)) and not _EXAMPLE.search(name)
 
 
 def is_within(path: str, folders: Collection[str]) -> bool:

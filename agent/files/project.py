@@ -21,8 +21,9 @@ from ...store.records import Layout, StartingPoint
 from .capture import Capture, capture, git_files_for, own_repository
 from .git_plumbing import ignore_files_of, ignored_from_above, ignored_in_snapshot
 from .own_git import GitFiles
-from .path_classes import is_secret, topmost
+from .path_classes import is_dot_env, topmost
 from .snapshots import Change, Snapshots
+from .snapshots.restore import on_disk
 from .snapshots.scanner import Scanner
 
 
@@ -37,6 +38,7 @@ class Project:
         self.prefix = "".join(f"{part}/" for part in self.workspace.relative_to(self.checkout).parts)
         self.layout = Layout()  # from the top of the project; it only grows
         self.start = ""  # the workspace's starting snapshot, once it is known
+        self.written: Collection[str] = ()  # the snapshots in which an unfinished run may have written to the folder
         self.surroundings = ""  # a snapshot with the files around the workspace, if not the captured ones
         self._printed_to = printed_to
         self._ignored: dict[object, bool] = {}
@@ -55,7 +57,7 @@ class Project:
         self.check_is_there()
         self.snapshots.create()
         self._git_times = self._when_git_changed()
-        return capture(self.checkout, self.snapshots, self.git_dir, self.scanner, self._printed_to)
+        return capture(self.checkout, self.snapshots, self.git_dir, self.scanner, self._printed_to, self._is_workers)
 
     def begin(self) -> str:
         """Takes the captured layout and files as the start, and returns the workspace's snapshot."""
@@ -179,6 +181,13 @@ class Project:
         """The files as the user will get them, which are those that the checks must judge."""
         return self.snapshots.patched(snapshot, [change.reversed() for change in self.off_branch(snapshot)])
 
+    def _is_workers(self, path: str) -> bool:
+        """Whether the folder has this file from the run, and not from the user."""
+        versions = {self.snapshots.find(snapshot, path) for snapshot in self.written if snapshot} - {None}
+        if not versions or self.snapshots.find(self.start, path):
+            return False
+        return on_disk(self.checkout / path) in versions
+
     def _question(self, whole: str, path: str) -> object:
         return path, *(self.snapshots.find(whole, name) for name in ignore_files_of(path))
 
@@ -194,4 +203,4 @@ def merged(layout: Layout, more: Layout) -> Layout:
 
 def _is_special(path: str) -> bool:
     parts = path.lower().split("/")
-    return ".git" in parts or is_secret(parts[-1])
+    return ".git" in parts or is_dot_env(parts[-1])

@@ -47,6 +47,26 @@ class Tree:
     def exists(self) -> bool:
         return self.top.is_dir()
 
+    @property
+    def secrets(self) -> list[str]:
+        """The user's secrets, and the files with a secret's name that it was last seen to hold. From the top."""
+        return sorted({*self.project.layout.secrets, *self.latest.secrets})
+
+    def empty_secrets(self, names: Iterable[str]) -> None:
+        """Puts an empty file at each of these paths, unless a command has put a link or a folder there."""
+        for name in names if self.exists else ():
+            path = self.top / name
+            with suppress(OSError):
+                if self.can_hold_file(name) and not (path.exists() and path.stat().st_size == 0):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.unlink(missing_ok=True)  # it may be a hard link
+                    path.touch(0o600)
+
+    def can_hold_file(self, name: str) -> bool:
+        path = self.top / name
+        is_file_or_absent = not path.is_symlink() and (path.is_file() or not path.exists())
+        return is_reachable(self.top, name) and is_file_or_absent
+
     def snapshot(self, like: str = "") -> str:
         """Takes a snapshot. `like` is the one that it is expected to hold, if that is not `current`."""
         self.current = self.project.inside(self._scan(self.project.whole(like or self.current)))
@@ -161,10 +181,7 @@ class Tree:
         for name in (*self._empty_folders, *caches):
             with suppress(OSError):
                 make_folder(self.top, name)
-        for name in layout.secrets:
-            if is_reachable(self.top, name) and not os.path.lexists(self.top / name):
-                with suppress(OSError):
-                    (self.top / name).touch()
+        self.empty_secrets({*layout.secrets, *self.project.layout.secrets})
 
 
 class CheckTree(Tree):

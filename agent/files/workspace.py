@@ -18,6 +18,7 @@ from .path_classes import BUILD_OUTPUT, REPORTS, is_within
 from .policy.guarding import policy_for
 from .policy.rules import DEPENDENCY, Policy, keeps_every_line
 from .project import Project
+from .redaction import Redactor
 from .snapshots import Change, Snapshots
 from .snapshots.scope import Scope
 from .tree import Tree
@@ -33,6 +34,8 @@ class Workspace:
         self.trees_folder = journal.log.home.run_folder(self.state.trees_owner)
         self._copy: Tree | None = None
         self._policy: Policy | None = None
+        self._redactor: Redactor | None = None
+        journal.redact = self.redact
         self._originals: dict[str, list[str]] = {}  # each start, as it is after each accepted change
 
     @property
@@ -51,6 +54,17 @@ class Workspace:
     @property
     def project(self) -> Project:
         return self.copy.project
+
+    @property
+    def redactor(self) -> Redactor:
+        if self._redactor is None or self._redactor.project is not self.project:
+            self._redactor = Redactor(self.project)
+        self._redactor.follow(self.state.goal)
+        return self._redactor
+
+    def redact(self, text: str) -> str:
+        """A text without the values of the project's secrets."""
+        return self._redactor(text) if self._redactor else text
 
     @property
     def layout(self) -> Layout:
@@ -101,10 +115,12 @@ class Workspace:
         """Logs the start if that is due, brings the layout up to date, and makes the copy if there is none."""
         project = self.project
         start = project.begin()
+        self.redactor.refresh()
         if self.state.files.layout is None:
             commit = project.git.head() if project.git and not project.point else None
             self.journal.append(ev.Surveyed(project.layout_inside, start, start, commit or ""))
             self.copy.sync(start)  # a watch's last cycle has left its own files there
+            self.copy.empty_secrets(project.layout.secrets)
             return
         self._log_layout()
         if not self.copy.exists:
@@ -131,8 +147,9 @@ class Workspace:
         """The files with a secret's name that the worker has filled. They never leave the copy."""
         with suppress(UserError, OSError):  # the copy may be gone
             self.snapshot()
-            files = {path: self.copy.root / path for path in self.project.paths_inside(self.copy.latest.secrets)}
-            return [path for path, file in files.items() if not file.is_symlink() and file.stat().st_size > 0]
+            files = {path: self.copy.root / path for path in self.project.paths_inside(self.copy.secrets)}
+            plain = {path: file for path, file in files.items() if file.is_file() and not file.is_symlink()}
+            return [path for path, file in plain.items() if file.stat().st_size > 0]
         return []
 
     def extend_layout(self, more: Layout) -> None:
@@ -186,6 +203,7 @@ class Workspace:
         point = state.files.copied.point if state.files.copied else state.starting_point
         project = Project(self.snapshots, state.goal.workspace, point, state.printed_to)
         project.start = state.start
+        project.written = (state.tree, state.files.folder)
         project.extend_layout(self.layout)
         if point:
             project.begin()
@@ -195,10 +213,13 @@ class Workspace:
         """Logs the project's layout, and the run's snapshots without the files that it leaves out."""
         state = self.state
         layout = self.project.layout_inside
+        new_secrets = [self.project.prefix + name for name in layout.secrets if name not in self.layout.secrets]
         surveyed = ev.Surveyed(layout, self._without(layout, state.start), self._without(layout, state.tree))
         if (surveyed.layout, surveyed.start, surveyed.tree) != (self.layout, state.start, state.tree):
             self.journal.append(surveyed)
             self.project.start = surveyed.start
+            self.redactor.refresh()
+            self.copy.empty_secrets(new_secrets)
 
     def _without(self, layout: Layout, tree: str) -> str:
         """A snapshot without what the layout leaves out. What git tracks in such a folder stays, as do links."""

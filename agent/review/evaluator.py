@@ -48,6 +48,7 @@ def judge(question: str, workspace: Workspace, meter: Meter, clients: Clients) -
     version = state.version
     tree = state.tree
     text = f"{goal_text(goal)}\n\n{evaluator_input(workspace)}\n\nQuestion: {_wording(goal, question)}"
+    text = workspace.redact(text)
     size = len((_SYSTEM + text + json.dumps(_SCHEMA)).encode(errors="replace"))
     messages: list[Json] = [{"role": "user", "content": text.encode(errors="replace").decode()}]
     quote = evaluator_quote(state, size)

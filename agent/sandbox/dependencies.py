@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -48,10 +49,11 @@ class Dependencies:
         """Whether there is a result of `setup` for commands to see."""
         return bool(self.goal.setup) and self._made_by_setup.exists()
 
-    def show(self, view: View, tree: Tree, location: Location, role: Role) -> None:
-        """Adds the dependency folders and the stores to a command's view."""
+    def show(self, view: View, tree: Tree, location: Location, role: Role, secrets: Collection[str]) -> None:
+        """Adds the dependency folders and the stores to a command's view, with these secrets empty."""
         for name in self._folders():
-            self._show_folder(view, tree, location.seen_at / name, name, role)
+            inside = [path.removeprefix(f"{name}/") for path in secrets if path.startswith(f"{name}/")]
+            self._show_folder(view, tree, location.seen_at / name, name, role, inside)
         for store in self._stores_to_install_in(view):
             view.read = [path for path in view.read if not path.is_relative_to(store.path)]
             self._show_store(view, tree, store, role)
@@ -107,7 +109,7 @@ class Dependencies:
         folders = [users, by_setup] if self.has_setup and role != "setup" else [users]
         return [folder for folder in folders if folder.is_dir()]
 
-    def _show_folder(self, view: View, tree: Tree, at: Path, name: str, role: Role) -> None:
+    def _show_folder(self, view: View, tree: Tree, at: Path, name: str, role: Role, secrets: list[str]) -> None:
         own = tree.top / name
         users = self._project.checkout / name
         sources = self._sources(users, self._setup.top / name, role)
@@ -118,16 +120,17 @@ class Dependencies:
             return
         if self._has_layers:
             if sources[0] == users:
-                sources.insert(1, self._without_build_caches(tree))
+                sources.insert(1, _hiding_layer(tree, secrets))
             writes = Layer(own, _own(tree, users)).create() if keeps_writes else None
             view.stacks.append(Stack(at, tuple(sources), writes))
-        elif self._copy(sources[-1], own, _own(tree, users), keeps_writes=keeps_writes):
+        elif self._copy(sources[-1], own, _own(tree, users), keeps_writes=keeps_writes, without=secrets):
+            tree.empty_secrets(f"{name}/{path}" for path in secrets if (own / path).exists())
             for cache in _BUILD_CACHES:
                 remove_path(own / cache)
             if not self._confinement.mounts:
                 source_top = self._project.checkout if sources[-1] == users else self._setup.top
                 Relocation(source_top, tree.top).apply(own)
-            self._record_copy(sources[-1], own, _own(tree, users))
+            self._record_copy(sources[-1], own, _own(tree, users), secrets)
 
     def _show_store(self, view: View, tree: Tree, store: Store, role: Role) -> None:
         own = _own(tree, store.path)
@@ -149,13 +152,14 @@ class Dependencies:
             self._record_copy(source, own, own.with_suffix(".record"))
         view.binds.append(Bind(store.path, own, is_writable=True))
 
-    def _copy(self, source: Path, own: Path, record: Path, *, keeps_writes: bool) -> bool:
+    def _copy(self, source: Path, own: Path, record: Path, *, keeps_writes: bool, without: Sequence[str] = ()) -> bool:
         """Copies a folder, unless the last copy of it is still good. Says whether it did."""
         if source not in self._fingerprints:
             self._fingerprints[source] = _fingerprint(source)
         with suppress(OSError, ValueError, KeyError):
             made = json.loads(record.read_bytes())
             is_current = made["source"] == [str(source), self._fingerprints[source], str(own)] and any(own.iterdir())
+            is_current = is_current and made["without"] == list(without)
             if is_current and (keeps_writes or made["copy"] == _fingerprint(own)):
                 return False
         remove_path(record)
@@ -163,17 +167,10 @@ class Dependencies:
         clone_tree(source, own)
         return True
 
-    def _record_copy(self, source: Path, own: Path, record: Path) -> None:
+    def _record_copy(self, source: Path, own: Path, record: Path, without: Sequence[str] = ()) -> None:
         record.parent.mkdir(exist_ok=True)
         made = {"source": [str(source), self._fingerprints[source], str(own)], "copy": _fingerprint(own)}
-        record.write_text(json.dumps(made))
-
-    def _without_build_caches(self, tree: Tree) -> Path:
-        """A layer that hides what the user's tools have made of their own files."""
-        layer = tree.home / "layers/no-build-caches"
-        for name in _BUILD_CACHES:
-            hide(layer, name)
-        return layer
+        record.write_text(json.dumps({**made, "without": without}))
 
     def _stores_to_install_in(self, view: View) -> list[Store]:
         """The package stores of which a command gets a view of its own. The others stay read-only."""
@@ -200,6 +197,17 @@ class Dependencies:
             folder for folder in (workspace, *workspace.parents) if folder.is_relative_to(self._project.checkout)
         ]
         return any((folder / name).is_file() for folder in folders)
+
+
+def _hiding_layer(tree: Tree, secrets: list[str]) -> Path:
+    """A layer that empties these files, and hides what the user's tools have made of their own sources."""
+    layer = _own(tree, Path("hiding", *secrets))
+    for name in _BUILD_CACHES:
+        hide(layer, name)
+    for name in secrets:
+        if make_folder(layer, str(Path(name).parent)):
+            (layer / name).touch()
+    return layer
 
 
 def _own(tree: Tree, folder: Path) -> Path:

@@ -26,9 +26,22 @@ _UNATTENDED = merged(each.unattended for each in ECOSYSTEMS)
 def freeze_environment(first_on_path: Path | None = None) -> dict[str, str]:
     """Returns what a run keeps of the shell that started it, so that a resume from any other has the same tools."""
     folders = [str(first_on_path or ""), *os.get_exec_path()]
+    folders = [each for folder in folders for each in (*_inside_snaps(Path(folder)), folder)]
     path = os.pathsep.join(dict.fromkeys(folder for folder in folders if folder.startswith("/")))
     saved = merged(each.saved_variables(User(os.environ)) for each in ECOSYSTEMS)
     return {"LANG": "C.UTF-8", **saved, **users_own(_FROZEN), "PATH": path}
+
+
+def _inside_snaps(folder: Path) -> list[str]:
+    """For `/snap/bin`, the folders with the real programs of the toolchains there.
+
+    Its own entries go through snapd, which no sandbox can reach. A classic snap's programs also run without that.
+    """
+    if folder.parts[-2:] != ("snap", "bin"):
+        return []
+    descriptions = sorted(folder.parent.glob("*/current/meta/snap.yaml"))
+    classic = [file.parents[1] for file in descriptions if b"confinement: classic" in file.read_bytes()]
+    return [str(top / "bin") for top in classic if (top / "bin" / top.parent.name).exists()]
 
 
 def project_environment(env: dict[str, str], project: Project, location: Location) -> dict[str, str]:

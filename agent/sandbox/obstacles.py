@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,7 +22,7 @@ from ...store.text import shorten, some
 from ..ecosystems.table import ECOSYSTEMS, any_of, package_stores
 from ..files.tree import Tree
 from .sandbox import SHELL, Sandbox
-from .selection import bubblewrap_remedy, sandbox_fault
+from .selection import weakness_of
 from .tool_folders import users_own_path
 
 MOST_PATHS = 20
@@ -40,6 +39,7 @@ _NO_FILE = re.compile(
     r"no such file|ENOENT|EACCES|permission denied|not permitted|not found|n(o|')t (exist|find|open)", re.IGNORECASE
 )
 _PATH = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s'"`:,()]*/[^\s'"`:,()]+)""")
+_SNAP = re.compile(r"snap-confine|snapd\.socket|cannot (find|read) .*\bsnap\b|is not a snap cgroup")
 _PRINT_UNREADABLE = 'for path; do (: < "$path") 2> /dev/null || printf "%s\\0" "$path"; done'
 
 
@@ -49,8 +49,9 @@ class Obstacle(NamedTuple):
 
 
 def confinement_notes(sandbox: Sandbox) -> Iterator[str]:
-    if not sandbox.confinement.confines:
-        yield "The sandbox is off: commands can reach all that you can."
+    weakness = weakness_of(sandbox.kind)
+    if weakness:
+        yield weakness
     large = sandbox.project.layout_inside.large_ignored
     if large:
         yield f"Not snapshotted, and not to be changed: {some(large)}."
@@ -65,8 +66,6 @@ def reach_notes(sandbox: Sandbox, tree: Tree, results: Mapping[str, ev.Checked])
     silent = [str(host) for host in named_hosts(goal.allow.hosts) if _is_silent(host)]
     if silent:
         yield f"Nothing listens on {some(silent)}, which allow.hosts names. Start that server, outside goalkeep."
-    if sandbox.kind == "landlock" and shutil.which("bwrap") and sandbox_fault("bubblewrap"):
-        yield f"The run uses Landlock, since bubblewrap does not work here. {bubblewrap_remedy()}."
     for item in goal.checks:
         result = results[item.id]
         obstacle = result.state != "met" and find_obstacle(sandbox, tree, item, result.output, sandbox.hosts.refused)
@@ -91,9 +90,15 @@ def _is_silent(host: Host) -> bool:
 
 
 def find_obstacle(sandbox: Sandbox, tree: Tree, item: Evidence, output: str, refused: Sequence[str]) -> Obstacle | None:
-    if not item.command or not sandbox.confinement.confines:
+    if not item.command:
         return None
     lines = [line[:2_000] for line in output.splitlines() if not _WARNING.search(line[:2_000])]
+    secrets = sandbox.secrets.named_in([item.command, *lines], item)
+    if secrets:
+        cause = f"it needs {some(secrets, 3)}, which is a secret, and so is empty. Add that to the check's `reads`"
+        return Obstacle(cause, tuple(Path(path).name for path in secrets))
+    if not sandbox.confinement.confines:
+        return None
     obstacle = None if item.network else next(_network(sandbox, item, lines, refused), None)
     if obstacle:
         return obstacle
@@ -105,6 +110,11 @@ def find_obstacle(sandbox: Sandbox, tree: Tree, item: Evidence, output: str, ref
     said = _first(re.compile(rf"(?i)^(?=.*(read-only file system|permission denied)).*({stores})"), lines)
     if said:
         return Obstacle(f"it has to install packages in a read-only store ({said}). Install them first", ("install",))
+    said = _first(_SNAP, lines)
+    if said:
+        return Obstacle(
+            f"it runs a snap, which cannot start in a sandbox ({said}). Install that tool another way", ("snap",)
+        )
     said = _first(re.compile("cross-device link"), lines)
     if said and not sandbox.confinement.mounts:
         cause = f"Landlock before Linux 5.19 cannot move a file between folders ({said}). Install bubblewrap"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...store.goal.contract import Permissions
 from ..ecosystems.table import ECOSYSTEMS
 from ..ecosystems.user import User
-from ..files.path_classes import is_secret, is_within
+from ..files.path_classes import is_dot_env, is_within
 from ..files.project import Project
 from ..files.tree import Tree
 from .environment import project_environment
@@ -32,7 +32,7 @@ def find_toolchains(project: Project, env: dict[str, str]) -> Toolchains:
     sources = outside(checkout, home, [path for path in linked if not path.is_relative_to(checkout)])
     paths = outside(checkout, home, toolchain_paths(checkout, env, project.layout.dependencies) + sources)
     candidates = [path for source in sources for path in source.glob(".env*")]
-    return Toolchains(paths, [path for path in candidates if is_secret(path.name) and path.is_file()])
+    return Toolchains(paths, [path for path in candidates if is_dot_env(path.name) and path.is_file()])
 
 
 def borrowed_paths(project: Project) -> list[str]:

@@ -17,6 +17,7 @@ from ..ecosystems.user import User
 from ..files.disk import remove_tree
 from ..files.path_classes import is_within
 from ..files.project import Project
+from ..files.redaction import Redactor
 from ..files.tree import CheckTree, ProbeTree, Tree
 from ..interrupts import Interrupts
 from .confined import Confined
@@ -26,7 +27,7 @@ from .layers import Stack, erasing_writes
 from .network.hosts import Hosts, registries_for
 from .process import Finished
 from .reach import Toolchains, add_masks, add_read_only_parts, add_reads, add_writes, borrowed_paths, find_toolchains
-from .secrets import lent_secrets, redacted
+from .secrets import Secrets
 from .selection import check_enforces_hosts, choose_sandbox, confinement_of
 from .tool_folders import add_tool_folders, git_config_for
 from .toolchains import installation
@@ -49,6 +50,7 @@ class Sandbox:
         folder: Path,
         hosts: Hosts,
         interrupts: Interrupts,
+        redactor: Redactor | None = None,
     ) -> None:
         """`folder` holds its trees, caches and temporary files. `env` is what was kept of the user's shell."""
         check_enforces_hosts(goal, kind)
@@ -66,6 +68,7 @@ class Sandbox:
         self.check_tree = CheckTree(project, folder / "checks")
         self.setup_tree = CheckTree(project, folder / "setup")
         self.dependencies = Dependencies(self.confinement, goal, env, self.setup_tree)
+        self.secrets = Secrets(project, redactor or Redactor(project))
         self._toolchains: dict[Layout, Toolchains] = {}
         self._trail: Sequence[Json] | None = None  # the list that the file of calls was last written from
         self._trail_length = 0
@@ -160,14 +163,12 @@ class Sandbox:
         is_hidden = isinstance(permissions, Evidence) and permissions.hidden
         must_erase = is_hidden and not self.confinement.can_discard(tree.root)
         erasing = erasing_writes(tree.top) if must_erase else nullcontext()
-        with lent_secrets(tree, self.goal, permissions, role) as readable, erasing:
-            if not self.confinement.confines:
-                readable = [*readable, *(self.project.checkout / name for name in self.project.layout.secrets)]
+        with self.secrets.lent(tree, self.goal, permissions, role), erasing:
             try:
                 finished = self.confinement.run(view, argv, variables, seconds, self.interrupts)
             finally:
                 refused_hosts = self.hosts.take_refusals()
-        return Finished(finished.code, redacted(finished.output, readable), refused_hosts)
+        return Finished(finished.code, self.secrets.redact(finished.output), refused_hosts)
 
     def start(
         self,
@@ -185,7 +186,7 @@ class Sandbox:
         permissions = Permissions(reads=tuple(map(str, [*program, *reads])), writes=(str(own),))
         view = self._view(tree, "worker", permissions, None, discard_writes=False)
         variables = self._variables(view, tree, "worker", permissions) | dict(env)
-        with lent_secrets(tree, self.goal, NO_PERMISSIONS, "worker"):
+        with self.secrets.lent(tree, self.goal, NO_PERMISSIONS, "worker"):
             return self.confinement.start(view, argv, variables, stdin=stdin, ports=[port])
 
     def find(self, tree: Tree, path: Path, role: Role = "worker") -> Path:
@@ -244,7 +245,10 @@ class Sandbox:
         hidden = [Path(path) for item in self.goal.checks if item.hidden for path in item.reads]
         private = [*self.toolchains().secrets, *hidden, self.home.state, self.home.config]
         add_masks(view, self.project.checkout, private, permissions)
-        self.dependencies.show(view, tree, location, role)
+        withheld = self.secrets.withheld_in_users_folders(permissions)
+        borrowed = borrowed_paths(self.project)
+        view.masked += [location.seen_at / name for name in withheld if is_within(name, borrowed)]
+        self.dependencies.show(view, tree, location, role, withheld)
         view.link_aliases_of(self.project.checkout, besides=tree.objects)
         return view
 

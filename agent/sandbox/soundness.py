@@ -56,6 +56,12 @@ def _check_hidden(sandbox: Sandbox) -> None:
                     f"The hidden check `{item.id}` reads {path}, and a worker on a branch can read the whole "
                     "repository. Move it out."
                 )
+            shown_by = [folder for folder in sandbox.goal.allow.read if path.is_relative_to(folder)]
+            if shown_by and sandbox.confinement.confines and not sandbox.confinement.mounts:
+                raise UserError(
+                    f"The hidden check `{item.id}` reads {path}, and without bubblewrap that cannot be hidden inside "
+                    f"{shown_by[0]}, which allow.read names. Move it out."
+                )
 
 
 def _check_names_no_checkout(sandbox: Sandbox) -> None:

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,7 +25,7 @@ from .confined import Confined
 from .process import Capture, Finished, kill_tree
 from .seatbelt import seatbelt_rules
 from .toolchains import SYSTEM
-from .view import View
+from .view import Bind, View
 
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/shm"]
 
@@ -60,7 +60,7 @@ class Supervised:
             env = env | {"TMPDIR": str(tmp)}
             allowance = None
             if self._home:
-                readable = [*view.read, *(bind.source for bind in view.binds)]
+                readable = [*view.read, *(path for bind in view.binds for path in _without_masked(bind, view.masked))]
                 writable = [*view.write, *(bind.source for bind in view.binds if bind.is_writable)]
                 _make_fake_home(self._home, view.home, [*view.read, *view.write])
                 env = env | {"HOME": str(self._home)}
@@ -103,6 +103,23 @@ def fault() -> str | None:
     if code == 0:
         return None
     return capture.text().strip().removeprefix("/bin/sh: ") or f"exit {code}"
+
+
+def _without_masked(bind: Bind, masked: list[Path]) -> Iterator[Path]:
+    """What a command may read of a bind. A link to a folder with a secret in it becomes a folder of links."""
+    is_above_masked = any(path.is_relative_to(bind.at) for path in masked)
+    if bind.is_writable or bind.at == bind.source or not is_above_masked:
+        yield bind.source
+        return
+    remove_path(bind.at)
+    if not bind.source.is_dir():
+        bind.at.touch()
+        return
+    bind.at.mkdir()
+    for entry in bind.source.iterdir() if bind.at not in masked else ():
+        (bind.at / entry.name).symlink_to(entry)
+        if not entry.is_symlink():  # to allow a link would allow its target
+            yield from _without_masked(Bind(bind.at / entry.name, entry), masked)
 
 
 def _make_fake_home(folder: Path, home: Path, reachable: list[Path]) -> None:

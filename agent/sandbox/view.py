@@ -30,7 +30,7 @@ class Bind(NamedTuple):
 
 @dataclass
 class View:
-    """Paths are as the command knows them. A sandbox without mounts is given no `stacks`, and ignores `masked`."""
+    """Paths are as the command knows them. A sandbox without mounts is given no `stacks`, and masks only in `binds`."""
 
     workspace: Path
     tmp: Path

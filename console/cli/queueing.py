@@ -11,6 +11,7 @@ import click
 from ...agent.control import retrying
 from ...agent.control.queueing import Job, enqueue, go_on
 from ...agent.goals.amending import Options
+from ...agent.sandbox.selection import weakness_of
 from ...store.errors import UserError
 from ...store.log.batches import total_cap
 from ...store.log.database import Log
@@ -80,6 +81,8 @@ def _report(log: Log, ids: list[str], total_usd: Decimal | None, *, as_json: boo
     parallel = log.home.settings().parallel
     pace = f", {parallel} at a time" if len(runs) > parallel else ""
     say(f"Queued {count(len(runs), 'run')}{pace}, for {dollars(min(most, total_usd or most))} at most.")
+    for weakness in filter(None, {weakness_of(run.summary.sandbox) for run in runs}):
+        say(f"Warning: {weakness}")
     if on_a_terminal() and not as_json:
         with suppress(KeyboardInterrupt):
             _watch_first_baseline(log, ids[0])

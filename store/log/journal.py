@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 
 from ..events import Event
 from ..state.run import RunState, fold
 from .database import Log
+from .rows import redacted
 
 
 class Overtaken(Exception):
@@ -20,6 +21,7 @@ class Journal:
         self.log = log
         self.state: RunState = fold(log.read(run))
         self.decided_at = self.state.seq  # the state from which the present action was decided
+        self.redact: Callable[[str], str] = str  # takes the project's secrets out of what an event quotes
         self._zero: float | None = None
 
     def start_clock(self) -> None:
@@ -48,6 +50,7 @@ class Journal:
 
     def append(self, *events: Event) -> None:
         """Logs the events, even if someone else has appended meanwhile."""
+        events = redacted(events, self.redact)
         with self.log.transaction():
             self.catch_up()
             self.log.append(self.state.id, *events, worked=self.worked, state=self.state)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple, cast
@@ -12,9 +13,16 @@ import msgspec
 from ..errors import LogError
 from ..events import EVENT_OF, Entry, Event
 from ..providers import all_keys
+from ..records import Record
+from ..text import REDACTED
 
 COLUMNS = "run, seq, at, kind, version, step, worked, data"
 _SHORTEST_CREDENTIAL = 16  # a placeholder such as "none" would mangle ordinary text
+# The fields that can quote a file or a command's output. A model's calls are not among them: they must run as made.
+_QUOTING = {
+    *("text", "output", "summary", "detail", "message", "system", "failure", "caveat"),
+    *("diff", "patch", "notes", "risks", "results", "explanation"),
+}
 _encoder = msgspec.json.Encoder(decimal_format="number")
 
 
@@ -52,11 +60,25 @@ def encode(event: Event) -> str:
     return _encoder.encode(_cleaned(fields, keys)).decode()
 
 
+def redacted(value: Any, redact: Callable[[str], str], field: str = "") -> Any:
+    """An event, or a part of one, with `redact` applied to all that it quotes."""
+    match value:
+        case str() if field in _QUOTING:
+            return redact(value)
+        case Record():
+            fields = msgspec.structs.asdict(value)
+            return msgspec.structs.replace(value, **{name: redacted(fields[name], redact, name) for name in fields})
+        case tuple() if not hasattr(cast(object, value), "_fields"):
+            return tuple(redacted(item, redact, field) for item in cast(tuple[Any], value))
+        case _:
+            return cast(Any, value)
+
+
 def _cleaned(value: Any, keys: list[str]) -> Any:
     match value:
         case str():
             for key in keys:
-                value = value.replace(key, "[redacted]")
+                value = value.replace(key, REDACTED)
             return value.encode(errors="replace").decode()
         case dict():
             return {_cleaned(k, keys): _cleaned(v, keys) for k, v in cast(dict[Any, Any], value).items()}

@@ -65,7 +65,7 @@ class Folder:
         self.layout = None
 
     def snapshot(self):
-        self.layout = self.layout or survey(self.root, self._is_ignored)
+        self.layout = self.layout or survey(self.root, self._is_ignored, lambda _: [])
         return self.scanner.scan(Scope.of(self.layout)).tree
 
     def _is_ignored(self, path):

@@ -21,7 +21,7 @@ from ....store.home import Home
 from ....store.records import StartingPoint
 from ..capture import Capture, capture
 from ..git_plumbing import scratch_index
-from ..path_classes import is_secret, is_within, with_folders
+from ..path_classes import is_dot_env, is_within, with_folders
 from ..snapshots import Change, Node, Snapshots
 from ..snapshots.scanner import Scanner
 from .commits import Files, commit, differences, tree_with
@@ -147,7 +147,7 @@ def _uncommitted_files(git: Git, snapshots: Snapshots, captured: Capture) -> Fil
         node = snapshots.find(captured.files, path)
         if letters == "D ":  # after `git rm --cached` it is still on disk; unless it is ignored, a later row has it
             files[path] = None
-        elif "D" in letters or (node and not is_secret(Path(path).name)):
+        elif "D" in letters or (node and not is_dot_env(Path(path).name)):
             files[path] = node
     return files
 

@@ -13,7 +13,7 @@ from ..path_classes import (
     RUNNER_CONFIGURATION,
     TEST_FILES,
     folders_of,
-    is_secret,
+    is_dot_env,
     is_setup_input,
 )
 
@@ -54,7 +54,7 @@ class Policy:
         parts = path.split("/")
         if ".git" in parts:
             return Protection(GIT)
-        if is_secret(parts[-1]):  # a symlink, whose target every later command would find masked
+        if is_dot_env(parts[-1]):  # a symlink, whose target every later command would find masked
             return Protection("a secret's name")
         if self._added.matches(path):
             return Protection("protected by the goal")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ....store.errors import UserError
 from ..disk import is_reachable, write_atomically
-from ..path_classes import CACHE_FOLDERS, folders_of, is_secret
+from ..path_classes import CACHE_FOLDERS, folders_of, is_dot_env
 from .limits import check_count, check_depth, check_size
 from .scope import Scope
 from .survey import is_dependency, is_tagged_cache
@@ -187,7 +187,7 @@ class Scanner:
         name = entry.name
         is_link = entry.is_symlink()
         if name[0] == "." or path in self._scope.left_out:
-            if is_secret(name):
+            if is_dot_env(name):
                 folder.scan.secrets.append(path)
             if not self._scope.holds_file(path, is_link=is_link, known=known):
                 folder.scan.left_out.append(path)
@@ -199,6 +199,9 @@ class Scanner:
         fingerprint = hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
         if before.fingerprints.get(name) == fingerprint:
             node = before.entries[name]
+        elif not is_link and self._scope.is_withheld and self._scope.is_withheld(path):
+            folder.scan.secrets.append(path)
+            return
         else:
             node = store_file(self._snapshots, entry.path, status)
         if node is None:

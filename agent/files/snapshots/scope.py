@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ....store.records import Layout
-from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of, is_secret
+from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of, is_dot_env
 from .trees import EMPTY_TREE, Change, Node, Snapshots
 
 
@@ -15,6 +16,7 @@ class Scope(NamedTuple):
     may_install: bool = True  # a new dependency folder is left out too
     only_known: bool = False  # a path that `known` lacks is listed as new, and is not read
     folders: frozenset[str] = frozenset()  # under `only_known`, these are not new although they hold no known file
+    is_withheld: Callable[[str], bool] | None = None  # asked before a new or changed file is read
 
     @classmethod
     def of(cls, layout: Layout, known: str = EMPTY_TREE) -> Scope:
@@ -27,7 +29,7 @@ class Scope(NamedTuple):
             return False
         if path in self.left_out:
             return known is not None and known.is_link
-        return is_link or not (is_secret(name) or name in CACHE_FILES)
+        return is_link or not (is_dot_env(name) or name in CACHE_FILES)
 
     def holds(self, snapshots: Snapshots, path: str, node: Node) -> bool:
         known = snapshots.find(self.known, path)

@@ -1,4 +1,4 @@
-"""Finds a folder's dependency folders, caches, large ignored paths and repositories, which no snapshot holds."""
+"""Finds a folder's dependencies, caches, large ignored paths, repositories and secrets, which no snapshot holds."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ LARGE_BYTES = 50_000_000
 LARGE_FILES = 50_000
 
 
-def survey(root: Path, is_ignored: Callable[[str], bool]) -> Layout:
+def survey(root: Path, is_ignored: Callable[[str], bool], secrets_among: Callable[[list[str]], list[str]]) -> Layout:
     """The layout of a folder as it is found. Refuses one past the limits before any file is read."""
     found = _Survey(root, is_ignored)
     found.weigh_folder("")
@@ -31,6 +31,7 @@ def survey(root: Path, is_ignored: Callable[[str], bool]) -> Layout:
         caches=topmost([*outside_those(found.caches), *builds]),
         large_ignored=tuple(path for path in large if path not in builds),
         repositories=topmost(outside_those(found.repositories)),
+        secrets=tuple(secrets_among(outside_those(found.files))),
     )
 
 
@@ -59,6 +60,7 @@ class _Survey:
         self.caches: list[str] = []
         self.large_ignored: list[str] = []
         self.repositories: list[str] = []
+        self.files: list[str] = []  # the others
 
     def weigh_folder(self, path: str) -> _Weight:
         """It stops as soon as the folder proves to be large and ignored, or past the limit."""
@@ -102,6 +104,7 @@ class _Survey:
             if size <= LARGE_BYTES or not self._leave_out_if_ignored(path):
                 check_size(path, size)
                 weight.held += 1
+                self.files.append(path)
 
     def _leave_out_if_ignored(self, path: str) -> bool:
         is_ignored = self._is_ignored(path)

@@ -33,6 +33,10 @@ def ask_for_agent(context: WorkerContext, agent: RunningAgent) -> None:
         context.journal.append_if_current(ev.Escalated("environment", refusal))
         return
 
+    redactor = context.workspace.redactor
+    redactor.refresh()
+    if redactor.has_values:
+        request = request.redacted(redactor)
     aside = _is_aside(state, agent, request)
     agent.has_tools |= request.offers_tools
     request, new_messages_at = _with_messages(state, request, with_new=not aside)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ....store.text import shorten
-from ...files.path_classes import is_secret, is_within
+from ...files.path_classes import is_dot_env, is_within
 from .base import ToolContext, ToolError, ToolResult
 
 
@@ -66,8 +66,8 @@ def _resolve(context: ToolContext, name: str) -> Path | None:
     in_home = name.partition("/")[0] == "~"  # and not in a new folder of that name
     path = sandbox.resolve(tree, Path(name).expanduser() if in_home else tree.root / name)
     if path.is_relative_to(tree.root):
-        has_secrets_name = is_secret(path.name) and not path.is_dir()
-        if has_secrets_name or str(path.relative_to(tree.top)) in tree.project.layout.secrets:
+        has_secrets_name = is_dot_env(path.name) and not path.is_dir()
+        if has_secrets_name or sandbox.secrets.covers(str(path.relative_to(tree.top))):
             raise ToolError(f"{name} holds secrets, and is out of reach.")
         return path
     if name.startswith("/") and path.is_relative_to(sandbox.tmp_as_seen) and not path.is_relative_to(sandbox.tmp):

@@ -8,7 +8,7 @@ from typing import Annotated, TextIO
 from msgspec import Meta
 
 from ....store.text import LONGEST_LINE, some
-from ...files.path_classes import is_secret
+from ...files.path_classes import is_dot_env
 from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult, time_limit
 from .paths import as_error_results, locate, regular_file
 
@@ -43,7 +43,7 @@ def read(context: ToolContext, args: Read) -> ToolResult:
 
 
 def _listing(folder: Path) -> str:
-    entries = (entry for entry in folder.iterdir() if entry.is_dir() or not is_secret(entry.name))
+    entries = (entry for entry in folder.iterdir() if entry.is_dir() or not is_dot_env(entry.name))
     names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
     return some(names, LISTED_NAMES) or "The folder is empty."
 

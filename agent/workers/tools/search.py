@@ -36,7 +36,7 @@ def search(context: ToolContext, args: Search) -> ToolResult:
                 if args.glob.strip()
                 else ()
             )
-            lines = grep(context.tree, re.compile(args.pattern, re.MULTILINE), globs)
+            lines = grep(context.tree, re.compile(args.pattern, re.MULTILINE), globs, context.journal.redact)
             found = list(islice(lines, MAX_MATCHES + 1))
     except (re.error, RecursionError, OverflowError) as error:
         raise ToolError(f"Bad regular expression: {error}. Put a backslash before a literal ( [ . or *.") from error

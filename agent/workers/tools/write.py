@@ -4,7 +4,7 @@ from codecs import BOM_UTF8
 from itertools import chain
 from pathlib import Path
 
-from ....store.text import count
+from ....store.text import REDACTED, count
 from ...files.disk import write_atomically
 from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult
 from .encoding import check_encoding
@@ -29,11 +29,19 @@ def write(context: ToolContext, args: Write) -> ToolResult:
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder. Write a file in it, and the folder is made.")
         mode = regular_file(path, args.path).stat().st_mode if path.exists() else None
+        if mode is not None and REDACTED in args.content and _has_redacted_value(context, path):
+            raise ToolError(f"{args.path} has a value that you were shown as {REDACTED}. Use `edit`, which keeps it.")
         written = data if mode is None else _in_the_style_of(path, args.path, data)
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, [written], mode)
     kept = " It keeps its CRLF line endings or byte order mark." if written != data else ""
     return ToolResult(True, f"Wrote {args.path}: {count(len(data.splitlines()), 'line')}.{kept}")
+
+
+def _has_redacted_value(context: ToolContext, path: Path) -> bool:
+    with path.open(errors="replace") as file:
+        text = file.read(SAMPLED_BYTES)
+    return context.journal.redact(text) != text
 
 
 def _in_the_style_of(path: Path, name: str, data: bytes) -> bytes:

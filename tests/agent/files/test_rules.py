@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from goalkeep.agent.ecosystems.project_files import ProjectFiles
-from goalkeep.agent.files.path_classes import is_secret
+from goalkeep.agent.files.path_classes import is_dot_env
 from goalkeep.agent.files.policy.rules import Policy, keeps_every_line
 from goalkeep.agent.files.policy.scripts import guarded_paths
 from goalkeep.store.goal.contract import Allow, DeclaredTool, Evidence, Goal, Protect
@@ -66,8 +66,8 @@ def test_every_old_line_must_stay_in_its_order(new, kept):
 
 
 def test_examples_of_secrets_are_not_secrets():
-    assert all(map(is_secret, [".env", ".env.local", ".envrc", ".env.production", ".env.distribution"]))
-    assert not any(map(is_secret, [".env.example", ".env.local.sample", ".env-template", "env.py"]))
+    assert all(map(is_dot_env, [".env", ".env.local", ".envrc", ".env.production", ".env.distribution"]))
+    assert not any(map(is_dot_env, [".env.example", ".env.local.sample", ".env-template", "env.py"]))
 
 
 FILES = {

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from goalkeep.agent.files.disk import remove_tree
 from goalkeep.agent.sandbox import selection as confinement
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Permissions
+from goalkeep.store.settings import Settings
 from support.project import GIVE_UP, KEY
 from support.repository import Repository
 from support.sandboxes import BUBBLEWRAP, EVERY_WAY, LANDLOCK, need_overlays, need_sandbox
@@ -157,7 +159,7 @@ def test_a_secret_is_empty_but_for_the_check_that_names_it(project, shell_in):
     run = shell_in()
     assert run("cat .env .env.local real").output == ""
     named = run("grep -q decoy .env && cat .env", permissions=Permissions(reads=(str(project.workspace / ".env"),)))
-    assert (named.code, named.output) == (0, "[redacted]")
+    assert (named.code, named.output) == (0, "TOKEN=[redacted]")
     assert run("cat .env").output == ""
 
 
@@ -255,11 +257,38 @@ def test_a_bubblewrap_that_the_system_forbids_gives_way_to_the_fallback(project)
     need_sandbox(confinement.NATIVE)
     plant(project.root, {"bin/bwrap": ("#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1", 0o755)})
     env = {"PATH": f"{project.root}/bin:{os.environ['PATH']}"}
-    project.cli("run", project.goal_file(evidence=[{"run": "true"}]), env=env)
-    assert project.show()["sandbox"] == confinement.NATIVE
+    if not confinement.container_engine():
+        said = project.cli("run", project.goal_file(evidence=[{"run": "true"}]), env=env).stderr
+        assert project.show()["sandbox"] == confinement.NATIVE
+        assert "weaker than bubblewrap" in said
 
     project.configure('sandbox = "bubblewrap"\n')
     assert "bubblewrap: bwrap: No permissions" in project.refusal("run", project.goal_file(), env=env)
+
+
+def test_landlock_is_not_chosen_beside_a_container_engine_unless_it_is_asked_for(project, monkeypatch):
+    monkeypatch.setattr(confinement, "BEST_FIRST", ("bubblewrap", "landlock"))
+    monkeypatch.setattr(confinement, "sandbox_fault", {"bubblewrap": "bwrap: No permissions"}.get)
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as decoy:
+        decoy.bind(f"{folder}/engine.sock")
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/engine.sock")
+        with pytest.raises(UserError, match=r"Landlock cannot keep commands from .*engine\.sock"):
+            confinement.choose_sandbox(project.goal(), Settings())
+        assert confinement.choose_sandbox(project.goal(), Settings(sandbox="landlock")) == "landlock"
+
+
+def test_a_container_that_masks_proc_is_named_as_the_cause(monkeypatch):
+    need_sandbox("bubblewrap")
+    fault = "bwrap: Can't mount proc on /newroot/proc: Operation not permitted"
+    monkeypatch.setattr(confinement, "sandbox_fault", lambda _: fault)
+    assert "masks parts of /proc" in confinement.bubblewrap_remedy()
+
+
+def test_a_toolchain_from_a_snap_runs_without_snapd(project, shell_in, monkeypatch):
+    real = {"bin/tool": ("#!/bin/sh\necho works", 0o755), "lib/data": "", "meta/snap.yaml": "confinement: classic\n"}
+    plant(project.root / "snap", {"bin/tool": ("#!/bin/sh\necho needs snapd", 0o755), "tool/current": real})
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{project.root}/snap/bin")
+    assert shell_in()("tool").output == "works\n"
 
 
 def test_with_no_sandbox_only_a_goal_that_says_so_starts(project, monkeypatch):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import msgspec
 
@@ -32,6 +32,7 @@ _UNCOUNTED_FIELDS = (
     *("max_tokens", "max_output_tokens", "stream", "stream_options", "service_tier", "cache_control"),
     *("metadata", "client_metadata", "diagnostics", "prompt_cache_key"),
 )
+_TEXT_FIELDS = ("system", "instructions", "input", "content", "text", "output", "description")
 
 
 class CallResult(NamedTuple):
@@ -124,6 +125,9 @@ class AgentRequest(ABC):
     def last_place(self) -> str | None:
         return next((place.key for place in reversed(self._places())), None)
 
+    def redacted(self, redact: Callable[[str], str]) -> Self:
+        return type(self)(_redacted(self.body, redact))
+
     def with_messages(self, messages: Mapping[str, Sequence[str]]) -> Self:
         """The request with each list of messages after the place that its key names."""
         if not messages:
@@ -191,6 +195,20 @@ def encode(value: object) -> bytes:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def _redacted(value: Any, redact: Callable[[str], str], field: str = "") -> Any:
+    """A part of a body with `redact` applied to its texts. The model's own stay as they are, since they are signed."""
+    if isinstance(value, str):
+        return redact(value) if field in _TEXT_FIELDS else value
+    if isinstance(value, list):
+        return [_redacted(item, redact, field) for item in cast(list[Any], value)]
+    if not isinstance(value, dict):
+        return value
+    part = cast(Json, value)
+    if part.get("role") == "assistant" or part.get("type") in ("reasoning", "custom_tool_call"):
+        return part
+    return {name: _redacted(item, redact, name) for name, item in part.items()}
 
 
 def text_key(replies_before: int, content: object) -> str:
