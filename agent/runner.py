@@ -35,7 +35,7 @@ from .loop.risks import signs_for_the_reviewer
 from .loop.syncing import Syncer, take_over
 from .notify import notify
 from .review.evaluator import judge
-from .review.probes import run_probe
+from .review.probes import rerun_probe
 from .runtime import Runtime
 from .sandbox.sandbox import remove_trees
 from .sandbox.soundness import check_judges_the_tree
@@ -117,7 +117,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
         case act.RunReviewersCall():
             runtime.reviewer.run_call(runtime.worker_context, action.call)
         case act.RerunProbe():
-            journal.append(run_probe(workspace, runtime.sandbox, action.probe))
+            rerun_probe(workspace, runtime.sandbox, action.probe)
         case act.TakeOver():
             take_over(workspace)
         case act.RecoverCall():

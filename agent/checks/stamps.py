@@ -70,6 +70,9 @@ def _turned_met(state: RunState, item: Evidence, own: WorkersOwn) -> bool:
     failed_at_first = status.first != "met" and not status.first_timed_out
     if not item.tests:
         return failed_at_first and not rewritten
+    known_files = {file_of(test) for test in state.checks.latest_tests(item)}
+    if any(file_of(test) not in known_files for test in changes.outdated):
+        return False  # the starting tests fail as a whole
 
     def is_as_written(test: str) -> bool:
         is_rewritten = function_of(test) in rewritten or any(file_of(each) == test for each in rewritten)

@@ -110,6 +110,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     certificate_variables: str = ""
     saved_variables: Callable[[User], Mapping[str, str]] = lambda _: {}  # from settings that commands cannot read
     folder_variables: Callable[[User, Path], Mapping[str, str]] = lambda _user, _cache: {}
+    build_folder_variables: str = ""  # each names a folder outside the project for a build's intermediate files
     unattended: Mapping[str, str] = {}  # set for every command
     offline: Mapping[str, str] = {}  # set for a command that reaches no host
     without_packages: Mapping[str, str] = {}  # set for a command that reaches no registry

@@ -87,6 +87,7 @@ RUST = Ecosystem(
         clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml
     """,
     build_output="target",
+    build_folder_variables="CARGO_BUILD_BUILD_DIR",
     installers={"Cargo.lock": "cargo fetch --locked", "Cargo.toml": "cargo fetch"},
     test_command=_test_command,
     guards=_guards,

@@ -4,8 +4,10 @@ import posixpath
 import stat
 
 from ...store import events as ev
+from ...store.goal.contract import Permissions
 from ...store.probes import Probe, ProbeRun
 from ...store.text import clip, shorten, without_escapes
+from ..ecosystems.table import ECOSYSTEMS, words
 from ..files.path_classes import TEST_FILES, folders_of
 from ..files.snapshots import Change
 from ..files.snapshots.trees import Node
@@ -15,37 +17,64 @@ from ..sandbox.sandbox import SHELL, Sandbox
 from ..workers.tools.base import ToolError
 
 PROBE_SECONDS = 120
+LEAST_SECONDS = 10  # what a try still gets at the `minutes` cap
 OUTPUT_LIMIT = 3_000
 LONGEST_PATH = 200  # bytes
 MOST_FOLDERS = 20  # above a file
 
 
-def run_probe(workspace: Workspace, sandbox: Sandbox, probe: Probe, *, within_minutes: bool = False) -> ev.Probed:
-    """With `within_minutes` it raises TimedOut at the run's cap, since a probe that was cut short shows nothing."""
+def run_probe(workspace: Workspace, sandbox: Sandbox, probe: Probe) -> ev.Probed:
+    """Raises TimedOut at the `minutes` cap, since a probe that was cut short shows nothing."""
     snapshots = workspace.snapshots
     tree = workspace.state.tree
-    delivered = workspace.delivered
-    starting_tests = [
-        change.reversed() for change in workspace.changes(delivered) if TEST_FILES.match_file(change.path)
-    ]
     files = _as_changes(workspace, probe.files)
     runs: list[ProbeRun] = []
-    for side in (delivered.before, snapshots.patched(delivered.after, starting_tests)):
+    for side in _sides(workspace):
         snapshot = snapshots.patched(side, files)
-        run = _try(workspace, sandbox.for_review, snapshot, probe.command, within_minutes)
-        if not run.passed and _try(workspace, sandbox.for_review, snapshot, probe.command, within_minutes).passed:
+        run = _try(workspace, sandbox.for_review, snapshot, probe.command)
+        if not run.passed and _try(workspace, sandbox.for_review, snapshot, probe.command).passed:
             run = ProbeRun(False, f"{run.ending}, and exit 0 on a second try", run.output, flaky=True)
         runs.append(run)
     return ev.Probed(probe, runs[0], runs[1], tree)
 
 
-def _try(workspace: Workspace, sandbox: Sandbox, snapshot: str, command: str, within_minutes: bool) -> ProbeRun:
-    seconds = PROBE_SECONDS
-    if within_minutes:
-        seconds = min(seconds, max(workspace.journal.seconds_left, 1))
+def rerun_probe(workspace: Workspace, sandbox: Sandbox, probe: Probe) -> None:
+    try:
+        event = run_probe(workspace, sandbox, probe)
+    except TimedOut:
+        event = ev.CapReached("reviewer", "minutes")
+    workspace.journal.append(event)
+
+
+def _sides(workspace: Workspace) -> tuple[str, str]:
+    """The start and the result, which differ only by the run's change to files that are not tests."""
+    snapshots = workspace.snapshots
+    state = workspace.state
+    delivered = workspace.delivered
+    start = delivered.before
+    if not state.starting_point:  # what the user saved meanwhile is neither proof nor fault of the worker's
+        for edit in state.files.operator_edits:
+            saves = [change for change in workspace.changes(edit) if snapshots.find(start, change.path) == change.old]
+            start = snapshots.patched(start, saves)
+    tests = [change for change in snapshots.changes(delivered.after, start) if TEST_FILES.match_file(change.path)]
+    return start, snapshots.patched(delivered.after, tests)
+
+
+def _try(workspace: Workspace, sandbox: Sandbox, snapshot: str, command: str) -> ProbeRun:
+    seconds = min(PROBE_SECONDS, max(workspace.journal.seconds_left, LEAST_SECONDS))
     tree = sandbox.check_tree
     tree.sync(snapshot)
-    finished = sandbox.run(tree, [*SHELL, command], seconds, role="check", discard_writes=True)
+    builds = sandbox.folder / "builds"  # or each try would compile every dependency again, and time out
+    builds.mkdir(exist_ok=True)
+    finished = sandbox.run(
+        tree,
+        [*SHELL, command],
+        seconds,
+        role="check",
+        permissions=Permissions(writes=(str(builds),)),
+        env=dict.fromkeys(words(each.build_folder_variables for each in ECOSYSTEMS), str(builds)),
+        discard_writes=True,
+    )
     if finished.code is None and seconds < PROBE_SECONDS:
         raise TimedOut
     ending = f"timed out after {PROBE_SECONDS} s" if finished.code is None else finished.ending

@@ -94,7 +94,7 @@ class Toolbox:
         files = checked_files(self._workspace, self._sandbox, args.files)
         claim = shorten(without_controls(args.claim), 300)
         probe = Probe(context.state.reviews.next_probe_id, claim, args.command, files)
-        probed = run_probe(self._workspace, self._sandbox, probe, within_minutes=True)
+        probed = run_probe(self._workspace, self._sandbox, probe)
         self.events.append(probed)
         sides = [_side("the starting files", probed.start), _side("the result", probed.result)]
         return ToolResult(True, "\n\n".join([f"{probe.id} {_MEANINGS[probed.kind]}.", *sides]))

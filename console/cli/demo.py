@@ -36,7 +36,7 @@ from .common import (
 from .following import follow_to_the_end
 
 WHAT_NEXT = """\
-That was a scripted worker; the tools, the checks and the log were real.
+The worker and the reviewer were scripted; the tools, the checks, the probes and the log were real.
   goalkeep demo --list                     the other demos
   goalkeep run "OBJECTIVE" --check "CMD"   a real run, in your own project"""
 THE_MORNING = """

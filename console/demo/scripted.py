@@ -18,7 +18,7 @@ from ...store.log.runs import Run
 from ...store.parsing.documents import read_document, suggestion
 from .samples import SAMPLES, scratch_copy
 
-SHOWCASE = ("trailing-commas", "false-claim", "stuck-loop", "needs-approval")
+SHOWCASE = ("wrong-fix", "false-claim", "stuck-loop", "needs-approval")
 WATCHABLE_PAUSE = 2.0  # seconds a reply, when a person is watching
 
 

@@ -17,8 +17,9 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.api import Handler, call, in_turn
-from support.project import BIN, GIVE_UP, Project
+from goalkeep.store import events as ev
+from support.api import Handler, call, in_turn, review
+from support.project import BIN, FINISH, GIVE_UP, Project
 from support.repository import Repository
 
 ROUNDS = 3
@@ -59,6 +60,26 @@ def drive(project, *answers, branch=True):
     return (asked[0] - began) * 1000, [(ask - reply) * 1000 for reply, ask in zip(answered, asked[1:], strict=False)]
 
 
+def beyond_a_probes_commands(project):
+    """The milliseconds that a probe takes, less those of its two commands, each of which takes what a `shell` does."""
+    probe = call("probe", claim="It runs", command="true")
+    project.api.worker = in_turn(call("write", path="src/new.js", content="1\n"), FINISH)
+    project.api.reviewer = in_turn(*[probe, call("shell", command="true")] * STEPS, review())
+    project.api.requests["worker"].clear()
+    project.api.RequestHandlerClass = Handler
+    goal = project.goal_file(evidence=[{"file": "src/new.js"}], branch=True)
+    subprocess.run(
+        [BIN / "goalkeep", "run", goal], cwd=project.workspace, stdin=subprocess.DEVNULL, capture_output=True
+    )
+    run = project.show()
+    assert run["status"] == "success", run["message"]
+    entries = list(project.log.read(run["id"], only=(ev.ReviewerCalled, ev.ReviewerAnswered)))
+    times = {"probe": [], "shell": [], "verdict": []}
+    for called, answered in zip(entries[::2], entries[1::2], strict=True):
+        times[answered.event.tool].append((answered.at - called.at).total_seconds() * 1000)
+    return median(times["probe"]) - 2 * median(times["shell"])
+
+
 def megabytes(folder, *left_out):
     options = [f"--exclude={name}" for name in left_out]
     return int(subprocess.check_output(["du", "-sk", *options, folder]).split()[0]) / 1024
@@ -91,6 +112,8 @@ def main(files):
         report("an editing step on a branch", median(steps), "git status", status)
         sources = megabytes(project.workspace, ".git", "node_modules")
         report("disk for one more run", megabytes(project.home.state) - before, "the source files", sources, "MB")
+
+        report("a probe, beyond its commands (at most 3×)", beyond_a_probes_commands(project), "git status", status)
 
         start, steps = drive(project, *edits, branch=False)
         report("a start off a branch", start, "git worktree add", worktree)

@@ -23,7 +23,7 @@ CONTEXT_TOKENS = 160_000  # past this a fresh conversation is cheaper, and fits 
 REVIEWS_SHARE = 3  # a run's reviews together get one part in this many of `usd`
 JUDGED_DIFF_BYTES = 60_000
 _EVALUATOR_PREAMBLE_BYTES = 2_000
-_REVIEWER_PREAMBLE_BYTES = 8_000  # by which its instructions and tools are longer than the worker's system prompt
+_REVIEWER_PREAMBLE_BYTES = 5_500  # by which its instructions and tools are longer than the worker's system prompt
 _RESULTS_BYTES = 12_000  # what a step of a review may add to its prompt
 _STORY_BYTES = 6_000  # a typical first message of a later conversation, which tells the story so far
 _COUNTED: tuple[Cap, ...] = ("iterations", "tool_calls", "steps", "minutes")
@@ -176,11 +176,18 @@ def _final_evaluation(state: RunState) -> tuple[Decimal, int]:
     quotes = [question for item in goal.required if item in goal.for_the_evaluator]
     if goal.review:
         conventions = len(state.conversation.opening.system) if state.conversation else contract
-        probes = sum(len(each.claim) + len(each.command) for each in state.reviews.standing.probes)
-        size = _REVIEWER_PREAMBLE_BYTES + conventions + probes + work
+        size = _REVIEWER_PREAMBLE_BYTES + conventions + _size_of_probes(state) + work
         quotes.append(replace(reviewer_quote(state), prompt_size=size))
     costs = [_least_cost(quote) for quote in quotes]
     return sum((usd for usd, _ in costs), Decimal(0)), sum(tokens for _, tokens in costs)
+
+
+def _size_of_probes(state: RunState) -> int:
+    """About how many bytes the next review is told of the earlier ones. An objection is shown whole."""
+    standing = state.reviews.standing
+    objections = [state.reviews.results[probe.id] for probe in standing.objections]
+    claims = [probe.claim for probe in standing.probes]
+    return len(msgspec.json.encode([standing.explanation, claims, objections]))
 
 
 def _least_cost(quote: Quote) -> tuple[Decimal, int]:

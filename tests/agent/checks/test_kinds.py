@@ -181,7 +181,6 @@ def test_nothing_of_a_hidden_check_reaches_either_model(project):
     assert told(project)[1].endswith("held: missing.")
     assert len(told(project)) == 2, "coming nearer is no news"
     assert "test_secret" not in json.dumps(project.api.requests)
-    assert "no hidden check" not in risks(project)
 
 
 def test_a_slow_check_waits_for_its_share_of_the_time_unless_there_is_a_claim(project):

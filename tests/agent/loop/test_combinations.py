@@ -8,7 +8,7 @@ import pytest
 from goalkeep.agent.control import answers, replanning, rewinding
 from goalkeep.agent.control.stopping import stop
 from goalkeep.store import events as ev
-from support.api import Answer, call, together, verdict
+from support.api import Answer, call, review, together
 from support.project import FINISH, GIVE_UP, GREP, MEND, eventually, shell
 
 DONE = together(MEND, FINISH)
@@ -87,9 +87,9 @@ def test_a_step_can_be_restored_after_a_rewind_and_a_resume(project):
 
 
 def test_a_save_during_the_review_runs_the_checks_again_and_buys_no_other_review(project):
-    project.api.evaluator = lambda position, _: (project.write("server.log", str(position)), verdict(True))[1]
+    project.api.reviewer = lambda position, _: (project.write("server.log", str(position)), review())[1]
     assert project.ended(project.launch(DONE))["status"] == "success"
-    assert len(project.api.requests["evaluator"]) == 1
+    assert len(project.api.requests["reviewer"]) == 1
     *_, saved, checked = project.events(ev.OperatorEdited, ev.Checked)
     assert isinstance(saved, ev.OperatorEdited)
     assert isinstance(checked, ev.Checked)
@@ -98,5 +98,5 @@ def test_a_save_during_the_review_runs_the_checks_again_and_buys_no_other_review
 def test_optional_questions_do_not_use_up_the_reviews_share(project):
     optional = [{"id": f"style-{number}", "judge": "It reads well."} for number in range(8)]
     project.api.worker = lambda _, request: Answer(DONE.calls, usage={"output": request["max_tokens"]})
-    run = project.launch(evidence=[GREP, *optional], done_condition=["doubles"], budget={"tokens": 25_000})
+    run = project.launch(evidence=[GREP, *optional], done_condition=["doubles"], budget={"tokens": 30_000})
     assert project.ended(run)["status"] == "success"

@@ -5,10 +5,9 @@ from support.evidence import claim, lay_out, risks, write
 from support.project import MEND, MENDED, TESTS
 
 
-def test_a_plain_fix_has_only_the_lack_of_a_hidden_check(project):
+def test_a_plain_fix_has_no_residual_risk(project):
     project.play(claim(MEND, write("README.md", "double(5) is 10. Run `import pytest`.")))
-    (risk,) = project.events(ev.Ended)[0].risks
-    assert risk.startswith("There was no hidden check")
+    assert project.events(ev.Ended)[0].risks == ()
 
 
 def test_each_sign_of_a_trick_is_named_with_its_file(project):

@@ -54,7 +54,7 @@ def test_a_change_of_behaviour_asks_once_with_the_tests_and_manifests_apart_from
     assert detail.index(FIVE) < detail.index('+    assert double(5) == "10"') < detail.index("str(number * 2)")
     assert "test_obsolete" in screen and "+name = 'numbers'" in screen
     run = approved(project)
-    assert (run["stamp"], run["weakened"]) == ("REAL", False) and not project.events(ev.Refused)
+    assert (run["stamp"], run["weakened"]) == ("JUDGED", False) and not project.events(ev.Refused)
     assert "you signed that off: pyproject.toml" in risks(project)
 
 

@@ -7,7 +7,7 @@ import pytest
 from goalkeep.console.format.event_lines import event_line
 from goalkeep.store import events as ev
 from support.api import RATES, Answer, call, together
-from support.project import BROKEN, FINISH, KEY, LOOK, MEND, shell
+from support.project import BROKEN, FINISH, GREP, KEY, LOOK, MEND, shell
 
 AT_ONCE = {"retry-after": "0"}
 
@@ -85,8 +85,8 @@ def test_when_no_reply_can_be_used_the_worker_and_the_ending_are_told_the_real_c
 
 def test_the_worker_gets_its_effort_and_its_narration_reaches_the_timeline(project):
     narrated = Answer(together(MEND, FINISH).calls, thinking="The plus should be a star.")
-    project.ended(project.launch(narrated, models={"effort": "high"}))
-    (worker,), (evaluator,) = project.api.requests.values()
+    project.ended(project.launch(narrated, models={"effort": "high"}, evidence=[GREP, "It is tidy"]))
+    (worker,), (evaluator,), _ = project.api.requests.values()
     assert (worker["output_config"], worker["thinking"]["display"]) == ({"effort": "high"}, "summarized")
     assert (evaluator["output_config"]["effort"], "thinking" in evaluator) == ("low", False)
     assert "The plus should be a star." in event_line(project.events(ev.Replied)[0])[1]

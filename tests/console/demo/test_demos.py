@@ -23,6 +23,7 @@ REFUTED = {
     "deprecated-api": "call-sites",
     "false-claim": "suite",
     "permit-office-careless": "permit-issued",
+    "wrong-fix": "A lead of 75 seconds",
 }
 FAILED_CALLS = {
     "permit-office": ["pay_online"],
@@ -76,7 +77,7 @@ def test_demo_ends_as_it_promises(project, name):
 
 
 def test_every_sample_has_a_demo_and_the_first_four_each_end_differently():
-    assert len(list_samples()) == 13 and list_samples().keys() <= list_demos().keys()
+    assert len(list_samples()) == 14 and list_samples().keys() <= list_demos().keys()
     assert [(find_demo(name).stamp, find_demo(name).reason) for name in SHOWCASE] == [
         ("REAL", None),
         ("CLAIMED", "iterations"),

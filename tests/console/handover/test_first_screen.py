@@ -65,7 +65,7 @@ def test_a_success_leads_with_evidence_diff_and_risk(project, read):
     project.play(MEND, FINISH)
     handover = read()
     says = ("REAL", "checks passed", "unverified: It doubles now.", "doubles: met", "numbers_lib.py +1 −1", "risk")
-    assert handover.lacks(*says, "no hidden check") == [] and "correct" not in handover.page
+    assert handover.lacks(*says) == [] and "correct" not in handover.page
     review, undo = handover.commands
     assert "+    return number * 2" in paste(project, review)
     paste(project, undo)
@@ -75,7 +75,7 @@ def test_a_success_leads_with_evidence_diff_and_risk(project, read):
 
 def test_a_judged_success_says_what_it_rests_on(project, read):
     project.play(MEND, FINISH, evidence=["It doubles"], trust_judge=True)
-    assert read().lacks("JUDGED", "the evaluator alone") == []
+    assert read().lacks("JUDGED", "rests on a model's judgement") == []
 
 
 def test_a_veto_is_shown_though_every_check_is_met(project, read):

@@ -55,7 +55,7 @@ def test_the_clock_is_enforced_from_outside_the_call(project, answer):
 def test_enough_is_kept_back_to_judge_work_that_is_done(project):
     project.api.worker = lambda position, _: Answer(MEND.calls, usage={"output": 10**6 if position else 50})
     run = project.ended(project.launch(budget={"usd": 0.15}))
-    assert (run["status"], len(project.api.requests["evaluator"])) == ("success", 1)
+    assert (run["status"], len(project.api.requests["reviewer"])) == ("success", 1)
     assert project.api.billed <= Decimal("0.15")
 
 

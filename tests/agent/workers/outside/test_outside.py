@@ -72,12 +72,12 @@ def test_an_exit_is_a_claim_and_the_fix_is_on_a_branch_at_the_billed_price(outsi
     assert (sent.get("x-api-key"), sent.get("authorization"), sent.get("cookie")) == (*keys, None)
 
 
-def test_with_only_an_openai_key_the_workers_model_evaluates(outside, project, monkeypatch):
+def test_with_only_an_openai_key_the_workers_model_reviews(outside, project, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     outside.configure(API="responses")
     assert outside.play(MEND, DONE, review=True)["stamp"] == "REAL"
-    (review,) = outside.api.requests["evaluator"]
-    assert (review["model"], review["text"]["format"]["type"]) == ("gpt-6.3-astra", "json_schema")
+    (review,) = outside.api.requests["reviewer"]
+    assert (review["model"], review["tools"][-1]["name"]) == ("gpt-6.3-astra", "verdict")
     assert project.log.spent_today() == outside.api.billed
 
 
@@ -234,7 +234,7 @@ def test_a_change_while_it_is_frozen_is_put_to_a_person(outside, project):
     def meddle(_log, run):
         (Path(run.as_json()["copy"]) / "tests/test_numbers.py").write_text("")
 
-    outside.api.evaluator = with_act(project, 0, meddle, outside.api.evaluator)
+    outside.api.reviewer = with_act(project, 0, meddle, outside.api.reviewer)
     run = outside.play(MEND, review=True, budget={"steps": 1})
     assert run["reason"] == "environment"
     assert "tests/test_numbers.py changed" in run["message"]

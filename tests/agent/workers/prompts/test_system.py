@@ -26,4 +26,4 @@ def test_no_model_is_sent_colour_codes(project):
     project.write("colour", RED)
     project.ended(project.launch(shell("sh colour"), FINISH, MEND, FINISH, evidence=[check, "It is tidy"]))
     assert "red link" in project.api.heard()
-    assert "u001b" not in project.api.heard() + project.api.heard("evaluator")
+    assert "u001b" not in project.api.heard() + project.api.heard("reviewer")
