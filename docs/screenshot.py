@@ -14,7 +14,6 @@ from pathlib import Path
 from rich.cells import cell_len
 from rich.style import Style
 
-from goalkeep.agent.control.queueing import wait_for_run
 from goalkeep.agent.control.stopping import halt
 from goalkeep.console.demo import night
 from goalkeep.console.tui.app import Console
@@ -113,7 +112,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         log = Log(Home.at(Path(folder)))
         try:
-            if not night.ended_as_promised([wait_for_run(log, run) for run in night.start_night(log)]):
+            if not night.ended_as_promised(night.await_morning(log, night.start_night(log)[0])):
                 sys.exit("The night did not end as scripted.")
             svg = asyncio.run(_photograph(log.home))
         finally:

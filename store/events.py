@@ -708,6 +708,7 @@ class TrainBuilt(Record, frozen=True):
     fitted: tuple[str, ...] = ()  # in the train's order
     to_redo: tuple[str, ...] = ()  # those that conflict, or fail only beside the others
     fault: str = ""  # why no train could be built
+    provisional: bool = False  # a redo joined it on the word of its own claim, and more redos follow
 
 
 class BatchStopped(Record, frozen=True):

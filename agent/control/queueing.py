@@ -122,6 +122,17 @@ def wait_for_run(log: Log, run_id: str) -> Run:
     return get_run(log, run_id)
 
 
+def wait_for_batch(log: Log, batch: str) -> None:
+    """Returns once it has neither a runner nor a dispatcher."""
+    queue = Queue(log)
+
+    def is_at_rest() -> bool:
+        queue.refresh()
+        return not queue.batch(batch).live and not has_dispatcher(log, batch)
+
+    wait_until(is_at_rest, math.inf, POLL_SECONDS)
+
+
 def wait_for_all(log: Log) -> None:
     """Returns once no runner and no dispatcher is alive. Each that has a successor starts it before it exits."""
     while True:

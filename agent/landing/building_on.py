@@ -25,6 +25,11 @@ def choose_start(workspace: Workspace) -> ev.Copied:
     point = state.starting_point
     assert point
     needed = [_finished(log, name) for name in state.needs]
+    last = None if needed else _redo_with_the_rest(log, state)
+    if last:
+        *_, copied = log.events(last.id, ev.Copied)
+        point = keep_start(replace(start_from_result(log, workspace.snapshots, last), id=state.id))
+        return ev.Copied(point, branch_name(state), (*copied.train, last.id))
     if state.redo or len(needed) > 1:
         train = _train_under(log, point, state, needed)
         with start_from(log.home, point, train) as tip:
@@ -66,6 +71,14 @@ def _finished(log: Log, name: str) -> Summary:
     if run is None or not run.is_finished:
         raise UserError(f"This run was to start from the result of run {name}, and there is none.")
     return run
+
+
+def _redo_with_the_rest(log: Log, run: Summary) -> Summary | None:
+    """The last run of a redo's train, if it was itself redone on the rest. Its result is then the whole train."""
+    if not (run.redo and run.redo.on):
+        return None
+    last = log.summary(run.redo.on[-1])
+    return last if last and last.redo and last.is_finished and last.after == run.redo.on[:-1] else None
 
 
 def _train_under(log: Log, start: StartingPoint, run: Summary, needed: list[Summary]) -> Train:

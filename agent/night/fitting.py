@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.errors import LogError, UserError
@@ -18,21 +19,46 @@ from ..landing.train import Fit
 NOT_TRIED = ev.Fitted(None)
 
 
-def fit_batch(log: Log, batch: Batch) -> tuple[ev.TrainBuilt, dict[str, ev.Fitted]]:
-    """The batch's event, and one for each run whose standing has changed. It logs none of them."""
+class Fitting(NamedTuple):
+    train: ev.TrainBuilt
+    verdicts: dict[str, ev.Fitted]  # for each run whose standing has changed
+
+
+def fit_batch(log: Log, batch: Batch) -> Fitting:
+    """The events of a fitting. It logs none of them."""
+    changed = {run.id for run in batch.results if not _is_as_fitted(log, run)}
+    return _with_new_redo(batch, changed) or _fit_all(log, batch, changed)
+
+
+def _with_new_redo(batch: Batch, changed: set[str]) -> Fitting | None:
+    """Between two redos of successes, the last one joins the train with no check: its claim has just run them all."""
+    last = batch.state.train
+    if last is None or len(changed) != 1 or not batch.redoes_a_success_next:
+        return None
+    (run,) = (batch.runs[name] for name in changed)
+    if not (run.redo and run.has_succeeded) or run.needs or run.dismissed or run.redo.of not in batch.runs:
+        return None
+    first = batch.runs[run.redo.of]
+    if not batch.can_land(first) or run.redo.on != train_under(batch, first):
+        return None
+    train = ev.TrainBuilt(batch.results_digest, (*last.fitted, run.id), last.to_redo, provisional=True)
+    return Fitting(train, {run.id: ev.Fitted(True), first.id: ev.Fitted(False, first.why_unfit, run.id)})
+
+
+def _fit_all(log: Log, batch: Batch, changed: set[str]) -> Fitting:
     landings = Landings(map(result_of, batch.results))
     standings = {run.id: landings.standing(result_of(run)) for run in batch.results}
     landed = {name for name in standings if standings[name] == "landed"}
     set_aside = {name for name in standings if standings[name] in ("dismissed", "reverted")}
     redos = {run.redo.of: run for run in batch.results if run.redo and run.redo.of not in landed}
     runs = [run for run in batch.results if run.id not in set_aside and run.id not in redos]
-    still_unfit = _still_unfit(log, batch, runs) - landed
+    still_unfit = _still_unfit(batch, {run.id for run in runs} - changed) - landed
     try:
         fits = _build_trains(log, batch, [run for run in runs if run.id not in still_unfit], landed)
     except LogError:
         raise
     except (UserError, OSError) as error:
-        return ev.TrainBuilt(batch.results_digest, fault=str(error)), {}
+        return Fitting(ev.TrainBuilt(batch.results_digest, fault=str(error)), {})
 
     clashing = {name for name, fit in fits.items() if fit.misfit in ("conflicts", "clashes")}
     to_redo = (clashing | still_unfit) - landed
@@ -49,9 +75,9 @@ def fit_batch(log: Log, batch: Batch) -> tuple[ev.TrainBuilt, dict[str, ev.Fitte
             verdict = ev.Fitted(False, run.why_unfit)
         else:
             verdict = _verdict(fits.get(run.id))
-        if _is_news(log, run, verdict):
+        if run.id in changed or verdict != ev.Fitted(run.fits, run.why_unfit, run.replaced_by):
             verdicts[run.id] = verdict
-    return train, verdicts
+    return Fitting(train, verdicts)
 
 
 def _build_trains(log: Log, batch: Batch, runs: list[Summary], landed: Collection[str]) -> dict[str, Fit]:
@@ -75,13 +101,23 @@ def start_of(batch: Batch, checkout: str) -> StartingPoint:
     return point
 
 
-def _still_unfit(log: Log, batch: Batch, runs: list[Summary]) -> set[str]:
+def train_under(batch: Batch, first: Summary) -> tuple[str, ...]:
+    """The runs that a redo starts on. A success must not come to hang on a sign-off, so it gets only successes."""
+    assert batch.state.train
+    fitted = [batch.runs[name] for name in batch.state.train.fitted if name in batch.runs]
+    train = [run for run in fitted if run.project == first.project]
+    if batch.can_land(first):
+        train = [run for run in train if batch.can_land(run)]
+    outside = [name for name in first.needs if name not in batch.runs]
+    return *outside, *(run.id for run in train)
+
+
+def _still_unfit(batch: Batch, unchanged: set[str]) -> set[str]:
     """The runs that clashed with a train which has only grown since. To search for each again would be quadratic."""
     last = batch.state.train
-    present = {run.id for run in runs if _is_as_fitted(log, run)}
-    if last is None or not present.issuperset(last.fitted):
+    if last is None or not unchanged.issuperset(last.fitted):
         return set()
-    return present.intersection(last.to_redo)
+    return unchanged.intersection(last.to_redo)
 
 
 def _verdict(fit: Fit | None) -> ev.Fitted:
@@ -94,12 +130,6 @@ def _verdict_on_first(first: Summary, redo: Summary, fits: Mapping[str, Fit]) ->
     """A redo that a person has set aside was not tried, and does not bring the first one back."""
     is_replaced = fits[redo.id].fits if redo.id in fits else first.replaced_by == redo.id and redo.fits is not False
     return ev.Fitted(False, first.why_unfit, redo.id if is_replaced else None)
-
-
-def _is_news(log: Log, run: Summary, verdict: ev.Fitted) -> bool:
-    if verdict != ev.Fitted(run.fits, run.why_unfit, run.replaced_by):
-        return True
-    return verdict != NOT_TRIED and not _is_as_fitted(log, run)
 
 
 def _is_as_fitted(log: Log, run: Summary) -> bool:

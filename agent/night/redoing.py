@@ -7,9 +7,8 @@ from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.records import EarlierAttempt, Redo
 from ...store.state.batch import Batch
-from ...store.state.summary import Summary
 from ..control.retrying import patch_of
-from .fitting import start_of
+from .fitting import start_of, train_under
 
 AUTHOR = "goalkeep"
 
@@ -22,29 +21,10 @@ def redo_of(log: Log, batch: Batch, name: str) -> list[ev.Event]:
     started = replace(
         next(log.events(name, ev.RunStarted)),
         goal=replace(first.goal, budget=budget),
-        script=first.script and first.script.get("redo", first.script),
         after=None,
         probes=first.reviews.for_a_redo,
         earlier=EarlierAttempt(name, why, patch_of(log, first)),
         starting_point=start_of(batch, first.project),
-        redo=Redo(name, _train_under(batch, first), first.weakened),
+        redo=Redo(name, train_under(batch, first), first.weakened),
     )
     return [started, *(ev.Messaged(AUTHOR, note) for note in first.operator.notes)]
-
-
-def _train_under(batch: Batch, first: Summary) -> tuple[str, ...]:
-    """A success must be able to land with nobody's signature, so it is redone only on others that can."""
-    assert batch.state.train
-    fitted = [batch.runs[name] for name in batch.state.train.fitted if name in batch.runs]
-    train = [run for run in fitted if run.project == first.project]
-    if _can_land(batch, first):
-        train = [run for run in train if _can_land(batch, run)]
-    outside = [name for name in first.needs if name not in batch.runs]
-    return *outside, *(run.id for run in train)
-
-
-def _can_land(batch: Batch, run: Summary) -> bool:
-    chain = [run]
-    for each in chain:
-        chain += [other for other in batch.needed_by(each) if other not in chain]
-    return all(each.has_succeeded for each in chain)

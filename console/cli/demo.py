@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from ...agent.control.queueing import wait_for_run
-from ...agent.control.stopping import stop
+from ...agent.control.stopping import stop, stop_batch
+from ...agent.control.telling import author
 from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run
+from ...store.state.summary import Summary
+from ...store.text import some
 from ..demo import night, scripted
 from ..demo.samples import copy_sample
 from ..format.labels import status_label
@@ -22,6 +24,7 @@ from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
 from .common import (
     Exit,
+    batch_of,
     completion,
     example,
     fail,
@@ -40,11 +43,12 @@ The worker and the reviewer were scripted; the tools, the checks, the probes and
   goalkeep demo --list                     the other demos
   goalkeep run "OBJECTIVE" --check "CMD"   a real run, in your own project"""
 THE_MORNING = """
-The repository is {repository}. Now the morning is yours:
-  goalkeep land {0} {1} {2}   two land; the third passed alone, and fails beside the first
-  goalkeep retry {2}                tries it again on what has landed
-  goalkeep show {3}                 it changed an old test, and waits for `goalkeep approve {3}`
-  goalkeep                             all of this in the console"""
+Now the morning is yours:
+  cd {repository}
+  goalkeep show {1}             the objection, and the probe that proved it
+  goalkeep land --all              three land, with the redo in the place of run {2}
+  goalkeep approve {3} --land   it changed an old test, so it waits for you
+  goalkeep                         all of this in the console"""
 
 
 @click.command(
@@ -140,14 +144,30 @@ def _play_night(log: Log, *, as_json: bool) -> None:
     ids = _start(log, night.NAME)
     say(f"Queued {len(ids)} tasks in one scratch repository, with a scripted worker. Costs are simulated.")
     report = say if as_json else show
-    runs: list[Run] = []
-    with _stopped_by_ctrl_c(log, ids):
-        for run_id in ids:
-            run = wait_for_run(log, run_id)
-            runs.append(run)
-            report(f"{run.id}  {' '.join(status_label(run)):<12} {run.summary.goal.objective}")
+    try:
+        runs = night.await_morning(log, ids[0])
+    except KeyboardInterrupt:
+        say("Stopping…")
+        stop_batch(log, batch_of(get_run(log, ids[0])), author())
+        sys.exit(Exit.STOPPED)
+    for run in runs:
+        report(f"{run.id}  {' '.join(status_label(run)):<12} {run.summary.goal.objective}")
+        for line in _overnight(run.summary):
+            report(f"{'':21}{line}")
     broken = [] if night.ended_as_promised(runs) else ["the night"]
-    _conclude(runs, broken, THE_MORNING.format(*ids, repository=runs[0].summary.project), as_json=as_json)
+    morning = THE_MORNING.format(*ids, repository=shlex.quote(runs[0].summary.project))
+    _conclude(runs, broken, morning, as_json=as_json)
+
+
+def _overnight(run: Summary) -> Iterator[str]:
+    """What happened to a run while nobody was there."""
+    for probe in run.review.probes if run.review else ():
+        if probe.is_mended:
+            yield f"The reviewer proved that this broke, and it was mended: {probe.claim}"
+    if run.replaced_by:
+        yield f"It passed alone and failed beside the others, so run {run.replaced_by} replaces it"
+    if run.redo:
+        yield f"Redone on top of {some(run.redo.on)}"
 
 
 def _conclude(runs: list[Run], broken: list[str], what_next: str, *, as_json: bool) -> None:

@@ -5,24 +5,25 @@ from __future__ import annotations
 from decimal import Decimal
 from pathlib import Path
 
-from ...agent.control.queueing import Job, enqueue
+from ...agent.control.queueing import Job, enqueue, wait_for_batch
 from ...agent.goals.file import make_goal
 from ...store.git import Git
+from ...store.log.batches import runs_of_batch
 from ...store.log.database import Log
-from ...store.log.runs import Run
+from ...store.log.runs import Run, get_run, observe_runs
 from ...store.parsing.documents import read_document
 from ...store.records import Json
 from .samples import SAMPLES, scratch_copy
 from .scripted import runnable_here
 
 NAME = "night"
-ABOUT = "Four queued runs: two land, one fails beside them, one needs you"
+ABOUT = "Four queued runs: one mends an objection, one is redone, one needs you"
 SAMPLE = SAMPLES / NAME
 TOTAL_USD = Decimal(2)
 
 
 def start_night(log: Log, pause: float = 0) -> list[str]:
-    """Queues the tasks, and returns the runs' ids in the order in which they are meant to land."""
+    """Queues the tasks, and returns the runs' ids."""
     with scratch_copy(log, SAMPLE) as copy:
         workspace = copy / "workspace"
         _make_repository(workspace)
@@ -31,12 +32,22 @@ def start_night(log: Log, pause: float = 0) -> list[str]:
         for task in _tasks():
             own = {"objective": task["objective"], "success_evidence": [*terms["success_evidence"], task["evidence"]]}
             goal = runnable_here(log, make_goal(terms | own, copy, workspace))
-            jobs.append(Job(goal, script={"turns": task["turns"], "pause": pause}))
+            jobs.append(Job(goal, script={"turns": task["turns"], "reviews": task.get("reviews", []), "pause": pause}))
         return enqueue(log, jobs, total_usd=TOTAL_USD)
 
 
+def await_morning(log: Log, first: str) -> list[Run]:
+    """The runs of the night that has this one, with its redo last, once they have been fitted together."""
+    batch = get_run(log, first).summary.batch
+    assert batch
+    wait_for_batch(log, batch)
+    return observe_runs(log, runs_of_batch(log, batch))
+
+
 def ended_as_promised(runs: list[Run]) -> bool:
-    return [run.status for run in runs] == [task["status"] for task in _tasks()]
+    statuses = [*(task["status"] for task in _tasks()), "success"]
+    all_fit = all(run.summary.fits or run.summary.replaced_by for run in runs)
+    return all_fit and [run.status for run in runs] == statuses
 
 
 def _tasks() -> list[Json]:

@@ -81,6 +81,8 @@ def _result(result: ev.ToolReturned | ev.ReviewerAnswered) -> str:
 
 
 def _line(event: ev.Event) -> tuple[str, str]:
+    if isinstance(event, ev.BatchEvent):  # no run's timeline has one
+        return "batch", ev.KIND_OF[type(event)]
     match event:
         case ev.RunStarted():
             return "goal", event.goal.objective
@@ -218,8 +220,6 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "fitted", f"replaced by run {redo}"
         case ev.Fitted():
             return "fitted", "it fits with the rest of its batch" if event.fits else event.why or "no longer tried"
-        case _ if isinstance(event, ev.BatchEvent):  # no run's timeline has one
-            return "batch", ev.KIND_OF[type(event)]
         case ev.WatchStarted():
             return "watch", event.goal.objective
         case ev.WatchTicked():

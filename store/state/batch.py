@@ -165,16 +165,32 @@ class Batch:
             return False
         if self.state.train is None:
             return bool(self.results)
-        return self.state.train.results != self.results_digest
+        is_left_provisional = self.state.train.provisional and not self.redoes_a_success_next
+        return is_left_provisional or self.state.train.results != self.results_digest
+
+    @property
+    def redoes_a_success_next(self) -> bool:
+        return bool(self.to_redo) and self.hold is None and self.can_land(self.to_redo[0])
+
+    def can_land(self, run: Summary) -> bool:
+        """Whether it is a success, and builds only on successes."""
+        chain = [run]
+        seen = {run.id}
+        for each in chain:
+            earlier = [other for other in self.needed_by(each) if other.id not in seen]
+            chain += earlier
+            seen.update(other.id for other in earlier)
+        return all(each.has_succeeded for each in chain)
 
     @cached_property
     def to_redo(self) -> list[Summary]:
-        """The runs that did not fit, have had no second try, and have money left for one."""
+        """The runs that did not fit, have had no second try, and have money left for one. Successes lead."""
         state = self.state
         if state.train is None or state.is_stopped:
             return []
         unfit = set(state.train.to_redo) - state.redone - self.retried
-        runs = [run for run in self.results if run.id in unfit and not run.redo]
+        runs = [run for run in self.results if run.id in unfit and not run.redo and not run.dismissed]
+        runs.sort(key=lambda run: not run.has_succeeded)
         return [run for run in runs if run.goal.budget.usd - run.spent.usd >= LEAST_FOR_A_REDO]
 
 

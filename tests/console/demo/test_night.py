@@ -5,23 +5,24 @@ import json
 NO_KEY_AND_NO_NAME = {"ANTHROPIC_API_KEY": None, "GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
 
 
-def test_two_land_one_fails_beside_them_and_one_waits(project):
+def test_an_objection_is_mended_a_run_is_redone_and_it_all_lands(project):
     def cli(*arguments, **options):
-        return json.loads(project.cli(*arguments, "--json", env=NO_KEY_AND_NO_NAME, **options).stdout)
+        return project.cli(*arguments, "--json", env=NO_KEY_AND_NO_NAME, **options)
 
-    runs = cli("demo", "night")
-    rename, coupons, reminder, _ = (run["id"] for run in runs)
-    assert [run["stamp"] for run in runs] == ["REAL", "REAL", "REAL", "HANDED OFF"] and runs[3]["reason"] == "signoff"
+    played = cli("demo", "night")
+    rename, coupons, reminder, shipping, redo = json.loads(played.stdout)
+    assert [probe.get("mended", False) for probe in coupons["review"]["probes"]] == [False, True]
+    assert "it was mended: A cart with no coupon" in played.stderr
+    assert (reminder["fits"], reminder["replaced_by"]) == (False, redo["id"])
+    assert redo["after"] == [rename["id"], coupons["id"]]
+    assert (shipping["reason"], shipping["fits"]) == ("signoff", True)
 
-    listed = project.cli("ls")
-    assert listed.stdout.count("REAL, to land") == 3 and "needs you, signoff" in listed.stdout
-    assert f"goalkeep land {rename} {coupons} {reminder}\n" in listed.stderr and "simulated for 4 runs" in listed.stderr
+    listed = project.cli("ls").stdout
+    assert listed.count("REAL, to land") == 3
+    assert "REAL, replaced" in listed
 
-    landings = cli("land", rename, coupons, reminder, "--yes", code=3)
-    assert [one["landed"] for one in landings] == [True, True, False] and "test_reminder" in landings[2]["why"]
-    listed = project.cli("ls")
-    assert listed.stdout.count("REAL, landed") == 2 and "REAL, left out" in listed.stdout
-    assert "goalkeep land" not in listed.stderr and f"{runs[3]['id']}, {reminder}" in listed.stderr
-    handover = json.loads(project.cli("handover", reminder, "--format", "json").stdout)
-    assert "test_reminder" in handover["left_out"] and handover["next"][1]["command"] == f"goalkeep retry {reminder}"
+    landings = json.loads(cli("land", "--all", "--yes", cwd=rename["workspace"]).stdout)
+    assert [one["id"] for one in landings if one["landed"]] == [rename["id"], coupons["id"], redo["id"]]
+    project.cli("approve", shipping["id"], "--land", env=NO_KEY_AND_NO_NAME)
+    assert project.show(shipping["id"])["landed"]
     assert not any(project.api.requests.values())
