@@ -52,13 +52,18 @@ def settle(workspace: Workspace, author: Author) -> Settlement:
     changes = workspace.changes(diff)
     if not state.baselined:  # the worker has had no hand in these
         return Settlement(diff, snapshots.describe(changes))
+    to_the_list = [change for change in changes if workspace.policy.is_task_list(change.path) and not author.is_check]
     objections: dict[Change, str] = {}
     for change in changes:
-        why = None if _is_granted(author, change) else workspace.objection(change, by_check=author.is_check)
+        why = (
+            None
+            if _is_granted(author, change) or change in to_the_list
+            else workspace.objection(change, by_check=author.is_check)
+        )
         if why:
             objections[change] = why
     spared = [] if author.is_check else overwritten(snapshots, unseen_edits(workspace), changes)
-    undone = {*spared, *objections}
+    undone = {*spared, *objections, *to_the_list}
     kept = [change for change in changes if change not in undone]
     granted = [change for change in kept if _is_granted(author, change)]
     refusal, events = _refusal(workspace, author, diff.after, objections)

@@ -37,7 +37,7 @@ def load_goal(path: Path, workspace: Path) -> Goal:
 
 
 @contextmanager
-def naming_the_file(path: Path) -> Generator[None]:
+def naming_the_file(path: Path | str) -> Generator[None]:
     """Puts the file's name before any complaint about the goal in it."""
     try:
         yield
@@ -206,7 +206,7 @@ def _plain(value: Any) -> Any:
 
 def _without(table: Table, defaults: Table) -> Table:
     return {
-        key: _without(cast(Table, value), defaults[key]) if isinstance(value, dict) else value
+        key: _without(cast(Table, value), defaults.get(key, {})) if isinstance(value, dict) else value
         for key, value in table.items()
         if value != defaults.get(key)
     }

@@ -10,27 +10,29 @@ import dataclasses
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from ...store.errors import UserError
-from ...store.goal.contract import DEFAULTS_FILE, Evidence, Goal
-from ...store.parsing.documents import Table, read_document, read_text
-from ...store.parsing.task_list import open_tasks
+from ...store.goal.contract import DEFAULTS_FILE, Evidence, Goal, TaskSource
+from ...store.parsing.documents import Table, read_document
+from ...store.parsing.task_list import Item
 from ...store.settings import Settings
 from ...store.text import shorten
 from ..ecosystems.table import find_guards, find_test_commands
 from .amending import Options, amend, with_evidence
 from .diff import more_reach
 from .file import listed, make_goal, naming_the_file
+from .task_options import with_typed_last
 
 GOAL_FILE = "goal.toml"
 GOAL_ENDINGS = (".toml", ".json")
+LIST_ENDINGS = (".md", ".markdown")
 OBJECTIVE_ID = "objective"
-MAX_ITEMS = 1_000
+STDIN = "-"
 _FILE_NAME = re.compile(r"[\w./-]+\.[a-z]+", re.ASCII)
 
 
@@ -50,7 +52,7 @@ class GoalReader:
 
     def one(self, item: str) -> ReadGoal:
         """The goal of a command that takes a goal file, which may have any name, or an objective."""
-        if is_task_list(item) and os.path.isfile(item):
+        if names_a_task_list(item):
             raise UserError(f"`{shorten(item)}` is a list of tasks, which `goalkeep queue` takes.")
         if self.options.checks and not _FILE_NAME.fullmatch(item) and not _is_goal_file(item):
             return self.sentence(item)  # beside a check, even one word is no typing slip
@@ -59,12 +61,22 @@ class GoalReader:
         check_is_sentence(item)
         return self.sentence(item)
 
-    def many(self, items: Sequence[str]) -> list[ReadGoal]:
-        """A goal for each goal file, each objective and each open task of a list."""
-        subjects = [subject for item in items for subject in _subjects(item)]
-        if len(subjects) > MAX_ITEMS:
-            raise UserError(f"That is {len(subjects):,} goals, and one command takes at most {MAX_ITEMS:,}.")
-        return [self.file(each) if isinstance(each, Path) else self.sentence(each) for each in subjects]
+    def queued(self, item: str) -> ReadGoal:
+        """The goal for an item of `queue` that is a goal file or an objective."""
+        if os.path.isdir(item) or _is_goal_file(item):
+            return self.file(find_goal_file(item))
+        check_is_sentence(item)
+        return self.sentence(item)
+
+    def task(self, item: Item, file: Path | None) -> tuple[ReadGoal, str | None]:
+        """The goal for a task of a list, and the `--after` in its comment."""
+        options, after = with_typed_last(self.options, item.options)
+        read = dataclasses.replace(self, options=options).sentence(item.text)
+        if item.options:
+            for reach in more_reach(self.sentence(item.text, needs_check=False).goal, read.goal):
+                self.say(f"From line {item.line} of {file or 'stdin'}, {reach}")
+        source = TaskSource(str(file.resolve()) if file else None, item.title, item.headings)
+        return read._replace(goal=replace(read.goal, task=source)), after
 
     def file(self, file: Path) -> ReadGoal:
         written = _written(file)
@@ -102,7 +114,7 @@ class GoalReader:
         goal = for_this_run._make(document, file)
         if "hosts" not in (written.get("allow") or ()):
             goal = replace(goal, allow=replace(goal.allow, hosts=old.allow.hosts))
-        return amend(goal, self.options)
+        return amend(replace(goal, task=old.task), self.options)
 
     def _stating(self, objective: str, written: Table, file: Path | None) -> Goal:
         """The objective is also `judge` evidence, since a suite that is already green proves nothing about it."""
@@ -152,7 +164,11 @@ def find_goal_file(name: str) -> Path:
 
 
 def is_task_list(item: str) -> bool:
-    return item.lower().endswith(".md")
+    return item.lower().endswith(LIST_ENDINGS)
+
+
+def names_a_task_list(item: str) -> bool:
+    return item == STDIN or (is_task_list(item) and os.path.isfile(item))
 
 
 def check_is_sentence(text: str) -> None:
@@ -166,7 +182,7 @@ def check_is_sentence(text: str) -> None:
             f"There is no goal file `{shorten(text)}`, and one word is no objective. Put a sentence in quotes, or "
             "let `goalkeep init` write a goal."
         )
-    if text.strip().lower().endswith((*GOAL_ENDINGS, ".md")):
+    if text.strip().lower().endswith((*GOAL_ENDINGS, *LIST_ENDINGS)):
         raise UserError(
             f"There is no file `{shorten(text)}`. If that is an objective, a full stop at its end makes it a sentence."
         )
@@ -186,17 +202,6 @@ def _judged_last(goal: Goal) -> Goal:
 
 def _has_id(item: object, name: str) -> bool:
     return isinstance(item, dict) and cast(Table, item).get("id") == name
-
-
-def _subjects(item: str) -> Sequence[Path | str]:
-    """The goal file or the objectives that one item stands for."""
-    if os.path.isdir(item) or _is_goal_file(item):
-        return [find_goal_file(item)]
-    if is_task_list(item) and os.path.isfile(item):
-        with naming_the_file(Path(item)):
-            return list(open_tasks(read_text(Path(item))))
-    check_is_sentence(item)
-    return [item]
 
 
 def _is_goal_file(item: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ...agent.control import retrying
+from ...agent.control.planning import plan_jobs, why_needs_total
 from ...agent.control.queueing import Job, enqueue, go_on
 from ...agent.goals.amending import Options
 from ...agent.sandbox.selection import weakness_of
@@ -19,6 +20,7 @@ from ...store.log.locks import wait_until
 from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run
 from ...store.parsing.amounts import dollars
+from ...store.records import Json
 from ...store.text import count, shorten
 from .common import USD, example, json_option, on_a_terminal, open_log, open_run, run_argument, say, show, show_json
 from .following import show_baseline
@@ -36,24 +38,42 @@ from .goal_options import goal_reader, run_options
 @click.option("--like", metavar="GOAL", type=click.Path(), help="Objectives take all else from this goal file.")
 @click.option("--total-usd", type=USD, help="The most that these runs may cost together.")
 @click.option("--after", metavar="RUN", help="Start from this run's result, once it has succeeded.")
+@click.option("--again", is_flag=True, help="Queue a task even if a run has it already.")
+@click.option("--dry-run", is_flag=True, help="Only print what would be queued.")
 @json_option
-def queue(items: tuple[str, ...], total_usd: Decimal | None, after: str | None, as_json: bool, **given: Any) -> None:
-    """Queue a run on a branch for each sentence, goal file or open task of a Markdown list.
+def queue(
+    items: tuple[str, ...],
+    total_usd: Decimal | None,
+    after: str | None,
+    again: bool,
+    dry_run: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Queue a run on a branch for each sentence, goal file or open task of a Markdown list. `-` is a list on stdin.
 
     The runs start from your files as they are now, and never write to your checkout.
     With no item, it goes on with all that was held, or that a halt or a reboot left waiting.
     """
     log = open_log()
     if not items:
-        if total_usd or after or any(given.values()):
+        if total_usd or after or again or dry_run or any(given.values()):
             raise UserError("Those options are for new runs. Name a sentence, a goal file or a list of tasks.")
         _go_on(log, as_json=as_json)
         return
     given["branch"] = True
     reader = goal_reader(log.home.settings(), **given)
-    jobs = [Job(read.goal, read.file) for read in reader.many(items)]
-    ids = enqueue(log, jobs, total_usd=total_usd, after=open_run(after)[1].id if after else None)
-    _report(log, ids, total_usd, as_json=as_json)
+    after = open_run(after)[1].id if after else None
+    jobs = plan_jobs(log, reader, items, again=again)
+    if not jobs:
+        _list([], as_json=as_json)
+        say("Nothing is left to queue.")
+    elif dry_run:
+        _preview(jobs, total_usd, after, as_json=as_json)
+    elif why := why_needs_total(jobs, total_usd):
+        raise UserError(why)
+    else:
+        _report(log, enqueue(log, jobs, total_usd=total_usd, after=after), total_usd, as_json=as_json)
 
 
 @click.command(epilog=example('goalkeep retry a3f9c2 --note "Use the new name"'))
@@ -72,6 +92,32 @@ def _go_on(log: Log, *, as_json: bool) -> None:
     runs = [get_run(log, run) for run in go_on(log)]
     _list(runs, as_json=as_json)
     say(f"Going on with {count(len(runs), 'run')}." if runs else "No run was held.")
+
+
+def _preview(jobs: list[Job], total_usd: Decimal | None, after: str | None, *, as_json: bool) -> None:
+    """The jobs are numbered from 1, and `after` is such a number or a run's id."""
+    rows: list[Json] = []
+    lines: list[str] = []
+    for number, job in enumerate(jobs, 1):
+        goal = job.goal
+        earlier = job.after + 1 if isinstance(job.after, int) else job.after or after
+        headings = goal.task.headings if goal.task else ()
+        checks = [item.subject for item in goal.checks]
+        usd = goal.budget.usd
+        rows.append(
+            {"objective": goal.objective, "headings": headings, "checks": checks, "usd": float(usd), "after": earlier}
+        )
+        terms = [" > ".join(headings), dollars(usd), f"after {earlier}" if earlier else "", ", ".join(checks)]
+        lines.append(f"{number:>3}  {shorten(goal.objective, 100)}")
+        lines.append(f"     {shorten(' · '.join(filter(None, terms)), 200)}")
+    if as_json:
+        show_json(rows)
+    else:
+        show("\n".join(lines))
+    most = sum((job.goal.budget.usd for job in jobs), Decimal(0))
+    say(f"That would queue {count(len(jobs), 'run')}, for {dollars(min(most, total_usd or most))} at most.")
+    if why := why_needs_total(jobs, total_usd):
+        say(why)
 
 
 def _report(log: Log, ids: list[str], total_usd: Decimal | None, *, as_json: bool) -> None:

@@ -141,6 +141,14 @@ class Stuck(Struct, frozen=True):
     stagnation: Threshold = Threshold(2, 3)
 
 
+class TaskSource(Struct, frozen=True):
+    """Where in a list of tasks an objective stood."""
+
+    file: str | None = None  # None for stdin
+    title: str = ""
+    headings: tuple[str, ...] = ()
+
+
 class Goal(Struct, frozen=True, kw_only=True):
     """A whole contract, as it is frozen into the log."""
 
@@ -164,6 +172,7 @@ class Goal(Struct, frozen=True, kw_only=True):
     models: Models = Models()
     stuck: Stuck = Stuck()
     tools: tuple[DeclaredTool, ...] = ()
+    task: TaskSource | None = None
 
     @property
     def has_outside_agent(self) -> bool:

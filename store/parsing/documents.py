@@ -49,10 +49,10 @@ def read_document(path: Path) -> Table:
     return parse_document(read_text(path), is_json=path.suffix.lower() == ".json")
 
 
-def read_text(path: Path) -> str:
-    """Stops just past the limit, which `check_text` then refuses."""
+def read_text(path: Path | None) -> str:
+    """The text of a file, or with None of stdin. It stops just past the limit, which `check_text` then refuses."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with open(path or 0, encoding="utf-8-sig", closefd=path is not None) as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"cannot read it: {error.strerror}") from error

@@ -47,6 +47,11 @@ class Policy:
     def is_lifted(self, path: str) -> bool:
         return self._lifted.matches(path)
 
+    def is_task_list(self, path: str) -> bool:
+        """Whether this is the list that the objective came from, which only its owner ticks."""
+        task = self.goal.task
+        return task is not None and task.file == f"{self.goal.workspace}/{path}" and not self.is_lifted(path)
+
     def is_protected_test(self, path: str) -> bool:
         return TEST_FILES.match_file(path) and not self.is_lifted(path)
 

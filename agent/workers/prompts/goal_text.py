@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ....store import events as ev
 from ....store.goal.contract import Evidence, Goal
+from ....store.parsing.matching import PathPatterns
 from ....store.records import OTHERS, REVIEW
 from ....store.state.run import RunState
 from ....store.state.worker import PastCall
@@ -49,11 +50,25 @@ def goal_text(goal: Goal) -> str:
         evidence.append(f"{name}: {describe(item)}")
     parts = [
         f"Objective: {goal.objective}",
+        _task_source(goal),
         titled("Constraints:", goal.constraints),
         titled("Evidence of success:", evidence),
         titled("Hand over to a person if:", goal.escalate_at),
     ]
     return paragraphs(parts)
+
+
+def _task_source(goal: Goal) -> str:
+    """Where the objective stood in a list of tasks, since its headings may be all that says what it is about."""
+    if goal.task is None:
+        return ""
+    headings = " > ".join(filter(None, [goal.task.title, *goal.task.headings]))
+    sentences = [f"It is a task from a list, where it stands under: {headings}."] if headings else []
+    file = goal.task.file or ""
+    path = file.removeprefix(f"{goal.workspace}/")
+    if path != file and not PathPatterns(goal.protect.lifted).matches(path):
+        sentences.append(f"The list, {path}, is its owner's to tick. Any change to it is undone.")
+    return " ".join(sentences)
 
 
 def describe(item: Evidence, *, reveal: bool = False) -> str:

@@ -11,14 +11,16 @@ from pathlib import Path
 from textual.command import CommandPalette
 
 from ....agent.control.launch import confirm_start, start_run
+from ....agent.control.planning import MOST_WITHOUT_A_TOTAL, plan_jobs, why_needs_total
 from ....agent.control.queueing import Job, enqueue
 from ....agent.ecosystems.table import find_test_commands
 from ....agent.goals.amending import Options
-from ....agent.goals.reading import GoalReader, ReadGoal, check_is_sentence, find_defaults, is_task_list
+from ....agent.goals.reading import GoalReader, check_is_sentence, find_defaults, is_task_list
 from ....store.errors import UserError
-from ....store.goal.contract import Goal
+from ....store.goal.contract import Budget, Goal
 from ....store.log.database import Log
 from ....store.parsing.amounts import dollars
+from ....store.parsing.convert import build
 from ....store.parsing.documents import read_document
 from ....store.text import shorten
 from ...demo import night
@@ -89,7 +91,7 @@ def _start(text: str, *, queued: bool) -> Confirm:
     has_check = find_test_commands(Path()) or find_defaults(Path())
     needs_check = not os.path.exists(item) and not has_check  # noqa: PTH110 (it may be too long a name)
     notes: list[str] = []
-    shown: list[ReadGoal] = []  # the runs get the goals that were shown, even if a file changes meanwhile
+    shown: list[Job] = []  # the runs get the goals that were shown, even if a file changes meanwhile
 
     def reader(log: Log, *checks: str) -> GoalReader:
         return GoalReader(log.home.settings(), Options(checks, branch=queued), say=notes.append)
@@ -98,29 +100,41 @@ def _start(text: str, *, queued: bool) -> Confirm:
         if needs_check:
             check_is_sentence(item)
             return _terms([reader(log).sentence(item, needs_check=False).goal])
-        shown.extend(reader(log).many([item]))
+        shown.extend(plan_jobs(log, reader(log), [item]))
+        if not shown:
+            raise UserError("\n".join([*notes, "Nothing is left to queue."]))
         terms = _terms([chosen.goal for chosen in shown])
         return [*(prose(note, WARNING) for note in dict.fromkeys(notes)), *terms]
 
-    def on_confirm(log: Log, check: str) -> Done:
+    def on_confirm(log: Log, typed: str) -> Done:
         if needs_check:
-            if not check.strip():
+            if not typed.strip():
                 raise UserError("No test command was found in this folder. Type the command that must pass.")
-            shown[:] = reader(log, check).many([item])
+            shown[:] = plan_jobs(log, reader(log, typed), [item])
         if queued:
-            return Done(select=enqueue(log, [Job(chosen.goal, chosen.file) for chosen in shown])[0])
-        run = start_run(log, shown[0].goal, goal_file=shown[0].file)
+            total = _total_cap("" if needs_check else typed, shown)
+            return Done(select=enqueue(log, shown, total_usd=total)[0])
+        run = start_run(log, shown[0].goal, goal_file=shown[0].goal_file)
         confirm_start(log, run, START_TIMEOUT)
         return Done(select=run)
 
     title = "Queue this?" if queued else "Start this run?"
     verb = "queue" if queued else "start"
     note = Note("The command that must pass, such as: make test", first=True) if needs_check else None
+    if is_task_list(item) and not needs_check:
+        note = Note("A cap over them all, in dollars (optional)")
     return Confirm(title, read, f"{verb}, and spend real money", on_confirm, note)
 
 
+def _total_cap(typed: str, jobs: list[Job]) -> Decimal | None:
+    total = build({"usd": typed}, Budget).usd if typed.strip() else None
+    if why_needs_total(jobs, total):
+        raise UserError(f"Over {MOST_WITHOUT_A_TOTAL} goals need one cap over them all. Type it in dollars.")
+    return total
+
+
 def _terms(goals: list[Goal]) -> list[Paragraph]:
-    """The objectives, and the terms of the first goal, which the tasks of one list share."""
+    """The objectives, and the terms of the first goal. A task's comment may give it others."""
     goal = goals[0]
     budget = goal.budget
     limits = f"{dollars(budget.usd)}, {duration(budget.minutes * 60)}, {budget.steps:,} steps"
@@ -128,7 +142,7 @@ def _terms(goals: list[Goal]) -> list[Paragraph]:
     bullet = ""
     if len(goals) > 1:
         total = sum((one.budget.usd for one in goals), Decimal(0))
-        limits = f"{dollars(total)} for {len(goals)} runs; each {limits}"
+        limits = f"{dollars(total)} for {len(goals)} runs; the first {limits}"
         evidence = goal.checks
         bullet = "• "
     terms = {

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from goalkeep.agent.goals.amending import Options, amend
 from goalkeep.agent.goals.file import dump_goal, make_goal, parse_goal
-from goalkeep.agent.goals.reading import MAX_ITEMS, GoalReader
+from goalkeep.agent.goals.reading import GoalReader
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Models
 from goalkeep.store.settings import Settings
@@ -21,7 +21,7 @@ def read(tmp_path, monkeypatch):
 
     def goals(*items, like=None, **options):
         reader = GoalReader(Settings(), Options(branch=True, **options), tmp_path, like)
-        return [read.goal for read in reader.many(items)]
+        return [reader.queued(item).goal for item in items]
 
     return goals
 
@@ -29,13 +29,10 @@ def read(tmp_path, monkeypatch):
 def test_each_kind_of_item(read, tmp_path):
     (tmp_path / "job").mkdir()
     (tmp_path / "job/goal.toml").write_text('objective = "From a file"\nsuccess_evidence = "It is so"\n')
-    (tmp_path / "TODO.MD").write_bytes("\ufeff- [ ] One\r\n- [x] Done\r\n* Two\r\n".encode())
     (tmp_path / "go.mod").touch()
-    goals = read("job", "TODO.MD", "Fix the link in README.md.", "修复解析器", usd=2)
+    goals = read("job", "Fix the link in README.md.", "修复解析器", usd=2)
     assert [goal.objective for goal in goals] == [
         "From a file",
-        "One",
-        "Two",
         "Fix the link in README.md.",
         "修复解析器",
     ]
@@ -50,11 +47,9 @@ def test_objectives_take_all_else_from_the_goal_that_they_are_like(read, tmp_pat
     assert (goal.constraints, {item.timeout for item in goal.checks}) == (("Keep the API",), {7})
 
 
-def test_what_has_no_check_or_is_too_much_is_refused(read):
+def test_what_has_no_check_is_refused(read):
     with pytest.raises(UserError, match="--check"):
         read("Add a flag")
-    with pytest.raises(UserError, match="at most"):
-        read(*["Add a flag"] * (MAX_ITEMS + 1))
 
 
 def test_what_the_options_set_outlasts_a_replan_from_a_file_and_a_retry(read, tmp_path):
@@ -79,7 +74,7 @@ def test_a_check_beside_a_goal_file_is_added_and_required(tmp_path, monkeypatch,
     (tmp_path / "job").mkdir()
     (tmp_path / "job/goal.toml").write_text(f'objective = "Old"\n{LIKE}')
     reader = GoalReader(Settings(), Options(["false"]))
-    assert reader.many([item]) == [reader.one(item)]
+    assert reader.queued(item) == reader.one(item)
     assert [item.subject for item in reader.one(item).goal.required] == ["pytest -q", "Old", "false"]
 
 
