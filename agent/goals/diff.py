@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ...store.goal.contract import Goal
+from ...store.goal.contract import Goal, Permissions
 from .file import dump_goal
 
 
@@ -19,7 +19,10 @@ def goal_diff(old: Goal, new: Goal) -> str:
 
 def weakenings(old: Goal, new: Goal) -> list[str]:
     """Each way in which the new goal asks for less or permits more. In doubt it says so. A larger budget is not one."""
-    return [*_of_evidence(old, new), *_of_terms(old, new), *more_reach(old, new), *_of_switches(old, new)]
+    # A new hidden check is stricter, though it reads its own files from outside.
+    stricter = [item for item in new.checks if item.hidden and not item.network and not item.writes]
+    reach = more_reach(old, new.without(stricter))
+    return [*_of_evidence(old, new), *_of_terms(old, new), *reach, *_of_switches(old, new)]
 
 
 def more_reach(old: Goal, new: Goal) -> list[str]:
@@ -49,11 +52,13 @@ def _of_terms(old: Goal, new: Goal) -> Iterator[str]:
 def _of_new_checks(old: Goal, new: Goal) -> Iterator[str]:
     known = {item.id for item in old.success_evidence}
     for item in new.checks:
-        reach = [*item.writes, *item.reads]
-        if item.network:
-            reach.append("the network")
-        if reach and item.id not in known and (item.network or item.writes or not item.hidden):
-            yield f"the new check `{item.id}` reaches outside the workspace: {', '.join(reach)}"
+        if _reach(item) and item.id not in known:
+            yield f"the new check `{item.id}` reaches outside the workspace: {_reach(item)}"
+
+
+def _reach(granted: Permissions) -> str:
+    network = ["the network"] if granted.network else []
+    return ", ".join([*granted.writes, *granted.reads, *network])
 
 
 def _of_permissions(old: Goal, new: Goal) -> Iterator[str]:
@@ -76,7 +81,8 @@ def _of_tools(old: Goal, new: Goal) -> Iterator[str]:
     for now in new.tools:
         was = old.tool(now.name)
         if was is None:
-            yield f"tool declared: {now.name}"
+            reach = f", which reaches {_reach(now)}" if _reach(now) else ""
+            yield f"tool declared: {now.name}{reach}"
         elif replace(now, description=was.description, timeout=was.timeout) != was:
             yield f"tool changed: {now.name}"
 
