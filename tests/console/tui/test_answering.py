@@ -14,6 +14,7 @@ from support.api import call
 from support.console_user import SMALL
 from support.fake_runs import SUCCESS, asking
 from support.project import BROKEN, FINISH, GIVE_UP, MEND, MENDED, eventually, shell
+from support.repository import Repository
 
 ONLINE = shell("echo ran >> ledger.txt", network=True)
 
@@ -222,6 +223,21 @@ async def test_a_goal_file_in_the_folder_is_shown_and_then_started(project, cons
         assert not list_runs(project.log)
         await user.press("y")
         await user.see("REAL")
+
+
+async def test_a_long_list_of_tasks_shows_what_is_skipped_and_needs_a_total(project, console, monkeypatch):
+    project.write("TODO.md", "".join(f"- Add {number}\n" for number in range(21)) + "## Done\n- Old\n")
+    project.write("goalkeep.toml", 'success_evidence = {run = "true"}')
+    Repository(project)
+    monkeypatch.chdir(project.workspace)
+    async with console() as user:
+        await user.press("n")
+        await user.see("TODO.md")
+        await user.press("enter")
+        await user.see('Skipped 1 item under "Done"', "for 21 runs")
+        await user.press("y", "enter")
+        await user.see("Over 20 goals need one cap")
+    assert not list_runs(project.log)
 
 
 async def test_a_path_that_holds_no_goal_says_so_and_starts_nothing(project, console):
