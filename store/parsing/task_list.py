@@ -101,7 +101,8 @@ class _Document:
             elif block.type == "paragraph" and block.previous_sibling and block.previous_sibling.type in _LISTS:
                 by_level.pop(_LABEL, None)
             headings = [text for text in by_level.values() if text]
-            skipped = next(filter(None, map(_why_closed, headings)), "")
+            closed = [text for text in headings if _why_closed(text)]
+            skipped = _why_closed(closed[0]) if closed else ""
             title = headings.pop(0) if has_title and by_level.get("h1") and len(headings) > 1 else ""
             if block.type in _LISTS:
                 yield from self._list(block, _Place(title, tuple(headings), skipped))

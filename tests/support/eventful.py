@@ -87,7 +87,8 @@ class EventfulRun:
             "irreversible": True,
         }
         stuck = {"stagnation": {"alert": 1, "stop": 9}}
-        return self.project.goal(evidence=[{"id": "suite", "tests": SUITE}], tools=[pay], stuck=stuck, budget=budget)
+        evidence = [{"id": "suite", "tests": SUITE}, {"id": "linter", "run": "false", "guard": True}]
+        return self.project.goal(evidence=evidence, tools=[pay], stuck=stuck, budget=budget)
 
     def _worker(self, position, _request):
         if position == 0:
