@@ -65,11 +65,9 @@ class Expectations:
         self._failing_anyway = {test for test in _with(on_base, *BROKEN) if not _covers_any(test, on_base, passed)}
         self._passed = {function for run in runs for function in cases(run.at_end.get(self._command, {}), "passed")}
         self._added = {function for run in runs for function in run.added(self._command)}
-        self._uncommitted = {
-            function
-            for function in self._passed - self._added - cases(on_base, *RAN).keys()
-            if any(_is_inside(path, function) for path in uncommitted)
-        }
+        self._has_uncommitted_work = bool(uncommitted)
+        self._gone = self._passed - self._added - cases(on_base, *RAN).keys()  # removed since, or never committed
+        self._uncommitted = {test for test in self._gone if any(_is_inside(path, test) for path in uncommitted)}
 
     @property
     def may_fail(self) -> tuple[str, ...]:
@@ -81,8 +79,14 @@ class Expectations:
         return not self._on_base and bool(self._passed) and self._passed == self._uncommitted
 
     def not_committed(self, now: Tests) -> list[str]:
-        """The tests that the runs had passing, and that did not run since they are only in uncommitted work."""
-        return sorted(self._uncommitted - cases(now, *RAN).keys())
+        """The tests that the runs began with and that did not run, if uncommitted work may be the cause.
+
+        Not every runner's ids name a file, so this does not ask which file a test is in.
+        """
+        if not self._has_uncommitted_work:
+            return []
+        names_that_ran = set(map(_name, cases(now, *RAN)))
+        return sorted(function for function in self._gone if _name(function) not in names_that_ran)
 
     def objections(self, now: Tests) -> str | None:
         lists = {

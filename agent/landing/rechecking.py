@@ -75,9 +75,11 @@ class Rechecker:
 
     def failures(self, runs: tuple[str, ...], tip: str, only: Collection[Hashable] | None = None) -> Iterator[Failure]:
         verdicts = self._verdicts.setdefault(runs, {})
-        for key, check in self.checks_of(runs).items():
-            if only is not None and key not in only:
-                continue
+        checks = {key: check for key, check in self.checks_of(runs).items() if only is None or key in only}
+        for key, check in checks.items():  # all of these first, so that the tree and its builds change only once
+            if check.item.tests:
+                self._without_runs(key, check)
+        for key, check in checks.items():
             if key not in verdicts:
                 others = f", with {count(len(runs) - 1, 'other run')}" if len(runs) > 1 else ""
                 self._say(f"Checking `{check.item.id}` of {check.run.id}{others}…")
@@ -99,8 +101,6 @@ class Rechecker:
     def _judge(self, key: Hashable, check: SharedCheck, runs: tuple[str, ...], tip: str) -> Verdict:
         """Of a hidden check it gives only the id, since the worker of a retry or a redo is shown it."""
         item = check.item
-        if not Path(check.goal.workspace).is_dir():
-            return Verdict(f"The workspace {check.goal.workspace} is gone.")
         expected = self._expectations(key, check, runs) if item.tests else None
         if expected:  # so that the tests which may fail also excuse its exit code
             item = replace(item, may_fail=expected.may_fail)
@@ -122,7 +122,7 @@ class Rechecker:
             return Verdict(f"The check `{item.id}` fails ({problem}).")
         if expected and (not_run := expected.not_committed(_tests(result))):
             names = f"Part of the hidden check `{item.id}`" if item.hidden else some(not_run, 3)
-            notes.append(f"{names} was not run, since it is only in your uncommitted work.")
+            notes.append(f"{names} was not run, since it is not committed.")
         if rewritten := [change.path for change in result.changes if change.old]:
             notes.append(f"The checks rewrote {some(rewritten)} in their copy, and that has not landed.")
         return Verdict(None, tuple(notes))
@@ -140,6 +140,7 @@ class Rechecker:
 
     def _without_runs(self, key: Hashable, check: SharedCheck) -> CheckResult | None:
         if key not in self._on_base:
+            self._say(f"Checking `{check.item.id}` of {check.run.id} on HEAD alone…")
             try:
                 self._on_base[key] = self._run(check, check.item, self._base)
             except CannotCheck:
@@ -147,6 +148,8 @@ class Rechecker:
         return self._on_base[key]
 
     def _run(self, check: SharedCheck, item: Evidence, commit: str) -> CheckResult:
+        if not Path(check.goal.workspace).is_dir():
+            raise CannotCheck(f"The workspace {check.goal.workspace} is gone.")
         files = self._files.at(commit, check.goal.workspace, item.command)
         return self._bench.check(check.run, check.goal, item, files)
 

@@ -73,6 +73,13 @@ def test_a_test_that_is_only_in_uncommitted_work_is_named_and_not_required(proje
     assert landing.why.startswith("tests/test_wish.sh::test_wish was not run")
 
 
+def test_runs_that_fit_take_two_runs_of_their_suite_whatever_each_excuses(project, repo, succeed):
+    runs = [succeed(f"touch {name}", evidence=[SUITE | {"may_fail": [name]}]) for name in "abc"]
+    said = []
+    assert all(run.landed for run in land(project.log, runs, said.append))
+    assert sum("`suite`" in line for line in said) == 2
+
+
 def test_a_guard_holds_a_run_back_only_if_head_alone_passes_it(project, repo, succeed):
     guard = {"id": "lint", "run": "test ! -e untidy && ! test -e new -a -e strict", "guard": True}
     run = succeed("touch new", evidence=[{"run": "true"}, guard])
