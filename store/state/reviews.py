@@ -76,6 +76,7 @@ class ReviewsState:
     objecting: int = 0  # verdicts that left objections, since a person last answered
     objected: int = 0  # and in all
     replies: int = 0
+    cut_replies: int = 0  # those that max_tokens cut off
     usd: Decimal = Decimal(0)
 
     @property
@@ -98,6 +99,7 @@ class ReviewsState:
                 self.open = OpenReview(event, Conversation(event.opening, run.goal))
             case ev.ReviewerReplied():
                 self.replies += 1
+                self.cut_replies += event.reply.stop_reason == "max_tokens"
                 self.usd += event.reply.cost.usd
             case ev.ModelFailed(role="reviewer"):
                 self.usd += event.cost.usd

@@ -122,7 +122,7 @@ def reviewer_quote(state: RunState) -> Quote:
     """The quote for the next request of the review that is under way."""
     model = state.goal.models.reviewing
     size = state.reviews.open.conversation.prompt_size if state.reviews.open else 0
-    return Quote("reviewer", model, state.prices[model], size, MAX_TOKENS["reviewer"])
+    return Quote("reviewer", model, state.prices[model], size, _wanted_tokens("reviewer", state.reviews.cut_replies))
 
 
 def _wanted_tokens(role: Role, doublings: int) -> int:

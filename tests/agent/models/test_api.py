@@ -6,7 +6,7 @@ import pytest
 
 from goalkeep.console.format.event_lines import event_line
 from goalkeep.store import events as ev
-from support.api import RATES, Answer, call, together
+from support.api import RATES, Answer, call, in_turn, together
 from support.project import BROKEN, FINISH, GREP, KEY, LOOK, MEND, shell
 
 AT_ONCE = {"retry-after": "0"}
@@ -146,3 +146,9 @@ def test_text_that_is_not_valid_unicode_is_made_so(project):
 def test_a_high_effort_starts_with_room_for_a_long_reply(project):
     project.ended(project.launch(together(MEND, FINISH), models={"effort": "xhigh"}))
     assert project.api.requests["worker"][0]["max_tokens"] == 64_000
+
+
+def test_a_reviewer_that_was_cut_off_gets_more_room(project):
+    project.api.reviewer = in_turn(Answer(text="Let me th", stop_reason="max_tokens"), project.api.reviewer(0, {}))
+    project.ended(project.launch(together(MEND, FINISH), review=True, budget={"usd": 20}))
+    assert [request["max_tokens"] for request in project.api.requests["reviewer"]] == [16_000, 32_000]
