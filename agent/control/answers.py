@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from ...store import events as ev
 from ...store.errors import UserError
+from ...store.goal.hosts import local_ports
 from ...store.log.batches import total_cap
 from ...store.log.database import Log
 from ...store.log.journal import Journal
@@ -104,13 +105,18 @@ def answer_first(run: Run) -> str:
 
 
 def relaunch(log: Log, run: Run, event: ev.Event) -> None:
-    """Logs an answer or a replan, and starts a new runner."""
-    launched = prepare_relaunch(log, run.summary, event.goal if isinstance(event, ev.Replanned) else None)
+    """Logs an answer or a replan, and starts a new runner, unless the run must wait its turn for a local port."""
+    goal = event.goal if isinstance(event, ev.Replanned) else run.summary.goal
+    launched = prepare_relaunch(log, run.summary, goal)
     _check_may_follow(log, run)
     with _first_to_answer(log, run) as lock:
         if isinstance(event, ev.Approved):
             _check_not_void(log, run, event.request)
-        pass_to_runner(log, lock, run.id, [event, launched])
+        ports = local_ports(goal.allow.hosts)
+        if ports and run.summary.batch and ports & Queue(log).ports_in_use(besides=run.id):
+            log.append(run.id, event, ev.Requeued())
+        else:
+            pass_to_runner(log, lock, run.id, [event, launched])
     wake(log, run.summary.batch)
 
 

@@ -85,6 +85,11 @@ def named_hosts(entries: Iterable[str]) -> list[Host]:
     return [parse_host(entry) for entry in entries if entry != PACKAGES]
 
 
+def local_ports(entries: Iterable[str]) -> set[int]:
+    """The ports of this machine that the entries name. A registry is none of them, since it is named `packages`."""
+    return {port for host in named_hosts(entries) if host.name == LOCALHOST for port in host.ports}
+
+
 def _normalised(entry: str) -> str:
     if "@" in entry:  # the entry is not quoted, since it may hold a password
         raise UserError("allow.hosts: an entry has a user name or password in it; give only the host and its port")

@@ -1,10 +1,11 @@
 """All the batches together: which runs may start next, and which need a person first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from heapq import merge
 from itertools import islice
 from typing import NamedTuple
 
+from ..goal.hosts import local_ports
 from ..state.batch import Batch
 from ..state.summary import Summary
 from .batches import batch_state, has_dispatcher, runs_of_batch
@@ -72,7 +73,13 @@ class Queue:
         if places <= 0:
             return []
         ready = [self.batch(name).ready for name in self._signs.dispatched]
-        return list(islice(merge(*ready, key=lambda run: run.started), places))
+        oldest_first = merge(*ready, key=lambda run: run.started)
+        return list(islice(taking_turns(oldest_first, self.ports_in_use()), places))
+
+    def ports_in_use(self, besides: str | None = None) -> set[int]:
+        """The local ports that the live runs name, and the crashed ones that will get a new runner."""
+        working = [run for run in self._launched.values() if run.id != besides and self.will_move(run.id)]
+        return {port for run in working for port in local_ports(run.goal.allow.hosts)}
 
     def will_move(self, run_id: str) -> bool:
         """Whether the run is live, or will get a runner with no help from a person."""
@@ -165,3 +172,13 @@ class Queue:
 
     def _count_forgotten(self) -> int:
         return self._log.query("select coalesce(max(rowid), 0) from forgotten")[0][0]
+
+
+def taking_turns(runs: Iterable[Summary], ports_in_use: Iterable[int]) -> Iterator[Summary]:
+    """The runs that can start together. Two that used one local database at once would spoil each other's tests."""
+    taken = set(ports_in_use)
+    for run in runs:
+        ports = local_ports(run.goal.allow.hosts)
+        if taken.isdisjoint(ports):
+            taken |= ports
+            yield run
