@@ -174,11 +174,10 @@ def attempt_line(attempt: Attempt) -> str:
 
 def _evidence_lines(run: Run, story: Story) -> str:
     required = {item.id for item in run.summary.goal.required}
-    lines = (
-        [f"✘ the review of the diff objects · {prose(story.veto, 300)}"]
-        if story.veto and not run.summary.review
-        else []
-    )
+    lines: list[str] = []
+    if story.veto:
+        why = "" if run.summary.review else f" · {prose(story.veto, 300)}"  # only an older review is not told above
+        lines.append(f"✘ the review of the diff objects{why}")
     for name, status in sorted(run.summary.evidence.items(), key=lambda row: row[1].state == "met"):
         notes = "" if name in required else " (optional)"
         notes += " (before the latest change)" if name in story.stale else ""

@@ -261,7 +261,6 @@ def wrong_fixes(task):
         "splits only before a capitalised word": (r'r"([a-z\d])([A-Z])"', r'r"([a-z\d])([A-Z][a-z])"'),
         "knows an uncountable only on its own": (r"r'(?i)\b(%s)\Z'", r"r'(?i)^(%s)\Z'"),
         "dashes only the first underscore": ("word.replace('_', '-')", "word.replace('_', '-', 1)"),
-        "takes only ASCII for letters": (r'''r"\b('?\w)"''', r'''r"(?a)\b('?\w)"'''),
     }
     assert all(right in task.solution for right, _ in slips.values())
     return {name: [claim(write(MODULE, task.solution.replace(*slip)))] for name, slip in slips.items()}

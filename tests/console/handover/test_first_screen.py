@@ -61,10 +61,10 @@ def test_the_first_screen_is_enough_to_decide_and_to_go_on(project, read, ending
     assert project.ended()["status"] == "success"
 
 
-def test_a_success_leads_with_evidence_diff_and_risk(project, read):
+def test_a_success_leads_with_the_review_the_evidence_and_the_diff(project, read):
     project.play(MEND, FINISH)
     handover = read()
-    says = ("REAL", "checks passed", "unverified: It doubles now.", "doubles: met", "numbers_lib.py +1 −1", "risk")
+    says = ("REAL", "unverified: It doubles now.", "doubles: met", "numbers_lib.py +1 −1", "The reviewer says")
     assert handover.lacks(*says) == [] and "correct" not in handover.page
     review, undo = handover.commands
     assert "+    return number * 2" in paste(project, review)

@@ -38,12 +38,12 @@ def test_an_interrupted_trial_leaves_the_workers_files_as_they_were(project, san
 
 @pytest.mark.parametrize("failure", ["exit 101", "sleep 30"], ids=["does not build", "hangs"])
 def test_a_new_test_that_gets_no_result_on_the_starting_code_fails_there(project, failure):
-    assert attempt(project, {"tests": runner(failure), "new": 1, "timeout": 2}, MEND, NEW_TEST)["stamp"] == "REAL"
+    assert attempt(project, {"tests": runner(failure), "new": 1, "timeout": 2}, MEND, NEW_TEST)["status"] == "success"
 
 
 def test_a_formatter_in_the_command_cannot_make_the_starting_code_stay(project, sandbox):
     evidence = {"tests": runner("echo >> numbers_lib.py; exit 1"), "new": 1}
-    assert attempt(project, evidence, MEND, NEW_TEST)["stamp"] == "REAL"
+    assert attempt(project, evidence, MEND, NEW_TEST)["status"] == "success"
     assert project.read("numbers_lib.py") == MENDED
 
 

@@ -13,7 +13,7 @@ def busy(**usage):
     return lambda position, _: Answer(shell(f"echo {position}").calls, usage=usage)
 
 
-@pytest.mark.parametrize(("cap", "limit"), [("usd", 0.3), ("tokens", 30_000), ("steps", 3), ("tool_calls", 3)])
+@pytest.mark.parametrize(("cap", "limit"), [("usd", 0.3), ("tokens", 60_000), ("steps", 3), ("tool_calls", 3)])
 def test_a_cap_ends_the_run_and_is_not_passed(project, cap, limit):
     project.api.worker = busy(output=3_000)
     run = project.ended(project.launch(budget={cap: limit}))
