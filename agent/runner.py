@@ -20,6 +20,7 @@ from ..store.errors import LogError, UserError
 from ..store.home import Home
 from ..store.log.database import Log
 from ..store.log.journal import Journal, Overtaken
+from ..store.log.locks import wait_until
 from ..store.log.watches import is_halted
 from ..store.state.run import RunState
 from . import actions as act
@@ -42,6 +43,8 @@ from .sandbox.soundness import check_judges_the_tree
 from .spawning import wake_around
 from .workers.tools.dispatch import recover_call, run_call
 
+FULL_DISK_SECONDS = 2
+
 
 def run(runtime: Runtime) -> None:
     journal = runtime.journal
@@ -50,6 +53,7 @@ def run(runtime: Runtime) -> None:
     while not state.ending and not state.queued:
         try:
             _stop_if_switched_off(runtime)
+            _require_room(runtime)
             if syncer is None and state.files.layout is not None:
                 runtime.workspace.open()
                 syncer = Syncer(runtime.workspace)
@@ -169,6 +173,13 @@ def _append_all_due(journal: Journal, action: act.Action) -> None:
         while isinstance(action, act.Append):
             journal.append(*action.events)
             action = decide(journal.state)
+
+
+def _require_room(runtime: Runtime) -> None:
+    """Ends the run on a full disk, while the log's reserve lasts. Another run's command may fill it for a moment."""
+    home = runtime.journal.log.home
+    if not wait_until(lambda: not home.is_disk_full, FULL_DISK_SECONDS, interval=0.1):
+        raise UserError(f"The disk that holds {home.state} is full. Free some space.")
 
 
 def _stop_if_switched_off(runtime: Runtime) -> None:

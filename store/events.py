@@ -296,6 +296,7 @@ class AgentExited(Record, frozen=True):
     code: int | None = None
     output: str = ""  # the end of what it printed
     claims: bool = False  # it exited 0 after some work, which says that the goal is met
+    exceeded: str = ""  # the limit for which they were killed, in words
 
 
 class SideCallAnswered(Record, frozen=True):

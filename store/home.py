@@ -12,7 +12,7 @@ from .errors import UserError
 from .parsing.documents import read_text
 from .settings import Settings, parse_settings
 
-FULL_DISK_BYTES = 1 << 20
+FULL_DISK_BYTES = 2 << 20  # more than the log ever frees of its reserve at once
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Home:
     @property
     def log_file(self) -> Path:
         return self.state / "events.db"
+
+    @property
+    def reserve_file(self) -> Path:
+        return self.state / "reserve"
 
     @property
     def settings_file(self) -> Path:

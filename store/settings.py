@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from .errors import UserError
-from .goal.contract import BUILT_IN_AGENT, Goal
+from .goal.contract import BUILT_IN_AGENT, Goal, Limits
 from .parsing.amounts import Count, Usd
 from .parsing.convert import build
 from .parsing.documents import check_argv, parse_document
@@ -29,6 +29,7 @@ class Settings(Struct, frozen=True):
     daily_usd: Usd | None = None
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = "auto"
     notify: tuple[str, ...] = ()
+    limits: Limits = Limits()
     parallel: Count = 2
     agent: str = BUILT_IN_AGENT
     agents: dict[str, AgentProgram] = {}

@@ -60,6 +60,9 @@ def _delete_run(log: Log, run_id: str) -> Summary:
     with at_rest(log, get_run(log, run_id), "forget") as journal:
         state = journal.state
         remove_tree(log.home.run_folder(run_id))  # first, since on a full disk the log needs the room
+        if log.home.is_disk_full:
+            log.home.reserve_file.unlink(missing_ok=True)
+            snapshots_of(log, state).prune(partial(_snapshots_of_runs, log, state.project, besides=run_id))
         first = state.redo and log.summary(state.redo.of)
         if first and first.replaced_by == run_id:
             log.append(first.id, ev.Fitted(False, first.why_unfit))
@@ -125,8 +128,8 @@ def _in_git(folder: str, files: dict[str, Node]) -> set[str]:
     return {path for path, answer in zip(files, answers, strict=False) if not answer.endswith(b" missing")}
 
 
-def _snapshots_of_runs(log: Log, project: str) -> Iterator[str]:
+def _snapshots_of_runs(log: Log, project: str, besides: str = "") -> Iterator[str]:
     """Every snapshot that an event of the project's runs names."""
     for run in list_runs(log):
-        if run.summary.project == project:
+        if run.summary.project == project and run.id != besides:
             yield from {tree for entry in log.read(run.id) for tree in snapshots_in(entry.event)}

@@ -18,6 +18,7 @@ from .path_classes import BUILD_OUTPUT, UNTRUSTED_CACHES, folders_of, is_within,
 from .project import Project
 from .relocation import Relocation
 from .snapshots import Change
+from .snapshots.limits import FileTooLarge
 from .snapshots.restore import restore, writable_folders
 from .snapshots.scanner import Scan, Scanner
 from .snapshots.scope import Scope
@@ -84,6 +85,28 @@ class Tree:
         self._write(changes)
         self._date_sources_after_builds(changes)
         self.current = snapshot
+
+    def undo(self, paths: Iterable[Path]) -> None:
+        """Deletes these files. Those that its last snapshot has are put back as they are there."""
+        before = self.project.whole(self.current)
+        for path in paths:
+            path.unlink(missing_ok=True)
+            name = os.path.relpath(path, self.top)
+            node = self._snapshots.find(before, name)
+            if node:
+                self._write([Change(name, None, node)])
+
+    def undo_oversized(self) -> list[str]:
+        """Undoes the files that have grown too large for a snapshot, and returns their paths."""
+        undone: list[str] = []
+        while True:
+            try:
+                self._scan(self.project.whole(self.current))
+            except FileTooLarge as error:
+                self.undo([Path(error.path)])
+                undone.append(os.path.relpath(error.path, self.root))
+            else:
+                return undone
 
     def drop_unnoticed_changes(self) -> None:
         """Looks at every file, and undoes what its last snapshot missed, such as a write through a hard link."""

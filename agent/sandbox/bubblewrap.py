@@ -20,7 +20,7 @@ from .process import Finished
 from .toolchains import SYSTEM
 from .view import View
 
-_ISOLATION = ["--unshare-all", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc"]
+_ISOLATION = ["--unshare-all", "--as-pid-1", "--cap-drop", "ALL", "--proc", "/proc"]
 
 Mount = tuple[Path, tuple[str, ...]]  # a target, and the words that come before it
 
@@ -82,9 +82,9 @@ class Bubblewrap:
         # The sh inside may drop a name such as npm_config_@scope:registry, so `env` sets those after it.
         odd = [f"{name}={value}" for name, value in env.items() if not name.isidentifier()]
         argv = ["/usr/bin/env", *odd, *argv] if odd else argv
-        process = Confined(bwrap, argv, own_env, stdin, [*ports, *(view.hosts.ports if view.hosts else ())])
-        if view.hosts:
-            process.on_close.callback(view.hosts.serve(process.listeners).close)
+        process = Confined(bwrap, argv, own_env, stdin, ports, view.hosts)
+        if view.watch:
+            view.watch.follow(process.pid, in_memory=_in_memory(view, mounts))
         return process
 
     def _mounts(self, view: View) -> Iterator[Mount]:
@@ -114,6 +114,13 @@ def _can_discard(folder: Path) -> bool:
     return _fault_with(*_overlay(Stack(folder, (folder,))), "/tmp") is None
 
 
+def _in_memory(view: View, mounts: list[Mount]) -> list[Path]:
+    """A folder on each of the sandbox's file systems in memory. All layers that are thrown away share one."""
+    seen = dict(mounts)  # the last at each path covers the others
+    discarded = [path for path, how in seen.items() if how[-1] == "--tmp-overlay"]
+    return [Path("/dev"), *discarded[:1], *(path for path, how in seen.items() if how == ("--tmpfs",))]
+
+
 def _overlay(stack: Stack) -> tuple[str, ...]:
     top = ("--overlay", str(stack.writes.files), str(stack.writes.work)) if stack.writes else ("--tmp-overlay",)
     return (*(word for folder in stack.layers for word in ("--overlay-src", str(folder))), *top)
@@ -136,7 +143,7 @@ def _program() -> str:
 def _fault_with(*options: str) -> str | None:
     """Tries a sandbox with these options, and returns how it failed."""
     system = [word for target, how in _system_mounts() for word in (*how, str(target))]
-    command = [_program(), *_ISOLATION, "--dev", "/dev", *system, *options, "/bin/sh", "-c", ":"]
+    command = [_program(), *_ISOLATION, "--die-with-parent", "--dev", "/dev", *system, *options, "/bin/sh", "-c", ":"]
     try:
         done = subprocess.run(command, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired) as error:

@@ -11,12 +11,16 @@ import tempfile
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, TYPE_CHECKING, Self
 
 from ...store.errors import UserError
 from ...store.text import shorten
 from .listeners import open_listeners
 from .process import Capture, kill_tree
+from .reaper import reaper_of
+
+if TYPE_CHECKING:
+    from .network.access import HostAccess
 
 # The first process inside. When it ends the kernel ends the rest, and only then does bwrap return. Its `printf` tells
 # a command that failed from a sandbox that was never set up, and fails if the runner died before bwrap could follow it.
@@ -30,28 +34,43 @@ class Confined:
     """
 
     def __init__(
-        self, bwrap: list[str], argv: list[str], env: dict[str, str], stdin: str = "", ports: Collection[int] = ()
+        self,
+        bwrap: list[str],
+        argv: list[str],
+        env: dict[str, str],
+        stdin: str = "",
+        ports: Collection[int] = (),
+        hosts: HostAccess | None = None,
     ) -> None:
+        ports = [*ports, *(hosts.ports if hosts else ())]
         self.listeners: dict[int, socket.socket] = {}
         self._capture = Capture()
-        self.on_close = ExitStack()  # for whatever serves the listeners
+        self._on_close = ExitStack()
+        reaper = reaper_of(os.getpid())
         ours, theirs = socket.socketpair()
-        with ours:
-            with theirs, theirs.dup() as theirs_again, _input_file(stdin) as input_file:
+        last_option, option_pipe = os.pipe()
+        with ours, os.fdopen(option_pipe, "wb") as options:
+            with theirs, theirs.dup() as theirs_again, _input_file(stdin) as input_file, os.fdopen(last_option):
                 # bwrap reports its first process on one descriptor, and holds the program back until the other speaks.
-                info, block = theirs.fileno(), theirs_again.fileno()
+                info = theirs.fileno()
+                block = theirs_again.fileno()
+                holding = ["--info-fd", str(info), "--block-fd", str(block)] if ports else []
                 self._bwrap = subprocess.Popen(
-                    [*bwrap, *(["--info-fd", str(info), "--block-fd", str(block)] if ports else []), *_INIT, *argv],
+                    [*bwrap, "--args", str(last_option), *holding, *_INIT, *argv],
                     cwd="/",
                     env=env,
                     stdin=input_file,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
-                    pass_fds=(info, block) if ports else (),
+                    pass_fds=(last_option, info, block) if ports else (last_option,),
                     start_new_session=True,
                 )
+                reaper.add(self.pid)
+                self._on_close.callback(reaper.discard, self.pid)
+                options.write(b"--die-with-parent\0")  # bwrap waits for this, so it forks only once the reaper knows it
+                options.close()
             if ports:
-                self._listen_then_release(ours, ports)
+                self._listen_then_release(ours, ports, hosts)
 
     def __enter__(self) -> Self:
         return self
@@ -99,13 +118,15 @@ class Confined:
     def close(self) -> None:
         """Kills it and frees its descriptors. If another thread waits for it, `kill` and join that thread first."""
         self.kill()
-        self.on_close.close()
+        self._on_close.close()
         for resource in filter(None, (self._bwrap.stdout, *self.listeners.values())):
             resource.close()
 
-    def _listen_then_release(self, channel: socket.socket, ports: Collection[int]) -> None:
+    def _listen_then_release(self, channel: socket.socket, ports: Collection[int], hosts: HostAccess | None) -> None:
         try:
             self.listeners = open_listeners(_first_process(channel), ports)
+            if hosts:
+                self._on_close.callback(hosts.serve(self.listeners).close)
             channel.sendall(b"+")
         except (UserError, OSError, ValueError) as error:
             self.kill()  # before the channel closes, which would release the program

@@ -36,6 +36,7 @@ def listen_on(port: int) -> _socket.socket:
         listener.setsockopt(_socket.IPPROTO_IPV6, _socket.IPV6_V6ONLY, 0)
     except OSError:  # this kernel has no IPv6
         listener = _socket.socket(_socket.AF_INET)
+    listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)  # or old connections keep it from listening again
     listener.bind(("", port))
     listener.listen(_socket.SOMAXCONN)
     return listener

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import select
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from ...store.text import shorten, without_escapes
 
 KEPT_BYTES = 512 << 10  # of the start, and as much again of the end. As text, each byte may take four.
 _READ = 1 << 16
+_HAS_LISTS_OF_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Finished:
     code: int | None  # None if it timed out
     output: str
     refused_hosts: tuple[str, ...] = ()  # the proxy turned it away from these
+    exceeded: str = ""  # the limit for which it was killed, in words
 
     @property
     def was_killed(self) -> bool:
@@ -32,6 +35,8 @@ class Finished:
     def ending(self) -> str:
         if self.code is None:
             return "timed out"
+        if self.exceeded:
+            return f"killed for taking more than {self.exceeded}"
         return f"killed by signal {abs(self.code) % 128}" if self.was_killed else f"exit {self.code}"
 
     def last_line(self, limit: int = 200) -> str:
@@ -67,6 +72,28 @@ class Capture:
     def text(self) -> str:
         gap = b"\n[%d bytes of output were not kept]\n" % self._dropped if self._dropped else b""
         return b"".join([self._head, gap, *self._tail]).decode(errors="replace")
+
+
+def descendants(pid: int) -> Iterator[int]:
+    waiting = children(pid)
+    while waiting:
+        child = waiting.pop()
+        yield child
+        waiting += children(child)
+
+
+def children(pid: int) -> list[int]:
+    if not _HAS_LISTS_OF_CHILDREN:  # then all of /proc must be read
+        with suppress(psutil.Error):
+            return [child.pid for child in psutil.Process(pid).children()]
+    return [int(child) for listed in of_each_thread(pid, "children") for child in listed.split()]
+
+
+def of_each_thread(pid: int, name: str) -> Iterator[bytes]:
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/{name}", "rb", buffering=0) as file:
+                yield file.read()
 
 
 def kill_tree(pid: int) -> None:

@@ -5,25 +5,29 @@ from __future__ import annotations
 import copy
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from ...store.goal.contract import Evidence, Goal, Permissions
 from ...store.home import Home
 from ...store.records import Json, Layout, SandboxKind
+from ...store.text import some
 from ..ecosystems.user import User
 from ..files.disk import remove_tree
 from ..files.path_classes import is_within
 from ..files.project import Project
 from ..files.redaction import Redactor
+from ..files.snapshots.limits import fits_in_a_file
 from ..files.tree import CheckTree, ProbeTree, Tree
 from ..interrupts import Interrupts
 from .confined import Confined
 from .dependencies import Dependencies
 from .environment import as_seen, command_environment, confined_variables, online_variables, project_environment
 from .layers import Stack, erasing_writes
+from .limits import DiskUse, Watch
 from .network.hosts import Hosts, registries_for
 from .process import Finished
 from .reach import Toolchains, add_masks, add_read_only_parts, add_reads, add_writes, borrowed_paths, find_toolchains
@@ -35,7 +39,10 @@ from .view import Bind, Location, Role, View
 
 SHELL = ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c"]
 NO_PERMISSIONS = Permissions()
+KILLED = 137
 _MOST_LINKS = 40  # on the way to one file, as in the kernel
+
+T = TypeVar("T")
 
 
 class Sandbox:
@@ -69,6 +76,8 @@ class Sandbox:
         self.setup_tree = CheckTree(project, folder / "setup")
         self.dependencies = Dependencies(self.confinement, goal, env, self.setup_tree)
         self.secrets = Secrets(project, redactor or Redactor(project))
+        self._disk_use = DiskUse(folder)
+        self._agents_watch: Watch | None = None
         self._toolchains: dict[Layout, Toolchains] = {}
         self._trail: Sequence[Json] | None = None  # the list that the file of calls was last written from
         self._trail_length = 0
@@ -163,12 +172,19 @@ class Sandbox:
         is_hidden = isinstance(permissions, Evidence) and permissions.hidden
         must_erase = is_hidden and not self.confinement.can_discard(tree.root)
         erasing = erasing_writes(tree.top) if must_erase else nullcontext()
-        with self.secrets.lent(tree, self.goal, permissions, role), erasing:
+        watch = self._add_watch(view)
+        with self.secrets.lent(tree, self.goal, permissions, role), erasing, watch.watching():
             try:
                 finished = self.confinement.run(view, argv, variables, seconds, self.interrupts)
             finally:
                 refused_hosts = self.hosts.take_refusals()
-        return Finished(finished.code, self.secrets.redact(finished.output), refused_hosts)
+        _give_room_back(watch, tree)
+        code = KILLED if watch.exceeded else finished.code
+        output = self.secrets.redact(finished.output)
+        oversized = _undo_oversized(watch, tree)
+        if oversized:
+            output += f"\n[{some(oversized)} was deleted: a file in the workspace may have 1 GB at most]\n"
+        return Finished(code, output, refused_hosts, watch.exceeded)
 
     def start(
         self,
@@ -186,8 +202,24 @@ class Sandbox:
         permissions = Permissions(reads=tuple(map(str, [*program, *reads])), writes=(str(own),))
         view = self._view(tree, "worker", permissions, None, discard_writes=False)
         variables = self._variables(view, tree, "worker", permissions) | dict(env)
+        self._agents_watch = self._add_watch(view)
         with self.secrets.lent(tree, self.goal, NO_PERMISSIONS, "worker"):
             return self.confinement.start(view, argv, variables, stdin=stdin, ports=[port])
+
+    def hold_agent_to_limits(self, tree: Tree, move: Callable[[], T], end: Callable[[], None]) -> tuple[T, str]:
+        """Watches the outside agent during a move. Also returns the limit that it passed, for which it was ended."""
+        watch = self._agents_watch
+        assert watch
+        with watch.watching():
+            result = move()
+        if watch.exceeded:
+            end()
+            _give_room_back(watch, tree)
+        oversized = _undo_oversized(watch, tree)
+        if oversized:
+            end()
+            return result, watch.exceeded or f"1 GB for a file in the workspace, so {some(oversized)} was deleted"
+        return result, watch.exceeded
 
     def find(self, tree: Tree, path: Path, role: Role = "worker") -> Path:
         """The file on disk that a command finds at a path in its tree. It does not exist if the command finds none."""
@@ -218,6 +250,11 @@ class Sandbox:
         if layout not in self._toolchains:
             self._toolchains[layout] = find_toolchains(self.project, self.env)
         return self._toolchains[layout]
+
+    def _add_watch(self, view: View) -> Watch:
+        limits = self.goal.limits.over(self.home.settings().limits)
+        view.watch = Watch(limits, self._disk_use, view.tmp, view.writable)
+        return view.watch
 
     def _view(
         self, tree: Tree, role: Role, permissions: Permissions, scratch: Path | None, *, discard_writes: bool
@@ -270,7 +307,17 @@ class Sandbox:
         return git_config_for(self.project.checkout, self.env)
 
 
+def _give_room_back(watch: Watch, tree: Tree) -> None:
+    """Deletes what a command filled the disk with. A source file that it wrote over is put back."""
+    tree.undo(path for path in watch.give_room_back() if path.is_relative_to(tree.top))
+
+
+def _undo_oversized(watch: Watch, tree: Tree) -> list[str]:
+    """A file that no snapshot can hold would end the run."""
+    return [] if fits_in_a_file(watch.growth) else tree.undo_oversized()
+
+
 def remove_trees(folder: Path) -> None:
     """Deletes the trees and caches of the sandbox that had this folder."""
-    for name in ("copy", "checks", "setup", "review", "fitting", "layers", "caches", "scratch"):
+    for name in ("copy", "checks", "setup", "review", "fitting", "layers", "caches", "scratch", "tmp"):
         remove_tree(folder / name)

@@ -61,11 +61,14 @@ class Supervised:
             allowance = None
             if self._home:
                 readable = [*view.read, *(path for bind in view.binds for path in _without_masked(bind, view.masked))]
-                writable = [*view.write, *(bind.source for bind in view.binds if bind.is_writable)]
                 _make_fake_home(self._home, view.home, [*view.read, *view.write])
                 env = env | {"HOME": str(self._home)}
-                allowance = _allowance(readable, [view.tmp, tmp, self._home, *writable], network=view.network)
-            return self._run(_Request(argv, str(view.workspace), env, allowance), seconds, interrupts)
+                allowance = _allowance(readable, [view.tmp, tmp, self._home, *view.writable], network=view.network)
+            supervisor = self._supervisor = self._supervisor or _Supervisor()
+            if view.watch:
+                own = [tmp.resolve(), *filter(None, [self._home])]
+                view.watch.follow(supervisor.pid, own=own, shared=[Path("/tmp"), Path("/dev/shm")])
+            return self._run(supervisor, _Request(argv, str(view.workspace), env, allowance), seconds, interrupts)
 
     def start(
         self, view: View, argv: list[str], env: dict[str, str], *, stdin: str = "", ports: Collection[int] = ()
@@ -77,8 +80,7 @@ class Supervised:
             self._supervisor.close()
         self._supervisor = None
 
-    def _run(self, request: _Request, seconds: float, interrupts: Interrupts) -> Finished:
-        supervisor = self._supervisor = self._supervisor or _Supervisor()
+    def _run(self, supervisor: _Supervisor, request: _Request, seconds: float, interrupts: Interrupts) -> Finished:
         capture = Capture()
         code = None
         try:
@@ -187,6 +189,10 @@ class _Supervisor:
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     def run(self, request: _Request, capture: Capture) -> int:
         output, theirs = os.pipe()

@@ -12,6 +12,7 @@ from ..files.tree import Tree
 from ..interrupts import Interrupts
 from .confined import Confined
 from .layers import Stack
+from .limits import Watch
 from .process import Finished
 
 if TYPE_CHECKING:
@@ -38,12 +39,19 @@ class View:
     tmp_lasts: bool = False  # it is the worker's, and later commands see it too
     network: bool = False
     hosts: HostAccess | None = None
+    watch: Watch | None = None
     read: list[Path] = field(default_factory=list[Path])
     write: list[Path] = field(default_factory=list[Path])
     binds: list[Bind] = field(default_factory=list[Bind])
     stacks: list[Stack] = field(default_factory=list[Stack])
     masked: list[Path] = field(default_factory=list[Path])  # seen as empty
     links: dict[Path, Path] = field(default_factory=dict[Path, Path])  # symlinks, made only where there are mounts
+
+    @property
+    def writable(self) -> list[Path]:
+        """The folders on disk in which a command can write, besides `tmp`."""
+        bound = [bind.source for bind in self.binds if bind.is_writable]
+        return [*self.write, *bound, *(stack.writes.files for stack in self.stacks if stack.writes)]
 
     def link_aliases_of(self, checkout: Path, besides: Path) -> None:
         """A readable path that is another name for the user's folder would show it, so it leads to the tree."""

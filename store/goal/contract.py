@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from ..parsing.amounts import Count, Minutes, Number, Seconds, Share, Usd, parse_count
+from ..parsing.amounts import Bytes, Count, Minutes, Number, Seconds, Share, Usd, parse_count
 
 EvidenceKind = Literal["tests", "run", "metric", "file", "absent", "judge", "human"]
 Cap = Literal["usd", "tokens", "minutes", "steps", "tool_calls", "iterations"]
@@ -149,6 +149,17 @@ class TaskSource(Struct, frozen=True):
     headings: tuple[str, ...] = ()
 
 
+class Limits(Struct, frozen=True):
+    """The most that a run's commands may take of the machine. None stands for a share of what is free."""
+
+    disk: Bytes | None = None
+    memory: Bytes | None = None
+    processes: Count | None = None
+
+    def over(self, defaults: Limits) -> Limits:
+        return Limits(self.disk or defaults.disk, self.memory or defaults.memory, self.processes or defaults.processes)
+
+
 class Goal(Struct, frozen=True, kw_only=True):
     """A whole contract, as it is frozen into the log."""
 
@@ -167,6 +178,7 @@ class Goal(Struct, frozen=True, kw_only=True):
     confidence_floor: Share = 0.8
     success_evidence: tuple[Evidence, ...]
     budget: Budget = Budget()
+    limits: Limits = Limits()
     allow: Allow = Allow()
     protect: Protect = Protect()
     models: Models = Models()

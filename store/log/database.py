@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import shutil
 import sqlite3
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ from ..state.run import fold
 from ..state.summary import Summary, begin
 from ..text import some
 from .locks import Lock, live_processes, wait_until
+from .reserve import keep_reserve
 from .rows import COLUMNS, Row, encode, unreadable
 from .spend import record_spend, spent_today
 
@@ -46,6 +48,7 @@ class Log:
         self._lock = Lock(home.state / "events.lock")
         with self.explaining_faults():
             home.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+            keep_reserve(home.reserve_file)
             home.doorbell.parent.mkdir(exist_ok=True)
             self._db = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
             self._db.execute(f"pragma synchronous = {SYNCHRONOUS}")
@@ -152,7 +155,8 @@ class Log:
 
     def forget(self, run: str) -> None:
         """Deletes a run's events. Its rows in `spend` stay, so the daily cap still counts them."""
-        self.query("pragma secure_delete = on")
+        has_room = shutil.disk_usage(self.home.state).free > self.home.log_file.stat().st_size
+        self.query(f"pragma secure_delete = {'on' if has_room else 'fast'}")  # to wipe a page, it is first written anew
         with self.transaction():
             self.query("insert into forgotten values (?, ?)", run, datetime.now(UTC).isoformat())
             self.query("delete from events where run = ?", run)
@@ -180,6 +184,7 @@ class Log:
             return
         self._check_in_place()
         with self._locked(timeout):
+            keep_reserve(self.home.reserve_file)
             self.query("begin immediate")
             try:
                 yield

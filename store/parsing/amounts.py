@@ -48,6 +48,17 @@ def parse_count(text: str) -> int:
     return int(value)
 
 
+def parse_bytes(text: str) -> int:
+    example = '"500MB" or "20GB"'
+    found = re.fullmatch(r"(.*?)\s*(?:([kmgt])(i?))?b?", text.strip().lower(), re.DOTALL)
+    assert found
+    scale = (1024 if found[3] else 1000) ** ("kmgt".index(found[2]) + 1) if found[2] else 1
+    size = int(parse_number(found[1], example) * scale)
+    if not 1_000_000 <= size <= 10**18:
+        raise ValueError(f"it must be at least 1MB, and have a unit, like {example}")
+    return size
+
+
 def parse_share(text: str) -> float:
     digits = text.strip()
     share = parse_number(digits.removesuffix("%"), '0.8 or "80%"') / (100 if digits.endswith("%") else 1)
@@ -67,6 +78,7 @@ def parse_minutes(text: str) -> float:
 # The types of fields that hold amounts. `convert.build` reads each with its parser.
 Usd = Annotated[Decimal, Meta(extra={"parse": parse_usd})]
 Count = Annotated[int, Meta(gt=0, le=10**12, extra={"parse": parse_count})]
+Bytes = Annotated[int, Meta(extra={"parse": parse_bytes})]
 Seconds = Annotated[float, Meta(gt=0, le=86_400, extra={"parse": parse_seconds})]
 Minutes = Annotated[float, Meta(gt=0, le=525_600, extra={"parse": parse_minutes})]
 Share = Annotated[float, Meta(extra={"parse": parse_share})]
@@ -79,6 +91,10 @@ def dollars(amount: Decimal | float) -> str:
         return f"${amount:,.2f}"
     places = 3 if amount >= 0.01 else 4
     return f"${amount:,.{places}f}"
+
+
+def size_text(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
 def _duration(text: str, unit: int) -> float:

@@ -149,6 +149,8 @@ class RunState(Summary, kw_only=True):
                 return event.version == self.version and self.checks.is_news(event)
             case ev.Replied():
                 return event.is_silent
+            case ev.AgentExited() if event.exceeded:
+                return True
             case ev.Refused():  # a program that runs its own tools gets no result that could say so
                 return self.agent.session.has_started
             case ev.ToolReturned() | ev.AgentFrozen() | ev.AgentExited():

@@ -1,6 +1,6 @@
 """The runner's speed and memory, each beside its baseline in the same run.
 
-usage: python tests/benchmarks/runner.py [loop] [stop] [append] [flood] [scale]
+usage: python tests/benchmarks/runner.py [loop] [stop] [append] [flood] [scale] [watching]
 """
 
 import compileall
@@ -11,16 +11,25 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from statistics import median, quantiles
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import pytest
+
+from goalkeep.agent.actions import Survey
+from goalkeep.agent.runner import perform
+from goalkeep.agent.runtime import Runtime
+from goalkeep.agent.sandbox.limits import Watch
+from goalkeep.agent.sandbox.sandbox import SHELL
 from goalkeep.store import events as ev
+from goalkeep.store.log.journal import Journal
 from goalkeep.store.log.locks import wait_until
 from goalkeep.store.log.runs import find_run, runner_of
 from support.api import Handler
+from support.in_process import spawn_no_runners
 from support.project import BIN, GIVE_UP, Project, eventually, shell
 
 BARE_LOOP = [sys.executable, "-P", str(Path(__file__).with_name("bare_loop.py"))]
@@ -150,6 +159,33 @@ def scale():
         report(f"goalkeep {' '.join(command)} with 10,000 runs", many, "with 1,000", few)
 
 
+def watching():
+    """A step's command with and without the watch on its disk, memory and processes. The goal is 1.05× at most."""
+    commands = {
+        "echo": ("echo step", 200),
+        "a build on every core": ("for n in $(seq $(nproc)); do python -c 'sum(range(40_000_000))' & done; wait", 9),
+        "64 processes and 100 MB": ("for n in $(seq 64); do sleep 1 & done; head -c 100M /dev/zero > /tmp/x; wait", 9),
+    }
+    with fresh_project() as project, pytest.MonkeyPatch.context() as patch:
+        spawn_no_runners(patch)
+        runtime = Runtime(Journal(project.log, project.start_playing()))
+        perform(runtime, Survey())
+
+        def step(command):
+            runtime.sandbox.run(runtime.workspace.copy, [*SHELL, command], 60)
+            runtime.workspace.snapshot()
+
+        def unwatched_step(command):
+            with pytest.MonkeyPatch.context() as off:
+                off.setattr(Watch, "watching", lambda _: nullcontext())
+                return timed(lambda: step(command))
+
+        for name, (command, times) in commands.items():
+            pairs = [(timed(lambda c=command: step(c)), unwatched_step(command)) for _ in range(times)]
+            watched, unwatched = map(median, zip(*pairs, strict=True))
+            report(f"a watched step: {name}", watched, "unwatched", unwatched)
+
+
 def timed(action):
     began = time.perf_counter()
     action()
@@ -159,6 +195,6 @@ def timed(action):
 if __name__ == "__main__":
     for package in ("agent", "console", "store"):  # as an install does, and as the SDK already is
         compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (loop, stop, append, flood, scale)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (loop, stop, append, flood, scale, watching)}
     for name in sys.argv[1:] or benchmarks:
         benchmarks[name]()

@@ -28,15 +28,21 @@ def held(answer):
     return Answer(answer.calls, gate=threading.Event())
 
 
-def test_a_disk_that_fills_in_mid_run_is_named_and_the_run_resumes_once_there_is_room(project):
+def test_a_disk_that_another_program_fills_ends_the_run_which_can_be_resumed_and_forgotten(project):
     home = project.home.state
-    project.api.worker = in_turn(shell(f"cat /dev/zero > '{home}/filler'"), MEND, FINISH)
+    project.api.worker = in_turn(
+        shell(f"touch '{home}/go'; until test -e '{home}/full'; do sleep 0.05; done"), MEND, FINISH
+    )
     script = f"""
+        fill() {{ cat /dev/zero >> '{home}/filler' 2> /dev/null; }}
+        (until test -e '{home}/go'; do sleep 0.05; done; fill; touch '{home}/full') &
         goalkeep run '{project.goal_file(sandbox="off")}' >&2; echo "exit $?" >&2
+        goalkeep show last --json | grep -q needs_human || exit 9
         rm '{home}/filler'
-        goalkeep resume last >&2 && goalkeep wait last --json && goalkeep audit >&2
+        goalkeep resume last >&2 && goalkeep wait last --json && goalkeep audit >&2 || exit 8
+        fill; goalkeep ls >&2; fill; goalkeep forget last --yes >&2
     """
-    done = in_own_mounts(project, ["--size", 8 << 20, "--tmpfs", home], script)
+    done = in_own_mounts(project, ["--size", 48 << 20, "--tmpfs", home], script)
     before_room = done.stderr[: done.stderr.index("\nexit ")]
     assert "free some space" in before_room.lower(), done.stderr
     assert (done.returncode, json.loads(done.stdout)["status"]) == (0, "success"), done.stderr

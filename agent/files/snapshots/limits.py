@@ -12,6 +12,16 @@ MAX_DEPTH = 100
 _REMEDY = "Move it out, or list it in .gitignore before a run."
 
 
+class FileTooLarge(UserError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} is larger than the limit of 1 GB a file. {_REMEDY}")
+        self.path = path
+
+
+def fits_in_a_file(size: int) -> bool:
+    return size <= MAX_FILE_BYTES
+
+
 def check_count(files: int) -> None:
     if files > MAX_FILES:
         raise UserError(
@@ -21,8 +31,8 @@ def check_count(files: int) -> None:
 
 
 def check_size(path: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise UserError(f"{path} is larger than the limit of 1 GB a file. {_REMEDY}")
+    if not fits_in_a_file(size):
+        raise FileTooLarge(path)
 
 
 def check_depth(folder: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from ....store.goal.hosts import LOCALHOST, Host
-from .addresses import LOOPBACK, connect
+from .addresses import LOOPBACK, connect, is_served
 from .listener import Handler, Listener, Stream, splice
 from .proxy import Proxy
 
@@ -21,6 +21,7 @@ class HostAccess:
     def __init__(self, allowed: Sequence[Host], on_refusal: Callable[[Host, str], None]) -> None:
         forwarded = [port for host in allowed if host.name == LOCALHOST for port in host.ports]
         self._handlers: dict[int, Handler] = {port: partial(_forward, port) for port in forwarded}
+        self._forwarded = forwarded
         self.variables: dict[str, str] = {}
         if any(host.name != LOCALHOST for host in allowed):
             port = next(port for port in itertools.count(FIRST_PROXY_PORT) if port not in forwarded)
@@ -33,7 +34,8 @@ class HostAccess:
 
     def serve(self, listeners: Mapping[int, socket.socket]) -> Listener:
         """Answers on the listeners for `ports` until the result is closed."""
-        return Listener({listeners[port]: handler for port, handler in self._handlers.items()})
+        handlers = {listeners[port]: handler for port, handler in self._handlers.items()}
+        return Listener(handlers, {listeners[port]: partial(is_served, port) for port in self._forwarded})
 
 
 async def _forward(port: int, client: Stream) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import errno
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from ....store.goal.hosts import LOCALHOST, Host
@@ -50,6 +52,22 @@ def _embedded_ipv4(address: IPv6Address) -> IPv4Address | None:
     if address in _NAT64:
         return IPv4Address(address.packed[-4:])
     return address.ipv4_mapped or address.sixtofour
+
+
+def is_served(port: int) -> bool:
+    """Whether a server answers on this port of the machine. It tries to bind first, which a server does not notice."""
+    for address in LOOPBACK:
+        with suppress(OSError), socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                trial.bind((address, port))
+            except OSError as error:
+                if error.errno == errno.EADDRINUSE:
+                    return True
+    for address in LOOPBACK:  # a firewall may forward it, as Docker's can, or only root may bind it
+        with suppress(OSError), socket.create_connection((address, port), timeout=0.2):
+            return True
+    return False
 
 
 async def connect(addresses: Sequence[str], port: int) -> Stream:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 MAX_CONNECTIONS = 256  # each takes two of the runner's descriptors, and many systems allow only 1,024
 CHUNK_BYTES = 1 << 16
+RECHECK_SECONDS = 0.1
 GRACE_SECONDS = 0.5  # for what a program sent just before it ended
 
 
@@ -25,11 +26,17 @@ Handler = Callable[[Stream], Awaitable[None]]
 class Listener:
     """Gives each connection to the handler of the socket that it came in on, until it is closed."""
 
-    def __init__(self, handlers: Mapping[socket.socket, Handler]) -> None:
+    def __init__(
+        self, handlers: Mapping[socket.socket, Handler], only_while: Mapping[socket.socket, Callable[[], bool]] = {}
+    ) -> None:
+        """A socket in `only_while` refuses connections whenever its condition does not hold."""
         self._handlers = handlers
+        self._only_while = only_while
+        self._open: set[socket.socket] = set()
         self._connections: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()
         self._closing = self._loop.create_future()
+        self._open_or_refuse()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -42,11 +49,9 @@ class Listener:
         self._loop.run_until_complete(self._serve())
 
     async def _serve(self) -> None:
-        for listening in self._handlers:
-            listening.setblocking(False)
-            self._loop.add_reader(listening, self._accept_waiting, listening)
-        await self._closing
-        for listening in self._handlers:
+        while not (await asyncio.wait([self._closing], timeout=RECHECK_SECONDS))[0]:
+            self._open_or_refuse()
+        for listening in self._open:
             self._loop.remove_reader(listening)
             self._accept_waiting(listening)
         if self._connections:
@@ -55,6 +60,20 @@ class Listener:
                 connection.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
         await asyncio.sleep(0)  # a transport closes its socket on the loop's next turn
+
+    def _open_or_refuse(self) -> None:
+        for listening in self._handlers:
+            condition = self._only_while.get(listening)
+            with suppress(OSError):  # it refuses already, or the program has taken the port meanwhile
+                if condition and not condition():
+                    self._open.discard(listening)
+                    self._loop.remove_reader(listening)
+                    listening.shutdown(socket.SHUT_RD)  # it keeps its port, and can listen again
+                elif listening not in self._open:
+                    listening.listen(socket.SOMAXCONN)
+                    listening.setblocking(False)
+                    self._loop.add_reader(listening, self._accept_waiting, listening)
+                    self._open.add(listening)
 
     def _accept_waiting(self, listening: socket.socket) -> None:
         with suppress(OSError):  # none is left

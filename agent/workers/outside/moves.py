@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ....store import events as ev
@@ -101,7 +102,10 @@ def move(context: WorkerContext, agent: RunningAgent, *, is_first: bool = False)
     timeout = max(context.journal.seconds_left, LAST_SECONDS)
     timeout = min(timeout, START_SECONDS if is_first else LONGEST_MOVE)
     began = time.monotonic()
-    reached = _run_until_still(context, agent, timeout)
+    run = partial(_run_until_still, context, agent, timeout)
+    reached, exceeded = context.sandbox.hold_agent_to_limits(context.workspace.copy, run, agent.close)
+    if exceeded:
+        reached = None
     context.sandbox.hosts.take_refusals()
     seconds = time.monotonic() - began
 
@@ -117,7 +121,7 @@ def move(context: WorkerContext, agent: RunningAgent, *, is_first: bool = False)
         code = reached.code if reached else None
         results = dict[str, CallResult]() if reached else None
         claims = code == 0 and context.state.agent.has_replies
-        exited = ev.AgentExited(tree, files, code, agent.last_output, claims)
+        exited = ev.AgentExited(tree, files, code, agent.last_output, claims, exceeded)
         events = [exited, *settled.events, *_failure(context, exited)]
     context.journal.append(*_call_events(calls, results, settled, seconds), *events)
 
@@ -176,6 +180,8 @@ def _failure(context: WorkerContext, exited: ev.AgentExited) -> list[ev.Escalate
         ending = f"exited {exited.code}"
     elif has_replies or context.interrupts.stopping or context.journal.seconds_left <= 0:
         return []
+    elif exited.exceeded:
+        ending = f"was killed for taking more than {exited.exceeded}"
     else:
         ending = f"was ended after {START_SECONDS} s"
     if not has_replies:

@@ -126,6 +126,8 @@ def _news(event: ev.Event, state: RunState, wording: Wording) -> str:
             return "Go on." if event.stop_reason in ("pause_turn", "compaction") else _NO_CALL
         case ev.Refused():
             return f"Refused. {event.reason}"
+        case ev.AgentExited() if event.exceeded:
+            return f"You were restarted: your last command was killed for taking more than {event.exceeded}."
         case ev.ToolReturned() | ev.AgentFrozen() | ev.AgentExited():
             return (
                 f"Git ignores {some(ignored_files(event), 10)}, so neither the checks nor the user will get "

@@ -1,7 +1,10 @@
 """A program that is started under bubblewrap and left running, and the ports on which the runner answers it."""
 
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from subprocess import PIPE
 
 import psutil
 import pytest
@@ -58,3 +61,14 @@ def test_a_program_does_not_run_without_its_ports(start, tmp_path):
     ):
         run.wait()
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_sandbox_that_is_still_being_set_up_ends_with_its_runner(project):
+    """The stand-in for bwrap leaves a child that does not die with it, as the real one has for a moment."""
+    bwrap = ["/bin/sh", "-c", f"{project.nap} & wait"]
+    script = f"from goalkeep.agent.sandbox.confined import Confined; process = Confined({bwrap}, [], {{}})"
+    with subprocess.Popen([sys.executable, "-c", f"{script}; input(chr(10))"], stdin=PIPE, stdout=PIPE) as runner:
+        runner.stdout.readline()
+        eventually(project.nappers)
+        runner.kill()
+    eventually(lambda: not project.nappers(), 20)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from ....sandbox.process import descendants
 from .base import USUAL_COMMAND, Program
-from .freezing import descendants
 
 POLL_SECONDS = 0.1
 IDLE_SECONDS = 30  # after which a command that takes connections or typing is known not to end by itself

@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 import signal
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 
-import psutil
-
 from .....store.errors import UserError
+from ....sandbox.process import descendants, of_each_thread
 
 TIMEOUT_SECONDS = 30
 # A process that waits inside the kernel stops when it returns, but one that waits for a `vfork` child never does.
 KERNEL_WAIT_SECONDS = 0.2
 _AT_REST = set("TtZX")
-_HAS_LISTS_OF_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 def freeze(root: int) -> list[int]:
@@ -49,30 +46,8 @@ def thaw(stopped: list[int]) -> None:
         _signal(pid, signal.SIGCONT)
 
 
-def descendants(pid: int) -> Iterator[int]:
-    waiting = _children(pid)
-    while waiting:
-        child = waiting.pop()
-        yield child
-        waiting += _children(child)
-
-
-def _children(pid: int) -> list[int]:
-    if not _HAS_LISTS_OF_CHILDREN:  # then all of /proc must be read
-        with suppress(psutil.Error):
-            return [child.pid for child in psutil.Process(pid).children()]
-    return [int(child) for listed in _of_each_thread(pid, "children") for child in listed.split()]
-
-
 def _thread_states(pid: int) -> set[str]:
-    return {stat.rpartition(b")")[2].split()[0].decode() for stat in _of_each_thread(pid, "stat") if stat}
-
-
-def _of_each_thread(pid: int, name: str) -> Iterator[bytes]:
-    with suppress(OSError):
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/{name}", "rb", buffering=0) as file:
-                yield file.read()
+    return {stat.rpartition(b")")[2].split()[0].decode() for stat in of_each_thread(pid, "stat") if stat}
 
 
 def _signal(pid: int, number: signal.Signals) -> None:

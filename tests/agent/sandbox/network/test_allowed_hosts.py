@@ -1,13 +1,14 @@
 """`allow.hosts` from inside the sandbox. Every host is a server of the test's own."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from goalkeep.agent.sandbox.network import addresses, proxy
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
-from support.project import FINISH, GREP, MEND, shell
+from support.project import FINISH, GREP, MEND, eventually, shell
 from support.servers import WebServer
 from support.trees import plant
 
@@ -60,6 +61,27 @@ def test_what_a_command_sent_as_it_ended_arrives_and_no_connection_outlives_it(s
         with server.accept()[0] as connection:
             connection.settimeout(30)
             assert connection.makefile().read() == "bye\n"
+
+
+@BUBBLEWRAP
+def test_a_port_refuses_for_as_long_as_its_server_is_down(shell_in):
+    with socket.socket() as server, ThreadPoolExecutor() as pool:
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        server.bind(("127.0.0.1", 0))
+        port = server.getsockname()[1]
+        run = shell_in(allow={"hosts": [f"localhost:{port}"]})
+
+        def serve_for_a_while():
+            eventually((run.copy.root / "refused").exists)
+            server.listen()
+            eventually((run.copy.root / "connected").exists)
+            server.close()
+
+        pool.submit(serve_for_a_while)
+        connect = f"(: < /dev/tcp/127.0.0.1/{port}) 2> /dev/null"
+        comes_up = f"until {connect}; do sleep 0.02; done && touch connected"
+        goes_down = f"while {connect}; do sleep 0.02; done"
+        assert run(f"! {connect} && touch refused && {comes_up} && {goes_down}").code == 0
 
 
 @BUBBLEWRAP
