@@ -71,7 +71,7 @@ def redacted(value: Any, redact: Callable[[str], str], field: str = "") -> Any:
         case tuple() if not hasattr(cast(object, value), "_fields"):
             return tuple(redacted(item, redact, field) for item in cast(tuple[Any], value))
         case _:
-            return cast(Any, value)
+            return value
 
 
 def _cleaned(value: Any, keys: list[str]) -> Any:
