@@ -49,7 +49,7 @@ def _fit_all(log: Log, batch: Batch, changed: set[str]) -> Fitting:
     landings = Landings(map(result_of, batch.results))
     standings = {run.id: landings.standing(result_of(run)) for run in batch.results}
     landed = {name for name in standings if standings[name] == "landed"}
-    set_aside = {name for name in standings if standings[name] in ("dismissed", "reverted")}
+    set_aside = {run.id for run in batch.results if run.dismissed or standings[run.id] == "reverted"} - landed
     redos = {run.redo.of: run for run in batch.results if run.redo and run.redo.of not in landed}
     runs = [run for run in batch.results if run.id not in set_aside and run.id not in redos]
     still_unfit = _still_unfit(batch, {run.id for run in runs} - changed) - landed

@@ -23,6 +23,8 @@ def test_an_objection_is_mended_a_run_is_redone_and_it_all_lands(project):
 
     landings = json.loads(cli("land", "--all", "--yes", cwd=rename["workspace"]).stdout)
     assert [one["id"] for one in landings if one["landed"]] == [rename["id"], coupons["id"], redo["id"]]
+    (again,) = json.loads(cli("land", reminder["id"], "--yes").stdout)
+    assert again["id"] == redo["id"]
     project.cli("approve", shipping["id"], "--land", env=NO_KEY_AND_NO_NAME)
     assert project.show(shipping["id"])["landed"]
     assert not any(project.api.requests.values())
