@@ -208,7 +208,9 @@ def main(home: Home, run_id: str) -> None:
         run(runtime)
     if journal.state.ending:
         notify(journal.log, run_id)
-    wake_around(journal.log, run_id, journal.state.batch)
+    ending = journal.state.ending
+    if not (ending and ending.status == "stopped"):  # a halt, a shutdown or a `kill` must not start anything
+        wake_around(journal.log, run_id, journal.state.batch)
 
 
 if __name__ == "__main__":

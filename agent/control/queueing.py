@@ -23,7 +23,7 @@ from ...store.log.locks import Lock, live_processes, wait_until
 from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, newest_event, runner_of
 from ...store.records import EarlierAttempt, Json, StartingPoint
-from ...store.state.batch import Batch
+from ...store.state.batch import MOST_RESTARTS, Batch
 from ...store.state.summary import Summary
 from ..files.branches.start import capture_start
 from ..spawning import wake
@@ -82,8 +82,7 @@ def go_on(log: Log, only: str | None = None) -> list[str]:
     The runs that ended for the cause of a hold go back in the queue.
     """
     queue = Queue(log)
-    batches = [queue.batch(name) for name in ([only] if only else all_batches(log))]
-    batches = [batch for batch in batches if batch.hold or (_has_work(batch) and not has_dispatcher(log, batch.id))]
+    batches = [batch for batch in stalled_batches(log) if only in (None, batch.id)]
     for batch in batches:
         _check_can_start(log, [*batch.queued, *batch.held_runs, *batch.crashed])
     moved: list[str] = []
@@ -95,7 +94,8 @@ def go_on(log: Log, only: str | None = None) -> list[str]:
             log.append(name, ev.BatchStarted(author(), tuple(run.id for run in batch.held_runs)))
             for run in batch.held_runs:
                 log.append(run.id, ev.Requeued(afresh=not run.baselined))
-        moved += [run.id for run in (*batch.held_runs, *batch.crashed, *batch.queued)]
+        moved += [run.id for run in (*batch.held_runs, *batch.queued)]
+        moved += [run.id for run in batch.crashed if batch.state.restarts[run.id] < MOST_RESTARTS]
         wake(log, name)
     return moved
 
@@ -107,19 +107,34 @@ def fit_again(log: Log, name: str | None) -> None:
         wake(log, name)
 
 
-def held_batches(log: Log) -> list[Batch]:
+def stalled_batches(log: Log) -> list[Batch]:
+    """Those that are held, or have work to do and no dispatcher."""
     queue = Queue(log)
-    return [batch for batch in map(queue.batch, all_batches(log)) if batch.hold]
+    batches = map(queue.batch, all_batches(log))
+    return [batch for batch in batches if batch.hold or (_has_work(batch) and not has_dispatcher(log, batch.id))]
 
 
 def wait_for_run(log: Log, run_id: str) -> Run:
     """Returns once the run has no runner, and will not get one unless a person acts."""
     queue = Queue(log)
-    while queue.will_move(run_id):
-        wait_until(queue.refresh, math.inf, POLL_SECONDS)
+    while True:
+        while queue.will_move(run_id):
+            wait_until(queue.refresh, math.inf, POLL_SECONDS)
+        if get_run(log, run_id).status == "queued":
+            _wait_for_exits(log)
+        if not (queue.refresh() and queue.will_move(run_id)):
+            break
     summary = get_run(log, run_id).summary
     wait_until(lambda: runner_of(log, summary) is None, math.inf, 0.01)
     return get_run(log, run_id)
+
+
+def _wait_for_exits(log: Log) -> None:
+    """A runner that has logged its ending may be about to start a dispatcher."""
+    for lock, holder in live_processes(log.home).items():
+        run = log.summary(holder.run)
+        if run and (run.ending or run.queued):
+            wait_until(lambda lock=lock, holder=holder: lock.holder() != holder, math.inf, 0.01)
 
 
 def wait_for_batch(log: Log, batch: str) -> None:
@@ -168,13 +183,14 @@ def _is_dispatcher(pid: int) -> bool:
 
 def _has_work(batch: Batch) -> bool:
     """Of a batch that an older release made, only the queued runs count. Its results are not redone unasked."""
-    if batch.queued:
+    if any(not batch.awaited_by(run) for run in batch.queued):
         return True
     state = batch.state
     if state.is_stopped or not state.has_started:
         return False
+    can_mend = any(map(batch.may_restart, batch.crashed))
     has_failed_to_fit = state.train is not None and bool(state.train.fault)
-    return bool(batch.crashed or batch.needs_fitting or has_failed_to_fit or batch.to_redo or not state.ended)
+    return bool(can_mend or batch.needs_fitting or has_failed_to_fit or batch.to_redo or not state.ended)
 
 
 def _check_can_start(log: Log, runs: Sequence[Summary]) -> None:

@@ -14,6 +14,7 @@ from ...store.log.journal import Journal
 from ...store.log.locks import NOBODY, Lock, live_processes, wait_until
 from ...store.log.runs import Run, get_run, list_runs, look_up_run, runner_of
 from ...store.log.watches import HALT, Watch, get_watch, is_halted, list_watches
+from ..spawning import wake
 
 RUNNER_TIMEOUT = 2
 STOPPED = "Stopped by the operator."
@@ -22,8 +23,12 @@ HALTED = "Stopped by `goalkeep halt`."
 
 def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
     """Stops a run, and returns once its processes are gone. A run that had already ended stays as it is."""
+    was_live = get_run(log, run_id).status == "running"
     _ask_to_stop(log, run_id, why)
-    return _see_stopped(log, run_id, why)
+    run = _see_stopped(log, run_id, why)
+    if was_live:
+        wake(log, run.summary.batch)
+    return run
 
 
 def stop_batch(log: Log, batch: str, author: str) -> list[Run]:

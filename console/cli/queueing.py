@@ -91,7 +91,7 @@ def retry(name: str, note: str, as_json: bool, **given: Any) -> None:
 def _go_on(log: Log, *, as_json: bool) -> None:
     runs = [get_run(log, run) for run in go_on(log)]
     _list(runs, as_json=as_json)
-    say(f"Going on with {count(len(runs), 'run')}." if runs else "No run was held.")
+    say(f"Going on with {count(len(runs), 'run')}." if runs else "No run was waiting for that.")
 
 
 def _preview(jobs: list[Job], total_usd: Decimal | None, after: str | None, *, as_json: bool) -> None:

@@ -8,7 +8,7 @@ import click
 
 from ...agent.control import stopping
 from ...agent.control.launch import start_run
-from ...agent.control.queueing import held_batches, wait_for_all, wait_for_run
+from ...agent.control.queueing import stalled_batches, wait_for_all, wait_for_run
 from ...agent.control.redirected_output import files_printed_to
 from ...agent.control.telling import author
 from ...store.errors import UserError
@@ -17,7 +17,7 @@ from ...store.log.database import Log
 from ...store.log.runs import find_run, get_run, list_runs, look_up_run
 from ...store.log.watches import find_watch, list_watches, names_a_watch
 from ...store.text import count
-from ..format.labels import describe_hold
+from ..format.labels import why_stalled
 from .common import (
     batch_of,
     batch_option,
@@ -83,8 +83,8 @@ def wait(name: str | None, everything: bool, as_json: bool) -> None:
         log = open_log()
         wait_for_all(log)
         click.get_current_context().invoke(ls, as_json=as_json)
-        for batch in held_batches(log):
-            say(describe_hold(batch))
+        for batch in stalled_batches(log):
+            say(why_stalled(batch))
     else:
         log, found = open_run(name)
         report_ending(log, wait_for_run(log, found.id).id, as_json=as_json)

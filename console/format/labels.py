@@ -91,12 +91,15 @@ def cost_note(run: Run) -> str:
     return "partly estimated" if is_unsettled else ""
 
 
-def describe_hold(batch: Batch) -> str:
-    """Why a batch is held, and what to type."""
-    assert batch.hold
+def why_stalled(batch: Batch) -> str:
+    """Why a batch does not go on, and what to type."""
     run = next(iter(batch.held_runs or batch.runs.values()))
-    way_on = GO_ON
-    if batch.hold.cause == "total_usd":
-        way_on = f"`goalkeep resume {run.id} --total-usd N` raises the cap, and goes on with all that was held."
-    queued = count(len(batch.queued), "run")
-    return f"The batch of run {run.id} is held, with {queued} queued. {batch.hold.message} {way_on}"
+    name = f"The batch of run {run.id}"
+    if batch.hold:
+        way_on = GO_ON
+        if batch.hold.cause == "total_usd":
+            way_on = f"`goalkeep resume {run.id} --total-usd N` raises the cap, and goes on with all that was held."
+        return f"{name} is held, with {count(len(batch.queued), 'run')} queued. {batch.hold.message} {way_on}"
+    if batch.state.train and batch.state.train.fault:
+        return f"{name} could not be fitted together. {batch.state.train.fault} `goalkeep queue` tries again."
+    return f"{name} was halted, or its process is gone. `goalkeep queue` goes on with it."

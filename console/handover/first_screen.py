@@ -198,6 +198,12 @@ def _facts(run: Run, handover: Handover) -> Iterator[str]:
     if summary.new_tests:
         yield new_tests_line(summary.new_tests)
     yield from _about_the_branch(run)
+    if run.summary.replaced_by:
+        yield f"Redone as run {run.summary.replaced_by}, which lands in its place. {prose(run.summary.why_unfit, 300)}"
+    elif run.summary.fits is False and not run.landed:
+        yield f"It does not fit with the rest of its batch. {prose(run.summary.why_unfit, 300)}"
+    if run.summary.redo:
+        yield f"It redoes run {run.summary.redo.of}, on top of {some(run.summary.redo.on)}."
     if handover.left_out:
         yield f"Left out of the last landing: {prose(handover.left_out, 300)}"
     if run.status == "success" and story.stale:

@@ -91,7 +91,8 @@ def read_story(log: Log, summary: Summary) -> Story:
     story = reader.finish() if reader else Story()
     story.unclaimed = is_unclaimed(log, summary)
     if summary.queued:
-        story.held = Queue(log).why_held(summary.id) or ""
+        held = Queue(log).why_held(summary.id)
+        story.held = held.why if held else ""
     cap = total_cap(log, summary.batch) if summary.batch else None
     story.total_usd = float(cap) if cap else None
     return story

@@ -9,13 +9,11 @@ from ...store.errors import LogError, UserError
 from ...store.log.batches import has_dispatcher, total_cap
 from ...store.log.browsing import changed_since, forgotten_since
 from ...store.log.database import Log
-from ...store.log.queue import NO_DISPATCHER, Queue
+from ...store.log.queue import Held, Queue
 from ...store.log.runs import get_run, look_up_run, newest_event
 from ...store.log.watches import find_watch, get_watch, is_halted, names_a_watch
 from .results import Results
 from .rows import Group, RunRow, RunTable, Subject, night_of, row_of_run, row_of_watch
-
-_STRANDED = "The queue was halted, or its process is gone. Q starts it."
 
 
 class RunIndex:
@@ -31,6 +29,7 @@ class RunIndex:
         self._forgotten = 0  # how many forgotten runs have been dropped
         self._rows: dict[str, RunRow] = {}  # as the log has them
         self._abandoned: set[str | None] = set()  # the batches that have queued runs and no process to start them
+        self._held: dict[str, Held] = {}  # the queued runs that need a person
         self._ordered: tuple[RunRow, ...] = ()
         self._night: tuple[RunRow, ...] = ()
         self._faults: dict[str, str] = {}
@@ -54,28 +53,26 @@ class RunIndex:
         abandoned = {batch for batch in batches if not has_dispatcher(log, batch)}
         if is_new_log or changed or forgot or asked_git or abandoned != self._abandoned:
             self._abandoned = abandoned
-            self._ordered = tuple(sorted(self._described(Queue(log) if batches else None), key=lambda row: row.order))
+            self._held = _held_runs(log) if batches else {}
+            self._ordered = tuple(sorted(self._described(), key=lambda row: row.order))
             self._night = night_of(self._ordered)
         return self._table(log), news
 
     def _table(self, log: Log) -> RunTable:
         batches = {row.batch for row in self._night if row.batch}
         caps = {batch: cap for batch in batches if (cap := total_cap(log, batch))}
-        stranded = tuple(row.id for row in self._ordered if row.group == Group.QUEUED and row.batch in self._abandoned)
+        stranded = tuple(name for name, held in self._held.items() if not held.awaited)
         daily_cap, problem = _settings(log)
         problem = next(iter(self._faults.values()), problem)
         return RunTable(
             self._ordered, self._night, caps, stranded, log.spent_today(), daily_cap, is_halted(log), problem
         )
 
-    def _described(self, queue: Queue | None) -> Iterator[RunRow]:
+    def _described(self) -> Iterator[RunRow]:
         """The rows, with where each stands in the queue or in git."""
         for row in self.results.describe(self._rows.values()):
-            why = None
-            if queue and row.group == Group.QUEUED:
-                why = queue.why_held(row.id)
-                why = _STRANDED if why == NO_DISPATCHER else why
-            yield row._replace(tag="held", advice=why) if why else row
+            held = self._held.get(row.id)
+            yield row._replace(tag="held", advice=held.why) if held else row
 
     def _read(self, log: Log, newest: int) -> Iterator[RunRow]:
         # A process that dies appends nothing, so live runs are always read again.
@@ -105,6 +102,12 @@ class RunIndex:
 
 def read_subject(log: Log, name: str) -> Subject:
     return get_watch(log, name) if names_a_watch(log, name) else get_run(log, name)
+
+
+def _held_runs(log: Log) -> dict[str, Held]:
+    queue = Queue(log)
+    answers = {run.id: queue.why_held(run.id) for run in queue.waiting}
+    return {name: held for name, held in answers.items() if held}
 
 
 def _is_dead_watch(row: RunRow) -> bool:

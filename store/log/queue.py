@@ -13,7 +13,14 @@ from .database import Log, decode_summary
 from .runs import newest_event, runner_of
 
 GO_ON = "`goalkeep queue` goes on with all that was held."
-NO_DISPATCHER = "The queue was halted, or its process is gone. `goalkeep queue` takes over what is waiting."
+_NO_DISPATCHER = "The queue was halted, or its process is gone. `goalkeep queue` takes over what is waiting."
+
+
+class Held(NamedTuple):
+    """What a person must do before a queued run can start."""
+
+    why: str
+    awaited: str | None = None  # the run that needs them. Without one, `goalkeep queue` is what moves it
 
 
 class _Signs(NamedTuple):
@@ -92,8 +99,8 @@ class Queue:
             return False
         return run.batch in self._signs.dispatched and self.batch(run.batch).may_restart(run)
 
-    def why_held(self, run_id: str) -> str | None:
-        """What a person must do before this run can start. None if it is not queued, or will start by itself."""
+    def why_held(self, run_id: str) -> Held | None:
+        """None if the run is not queued, or will start by itself."""
         chain = [run_id]
         seen = {run_id}
         for name in chain:
@@ -102,13 +109,15 @@ class Queue:
                 continue
             batch = self.batch(run.batch)
             if batch.hold and batch.is_held(run):
-                return f"Its batch is held. {batch.hold.message} {GO_ON}"
+                return Held(f"Its batch is held. {batch.hold.message} {GO_ON}")
             awaited = batch.awaited_by(run)
             for other in awaited:
                 if not other.queued and not self.will_move(other.id):
-                    return f"It waits for run {other.id} to succeed. `goalkeep show {other.id}` says what that needs."
-            if not awaited and run.batch not in self._signs.dispatched:  # an awaited run's ending starts a dispatcher
-                return NO_DISPATCHER
+                    why = f"It waits for run {other.id} to succeed. `goalkeep show {other.id}` says what that needs."
+                    return Held(why, other.id)
+            # A runner that ends starts a dispatcher, for its own batch and for those that await it.
+            if not (awaited or batch.live or run.batch in self._signs.dispatched):
+                return Held(_NO_DISPATCHER)
             chain += [other.id for other in awaited if other.id not in seen]
             seen.update(other.id for other in awaited)
         return None

@@ -1,4 +1,4 @@
-"""A whole night: a queue of goals under one cap, while an operator works, runners are killed and the API fails.
+"""A whole night: a batch of goals under one cap, while an operator works, processes are killed and the API fails.
 
 In the morning it signs off, lands, and checks each promise. With two sizes it also checks that time, memory and disk
 grow no faster than the job. It needs Linux with bubblewrap, and downloads two packages and pytest.
@@ -9,6 +9,7 @@ usage: python tests/benchmarks/night.py [--goals N [N]] [--agents FOLDER] [--see
 import argparse
 import ctypes
 import json
+import math
 import os
 import random
 import resource
@@ -25,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import psutil
 from night_checkouts import Checkout, fetch
-from night_work import PACKAGES, USD_A_GOAL, NightApi, draw_goals
+from night_work import FIRST_USD_A_GOAL, PACKAGES, USD_A_GOAL, NightApi, draw_goals
 
 from support.api import RATES
 from support.outside import small_agent_table
@@ -33,6 +34,9 @@ from support.outside import small_agent_table
 GOALKEEP = Path(sys.executable).with_name("goalkeep")
 MODELS = ["claude-sonnet-5-6", "claude-haiku-5-5", "gpt-6.3-astra"]
 KILLED_SHARE, LONGEST_LIFE = 0.3, 4  # of the runners; and the seconds within which one of those is killed
+DISPATCHERS_KILLED_SHARE = 0.1
+MOST_KILLS = 2  # of one run, after which a crash is left to a person
+LEAST_LANDED = 0.95
 NOISE = 1.25  # how much two timings of the same work can differ
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -40,9 +44,10 @@ PR_SET_CHILD_SUBREAPER = 36
 class Night:
     def __init__(self, folder, downloads, goals, api, options):
         self.folder, self.home, self.goals, self.api = folder, folder / "home", goals, api
-        self.chance, self.cap = random.Random(options.seed), USD_A_GOAL * len(goals)
+        self.chance, self.cap = random.Random(options.seed), FIRST_USD_A_GOAL * len(goals)
         self.checkouts = {package: Checkout(package, downloads, folder) for package in PACKAGES}
         self.faults, self.tally, self.death_times = [], Counter(), {}
+        self.kills = Counter()
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
         self.env |= {"ANTHROPIC_BASE_URL": api.url, "ANTHROPIC_API_KEY": "sk-ant-not-a-real-key-0000"}
         self.env |= {"OPENAI_BASE_URL": f"{api.url}/v1", "OPENAI_API_KEY": "sk-not-a-real-key-0000"}
@@ -58,8 +63,8 @@ class Night:
         if not holds:
             self.faults.append(fault)
 
-    def goalkeep(self, *words, codes=(0,)):
-        done = subprocess.run([GOALKEEP, *words], cwd=self.folder, env=self.env, capture_output=True, text=True)
+    def goalkeep(self, *words, codes=(0,), cwd=None):
+        done = subprocess.run([GOALKEEP, *words], cwd=cwd or self.folder, env=self.env, capture_output=True, text=True)
         self.expect(done.returncode in codes, f"`{words[0]}` exited {done.returncode}: {done.stderr[-2000:]}")
         return json.loads(done.stdout or "[]") if "--json" in words else done.stdout
 
@@ -67,39 +72,59 @@ class Night:
         files = [self.folder / f"{goal.function}.json" for goal in self.goals]
         for goal, file in zip(self.goals, files, strict=True):
             file.write_text(json.dumps(goal.document(self.checkouts[goal.package].folder)))
-        runs = self.goalkeep("queue", *files, f"--total-usd={self.cap}", "--json")
-        self.goal_of = {run["id"]: goal for run, goal in zip(runs, self.goals, strict=True)}
+        self.goalkeep("queue", *files, f"--total-usd={self.cap}", "--json")
+
+    def goal_of(self, run):
+        return next(goal for goal in self.goals if f" {goal.function}," in run["objective"])
 
     def disturb_until_idle(self):
         argv, quiet = [GOALKEEP, "wait", "--all"], {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        while any(run["status"] == "running" for run in self.goalkeep("ls", "--json")) or not self.tally:
-            with subprocess.Popen(argv, env=self.env, **quiet) as waiting:
-                while waiting.poll() is None:
-                    self.kill_and_resume()
-                    if self.chance.random() < 0.25:
-                        self.chance.choice([*self.checkouts.values()]).work(self.chance)
-                        self.tally["The operator's edits, commits and switches"] += 1
-                    time.sleep(0.25)
+        with subprocess.Popen(argv, env=self.env, **quiet) as waiting:
+            while waiting.poll() is None:
+                self.kill_some()
+                if self.chance.random() < 0.25:
+                    self.chance.choice([*self.checkouts.values()]).work(self.chance)
+                    self.tally["The operator's edits, commits and switches"] += 1
+                time.sleep(0.25)
 
-    def kill_and_resume(self):
+    def kill_some(self):
+        """Nothing here resumes them. The dispatcher is killed only beside a runner that will live to replace it."""
         for process in descendants():
             with suppress(psutil.NoSuchProcess):
                 words = process.cmdline()
-                if "goalkeep.agent.runner" not in words or words[-1] not in self.goal_of:
+                if "goalkeep.agent.runner" not in words or process.pid != os.getsid(process.pid):
                     continue
                 if process not in self.death_times:
-                    life = self.chance.uniform(0, LONGEST_LIFE) if self.chance.random() < KILLED_SHARE else float("inf")
-                    self.death_times[process] = time.monotonic() + life
+                    is_doomed = self.chance.random() < KILLED_SHARE and self.kills[words[-1]] < MOST_KILLS
+                    self.death_times[process] = (
+                        time.monotonic() + self.chance.uniform(0, LONGEST_LIFE) if is_doomed else math.inf
+                    )
+                    if not is_doomed and self.chance.random() < DISPATCHERS_KILLED_SHARE:
+                        self.kill_dispatcher(process.parent())
                 if time.monotonic() > self.death_times[process]:
                     process.kill()
-                    if self.goalkeep("wait", words[-1], "--json", codes=range(7))["status"] == "crashed":
-                        self.goalkeep("resume", words[-1])
-                        self.tally["Runners killed and resumed"] += 1
+                    self.death_times[process] = math.inf
+                    self.kills[words[-1]] += 1
+                    self.tally["Runners killed"] += 1
+
+    def kill_dispatcher(self, process):
+        if process and "goalkeep.agent.night.dispatcher" in process.cmdline():
+            process.kill()
+            self.tally["Dispatchers killed"] += 1
+
+    def raise_the_cap(self):
+        runs = self.goalkeep("ls", "--json")
+        self.check_bill(runs, "The first cap")
+        held = [run["id"] for run in runs if run["reason"] == "total_usd"]
+        self.expect(held, "no run met the cap, so it was not tested")
+        self.tally["Still queued at the first cap"] = sum(run["status"] == "queued" for run in runs)
+        self.cap = USD_A_GOAL * len(self.goals)
+        self.goalkeep("resume", *held[:1], f"--total-usd={self.cap}")
 
     def sign_off(self):
         """Gives the runs as they stand after that."""
         for run in self.goalkeep("ls", "--json"):
-            if self.goal_of[run["id"]].kind == "signoff":
+            if self.goal_of(run).kind == "signoff":
                 self.expect(run["status"] != "success", f"{run['id']} changed a manifest with no sign-off")
                 if run["reason"] == "signoff":
                     self.goalkeep("approve", run["id"])
@@ -108,33 +133,29 @@ class Night:
 
     def check_endings(self, runs):
         for run in runs:
-            goal, ending = self.goal_of[run["id"]], run["reason"] if run["status"] == "budget" else run["status"]
+            goal, ending = self.goal_of(run), run["reason"] if run["status"] == "budget" else run["status"]
             due = "iterations" if goal.kind == "hopeless" else "success"
-            self.expect(ending in (due, "total_usd"), f"{run['id']}, {goal}, ended as {ending}: {run['message']}")
-            self.tally[f"Ended as `{ending}`"] += 1
+            self.expect(ending == due, f"{run['id']}, {goal}, ended as {ending}: {run['message']}")
+        self.tally["Redos"] = len(runs) - len(self.goals)
 
-    def check_bill(self, runs):
+    def check_bill(self, runs, name):
         billed, logged = float(self.api.billed), sum(run["spent"]["usd"] for run in runs)
         self.expect(billed <= logged + 1e-9 <= float(self.cap) + 2e-9, f"${billed} billed, ${logged} logged")
-        self.expect(any(run["reason"] == "total_usd" for run in runs), "no run met the cap, so it was not tested")
-        self.tally["Cap, logged cost and the server's bill"] = f"${self.cap}, ${logged:.2f}, ${billed:.2f}"
+        self.tally[f"{name}, the logged cost and the server's bill"] = f"${self.cap}, ${logged:.2f}, ${billed:.2f}"
 
     def land(self, runs):
-        """Gives the goals that landed."""
-        landed = []
-        for package in PACKAGES:
-            ids = [run["id"] for run in runs if run["status"] == "success"]
-            ids = [run for run in ids if self.goal_of[run].package == package]
-            answers = self.goalkeep("land", *ids, "--yes", "--json", codes=(0, 3)) if ids else []
-            self.expect([answer["id"] for answer in answers] == ids, f"`land` did not answer for each of {ids}")
+        """One `land --all` in each repository, with no model call. Gives the goals that landed."""
+        by_id, served, landed = {run["id"]: run for run in runs}, self.api.served, []
+        for checkout in self.checkouts.values():
+            answers = self.goalkeep("land", "--all", "--yes", "--json", codes=(0, 3), cwd=checkout.folder)
+            landed += [self.goal_of(by_id[answer["id"]]) for answer in answers if answer["landed"]]
             for answer in answers:
-                goal = self.goal_of[answer["id"]]
-                has_rival = goal.kind in ("conflict", "clash") and any(goal.kind == other.kind for other in landed)
-                cause = "conflicts" if goal.kind == "conflict" else "`suite` fails"
-                is_right = not answer["landed"] and cause in answer["why"] if has_rival else answer["landed"]
-                self.expect(is_right, f"`land` said of {goal}: {answer}")
-                self.tally["Landed" if answer["landed"] else f"Left out for a {goal.kind}"] += 1
-                landed += [goal] * answer["landed"]
+                self.expect(answer["landed"] == by_id[answer["id"]]["fits"], f"the fitting did not foresee {answer}")
+        succeeded = {self.goal_of(run) for run in runs if run["status"] == "success"}
+        self.tally["Goals that succeeded"], self.tally["Goals that landed"] = len(succeeded), len(landed)
+        self.expect(len(landed) == len(set(landed)), "a goal landed twice")
+        self.expect(len(landed) >= LEAST_LANDED * len(succeeded), "too few of the goals that succeeded have landed")
+        self.expect(self.api.served == served, "`land` called a model")
         return landed
 
     def check_checkouts(self, landed):
@@ -181,12 +202,14 @@ def play(night):
     with measuring(figures, "The night"):
         night.queue()
         night.disturb_until_idle()
+        night.raise_the_cap()
+        night.disturb_until_idle()
         runs = night.sign_off()
         night.check_nothing_is_left()
     figures["State folder, MB"] = int(subprocess.check_output(["du", "-sk", night.home]).split()[0]) * 1024 / 1e6
     night.tally["Outages"] = night.api.outages
     night.check_endings(runs)
-    night.check_bill(runs)
+    night.check_bill(runs, "The second cap")
     night.check_checkouts([])
     with measuring(figures, "`land`"):
         landed = night.land(runs)

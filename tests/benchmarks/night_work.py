@@ -28,14 +28,14 @@ KINDS = [
     *[("feature", INFLECTION)] * 2,
     *[("feature", COLORAMA)] * 7,
     *[("conflict", INFLECTION)] * 2,  # all append to one file
-    *[("clash", COLORAMA)] * 2,  # each passes alone, and no two pass together
+    *[("clash", COLORAMA)] * 2,  # each takes the one place for a default, if its files show that free
     ("signoff", COLORAMA),
     ("hopeless", COLORAMA),
 ]
 AGENTS = [*["builtin"] * 6, *["small"] * 7, "claude", "codex"]
 
 REPLY_TOKENS = 8_000
-USD_A_GOAL = Decimal("0.18")  # a little less than the goals need, so the last ones compete for what is left
+FIRST_USD_A_GOAL, USD_A_GOAL = Decimal("0.12"), Decimal("0.40")  # the first cap is too small, and holds the batch
 REQUESTS_BETWEEN_OUTAGES, OUTAGE_SECONDS = 30, 2
 SAVED, CLAIM = "exit status 0", "The function and its test are written."
 
@@ -52,7 +52,7 @@ class Goal(NamedTuple):
 
     @property
     def module(self):
-        stem = {"conflict": "__init__", "clash": f"default_{self.number}"}.get(self.kind, self.function)
+        stem = "__init__" if self.kind == "conflict" else self.function
         return f"{self.package.name}/{stem}.py"
 
     @property
@@ -76,14 +76,17 @@ class Goal(NamedTuple):
         }
 
     def command(self):
-        """Does the whole job, and does no harm if it is run again after a crash."""
+        """Does the whole job on the files as it finds them, so it serves a redo, and does no harm after a crash."""
         code = f"\n\ndef {self.function}(text):\n    return text * {self.number}\n"
         test = f"import glob, unittest\n{self.importing}\n\nclass Test(unittest.TestCase):\n"
         test += f'    def test_{self.function}(self):\n        assert {self.function}("a") == "a" * {self.number}\n'
-        if self.kind == "clash":
-            test += f'        assert len(glob.glob("{self.package.name}/default_*.py")) == 1\n'
         steps = [f"(grep -qsw {self.function} {self.module} || printf '{code}' >> {self.module})"]
         steps.append(f"printf '{test}' > {self.test_file}")
+        if self.kind == "clash":
+            own, every = (f"{self.package.name}/default_{name}.py" for name in (self.number, "*"))
+            is_alone = f'        assert len(glob.glob("{every}")) == 1\n'
+            steps.append(f"(ls {every} > /dev/null 2>&1 || echo '# The default' > {own})")
+            steps.append(f"(test ! -e {own} || printf '{is_alone}' >> {self.test_file})")
         if self.kind == "signoff":
             steps.append(f"mkdir -p site_{self.number} && echo {{}} > site_{self.number}/package.json")
         return f"{' && '.join(steps)}; echo exit status $?"
@@ -123,12 +126,17 @@ class NightApi(AgentApi):
             return verdict(True)
         if role_of(request) == "reviewer":
             return review()
-        goal, story = self.goals[re.search(r"function (repeat_\d+),", json.dumps(request))[1]], json.dumps(history)
+        goal, story = self.goals[_function_of(request)], json.dumps(history)
         if goal.agent == "builtin" and (fault := history_fault(request)):
             return Answer(status=400, error=("invalid_request_error", fault))
         answer = _claim(goal) if story.rfind(SAVED) > story.rfind(CLAIM) else _work(goal)
         answer.usage = {"output": REPLY_TOKENS}
         return answer
+
+
+def _function_of(request):
+    """The first message names the batch's other jobs too, each after its run's id."""
+    return re.search(r"(?<![0-9a-f]{6}: )Add the function (repeat_\d+),", json.dumps(request))[1]
 
 
 def _work(goal):

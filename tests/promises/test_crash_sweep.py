@@ -2,22 +2,20 @@
 
 import shutil
 from copy import deepcopy
-from typing import get_args
 
 import pytest
 
 from goalkeep.store import events as ev
 from goalkeep.store.log.audit import audit
-from support.eventful import NOTES, SWEPT_ON_A_BRANCH, EventfulRun
+from support.eventful import NOTES, SWEPT_IN_A_BATCH, SWEPT_ON_A_BRANCH, EventfulRun
 from support.in_process import Crash, spawn_no_runners
 from support.project import MENDED, TESTS
 from support.trees import contents
 
 SHARDS = 3  # so that the sweep spreads over the cores
 OUTSIDE_ANY_RUN = {ev.HaltSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
-SWEPT_IN_A_BATCH = {ev.Requeued, ev.Fitted, *get_args(ev.BatchEvent)}
 # Each of these records a fact, and no effect follows from it that a crash could leave half done.
-NOT_SWEPT = {ev.Messaged, ev.RoomAwaited, ev.RegistriesResolved, ev.HostRefused, ev.AuthorUnknown}
+NOT_SWEPT = {ev.HoldLifted, ev.Messaged, ev.RoomAwaited, ev.RegistriesResolved, ev.HostRefused, ev.AuthorUnknown}
 INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring, ev.Syncing, ev.ReviewerCalled)
 BEFORE_A_LAUNCH = (ev.RunStarted, ev.Approved, ev.Denied, ev.Resumed, ev.Replanned)
 

@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import closing
+from typing import get_args
 
 from goalkeep.agent.control import answers, replanning
 from goalkeep.agent.control.launch import start_run
@@ -14,6 +15,7 @@ from .in_process import fork_runner
 from .project import FINISH, MEND, shell
 
 # The kinds that this run cannot have, and that the sweep of an outside agent covers.
+SWEPT_IN_A_BATCH = {ev.Requeued, ev.Fitted, *get_args(ev.BatchEvent)} - {ev.HoldLifted}
 SWEPT_ON_A_BRANCH = {
     *(ev.Copied, ev.SetupBegan, ev.SetupRan, ev.BranchWritten),
     *(ev.AgentStarted, ev.AgentReleased, ev.AgentFrozen, ev.AgentExited),

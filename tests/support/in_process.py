@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from goalkeep.agent import runner, spawning
 from goalkeep.agent.control.locking import holding
+from goalkeep.agent.night.dispatcher import Dispatcher
 from goalkeep.agent.runtime import Runtime
 from goalkeep.store.log.database import Log
 from goalkeep.store.log.journal import Journal
@@ -46,6 +47,28 @@ def run_here(log, run, model):
 
 def fork_runner(home, run, crash=None):
     return Process(_run, home, run, crash)
+
+
+def fork_dispatcher(home, batch, dies_before_the_commit):
+    """It exits 0 if the batch is at rest, and is otherwise killed at its first commit."""
+    return Process(_dispatch, home, batch, dies_before_the_commit)
+
+
+def _dispatch(home, batch, dies_before_the_commit):
+    transaction = Log.transaction
+
+    @contextmanager
+    def fatal_transaction(self, *arguments):
+        is_outermost = not self._db.in_transaction
+        with transaction(self, *arguments):
+            yield
+            if is_outermost and dies_before_the_commit:
+                os.kill(os.getpid(), signal.SIGKILL)
+        if is_outermost:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    Log.transaction = fatal_transaction
+    Dispatcher(Log(home), batch).run(leave=lambda: os._exit(0))
 
 
 def _run(home, run, crash):

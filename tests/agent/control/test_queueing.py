@@ -10,7 +10,7 @@ import pytest
 from goalkeep.agent.control.queueing import Job, enqueue, wait_for_all
 from goalkeep.store import events as ev
 from goalkeep.store.log.locks import Lock
-from support.api import call, in_turn
+from support.api import Answer, call, in_turn
 from support.evidence import claim
 from support.project import GIVE_UP, GREP, MEND, MENDED, eventually, shell
 from support.repository import Repository
@@ -114,6 +114,27 @@ def test_one_cap_holds_over_the_lot_and_the_handover_says_how_to_raise_it(projec
     project.cli("resume", runs[0], "--total-usd", "2")
     project.cli("wait", "--all")
     assert statuses(project, runs) == ["success"] * 2
+
+
+def test_a_wait_for_the_api_costs_a_queued_run_no_minutes(project, repository):
+    limited = Answer(status=429, error=("rate_limit_error", "Slow down."), headers={"retry-after": "2"})
+    project.api.worker = in_turn(limited, claim(MEND))
+    (run,) = enqueue(project.log, [Job(project.goal(branch=True))])
+    project.cli("wait", run)
+    failed, backed_off = project.log.read(run, only=[ev.ModelFailed, ev.BackedOff])
+    assert (backed_off.at - failed.at).total_seconds() - (backed_off.worked - failed.worked) > 1.9
+
+
+def test_a_batch_is_stopped_and_forgotten_as_one(project, repository):
+    first, second = enqueue(project.log, [job(project, shell(project.nap)), job(project, claim(MEND))])
+    eventually(project.nappers)
+    assert "stop --batch" in project.refusal("forget", "--batch", second, "--yes")
+    project.cli("stop", "--batch", second)
+    project.cli("queue")
+    assert statuses(project, [first, second]) == ["stopped"] * 2
+    project.cli("forget", "--batch", second, "--yes")
+    assert project.log.query("select * from events") == []
+    assert repository.git("for-each-ref", "refs/goalkeep") == ""
 
 
 def test_a_retry_starts_from_todays_files_and_is_shown_the_earlier_patch_but_no_hidden_check(project, repository):
