@@ -34,7 +34,7 @@ lint: .venv/.has-lint
 
 # Minutes of work, for a machine that is otherwise idle. docs/benchmarks.md names those that need more.
 benchmarks: .venv/.has-dev
-	for name in runner branches snapshots console; do $(BIN)/python tests/benchmarks/$$name.py || exit; done
+	for name in runner branches snapshots console verify; do $(BIN)/python tests/benchmarks/$$name.py || exit; done
 
 screenshot: .venv/.has-dev
 	$(BIN)/python docs/screenshot.py

@@ -26,6 +26,10 @@ class TakeBaseline(Struct, frozen=True):
     pass
 
 
+class HandIn(Struct, frozen=True):
+    move: TreeDiff
+
+
 class WorkerAction(Struct, frozen=True):
     """An action that the run's worker performs itself. Each kind of worker defines its own."""
 
@@ -113,7 +117,7 @@ class Succeed(Struct, frozen=True):
 
 
 Action = (
-    Append | Survey | TakeBaseline | WorkerAction | BackOff | RunCall | RunCheck | CheckOthers | Judge
+    Append | Survey | TakeBaseline | HandIn | WorkerAction | BackOff | RunCall | RunCheck | CheckOthers | Judge
     | BeginReview | AskReviewer | RunReviewersCall | RerunProbe
     | TakeOver | RecoverCall | RecoverCheck | Restore | FinishRestore | FallBack | Requeue | End | Succeed
 )  # fmt: skip

@@ -29,7 +29,8 @@ def notify(log: Log, run: str) -> None:
     with suppress(UserError, OSError):
         if log.home.settings().notify:
             ended = get_run(log, run)
-            _start_notifier(log.home, run, ended.as_json(), [ended.summary.goal])
+            if not ended.summary.is_from_hook:  # its user is at the keyboard
+                _start_notifier(log.home, run, ended.as_json(), [ended.summary.goal])
 
 
 def notify_of_batch(log: Log, batch: Batch) -> None:

@@ -22,6 +22,7 @@ from ..store.log.database import Log
 from ..store.log.journal import Journal, Overtaken
 from ..store.log.locks import wait_until
 from ..store.log.watches import is_halted
+from ..store.records import TreeDiff
 from ..store.state.run import RunState
 from . import actions as act
 from .files.reverting import revert_to
@@ -106,6 +107,8 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             warnings = runtime.worker.start_warnings(runtime.worker_context)
             baseline = baseline_of(workspace, runtime.sandbox)
             journal.append(baseline.as_event({"agent_version": warnings}, is_cycle=state.cycle is not None))
+        case act.HandIn():
+            workspace.restore("hand_in", TreeDiff(state.tree, workspace.with_changes(state.tree, [action.move])))
         case act.WorkerAction():
             runtime.worker.perform(action, runtime.worker_context)
         case act.BackOff():

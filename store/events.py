@@ -25,6 +25,7 @@ from .records import (
     Effect,
     Ending,
     FileChange,
+    FinishedChange,
     Json,
     Layout,
     Misfit,
@@ -66,6 +67,7 @@ class RunStarted(Record, frozen=True):
     earlier: EarlierAttempt | None = None  # the run that this one retries
     starting_point: StartingPoint | None = None  # of a run on a branch
     probes: tuple[Probe, ...] = ()  # another run's, which stand from the start
+    change: FinishedChange | None = None
     redo: Redo | None = None
 
 

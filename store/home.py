@@ -59,6 +59,14 @@ class Home:
     def theme_file(self) -> Path:
         return self.state / "theme"
 
+    @property
+    def sessions(self) -> Path:
+        """Holds what the hook remembers of each session of the user's own agent."""
+        return self.state / "sessions"
+
+    def session_folder(self, session: str) -> Path:
+        return self.sessions / _key(session)
+
     def run_folder(self, run: str) -> Path:
         return self.state / "runs" / run
 

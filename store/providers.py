@@ -27,6 +27,11 @@ class Provider(NamedTuple):
         return next((name for name in self.key_variables if read_key(name)), None)
 
     @property
+    def has_sign_in(self) -> bool:
+        """Whether its key is really a subscription's sign-in, as `claude setup-token` makes them."""
+        return read_key(self.key_variable or "").startswith("sk-ant-oat")
+
+    @property
     def headers(self) -> dict[str, str]:
         """The key, and the user's own headers, for a request that is sent without the provider's SDK."""
         key = read_key(self.key_variable or "")

@@ -29,7 +29,7 @@ Stamp = Literal["REAL", "JUDGED", "CHECKED", "CLAIMED", "HANDED OFF"]
 CheckState = Literal["met", "missing", "error", "unchecked"]
 TestOutcome = Literal["passed", "failed", "skipped", "uncollected", "absent"]
 Effect = Literal["verified", "already", "unchecked", "false_report", "failed", "unknown"]
-Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "bring_back", "trial", "put_back"]
+Purpose = Literal["undo", "approval", "wrap_up", "go_on", "rewind", "bring_back", "trial", "put_back", "hand_in"]
 # What a baseline note or a residual risk is about. Logs of formats 1 and 2 hold only its text.
 NoteKind = Literal["evidence", "pattern", "sandbox", "reach", "agent_version"]
 RiskKind = Literal["code", "protection", "review", "check", "hidden_check", "run"]
@@ -41,6 +41,8 @@ NATURAL_STOPS = ("end_turn", "stop_sequence")  # the stop reasons of a model tha
 # The two questions to a model that are not evidence.
 REVIEW = "@review"
 ESCALATE_AT = "@escalate_at"
+
+REFUTED = "refuted"  # the reason for which a finished change ends as impossible
 # The checks of the runs that a redo started on. They must pass on its claims, and are no part of its goal.
 OTHERS = "@others"
 
@@ -196,6 +198,7 @@ class EarlierAttempt(Record, frozen=True):
     run: str
     why: str  # why its result was not enough
     patch: str
+    is_applied: bool = False  # it was a finished change, which the worker's files have
 
 
 class Redo(Record, frozen=True):
@@ -214,6 +217,17 @@ class StartingPoint(Record, frozen=True):
     head: str
     commit: str  # `head`, or a commit on it that holds the uncommitted work
     tree: SnapshotId  # of its files
+
+
+class FinishedChange(Record, frozen=True):
+    """A change that was made elsewhere. It is handed in after the baseline, as the run's first step."""
+
+    move: TreeDiff
+    commit: str = ""  # that holds it, unless it is in the user's files
+    on_both_sides: tuple[str, ...] = ()  # changed paths that the baseline may see too, so that it proves nothing
+    unchecked: tuple[str, ...] = ()  # changed paths that no snapshot can hold
+    excused: tuple[str, ...] = ()  # the checks whose failures at the baseline need not be mended
+    session: str = ""  # of the agent whose hook handed it in
 
 
 class Cycle(Record, frozen=True):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.records import CheckState, Json, NewTests, TestChanges
 from ...store.text import clip, shorten, without_escapes
-from ..ecosystems.runners.ids import Tests
+from ..ecosystems.runners.ids import Tests, broken_tests, exactly
 from ..ecosystems.table import ECOSYSTEMS, any_of
 from ..files.policy.rules import Policy
 from ..files.snapshots import Change
@@ -44,6 +44,14 @@ class Reference:
     edited: frozenset[str] = frozenset()  # the paths that the operator has changed
     has_result: frozenset[str] = frozenset()  # the checks that have run before
     counts_new_tests: bool = False  # even where the check asks for none
+    excused: Collection[str] = ()  # the checks whose failures at the baseline need not be mended
+
+    def excusing(self, item: Evidence) -> Evidence:
+        """The check as it is run, with the baseline's failures under `may_fail` if those are excused."""
+        if item.id not in self.excused:
+            return item
+        failed = broken_tests(self.baselines.get(item.subject, {}))
+        return replace(item, may_fail=(*item.may_fail, *map(exactly, failed)))
 
 
 @dataclass

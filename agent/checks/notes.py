@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ...store import events as ev
 from ...store.parsing.matching import PathPatterns
-from ...store.records import NoteKind
+from ...store.records import FinishedChange, NoteKind
 from ...store.text import shorten, some
 from ..ecosystems.suites import names_its_tests
 from ..files.policy.rules import Policy
@@ -32,6 +32,7 @@ class Baseline:
     policy: Policy
     results: Mapping[str, ev.Checked]  # by the check's id
     tests: Mapping[str, Tests]  # by command
+    change: FinishedChange | None = None  # that is about to be handed in
 
     def as_event(self, more_notes: Mapping[NoteKind, list[str]] = {}, *, is_cycle: bool = False) -> ev.BaselineTaken:
         paths = self.sandbox.project.snapshots.paths(self.snapshot)
@@ -48,7 +49,8 @@ class Baseline:
     def _about_the_evidence(self, is_cycle: bool) -> Iterator[str]:
         goal = self.sandbox.goal
         unexcused = [without(self.tests.get(item.subject, {}), excuses(item.may_fail).search) for item in goal.checks]
-        if any(outcome in BROKEN for tests in unexcused for outcome in tests.values()):
+        is_excused = self.change is not None and bool(self.change.excused)
+        if not is_excused and any(outcome in BROKEN for tests in unexcused for outcome in tests.values()):
             yield "Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail)."
         if any(result.timed_out for result in self.results.values()):
             yield "A check timed out. If it needs longer, raise its timeout (--timeout)."
@@ -65,6 +67,8 @@ class Baseline:
         for item in goal.checks:
             tests = self.tests.get(item.tests or "")
             result = self.results[item.id]
+            if self.change and not tests:
+                continue  # the change may bring the first tests
             if item.tests and not tests and not names_its_tests(item.tests, self.tree.root):
                 yield f"`{item.id}` named no test, and cannot be met until it does. {HOW_TO_NAME}."
             elif item.tests and not tests and result.state == "missing":

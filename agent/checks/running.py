@@ -31,7 +31,7 @@ def run_checks(
     results: list[CheckResult] = []
     for item in checks:
         began = time.monotonic()
-        result = _run_until_stable(CheckRun(item, tree, snapshot, sandbox, reference))
+        result = _run_until_stable(CheckRun(reference.excusing(item), tree, snapshot, sandbox, reference))
         result.seconds = round(time.monotonic() - began, 3)
         snapshot = tree.project.snapshots.patched(snapshot, result.changes)
         results.append(result)
@@ -76,7 +76,8 @@ def _why_blocked(run: CheckRun, result: CheckResult) -> str | None:
     goal = run.sandbox.goal
     item = run.item
     has_tests = bool(result.baseline and result.baseline.tests) or bool(run.reference.baselines.get(item.subject))
-    if item not in goal.required or (item.may_fail and has_tests):  # it may be the excused ones that need it
+    has_excuses = item.may_fail or item.id in run.reference.excused
+    if item not in goal.required or (has_excuses and has_tests):  # it may be the excused ones that need it
         return None
     obstacle = find_obstacle(run.sandbox, run.tree, item, result.output, run.refused_hosts)
     if not obstacle or any(word.lower() in goal.objective.lower() for word in obstacle.words):

@@ -9,6 +9,7 @@ from ...store.goal.contract import Evidence
 from ...store.records import REVIEW, Stamp, TreeDiff
 from ...store.state.run import RunState
 from ..ecosystems.following import Trace
+from ..ecosystems.runners.ids import exactly, excuses
 from ..files.path_classes import TEST_FILES
 from ..files.unsigned import unsigned_changes
 from ..files.workspace import Workspace
@@ -34,7 +35,8 @@ def success_stamp(state: RunState, own: WorkersOwn) -> Stamp:
         return "CHECKED"
     has_proof = holds(state, REVIEW) and bool(state.reviews.standing.proofs)
     checks = [item for item in state.goal.required if item.is_code and not item.guard]
-    if has_proof or any(_turned_met(state, item, own) for item in checks):
+    is_base_sound = not (state.change and state.change.on_both_sides)
+    if is_base_sound and (has_proof or any(_turned_met(state, item, own) for item in checks)):
         return "REAL"
     findings = [current(state, key) for key in (REVIEW, *state.evidence)]
     was_judged = any(finding and isinstance(finding.event, ev.Judged) for finding in findings)
@@ -58,6 +60,15 @@ def workers_own(workspace: Workspace) -> WorkersOwn:
     return WorkersOwn(test_files, checks)
 
 
+def _mended(state: RunState, item: Evidence, failed: list[str]) -> list[str]:
+    """Those of the baseline's failures that are over. Unless they are excused, a check that is met has no other."""
+    if not (state.change and item.id in state.change.excused):
+        return failed
+    now = state.checks.latest_tests(item)
+    passed = [test for test, outcome in now.items() if outcome == "passed"]
+    return [test for test in failed if any(map(excuses([exactly(test)]).search, passed))]
+
+
 def _turned_met(state: RunState, item: Evidence, own: WorkersOwn) -> bool:
     """Whether the starting files are known not to meet a check, and the worker met it by changing the code."""
     result = state.checks.results.get(item.id)
@@ -79,7 +90,7 @@ def _turned_met(state: RunState, item: Evidence, own: WorkersOwn) -> bool:
         return not is_rewritten and file_of(test) not in own.test_files
 
     if failed_tests := must_pass(state, item):
-        return any(map(is_as_written, failed_tests))
+        return any(map(is_as_written, _mended(state, item, failed_tests)))
     if item.tests in state.checks.hanging or (failed_at_first and not item.new):
         return any(map(is_as_written, state.checks.latest_tests(item)))
     return False

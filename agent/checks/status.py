@@ -52,6 +52,8 @@ def is_met(state: RunState, *, guards: bool = True) -> bool:
 def did_nothing(state: RunState) -> bool:
     """Whether the objective is evidence, and the worker has neither changed a file nor called a declared tool."""
     is_evidence = any(item in state.goal.required for item in state.goal.objective_evidence)
+    if state.change:
+        return False
     return is_evidence and state.tree in (state.start, state.files.untouched) and not state.worker.attempted
 
 
@@ -126,6 +128,8 @@ def success(state: RunState, closing: bool, cap: str | None) -> str | None:
         return None if was_cut_off else "No file was changed, and you signed that off."
     if not is_met(state):
         return None
+    if not (state.goal.review or state.goal.has_worker):
+        return "The checks passed. There was no review."
     if holds(state, REVIEW) or not state.goal.review:
         return "The checks passed." if any(item.is_code for item in state.goal.required) else "A second model said yes."
     if is_overruled(state) or (objections(state) and _has_no_round_left(state, cap)):

@@ -40,7 +40,7 @@ def deny(log: Log, run_id: str, *, request_id: str | None = None, note: str = ""
     """Refuses the pending request. With a note the worker goes on, and without one the run is stopped."""
     run = get_run(log, run_id)
     denied = ev.Denied(_pending(run, request_id, "deny"), author(), checked_note(note))
-    if denied.note:
+    if denied.note and run.summary.goal.has_worker:
         relaunch(log, run, denied)
     else:
         with _first_to_answer(log, run):

@@ -19,7 +19,7 @@ from ...store.log.database import LOG_FORMAT, Log
 from ...store.log.locks import Holder, Lock, wait_until
 from ...store.log.runs import get_run
 from ...store.log.watches import is_halted
-from ...store.records import Cycle, Json
+from ...store.records import Cycle, FinishedChange, Json
 from ...store.state.summary import Summary
 from .. import spawning
 from ..files.branches.preconditions import check_not_ignored
@@ -53,9 +53,16 @@ def start_run(
 
 
 def freeze_run(
-    log: Log, goal: Goal, *, goal_file: Path | None = None, script: Json | None = None
+    log: Log,
+    goal: Goal,
+    *,
+    goal_file: Path | None = None,
+    script: Json | None = None,
+    change: FinishedChange | None = None,
 ) -> tuple[ev.RunStarted, ev.Launched]:
     """Checks that the goal can run here, and gives the events that create its run and launch it. It logs neither."""
+    if not (goal.has_worker or change):
+        raise UserError(f"The agent `{goal.agent}` does no work. `goalkeep verify` judges a change that is finished.")
     launched = prepare_launch(log, goal, simulated=script is not None)
     # A sample's checks run on goalkeep's own Python, which has pytest.
     is_sample = script is not None or Path(goal.workspace).is_relative_to(log.home.demos)
@@ -64,7 +71,7 @@ def freeze_run(
     if goal.branch:
         check_not_ignored(goal.workspace)
     file = goal_file and str(goal_file.resolve())
-    return ev.RunStarted(goal, env, file, script, sandbox=launched.sandbox), launched
+    return ev.RunStarted(goal, env, file, script, sandbox=launched.sandbox, change=change), launched
 
 
 def confirm_start(log: Log, run: str, timeout: float = float("inf")) -> None:
@@ -95,7 +102,7 @@ def prepare_launch(log: Log, goal: Goal, *, simulated: bool, folder: str = "") -
         raise UserError("git is not installed, and goalkeep makes its diffs with it.")
     prices = settings.prices_for(goal)
     make_worker(goal.agent).check_launch(goal, settings, simulated=simulated)
-    if not simulated:
+    if goal.calls_models and not simulated:
         require_access(goal)
     return ev.Launched(choose_sandbox(goal, settings), prices, LOG_FORMAT)
 

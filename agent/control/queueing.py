@@ -22,7 +22,8 @@ from ...store.log.database import Log
 from ...store.log.locks import Lock, live_processes, wait_until
 from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, newest_event, runner_of
-from ...store.records import EarlierAttempt, Json, StartingPoint
+from ...store.probes import Probe
+from ...store.records import EarlierAttempt, FinishedChange, Json, StartingPoint
 from ...store.state.batch import MOST_RESTARTS, Batch
 from ...store.state.summary import Summary
 from ..files.branches.start import capture_start
@@ -44,6 +45,9 @@ class Job:
     earlier: EarlierAttempt | None = None
     note: str = ""
     after: str | int | None = None  # a run's id, or the index of an earlier job of the same command
+    probes: tuple[Probe, ...] = ()  # that stand from the start
+    change: FinishedChange | None = None  # for its worker to mend
+    point: StartingPoint | None = None  # the start that this change was made on
 
 
 def enqueue(
@@ -70,6 +74,7 @@ def enqueue(
         for job, started, point, earlier in zip(jobs, starts, points, afters, strict=True):
             its_after = ids[earlier] if isinstance(earlier, int) else earlier
             started = replace(started, batch=name, after=its_after, earlier=job.earlier, starting_point=point)
+            started = replace(started, probes=job.probes, change=job.change)
             ids.append(log.new_id())
             log.append(ids[-1], started, *([ev.Messaged(author(), job.note)] if job.note else []))
     wake(log, name)
@@ -213,7 +218,9 @@ def _starting_points(
         for job, after in zip(jobs, afters, strict=True):
             workspace = job.goal.workspace
             checkout = checkouts[workspace]
-            if after is None:
+            if job.point:
+                point = job.point
+            elif after is None:
                 if checkout not in captured:
                     start = capture_start(log.home, workspace, files_printed_to(workspace))
                     captured[checkout] = stack.enter_context(start)

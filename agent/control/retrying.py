@@ -6,15 +6,20 @@ import dataclasses
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ...store import events as ev
 from ...store.errors import UserError
+from ...store.goal.contract import Evidence, Goal
 from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.runs import Run, get_run
-from ...store.records import ESCALATE_AT, EarlierAttempt
+from ...store.records import ESCALATE_AT, REFUTED, EarlierAttempt
 from ...store.state.run import RunState
 from ...store.text import clip
+from ..ecosystems.runners.ids import broken_tests, exactly
 from ..goals.amending import Options, amend, with_evidence
+from ..goals.reading import OBJECTIVE_ID
 from ..workers.prompts.goal_text import result_text
 from . import history
 from .queueing import Job, enqueue
@@ -30,10 +35,16 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
     if why := why_not_retry(run):
         raise UserError(why)
     state = Journal(log, run_id).state
-    goal = amend(with_evidence(state.goal, state.guards_left_out), dataclasses.replace(options, branch=True))
+    goal = with_evidence(state.goal, state.guards_left_out)
+    if not goal.has_worker:
+        goal = _for_a_worker(goal, state)
+        options = dataclasses.replace(options, agent=options.agent or log.home.settings().agent)
+    goal = amend(goal, dataclasses.replace(options, branch=True))
     earlier = EarlierAttempt(run_id, _why_it_did_not_do(state), patch_of(log, state))
     goal_file = Path(state.goal_file) if state.goal_file else None
     job = Job(goal, goal_file, state.script, earlier, checked_note(note))
+    if not state.goal.has_worker:
+        job = _to_mend(job, state, earlier)
     (again,) = enqueue(log, [job], batch=state.batch)
     if run.standing == "ready":  # `land --all` must not land one job twice
         log.append(run_id, ev.Dismissed(author()))
@@ -44,6 +55,34 @@ def why_not_retry(run: Run) -> str | None:
     if run.is_under_way:
         return f"Run {run.id} is still {run.status}. Wait for it, or `goalkeep stop {run.id}`, and then retry."
     return None
+
+
+def _for_a_worker(goal: Goal, verified: RunState) -> Goal:
+    """A verified change's goal, with the review that a worker gets. The failures that were excused stay so."""
+    evidence: list[Evidence] = []
+    for item in goal.success_evidence:
+        if verified.change and item.id in verified.change.excused:
+            on_base = broken_tests(verified.checks.baselines.get(item.subject, {}))
+            now = verified.checks.latest_tests(item) if on_base else {}
+            failing = [exactly(test) for test in on_base if now.get(test) != "passed"]
+            evidence.append(replace(item, may_fail=(*item.may_fail, *failing)))
+        else:
+            evidence.append(item)
+    goal = replace(goal, success_evidence=tuple(evidence), review=True)
+    return with_evidence(goal, [Evidence(id=OBJECTIVE_ID, judge=goal.objective)])
+
+
+def _to_mend(job: Job, verified: RunState, earlier: EarlierAttempt) -> Job:
+    """The worker gets a refuted change in its files. Any other commit is done again from its patch."""
+    assert verified.change
+    is_refuted = verified.ending is not None and verified.ending.reason == REFUTED
+    if verified.change.commit and not is_refuted:
+        return job
+    earlier = replace(earlier, is_applied=True)
+    job = dataclasses.replace(job, earlier=earlier, probes=verified.reviews.for_a_redo)
+    if verified.change.commit:
+        return dataclasses.replace(job, change=verified.change, point=verified.starting_point)
+    return job  # the user's files have the change already
 
 
 def _why_it_did_not_do(state: RunState) -> str:

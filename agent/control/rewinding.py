@@ -73,6 +73,8 @@ def _rewinding(log: Log, run_id: str) -> Generator[Workspace]:
     from ..runner import finish_interrupted
 
     run = get_run(log, run_id)
+    if not run.summary.goal.has_worker:
+        raise UserError(f"Run {run.id} only judges a change, so there is nothing to take back.")
     if run.summary.starting_point and run.status == "success":
         kept = f" Its result is the branch {run.branch}." if run.branch else ""
         raise UserError(f"Run {run.id} has succeeded on a branch, so it keeps no copy and cannot be rewound.{kept}")

@@ -26,6 +26,8 @@ def tell(log: Log, run_id: str, text: str) -> None:
 
 
 def why_not_tell(run: Run) -> str | None:
+    if not run.summary.goal.has_worker:
+        return f"Run {run.id} only judges a change. `goalkeep retry {run.id} --note TEXT` hands that to a worker."
     if run.is_under_way:
         return None
     if run.status == "success":

@@ -37,6 +37,7 @@ class Capture:
     times: dict[str, int]  # when each file and folder was last modified, in nanoseconds
     git_files: GitFiles  # empty if the project is no repository
     marked: tuple[str, ...] = ()  # the files whose changes the user has told git to pass over
+    added: tuple[str, ...] = ()  # the files that count as git's, though the start's commit may lack them
 
     def store(self, snapshots: Snapshots) -> str:
         """Saves all of it as one snapshot, with everything but the files under `.git`."""
@@ -46,6 +47,7 @@ class Capture:
             "folders": self.folders,
             "times": self.times,
             "marked": self.marked,
+            "added": self.added,
         }
         own = {**self.git_files, _INVENTORY: json.dumps(inventory).encode()}  # not msgspec: a name may not be UTF-8
         with snapshots.objects.batch():
@@ -61,7 +63,8 @@ class Capture:
         dropped = [*(f".git/{name}" for name in own), *layout.secrets]
         files = snapshots.patched(stored, [Change(path, None, None) for path in dropped])
         marked = tuple(inventory.get("marked", ()))
-        return cls(files, layout, inventory["folders"], inventory["times"], git_files, marked)
+        added = tuple(inventory.get("added", ()))
+        return cls(files, layout, inventory["folders"], inventory["times"], git_files, marked, added)
 
 
 def capture(

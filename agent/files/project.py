@@ -135,7 +135,7 @@ class Project:
         """The paths that git has, from the top of the project. None if no repository covers the workspace."""
         git = Git(self.checkout)
         if self.point and git.has_commit(self.point.commit):
-            return frozenset(git.paths_in(self.point.commit))
+            return frozenset([*git.paths_in(self.point.commit), *self.captured.added])
         if self.point:  # the repository was cloned afresh, so this is what that commit would hold today
             paths = self.snapshots.paths(self.captured.files)
             ignored = ignored_in_snapshot(self.git_dir, self.snapshots, self.captured.files, paths)

@@ -40,6 +40,7 @@ class ReadGoal(NamedTuple):
     goal: Goal
     file: Path | None  # the worker may not change it
     written: Table  # what that file states, as opposed to what is a default
+    found: tuple[str, ...] = ()  # the ids of the checks that nobody named, apart from guards
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,14 +90,16 @@ class GoalReader:
         goal = self._stating(objective, written, file)
         if file and not self.like:
             self._vet_defaults(file, goal)
+        found: tuple[str, ...] = ()
         is_settled_by_like = self.like is not None and "success_evidence" in written
         if not (self.options.checks or is_settled_by_like or any(not item.guard for item in goal.checks)):
             tests = find_test_commands(Path(goal.workspace))[:1]
             if tests:
                 goal = with_evidence(amend(goal, Options(tests)), _found_guards(goal))
+                found = tuple(item.id for item in goal.checks if not item.guard)
             elif needs_check and not self.like:
                 raise UserError(f"No test command was found in {goal.workspace}. Say what must pass with --check CMD.")
-        return ReadGoal(_judged_last(amend(goal, self.options)), file, written)
+        return ReadGoal(_judged_last(amend(goal, self.options)), file, written, found)
 
     def draft(self, objective: str) -> Goal:
         """The goal that `init` writes out, which takes nothing from the project except its test command."""

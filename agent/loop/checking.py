@@ -80,7 +80,8 @@ def recover_check(workspace: Workspace, evidence: str) -> None:
 def baseline_of(workspace: Workspace, sandbox: Sandbox) -> Baseline:
     state = workspace.state
     checks = state.checks
-    return Baseline(sandbox, sandbox.check_tree, state.tree, workspace.policy, checks.results, checks.baselines)
+    tree = sandbox.check_tree
+    return Baseline(sandbox, tree, state.tree, workspace.policy, checks.results, checks.baselines, state.change)
 
 
 def _result(workspace: Workspace, sandbox: Sandbox, item: Evidence, closing: bool) -> CheckResult:
@@ -107,6 +108,7 @@ def _reference(workspace: Workspace, item: Evidence, closing: bool) -> Reference
         edited=frozenset(change.path for edit in state.files.operator_edits for change in workspace.changes(edit)),
         has_result=frozenset(name for name, status in state.evidence.items() if status.first != "unchecked"),
         counts_new_tests=closing,
+        excused=state.change.excused if state.change else (),
     )
 
 

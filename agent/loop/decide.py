@@ -9,7 +9,7 @@ from ...store.state.step import Step
 from .. import actions as act
 from ..actions import Action, Append
 from ..checks import status
-from ..models.metering.budget import cap_message, reached_cap
+from ..models.metering.budget import cap_message
 from ..review.rules import next_review_action
 from ..workers.kinds import rules_for
 from ..workers.rules import why_calls_cannot_run
@@ -24,7 +24,7 @@ def decide(state: RunState) -> Action:
         or _begin(state)
         or worker.continue_step(state)
         or _run_calls(state)
-        or _conclude(state, reached_cap(state))
+        or _conclude(state, worker.reached_cap(state))
         or worker.next_action(state)
     )
 
@@ -56,7 +56,7 @@ def recover(state: RunState) -> Action | None:
 
 def _begin(state: RunState) -> Action | None:
     if state.baselined:
-        return None
+        return act.HandIn(state.change.move) if state.change and not state.spent.steps else None
     if state.operator.escalation:
         return _end_for(state.operator.escalation)
     if state.files.layout is None:

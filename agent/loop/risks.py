@@ -146,7 +146,7 @@ def _about_the_models(workspace: Workspace) -> Iterator[str]:
     if now_met:
         names = ["the review" if key == REVIEW else key for key in now_met]
         yield f"A model said no, and later yes, to these same files: {some(names)}."
-    if not state.goal.review:
+    if not state.goal.review and state.goal.has_worker:
         yield "The review of the diff was turned off."
     if answers and (cut := diff_excerpt(workspace).cut):
         yield f"The diff was too long to show a model whole, and was cut in {some(cut)}."
@@ -161,6 +161,9 @@ def _about_the_run(state: RunState) -> Iterator[str]:
     refuted = state.checks.refuted_claims - state.reviews.objected
     if refuted > 1:
         yield f"The pass followed {count(refuted, 'refuted claim')}, so it may be fitted to the checks."
+    if state.change and state.change.on_both_sides:
+        paths = some(state.change.on_both_sides, 3)
+        yield f"The base may have seen the change to {paths}, so it excuses no failure and earns no REAL."
     if state.weakened:
         yield "A replan weakened the goal."
     if state.sandbox == "off":

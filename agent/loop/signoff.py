@@ -35,7 +35,8 @@ def signoff_request(workspace: Workspace) -> Request | None:
     if objections and not status.is_overruled(state):
         is_signed = False
     is_empty = _is_empty(workspace)
-    if is_signed or not (is_asked_by_goal or unsigned.by_worker or tests.need_signoff or objections or is_empty):
+    has_protected = unsigned.by_worker or tests.need_signoff or _unchecked(state)
+    if is_signed or not (is_asked_by_goal or has_protected or objections or is_empty):
         return None
     protected = _protected(workspace, unsigned, tests)
     shown = {change.path for change in protected}
@@ -53,10 +54,14 @@ def signoff_request(workspace: Workspace) -> Request | None:
     return Request(request_id(), "signoff", summary, _as_text(signoff, state), tree=state.tree, signoff=signoff)
 
 
+def _unchecked(state: RunState) -> tuple[str, ...]:
+    return state.change.unchecked if state.change else ()
+
+
 def _is_empty(workspace: Workspace) -> bool:
     """Whether the objective is evidence, and the user would get nothing. Ignored files may be all that changed."""
     state = workspace.state
-    if not state.spent.steps or not state.goal.objective_evidence or state.worker.attempted:
+    if not state.spent.steps or state.change or not state.goal.objective_evidence or state.worker.attempted:
         return False
     return status.did_nothing(state) or not workspace.changes(workspace.delivered)
 
@@ -65,6 +70,8 @@ def _about_the_work(state: RunState, *, is_empty: bool) -> Iterator[str]:
     if objections := status.objections(state):
         claims = bullets(probe.claim for probe in objections)
         yield f"The reviewer says that these should hold, and they fail. Is the work right all the same?\n{claims}"
+    if _unchecked(state):
+        yield f"No check saw the change to {some(_unchecked(state))}, which would land too. Is that right?"
     if is_empty:
         yield f"The worker changed nothing. Is that right? It says: {clip(last_words(state), 3_000) or 'nothing.'}"
     elif state.goal.needs_signoff and not any(item.human for item in state.goal.required):
@@ -129,6 +136,8 @@ def _summary(state: RunState, protected: list[Change], tests: TestChanges, *, is
     parts += [item.human for item in state.goal.required if item.human]
     if protected:
         parts.append(f"changes to {some([change.path for change in protected], 3)}")
+    if _unchecked(state):
+        parts.append(f"unchecked changes to {some(_unchecked(state), 3)}")
     tallies = {"gone": tests.gone, "skipped": tests.skipped, "failing as first written": tests.outdated}
     parts += [f"{count(len(names), 'test')} {what}" for what, names in tallies.items() if names]
     if not parts:

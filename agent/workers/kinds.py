@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ...store.goal.contract import BUILT_IN_AGENT
+from ...store.goal.contract import BUILT_IN_AGENT, NO_AGENT
+from .finished.rules import FinishedRules
 from .outside.rules import OutsideRules
 from .rules import Rules
 
@@ -10,4 +11,6 @@ from .rules import Rules
 def rules_for(name: str) -> Rules:
     if name == BUILT_IN_AGENT:
         return Rules()
+    if name == NO_AGENT:
+        return FinishedRules()
     return OutsideRules()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...store.goal.contract import BUILT_IN_AGENT
+from ...store.goal.contract import BUILT_IN_AGENT, NO_AGENT
 from .base import Worker
 
 
@@ -11,6 +11,10 @@ def make_worker(name: str) -> Worker:
         from .builtin import BuiltInWorker
 
         return BuiltInWorker()
+    if name == NO_AGENT:
+        from .finished.worker import FinishedWorker
+
+        return FinishedWorker()
     from .outside.worker import OutsideWorker
 
     return OutsideWorker()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...store import events as ev
 from ...store.state.run import RunState
 from ..actions import Action, Append, BackOff, WorkerAction
-from ..models.metering.budget import why_fresh_conversation
+from ..models.metering.budget import reached_cap, why_fresh_conversation
 from .prompts.briefing import briefing
 from .prompts.goal_text import Wording
 
@@ -34,6 +34,10 @@ class Rules:
     def recover(self, state: RunState) -> Action | None:
         """Finishes what the worker was doing when its runner died."""
         return None
+
+    def reached_cap(self, state: RunState) -> str | None:
+        """The cap under which it can take no further step."""
+        return reached_cap(state)
 
     def last_output(self, state: RunState) -> str:
         """A sentence for the ending, with what the worker printed before a cap cut it off."""

@@ -10,12 +10,13 @@ from typing import NoReturn
 import click
 
 from ...store.errors import UserError
-from . import answers, checkups, demo, goals, history, landing, queueing, reports, runs, watch
+from . import answers, checkups, demo, goals, history, landing, queueing, reports, runs, verifying, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Write a goal": [goals.init, goals.lint, goals.estimate],
     "Run it": [runs.run, runs.wait, queueing.queue, queueing.retry, demo.demo, watch.watch, runs.stop, runs.halt],
+    "Judge work done elsewhere": [verifying.verify, verifying.hook],
     "Look": [reports.ls, reports.show_run, reports.log_command, reports.handover, checkups.audit, checkups.doctor],
     "Take the result": [history.diff, landing.land, landing.dismiss],
     "Answer a run": [answers.tell, answers.approve, answers.deny, answers.resume, answers.replan],

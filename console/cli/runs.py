@@ -34,8 +34,14 @@ from .common import (
     show_json,
 )
 from .following import START_TIMEOUT, announce, follow_to_the_end, report_ending
-from .goal_options import goal_reader, in_a_copy_if_sample, run_options
+from .goal_options import F, goal_reader, in_a_copy_if_sample, run_options
 from .reports import ls
+
+
+def attending_options(command: F) -> F:
+    headless = click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
+    detach = click.option("--detach", is_flag=True, help="Return once the runner has the run.")
+    return headless(detach(json_option(command)))
 
 
 @click.command(
@@ -43,9 +49,7 @@ from .reports import ls
 )
 @click.argument("subject", metavar="GOAL|OBJECTIVE", type=click.Path(readable=False))
 @run_options(queued=False)
-@click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
-@click.option("--detach", is_flag=True, help="Return once the runner has the run.")
-@json_option
+@attending_options
 @in_a_copy_if_sample
 def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any) -> None:
     """Start a run from a goal file, or from an objective.
@@ -53,8 +57,13 @@ def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any)
     Exits 0 on success, 3 if it needs you, 4 at a cap, 5 if the worker gave up and 6 if it was stopped.
     """
     log = open_log()
-    goal, file, _ = goal_reader(log.home.settings(), **given).one(subject)
+    goal, file, *_ = goal_reader(log.home.settings(), **given).one(subject)
     run_id = start_run(log, goal, goal_file=file, printed_to=files_printed_to(goal.workspace))
+    attend(log, run_id, headless=headless, detach=detach, as_json=as_json)
+
+
+def attend(log: Log, run_id: str, *, headless: bool, detach: bool, as_json: bool) -> None:
+    """Follows a run that has just started, in the console or as text, or leaves it to itself."""
     if not detach and (headless or as_json or not on_a_terminal()):
         follow_to_the_end(log, run_id, as_json=as_json)
     announce(log, run_id, START_TIMEOUT)

@@ -65,7 +65,7 @@ def watch(
         raise UserError(f"There are extra arguments ({some(extra)}). Quote a pattern, or the shell expands it.")
     if bool(every) == bool(on_change):
         raise UserError("Say when a cycle starts with exactly one of --every 15m and --on-change GLOB.")
-    goal, file, _ = goal_reader(Settings(), **given).one(subject)  # a watch ignores the setting `agent`
+    goal, file, *_ = goal_reader(Settings(), **given).one(subject)  # a watch ignores the setting `agent`
     patterns = rooted(on_change, goal.workspace)
     printed_to = files_printed_to(goal.workspace)
     plan = ev.WatchStarted(goal, daily_usd, every, patterns, cycles, file and str(file.resolve()), printed_to)

@@ -167,6 +167,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "refused", event.reason
         case ev.Restoring():
             return "restore", f"begun for {event.purpose}"
+        case ev.Restored(purpose="hand_in"):
+            return "handed in", some(event.paths) or "nothing in this folder"
         case ev.Restored():
             return "restored", _noted(
                 f"{event.purpose}: {some(event.paths) or 'nothing'}",

@@ -40,6 +40,7 @@ _HEADLINES = {
     "start": "could not start",
     "success": "succeeded",
     "impossible": "gave up",
+    "refuted": "was refuted",
     "stopped": "was stopped",
     "crashed": "crashed",
     "running": "is running",
@@ -93,7 +94,7 @@ def _lead(run: Run, ending: ev.Ended, story: Story) -> Iterator[str]:
             yield message
     if run.summary.review:
         yield _findings(run.summary.review)
-    if ending.stamp == "CLAIMED":
+    if ending.stamp == "CLAIMED" and run.summary.goal.has_worker:
         yield "The worker's last act was to claim success, and the evidence refuted it."
     if ending.request and ending.request.signoff:
         yield from _signoff(run, ending.request.signoff)

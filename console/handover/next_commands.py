@@ -37,7 +37,7 @@ def next_commands(
         return _answers(run, run.summary.pending) + later + retry
     commands = _continuations(run, story) + retry
     best = story.best
-    if best.step and best.progress > best.progress_now:
+    if best.step and best.progress > best.progress_now and run.summary.goal.has_worker:
         commands.insert(0, _command(run, f"rewind --to {best.step}", "If you like, first go back to the best attempt"))
     return commands
 
@@ -45,6 +45,8 @@ def next_commands(
 def _after_review(run: Run, is_left_out: bool) -> list[NextCommand]:
     if not run.summary.starting_point:
         return [_command(run, "rewind --to 0", "Or put the files back")]
+    if not run.branch:
+        return []
     if is_left_out:
         return [_command(run, "retry", "Do it again on today's files"), _command(run, "land", "Or check it once more")]
     return [] if run.landed else [_command(run, "land", "Check it on today's files, and commit it")]
@@ -70,6 +72,8 @@ def _answers(run: Run, request: Request) -> list[NextCommand]:
         refuse = "Or undo it"
     read = [_command(run, "diff", "Read the change")] if request.kind == "signoff" else []
     approve = _command(run, f"approve --request {request.id}", grant)
+    if not run.summary.goal.has_worker:
+        return [*read, approve, _command(run, f"deny --request {request.id}", "Or refuse")]
     refuse += ", in your own words; with no note it stops"
     return [*read, approve, _command(run, f'deny --request {request.id} --note "{note}"', refuse)]
 
@@ -95,6 +99,8 @@ def _continuations(run: Run, story: Story) -> list[NextCommand]:
             return [replan("As the worker proposed", "Change the goal"), resume("Keep to the goal", "Or decline")]
         case "impossible":
             return [replan("It was blocked", "Change the goal"), resume("Look for another way", "Or give a hint")]
+        case "refuted":
+            return [_command(run, "retry", "Hand it to a worker to mend")]
         case "stuck":
             return [resume("Try another approach", "Give a hint"), replan("It was stuck", "Or change the goal")]
         case "escalate_at":

@@ -17,6 +17,7 @@ Cap = Literal["usd", "tokens", "minutes", "steps", "tool_calls", "iterations"]
 EVIDENCE_KINDS: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
 CAPS: tuple[Cap, ...] = get_args(Cap)
 BUILT_IN_AGENT = "builtin"
+NO_AGENT = "none"  # the change is finished, and is only judged
 DEFAULTS_FILE = "goalkeep.toml"
 DEFAULT_TOOLS = ("read", "search", "write", "edit", "shell", "wait")
 BUILT_IN_TOOLS = (*DEFAULT_TOOLS, "fetch", "finish", "escalate")
@@ -188,7 +189,15 @@ class Goal(Struct, frozen=True, kw_only=True):
 
     @property
     def has_outside_agent(self) -> bool:
-        return self.agent != BUILT_IN_AGENT
+        return self.agent not in (BUILT_IN_AGENT, NO_AGENT)
+
+    @property
+    def has_worker(self) -> bool:
+        return self.agent != NO_AGENT
+
+    @property
+    def calls_models(self) -> bool:
+        return self.has_worker or self.review or any(item.judge for item in self.success_evidence)
 
     @property
     def required(self) -> list[Evidence]:

@@ -8,12 +8,14 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from ..providers import ANTHROPIC, PROVIDERS, Provider
-from .contract import Goal, Models
+from .contract import BUILT_IN_AGENT, Goal, Models
 
 
 def providers_of_worker(goal: Goal) -> list[Provider]:
     """Those that the worker may call. A program from config.toml may speak any API."""
-    if not goal.has_outside_agent:
+    if not goal.has_worker:
+        return []
+    if goal.agent == BUILT_IN_AGENT:
         return [ANTHROPIC]
     return [provider for provider in PROVIDERS if provider.agent == goal.agent] or list(PROVIDERS)
 
@@ -23,7 +25,7 @@ def provider_of(model: str, goal: Goal) -> Provider:
 
     With the built-in worker that is Anthropic's API, whatever the name, since local servers and proxies speak it too.
     """
-    if not goal.has_outside_agent:
+    if goal.agent == BUILT_IN_AGENT:
         return ANTHROPIC
     by_name = [provider for provider in PROVIDERS if re.match(provider.models, model)]
     return (by_name or with_keys(PROVIDERS) or PROVIDERS)[0]
@@ -74,7 +76,7 @@ def providers_of_judges(goal: Goal) -> list[Provider]:
 
 
 def _usable_providers(goal: Goal) -> list[Provider]:
-    providers = providers_of_worker(goal)
+    providers = providers_of_worker(goal) or list(PROVIDERS)
     return with_keys(providers) or providers
 
 

@@ -37,7 +37,9 @@ class Result(NamedTuple):
 def result_of(run: Summary) -> Result | None:
     if not (run.starting_point and run.result and run.ending and run.ending.status == "success"):
         return None
-    standing = "dismissed" if run.dismissed else "ready"
+    standing: Standing | None = "ready" if run.goal.has_worker else None  # a verified change lands only by name
+    if run.dismissed:
+        standing = "dismissed"
     if run.replaced_by:
         standing = "replaced"
     return Result(run.id, run.starting_point.checkout, run.starting_point.head, run.started, standing)

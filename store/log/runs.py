@@ -19,6 +19,7 @@ from .landings import Landings, Standing, result_of
 from .locks import Lock
 
 Status = Ending | Literal["queued", "running", "crashed"]
+_NOT_FROM_HOOK = "json_extract(summary, '$.change.session') is null"  # nobody typed such a run, so it is never `last`
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,8 @@ def get_run(log: Log, run: str) -> Run:
 
 
 def newest_ids(log: Log, limit: int) -> list[str]:
-    return [run for (run,) in log.query("select id from runs order by first_event desc limit ?", limit)]
+    sql = f"select id from runs where {_NOT_FROM_HOOK} order by first_event desc limit ?"
+    return [run for (run,) in log.query(sql, limit)]
 
 
 def find_run(log: Log, name: str) -> Run:
@@ -176,7 +178,8 @@ def newest_run_around(log: Log, folder: Path) -> str | None:
     around = [str(path) for path in (folder, *folder.parents)]
     while around and not log.home.snapshots(around[-1]).exists():  # a run's snapshots are its folder's, or above it
         around.pop()
-    sql = "select id from runs where json_extract(summary, '$.goal.workspace') = ? order by first_event desc limit 1"
+    sql = f"""select id from runs where json_extract(summary, '$.goal.workspace') = ? and {_NOT_FROM_HOOK}
+              order by first_event desc limit 1"""
     for workspace in around:
         if rows := log.query(sql, workspace):
             return rows[0][0]

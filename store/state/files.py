@@ -141,5 +141,5 @@ def _lines(files: tuple[FileChange, ...]) -> int:
 
 def _is_part_of_a_step(event: ev.Event) -> bool:
     if isinstance(event, ev.Restored):
-        return event.purpose in ("approval", "undo")
+        return event.purpose in ("approval", "undo", "hand_in")
     return isinstance(event, ev.ToolReturned | ev.StepEnded)

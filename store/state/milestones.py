@@ -16,7 +16,7 @@ class Milestones:
     replied: int = 0
     acted: int = 0  # the worker replied, or it or a restore may have changed files
     checked: int = 0
-    claimed: int = 0  # by `finish` or a reply with no call, or by an outside agent's exit
+    claimed: int = 0  # by `finish` or a reply with no call, by an outside agent's exit, or by a hand-in
     news: int = 0  # something happened that the worker should hear of
     told: int = 0
     read: int = 0  # the latest briefing that the worker has replied to

@@ -102,6 +102,8 @@ class RunState(Summary, kw_only=True):
         self._follow_news(event, goal_before)
         self._follow_start(event)
         self._follow_step(event)
+        if isinstance(event, ev.Restored) and event.purpose == "hand_in" and self.claimed:
+            self.last.claimed = self.seq
         if self.conversation:
             self.conversation.apply(event)
         self.worker.apply(event)
@@ -138,7 +140,7 @@ class RunState(Summary, kw_only=True):
         if self._is_news(event):
             self.worker.news.append(event)
             self.last.news = self.seq
-        if _gives_direction(event, goal_before):
+        if self.goal.has_worker and _gives_direction(event, goal_before):
             self.last.directed = self.seq
             if not isinstance(event, ev.Messaged):
                 self.met.refuse(self.tree)

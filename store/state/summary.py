@@ -12,7 +12,18 @@ from msgspec.structs import replace
 from .. import events as ev
 from ..goal.contract import Evidence, Goal
 from ..probes import Review, after_rerun
-from ..records import OTHERS, CheckState, Cost, Cycle, NewTests, Redo, Request, SandboxKind, StartingPoint
+from ..records import (
+    OTHERS,
+    CheckState,
+    Cost,
+    Cycle,
+    FinishedChange,
+    NewTests,
+    Redo,
+    Request,
+    SandboxKind,
+    StartingPoint,
+)
 from .tool_record import ToolRecord
 
 HISTORY = 40  # results whose progress is kept, for each piece of evidence
@@ -63,6 +74,7 @@ class Summary(Struct, kw_only=True):
     waits_for_api: bool = False  # from a failed call until an answered one
     queued: bool = False  # it waits for its turn
     starting_point: StartingPoint | None = None  # of a run on a branch
+    change: FinishedChange | None = None
     result: ev.BranchWritten | None = None
     later_branch: str | None = None  # has the files that the run went back from
     left_out: ev.LeftOut | None = None  # of the latest landing
@@ -107,6 +119,10 @@ class Summary(Struct, kw_only=True):
         return self.has_succeeded or (self.ending is not None and self.ending.reason == "signoff" and not is_objected)
 
     @property
+    def is_from_hook(self) -> bool:
+        return self.change is not None and bool(self.change.session)
+
+    @property
     def lock_name(self) -> str:
         """Names the lock that its runner holds. Runs in place take turns at their folder."""
         return self.id if self.goal.branch else self.goal.workspace
@@ -134,7 +150,7 @@ class Summary(Struct, kw_only=True):
         match event:
             case ev.Replanned():
                 return self.version + 1, self.spent.steps
-            case ev.Replied() | ev.Reserved(role="worker"):
+            case ev.Replied() | ev.Reserved(role="worker") | ev.Restored(purpose="hand_in"):
                 return self.version, self.spent.steps + 1
         return self.version, self.spent.steps
 
@@ -157,6 +173,7 @@ class Summary(Struct, kw_only=True):
                 self.cycle = event.cycle
                 self.sandbox = event.sandbox
                 self.starting_point = event.starting_point
+                self.change = event.change
                 self.evidence = {item.id: EvidenceStatus() for item in event.goal.success_evidence}
             case ev.Launched():
                 self.sandbox = event.sandbox
@@ -261,6 +278,11 @@ class Summary(Struct, kw_only=True):
                 self.tree = event.tree
                 self.claimed = True
                 self.spent.iterations += 1
+            case ev.Restored(purpose="hand_in"):
+                self.tree = event.tree
+                self.claimed = not self.goal.has_worker  # a worker is handed a change only to mend it
+                self.spent.steps += 1
+                self.spent.iterations += self.claimed
             case ev.Restored(purpose="trial"):
                 pass  # an older release swapped files for a trial, and they were never the run's
             case ev.Restored() | ev.AgentFrozen() | ev.AgentExited():

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ....store.records import TestChanges
 from ....store.text import count, some
+from ...ecosystems.runners.ids import broken_tests, excuses
 from ...ecosystems.suites import RUNNERS
 from ..check_run import CheckResult, CheckRun
 from .compare import Comparison, Tests, cases, file_of, function_of
@@ -40,9 +41,10 @@ def check_tests(check: CheckRun) -> CheckResult:
     new_tests = None if problem else count_new_tests(suite, report)
     problem = problem or new_tests_problem(suite.item.new, new_tests)
     changes = replace(suite.gone_and_skipped(report, missing), outdated=outdated)
+    remarks = [problem or _for_signoff(changes), _failing_as_before(suite, report)]
     return CheckResult(
         "missing" if problem else "met",
-        "; ".join(filter(None, [f"{compared.passed}/{compared.total} pass", problem or _for_signoff(changes)])),
+        "; ".join(filter(None, [f"{compared.passed}/{compared.total} pass", *remarks])),
         0 if report.fault else compared.passed / max(compared.total, 1),
         report.finished.output,
         failure=" ".join(sorted({*map(function_of, compared.failing), *compared.lacking})) or problem or "",
@@ -76,6 +78,13 @@ def _for_signoff(changes: TestChanges) -> str:
     return "; ".join(parts)
 
 
+def _failing_as_before(suite: Suite, report: Report) -> str:
+    if suite.item.id not in suite.reference.excused or suite.reference.is_baseline:
+        return ""
+    failing = list(filter(excuses(suite.item.may_fail).search, broken_tests(report.tests)))
+    return f"failing on the base too: {some(failing, 3)}" if failing else ""
+
+
 def _differences(baseline: Tests, now: Tests) -> Tests:
     gone: Tests = dict.fromkeys(baseline.keys() - now.keys(), "absent")
     return {test: outcome for test, outcome in (gone | now).items() if baseline.get(test) != outcome}
@@ -88,7 +97,7 @@ def _caveats(suite: Suite, report: Report, *, is_met: bool) -> Iterator[str]:
     outgrown = report.notes.about["outgrown"]
     if outgrown:
         yield f"pytest will fail until you take the strict xfail off {some(outgrown, 3)}, which now passes"
-    if is_met and report.finished.code:
+    if is_met and report.finished.code and suite.item.id not in suite.reference.excused:
         yield "the failing exit code was put down to the tests under may_fail"
     newly = cases(report.tests, "skipped") - cases(suite.baseline, "skipped")
     if is_met and (skipped := [test for test in newly if not suite.is_unprotected(file_of(test))]):

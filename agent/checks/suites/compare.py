@@ -7,10 +7,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from ....store.records import TestOutcome
-from ...ecosystems.runners.ids import Tests, excuses, file_of
+from ...ecosystems.runners.ids import BROKEN, Tests, excuses, file_of
 
 RAN = ("passed", "failed")
-BROKEN = ("failed", "uncollected")
 UNPROTECTED = "a test in an unprotected file"
 
 

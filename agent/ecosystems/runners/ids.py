@@ -10,17 +10,33 @@ from ....store.records import TestOutcome
 
 Tests = dict[str, TestOutcome]
 Case = tuple[str, TestOutcome]
+BROKEN = ("failed", "uncollected")
 
 
 def file_of(test: str) -> str:
     return test.partition("::")[0]
 
 
+def broken_tests(tests: Tests) -> list[str]:
+    return [test for test, outcome in tests.items() if outcome in BROKEN]
+
+
 def excuses(may_fail: Iterable[str]) -> re.Pattern[str]:
     """A regex for the ids that `may_fail` names: whole, or by a folder, file, class or function."""
-    escaped = (re.escape(pattern.removeprefix("./").rstrip("/")) for pattern in may_fail)
-    either = "|".join(re.sub(r"(\\\*)+", ".*", pattern).replace(r"\?", ".") for pattern in escaped)
+    either = "|".join(map(_as_regex, may_fail))
     return re.compile(rf"(?:^|::|/)(?:{either})(?:$|::|/|\[)" if either else "(?!)")
+
+
+def exactly(test: str) -> str:
+    """The pattern for one id. A case's name may have a `*` in it, or end in another's id."""
+    return f'"{test}"'
+
+
+def _as_regex(pattern: str) -> str:
+    if pattern.startswith('"') and pattern.endswith('"'):
+        return f"^{re.escape(pattern[1:-1])}"
+    escaped = re.escape(pattern.removeprefix("./").rstrip("/"))
+    return re.sub(r"(\\\*)+", ".*", escaped).replace(r"\?", ".")
 
 
 def numbered(cases: Iterable[Case]) -> Tests:

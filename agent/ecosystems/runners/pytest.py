@@ -89,8 +89,9 @@ def _prepare(invocation: Invocation) -> None:
         "reports": str(invocation.scratch),
         "workspace": str(invocation.workspace),
         "fallback": fallback,
-        "excused": excuses(invocation.may_fail).pattern,
     }
+    # Thousands of tests may be excused, which is more than a variable holds.
+    (invocation.scratch / "excused.json").write_text(json.dumps(excuses(invocation.may_fail).pattern))
     env["GOALKEEP_PYTEST"] = json.dumps(plan)
 
 

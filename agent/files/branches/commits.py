@@ -88,7 +88,7 @@ def checked_out(git: Git, snapshots: Snapshots, commit: str, paths: Collection[s
         folder = index.with_name("files")
         scratch.run("read-tree", commit)
         scratch.run("checkout-index", f"--prefix={folder}/", "-z", "--stdin", stdin=join_fields(paths))
-        return [Change(path, None, _store(snapshots, folder / path)) for path in paths]
+        return [Change(path, None, store_file(snapshots, folder / path)) for path in paths]
 
 
 def changes_between(git: Git, snapshots: Snapshots, before: str, after: str) -> list[Change]:
@@ -114,7 +114,7 @@ def _write_tree(git: Git, base: str, entries: Mapping[str, Entry | None]) -> str
     return git.text("write-tree", "--missing-ok")
 
 
-def _store(snapshots: Snapshots, file: Path) -> Node:
+def store_file(snapshots: Snapshots, file: Path) -> Node:
     if file.is_symlink():
         return Node(stat.S_IFLNK, snapshots.objects.put(os.fsencode(os.readlink(file))))  # noqa: PTH115 (as written)
     return Node(file.stat().st_mode, snapshots.objects.put_file(str(file)))

@@ -8,13 +8,17 @@ from ....store.home import Home
 from ....store.log.landings import BRANCH_PREFIX
 
 
-def check_can_branch(git: Git, home: Home) -> str:
-    """Refuses a repository that a run cannot start from, and otherwise returns the commit that HEAD is at."""
+def check_can_copy(git: Git, home: Home) -> None:
     if home.state.is_relative_to(git.folder):
         raise UserError(
             f"The repository {git.folder} holds goalkeep's own log ({home.state}), so it cannot be copied. "
             "Give the project a repository of its own with `git init`, or move the log with GOALKEEP_HOME."
         )
+
+
+def check_can_branch(git: Git, home: Home) -> str:
+    """Refuses a repository that a run cannot start from, and otherwise returns the commit that HEAD is at."""
+    check_can_copy(git, home)
     if not (head := git.head()):
         raise UserError(
             f"A run on a branch starts from a commit, and {git.folder} has none yet. "

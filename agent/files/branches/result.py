@@ -8,7 +8,7 @@ from ....store import events as ev
 from ....store.errors import UserError
 from ....store.git import Git
 from ....store.log.database import Log
-from ....store.records import StartingPoint
+from ....store.records import FinishedChange, StartingPoint
 from ....store.state.summary import Summary
 from ....store.text import some
 from ..project import Project
@@ -32,9 +32,9 @@ class OwnCommit(NamedTuple):
 
 
 def branches_for(workspace: Workspace, ending: ev.Ended) -> list[ev.BranchWritten]:
-    """Writes the branches that go with an ending. A run that never began has none."""
+    """Writes the branches that go with an ending. A run that never began has none, nor one on the user's own files."""
     state = workspace.state
-    if not state.files.copied:
+    if not state.files.copied or (state.change and not (state.change.commit and state.spent.steps)):
         return []
     written = _write_result(workspace, commit_message(state, ending))
     if state.files.gone_back:
@@ -76,6 +76,15 @@ def commit_change(project: Project, snapshot: str, message: str) -> OwnCommit:
     return OwnCommit(parent, commit(git, tree, [parent], message), tuple(carried))
 
 
+def _commit_handed_in(project: Project, change: FinishedChange, snapshot: str, message: str) -> OwnCommit:
+    """Commits all of a finished change, also what no snapshot holds, with what the run has changed since."""
+    assert project.point
+    git = Git(project.checkout).offline()
+    since = project.snapshots.changes(change.move.after, project.as_delivered(snapshot), project.prefix)
+    tree = tree_with(git, change.commit, project.snapshots, {each.path: each.new for each in since})
+    return OwnCommit(project.point.head, commit(git, tree, [project.point.head], message))
+
+
 def _check_not_private(project: Project, paths: list[str]) -> None:
     """Refuses to commit lines that the user has told git to pass over."""
     private = [path for path in paths if path in project.captured.marked]
@@ -104,7 +113,8 @@ def _on_branch(project: Project, snapshot: str) -> list[Change]:
 def _write_result(workspace: Workspace, message: str) -> list[ev.BranchWritten]:
     """Commits the run's files to its branch, unless it has never changed one."""
     state = workspace.state
-    if not state.start or (state.tree == state.start and not state.result and not workspace.secrets_written()):
+    is_unchanged = state.tree == state.start and not (state.result or state.change)
+    if not state.start or (is_unchanged and not workspace.secrets_written()):
         return []
     return [_write(workspace, state.tree, message, later=False)]
 
@@ -114,7 +124,10 @@ def _write(workspace: Workspace, snapshot: str, message: str, *, later: bool) ->
     state = workspace.state
     project = workspace.project
     assert state.files.copied
-    own = commit_change(project, snapshot, message)
+    if state.change:
+        own = _commit_handed_in(project, state.change, snapshot, message)
+    else:
+        own = commit_change(project, snapshot, message)
     name = state.files.copied.branch + ("-later" if later else "")
     branch = write_branch(Git(project.checkout), state.id, name, own.commit)
     left_out = [change.path for change in project.off_branch(snapshot)]

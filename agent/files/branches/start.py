@@ -57,24 +57,28 @@ def temporary_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) 
 def at_commit(snapshots: Snapshots, point: StartingPoint, head: str, changes: list[Change]) -> StartingPoint:
     """The start as it would be at a later commit, which makes these changes. Other uncommitted work stays so."""
     git = Git(point.checkout)
-    captured = Capture.load(snapshots, point.tree)
+    captured = moved_to(git, snapshots, Capture.load(snapshots, point.tree), head, changes)
+    uncommitted = differences(git, point.head, point.commit)
+    files = {path: new and snapshots.find(captured.files, path) for path, (_, new) in uncommitted.items()}
+    files |= {change.path: change.new for change in changes if change.path in uncommitted}
+    start = _commit_uncommitted(git, head, snapshots, files)
+    return msgspec.structs.replace(point, tree=captured.store(snapshots), head=head, commit=start)
+
+
+def moved_to(git: Git, snapshots: Snapshots, captured: Capture, head: str, changes: list[Change]) -> Capture:
+    """The capture with another commit checked out, and these changes to its files."""
     with _own_index(git, captured) as (scratch, index):
         scratch.run("read-tree", "--reset", "-i", head)  # it keeps what the index knows of the other files
         git_files = captured.git_files | {"HEAD": f"{head}\n".encode(), "index": index.read_bytes()}
     changed = {change.path for change in changes}
     emptied = with_folders(change.path for change in changes if change.new is None)
-    captured = replace(
+    return replace(
         captured,
         files=snapshots.patched(captured.files, changes),
         folders={name: mode for name, mode in captured.folders.items() if name not in emptied},
         times={path: time for path, time in captured.times.items() if path not in changed},  # builds see them as new
         git_files=git_files,
     )
-    uncommitted = differences(git, point.head, point.commit)
-    files = {path: new and snapshots.find(captured.files, path) for path, (_, new) in uncommitted.items()}
-    files |= {change.path: change.new for change in changes if change.path in uncommitted}
-    start = _commit_uncommitted(git, head, snapshots, files)
-    return msgspec.structs.replace(point, tree=captured.store(snapshots), head=head, commit=start)
 
 
 def uncommitted_paths(point: StartingPoint) -> list[str]:

@@ -7,7 +7,6 @@ from ....store.errors import UserError
 from ....store.goal.contract import DEFAULT_TOOLS, Goal
 from ....store.goal.models import providers_of_worker, with_keys
 from ....store.home import Home
-from ....store.providers import read_key
 from ....store.settings import Settings
 from ...actions import WorkerAction
 from ..base import Worker, WorkerContext
@@ -20,7 +19,6 @@ from .requests import ask_for_agent
 from .rules import WORDING, OutsideRules, RecoverAgent, ReleaseAgent, StartAgent
 
 _TOOLS_IT_HAS = (*DEFAULT_TOOLS, "finish")  # it claims success by exiting
-_SUBSCRIPTION_TOKEN = "sk-ant-oat"  # as `claude setup-token` makes them
 
 
 class OutsideWorker(OutsideRules, Worker):
@@ -71,6 +69,5 @@ def _require_api_key(goal: Goal) -> None:
         variables = " or ".join(provider.key_variables[0] for provider in providers)
         raise UserError(f"{needs_a_key} Set {variables}: a subscription is never used.")
     for provider in providers:
-        variable = provider.key_variable
-        if variable and read_key(variable).startswith(_SUBSCRIPTION_TOKEN):
-            raise UserError(f"{variable} holds a subscription's sign-in. {needs_a_key}")
+        if provider.has_sign_in:
+            raise UserError(f"{provider.key_variable} holds a subscription's sign-in. {needs_a_key}")

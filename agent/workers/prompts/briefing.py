@@ -93,6 +93,10 @@ def _batch(state: RunState, other_jobs: Sequence[Summary]) -> Iterator[str]:
 
 
 def _earlier_attempt(earlier: EarlierAttempt, *, is_redo: bool) -> Iterator[str]:
+    if earlier.is_applied:
+        yield f"A change was made for this goal, and is in your files. Mend it, and keep its intent. {earlier.why}"
+        yield f"This is that change:\n{earlier.patch}"
+        return
     files = "files that hold other runs' results, which must go on working" if is_redo else "today's files"
     yield f"An earlier run tried this goal. You start afresh, from {files}. {earlier.why}"
     if earlier.patch:

@@ -52,7 +52,7 @@ class Reporter:
         self.plan = plan
         self.file = Path(plan["reports"], uuid.uuid4().hex + ".jsonl").open("wb", buffering=0)  # noqa: SIM115
         config.add_cleanup(self.file.close)
-        self.is_excused = re.compile(plan["excused"]).search
+        self.is_excused = re.compile(loads(Path(plan["reports"], "excused.json").read_text())).search
         self.excused = 0
         self.places = {}
         self.last_passed = None

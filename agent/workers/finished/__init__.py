@@ -1,0 +1,1 @@
+"""A finished change in the place of a worker: it is handed in, claims once, and mends nothing."""

@@ -1,0 +1,114 @@
+"""`verify` judges a change that was made elsewhere."""
+
+import json
+
+import pytest
+
+from goalkeep.agent.control.verifying import verify
+from goalkeep.agent.goals.amending import Options
+from goalkeep.agent.goals.reading import GoalReader
+from goalkeep.store.errors import UserError
+from goalkeep.store.settings import Settings
+from support.api import in_turn
+from support.project import FINISH, GREP, MEND, MENDED, TESTS
+from support.repository import Repository
+
+CHECK = ("--check", GREP["run"], "--no-review")
+OPERATORS = """\
+import pytest
+from signs import WORKING
+
+
+@pytest.mark.parametrize("sign", ["*", "+"])
+def test_sign(sign):
+    assert sign in WORKING
+"""
+
+
+@pytest.fixture
+def repo(project):
+    return Repository(project)
+
+
+def verified(project, *arguments, code, **options):
+    return json.loads(project.cli("verify", *arguments, "--json", code=code, **options).stdout)
+
+
+def commit_on_a_branch(project, repo, files):
+    repo.git("switch", "-qc", "feature")
+    for path, content in files.items():
+        project.write(path, content)
+    repo.git("add", "--force", *files)
+    repo.commit("Double it")
+    repo.git("switch", "-q", "-")
+
+
+def test_a_fix_in_the_users_files_is_real_with_no_key_and_no_identity(project, repo):
+    project.write("numbers_lib.py", MENDED)
+    repo.git("config", "user.name", "")
+    before = repo.state(), repo.git("for-each-ref"), repo.git("count-objects")
+    keys = {"ANTHROPIC_API_KEY": "sk-ant-oat-a-sign-in", "OPENAI_API_KEY": None}
+    run = verified(project, code=0, env=keys, cwd=project.workspace / "tests")
+    assert run["stamp"] == "REAL"
+    assert "no review" in run["message"]
+    assert (repo.state(), repo.git("for-each-ref"), repo.git("count-objects")) == before
+    assert "nothing to land" in project.refusal("land", run["id"], "--yes")
+
+
+def test_an_old_failure_is_named_and_excuses_no_other_case(project, repo):
+    project.write("tests/test_numbers.py", OPERATORS + "\n\ndef test_other():\n    pass\n")
+    project.write("signs.py", "WORKING = '+'\n")
+    repo.commit("Signs")
+    project.write("signs.py", "WORKING = '-'\n")
+    run = verified(project, "--no-review", code=5)
+    assert (run["reason"], run["stamp"]) == ("refuted", "CLAIMED")
+    failing, excused = run["evidence"][0]["summary"].split("; ")[1:]
+    assert failing == "failing: tests/test_numbers.py::test_sign[+]"
+    assert excused == "failing on the base too: tests/test_numbers.py::test_sign[*]"
+
+
+def test_a_changed_lock_file_earns_no_real(project, repo):
+    project.write("numbers_lib.py", MENDED)
+    project.write("uv.lock", "version = 1\n")
+    assert verified(project, *CHECK, code=0)["stamp"] == "CHECKED"
+
+
+def test_a_protected_change_is_kept_and_asked_about(project, repo):
+    project.write("numbers_lib.py", MENDED)
+    goal = project.goal_file(protect={"add": ["numbers_lib.py"]})
+    run = verified(project, "--like", goal, "--no-review", code=3)
+    assert "numbers_lib.py" in run["pending"]["summary"]
+    project.cli("approve", run["id"])
+    assert project.ended()["status"] == "success"
+
+
+def test_a_branch_lands_whole_once_what_no_check_saw_is_signed(project, repo):
+    project.write(".gitignore", "*.dat\n")
+    repo.commit("Ignore data")
+    commit_on_a_branch(project, repo, {"numbers_lib.py": MENDED, "cases.dat": "2 4\n", "node_modules/a.js": ""})
+    run = verified(project, "feature", *CHECK, "--check", "test -e cases.dat", code=3)
+    assert run["pending"]["summary"] == "Sign off: unchecked changes to node_modules/a.js"
+    project.cli("approve", run["id"])
+    project.ended()
+    project.cli("land", run["id"], "--yes")
+    assert repo.git("diff", "HEAD", "feature") == ""
+
+
+def test_a_worker_mends_a_refuted_branch_and_the_rest_of_it_stays(project, repo):
+    commit_on_a_branch(project, repo, {"tests/test_more.py": TESTS})
+    refuted = verified(project, "feature", *CHECK, code=5)
+    project.api.worker = in_turn(MEND, FINISH)
+    project.cli("retry", refuted["id"])
+    run = json.loads(project.cli("wait", "last", "--json").stdout)
+    assert repo.git("diff", "--name-only", "HEAD", run["branch"]).split() == ["numbers_lib.py", "tests/test_more.py"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [({}, "no change"), ({"ref": "--all"}, "no branch, tag or commit"), ({"base": "nowhere"}, "`nowhere` is no")],
+)
+def test_what_cannot_be_verified_makes_no_run(project, repo, arguments, cause):
+    reader = GoalReader(Settings(), Options(["true"]), project.workspace)
+    with pytest.raises(UserError, match=cause):
+        verify(project.log, reader, **arguments)
+    assert project.log.query("select id from runs") == []
