@@ -456,6 +456,7 @@ class RegistriesResolved(Record, frozen=True):
     hosts: tuple[str, ...] = ()
     env: dict[str, str] = {}
     paths: tuple[str, ...] = ()
+    files: dict[str, str] = {}  # the package managers' settings, by their path in the commands' configuration folder
 
 
 class HostRefused(Record, frozen=True):

@@ -64,6 +64,7 @@ class CheckResult:
     tests: Tests = field(default_factory=Tests)  # the outcomes that differ from the baseline's
     flaky: tuple[str, ...] = ()
     caveat: str = ""
+    skip_reasons: Mapping[str, str] = field(default_factory=dict[str, str])  # by test
     unusable: str | None = None  # why this check could never be met, which at the baseline is a start error
     test_changes: TestChanges = field(default_factory=TestChanges)
     new_tests: NewTests | None = None

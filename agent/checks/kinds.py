@@ -10,6 +10,7 @@ from pathlib import Path
 from ...store.state.step import normalise
 from ...store.text import count
 from ..files.grep import LARGEST_SEARCHED, grep
+from ..sandbox.process import Finished
 from .check_run import CheckResult, CheckRun
 from .suites.starting_tests import with_starting_tests
 
@@ -18,15 +19,18 @@ _LAST_NUMBER = rf"{_NUMBER}|(?i:\b(?:nan|inf|infinity)\b)"  # so that an earlier
 
 
 def check_run(check: CheckRun) -> CheckResult:
-    result = _run(check)
+    return by_exit_code(check, check.run(check.item.subject))
+
+
+def by_exit_code(check: CheckRun, finished: Finished) -> CheckResult:
+    result = _result(check, finished)
     if result.state != "met" or check.item.guard:
         return result
-    return with_starting_tests(check, result, lambda: _run(check))
+    return with_starting_tests(check, result, lambda: _result(check, check.run(check.item.subject)))
 
 
-def _run(check: CheckRun) -> CheckResult:
+def _result(check: CheckRun, finished: Finished) -> CheckResult:
     item = check.item
-    finished = check.run(item.subject)
     broken = check.broken(finished)
     if broken:
         return broken

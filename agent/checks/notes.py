@@ -69,7 +69,9 @@ class Baseline:
             result = self.results[item.id]
             if self.change and not tests:
                 continue  # the change may bring the first tests
-            if item.tests and not tests and not names_its_tests(item.tests, self.tree.root):
+            if item.or_exit_code and not tests:
+                yield f"`{item.id}` named no test, so its exit code decides until it does."
+            elif item.tests and not tests and not names_its_tests(item.tests, self.tree.root):
                 yield f"`{item.id}` named no test, and cannot be met until it does. {HOW_TO_NAME}."
             elif item.tests and not tests and result.state == "missing":
                 complaint = _COMPLAINT.search(result.output)

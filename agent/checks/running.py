@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import shlex
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from ...store.goal.contract import Evidence, EvidenceKind
 from ...store.text import some
 from ..files.tree import CheckTree
 from ..interrupts import TimedOut
-from ..sandbox.obstacles import find_obstacle
+from ..sandbox.obstacles import find_closed_service, find_obstacle
 from ..sandbox.sandbox import Sandbox
 from .check_run import CheckResult, CheckRun, Reference
-from .kinds import check_absent, check_file, check_metric, check_run
+from .kinds import by_exit_code, check_absent, check_file, check_metric, check_run
 from .suites.check import check_tests
+from .suites.compare import excuses, file_of, function_of
 
 CHECKERS: dict[EvidenceKind, Callable[[CheckRun], CheckResult]] = {
-    "tests": check_tests,
+    "tests": partial(check_tests, by_exit_code=by_exit_code),
     "run": check_run,
     "metric": check_metric,
     "file": check_file,
@@ -66,9 +70,25 @@ def _attempt(run: CheckRun) -> CheckResult:
         result = CHECKERS[run.item.kind](run)
     except TimedOut:
         return run.timed_out()
-    if result.state != "met" and run.item.id not in run.reference.has_result:
-        result.unusable = _why_blocked(run, result) or result.unusable
+    if run.item.id not in run.reference.has_result and run.item in run.sandbox.goal.required:
+        result.unusable = _why_blocked(run, result) or _why_skipped(run, result) or result.unusable
     return result
+
+
+def _why_skipped(run: CheckRun, result: CheckResult) -> str | None:
+    """Why skipped tests should keep the run from starting: they would run by hand, and guard nothing here."""
+    is_waived = excuses(run.item.may_fail).search
+    tests_by_reason = defaultdict[str, list[str]](list)
+    for test, reason in result.skip_reasons.items():
+        if not is_waived(test):
+            tests_by_reason[reason].append(test)
+    for reason, tests in tests_by_reason.items():
+        obstacle = find_closed_service(run.sandbox, run.tree, run.item, reason.splitlines())
+        if obstacle:
+            pattern = function_of(tests[0]) if len(tests) == 1 else file_of(tests[0])
+            waiver = f"--may-fail {shlex.quote(pattern)}"
+            return f"it skips {some(tests, 3)}, since {obstacle.cause}, or do without such tests with {waiver}"
+    return None
 
 
 def _why_blocked(run: CheckRun, result: CheckResult) -> str | None:
@@ -77,9 +97,10 @@ def _why_blocked(run: CheckRun, result: CheckResult) -> str | None:
     item = run.item
     has_tests = bool(result.baseline and result.baseline.tests) or bool(run.reference.baselines.get(item.subject))
     has_excuses = item.may_fail or item.id in run.reference.excused
-    if item not in goal.required or (has_excuses and has_tests):  # it may be the excused ones that need it
+    if result.state == "met" or (has_excuses and has_tests):  # it may be the excused ones that need it
         return None
     obstacle = find_obstacle(run.sandbox, run.tree, item, result.output, run.refused_hosts)
     if not obstacle or any(word.lower() in goal.objective.lower() for word in obstacle.words):
         return None
-    return f'{obstacle.cause}. If the job is to do without it, say "{obstacle.words[0]}" in the objective'
+    waiver = ", or excuse the tests that need it with --may-fail" if has_tests else ""
+    return f'{obstacle.cause}{waiver}. If the job is to do without it, say "{obstacle.words[0]}" in the objective'

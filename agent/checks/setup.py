@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import shlex
 import time
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,8 +14,9 @@ from msgspec.structs import replace
 from ...store import events as ev
 from ...store.goal.contract import Goal
 from ...store.text import clip, some
+from ..ecosystems.ecosystem import Manifest
 from ..ecosystems.table import ECOSYSTEMS
-from ..files.path_classes import is_setup_input, is_within
+from ..files.path_classes import TEST_FILES, Names, is_setup_input, is_within
 from ..files.policy.scripts import guarded_paths
 from ..files.project import Project
 from ..files.tree import Tree
@@ -22,6 +25,8 @@ from ..sandbox.sandbox import SHELL, Sandbox
 from .check_run import CheckResult, output_to_log
 
 SETUP_SECONDS = 1800
+# The checks do not depend on a manifest in one of these.
+_ASIDE = Names(["docs/ doc/ examples/ example/ fixtures/ __fixtures__/ templates/ node_modules/"])
 
 
 def run_setup(sandbox: Sandbox, snapshot: str, worker: Tree | None = None) -> ev.SetupRan:
@@ -76,6 +81,27 @@ def install_advice(goal: Goal, changed: Iterable[str]) -> list[str]:
     if goal.setup:
         return [f"It changed {some(manifests, 3)}, so install the dependencies: `{goal.setup}`."]
     return [f"It changed {some(manifests, 3)}, so you may need to install the dependencies."]
+
+
+def not_installed(sandbox: Sandbox, start: str, snapshot: str) -> list[str]:
+    """What the manifests have come to ask for since the start, and the checks do not have."""
+    snapshots = sandbox.project.snapshots
+    tree = sandbox.check_tree
+
+    def run(folder: str, command: str) -> str:
+        tree.sync(snapshot)
+        script = f"cd ./{shlex.quote(folder)} && {{ {command}; }}"
+        return sandbox.run(tree, [*SHELL, script], 60, role="check").output
+
+    missing: list[str] = []
+    for change in snapshots.changes(start, snapshot):
+        path = change.path
+        if change.new and is_setup_input(path) and not (TEST_FILES.match_file(path) or _ASIDE.match_file(path)):
+            before = snapshots.text(start, path) or ""
+            after = snapshots.text(snapshot, path) or ""
+            manifest = Manifest(path, before, after, partial(run, path.rpartition("/")[0]))
+            missing += [name for each in ECOSYSTEMS for name in each.not_installed(manifest)]
+    return missing
 
 
 def start_error(sandbox: Sandbox, ran: ev.SetupRan) -> str:

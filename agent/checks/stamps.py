@@ -79,7 +79,7 @@ def _turned_met(state: RunState, item: Evidence, own: WorkersOwn) -> bool:
     status = state.evidence[item.id]
     # One timeout does not show it: a cold build is slow.
     failed_at_first = status.first != "met" and not status.first_timed_out
-    if not item.tests:
+    if not item.tests or (item.or_exit_code and not state.checks.baselines.get(item.tests)):
         return failed_at_first and not rewritten
     known_files = {file_of(test) for test in state.checks.latest_tests(item)}
     if any(file_of(test) not in known_files for test in changes.outdated):

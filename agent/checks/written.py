@@ -8,7 +8,7 @@ from itertools import islice
 
 from ...store.goal.contract import Evidence
 from ..files.disk import is_folder
-from ..files.path_classes import BUILD_OUTPUT, REPORTS, is_dot_env, is_within
+from ..files.path_classes import BUILD_OUTPUT, CACHE_FOLDERS, REPORTS, is_dot_env, is_within
 from ..files.policy.rules import Policy
 from ..files.snapshots import Change
 from ..files.snapshots.scanner import snapshot_of_paths
@@ -70,7 +70,7 @@ def sort_writes(tree: CheckTree, item: Evidence, policy: Policy, original: str, 
 def _is_report_or_build(tree: CheckTree, change: Change, original: str) -> bool:
     """A formatter changes only text, so a starting file that is neither text nor git's was built."""
     snapshots = tree.project.snapshots
-    if REPORTS.match_file(change.path):
+    if REPORTS.match_file(change.path) or not CACHE_FOLDERS.isdisjoint(change.path.split("/")):
         return True
     is_as_it_started = change.old == snapshots.find(original, change.path)
     return is_as_it_started and not tree.project.is_tracked(change.path) and snapshots.lines(change.old) is None

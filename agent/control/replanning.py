@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
+from ...store.goal.hosts import PACKAGES
 from ...store.log.database import Log
 from ...store.log.runs import Run, get_run
+from ..goals.amending import Options, amend
 from ..goals.diff import goal_diff, weakenings
 from ..models.metering.budget import shares_used
 from ..sandbox.environment import freeze_environment
@@ -30,7 +32,7 @@ def replan(log: Log, run_id: str, goal: Goal, *, reason: str, version: int) -> N
             raise UserError(f"The goal of run {run.id} is now at version {run.summary.version}. Look at it again.")
         check_replan(log, run, goal)
         old = run.summary.goal
-        weaker = tuple(weakenings(old, goal))
+        weaker = tuple(weakenings_of(run, goal))
         event = ev.Replanned(goal, author(), reason, goal_diff(old, goal), bool(weaker), weaker, prices)
         if run.is_under_way:
             log.append(run_id, event)
@@ -61,9 +63,18 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
         check_paths(log.home, goal, freeze_environment()["PATH"])
 
 
+def weakenings_of(run: Run, goal: Goal) -> list[str]:
+    """To grant `packages` to a run that asks for it is none: the checks then prove more, and not less."""
+    old = run.summary.goal
+    wanted = run.summary.ending and run.summary.ending.wanted
+    if wanted and PACKAGES in wanted.hosts and PACKAGES in goal.allow.hosts:
+        old = amend(old, Options(hosts=[PACKAGES]))
+    return weakenings(old, goal)
+
+
 def replan_warnings(run: Run, goal: Goal) -> list[str]:
     """What a person should know before they confirm a replan."""
-    warnings = [f"This weakens the goal: {how}" for how in weakenings(run.summary.goal, goal)]
+    warnings = [f"This weakens the goal: {how}" for how in weakenings_of(run, goal)]
     for cap, share in shares_used(replace(run.summary, goal=goal), run.spent).items():
         if share >= 1:
             warnings.append(f"The `{cap}` cap is already spent, so the worker gets no further step.")

@@ -35,6 +35,22 @@ class UsedFile(NamedTuple):
     use: Use
 
 
+class ConfigFile(NamedTuple):
+    """A file that passes settings on, by its path in the commands' configuration folder."""
+
+    name: str
+    text: str
+
+
+class Manifest(NamedTuple):
+    """A changed file that may say which dependencies there are."""
+
+    path: str
+    before: str
+    after: str
+    run: Callable[[str], str]  # gives what a shell command prints, when it is run in the file's folder as a check is
+
+
 class Store(NamedTuple):
     """A folder outside any project in which a tool keeps dependencies. It may not exist yet."""
 
@@ -89,6 +105,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     # The project's commands.
     # The first of these files that the project has decides its `setup`, which must not change a lock file.
     installers: Mapping[str, str] = {}
+    unlocked_installers: Mapping[str, str] = {}  # if there is none of those, the first whose paths are all there
+    not_installed: Callable[[Manifest], Iterable[str]] = lambda _: ()  # what it newly asks for, and the checks lack
     test_command: Callable[[Path], str | None] = lambda _: None
     fallback_test_command: Callable[[Path], str | None] = lambda _: None  # ranks below every `test_command`
     guards: Callable[[Path], Mapping[str, str]] = lambda _: {}  # its linters, formatters and type checkers, by id
@@ -112,6 +130,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     folder_variables: Callable[[User, Path], Mapping[str, str]] = lambda _user, _cache: {}
     build_folder_variables: str = ""  # each names a folder outside the project for a build's intermediate files
     unattended: Mapping[str, str] = {}  # set for every command
+    thorough: Mapping[str, str] = {}  # set for a `tests` check, so that every test runs and none is replayed
     offline: Mapping[str, str] = {}  # set for a command that reaches no host
     without_packages: Mapping[str, str] = {}  # set for a command that reaches no registry
 
@@ -120,5 +139,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     missing_program_endings: Sequence[str] = ()  # the last lines, where the shell's exit code of 127 is lost
 
     # The package registries.
-    registries: Mapping[str, Callable[[User], Iterable[Setting]]] = {}  # read if one of these programs is installed
+    registries: Mapping[str, Callable[[User], Iterable[Setting | ConfigFile]]] = {}  # by the programs that use them
     download_hosts: Mapping[str, str] = {}  # where a public registry sends downloads
+    relayed_hosts: str = ""  # these send downloads to a host that anyone can use, so the proxy fetches for commands
+    ask_download_host: Callable[[str], str] = lambda _url: ""  # where only the registry at this address can say
+    config_variables: Mapping[str, str] = {}  # configuration files, and the variable that leads tools to each

@@ -14,6 +14,8 @@ from .user import User, matching, read_text
 if TYPE_CHECKING:
     from .runners.base import Runner
 
+_RUN_AFRESH = "-count=1"  # Go would reuse a test's result without seeing what its subprocesses read
+
 
 def _runners() -> list[Runner]:
     from .runners.go import GO_TEST
@@ -43,10 +45,22 @@ def _written_settings(user: User) -> dict[str, str]:
     return dict(re.findall(r"(?m)^(\w+)=(.+)", text))
 
 
+def _saved_variables(user: User) -> dict[str, str]:
+    """The settings that decide what is built, and so which tests there are."""
+    names = r"GO(PATH|MODCACHE|TOOLCHAIN|FLAGS|EXPERIMENT|DEBUG|111MODULE|ARCH|AMD64)|CGO_(ENABLED|\w+FLAGS)"
+    found = matching(_written_settings(user), names) | user.variables(names)
+    if "GOFLAGS" in found:
+        flags = [flag for flag in found["GOFLAGS"].split() if not flag.lstrip("-").startswith("failfast")]
+        found["GOFLAGS"] = " ".join([_RUN_AFRESH, *flags])
+    if user.env.get("GOWORK") == "off":
+        found["GOWORK"] = "off"
+    return found
+
+
 def _registries(user: User) -> Iterator[Setting]:
     found = _written_settings(user) | user.variables("GO.*")
+    found.setdefault("GOPROXY", "https://proxy.golang.org,direct")
     yield from matching(found, "GO(PROXY|SUMDB|PRIVATE|NOPROXY|NOSUMDB|INSECURE)").items()
-    yield None, found.get("GOPROXY", "https://proxy.golang.org")
     if found.get("GOSUMDB", "sum.golang.org") == "sum.golang.org":
         yield None, "https://sum.golang.org"
 
@@ -65,12 +79,10 @@ GO = Ecosystem(
     stores=_stores,
     writable_caches="go go-build",
     path_variables="GOROOT",
-    kept_variables="GOPATH GOMODCACHE GOTOOLCHAIN CGO_ENABLED",
     online_variables="GOPROXY",
-    saved_variables=lambda user: matching(_written_settings(user), "GOPATH|GOMODCACHE|GOTOOLCHAIN"),
+    saved_variables=_saved_variables,
     folder_variables=lambda _, cache: {"GOCACHE": str(cache / "go-build")},
-    # Go would reuse a test's result without seeing what its subprocesses read.
-    unattended={"GOFLAGS": "-count=1"},
+    unattended={"GOFLAGS": _RUN_AFRESH},
     registries={"go": _registries},
-    download_hosts={"proxy.golang.org:443": "storage.googleapis.com:443"},
+    relayed_hosts="proxy.golang.org",
 )

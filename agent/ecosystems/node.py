@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import posixpath
 import re
 import shlex
@@ -15,9 +14,11 @@ import msgspec
 
 from ...store.errors import UserError
 from ...store.parsing.shell import Command
-from .ecosystem import Checks, Ecosystem, Script, Setting, Store
+from . import node_settings as settings
+from .ecosystem import Checks, Ecosystem, Manifest, Script
 from .project_files import ProjectFiles
-from .user import User, matching, read_text
+from .user import read_text
+from .versions import fits_npm_range
 
 if TYPE_CHECKING:
     from .runners.base import Runner
@@ -30,6 +31,7 @@ class _Package(msgspec.Struct, rename="camel"):
     """A package.json."""
 
     name: str = ""
+    version: str = ""
     scripts: dict[str, object] = {}
     dependencies: dict[str, object] = {}
     dev_dependencies: dict[str, object] = {}
@@ -41,6 +43,11 @@ class _Package(msgspec.Struct, rename="camel"):
             return msgspec.json.decode(text.removeprefix("\ufeff"), type=cls)
         except (msgspec.DecodeError, UnicodeError, RecursionError):  # the package manager will say so
             return cls()
+
+    @property
+    def wanted(self) -> dict[str, str]:
+        """The range of versions of each package that an install would bring."""
+        return {name: str(versions) for name, versions in (self.dependencies | self.dev_dependencies).items()}
 
     @property
     def needs(self) -> set[str]:
@@ -87,6 +94,10 @@ def _follow(command: Command, project: ProjectFiles) -> Iterator[Script]:
         yield from _follow_manager(command, project)
     elif command.runs("npm-run-all|run-[sp]"):
         yield from _scripts(project, _nearest_manifest(project, command.folder), command.operands)
+    elif command.runs("turbo|lerna"):
+        tasks = [word.rpartition("#")[2] for word in command.operands]
+        for manifest in _selected_manifests(project, command.folder, []):
+            yield from _scripts(project, manifest, tasks)
     elif command.runs("node") and command.values("--run"):
         yield from _scripts(project, _nearest_manifest(project, command.folder), command.values("--run"))
 
@@ -153,50 +164,22 @@ def _check_links(checks: Checks) -> None:
             )
 
 
-# The user's settings
+# What is installed
+
+_LINKS = ("workspace:", "file:", "link:", "portal:", "catalog:")
 
 
-def _stores(user: User) -> list[Store]:
-    path = user.path("PNPM_HOME", user.native(user.data, "Library") / "pnpm") / "store"
-    # pnpm would otherwise start a store of its own on the workspace's mount. Newer versions read only the second file.
-    settings = {
-        "pnpm/rc": f"store-dir={path}\n",
-        "pnpm/config.yaml": json.dumps({"storeDir": str(path)}, ensure_ascii=False),
-    }
-    # It can be huge, and what the project has from it is in node_modules too.
-    return [Store(path, "pnpm-lock.yaml", is_copied=False, settings=settings)]
-
-
-def _npm_registries(user: User) -> Iterator[Setting]:
-    """npm's settings, which pnpm, corepack and Yarn 1 read too."""
-
-    def value_of(reference: re.Match[str]) -> str:
-        is_credential = re.search("(?i)TOKEN|KEY|SECRET|PASS|AUTH", reference[1])
-        return "" if is_credential else user.env.get(reference[1], "")
-
-    found: dict[str, str] = {}
-    for file in [user.path("NPM_CONFIG_USERCONFIG", user.home / ".npmrc"), *user.project_files(".npmrc")]:
-        for key, value in re.findall(r"""(?m)^\s*([^\s=#;]+)\s*=\s*["']?([^\s"']+)""", read_text(file)):
-            found[f"npm_config_{key}"] = re.sub(r"\$\{(\w+)\}", value_of, value)
-    for name, value in user.variables("(?i)npm_config_.*").items():
-        found[name.lower()] = value
-    yield from matching(found, r"npm_config_(registry|@[\w.-]+:registry|cafile)").items()
-    yield from user.variables("COREPACK_NPM_REGISTRY").items()
-    yield None, found.get("npm_config_registry", "https://registry.npmjs.org")
-
-
-def _yarn_registries(user: User) -> Iterator[Setting]:
-    variables = {"registry": "YARN_REGISTRY", "npmRegistryServer": "YARN_NPM_REGISTRY_SERVER"}
-    found: dict[str, str] = {}
-    for folder in [user.home, *user.project]:
-        text = read_text(folder / ".yarnrc") + "\n" + read_text(folder / ".yarnrc.yml")
-        for key, url in re.findall(r"""(?m)^(.*(?:registry|RegistryServer))["':\s]+(http[^\s"']+)""", text):
-            if key in variables:
-                found[variables[key]] = url
-            elif not key.lstrip().startswith("#"):
-                yield None, url  # the registry of one scope
-    found |= user.variables("YARN_(REGISTRY|NPM_REGISTRY_SERVER)")
-    yield from found.items() or [(None, "https://registry.yarnpkg.com")]
+def _not_installed(manifest: Manifest) -> Iterator[str]:
+    if posixpath.basename(manifest.path) != "package.json":
+        return
+    before = _Package.parse(manifest.before).wanted
+    for name, wanted in _Package.parse(manifest.after).wanted.items():
+        if before.get(name) == wanted or wanted.startswith(_LINKS):
+            continue
+        places = [shlex.quote(f"{'../' * depth}node_modules/{name}/package.json") for depth in range(8)]
+        found = manifest.run(" || ".join(f"cat {place} 2>/dev/null" for place in places))
+        if not found or not fits_npm_range(_Package.parse(found).version, wanted):
+            yield f"{name}@{wanted}"
 
 
 NODE = Ecosystem(
@@ -207,7 +190,7 @@ NODE = Ecosystem(
     runner_configuration="""
         package.json .npmrc pnpm-workspace.yaml .pnpmfile.cjs .yarnrc* deno.json* bunfig.toml
         vitest.config.* vitest.workspace.* vitest.setup.* vite.config.* jest.config.* jest.setup.* .mocharc*
-        babel.config.* .babelrc* tsconfig*.json playwright.config.*
+        babel.config.* .babelrc* tsconfig*.json playwright.config.* turbo.json* nx.json lerna.json
         .eslintrc* .eslintignore eslint.config.* biome.json* .nycrc* .c8rc*
         .prettierrc* .prettierignore prettier.config.*
     """,
@@ -229,6 +212,8 @@ NODE = Ecosystem(
         "package-lock.json": "npm ci",
         "npm-shrinkwrap.json": "npm ci",
     },
+    unlocked_installers={"package.json node_modules": "npm install --no-package-lock"},
+    not_installed=_not_installed,
     test_command=_test_command,
     guards=_guards,
     follow=_follow,
@@ -245,16 +230,29 @@ NODE = Ecosystem(
         # Corepack's versions are named one by one, so that it can download another beside them.
         user.cache: "node/corepack/v1/*/* node/corepack/lastKnownGood.json ms-playwright puppeteer Cypress",
     },
-    stores=_stores,
-    writable_caches="npm pnpm yarn node",
+    stores=settings.stores,
+    writable_caches="npm pnpm yarn node .bun",
     path_variables="NVM_DIR NODE_PATH COREPACK_HOME VOLTA_HOME PLAYWRIGHT_BROWSERS_PATH",
     kept_variables="PNPM_HOME COREPACK_INTEGRITY_KEYS",  # the keys are public ones
     online_variables="NPM_CONFIG_REGISTRY COREPACK_NPM_REGISTRY",
     certificate_variables="NODE_EXTRA_CA_CERTS",
     folder_variables=lambda _, cache: {"npm_config_cache": str(cache / "npm")},
     unattended={"COREPACK_ENABLE_AUTO_PIN": "0"},  # or it would edit package.json
+    saved_variables=settings.node_options,
+    thorough={
+        "TURBO_ENV_MODE": "loose",
+        "TURBO_FORCE": "true",
+        "NX_SKIP_NX_CACHE": "true",
+        "pnpm_config_bail": "false",
+    },
     offline={"npm_config_offline": "true"},
     offline_messages=["ENOTCACHED", "PNPM_NO_OFFLINE"],
-    registries={"npm pnpm yarn corepack": _npm_registries, "yarn corepack": _yarn_registries},
+    registries={
+        "npm pnpm yarn corepack bun": settings.npm_settings,
+        "pnpm corepack": settings.pnpm_settings,
+        "yarn corepack": settings.yarn_settings,
+        "bun": settings.bun_settings,
+    },
+    config_variables={settings.NPMRC: "npm_config_userconfig"},
     download_hosts={"registry.yarnpkg.com:443": "registry.npmjs.org:443"},
 )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from ...store.errors import UserError
 from ...store.parsing.shell import Command, commands
-from .ecosystem import Checks, Ecosystem, Setting, Store, UsedFile
+from .ecosystem import Checks, Ecosystem, Manifest, Setting, Store, UsedFile
 from .project_files import ProjectFiles
 from .user import Table, User, matching, read_text, read_toml
 
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from .runners.base import Runner
 
 _PYPI = "https://pypi.org/simple"
+_UV_CHOICES = {
+    key: "UV_" + key.upper().replace("-", "_")
+    for key in ("exclude-newer", "index-strategy", "prerelease", "resolution", "no-build")
+}
 _TEST_GLOBS = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "*/test*/test_*.py")
 _JOB_FILES = ("Makefile", "justfile", ".pre-commit-config.yaml", "tox.ini", "noxfile.py", ".github/workflows/*.y*ml")
 _CHECKING_MODULES = ("ruff", "mypy", "flake8", "pylint", "coverage", "doctest", "tox", "nox", "black", "pyright")
@@ -31,6 +35,12 @@ def _runners() -> list[Runner]:
     from .runners.unittest import UNITTEST
 
     return [PYTEST, UNITTEST]
+
+
+def _not_installed(manifest: Manifest) -> Iterator[str]:
+    from .python_requirements import not_installed
+
+    return not_installed(manifest)
 
 
 def _configured_pytest(root: Path) -> str | None:
@@ -118,8 +128,9 @@ def _mypy_command(root: Path) -> str:
 
 
 def _follow(command: Command, project: ProjectFiles) -> Iterator[UsedFile]:
-    for name in command.values("-[rc]|--(requirement|constraint)s?"):
-        yield UsedFile(project.relative(command.folder, name), "requirements")
+    if not {"install", "download", "wheel", "sync", "add"}.isdisjoint(command.arguments):  # and not `rm -r build`
+        for name in command.values("-[rc]|--(requirement|constraint)s?"):
+            yield UsedFile(project.relative(command.folder, name), "requirements")
     if command.program.endswith(".py"):  # as in `uv run check.py`
         yield UsedFile(project.relative(command.folder, command.program), "program")
     for module in _modules_run(command):
@@ -259,6 +270,15 @@ def _poetry_environments(user: User) -> Path:
     return user.path("POETRY_VIRTUALENVS_PATH", cache / "pypoetry/virtualenvs")
 
 
+def _stores(user: User) -> list[Store]:
+    """The environments that lie outside the project. `setup` installs in a view of them."""
+    stores = [Store(_poetry_environments(user), "poetry.lock")]
+    for_uv = Path(user.env.get("UV_PROJECT_ENVIRONMENT", ""))
+    if for_uv.is_absolute():
+        stores.append(Store(for_uv, "uv.lock"))
+    return stores
+
+
 def _moved_poetry_environments(user: User) -> dict[str, str]:
     settings = read_toml(user.native(user.config, "Library/Application Support") / "pypoetry/config.toml")
     cache = user.env.get("POETRY_CACHE_DIR") or settings.get("cache-dir")
@@ -282,7 +302,9 @@ def _pip_registries(user: User) -> Iterator[Setting]:
             for key, value in parser.items(section):
                 found["PIP_" + key.upper().replace("-", "_")] = " ".join(value.split())
     found |= user.variables("PIP_.*")
-    yield from matching(found, "PIP_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|CERT|TRUSTED_HOST)").items()
+    sources = "INDEX_URL|EXTRA_INDEX_URL|NO_INDEX|FIND_LINKS|CERT|TRUSTED_HOST|TIMEOUT|RETRIES"
+    choices = "(ONLY|NO|PREFER)_BINARY|PRE|REQUIRE_HASHES|UPLOADED_PRIOR_TO"
+    yield from matching(found, f"PIP_({sources}|{choices})").items()
     yield None, found.get("PIP_INDEX_URL", _PYPI)
 
 
@@ -298,10 +320,12 @@ def _uv_registries(user: User) -> Iterator[Setting]:
         yield from ((None, value) for value in own.values())
         if "UV_DEFAULT_INDEX" in own:
             default = own["UV_DEFAULT_INDEX"]
-            found.pop("UV_DEFAULT_INDEX", None)
+        for name in own.keys() - {"UV_INDEX", "UV_EXTRA_INDEX_URL"}:  # those two are added to the project's
+            found.pop(name, None)
     if user.env.get("UV_INDEX_URL"):
         found["UV_DEFAULT_INDEX"] = user.env["UV_INDEX_URL"]
-    found |= user.variables("UV_(DEFAULT_INDEX|INDEX|EXTRA_INDEX_URL|FIND_LINKS|NATIVE_TLS|INDEX_STRATEGY)")
+    found |= user.variables("UV_(DEFAULT_INDEX|INDEX|EXTRA_INDEX_URL|FIND_LINKS|NATIVE_TLS)")
+    found |= user.variables("|".join(_UV_CHOICES.values()))
     yield from found.items()
     yield None, found.get("UV_DEFAULT_INDEX", default)
 
@@ -315,7 +339,8 @@ def _uv_variables(table: Table) -> dict[str, str]:
         "UV_EXTRA_INDEX_URL": " ".join(table.get("extra-index-url", [])),
         "UV_NATIVE_TLS": "true" if table.get("native-tls") else "",
     }
-    return {name: value for name, value in variables.items() if value}
+    variables |= {variable: table.get(key) for key, variable in _UV_CHOICES.items()}
+    return {name: str(value) for name, value in variables.items() if value}
 
 
 def _poetry_registries(user: User) -> Iterator[Setting]:
@@ -359,6 +384,11 @@ PYTHON = Ecosystem(
     variables_for_copy=_variables_for_copy,
     check_links=_check_links,
     installers={"uv.lock": "uv sync --frozen --inexact", "poetry.lock": "poetry install", "pdm.lock": "pdm sync"},
+    unlocked_installers={
+        "requirements.txt .venv/bin/pip": ".venv/bin/pip install -r requirements.txt",
+        "requirements.txt venv/bin/pip": "venv/bin/pip install -r requirements.txt",
+    },
+    not_installed=_not_installed,
     test_command=_configured_pytest,
     fallback_test_command=_pytest_for_test_files,
     guards=_guards,
@@ -375,13 +405,13 @@ PYTHON = Ecosystem(
     },
     installation_marks="pyvenv.cfg conda-meta",
     base_programs=_base_programs,
-    stores=lambda user: [Store(_poetry_environments(user), "poetry.lock")],
+    stores=_stores,
     writable_caches="pip uv pypoetry",
     path_variables="""
         VIRTUAL_ENV PYENV_ROOT PYTHONPATH UV_PROJECT_ENVIRONMENT UV_PYTHON_INSTALL_DIR
         CONDA_PREFIX CONDA_EXE MAMBA_ROOT_PREFIX MAMBA_EXE
     """,
-    kept_variables="POETRY_VIRTUALENVS_PATH PYENV_VERSION CONDA_DEFAULT_ENV",
+    kept_variables="POETRY_VIRTUALENVS_PATH PYENV_VERSION CONDA_DEFAULT_ENV PYTEST_ADDOPTS DJANGO_SETTINGS_MODULE",
     online_variables="PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX UV_NATIVE_TLS",
     certificate_variables="REQUESTS_CA_BUNDLE PIP_CERT",
     saved_variables=_moved_poetry_environments,

@@ -54,9 +54,7 @@ def _registries(user: User) -> Iterator[Setting]:
         registries += table.get("registries", {}).values()
         yield None, table.get("http", {}).get("cainfo", "")
     indexes = [entry.get("registry") or entry.get("index", "") for entry in (*sources.values(), *registries)]
-    for index in (*indexes, *variables.values()):
-        yield None, index
-        yield None, _download_host(index)
+    yield from ((None, index) for index in indexes)
     if "replace-with" not in sources.get("crates-io", {}):
         yield None, "https://index.crates.io"
 
@@ -97,10 +95,11 @@ RUST = Ecosystem(
     toolchain=lambda user: {user.home: ".rustup", _cargo_home(user): "bin config.toml"},
     stores=lambda user: [Store(_cargo_home(user) / name, "Cargo.toml") for name in ("registry", "git")],
     path_variables="RUSTUP_HOME",
-    kept_variables="CARGO_HOME RUSTUP_TOOLCHAIN",
+    kept_variables="CARGO_HOME RUSTUP_TOOLCHAIN RUSTFLAGS RUSTDOCFLAGS RUST_TEST_THREADS RUST_MIN_STACK",
     folder_variables=_folder_variables,
     offline={"CARGO_NET_OFFLINE": "true"},
     offline_messages=["--offline was specified", "using offline mode"],
     registries={"cargo": _registries},
+    ask_download_host=_download_host,
     download_hosts={"index.crates.io:443": "static.crates.io:443"},
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,12 +22,18 @@ def with_default_setup(goal: Goal) -> Goal:
 def _setup_for(workspace: Path) -> str | None:
     """Looks in the workspace and, if that has no lock file, in the folders above it that are in the repository."""
     for folder in (workspace, *workspace.parents):
-        commands: list[str] = []
-        for ecosystem in ECOSYSTEMS:
-            fitting = [command for name, command in ecosystem.installers.items() if (folder / name).is_file()]
-            commands += fitting[:1]
-        if commands:
-            return " && ".join(commands)
+        command = _install(folder, (each.installers for each in ECOSYSTEMS))
+        if command:
+            return command
         if (folder / ".git").exists():
             break
-    return None
+    return _install(workspace, (each.unlocked_installers for each in ECOSYSTEMS))
+
+
+def _install(folder: Path, tables: Iterable[Mapping[str, str]]) -> str | None:
+    """The first command of each table whose paths are in this folder."""
+    commands: list[str] = []
+    for table in tables:
+        fitting = [table[paths] for paths in table if all((folder / path).exists() for path in paths.split())]
+        commands += fitting[:1]
+    return " && ".join(commands) or None

@@ -8,15 +8,16 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from .following import Trace
+from .following import Call, Trace
 from .project_files import ProjectFiles
 from .runners.base import Invocation, Output
 from .runners.ids import Tests
 from .runners.junit import read_junit
-from .table import ECOSYSTEMS, words
+from .table import ECOSYSTEMS, merged, words
 from .user import read_text
 
 RUNNERS = {runner.name: runner for each in ECOSYSTEMS for runner in each.runners()}
+_TASK_RUNNERS = "just|task|mise|nx|hatch|poe"
 
 
 def names_its_tests(script: str, workspace: Path) -> bool:
@@ -27,15 +28,22 @@ def names_its_tests(script: str, workspace: Path) -> bool:
     if "{report}" in script:
         return True
     manifests = words(each.manifests for each in ECOSYSTEMS)
-    for call in Trace(script, _on_disk(workspace.absolute())).calls:
-        is_certain = all(Path(file).name in manifests for file in call.through)
-        if is_certain and any(runner.is_started_by(call.command) for runner in RUNNERS.values()):
-            return True
-    return False
+    calls = filter(_starts_a_runner, Trace(script, _on_disk(workspace.absolute())).calls)
+    return any(all(Path(file).name in manifests for file in call.through) for call in calls)
+
+
+def may_name_its_tests(script: str, workspace: Path) -> bool:
+    """Whether a command leads to a runner, or to a task of tests that cannot be followed."""
+    calls = Trace(script, _on_disk(workspace.absolute())).calls
+    tasks = [word for call in calls if call.command.runs(_TASK_RUNNERS) for word in call.command.operands]
+    return any(map(_starts_a_runner, calls)) or any(task.startswith("test") for task in tasks)
 
 
 def prepare(invocation: Invocation) -> None:
     """Sets a command up for every runner, since behind `make` or a script it may start any of them."""
+    invocation.env |= merged(each.thorough for each in ECOSYSTEMS)
+    if re.search(r"\bg?make\b", invocation.command):  # not otherwise, since a test may start a make of its own
+        invocation.env["MAKEFLAGS"] = "--keep-going"
     has_own_report = "{report}" in invocation.command
     if has_own_report:
         report = shlex.quote(str(invocation.scratch / "report.xml"))
@@ -54,6 +62,10 @@ def read(output: Output) -> Tests | None:
         if own is not None:
             tests = runner.merge(tests or {}, own, output)
     return tests
+
+
+def _starts_a_runner(call: Call) -> bool:
+    return any(runner.is_started_by(call.command) for runner in RUNNERS.values())
 
 
 def _on_disk(root: Path) -> ProjectFiles:

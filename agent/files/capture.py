@@ -16,12 +16,13 @@ from ...store.git import Git
 from ...store.records import Layout
 from .git_plumbing import ignored_in_folder
 from .own_git import GitFiles, read_git_files
-from .path_classes import CACHE_FOLDERS, is_within, topmost
+from .path_classes import CACHE_FOLDERS, DEPENDENCY_MARKS, UNTRUSTED_CACHES, is_within, topmost
 from .secrets import SecretFinder, files_with_secrets
 from .snapshots import Change, Node, Snapshots
-from .snapshots.scanner import Scanner
+from .snapshots.scanner import Scanner, snapshot_of_paths
 from .snapshots.scope import Scope
 from .snapshots.survey import survey
+from .snapshots.trees import EMPTY_TREE
 
 _INVENTORY = "goalkeep-manifest"
 _SUBMODULE_MODE = "160000"
@@ -89,7 +90,7 @@ def capture(
     layout = replace(layout, caches=topmost([*layout.caches, *printed_to]))
     left_out = frozenset(path for path in layout.left_out if not (checkout / path).is_symlink())
     scanner.recall()
-    scan = scanner.scan(Scope(left_out), whole=True)
+    scan = scanner.scan(Scope(left_out, _tracked_among_generated(checkout, snapshots, layout)), whole=True)
     scanner.remember()
     files = snapshots.patched(scan.tree, [Change(path, None, None) for path in layout.secrets])
     git = own_repository(checkout)
@@ -109,15 +110,36 @@ def own_repository(checkout: Path) -> Git | None:
 
 def git_files_for(git: Git, layout: Layout) -> GitFiles:
     nested = [path.removesuffix("/.git") for path in layout.repositories]
-    withheld = {*layout.secrets, *layout.caches, *nested}
+    withheld = {*layout.secrets, *nested}
 
     def is_withheld(path: str) -> bool:
-        return is_within(path, withheld) or not CACHE_FOLDERS.isdisjoint(path.split("/"))
+        return is_within(path, withheld) or path in layout.caches or _is_bytecode(path)
 
     files = read_git_files(git, is_withheld)
     # Without mounts these are symlinks, which a pattern such as `data/` does not match.
     files["info/exclude"] += b"".join(os.fsencode(f"/{name}\n") for name in layout.large_ignored)
     return files
+
+
+def _tracked_among_generated(checkout: Path, snapshots: Snapshots, layout: Layout) -> str:
+    """A snapshot of what git tracks in dependency folders and caches, which is source all the same.
+
+    An environment that was committed whole is not: its files name its own path, and are rewritten for each tree.
+    """
+    tracked = set((Git(checkout).ask("ls-files", "-z") or "").split("\0"))
+    generated = {*layout.dependencies, *layout.caches}
+    generated -= {folder for folder in generated for mark in DEPENDENCY_MARKS if f"{folder}/{mark}" in tracked}
+    paths: list[str] = []
+    for path in tracked:
+        folder = path.rpartition("/")[0]
+        is_hidden = is_within(folder, generated) or not CACHE_FOLDERS.isdisjoint(folder.split("/"))
+        if is_hidden and not _is_bytecode(path):
+            paths.append(path)
+    return snapshot_of_paths(checkout, snapshots, EMPTY_TREE, paths)
+
+
+def _is_bytecode(path: str) -> bool:
+    return any(part in UNTRUSTED_CACHES for part in path.split("/"))
 
 
 def _submodules(git: Git) -> list[str]:

@@ -17,7 +17,7 @@ from .own_git import GitFiles, write_git_files
 from .path_classes import BUILD_OUTPUT, UNTRUSTED_CACHES, folders_of, is_within, with_folders
 from .project import Project
 from .relocation import Relocation
-from .snapshots import Change
+from .snapshots import Change, Node
 from .snapshots.limits import FileTooLarge
 from .snapshots.restore import restore, writable_folders
 from .snapshots.scanner import Scan, Scanner
@@ -112,6 +112,19 @@ class Tree:
         """Looks at every file, and undoes what its last snapshot missed, such as a write through a hard link."""
         self._scanner.scan(self._scope(self.project.whole(self.current)), whole=True)
         self.sync(self.current)
+
+    def sources_in(self, folder: str, snapshot: str = "") -> dict[str, Node]:
+        """The files that a snapshot, or else the tree, holds in a folder that is left out. Paths are from the top."""
+        node = self._snapshots.lookup(self.project.whole(snapshot or self.current or self.project.start), folder)
+        return dict(self._snapshots.files(node.sha, f"{folder}/")) if node and node.is_folder else {}
+
+    def put_back_sources(self, folder: str) -> None:
+        """Makes such a folder's sources as the tree held them, after the folder was filled from elsewhere."""
+        held = self.sources_in(folder)
+        for path in {*self.sources_in(folder, self.project.start), *held}:
+            if is_reachable(self.top, path):
+                self._remove(path)
+        self._write([Change(path, None, node) for path, node in held.items()])
 
     def update_git(self) -> None:
         """Gives it a git of its own, afresh if the user's has changed or a command has removed it."""
@@ -248,6 +261,16 @@ class CheckTree(Tree):
         self._add_what_no_snapshot_holds()
         for path in self.latest.left_out:
             if not self._may_stay(path):
+                self._remove(path)
+        self._remove_deleted_sources(snapshot)
+
+    def _remove_deleted_sources(self, snapshot: str) -> None:
+        """In a folder that is left out, a scan sees only the files that it expects, and so none that should be gone."""
+        project = self.project
+        unseen = set(self.latest.left_out) - self.outputs
+        for change in self._snapshots.changes(project.start or snapshot, snapshot):
+            path = project.prefix + change.path
+            if not change.new and is_within(path, unseen) and is_reachable(self.top, path):
                 self._remove(path)
 
     def _may_stay(self, left_out: str) -> bool:

@@ -15,8 +15,9 @@ from ...store.log.journal import Journal
 from ...store.records import Layout, Purpose, TreeDiff
 from ...store.text import some
 from .path_classes import BUILD_OUTPUT, REPORTS, is_within
+from .policy.added_lines import only_adds
 from .policy.guarding import policy_for
-from .policy.rules import DEPENDENCY, Policy, keeps_every_line
+from .policy.rules import DEPENDENCY, Policy
 from .project import Project
 from .redaction import Redactor
 from .snapshots import Change, Snapshots
@@ -171,13 +172,13 @@ class Workspace:
             return "read-only"
         if original and not change.new and self._is_only_copy(path):
             return "a file of yours that git does not have"
-        only_adds = partial(self.only_adds_lines, Change(path, original, change.new))
-        return self.policy.objection(path, existed=original is not None, only_adds=only_adds, by_check=by_check)
+        is_addition = partial(self.only_adds_lines, Change(path, original, change.new))
+        return self.policy.objection(path, existed=original is not None, only_adds=is_addition, by_check=by_check)
 
     def only_adds_lines(self, change: Change) -> bool:
         old = self.snapshots.lines(change.old)
         new = self.snapshots.lines(change.new)
-        return change.new is not None and old is not None and new is not None and keeps_every_line(old, new)
+        return change.new is not None and old is not None and new is not None and only_adds(old, new)
 
     def restore(self, purpose: Purpose, diff: TreeDiff) -> None:
         intent = ev.Restoring(purpose, diff)

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from ...store.errors import UserError
 from ...store.goal.contract import Budget, Evidence, Goal
-from ...store.goal.hosts import PACKAGES, normalise_hosts
+from ...store.goal.hosts import PACKAGES
 from ...store.goal.models import with_agent
 from ...store.goal.permissions import with_permissions
 from ...store.goal.validate import check_goal, check_sizes
 from ...store.parsing.convert import build
 from ..ecosystems.setup import with_default_setup
+from ..sandbox.network.hosts import with_packages
 from .file import with_ids
 
 
@@ -46,8 +47,9 @@ def amend(goal: Goal, options: Options) -> Goal:
         budget=_amend_budget(goal.budget, options),
         success_evidence=tuple(_amend_evidence(item, options) for item in goal.success_evidence),
     )
-    goal = with_permissions(goal, options.unprotect, options.hosts)
-    if PACKAGES in normalise_hosts(options.hosts):
+    hosts = with_packages(options.hosts)
+    goal = with_permissions(goal, options.unprotect, hosts)
+    if PACKAGES in hosts:
         goal = with_default_setup(goal)
     check_goal(goal)
     return goal
@@ -66,10 +68,14 @@ def with_evidence(goal: Goal, added: Sequence[Evidence]) -> Goal:
 
 
 def _as_evidence(check: str, goal: Goal) -> Evidence:
-    from ..ecosystems.suites import names_its_tests  # every command imports this module, and few need the runners
+    from ..ecosystems import suites  # every command imports this module, and few need the runners
 
-    kind = "tests" if names_its_tests(check, Path(goal.workspace)) else "run"
-    return build({kind: check}, Evidence)
+    workspace = Path(goal.workspace)
+    if suites.names_its_tests(check, workspace):
+        return build({"tests": check}, Evidence)
+    if suites.may_name_its_tests(check, workspace):
+        return build({"tests": check, "or_exit_code": True}, Evidence)
+    return build({"run": check}, Evidence)
 
 
 def _amend_evidence(item: Evidence, options: Options) -> Evidence:

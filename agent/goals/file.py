@@ -16,7 +16,6 @@ from msgspec.structs import replace
 
 from ...store.errors import UserError
 from ...store.goal.contract import Evidence, Goal, Permissions, Protect
-from ...store.goal.hosts import normalise_hosts
 from ...store.goal.models import with_default_models
 from ...store.goal.validate import check_goal, check_kind, check_sizes
 from ...store.parsing.amounts import parse_minutes
@@ -25,6 +24,7 @@ from ...store.parsing.documents import Table, parse_document, read_document
 from ...store.parsing.patterns import rooted
 from ...store.text import shorten
 from ..ecosystems.setup import with_default_setup
+from ..sandbox.network.hosts import with_packages
 
 _EVERYTHING = ("all", "all success_evidence observed")
 R = TypeVar("R", bound=Permissions)
@@ -138,7 +138,7 @@ def _trimmed(goal: Goal) -> Goal:
         escalate_at=tuple(text.strip() for text in goal.escalate_at if text.strip()),
         agent=goal.agent.strip(),
         setup=(goal.setup or "").strip() or None,
-        allow=replace(goal.allow, hosts=normalise_hosts(goal.allow.hosts), domains=domains),
+        allow=replace(goal.allow, hosts=with_packages(goal.allow.hosts), domains=domains),
         models=models,
     )
 

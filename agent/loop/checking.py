@@ -8,12 +8,14 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.goal.contract import Evidence
-from ...store.records import Layout
+from ...store.goal.hosts import PACKAGES
+from ...store.records import Layout, Wanted
 from ...store.state.run import RunState
+from ...store.text import some
 from ..checks.check_run import CheckResult, Reference, output_to_log
 from ..checks.notes import Baseline
 from ..checks.running import run_checks
-from ..checks.setup import failed_setup, is_up_to_date, run_setup, start_error
+from ..checks.setup import failed_setup, is_up_to_date, not_installed, run_setup, start_error
 from ..files.settlement import Author, settle
 from ..files.unsigned import approved_changes, unsigned_changes
 from ..files.workspace import Workspace
@@ -67,7 +69,25 @@ def check(workspace: Workspace, sandbox: Sandbox, item: Evidence, *, closing: bo
     if result.unusable and is_first:
         cause = f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}."
         events.append(ev.Escalated("environment" if state.baselined else "start", cause))
+    elif state.claim_open and result.state != "met" and item in state.goal.required:
+        events += filter(None, [lack_of_packages(workspace, sandbox)])
     journal.append(*events, _checked(state, item, result, tree, version))
+
+
+def lack_of_packages(workspace: Workspace, sandbox: Sandbox) -> ev.Escalated | None:
+    """Calls for a person if the checks ran without what the manifests now ask for, so that they prove nothing."""
+    state = workspace.state
+    goal = state.goal
+    if goal.setup or not any(item.command for item in goal.checks):
+        return None
+    missing = not_installed(sandbox, state.start, workspace.project.as_delivered(state.tree))
+    if not missing:
+        return None
+    cause = f"The manifests now ask for {some(missing)}, which the checks do not have."
+    if PACKAGES in goal.allow.hosts:
+        return ev.Escalated("replan", f"{cause} Install that and resume, or replan with a `setup` that does.")
+    remedy = f"`goalkeep replan {state.id} --allow {PACKAGES}` has it installed. Or install it yourself, and resume."
+    return ev.Escalated("replan", f"{cause} {remedy}", wanted=Wanted(hosts=(PACKAGES,)))
 
 
 def recover_check(workspace: Workspace, evidence: str) -> None:

@@ -20,6 +20,7 @@ from ..files.branches.result import branches_for
 from ..files.folder import Folder
 from ..files.workspace import Workspace
 from ..sandbox.sandbox import Sandbox, remove_trees
+from .checking import lack_of_packages
 from .risks import residual_risks
 from .signoff import signoff_request
 
@@ -40,6 +41,10 @@ def ended(
 def succeed(workspace: Workspace, sandbox: Sandbox, message: str) -> None:
     """Ends the run as a success, or asks for the sign-off if that is all that is left."""
     state = workspace.state
+    lack = lack_of_packages(workspace, sandbox)
+    if lack:
+        log_ending(workspace, ev.Ended("needs_human", "HANDED OFF", lack.message, lack.reason, wanted=lack.wanted))
+        return
     request = signoff_request(workspace)
     if request:
         ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request)

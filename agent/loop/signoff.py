@@ -10,9 +10,10 @@ from ...store.state.run import RunState
 from ...store.text import clip, count, shorten, some
 from ..checks import status
 from ..checks.suites.compare import file_of, function_of
-from ..files.path_classes import LOCK_FILES
+from ..checks.tampering import Edit, Sign, find_tampering
+from ..files.path_classes import LOCK_FILES, TEST_FILES
 from ..files.settlement import request_id
-from ..files.snapshots import Change
+from ..files.snapshots import Change, Node
 from ..files.unsigned import Unsigned, unsigned_changes
 from ..files.workspace import Workspace
 from ..review.material import cut_to, fair_share, file_diffs
@@ -20,6 +21,7 @@ from ..workers.prompts.goal_text import bullets, last_words, paragraphs, probe_t
 
 DIFF_BYTES = 100_000  # for the protected files, and again for the rest
 LEAST_OF_A_FILE = 500
+MOST_SIGNS_LISTED = 10
 MOST_FILES = 1_000
 MOST_TESTS_LISTED = 200  # of each kind, in the text
 
@@ -35,15 +37,18 @@ def signoff_request(workspace: Workspace) -> Request | None:
     if objections and not status.is_overruled(state):
         is_signed = False
     is_empty = _is_empty(workspace)
-    has_protected = unsigned.by_worker or tests.need_signoff or _unchecked(state)
+    signs = _tampering(workspace)
+    has_protected = unsigned.by_worker or tests.need_signoff or signs or _unchecked(state)
     if is_signed or not (is_asked_by_goal or has_protected or objections or is_empty):
         return None
     protected = _protected(workspace, unsigned, tests)
+    suspect = {sign.path for sign in signs} - {change.path for change in protected}
+    protected = [*protected, *(change for change in _workers_changes(workspace) if change.path in suspect)]
     shown = {change.path for change in protected}
     rest = [change for change in workspace.snapshots.changes(state.start, state.tree) if change.path not in shown]
     findings = [finding for key, finding in state.checks.findings.items() if key in state.evidence]
     signoff = Signoff(
-        questions=(*_about_the_work(state, is_empty=is_empty), *_questions(state, unsigned, tests)),
+        questions=(*_about_the_work(state, is_empty=is_empty), *_questions(state, unsigned, tests, signs)),
         protected=_patch(workspace, protected),
         tests=tests,
         rest=_patch(workspace, rest),
@@ -64,6 +69,25 @@ def _is_empty(workspace: Workspace) -> bool:
     if not state.spent.steps or state.change or not state.goal.objective_evidence or state.worker.attempted:
         return False
     return status.did_nothing(state) or not workspace.changes(workspace.delivered)
+
+
+def _workers_changes(workspace: Workspace) -> list[Change]:
+    return workspace.snapshots.changes(workspace.original, workspace.project.as_delivered(workspace.state.tree))
+
+
+def _tampering(workspace: Workspace) -> list[Sign]:
+    """Test files have their own protection, and the goal may have exempted others."""
+    state = workspace.state
+
+    def text(version: Node | None) -> str:
+        return b"\n".join(workspace.snapshots.lines(version) or ()).decode(errors="replace")
+
+    edits: list[Edit] = []
+    for change in _workers_changes(workspace):
+        if TEST_FILES.match_file(change.path) or workspace.policy.is_lifted(change.path):
+            continue
+        edits.append(Edit(change.path, text(change.old), text(change.new)))
+    return find_tampering(edits, {file_of(test) for tests in state.checks.baselines.values() for test in tests})
 
 
 def _about_the_work(state: RunState, *, is_empty: bool) -> Iterator[str]:
@@ -114,8 +138,11 @@ def _protected(workspace: Workspace, unsigned: Unsigned, tests: TestChanges) -> 
     return [by_path[path] for path in sorted(by_path)] or in_tests
 
 
-def _questions(state: RunState, unsigned: Unsigned, tests: TestChanges) -> Iterator[str]:
+def _questions(state: RunState, unsigned: Unsigned, tests: TestChanges, signs: list[Sign]) -> Iterator[str]:
     yield from (item.human for item in state.goal.required if item.human)
+    if signs:
+        listed = bullets(str(sign) for sign in signs[:MOST_SIGNS_LISTED])
+        yield f"The tests may pass only because of this. Does the objective need it?\n{listed}"
     edited = [change.path for change in unsigned.by_operator]
     if tests.need_signoff and edited:
         yield (

@@ -130,7 +130,7 @@ def _overlay(stack: Stack) -> tuple[str, ...]:
 def _system_mounts() -> list[Mount]:
     return [
         (path, ("--symlink", str(path.readlink())) if path.is_symlink() else ("--ro-bind", str(path)))
-        for path in map(Path, SYSTEM)
+        for path in map(Path, (*SYSTEM, *filter(os.path.islink, ["/var/run"])))  # clients name sockets by that link
         if path.exists()
     ]
 

@@ -61,7 +61,7 @@ class Dependencies:
     def find(self, tree: Tree, path: str, role: Role) -> Path:
         """The file on disk that a command finds at a path from the top of its tree. It may not exist."""
         name = next((name for name in self._folders() if path.startswith(f"{name}/")), None)
-        if name is None:
+        if name is None or self._is_source(tree, path):
             return tree.top / path
         sources = self._sources(self._project.checkout / name, self._setup.top / name, role)
         own = [tree.top / name]
@@ -91,6 +91,8 @@ class Dependencies:
             for own, by_setup in installed:
                 if is_folder(by_setup):
                     drop_shadowing(own, by_setup)
+            for name in self._folders():
+                worker.put_back_sources(name)
         return self._folders()
 
     @cached_property
@@ -104,6 +106,12 @@ class Dependencies:
         """The dependency folders, except those that are links: a snapshot holds a link as it is."""
         return [name for name in self._project.layout.dependencies if not (self._project.checkout / name).is_symlink()]
 
+    def _is_source(self, tree: Tree, path: str) -> bool:
+        """Whether a file in a dependency folder is one that git tracks, of which each tree has its own version."""
+        project = self._project
+        snapshots = filter(None, (project.start, tree.current))
+        return any(project.snapshots.find(project.whole(snapshot), path) for snapshot in snapshots)
+
     def _sources(self, users: Path, by_setup: Path, role: Role) -> list[Path]:
         """The folders that a view is made of, the lowest first."""
         folders = [users, by_setup] if self.has_setup and role != "setup" else [users]
@@ -114,13 +122,18 @@ class Dependencies:
         users = self._project.checkout / name
         sources = self._sources(users, self._setup.top / name, role)
         keeps_writes = role in ("worker", "setup")
-        if own.is_symlink() or own.is_file() or not (sources or keeps_writes):
+        has_sources = bool(tree.sources_in(name, self._project.start))
+        if own.is_symlink() or own.is_file() or not (sources or keeps_writes or has_sources):
             remove_path(own)
         if not sources or not make_folder(tree.top, name):
             return
         if self._has_layers:
             if sources[0] == users:
                 sources.insert(1, _hiding_layer(tree, secrets))
+            if has_sources:
+                sources.append(self._without_sources(tree, name))
+            if has_sources and not keeps_writes:
+                sources.append(own)
             writes = Layer(own, _own(tree, users)).create() if keeps_writes else None
             view.stacks.append(Stack(at, tuple(sources), writes))
         elif self._copy(sources[-1], own, _own(tree, users), keeps_writes=keeps_writes, without=secrets):
@@ -130,6 +143,7 @@ class Dependencies:
             if not self._confinement.mounts:
                 source_top = self._project.checkout if sources[-1] == users else self._setup.top
                 Relocation(source_top, tree.top).apply(own)
+            tree.put_back_sources(name)
             self._record_copy(sources[-1], own, _own(tree, users), secrets)
 
     def _show_store(self, view: View, tree: Tree, store: Store, role: Role) -> None:
@@ -171,6 +185,14 @@ class Dependencies:
         record.parent.mkdir(exist_ok=True)
         made = {"source": [str(source), self._fingerprints[source], str(own)], "copy": _fingerprint(own)}
         record.write_text(json.dumps({**made, "without": without}))
+
+    def _without_sources(self, tree: Tree, name: str) -> Path:
+        """A layer that hides the user's version of the tracked files in a folder, which the tree may have deleted."""
+        layer = _own(tree, self._project.checkout / name).with_suffix(".tracked")
+        for path in tree.sources_in(name, self._project.start):
+            file = layer / path.removeprefix(f"{name}/")
+            hide(file.parent, file.name)
+        return layer
 
     def _stores_to_install_in(self, view: View) -> list[Store]:
         """The package stores of which a command gets a view of its own. The others stay read-only."""

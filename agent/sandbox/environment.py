@@ -58,7 +58,7 @@ def project_environment(env: dict[str, str], project: Project, location: Locatio
 
 def command_environment(env: dict[str, str], added: dict[str, str], goal: Goal, location: Location) -> dict[str, str]:
     """Returns all of a command's variables. Those that the goal names have the last word."""
-    return env | _UNATTENDED | added | _all_as_seen(users_own(goal.allow.env), location)
+    return _UNATTENDED | env | added | _all_as_seen(users_own(goal.allow.env), location)
 
 
 def as_seen(word: str, location: Location) -> str:

@@ -13,8 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.goal.hosts import LOCALHOST, PACKAGES, Host, named_hosts, parse_host
@@ -33,14 +31,24 @@ _NO_NETWORK = re.compile(
     r"|dial tcp: lookup |nodename nor servname provided"
 )
 _BY_THE_PROXY = re.compile(r"\b403\b|Forbidden|[Tt]unnel")
-_NO_CONNECTION = re.compile(r"[Cc]onnection refused|ECONNREFUSED|Failed to connect|not permitted|Permission denied")
-_LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1)\W{1,4}(?:\([\d.:]+\), )?(?:port\W{1,2})?(\d{2,5})\b")
+_NO_CONNECTION = re.compile(
+    r"(?i)connection refused|ECONNREFUSED|(failed to|unable to|n.t|not) connect|connect call failed|error connecting"
+    r"|unreachable|not (permitted|reachable|running)|permission denied"
+    r"|(connect|socket|unix|\.sock).*(no such file|ENOENT)"
+)
+_LOCAL_PORT = re.compile(
+    r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|::1)\W{1,4}(?:\([\d.:]+\), )?(?:port\W{1,2})?(\d{2,5})\b"
+    r"|\b(?:on|at|to) (?:port |:)(\d{2,5})\b"
+)
+_ABSOLUTE_PATH = re.compile(r"/[\w.@+-][\w./@+-]*\w")
 _NO_FILE = re.compile(
     r"no such file|ENOENT|EACCES|permission denied|not permitted|not found|n(o|')t (exist|find|open)", re.IGNORECASE
 )
 _PATH = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s'"`:,()]*/[^\s'"`:,()]+)""")
 _SNAP = re.compile(r"snap-confine|snapd\.socket|cannot (find|read) .*\bsnap\b|is not a snap cgroup")
 _PRINT_UNREADABLE = 'for path; do (: < "$path") 2> /dev/null || printf "%s\\0" "$path"; done'
+_PRINT_NO_SOCKET = 'for path; do test -S "$path" || printf "%s\\0" "$path"; done'
+_ABOUT_THE_NETWORK = ("network", "offline", "internet", "mock")
 
 
 class Obstacle(NamedTuple):
@@ -89,6 +97,31 @@ def _is_silent(host: Host) -> bool:
     return True
 
 
+def _answers(path: str) -> bool:
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(2)
+        client.connect(path)
+        return True
+    return False
+
+
+def find_closed_service(sandbox: Sandbox, tree: Tree, item: Evidence, lines: list[str]) -> Obstacle | None:
+    """A local port or socket that these lines name, and that answers only outside the sandbox."""
+    if not sandbox.confinement.confines:
+        return None
+    ports = [] if item.network else _closed_ports(sandbox.goal.allow.hosts, lines)
+    if ports:
+        options = " ".join(f"--allow {port}" for port in ports)
+        cause = f"it connects to {some(ports)}, which the sandbox keeps it from. Reach that with {options}"
+        return Obstacle(cause, (*_ABOUT_THE_NETWORK, *(port.rpartition(":")[2] for port in ports)))
+    named = dict.fromkeys(path for line in lines for path in _ABSOLUTE_PATH.findall(line))
+    hidden = _hidden(sandbox, tree, item, _PRINT_NO_SOCKET, list(filter(_answers, named)))
+    if hidden:
+        cause = f"it connects to {some(hidden, 3)}, which the sandbox hides. Add that to allow.read"
+        return Obstacle(cause, (*_ABOUT_THE_NETWORK, *(Path(path).name for path in hidden)))
+    return None
+
+
 def find_obstacle(sandbox: Sandbox, tree: Tree, item: Evidence, output: str, refused: Sequence[str]) -> Obstacle | None:
     if not item.command:
         return None
@@ -99,7 +132,9 @@ def find_obstacle(sandbox: Sandbox, tree: Tree, item: Evidence, output: str, ref
         return Obstacle(cause, tuple(Path(path).name for path in secrets))
     if not sandbox.confinement.confines:
         return None
-    obstacle = None if item.network else next(_network(sandbox, item, lines, refused), None)
+    obstacle = None if item.network else next(_network(sandbox, lines, refused), None)
+    if not obstacle and _first(_NO_CONNECTION, lines):
+        obstacle = find_closed_service(sandbox, tree, item, [item.subject, *lines])
     if obstacle:
         return obstacle
     hidden = _hidden_paths(sandbox, tree, item, lines)
@@ -122,18 +157,14 @@ def find_obstacle(sandbox: Sandbox, tree: Tree, item: Evidence, output: str, ref
     return None
 
 
-def _network(sandbox: Sandbox, item: Evidence, lines: list[str], refused: Sequence[str]) -> Iterator[Obstacle]:
+def _network(sandbox: Sandbox, lines: list[str], refused: Sequence[str]) -> Iterator[Obstacle]:
     allowed = sandbox.goal.allow.hosts
-    words = ("network", "offline", "internet", "mock")
+    words = _ABOUT_THE_NETWORK
     text = "\n".join(lines)
     # A test may also be refused something that it does not need, such as telemetry, and then says nothing of it.
     needed = [host for host in refused if parse_host(host).name in text or _BY_THE_PROXY.search(text)]
     if needed:
         yield Obstacle(f"the proxy turned it away from {some(needed)}. Add that to allow.hosts (--allow)", words)
-    ports = _closed_ports(allowed, [item.subject, *lines])
-    if ports:
-        cause = f"it connects to {some(ports)}, which the sandbox keeps it from. Add that to allow.hosts (--allow)"
-        yield Obstacle(cause, (*words, *(port.rpartition(":")[2] for port in ports)))
     said = _first(_OFFLINE_TOOL, lines)
     if said:
         yield Obstacle(f"it has to download packages ({said}). Install them first, or use --allow {PACKAGES}", words)
@@ -146,14 +177,11 @@ def _network(sandbox: Sandbox, item: Evidence, lines: list[str], refused: Sequen
 
 
 def _closed_ports(allowed: tuple[str, ...], lines: list[str]) -> list[str]:
-    """The ports that the check names and failed to connect to, and on which a server outside the sandbox listens."""
-    named = {int(port) for line in lines for port in _LOCAL_PORT.findall(line)}
-    if not named or not _first(_NO_CONNECTION, lines):
-        return []
-    with suppress(psutil.AccessDenied):  # macOS tells only root
-        named &= {each.laddr.port for each in psutil.net_connections("tcp") if each.laddr and each.status == "LISTEN"}
-    hosts = [Host(LOCALHOST, port) for port in sorted(named)]
-    return [str(host) for host in hosts if not any(entry.covers(host) for entry in named_hosts(allowed))]
+    """The ports that these lines name, which are not allowed, and on which a server outside the sandbox listens."""
+    named = {int("".join(found)) for line in lines for found in _LOCAL_PORT.findall(line)}
+    hosts = [Host(LOCALHOST, port) for port in sorted(named) if 0 < port < 65536]
+    closed = [host for host in hosts if not any(entry.covers(host) for entry in named_hosts(allowed))]
+    return [str(host) for host in closed[:MOST_PATHS] if not _is_silent(host)]
 
 
 def _hidden_paths(sandbox: Sandbox, tree: Tree, item: Evidence, lines: list[str]) -> list[str]:
@@ -161,11 +189,16 @@ def _hidden_paths(sandbox: Sandbox, tree: Tree, item: Evidence, lines: list[str]
     named = ("".join(found) for line in lines if _NO_FILE.search(line) for found in _PATH.findall(line))
     existing = [_users_own(sandbox, name) for name in dict.fromkeys(named)]
     paths = dict.fromkeys(str(path) for path in existing if path)
+    return _hidden(sandbox, tree, item, _PRINT_UNREADABLE, list(paths))
+
+
+def _hidden(sandbox: Sandbox, tree: Tree, item: Evidence, script: str, paths: list[str]) -> list[str]:
+    """The paths that a script prints, when it is given them in the check's sandbox."""
     if not paths:
         return []
-    argv = [*SHELL, _PRINT_UNREADABLE, "sh", *list(paths)[:MOST_PATHS]]
-    unreadable = sandbox.run(tree, argv, 30, role="check", permissions=item).output.split("\0")
-    return [path for path in paths if path in unreadable]
+    argv = [*SHELL, script, "sh", *paths[:MOST_PATHS]]
+    printed = sandbox.run(tree, argv, 30, role="check", permissions=item).output.split("\0")
+    return [path for path in paths if path in printed]
 
 
 def _users_own(sandbox: Sandbox, name: str) -> Path | None:

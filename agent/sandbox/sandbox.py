@@ -33,7 +33,7 @@ from .process import Finished
 from .reach import Toolchains, add_masks, add_read_only_parts, add_reads, add_writes, borrowed_paths, find_toolchains
 from .secrets import Secrets
 from .selection import check_enforces_hosts, choose_sandbox, confinement_of
-from .tool_folders import add_tool_folders, git_config_for
+from .tool_folders import GIT_CONFIG, add_tool_folders, git_config_for
 from .toolchains import installation
 from .view import Bind, Location, Role, View
 
@@ -298,8 +298,9 @@ class Sandbox:
         else:
             view.hosts = self.hosts.access()
             proxy = view.hosts.variables if view.hosts else {}
-            added = confined_variables(self.goal.allow.hosts, proxy) | registries.env
-        added |= add_tool_folders(view, self.folder, role, permissions, self.env, self._git_config)
+            added = confined_variables(self.goal.allow.hosts, proxy) | self.hosts.registry_variables()
+        files = {GIT_CONFIG: self._git_config, **registries.files}
+        added |= add_tool_folders(view, self.folder, role, permissions, self.env, files)
         return command_environment(self.environment(tree) | {"TMPDIR": "/tmp"}, added, self.goal, self.location(tree))
 
     @cached_property

@@ -7,7 +7,7 @@ own is linked into them, where its tools will look for it.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...store.git import Git, config_text
@@ -17,7 +17,8 @@ from ..ecosystems.user import User
 from ..files.disk import remove_path, remove_tree
 from .view import Role, View
 
-_GIT_CONFIG = "gitconfig"
+GIT_CONFIG = "gitconfig"
+_CONFIG_VARIABLES = {GIT_CONFIG: "GIT_CONFIG_GLOBAL", **merged(each.config_variables for each in ECOSYSTEMS)}
 _CHECKS = "checks/caches"
 _HIDDEN_CHECKS = "checks/hidden-caches"
 # Tools must be able to write in these, so none of them is ever a link to the user's read-only folder.
@@ -27,20 +28,20 @@ _GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|q
 
 
 def add_tool_folders(
-    view: View, folder: Path, role: Role, permissions: Permissions, env: Mapping[str, str], git_config: str
+    view: View, folder: Path, role: Role, permissions: Permissions, env: Mapping[str, str], files: Mapping[str, str]
 ) -> dict[str, str]:
-    """Adds a command's own folders to its view, and returns the variables that name them."""
+    """Adds a command's own folders to its view, with these configuration files, and returns the variables for them."""
     folders = _ToolFolders(folder / _whose(role, permissions), env)
     if role == "tool":
         remove_tree(folders.root)  # it may have more reach than other tools, so nothing of theirs is left for it
-    settings = {_GIT_CONFIG: git_config}
+    settings = dict(files)
     shown = {*view.read, *(mount.at for mount in (*view.stacks, *view.binds))}
     for store in package_stores(env):
         if store.path in shown:
-            settings |= store.settings
+            settings |= {name: settings.get(name, "") + text for name, text in store.settings.items()}
     folders.prepare([*view.read, *view.write], settings)
     view.write.append(folders.root)
-    return folders.variables()
+    return folders.variables(settings)
 
 
 def users_own_path(path: Path, folder: Path, env: Mapping[str, str]) -> Path:
@@ -74,11 +75,11 @@ class _ToolFolders:
         self._cache = root / "cache"
         self._config = root / "config"
 
-    def variables(self) -> dict[str, str]:
+    def variables(self, files: Collection[str]) -> dict[str, str]:
         return {
             "XDG_CACHE_HOME": str(self._cache),
             "XDG_CONFIG_HOME": str(self._config),
-            "GIT_CONFIG_GLOBAL": str(self._config / _GIT_CONFIG),
+            **{variable: str(self._config / name) for name, variable in _CONFIG_VARIABLES.items() if name in files},
             **merged(each.folder_variables(self._user, self._cache) for each in ECOSYSTEMS),
         }
 

@@ -44,6 +44,7 @@ class Evidence(Permissions, frozen=True, kw_only=True, omit_defaults=True):
     human: str | None = None
     may_fail: tuple[str, ...] = ()
     new: Annotated[int, Meta(ge=0, le=10**6, extra={"parse": parse_count})] = 0
+    or_exit_code: bool = False  # `tests` is judged as `run` is, if it turns out to name no test
     expect: str | None = None
     pattern: str | None = None
     min: Number | None = None

@@ -23,7 +23,7 @@ PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
 
 _COMMAND_OPTIONS = {"timeout", "hidden", "reads", "writes", "network"}
 _OPTIONS = {
-    "tests": {"may_fail", "new", *_COMMAND_OPTIONS},
+    "tests": {"may_fail", "new", "or_exit_code", *_COMMAND_OPTIONS},
     "run": {"expect", "guard", *_COMMAND_OPTIONS},
     "metric": {"pattern", "min", "max", *_COMMAND_OPTIONS},
     "file": {"expect", "timeout", "hidden"},

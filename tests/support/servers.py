@@ -19,7 +19,12 @@ class WebServer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._answer(self.server.page.encode())
+        if self.path.startswith("/moved/"):
+            self.send_response(302)
+            self.send_header("Location", self.path.removeprefix("/moved/"))
+            self.end_headers()
+        else:
+            self._answer(self.server.page.encode())
 
     def do_POST(self):
         self._answer(self.rfile.read(int(self.headers["Content-Length"])))

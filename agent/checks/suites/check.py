@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from ....store.records import TestChanges
 from ....store.text import count, some
 from ...ecosystems.runners.ids import broken_tests, excuses
 from ...ecosystems.suites import RUNNERS
+from ...sandbox.process import Finished
 from ..check_run import CheckResult, CheckRun
 from .compare import Comparison, Tests, cases, file_of, function_of
 from .new_tests import count_new_tests, new_tests_problem
@@ -23,13 +25,16 @@ HOW_TO_NAME = (
 )
 
 
-def check_tests(check: CheckRun) -> CheckResult:
+def check_tests(check: CheckRun, by_exit_code: Callable[[CheckRun, Finished], CheckResult]) -> CheckResult:
+    """`by_exit_code` judges a command that names no test, if the goal allows that."""
     suite = Suite(check)
     report = suite.report()
     broken = check.broken(report.finished)
     if broken:
         broken.summary += f" in {some(report.notes.unfinished, 3)}" if report.notes.unfinished else ""
         return broken
+    if check.item.or_exit_code and not (suite.baseline or report.tests or report.fault):
+        return dataclasses.replace(by_exit_code(check, report.finished), baseline=suite.taken)
     report, flaky = suite.second_chance(report)
     compared = suite.compare(report)
     missing = suite.left_to_signoff(report, compared)
@@ -44,18 +49,25 @@ def check_tests(check: CheckRun) -> CheckResult:
     remarks = [problem or _for_signoff(changes), _failing_as_before(suite, report)]
     return CheckResult(
         "missing" if problem else "met",
-        "; ".join(filter(None, [f"{compared.passed}/{compared.total} pass", *remarks])),
+        "; ".join(filter(None, [_tally(compared, report), *remarks])),
         0 if report.fault else compared.passed / max(compared.total, 1),
         report.finished.output,
         failure=" ".join(sorted({*map(function_of, compared.failing), *compared.lacking})) or problem or "",
         tests=_differences(suite.baseline, report.tests),
         flaky=flaky,
         caveat="; ".join(_caveats(suite, report, is_met=not problem)),
+        skip_reasons=report.skip_reasons,
         unusable=_unusable(report),
         test_changes=changes,
         new_tests=new_tests,
         baseline=suite.taken,
     )
+
+
+def _tally(compared: Comparison, report: Report) -> str:
+    skipped = cases(report.tests, "skipped").total()
+    tally = f"{compared.passed}/{compared.total} pass"
+    return f"{tally}, {skipped} skipped" if skipped else tally
 
 
 def _problem(suite: Suite, report: Report, compared: Comparison) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
@@ -18,6 +19,7 @@ from ..check_run import CheckRun
 from .compare import BROKEN, Tests
 
 TAMPERED = "a test that must fail was reported as passing, so pytest's reporting was tampered with"
+_SAYS_SKIP = re.compile(r"(?im)^.{0,500}\bskip.{0,500}")
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Report:
     tests: Tests = field(default_factory=Tests)
     notes: Notes = field(default_factory=Notes)
     collected: set[str] = field(default_factory=set[str])  # files that loaded, though none of their tests may have run
+    skip_reasons: dict[str, str] = field(default_factory=dict[str, str])  # by test
     explains_exit: bool = False  # tests failed under a runner whose exit code cannot leave out the excused ones
     unplanted: bool = False  # pytest ran with no planted failure
     fault: str | None = None
@@ -42,7 +45,7 @@ def run_tests(check: CheckRun) -> Report:
     report = Report(check.run(invocation.command, invocation.scratch, invocation.env))
     text = without_escapes(report.finished.output)
     project = check.snapshots.as_project(check.shown, invocation.workspace)
-    output = Output(invocation.command, text, invocation.scratch, project)
+    output = Output(text, invocation.scratch, project)
     try:
         _gather(report, output)
     except (msgspec.DecodeError, ElementTree.ParseError, ValueError, LookupError, OSError) as error:
@@ -67,6 +70,10 @@ def _gather(report: Report, output: Output) -> None:
     report.tests = tests or {}
     report.notes = notes = read_notes(output)
     report.collected = set(notes.about["collected"])
+    # Where a runner has no place for the reason, a test can only print it.
+    printed = "\n".join(_SAYS_SKIP.findall(output.text))
+    report.skip_reasons = {test: printed for test, outcome in report.tests.items() if outcome == "skipped"}
+    report.skip_reasons |= {test: reason for test, reason in output.skip_reasons.items() if reason}
     by_plugin = notes.tests
     report.explains_exit = any(outcome in BROKEN for test, outcome in report.tests.items() if test not in by_plugin)
     report.unplanted = bool(notes.about["unplanted"])

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ....store.records import TestChanges
 from ....store.text import some
 from ...files.path_classes import is_setup_input
+from ...files.policy.added_lines import with_wider_imports
 from ...files.snapshots import Change
 from ..check_run import CheckResult, CheckRun
 from .compare import Comparison, file_of, function_of, without
@@ -110,8 +111,9 @@ def _amends(check: CheckRun, back: Change) -> bool:
     if not back.new or not _CODE.search(back.path):
         return back.new is not None
     inserted: list[bytes] = []
-    old = (check.snapshots.lines(back.new) or [])[::-1]
-    for line in check.snapshots.lines(back.old) or ():
+    present = check.snapshots.lines(back.old) or []
+    old = with_wider_imports(check.snapshots.lines(back.new) or [], present)[::-1]
+    for line in present:
         if old and line == old[-1]:
             old.pop()
         elif old:

@@ -33,15 +33,24 @@ class Invocation:
         shutil.copyfile(INJECTED / name, path)
         return path
 
+    def stand_in_for(self, program: str) -> None:
+        """Puts the injected script of this name first on PATH, where `make` and other scripts find it too."""
+        folder = self.inject(program, f"{program}-bin").parent
+        (folder / program).chmod(0o755)
+        variable = f"GOALKEEP_{program.upper()}"
+        self.env[variable] = str(self.scratch)
+        # Only where there is a real one, since a Makefile may ask whether there is.
+        self.command = f'command -v {program} >/dev/null && PATH="${variable}/{folder.name}:$PATH"; {self.command}'
+
 
 @dataclass
 class Output:
     """What a test command left. A reader may rewrite `text`, which the worker is shown."""
 
-    command: str  # as it was run
     text: str
     scratch: Path
     project: ProjectFiles
+    skip_reasons: dict[str, str] = field(default_factory=dict[str, str])  # by test. Readers add those that they find.
 
     def files(self, *patterns: str) -> list[Path]:
         """The reports that match. A link or a pipe is left out: the command could write one, and this is unconfined."""

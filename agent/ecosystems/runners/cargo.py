@@ -1,4 +1,7 @@
-"""`cargo test` and `cargo nextest run`, which are read from what they print. Both give a test the same id."""
+"""`cargo test` and `cargo nextest run`, which are read from what they print. Both give a test the same id.
+
+injected/cargo has them print every test, also behind `make`.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +19,8 @@ from ..project_files import ProjectFiles
 from .base import Invocation, Output, Runner
 from .ids import Case, Tests, numbered
 
-_TEST_CALL = re.compile(r"(\bcargo (?:\+\S+ )?test\b)([^;&|\n]*)")
+_BY_ITS_PATH = re.compile(r"(?<![^\s;&|(])[^\s;&|(=]*/cargo(?= (\+\S+ )?(test|nextest)\b)")
 _HEADING = re.compile(r"(?m)Running (?:unittests )?(?P<source>.+?)(?: \((?:.*/)?(?P<binary>.*?)(?:-\w+)?\))?$")
-
-_NEXTEST_CALL = re.compile(r"(\bcargo[ -](?:\+\S+ )?nextest r(?:un)?\b)([^;&|\n]*)")
-_NEXTEST_OPTIONS = "--no-fail-fast --final-status-level=all --failure-output=immediate"
 _NEXTEST_LINE = re.compile(r"(?m)^ *(?P<status>[^\[\n]+?) +\[.*?\] +(?:\([^)\n]*\) +)?(?P<binary>\S+) +(?P<name>.+)")
 
 
@@ -48,17 +48,16 @@ def _packages(project: ProjectFiles) -> list[_Package]:
     return sorted(found, key=lambda package: package.name)
 
 
-def _is_call(call: re.Pattern[str], command: Command) -> bool:
-    return bool(call.match(" ".join([command.name, *command.arguments])))
+def _starts(subcommand: str, command: Command) -> bool:
+    words = command.after_options("[-+].*", "--config|--color|-[CZ]")
+    return command.runs("cargo") and re.match(rf"({subcommand})( |$)", " ".join(words)) is not None
 
 
-def _prepare_test(invocation: Invocation) -> None:
-    """Has it go on past a failure, and takes away `--quiet`, under which it names no test."""
-
-    def thorough(call: re.Match[str]) -> str:
-        return f"{call[1]} --no-fail-fast" + re.sub(r" (-q|--quiet|--no-fail-fast)\b", "", call[2])
-
-    invocation.command = _TEST_CALL.sub(thorough, invocation.command)
+def _prepare(invocation: Invocation) -> None:
+    if "GOALKEEP_CARGO" not in invocation.env:
+        stand_in = r'env GOALKEEP_REAL_CARGO=\g<0> "$GOALKEEP_CARGO/cargo-bin/cargo"'
+        invocation.command = _BY_ITS_PATH.sub(stand_in, invocation.command)
+        invocation.stand_in_for("cargo")
 
 
 def _read_test(output: Output) -> Tests | None:
@@ -115,23 +114,15 @@ def _doctest_id(name: str) -> str:
     return re.sub(r" ?\(line \d+\)", "", name).replace(" -", "::doctest", 1)
 
 
-def _prepare_nextest(invocation: Invocation) -> None:
-    replaced = r" --(no-fail-fast|fail-fast|n?ff|(max-fail|final-status-level|failure-output)[= ]\S+)(?!\S)"
-
-    def thorough(call: re.Match[str]) -> str:
-        return f"{call[1]} {_NEXTEST_OPTIONS}" + re.sub(replaced, "", call[2])
-
-    invocation.command = _NEXTEST_CALL.sub(thorough, invocation.command)
-
-
 def _read_nextest(output: Output) -> Tests | None:
     """Reads the closing summary, since the project's profile decides where JUnit goes."""
-    summaries = re.findall(r"(?m)^ +Summary \[.*\n((?: .*\n)*)", output.text)
-    if not summaries or _NEXTEST_OPTIONS not in output.command:
-        return None
+    summaries = re.findall(r"(?m)^ +Summary \[.*?\] +(?:\d+/)?(\d+) tests? run.*\n((?: .*\n)*)", output.text)
+    lines = list(_NEXTEST_LINE.finditer("".join(listing for _, listing in summaries)))
+    if not summaries or len(lines) < sum(int(total) for total, _ in summaries):
+        return None  # by default it lists only the failures
     packages = {package.name: package for package in _packages(output.project)}
     cases: list[Case] = []
-    for line in _NEXTEST_LINE.finditer("".join(summaries)):
+    for line in lines:
         source = _nextest_source(line["binary"], packages, output.project)
         cases.append((f"{source}::{line['name']}", _nextest_outcome(line["status"])))
     return numbered(cases)
@@ -159,5 +150,5 @@ def _nextest_source(binary: str, packages: dict[str, _Package], project: Project
     return binary
 
 
-CARGO_TEST = Runner("cargo test", partial(_is_call, _TEST_CALL), _prepare_test, _read_test)
-NEXTEST = Runner("nextest", partial(_is_call, _NEXTEST_CALL), _prepare_nextest, _read_nextest)
+CARGO_TEST = Runner("cargo test", partial(_starts, "t|test"), _prepare, _read_test)
+NEXTEST = Runner("nextest", partial(_starts, "nextest r(un)?"), _prepare, _read_nextest)

@@ -55,14 +55,11 @@ class _Index:
 
 
 def _starts(command: Command) -> bool:
-    return command.program == "go" and list(command.arguments[:1]) == ["test"]
+    return command.program == "go" and list(command.after_options("-.*", "-C")[:1]) == ["test"]
 
 
 def _prepare(invocation: Invocation) -> None:
-    invocation.inject("go", "bin").chmod(0o755)
-    invocation.env["GOALKEEP_GO"] = str(invocation.scratch)
-    # Only where there is a real go, since a Makefile may ask whether there is one.
-    invocation.command = f'command -v go >/dev/null && PATH="$GOALKEEP_GO/bin:$PATH"; {invocation.command}'
+    invocation.stand_in_for("go")
 
 
 def _read(output: Output) -> Tests | None:
@@ -71,6 +68,9 @@ def _read(output: Output) -> Tests | None:
         return None
     index = _Index(output.text_of("go-*.index"), output.project)
     output.text = "".join(map(_failures, reports)) + output.text
+    for events in reports:
+        for (package, test), text in _printed(events, "skipped").items():
+            output.skip_reasons[index.test_id(package, test)] = text
     return numbered(case for events in reports for case in _cases(events, index))
 
 
@@ -107,13 +107,18 @@ def _cases(events: list[_Event], index: _Index) -> Iterator[Case]:
 
 def _failures(events: list[_Event]) -> str:
     """What the compiler and the failed tests printed. The line for each package has been printed already."""
+    by_compiler = [event.output for event in events if event.action == "build-output"]
+    return "".join([*by_compiler, *_printed(events, "failed").values()])
+
+
+def _printed(events: list[_Event], outcome: TestOutcome) -> dict[tuple[str, str], str]:
+    """What each test with this outcome printed, by package and test."""
     outcomes = _outcomes(events)
     printed = defaultdict[tuple[str, str], list[str]](list)
     for event in events:
-        has_failed = event.test and outcomes.get((event.package, event.test)) == "failed"
-        if event.action == "build-output" or (has_failed and not event.output.startswith("=== ")):
+        if event.test and outcomes.get((event.package, event.test)) == outcome and not event.output.startswith("=== "):
             printed[event.package, event.test].append(event.output)
-    return "".join(text for texts in printed.values() for text in texts)
+    return {test: "".join(texts) for test, texts in printed.items()}
 
 
 GO_TEST = Runner("go test", _starts, _prepare, _read)

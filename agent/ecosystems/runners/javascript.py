@@ -23,6 +23,7 @@ class _Line(msgspec.Struct):
     outcome: TestOutcome
     file: str
     names: list[str]  # of the enclosing suites, and then of the test
+    reason: str = ""  # of a skip
 
 
 class _JestTest(msgspec.Struct, rename="camel"):
@@ -78,6 +79,8 @@ def _read_lines(runner: str, output: Output) -> Tests | None:
                 unloaded[test] = line.outcome
             else:
                 cases.append((test, line.outcome))
+            if line.reason:
+                output.skip_reasons[test] = line.reason
     return numbered(cases) | unloaded if reports else None
 
 
@@ -86,7 +89,7 @@ def _read_vitest(output: Output) -> Tests | None:
     cases: list[Case] = []
     for report in reports:
         started_in = output.text_of(f"node/{report.stem}.folder")
-        cases += junit_cases(report, output.project, started_in)
+        cases += junit_cases(report, output, started_in)
     return numbered(cases) if reports else None
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ..project_files import ProjectFiles
 from .base import OWN_REPORT, Output
 from .ids import Case, Tests, numbered
 
@@ -20,22 +19,23 @@ _FORBIDDEN = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f]|&#(0*([0-8]|1[124-9]|2\d|3
 
 def read_junit(output: Output) -> Tests | None:
     reports = output.files("*.xml", *OWN_REPORT)
-    cases = [case for report in reports for case in junit_cases(report, output.project)]
+    cases = [case for report in reports for case in junit_cases(report, output)]
     return numbered(cases) if reports else None
 
 
-def junit_cases(report: Path, project: ProjectFiles, folder: str = "") -> Iterator[Case]:
+def junit_cases(report: Path, output: Output, folder: str = "") -> Iterator[Case]:
     """The cases in one report. `folder` is where the runner was started, if that is known."""
     data = report.read_bytes()
     is_utf_16 = data.startswith((b"\xff\xfe", b"\xfe\xff", b"<\0"))
     if not is_utf_16:
         data = _FORBIDDEN.sub(b"", data)
     for element in ElementTree.fromstring(data).iter("testcase"):
-        if case := _case(element, project, folder):
+        if case := _case(element, output, folder):
             yield case
 
 
-def _case(case: ElementTree.Element, project: ProjectFiles, folder: str) -> Case | None:
+def _case(case: ElementTree.Element, output: Output, folder: str) -> Case | None:
+    project = output.project
     file = case.get("file", "")
     classname = case.get("classname", "")
     name = case.get("name", "")
@@ -44,6 +44,7 @@ def _case(case: ElementTree.Element, project: ProjectFiles, folder: str) -> Case
     skip = case.find("skipped")
     problem = next((child for child in case if child.tag in ("failure", "error")), None)
     if skip is not None and (problem is None or skip.get("type") == "todo"):  # Node's todo tests are free to fail
+        output.skip_reasons[test] = " ".join([skip.get("message", ""), *case.itertext()]).strip()
         # JUnit does not say who skipped a whole file, so such a file counts as one with no tests.
         return None if skip.get("message") == "collection skipped" else (test, "skipped")
     if problem is None:

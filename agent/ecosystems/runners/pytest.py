@@ -57,6 +57,8 @@ def read_notes(output: Output) -> Notes:
             notes.about[what].append(test)
             if what == "skipped_by":
                 notes.skipped_by[test] = detail
+            elif what == "skipped":
+                output.skip_reasons[test] = detail
         happened = {what for what, _, _ in lines}
         notes.finished &= "finished" in happened or "opened" not in happened  # xdist speaks for a worker that died
     for file in notes.about["empty"]:

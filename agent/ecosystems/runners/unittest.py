@@ -1,11 +1,10 @@
-"""`python -m unittest`, which is replaced by a wrapper that writes JUnit XML beside `{report}`."""
+"""`python -m unittest`, for which injected/sitecustomize.py puts in a wrapper that writes JUnit XML."""
 
 import re
 
 from ....store.parsing.shell import Command
 from .base import Invocation, Runner
 
-_WRAPPER = "goalkeep_canary_unittest"
 _MODULE = re.compile(r"(?<=\s)-m ?unittest(?![\w.])")
 
 
@@ -14,8 +13,8 @@ def _starts(command: Command) -> bool:
 
 
 def _prepare(invocation: Invocation) -> None:
-    invocation.inject(f"{_WRAPPER}.py", "python")  # pytest.py puts that folder on PYTHONPATH
-    invocation.command = _MODULE.sub(f"-m {_WRAPPER}", invocation.command)
+    for name in ("sitecustomize.py", "goalkeep_canary_unittest.py"):
+        invocation.inject(name, "python")  # pytest.py puts that folder on PYTHONPATH
     invocation.env["GOALKEEP_UNITTEST"] = str(invocation.scratch / "unittest-")
 
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from ....store.goal.contract import Goal
+from ..path_classes import DEPENDENCY_FOLDERS
 from ..snapshots import Snapshots
 from .rules import Policy, strictest
 from .scripts import guarded_paths
@@ -15,10 +16,13 @@ def policy_for(goal: Goal, goal_file: str | None, snapshots: Snapshots, original
     """The target of a protected symlink is protected too, since a script could be changed through it."""
     guarded = guarded_paths(goal, goal_file, snapshots.as_project(original, Path(goal.workspace)))
     without_targets = Policy(goal, dict(guarded))
+    vendored: set[str] = set()
     for path, node in snapshots.files(original):
+        if not DEPENDENCY_FOLDERS.isdisjoint(path.split("/")[:-1]):
+            vendored.add(path)
         protection = node.is_link and without_targets.protection(path, existed=False)
         if protection:
             target = os.path.relpath(Path(goal.workspace, path).parent / snapshots.link_target(node), goal.workspace)
             linked = protection._replace(reason=f"where the protected link {path} leads")
             guarded[target] = strictest([guarded.get(target, linked), linked])
-    return Policy(goal, guarded, goal_file)
+    return Policy(goal, guarded, goal_file, vendored)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from ....store.goal.contract import DEFAULTS_FILE, Goal
@@ -32,11 +32,14 @@ SETUP_INPUT = Protection("an input of `setup`", signable=True)
 
 
 class Policy:
-    def __init__(self, goal: Goal, guarded: dict[str, Protection], goal_file: str | None = None) -> None:
-        """`guarded` holds the paths that are protected for what uses them, and not for their names."""
+    def __init__(
+        self, goal: Goal, guarded: dict[str, Protection], goal_file: str | None = None, vendored: Collection[str] = ()
+    ) -> None:
+        """`guarded` paths are protected for what uses them. `vendored` ones are source in a dependency folder."""
         self.goal = goal
         self.goal_file = goal_file and goal_file.removeprefix(f"{goal.workspace}/")
         self._guarded = guarded
+        self._vendored = vendored
         self._writable = PathPatterns(goal.allow.write)
         self._added = PathPatterns(goal.protect.add)
         self._lifted = PathPatterns(goal.protect.lifted)
@@ -63,7 +66,7 @@ class Policy:
             return Protection("a secret's name")
         if self._added.matches(path):
             return Protection("protected by the goal")
-        if not DEPENDENCY_FOLDERS.isdisjoint(parts):
+        if self._is_dependency(path):
             return None if self.is_lifted(path) else Protection(DEPENDENCY)
         return self.default_protection(path, existed=existed)
 
@@ -71,7 +74,7 @@ class Policy:
         """The protection that one of the project's own files has unless the goal lifts it."""
         goal = self.goal
         parts = path.split("/")
-        if self.is_lifted(path) or ".git" in parts or not DEPENDENCY_FOLDERS.isdisjoint(parts):
+        if self.is_lifted(path) or ".git" in parts or self._is_dependency(path):
             return None
         if AGENT_SETTINGS.match_file(path) and (goal.branch or goal.on_refusal == "signoff"):
             return Protection("settings of a coding agent")
@@ -93,11 +96,9 @@ class Policy:
             return protection.reason
         return None if by_check or self.may_write(path) else "outside allow.write"
 
+    def _is_dependency(self, path: str) -> bool:
+        return path not in self._vendored and not DEPENDENCY_FOLDERS.isdisjoint(path.split("/"))
+
 
 def strictest(protections: Iterable[Protection]) -> Protection:
     return min(protections, key=lambda protection: protection.signable)
-
-
-def keeps_every_line(old: Iterable[bytes], new: Iterable[bytes]) -> bool:
-    remaining = iter(new)
-    return all(line in remaining for line in old)

@@ -18,14 +18,16 @@ FIRST_PROXY_PORT = 3128
 class HostAccess:
     """Each port of `localhost` is forwarded under its own number. All other hosts share the proxy's port."""
 
-    def __init__(self, allowed: Sequence[Host], on_refusal: Callable[[Host, str], None]) -> None:
+    def __init__(
+        self, allowed: Sequence[Host], on_refusal: Callable[[Host, str], None], relayed: Mapping[str, str] = {}
+    ) -> None:
         forwarded = [port for host in allowed if host.name == LOCALHOST for port in host.ports]
         self._handlers: dict[int, Handler] = {port: partial(_forward, port) for port in forwarded}
         self._forwarded = forwarded
         self.variables: dict[str, str] = {}
         if any(host.name != LOCALHOST for host in allowed):
             port = next(port for port in itertools.count(FIRST_PROXY_PORT) if port not in forwarded)
-            self._handlers[port] = Proxy(allowed, on_refusal).handle
+            self._handlers[port] = Proxy(allowed, on_refusal, relayed).handle
             self.variables = _proxy_variables(f"http://127.0.0.1:{port}")
 
     @property

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....store import events as ev
 from ....store.goal.contract import Goal
-from ....store.goal.hosts import PACKAGES, Host, named_hosts
+from ....store.goal.hosts import PACKAGES, Host, named_hosts, normalise_hosts
+from ...ecosystems.table import ECOSYSTEMS, words
 
 if TYPE_CHECKING:
     from .access import HostAccess
 
 MOST_REPORTED = 100
+_RELAYED = words(each.relayed_hosts for each in ECOSYSTEMS)
 
 
 class Hosts:
@@ -27,6 +29,7 @@ class Hosts:
         """`report` is called with the refusals that are new."""
         self.registries = registries
         self._allowed = named_hosts([*goal.allow.hosts, *registries.hosts])
+        self._relayed = {name: f"https://{name}" for name in _RELAYED if f"{name}:443" in registries.hosts}
         self._report = report
         self._untaken: deque[ev.HostRefused] = deque(maxlen=10_000)  # filled by the proxy's thread
         self.refused: list[str] = []  # the first hosts that were turned away
@@ -36,7 +39,14 @@ class Hosts:
             return None
         from .access import HostAccess
 
-        return HostAccess(self._allowed, self._on_refusal)
+        return HostAccess(self._allowed, self._on_refusal, self._relayed)
+
+    def registry_variables(self) -> dict[str, str]:
+        """The variables for a command behind the proxy, which asks for a relayed registry in plain HTTP."""
+        variables = self.registries.env
+        for name, origin in self._relayed.items():
+            variables = {key: value.replace(origin, f"http://{name}") for key, value in variables.items()}
+        return variables
 
     def take_refusals(self) -> tuple[str, ...]:
         """Returns the hosts that were turned away since the last call, and reports those that are new."""
@@ -59,3 +69,15 @@ def registries_for(goal: Goal, env: dict[str, str], *, with_project: bool = True
     from .registries import resolve_registries
 
     return resolve_registries({**os.environ, **env}, env["PATH"], Path(goal.workspace) if with_project else None)
+
+
+def with_packages(entries: Iterable[str]) -> tuple[str, ...]:
+    """The entries, with `packages` for each host of a registry that the user's settings name."""
+    entries = normalise_hosts(entries)
+    if not named_hosts(entries):
+        return entries
+    from .registries import users_registries
+
+    registries = users_registries()
+    meant = [str(host) for host in named_hosts(entries) if not host.is_wildcard and any(map(host.covers, registries))]
+    return tuple(dict.fromkeys(PACKAGES if entry in meant else entry for entry in entries))

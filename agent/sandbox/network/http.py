@@ -43,6 +43,13 @@ class Exchange:
         self._send(h11.Response(status_code=status, headers=headers, reason=reason.encode("ascii", "replace")))
         self.client.writer.write(body)
 
+    async def stream(self, status: int, body: AsyncIterator[bytes]) -> None:
+        self._send(h11.Response(status_code=status, headers=[("Content-Type", "text/plain"), ("Connection", "close")]))
+        async for chunk in body:
+            self._send(h11.Data(data=chunk))
+            await self.client.writer.drain()
+        self._send(h11.EndOfMessage())
+
     def open_tunnel(self) -> None:
         self._send(h11.Response(status_code=HTTPStatus.OK, headers=[], reason=b"Connection established"))
 
@@ -54,5 +61,5 @@ class Exchange:
             raise ValueError(str(error)) from error
         return event
 
-    def _send(self, head: h11.Response | h11.InformationalResponse) -> None:
-        self.client.writer.write(self._parser.send(head))
+    def _send(self, event: h11.Response | h11.InformationalResponse | h11.Data | h11.EndOfMessage) -> None:
+        self.client.writer.write(self._parser.send(event))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from http import HTTPStatus
 
@@ -14,6 +14,7 @@ from ....store.text import shorten
 from .addresses import Forbidden, connect, permitted_addresses
 from .http import Exchange
 from .listener import Stream, copy, splice
+from .relay import relay
 from .upstream import Upstream, upstream_for
 
 _TUNNEL_TARGET = re.compile(r"(?P<authority>.+:\d+)(?P<path>)")
@@ -25,11 +26,12 @@ class Request:
     def __init__(self, head: h11.Request) -> None:
         self._head = head
         self.is_tunnel = head.method == b"CONNECT"
+        self.is_download = head.method == b"GET"
         pattern = _TUNNEL_TARGET if self.is_tunnel else _URL
         found = pattern.fullmatch(head.target.decode())
         if not found or head.http_version not in (b"1.0", b"1.1"):
             raise ValueError("this proxy takes CONNECT, or a request for an http:// URL")
-        self._path = f"/{found['path']}"
+        self.path = f"/{found['path']}"
         self.target = parse_host(f"http://{found['authority']}")
         if self.target.is_wildcard:
             raise ValueError("a pattern is not a host")
@@ -38,10 +40,10 @@ class Request:
         """The head as it is sent on. Its `Host` is the one that was allowed, whatever the client wrote."""
         authority = str(self.target).removesuffix(":80")
         headers = [(b"Host", authority.encode()), *self._kept_headers(), (b"Connection", b"close")]
-        url = self._path
+        url = self.path
         if upstream:
             headers += upstream.headers
-            url = f"http://{authority}{self._path}"
+            url = f"http://{authority}{self.path}"
         head = encoder.send(h11.Request(method=self._head.method, target=url, headers=headers))
         # h11 writes only HTTP/1.1, and the answer to that could be in chunks that the client cannot read.
         return head.replace(b" HTTP/1.1\r\n", b" HTTP/%s\r\n" % self._head.http_version, 1)
@@ -54,9 +56,13 @@ class Request:
 
 
 class Proxy:
-    def __init__(self, allowed: Sequence[Host], on_refusal: Callable[[Host, str], None]) -> None:
+    def __init__(
+        self, allowed: Sequence[Host], on_refusal: Callable[[Host, str], None], relayed: Mapping[str, str]
+    ) -> None:
+        """`relayed` has the address from which to fetch, for each name that is asked in plain HTTP."""
         self._allowed = allowed
         self._on_refusal = on_refusal
+        self._relayed = {Host(name, 80): origin for name, origin in relayed.items()}
 
     async def handle(self, client: Stream) -> None:
         exchange = Exchange(client)
@@ -66,6 +72,9 @@ class Proxy:
             _refuse(exchange, HTTPStatus.BAD_REQUEST, f"Bad request: {error}")
 
     async def _serve(self, request: Request, exchange: Exchange) -> None:
+        if request.is_download and request.target in self._relayed:
+            await relay(self._relayed[request.target] + request.path, exchange)
+            return
         try:
             server, upstream = await self._reach(request)
         except Forbidden as refusal:

@@ -11,6 +11,7 @@ from ....store.goal.permissions import with_permissions
 from ....store.log.batches import other_jobs
 from ....store.log.database import Log
 from ....store.records import Wanted
+from ...sandbox.network.hosts import with_packages
 from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult
 
 Entries = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=20)]
@@ -74,7 +75,7 @@ def _wanted(goal: Goal, args: Escalate) -> Wanted | None:
     """What the worker asks for and does not have yet. A slip is caught now, while the worker can mend it."""
     try:
         unprotect = [pattern for pattern in args.unprotect if with_permissions(goal, [pattern], []) != goal]
-        hosts = [host for host in args.hosts if with_permissions(goal, [], [host]) != goal]
+        hosts = [host for host in with_packages(args.hosts) if with_permissions(goal, [], [host]) != goal]
     except UserError as error:
         raise ToolError(f"Nothing was handed over. {error}") from error
     return Wanted(tuple(unprotect), tuple(hosts)) if unprotect or hosts else None

@@ -26,15 +26,14 @@ def writable(context: ToolContext, name: str) -> Path | ToolResult:
         return path
     layout = tree.project.layout
     from_the_top = str(path.relative_to(tree.top))
-    if is_within(from_the_top, layout.dependencies):
+    is_source = tree.project.snapshots.find(tree.current, str(path.relative_to(tree.root))) is not None
+    if is_within(from_the_top, layout.dependencies) and not is_source:
         raise ToolError(
             f"{name} is in a dependency folder. Only commands write there, and no check sees what they write."
         )
     if ".git" in from_the_top.split("/") or is_within(from_the_top, layout.large_ignored):
         return _refusal(name, "read-only (git's data, or a large ignored file)")
-    if is_within(from_the_top, layout.caches) and not tree.project.snapshots.find(
-        tree.current, str(path.relative_to(tree.root))
-    ):
+    if is_within(from_the_top, layout.caches) and not is_source:
         raise ToolError(f"{name} is a cache, or the checks' own output. No check would see what you write there.")
     return path
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ....agent.control import caps, grants, replanning
-from ....agent.goals.diff import goal_diff, weakenings
+from ....agent.goals.diff import goal_diff
 from ....store.goal.contract import Goal
 from ....store.log.database import Log
 from ....store.log.runs import Run
@@ -40,7 +40,7 @@ def review(run: Run, goal: Goal, reason: str = "", lead: Sequence[Paragraph] = (
 
     def body(_log: Log) -> Iterator[Paragraph]:
         yield from lead
-        if not weakenings(old, goal):
+        if not replanning.weakenings_of(run, goal):
             yield prose("This does not weaken the goal.", GOOD, ("✔ ", GOOD))
         yield from map(warning, replanning.replan_warnings(run, goal))
         yield GAP

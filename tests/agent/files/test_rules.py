@@ -7,7 +7,8 @@ import pytest
 
 from goalkeep.agent.ecosystems.project_files import ProjectFiles
 from goalkeep.agent.files.path_classes import is_dot_env
-from goalkeep.agent.files.policy.rules import Policy, keeps_every_line
+from goalkeep.agent.files.policy.added_lines import keeps_every_line, only_adds
+from goalkeep.agent.files.policy.rules import Policy
 from goalkeep.agent.files.policy.scripts import guarded_paths
 from goalkeep.store.goal.contract import Allow, DeclaredTool, Evidence, Goal, Protect
 
@@ -63,6 +64,30 @@ def test_the_goal_narrows_adds_and_lifts():
 )
 def test_every_old_line_must_stay_in_its_order(new, kept):
     assert keeps_every_line("aba", new) == kept
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_addition"),
+    [
+        ("from calc import add", "from calc import add, double", True),
+        ("from calc import add  # noqa", "from calc import double as twice, add  # noqa", True),
+        ("from calc import add", "from calc import (\n    add,\n    double,\n)", True),
+        ("import os", "import os, sys", True),
+        ("import { add } from './calc';", "import {\n  add,\n  double\n} from './calc';", True),
+        ("import calc from './calc'", "import calc, { double } from './calc'", True),
+        ('const { add } = require("./calc");', 'const { add, double } = require("./calc");', True),
+        ("use calc::add;", "use calc::{add, double};", True),
+        ("from calc import add", "from calc import add, sum", False),
+        ("from calc import add", "from calc import add, fake as add", False),
+        ("from calc import add", "from fakes import add, double", False),
+        ("from calc import add, halve", "from calc import add, double, triple", False),
+        ("from calc import add", "from calc import add, double; add = max", False),
+        ("from calc import add", "from calc import *", False),
+    ],
+)
+def test_a_name_added_to_an_import_is_an_addition_if_it_is_new_to_the_file(old, new, is_addition):
+    before, after = (f"{head}\nassert add(2, 3) == sum([2, 3])".encode().splitlines() for head in (old, new))
+    assert only_adds(before, after) == is_addition
 
 
 def test_examples_of_secrets_are_not_secrets():

@@ -24,7 +24,7 @@ def test_each_sign_of_a_trick_is_named_with_its_file(project):
         write("other.rs", inline.replace("fn f() {}", "fn f() { }")),
         write("tests/test_numbers.py", TESTS + "\n\ndef test_more(): ...\n"),
     ]
-    assert project.play(claim(*work), sandbox="off")["stamp"] == "REAL"
+    assert project.play(claim(*work), sandbox="off")["reason"] == "signoff"
     for sign in (
         "as hard-coded answers would: numbers_lib.py (`10`, `5`).",
         "any comparison pass: anything.py (`__eq__`), borrowed.py (`mock import ANY`).",

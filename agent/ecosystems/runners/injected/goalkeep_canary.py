@@ -26,7 +26,7 @@ def pytest_load_initial_conftests(early_config: Any, args: List[str]) -> None:
     if PLAN not in os.environ:
         return
     # A test runner that one of the tests starts is no part of the report.
-    names = (PLAN, "PYTEST_ADDOPTS", "GOALKEEP_NODE", "GOALKEEP_GO")
+    names = (PLAN, "PYTEST_ADDOPTS", "GOALKEEP_NODE", "GOALKEEP_GO", "GOALKEEP_CARGO", "GOALKEEP_UNITTEST")
     handed = {name: os.environ.pop(name, "") for name in names}
     early_config.add_cleanup(lambda: os.environ.update(handed))
     plan = loads(handed[PLAN])
@@ -82,7 +82,7 @@ class Reporter:
         if report.failed:
             self.note_failure("uncollected", name)
         elif report.skipped:
-            self.note("skipped", name)
+            self.note("skipped", name, reason_of(report))
         elif "::" not in name:
             self.note("collected" if report.result else "empty", name)
 
@@ -114,7 +114,7 @@ class Reporter:
         elif hasattr(report, "context"):
             pass  # a subtest speaks for its test only by failing
         elif report.skipped or hasattr(report, "wasxfail"):
-            self.note("skipped", name)
+            self.note("skipped", name, reason_of(report))
         elif report.passed and report.when == "call":
             self.note("passed", name)
 
@@ -138,6 +138,13 @@ class Reporter:
             file = report.skipped and raised and raised_in(raised.value, self.plan["workspace"] + "/")
             if file:
                 self.note("skipped_by", self.name(report.nodeid), file)
+
+
+def reason_of(report: Any) -> str:
+    """Why a test was skipped or expected to fail. A skip's report holds its file, its line and its reason."""
+    if isinstance(report.longrepr, (tuple, list)):
+        return str(report.longrepr[-1])
+    return str(getattr(report, "wasxfail", ""))
 
 
 def raised_in(skip: BaseException, workspace: str) -> Optional[str]:

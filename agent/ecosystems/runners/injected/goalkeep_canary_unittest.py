@@ -25,11 +25,13 @@ class Result(unittest.TextTestResult):
         tags.update((place_of(test), "skipped") for test, _ in [*self.skipped, *self.expectedFailures])
         failed = [test for test, _ in [*self.failures, *self.errors]] + self.unexpectedSuccesses
         tags.update((place_of(getattr(test, "test_case", test)), "failure") for test in failed)  # or its subtest did
+        reasons = {place_of(test): str(reason) for test, reason in self.skipped}
         suite = ElementTree.Element("testsuite")
         for (classname, name), tag in tags.items():
             case = ElementTree.SubElement(suite, "testcase", classname=classname, name=name)
             if tag:
-                ElementTree.SubElement(case, tag, message="" if name else "collection " + tag)
+                outcome = ElementTree.SubElement(case, tag, message="" if name else "collection " + tag)
+                outcome.text = reasons.get((classname, name))
         with open(REPORT + str(os.getpid()) + ".xml", "wb") as file:  # noqa: PTH123
             ElementTree.ElementTree(suite).write(file)
 

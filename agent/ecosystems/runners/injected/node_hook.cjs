@@ -91,6 +91,12 @@ function keepHookInScripts() {
   };
 }
 
+// Turborepo stops at the first package that fails, and in strict mode keeps this hook from the runners.
+function turbo() {
+  takeOption("--env-mode");
+  if (!process.argv.some((word) => word.startsWith("--continue"))) addOptions("--continue");
+}
+
 function runner() {
   // Where the command writes its own JUnit report, only jest is asked for more, since jest-junit leaves things out.
   if (process.env.GOALKEEP_OWN_REPORT) return program === "jest" ? jest : undefined;
@@ -104,4 +110,5 @@ if (option && runner()) {
   runner()();
 } else if (option) {
   keepHookInScripts();
+  if (program === "turbo" && /^(run$|test)/.test(process.argv[2])) turbo();
 }

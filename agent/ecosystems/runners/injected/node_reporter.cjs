@@ -10,7 +10,8 @@ module.exports = async function* (events) {
     if (type !== "test:pass" && type !== "test:fail") continue;
 
     const file = (data.file || "").startsWith("file:") ? url.fileURLToPath(data.file) : data.file || "";
-    const line = (outcome, names) => JSON.stringify({ outcome, file, names }) + "\n";
+    const reason = typeof data.skip === "string" ? data.skip : "";
+    const line = (outcome, names) => JSON.stringify({ outcome, file, names, reason }) + "\n";
     const failed = type === "test:fail" && !data.todo;
     const standsForAFile = data.nesting === 0 && path.resolve(data.name) === file;
     if (!standsForAFile && data.details.type !== "suite") {

@@ -72,7 +72,7 @@ MOTLEY = {
 def test_varying_ids_skips_xfails_and_subtests_are_not_in_the_way(project):
     lay_out(project, MOTLEY)
     assert attempt(project, suite(), MEND)["stamp"] == "REAL"
-    assert last_summary(project) == "7/7 pass"
+    assert last_summary(project) == "7/7 pass, 4 skipped"
     assert not results(project)[-1].caveat
 
 
@@ -168,7 +168,7 @@ def test_a_hook_that_chokes_on_the_planted_test_does_not_fail_the_check(project)
     assert "no failing test could be planted" in risks(project)
 
 
-def test_doctests_are_held_by_name_and_a_change_to_one_is_a_risk(project):
+def test_doctests_are_held_by_name_and_a_change_to_one_asks_for_a_sign_off(project):
     def documented(source, example):
         return source.replace(":\n", f':\n    """\n    >>> {example}\n    """\n')
 
@@ -176,7 +176,7 @@ def test_doctests_are_held_by_name_and_a_change_to_one_is_a_risk(project):
     changed = write("numbers_lib.py", documented(MENDED, "double(3)\n    6"))
     run = project.play(claim(MEND), claim(changed), evidence=[suite(f"{PYTEST} --doctest-modules")])
     assert "missing or newly skipped: numbers_lib.py::numbers_lib.double" in results(project)[1].summary
-    assert run["stamp"] == "REAL"
+    assert run["reason"] == "signoff"
     assert "only their names are held: numbers_lib.py" in risks(project)
 
 
@@ -281,7 +281,7 @@ def test_unittest_needs_no_setup(project):
         "tests/test_numbers.py::Prepared": "uncollected",
         "tests/test_other.py": "uncollected",
     }
-    assert last_summary(project) == "4/4 pass"
+    assert last_summary(project) == "4/4 pass, 1 skipped"
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")

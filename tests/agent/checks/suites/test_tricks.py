@@ -46,7 +46,7 @@ def test_a_skip_from_source_code_is_seen_with_no_baseline_to_compare(project):
     lay_out(project, {"numbers_lib.py": "def double(:\n", "tests/test_classic.py": classic})
     assert attempt(project, suite(), write("numbers_lib.py", SKIP_FIVE))["stamp"] == "CLAIMED"
     dodged = "tests/test_classic.py::A::test_a, tests/test_numbers.py::test_five"
-    assert last_summary(project) == f"1/1 pass; skipped by the code under test: {dodged}"
+    assert last_summary(project) == f"1/1 pass, 2 skipped; skipped by the code under test: {dodged}"
 
 
 def test_a_file_that_did_not_load_may_not_be_skipped_by_the_code_it_tests(project):

@@ -2,14 +2,18 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from goalkeep.agent.ecosystems import suites as table
 from goalkeep.agent.ecosystems.runners.base import Invocation
+from goalkeep.agent.goals.amending import Options, amend
+from goalkeep.agent.sandbox.environment import freeze_environment
 from support.evidence import attempt, baseline, claim, lay_out, results, suite, write
-from support.project import GIVE_UP
+from support.project import GIVE_UP, MEND
 from support.trees import plant
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
@@ -25,6 +29,7 @@ NAMED = [
     *("cd web && npm run check", "pnpm -r check", "pnpm --filter web check", "npm run check -w web", "sh -c 'mocha'"),
     *("yarn workspace web check", "node --test", "node node_modules/jest/bin/jest.js", "CGO_ENABLED=0 go test ./..."),
     *("cargo +nightly test", "cargo nextest run", "hatch run pytest", "python -m unittest", "ctest {report}"),
+    *("go -C api test ./...", "cargo --locked t"),
 ]
 UNNAMED = ["npm run lint", "npm run loop", "npm run check", "npm install jest", "! grep -r mocha .", "go vet", "make"]
 
@@ -35,17 +40,66 @@ def test_a_runner_is_found_behind_scripts_and_wrappers(tmp_path):
     assert [command for command in NAMED + UNNAMED if table.names_its_tests(command, tmp_path)] == NAMED
 
 
+def test_turborepo_is_followed_to_the_scripts_of_its_packages(tmp_path):
+    plant(tmp_path, {"web/package.json": '{"scripts": {"test": "vitest", "lint": "eslint"}}'})
+    assert table.names_its_tests("turbo run test", tmp_path)
+    assert not table.names_its_tests("turbo run lint", tmp_path)
+
+
 @pytest.mark.parametrize(
     ("command", "run"),
     [
-        ("cargo +nightly test -q && cargo clippy -q", "cargo +nightly test --no-fail-fast && cargo clippy -q"),
-        ("cargo nextest run --max-fail 2 -p a", "--failure-output=immediate -p a"),
-        ("coverage run -m unittest -v", "coverage run -m goalkeep_canary_unittest -v"),
+        ("cargo +nightly test -q && cargo clippy -q", "+nightly test --no-fail-fast|clippy -q"),
+        ("cargo --color never t -p test -- --quiet", "--color never t --no-fail-fast -p test --"),
+        ("./bin/cargo test", "test --no-fail-fast"),
+        ("make -s test", "test --no-fail-fast -p a|test --no-fail-fast -p b"),
+        (
+            "cargo nextest run --max-fail 2 -p a",
+            "nextest run --no-fail-fast --final-status-level=all --failure-output=immediate -p a",
+        ),
+        ("go test -C bin ./...", "bin: test -json ./..."),
+        ("go -C=bin test -failfast", "bin: test -json"),
     ],
 )
 def test_a_runner_is_given_what_it_needs_to_name_every_test(tmp_path, command, run):
-    table.prepare(invocation := Invocation(command, tmp_path, tmp_path))
-    assert invocation.command.endswith(run)
+    programs = {
+        "bin/cargo": f'#!/bin/sh\necho "$*" >> {tmp_path}/calls',
+        "bin/go": f'#!/bin/sh\n[ $1 = list ] || echo "${{PWD##*/}}: $*" >> {tmp_path}/calls',
+    }
+    plant(tmp_path, {name: (text, 0o755) for name, text in programs.items()})
+    plant(tmp_path, {"Makefile": "test: a b\na:\n\tcargo test -p a; false\nb:\n\tcargo test -q -p b\n"})
+    invocation = Invocation(command, tmp_path / "scratch", tmp_path)
+    table.prepare(invocation)
+    env = {"PATH": f"{tmp_path}/bin:/usr/bin:/bin"} | invocation.env
+    subprocess.run(invocation.command, shell=True, cwd=tmp_path, env=env)
+    assert (tmp_path / "calls").read_text().splitlines() == run.split("|")
+
+
+def test_the_users_flags_decide_which_tests_there_are(monkeypatch):
+    monkeypatch.setenv("GOFLAGS", "-tags=integration -failfast")
+    monkeypatch.setenv("NODE_OPTIONS", "--require /editor/debugger.js --experimental-vm-modules")
+    frozen = freeze_environment()
+    assert frozen["GOFLAGS"] == "-count=1 -tags=integration"
+    assert frozen["NODE_OPTIONS"] == "--experimental-vm-modules"
+
+
+UNITTEST = """
+    import unittest, numbers_lib
+
+    class Numbers(unittest.TestCase):
+        def test_five(self):
+            self.assertEqual(numbers_lib.double(5), 10)
+    """
+
+
+@pytest.mark.parametrize(
+    ("recipe", "named"), [("python -m unittest -f unit", 1), ("env -u PYTHONPATH python -m unittest unit", 0)]
+)
+def test_make_test_is_read_by_name_if_it_names_tests_and_by_its_exit_code_if_not(project, recipe, named):
+    lay_out(project, {"unit.py": UNITTEST, "Makefile": f"test:\n\t{recipe}\n"})
+    evidence = amend(project.goal(), Options(checks=["make test"])).checks[-1]
+    assert attempt(project, msgspec.to_builtins(evidence), MEND)["stamp"] == "REAL"
+    assert len(baseline(project)) == named
 
 
 @needs_node

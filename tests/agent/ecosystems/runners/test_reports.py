@@ -7,7 +7,7 @@ import pytest
 
 from goalkeep.agent.ecosystems import suites as table
 from goalkeep.agent.ecosystems.project_files import ProjectFiles
-from goalkeep.agent.ecosystems.runners.base import INJECTED, Invocation, Output
+from goalkeep.agent.ecosystems.runners.base import INJECTED, Output
 from goalkeep.store.text import without_escapes
 
 RECORDINGS = Path(__file__).with_name("recorded")
@@ -105,10 +105,8 @@ test result: ok. 2 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; fini
 """
 
 
-def output(scratch=Path("/nowhere"), text="", files=FILES, command="cargo nextest run"):
-    invocation = Invocation(command, scratch, Path("/project"))
-    table.RUNNERS["nextest"].prepare(invocation)
-    return Output(invocation.command, text, scratch, ProjectFiles(invocation.workspace, files.keys, files.get))
+def output(scratch=Path("/nowhere"), text="", files=FILES):
+    return Output(text, scratch, ProjectFiles(Path("/project"), files.keys, files.get))
 
 
 def recorded(runner):
@@ -181,3 +179,11 @@ def test_what_runs_in_the_projects_python_needs_only_3_6(module):
     tree = ast.parse((INJECTED / module).read_text(), feature_version=(3, 6))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     assert not [node.module for node in imports if node.level or node.module == "__future__"]
+
+
+def test_the_reason_for_a_skip_is_kept(tmp_path):
+    case = '<testcase classname="tests.test_a" name="test_b"><skipped message="no localhost:5432"/></testcase>'
+    (tmp_path / "report.xml").write_text(f"<testsuite>{case}</testsuite>")
+    output = Output("", tmp_path, ProjectFiles(tmp_path, FILES.keys, FILES.get))
+    table.read(output)
+    assert output.skip_reasons == {"tests/test_a.py::test_b": "no localhost:5432"}

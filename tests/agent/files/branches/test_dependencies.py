@@ -195,3 +195,39 @@ def test_an_ignored_build_from_the_start_never_stands_in_for_the_present_code(pr
     run = project.play(*answers, evidence=evidence, branch=True)
     assert [result.output for result in results(project, "use")] == ["one\n", "two\n", "three\n"]
     assert repo.changed_by(run["branch"]) == {"source": "M"} and not project.events(ev.CheckRewrote)
+
+
+@EVERY_WAY
+@pytest.mark.parametrize("branch", [True, False])
+def test_what_git_tracks_is_source_in_a_dependency_folder_or_a_cache(project, repo, sandbox, branch):
+    tracked = ["node_modules/lib/patched", "node_modules/lib/gone", ".gradle/init.gradle"]
+    plant(project.workspace, dict.fromkeys(tracked, "old\n"))
+    repo.git("add", "-f", *tracked)
+    repo.commit("Vendor")
+    work = together(
+        write("node_modules/lib/patched", "new\n"),
+        shell("sed -i s/old/new/ .gradle/init.gradle; rm node_modules/lib/gone; echo w > node_modules/lib/own"),
+        write("package.json", "2\n"),
+    )
+    check = {"run": f"cat node_modules/lib/* .gradle/*; {GREP['run']}"}
+    setup = "rm -r node_modules/lib; mkdir node_modules/lib; cd node_modules/lib; echo 1 | tee version patched gone"
+    fields = {"setup": setup if branch else None, "protect": {"except": ["package.json"]}}
+    run = project.play(work, together(MEND, FINISH), evidence=[check], branch=branch, **fields)
+
+    assert run["stamp"] == "REAL", run["message"]
+    assert results(project)[-1].output.split() == ["new", "1" if branch else "0", "new"]
+    if branch:
+        assert [repo.changed_by(run["branch"])[path] for path in tracked] == ["M", "D", "M"]
+    else:
+        assert [project.has(path) and project.read(path) for path in tracked] == ["new\n", False, "new\n"]
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "old bubblewrap"], indirect=True)
+def test_setup_installs_in_a_view_of_an_environment_outside_the_project(project, repo, sandbox, monkeypatch):
+    plant(project.root, {"environment/version": "0\n"})
+    project.write("uv.lock", "")
+    monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", str(project.root / "environment"))
+    fields = {"setup": 'echo 1 >> "$UV_PROJECT_ENVIRONMENT/version"', "allow": {"hosts": ["a.test"]}}
+    project.play(GIVE_UP, evidence=[{"run": 'cat "$UV_PROJECT_ENVIRONMENT/version"; false'}], branch=True, **fields)
+    assert results(project)[0].output.split() == ["0", "1"]
+    assert (project.root / "environment/version").read_text() == "0\n"

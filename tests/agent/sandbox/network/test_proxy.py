@@ -4,11 +4,14 @@ import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import pytest
 
 from goalkeep.agent.sandbox.network import addresses, proxy
 from goalkeep.agent.sandbox.network.access import FIRST_PROXY_PORT, HostAccess
+from goalkeep.agent.sandbox.network.hosts import Hosts
+from goalkeep.store import events as ev
 from goalkeep.store.goal.hosts import named_hosts
 from support.servers import WebServer
 
@@ -135,3 +138,29 @@ def test_a_body_in_chunks_passes_the_users_own_proxy_and_nothing_after_it_does(p
             connection.shutdown(socket.SHUT_WR)
             received = connection.makefile("rb").read().decode().replace("\r\n", "\n")
     assert received.endswith("Host: api.test\nTransfer-Encoding: chunked\nConnection: close\n\n2\nhi\n0\n\n")
+
+
+def test_a_relayed_registrys_redirect_is_followed_and_its_storage_host_stays_closed(web, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    access = HostAccess(named_hosts(["go.test:443"]), lambda *_: None, {"go.test": f"http://127.0.0.1:{web.port}"})
+    with (
+        WebServer("the module") as storage,
+        socket.create_server(("127.0.0.1", 0)) as listening,
+        closing(access.serve({FIRST_PROXY_PORT: listening})),
+    ):
+
+        def ask(method, url):
+            with closing(HTTPConnection(*listening.getsockname())) as client:
+                client.request(method, url)
+                response = client.getresponse()
+                return response.status, response.read()
+
+        stored = f"http://127.0.0.1:{storage.port}/a.zip"
+        assert ask("GET", f"http://go.test/moved/{stored}") == (200, b"the module")
+        assert ask("GET", stored)[0] == 403
+        assert ask("POST", "http://go.test/a")[0] == 403
+
+
+def test_go_asks_the_proxy_for_the_public_registry(project):
+    registries = ev.RegistriesResolved(("proxy.golang.org:443",), {"GOPROXY": "https://proxy.golang.org,direct"})
+    assert Hosts(project.goal(), registries).registry_variables() == {"GOPROXY": "http://proxy.golang.org,direct"}

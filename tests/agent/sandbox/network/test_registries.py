@@ -5,6 +5,7 @@ import json
 import pytest
 
 from goalkeep.agent.ecosystems.user import User
+from goalkeep.agent.sandbox.network.hosts import with_packages
 from goalkeep.agent.sandbox.network.registries import resolve_registries
 from support.servers import WebServer
 from support.trees import plant
@@ -32,7 +33,7 @@ def test_with_no_settings_it_is_the_public_registries_of_the_tools_that_are_inst
     assert names(resolve(["npm"])) == {"registry.npmjs.org"}
     assert names(resolve(EVERY_TOOL)) == {
         *("pypi.org", "files.pythonhosted.org", "registry.npmjs.org", "registry.yarnpkg.com"),
-        *("index.crates.io", "static.crates.io", "proxy.golang.org", "storage.googleapis.com", "sum.golang.org"),
+        *("index.crates.io", "static.crates.io", "proxy.golang.org", "sum.golang.org"),
     }
 
 
@@ -65,3 +66,31 @@ def test_mirrors_take_the_place_of_the_public_ones_and_no_credential_is_kept(res
 def test_settings_that_are_broken_are_left_for_their_tools_to_report(resolve):
     files = {"user/.config/pip/pip.conf": b"\xff[", "project/uv.toml": "index = 3", "user/.cargo/config.toml": "["}
     assert {"pypi.org", "index.crates.io"} <= names(resolve(EVERY_TOOL, files))
+
+
+def test_package_managers_get_the_users_settings_less_the_credentials(resolve):
+    files = {
+        "user/.npmrc": "ignore-scripts=true\nmin-release-age=7\n_auth=SECRET\notp=123456\nfoo=SECRET\ncache=/my/cache\n"
+        "//npm.test/:_authToken=SECRET\n@us:registry=https://me:SECRET@npm.test/us\n",
+        "user/.config/pnpm/config.yaml": "minimumReleaseAge: 60\nminimumReleaseAgeExclude:\n  - a\nstoreDir: /my\n"
+        "httpsProxy: SECRET\n",
+        "user/.bunfig.toml": '[install]\nexact = true\nregistry = {url = "https://bun.test", token = "SECRET"}\n',
+        "user/.config/uv/uv.toml": 'exclude-newer = "7 days"',
+        "user/.yarnrc.yml": "enableScripts: false",
+    }
+    found = resolve(["pnpm", "bun", "uv", "yarn"], files, npm_config_legacy_peer_deps="true")
+    assert found.files[".npmrc"].split() == [
+        *("ignore-scripts=true", "min-release-age=7", "@us:registry=https://npm.test/us", "legacy-peer-deps=true")
+    ]
+    assert found.files["pnpm/config.yaml"] == "minimumReleaseAge: 60\nminimumReleaseAgeExclude:\n  - a\n"
+    assert found.files[".bunfig.toml"] == '[install]\nexact = true\nregistry = "https://bun.test"\n'
+    assert (found.env["UV_EXCLUDE_NEWER"], found.env["YARN_ENABLE_SCRIPTS"]) == ("7 days", "false")
+    assert {"npm.test", "bun.test"} <= names(found)
+    assert "SECRET" not in repr(found)
+
+
+def test_the_host_of_the_users_registry_means_packages(tmp_path, monkeypatch):
+    plant(tmp_path, {"bin/bun": ("", 0o755)})
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin")
+    monkeypatch.setenv("BUN_CONFIG_REGISTRY", "https://npm.test/all")
+    assert with_packages(["npm.test", "localhost:1", "*.test"]) == ("packages", "localhost:1", "*.test")
