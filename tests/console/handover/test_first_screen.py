@@ -64,7 +64,7 @@ def test_the_first_screen_is_enough_to_decide_and_to_go_on(project, read, ending
 def test_a_success_leads_with_the_review_the_evidence_and_the_diff(project, read):
     project.play(MEND, FINISH)
     handover = read()
-    says = ("REAL", "unverified: It doubles now.", "doubles: met", "numbers_lib.py +1 −1", "The reviewer says")
+    says = ("REAL", "The reviewer says", "unverified: It doubles now.", "doubles: met", "numbers_lib.py +1 −1")
     assert handover.lacks(*says) == [] and "correct" not in handover.page
     review, undo = handover.commands
     assert "+    return number * 2" in paste(project, review)
@@ -81,7 +81,7 @@ def test_a_judged_success_says_what_it_rests_on(project, read):
 def test_a_veto_is_shown_though_every_check_is_met(project, read):
     veto = {"step": 2, "question": "@review", "met": False, "explanation": "The answer is hard-coded."}
     project.play(MEND, FINISH, budget={"iterations": 1}, judgements=[veto])
-    assert read().lacks("CLAIMED", "review of the diff objects", "hard-coded", "doubles: met") == []
+    assert read().lacks("CLAIMED", "hard-coded", "review of the diff objects", "doubles: met") == []
 
 
 def test_a_spent_budget_leads_to_the_best_attempt(project, read):
