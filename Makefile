@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start thousands of interpreters, each of which would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents lint benchmarks screenshot
+.PHONY: demo test test-agents lint benchmarks screenshot reference
 
 demo: .venv/.has-goalkeep
 	@$(BIN)/goalkeep demo
@@ -38,6 +38,9 @@ benchmarks: .venv/.has-dev
 
 screenshot: .venv/.has-dev
 	$(BIN)/python docs/screenshot.py
+
+reference: .venv/.has-goalkeep
+	$(BIN)/python docs/reference.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "goalkeep needs Python 3.11 or later: make PYTHON=python3.12 …")'

@@ -435,7 +435,7 @@ class Refused(Record, frozen=True):
 
 
 class Restoring(Record, frozen=True):
-    """Files are about to be restored."""
+    """Files are about to be restored. With the purpose `hand_in`, a finished change is put in as step 1."""
 
     purpose: Purpose
     move: TreeDiff

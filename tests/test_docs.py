@@ -1,10 +1,10 @@
 """The manual keeps up with the product."""
 
 import re
+import runpy
 import subprocess
 from pathlib import Path
 
-import click
 import msgspec
 import pytest
 
@@ -22,15 +22,17 @@ def page(name):
     return (ROOT / "docs" / f"{name}.md").read_text()
 
 
+def prose_of(file):
+    return re.sub(r"```.*?```", "", file.read_text(), flags=re.DOTALL)
+
+
+def anchors_of(file):
+    headings = re.findall(r"^#+ (.+)", prose_of(file), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def words_in_code(text):
     return set(re.findall(r"[\w-]+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))))
-
-
-def passages(text):
-    """Each paragraph, and each row of a table together with the paragraph that leads to the table."""
-    blocks = re.sub(r"```.*?```", "", text, flags=re.DOTALL).split("\n\n")
-    for before, block in zip(["", *blocks], blocks, strict=False):
-        yield from (f"{before}\n{row}" for row in block.splitlines()) if block.startswith("|") else [block]
 
 
 def entries(text):
@@ -57,22 +59,17 @@ def inside(kind):
     return getattr(kind, "item_type", None) or getattr(kind, "value_type", None) or getattr(kind, "type", None)
 
 
-@pytest.mark.parametrize("command", [goalkeep, *goalkeep.commands.values()], ids=lambda command: command.name)
-def test_every_command_and_option_is_documented_and_has_an_example(command):
-    """An option counts only in a row or paragraph that also names its command."""
-    options = {max(param.opts, key=len) for param in command.params if isinstance(param, click.Option)}
-    named = [words for words in map(words_in_code, passages(page("commands"))) if command.name in words]
-    assert options.difference(*named) == set()
-    typed = "goalkeep" if command is goalkeep else f"goalkeep {command.name}"
-    assert f"| `{typed}" in page("commands")
-    assert typed in command.epilog
+def test_the_reference_is_what_make_reference_writes():
+    assert page("reference") == runpy.run_path(ROOT / "docs" / "reference.py")["page"]()
 
 
-@pytest.mark.parametrize(("event", "kind"), KIND_OF.items(), ids=KIND_OF.values())
-def test_every_kind_of_event_is_documented_with_its_fields(event, kind):
-    rows = [line.split("|") for line in page("event-log").split("## Kinds of event")[1].splitlines()]
-    (fields,) = (row[2] for row in rows if len(row) > 2 and f"`{kind}`" in row[1])
-    assert words_in_code(fields) == set(event.__struct_encode_fields__)
+def test_the_reference_has_every_kind_of_event():
+    assert [kind for kind in KIND_OF.values() if f"**`{kind}`**" not in page("reference")] == []
+
+
+@pytest.mark.parametrize("command", goalkeep.commands.values(), ids=lambda command: command.name)
+def test_every_command_has_an_example(command):
+    assert f"goalkeep {command.name}" in command.epilog
 
 
 @pytest.mark.parametrize("shape", [Goal, Settings], ids=["goal", "settings"])
@@ -89,7 +86,7 @@ def test_every_field_has_a_row_in_a_table(shape):
 
 
 def test_every_key_of_a_run_has_a_row_in_a_table(project):
-    rows = [names for names, place in entries(page("commands")) if "json" in place]
+    rows = [names for names, place in entries(page("scripting")) if "json" in place]
     assert set(project.play(MEND, FINISH)).difference(*rows) == set()
 
 
@@ -102,8 +99,14 @@ def test_the_queries_give_rows(project):
         assert len(table.splitlines()) > 2, query
 
 
-@pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
+@pytest.mark.parametrize("file", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda file: file.name)
 def test_links_lead_somewhere(file):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"```.*?```", "", file.read_text(), flags=re.DOTALL))
-    assert [target for target in targets if not (file.parent / target).exists()] == []
-    assert file.name == "README.md" or f"docs/{file.name}" in PAGES[0].read_text()
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(file)):
+        target = file.parent / path if path else file
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *pages = PAGES
+    assert [file.name for file in pages if f"docs/{file.name}" not in readme.read_text()] == []
