@@ -105,7 +105,7 @@ def test_double(number):
     run = project.play(claim(MEND, idle), claim(sharp), evidence=[suite(new=1)])
     assert "and there are none" in results(project)[0].summary
     assert "and none of the 1 failed there" in told(project)[1]
-    assert (run["stamp"], run["spent"]["iterations"], project.read("numbers_lib.py")) == ("REAL", 2, MENDED)
+    assert (run["stamp"], run["spent"]["iterations"], project.read("numbers_lib.py")) == ("JUDGED", 2, MENDED)
 
 
 def test_an_old_test_that_only_now_loads_is_not_new_but_one_that_needs_new_code_is(project):
