@@ -194,7 +194,7 @@ def test_tests_that_the_goal_lets_go_may_be_renamed_and_moved_but_not_thinned(pr
         claim(MEND, thin), claim(moved), evidence=[suite()], protect={"except": ["tests/test_numbers.py"]}
     )
     assert [result.state for result in results(project)] == ["missing", "missing", "met"]
-    assert run["stamp"] == "REAL"
+    assert run["stamp"] == "JUDGED"  # the tests are now the worker's own
     assert "the goal exempts from protection: tests/test_numbers.py" in risks(project)
 
 
