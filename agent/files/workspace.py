@@ -13,7 +13,7 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.journal import Journal
 from ...store.records import Layout, Purpose, TreeDiff
-from ...store.text import some
+from ...store.text import REDACTED, some
 from .path_classes import BUILD_OUTPUT, REPORTS, is_within
 from .policy.added_lines import only_adds
 from .policy.guarding import policy_for
@@ -172,6 +172,8 @@ class Workspace:
             return "read-only"
         if original and not change.new and self._is_only_copy(path):
             return "a file of yours that git does not have"
+        if self._loses_redacted_value(change):
+            return f"a value of yours replaced by {REDACTED}"
         is_addition = partial(self.only_adds_lines, Change(path, original, change.new))
         return self.policy.objection(path, existed=original is not None, only_adds=is_addition, by_check=by_check)
 
@@ -235,6 +237,16 @@ class Workspace:
                 inside = [path for path, _ in self.snapshots.files(node.sha, f"{name}/")]
                 dropped += [path for path in inside if not self.project.is_tracked(path)]
         return self.snapshots.patched(tree, [Change(path, None, None) for path in dropped])
+
+    def _loses_redacted_value(self, change: Change) -> bool:
+        """Whether the worker has written a line back as it was shown to it."""
+        if not (change.old and change.new and self._redactor and self._redactor.has_values):
+            return False
+        old = set(self.snapshots.lines(change.old) or ())
+        new = set(self.snapshots.lines(change.new) or ())
+        garbled = {line for line in new - old if REDACTED.encode() in line}
+        as_shown = (self.redact(line.decode(errors="replace")).encode() for line in old - new)
+        return bool(garbled) and not garbled.isdisjoint(as_shown)
 
     def _is_only_copy(self, path: str) -> bool:
         """Whether deleting this starting file from the user's folder would lose it, in a project that git covers."""

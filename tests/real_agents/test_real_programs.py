@@ -53,6 +53,17 @@ def test_a_refuted_claim_goes_on_in_the_same_session_with_the_projects_instructi
     assert not any("untested" in note for note in project.events(ev.BaselineTaken)[0].notes)
 
 
+def test_no_value_of_a_secret_is_sent_and_a_command_past_a_limit_costs_only_itself(outside, project):
+    project.write(".env", "TOKEN=made-up-0123456789\n")
+    outside.repository.commit("Settings")
+    commands = ["git log -p -1", f"head -c 90000000 /dev/zero > /tmp/log; {project.nap}", MENDING]
+    run = outside.play(*(shell(outside, command) for command in commands), DONE, limits={"disk": "60MB"})
+    assert run["stamp"] == "REAL"
+    assert outside.heard("TOKEN=[redacted]")[1] == 1
+    assert not any(outside.heard("made-up-0123456789"))
+    assert outside.heard("killed for taking more than 60 MB")[2] == 1
+
+
 def test_our_tools_answer_through_mcp_and_a_question_outlasts_the_process(outside):
     lookup = {"name": "lookup", "description": "Look the rate up", "argv": ["sh", "-c", "echo ETAR EHT | rev"]}
     ask = ours(outside, "escalate", kind="question", message="WHICH RATE?")

@@ -13,9 +13,10 @@ from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Permissions
 from support.api import call
+from support.outside import DONE, MENDING, Outside, bash
 from support.project import FINISH, GIVE_UP, GREP, LOOK, MEND, shell
 from support.repository import Repository
-from support.sandboxes import EVERY_WAY
+from support.sandboxes import EVERY_WAY, need_sandbox
 from support.trees import commit_all, plant
 
 VALUE = "made-up-0123456789"
@@ -161,6 +162,30 @@ def test_values_are_redacted_wherever_they_turn_up_and_everyday_ones_are_not(pro
     assert "The shop-database is" in results(project)[0]
     assert VALUE in project.read("debug.log")
     assert run["status"] == "impossible"
+
+
+@pytest.mark.parametrize("api", ["messages", "responses"])
+def test_an_outside_agent_sends_no_value_and_cannot_write_over_one(project, monkeypatch, api):
+    need_sandbox("bubblewrap")
+    plant(project.workspace, {".env": f"TOKEN={VALUE}\n"})
+    outside = Outside(project, monkeypatch)
+    outside.configure(API=api)
+    project.write("local.cfg", f"token {VALUE}\n")
+    rewrite = bash("echo 'token [redacted]' > local.cfg")
+    run = outside.play(bash("git log -p"), rewrite, bash(MENDING), DONE, on_refusal="undo")
+    assert run["stamp"] == "REAL"
+    assert outside.heard("TOKEN=[redacted]")[1] == 1
+    assert VALUE not in json.dumps(outside.api.requests) + logged(project)
+    assert "local.cfg (a value of yours" in project.events(ev.Refused)[0].reason
+
+
+def test_the_reviewer_is_shown_no_value(project):
+    plant(project.workspace, {".env": f"TOKEN={VALUE}\n"})
+    Repository(project)
+    assert project.run(shell("git show HEAD:.env > notes.md"), MEND, FINISH)["status"] == "success"
+    asked = json.dumps(project.api.requests)
+    assert "+TOKEN=[redacted]" in asked
+    assert VALUE not in asked + logged(project)
 
 
 @pytest.mark.parametrize(

@@ -182,6 +182,20 @@ def test_the_log_and_hidden_checks_are_masked_inside_a_folder_that_may_be_read(p
     assert run("cat ../open ../held/check.sh ../home/events.db 2>/dev/null").output == "given"
 
 
+@LANDLOCK
+def test_without_mounts_a_hidden_check_in_a_folder_that_may_be_read_is_a_start_error(project, sandbox):
+    plant(project.root, {"shared/held/check.sh": "false"})
+    hidden = {"run": f"sh {project.root}/shared/held/check.sh", "hidden": True, "reads": ["shared/held"]}
+    with pytest.raises(UserError, match="cannot be hidden inside"):
+        project.play(GIVE_UP, allow={"read": ["shared"]}, evidence=[hidden])
+
+
+@LANDLOCK
+def test_queue_names_a_weaker_sandbox(project, sandbox):
+    Repository(project)
+    assert "Landlock, which is weaker" in project.cli("queue", project.goal_file()).stderr
+
+
 @BUBBLEWRAP
 def test_a_command_that_discards_its_writes_leaves_nothing(project, shell_in):
     need_overlays(project.workspace)
