@@ -12,7 +12,7 @@ from ...store.git import Git
 from ...store.probes import StandingProbe
 from ...store.records import TreeDiff
 from ...store.state.run import RunState
-from ...store.text import clip, count, shorten, some
+from ...store.text import clip, shorten, some
 from ..files.workspace import Workspace
 from ..models.metering.budget import JUDGED_DIFF_BYTES
 from ..workers.conversation import starting_conventions
@@ -87,7 +87,7 @@ def _check(state: RunState, result: ev.Checked) -> str:
     new = result.new_tests
     if not new or any(item.hidden for item in state.goal.checks if item.id == result.evidence):
         return text
-    return f"{text}\nThe worker added {count(new.added, 'test')}, of which {new.failing_on_start} fail on the old code."
+    return f"{text}\nNew tests: {new.added}. Those that fail on the old code: {new.failing_on_start}."
 
 
 def _declared_calls(state: RunState) -> list[str]:
@@ -99,7 +99,10 @@ def _declared_calls(state: RunState) -> list[str]:
 def _standing_probe(state: RunState, probe: StandingProbe) -> str:
     if probe.is_objection:
         return f"An objection that still fails, {probe_text(state.reviews.results[probe.id])}"
-    return f"{probe.id} is {'mended, and ' if probe.is_mended else ''}now a {probe.kind}: {probe.claim}"
+    if not probe.is_mended:
+        return f"{probe.id} still passes: {probe.claim}"
+    command = state.reviews.results[probe.id].probe.command
+    return f"{probe.id} was an objection, and passes now: {probe.claim}\nCommand: {clip(command, OUTPUT_LIMIT)}"
 
 
 def _latest_subjects(workspace: Workspace) -> str:

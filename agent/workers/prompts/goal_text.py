@@ -14,13 +14,15 @@ from ....store.state.worker import PastCall
 from ....store.text import clip, shorten
 
 _OBJECTIONS = """\
-The reviewer objects. Each case below says what should hold, and goalkeep has run it and seen it fail with your \
-change. It ran with the test files as they were at the start."""
+The reviewer objects. Each case below says what should hold, and the runner has seen it fail with your change. It \
+ran with the test files as they were at the start. Cases that pass are not shown."""
 _HOW_TO_ANSWER = """\
-Mend the cause of each, for every input of its kind, and add a test for it to the project's own. A case's files are \
-not in your workspace. If a case is wrong, because the objective asks for the opposite or it does not test what it \
+Mend the cause of each, for every input of its kind, and add a test for it to the project's suite. A case's files \
+are not in your workspace. If a case is wrong, because the objective asks for the opposite or it does not test what it \
 says, leave the code as it is and say why when you next claim success: the reviewer reads that, and may withdraw \
 it."""
+_REGRESSION = "It passes on the starting code, so the change broke it."
+_GAP = "It fails on the starting code too, and the reviewer holds that the objective requires it."
 
 
 class Wording(NamedTuple):
@@ -101,8 +103,7 @@ def describe(item: Evidence, *, reveal: bool = False) -> str:
 def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: int = 0) -> str:
     """A result as a model may read it."""
     if isinstance(result, ev.Judged):
-        name = "The review of your change" if result.question == REVIEW else result.question
-        answer = f"{name}: {'met' if result.met else 'missing'}. {result.explanation}"
+        answer = f"{_judgement(result)}. {result.explanation}"
         return paragraphs([answer, objections_text(state)]) if result.review else answer
     is_shown = any(item.id == result.evidence and not item.hidden for item in state.goal.checks)
     if not is_shown and result.evidence != OTHERS:
@@ -114,6 +115,12 @@ def result_text(state: RunState, result: ev.Checked | ev.Judged, output_limit: i
     return text
 
 
+def _judgement(result: ev.Judged) -> str:
+    if result.question == REVIEW:
+        return f"The reviewer {'accepts' if result.met else 'does not accept'} your change"
+    return f"{result.question}: {'met' if result.met else 'missing'}"
+
+
 def objections_text(state: RunState) -> str:
     """What the worker is told of the objections that stand. Empty if there is none."""
     probes = [probe_text(state.reviews.results[each.id]) for each in state.reviews.standing.objections]
@@ -123,7 +130,7 @@ def objections_text(state: RunState) -> str:
 def probe_text(probed: ev.Probed) -> str:
     """A probe with all that it takes to run it again, and its output on the result."""
     probe = probed.probe
-    before = "It passes on the starting code." if probed.start.passed else "It fails on the starting code too."
+    before = _REGRESSION if probed.start.passed else _GAP
     lines = [f"{probe.id}: {probe.claim}", before, f"Command: {probe.command}"]
     lines += [f"With this file at {path}:\n{text}" for path, text in probe.files.items()]
     lines.append(f"Output with the change ({probed.result.ending}):\n{probed.result.output}".rstrip())
