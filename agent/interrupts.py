@@ -16,6 +16,8 @@ from ..store.home import Home
 from ..store.log.database import Log
 
 POLL_SECONDS = 0.01
+IDLE_POLL_SECONDS = 0.5  # during a long pause, which may last all night
+LONG_PAUSE = 10
 
 
 # Not Exceptions, so that no library on the stack catches them.
@@ -32,13 +34,14 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.stopping = False
+        self._busy_from = 0.0  # the end of a long pause
         self._deadline: float | None = None
 
     def watch(self, home: Home, run: str, after: int) -> None:
         """Takes a stop event in the log, SIGTERM, SIGINT or SIGHUP as a stop from now on."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._on_stop)
-        threading.Thread(target=_watch_log, args=(home, run, after), daemon=True).start()
+        threading.Thread(target=self._watch_log, args=(home, run, after), daemon=True).start()
 
     @contextmanager
     def allowed(self, seconds: float) -> Generator[None]:
@@ -56,6 +59,8 @@ class Interrupts:
             signal.signal(signal.SIGALRM, previous if callable(previous) else self._on_alarm)
 
     def pause(self, seconds: float) -> None:
+        if seconds > LONG_PAUSE:
+            self._busy_from = time.monotonic() + seconds
         with suppress(TimedOut), self.allowed(seconds):
             time.sleep(max(seconds, 0))
 
@@ -70,10 +75,10 @@ class Interrupts:
             self._deadline = None
             raise TimedOut
 
-
-def _watch_log(home: Home, run: str, after: int) -> None:
-    with suppress(LogError):  # the main thread meets the same fault, and reports it
-        log = Log(home)
-        while not log.rows(run, after, limit=1, kinds=["stop_requested"]):
-            time.sleep(POLL_SECONDS)
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    def _watch_log(self, home: Home, run: str, after: int) -> None:
+        with suppress(LogError):  # the main thread meets the same fault, and reports it
+            log = Log(home)
+            while not log.rows(run, after, limit=1, kinds=["stop_requested"]):
+                is_idle = time.monotonic() + IDLE_POLL_SECONDS < self._busy_from
+                time.sleep(IDLE_POLL_SECONDS if is_idle else POLL_SECONDS)
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)

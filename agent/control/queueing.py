@@ -32,7 +32,7 @@ from . import launch
 from .redirected_output import files_printed_to
 from .telling import author
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)

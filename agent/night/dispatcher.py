@@ -33,7 +33,7 @@ from .fitting import fit_batch
 from .redoing import redo_of
 
 POLL_SECONDS = 0.1
-LONGEST_POLL_SECONDS = 0.5  # while nothing changes
+LONGEST_POLL_SECONDS = 1  # while nothing changes
 RETRY_SECONDS = 2
 MOST_FAULTS = 300  # in a row, before it gives up
 
