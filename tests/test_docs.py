@@ -36,12 +36,12 @@ def words_in_code(text):
 
 
 def entries(text):
-    """For each row of a table: the names that open a cell or a sentence, and the heading and row that they are in."""
+    """For each row of a table or item of a list: the names that open a cell or a sentence, and where they stand."""
     heading = ""
     for line in re.sub(r"```.*?```", "", text, flags=re.DOTALL).splitlines():
         heading = line if line.startswith("#") else heading
-        if line.startswith("|"):
-            openings = re.findall(r"[|.] ((?:`[^`]+`,? ?)+)", line)
+        if line.startswith(("|", "- ")):
+            openings = re.findall(r"(?:^-|[|.]) ((?:`[^`]+`,? ?)+)", line)
             yield words_in_code(" ".join(openings)), f"{heading} {line}".lower()
 
 
@@ -73,7 +73,7 @@ def test_every_command_has_an_example(command):
 
 
 @pytest.mark.parametrize("shape", [Goal, Settings], ids=["goal", "settings"])
-def test_every_field_has_a_row_in_a_table(shape):
+def test_every_field_has_an_entry(shape):
     """A field of a table, such as `usd`, counts only under a heading or in a row that names the table."""
     rows = [entry for file in PAGES for entry in entries(file.read_text())]
     own_rows = list(entries(page("goals" if shape is Goal else "settings")))
@@ -85,7 +85,7 @@ def test_every_field_has_a_row_in_a_table(shape):
     assert [".".join(field) for field in fields_of(shape) if not is_documented(*field)] == []
 
 
-def test_every_key_of_a_run_has_a_row_in_a_table(project):
+def test_every_key_of_a_run_has_an_entry(project):
     rows = [names for names, place in entries(page("scripting")) if "json" in place]
     assert set(project.play(MEND, FINISH)).difference(*rows) == set()
 
