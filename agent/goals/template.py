@@ -71,6 +71,8 @@ def _evidence(item: Evidence) -> str:
             _setting("may_fail", item.may_fail, '["tests/test_slow.py::*"]', "tests that need not pass"),
             "# new = 1  # asks for a new test that fails on today's code",
         ]
+    if item.or_exit_code:
+        lines.append("or_exit_code = true  # if it names no test, its exit code decides")
     if item.command:
         timeout = item.timeout if item.timeout != Evidence().timeout else None
         lines.append(_setting("timeout", timeout, f"{item.timeout:g}", "seconds"))

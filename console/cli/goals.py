@@ -82,9 +82,10 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
         file = Path(scratch, sample.name, GOAL_FILE)
         copy_sample(sample, file.parent)
     settings = Home.locate().settings()
-    goal, _, written = goal_reader(settings).file(file)
+    read = goal_reader(settings).file(file)
+    goal = read.goal
     settings.prices_for(goal)
-    warnings = weaknesses(goal, written)
+    warnings = weaknesses(goal, read.written)
     rehearsal = None if no_baseline else _rehearse(goal, file)
     if rehearsal:
         warnings += baseline_weaknesses(goal, rehearsal.results, rehearsal.baseline)

@@ -1,6 +1,5 @@
 """What ordinary tools find in a sandbox: their caches, their stores, git's settings, sockets and terminals."""
 
-import json
 import sys
 
 import pytest
@@ -57,7 +56,7 @@ def test_old_and_new_versions_of_pnpm_are_told_where_the_users_store_is(home, sh
     plant(home, {"pnpm/store/index": ""})
     run, store = shell_in(), str(home / "pnpm/store")
     assert run('cat "$XDG_CONFIG_HOME/pnpm/rc"').output == f"store-dir={store}\n"
-    assert json.loads(run('cat "$XDG_CONFIG_HOME/pnpm/config.yaml"').output) == {"storeDir": store}
+    assert run('cat "$XDG_CONFIG_HOME/pnpm/config.yaml"').output.strip() == f'storeDir: "{store}"'
 
 
 def test_a_link_that_a_command_leaves_among_its_settings_leads_the_runner_nowhere(project, home, shell_in):
