@@ -55,6 +55,8 @@ def estimate(goal: Goal, settings: Settings, runs: Iterable[Summary], given: dic
     binds_first = min(room, key=room.__getitem__)
     whole, part = divmod(room[binds_first], 1)  # what is left after the whole iterations is spent on part of one
 
+    # `p` is the chance that an attempt is right, and `confidence` the chance that the checks then accept it.
+    # They are taken to accept wrong work half as often as they reject right work.
     p_wrongly_accepted = (1 - p) * (1 - confidence) / 2
     p_accepted = p * confidence + p_wrongly_accepted
     unfinished = (1 - p_accepted) ** whole
