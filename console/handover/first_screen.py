@@ -108,6 +108,8 @@ def _caution(run: Run, ending: ev.Ended) -> str:
     review = run.summary.review
     if review and review.objections:
         return ""
+    if ending.stamp == "CHECKED" and not run.summary.goal.has_worker:
+        return "Nothing that failed on the base is shown to pass now."
     return _CAUTIONS.get(ending.stamp, "")
 
 

@@ -32,7 +32,9 @@ def next_commands(
         return [_command(run, "diff", "Review the change"), *_after_review(run, is_left_out), *later]
     if run.status == "success":
         return later
-    retry = [_command(run, "retry", "Or start again on today's files: your checkout has moved on")] if is_behind else []
+    retry: list[NextCommand] = []
+    if is_behind and run.summary.goal.has_worker:  # a verified change has a base of its own
+        retry.append(_command(run, "retry", "Or start again on today's files: your checkout has moved on"))
     if run.summary.pending:
         return _answers(run, run.summary.pending) + later + retry
     commands = _continuations(run, story) + retry

@@ -4,7 +4,7 @@ from ....store import events as ev
 from ....store.goal.contract import Evidence
 from ....store.records import REFUTED, REVIEW
 from ....store.state.run import RunState
-from ....store.text import some
+from ....store.text import shorten, some
 from ...actions import Action, Append, End
 from ...checks.status import unmet
 from ..rules import Rules
@@ -17,12 +17,21 @@ class FinishedRules(Rules):
             return End("needs_human", " ".join(causes), "environment")
         if not state.refuted:
             return Append(ev.StepEnded(refuted=True))
-        names = ["the review" if name == REVIEW else f"`{name}`" for name in unmet(state)]
-        return End("impossible", f"The change was refuted by {some(names)}.", REFUTED)
+        return End("impossible", _refutation(state), REFUTED)
 
     def reached_cap(self, state: RunState) -> str | None:
         """It takes no further step, so only a review that cannot be paid for ends it at a cap."""
         return super().reached_cap(state) if state.worker.unaffordable else None
+
+
+def _refutation(state: RunState) -> str:
+    names = ["the review" if name == REVIEW else f"`{name}`" for name in unmet(state)]
+    message = f"The change was refuted by {some(names)}."
+    failed_before = any(state.evidence[item.id].first != "met" for item in state.goal.checks if item.id in unmet(state))
+    if failed_before and state.change and state.change.on_both_sides:
+        paths = some(state.change.on_both_sides, 3)
+        message += f" The base fails too, but it may have seen the change to {paths}, so that excuses nothing."
+    return message
 
 
 def _why_it_cannot_judge(state: RunState, name: str) -> str:
@@ -33,7 +42,11 @@ def _why_it_cannot_judge(state: RunState, name: str) -> str:
     if state.checks.results[name].timed_out and state.evidence[name].first_timed_out:
         return f"`{name}` timed out with the change and without it. Give it longer with --timeout."
     if state.change and name in state.change.excused and _never_passed(state, item):
-        return f"`{item.subject}` passes nothing with the change or without it. Say what must pass with --check CMD."
+        last_line = state.checks.results[name].output.strip().rpartition("\n")[2]
+        return (
+            f"`{item.subject}` passes nothing with the change or without it ({shorten(last_line, 200)}). "
+            "Mend that, or say what must pass with --check CMD."
+        )
     return ""
 
 
