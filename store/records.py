@@ -225,7 +225,7 @@ class FinishedChange(Record, frozen=True):
     move: TreeDiff
     commit: str = ""  # that holds it, unless it is in the user's files
     on_both_sides: tuple[str, ...] = ()  # changed paths that the baseline may see too, so that it proves nothing
-    unchecked: tuple[str, ...] = ()  # changed paths that no snapshot can hold
+    unchecked: tuple[str, ...] = ()  # changed paths that the run's snapshots do not hold, and that a person must see
     excused: tuple[str, ...] = ()  # the checks whose failures at the baseline need not be mended
     session: str = ""  # of the agent whose hook handed it in
 

@@ -236,7 +236,8 @@ def _starting_points(
 
 
 def _start_of(log: Log, run_id: str) -> StartingPoint:
-    point = get_run(log, run_id).summary.starting_point
-    if point is None:
+    run = get_run(log, run_id).summary
+    point = run.starting_point
+    if point is None or run.judges_users_files:
         raise UserError(f"Run {run_id} worked in place, so its result is in your files already. Leave out --after.")
     return point

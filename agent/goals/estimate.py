@@ -84,7 +84,7 @@ def _comparable(goal: Goal, runs: Iterable[Summary]) -> list[Summary]:
 
 
 def _ran_its_course(run: Summary) -> bool:
-    if run.simulated or not run.ending or not run.spent.steps or not run.spent.tokens:
+    if run.simulated or run.change or not run.ending or not run.spent.steps or not run.spent.tokens:
         return False
     return run.ending.status != "stopped" and run.ending.reason not in ("provider", "environment")
 

@@ -40,7 +40,7 @@ def why_not_land(run: Run) -> str | None:
     """Why a run cannot land, as far as the log tells."""
     if not run.summary.starting_point:
         return f"Run {run.id} worked in your folder and not on a branch, so it has nothing to land."
-    if run.summary.change and not run.summary.change.commit:
+    if run.summary.judges_users_files:
         return f"Run {run.id} verified the files in your folder, so it has nothing to land. Commit them yourself."
     if run.status != "success":
         return f"Run {run.id} cannot land: its status is {run.status}, and only a success lands."

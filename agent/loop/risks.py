@@ -52,7 +52,7 @@ def residual_risks(workspace: Workspace) -> dict[RiskKind, list[str]]:
         "review": [*_about_probes(state), *_about_the_models(workspace)],
         "check": _caveats(state, state.evidence.keys() - hidden),
         "hidden_check": _caveats(state, hidden),
-        "run": list(_about_the_run(state)),
+        "run": [*_about_the_run(state), *_about_a_finished_change(workspace)],
     }
     if state.checks.flaky:
         flaky = f"Flaky tests failed and then passed on the same files: {some(sorted(state.checks.flaky))}."
@@ -161,13 +161,22 @@ def _about_the_run(state: RunState) -> Iterator[str]:
     refuted = state.checks.refuted_claims - state.reviews.objected
     if refuted > 1:
         yield f"The pass followed {count(refuted, 'refuted claim')}, so it may be fitted to the checks."
-    if state.change and state.change.on_both_sides:
-        paths = some(state.change.on_both_sides, 3)
-        yield f"The base may have seen the change to {paths}, so it excuses no failure and earns no REAL."
     if state.weakened:
         yield "A replan weakened the goal."
     if state.sandbox == "off":
         yield "The sandbox was off."
+
+
+def _about_a_finished_change(workspace: Workspace) -> Iterator[str]:
+    state = workspace.state
+    if not state.change:
+        return
+    if state.change.on_both_sides:
+        paths = some(state.change.on_both_sides, 3)
+        yield f"The base may have seen the change to {paths}, so it excuses no failure and earns no REAL."
+    rewritten = workspace.scope.changes(workspace.snapshots, state.change.move.after, workspace.delivered.after)
+    if rewritten and state.judges_users_files:
+        yield f"A check rewrote {some([change.path for change in rewritten])} in the copy, and not in your folder."
 
 
 def _sentences(places: dict[str, list[str]]) -> Iterator[str]:

@@ -95,7 +95,7 @@ def _about_the_work(state: RunState, *, is_empty: bool) -> Iterator[str]:
         claims = bullets(probe.claim for probe in objections)
         yield f"The reviewer says that these should hold, and they fail. Is the work right all the same?\n{claims}"
     if _unchecked(state):
-        yield f"No check saw the change to {some(_unchecked(state))}, which would land too. Is that right?"
+        yield f"The change to {some(_unchecked(state))} is outside what was judged, and the diff. Is it right?"
     if is_empty:
         yield f"The worker changed nothing. Is that right? It says: {clip(last_words(state), 3_000) or 'nothing.'}"
     elif state.goal.needs_signoff and not any(item.human for item in state.goal.required):

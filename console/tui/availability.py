@@ -64,6 +64,8 @@ def rewind(selection: Selection) -> str | None:
     why = ended(selection)
     if not why and selection.run.status == "success" and selection.run.summary.goal.branch:
         return "A success on a branch keeps no copy to rewind."
+    if not why and not selection.run.summary.goal.has_worker:
+        return "It only judges a change, so there is nothing to take back."
     return why
 
 

@@ -119,6 +119,11 @@ class Summary(Struct, kw_only=True):
         return self.has_succeeded or (self.ending is not None and self.ending.reason == "signoff" and not is_objected)
 
     @property
+    def judges_users_files(self) -> bool:
+        """Whether it verifies the files in the user's folder, and so has no result of its own."""
+        return self.change is not None and not self.change.commit
+
+    @property
     def is_from_hook(self) -> bool:
         return self.change is not None and bool(self.change.session)
 

@@ -19,6 +19,7 @@ from ....store.home import Home
 from ....store.records import FinishedChange, StartingPoint, TreeDiff
 from ..capture import Capture, capture
 from ..path_classes import CACHE_FILES, CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_setup_input, is_within
+from ..policy.rules import Policy
 from ..project import Project
 from ..snapshots import Change, Node, Snapshots
 from ..snapshots.scanner import Scanner
@@ -98,7 +99,10 @@ def _split(
     # A run's snapshots hold only its workspace. Both sides get the rest as it is after the change.
     project = Project(snapshots, goal.workspace, StartingPoint("", str(git.folder), "", "", ""))
     project.surroundings = after
-    on_both_sides += [path for path in changed if not path.startswith(project.prefix)]
+    outside = [path for path in changed if not path.startswith(project.prefix)]
+    on_both_sides += outside
+    policy = Policy(goal, {})
+    unchecked += [path for path in outside if commit or policy.default_protection(path, existed=True)]
     if not goal.setup:  # what is installed may be what the new manifests call for
         on_both_sides += filter(is_setup_input, changed)
     move = TreeDiff(project.inside(before), project.inside(after))

@@ -34,7 +34,7 @@ class OwnCommit(NamedTuple):
 def branches_for(workspace: Workspace, ending: ev.Ended) -> list[ev.BranchWritten]:
     """Writes the branches that go with an ending. A run that never began has none, nor one on the user's own files."""
     state = workspace.state
-    if not state.files.copied or (state.change and not (state.change.commit and state.spent.steps)):
+    if not state.files.copied or state.judges_users_files or (state.change and not state.spent.steps):
         return []
     written = _write_result(workspace, commit_message(state, ending))
     if state.files.gone_back:

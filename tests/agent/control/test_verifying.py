@@ -94,6 +94,13 @@ def test_a_branch_lands_whole_once_what_no_check_saw_is_signed(project, repo):
     assert repo.git("diff", "HEAD", "feature") == ""
 
 
+def test_a_test_that_changed_outside_the_workspace_is_asked_about(project, repo):
+    project.write("tests/test_numbers.py", "")
+    project.write("package/notes.md", "New.\n")
+    run = verified(project, "--check", "true", "--no-review", code=3, cwd=project.workspace / "package")
+    assert run["pending"]["summary"] == "Sign off: unchecked changes to tests/test_numbers.py"
+
+
 def test_a_worker_mends_a_refuted_branch_and_the_rest_of_it_stays(project, repo):
     commit_on_a_branch(project, repo, {"tests/test_more.py": TESTS})
     refuted = verified(project, "feature", *CHECK, code=5)
