@@ -28,10 +28,12 @@ def _refutation(state: RunState) -> str:
     names = ["the review" if name == REVIEW else f"`{name}`" for name in unmet(state)]
     message = f"The change was refuted by {some(names)}."
     failed_before = any(state.evidence[item.id].first != "met" for item in state.goal.checks if item.id in unmet(state))
-    if failed_before and state.change and state.change.on_both_sides:
+    if not (failed_before and state.change) or state.change.excused:
+        return message
+    if state.change.on_both_sides:
         paths = some(state.change.on_both_sides, 3)
-        message += f" The base fails too, but it may have seen the change to {paths}, so that excuses nothing."
-    return message
+        return f"{message} The base fails too, but it may have seen the change to {paths}, so that excuses nothing."
+    return f"{message} The base fails too, but a check that you name must pass, apart from --may-fail."
 
 
 def _why_it_cannot_judge(state: RunState, name: str) -> str:
