@@ -86,7 +86,7 @@ def land(log: Log, run_ids: Sequence[str], say: Say = lambda _: None, *, all_rea
 def check_lands_once_signed(run: Run) -> None:
     """Refuses, before anything is signed, a request that is no sign-off or a checkout that cannot take the run."""
     pending = run.summary.pending
-    if not run.summary.starting_point:
+    if not run.summary.starting_point or run.summary.judges_users_files:
         raise UserError(why_not_land(run))
     if pending and pending.kind != "signoff":
         raise UserError(f"Run {run.id} asks for no sign-off, and has more work to do. Approve it without --land.")
