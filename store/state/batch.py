@@ -99,7 +99,8 @@ class Batch:
         """The runs that have ended for a cause which the others share."""
         if self.state.is_stopped:
             return []
-        ended = [run for run in self.runs.values() if run.ending and run.ending.shared and run.id not in self.retried]
+        wanted = [run for run in self.runs.values() if not run.dismissed and run.id not in self.retried]
+        ended = [run for run in wanted if run.ending and run.ending.shared]
         errors = {run.id: _start_error(run) for run in ended}
         # An error that a person has seen and gone on past must not hold the rest for ever, so each run counts once.
         times = Counter(error for name, error in errors.items() if name not in self.state.requeued)
@@ -186,7 +187,7 @@ class Batch:
     def to_redo(self) -> list[Summary]:
         """The runs that did not fit, have had no second try, and have money left for one. Successes lead."""
         state = self.state
-        if state.train is None or state.is_stopped:
+        if state.train is None or state.is_stopped or not state.has_started:
             return []
         unfit = set(state.train.to_redo) - state.redone - self.retried
         runs = [run for run in self.results if run.id in unfit and not run.redo and not run.dismissed]

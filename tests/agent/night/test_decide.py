@@ -35,9 +35,9 @@ HELD = ev.BatchHeld("api", "No credit.")
 class Night:
     """A batch in memory, with `parallel` places to itself."""
 
-    def __init__(self, parallel=2, **runs):
+    def __init__(self, parallel=2, has_started=True, **runs):
         self.parallel = parallel
-        self.state = BatchState()
+        self.state = BatchState(has_started)
         self.runs = {}
         self.live = set()
         self.disk_is_full = False
@@ -141,6 +141,11 @@ CASES = {
         Night(a=[QUESTION]).queue("b", earlier=retry_of("a")).log("b", SUCCESS),
         Announce(ev.BatchEnded(2)),
     ),
+    "an older release's results are not redone unasked": (
+        Night(has_started=False, a=[SUCCESS]).fit("a"),
+        Announce(ev.BatchEnded(1)),
+    ),
+    "a dismissed run holds nothing": (Night(a=[NO_CREDIT, ev.Dismissed("ada")], b=[]), Start("b")),
     "successes are redone first": (Night(a=[SIGNOFF], b=[SUCCESS]).fit("a", "b"), Redo("b")),
     "only once": (Night(a=[SUCCESS]).fit("a").note(ev.RedoQueued("a", "x"), ev.BatchEnded(1)), Exit()),
     "not with no money": (Night(a=[ALL_SPENT, SUCCESS]).fit("a"), Announce(ev.BatchEnded(1))),
