@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -64,7 +64,7 @@ def _delete_run(log: Log, run_id: str) -> Summary:
             log.home.reserve_file.unlink(missing_ok=True)
             snapshots_of(log, state).prune(partial(_snapshots_of_runs, log, state.project, besides=run_id))
         first = state.redo and log.summary(state.redo.of)
-        if first and first.replaced_by == run_id:
+        if first and first.replaced_by == run_id and not get_run(log, run_id).landed:
             log.append(first.id, ev.Fitted(False, first.why_unfit))
         summary = get_run(log, run_id).summary
         own_starts = [copied.point for copied in log.events(run_id, ev.Copied) if copied.point != state.starting_point]
@@ -95,6 +95,14 @@ def _free_what_is_unused(log: Log, forgotten: list[Summary]) -> None:
         remove_tree(home.landing_folder(project))
         if run.simulated and Path(project).parent.parent == home.demos:
             remove_tree(Path(project).parent)
+
+
+def cannot_land_without(log: Log, ids: Collection[str]) -> list[str]:
+    """The other runs that have begun on the result of one of these, which has yet to land."""
+    runs = list_runs(log)
+    unlanded = {run.id for run in runs if run.id in ids and run.standing not in ("landed", "replaced")}
+    followers = [run for run in runs if run.id not in ids and unlanded.intersection(run.summary.needs)]
+    return [run.id for run in followers if not run.summary.queued and run.standing in (None, "ready")]
 
 
 def only_in_its_snapshots(log: Log, run_id: str) -> list[str]:

@@ -110,6 +110,8 @@ def why_not_dismiss(run: Run) -> str | None:
         return f"Run {run.id} has no result on a branch to set aside."
     if run.landed:
         return f"Run {run.id} has landed. `git revert` takes it back."
+    if redo := run.summary.replaced_by:
+        return f"Run {run.id} is replaced by run {redo}, which lands in its place. Dismiss that one."
     return None
 
 

@@ -13,7 +13,7 @@ from ...store.errors import UserError
 from ...store.goal.contract import Evidence, Goal
 from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.log.runs import Run, get_run
+from ...store.log.runs import Run, get_run, look_up_run
 from ...store.records import ESCALATE_AT, REFUTED, EarlierAttempt
 from ...store.state.run import RunState
 from ...store.text import clip
@@ -46,8 +46,10 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
     if not state.goal.has_worker:
         job = _to_mend(job, state, earlier)
     (again,) = enqueue(log, [job], batch=state.batch)
-    if run.standing == "ready":  # `land --all` must not land one job twice
-        log.append(run_id, ev.Dismissed(author()))
+    for name in filter(None, [run_id, state.replaced_by, state.redo and state.redo.of]):
+        attempt = look_up_run(log, name)
+        if attempt and attempt.standing == "ready":  # `land --all` must not land one job twice
+            log.append(name, ev.Dismissed(author()))
     return again
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.git import Git
+from ...store.log.batches import runs_of_batch
 from ...store.log.database import Log
 from ...store.log.landings import BRANCH_PREFIX, NAMED_RUN, TRAILER
 from ...store.log.runs import Run
@@ -102,10 +103,13 @@ def _needs(log: Log, run: Summary) -> Iterator[str]:
     """The runs that have to land first. One that changed nothing stands for those that it came after."""
     for name in run.needs:
         earlier = log.summary(name)
-        if earlier and _changed_nothing(earlier):
+        if earlier is None:  # it was forgotten, and a redo may stand for it
+            redos = (other.id for other in runs_of_batch(log, run.batch or "") if other.redo and other.redo.of == name)
+            yield next(redos, name)
+        elif _changed_nothing(earlier):
             yield from _needs(log, earlier)
         else:
-            yield (earlier and earlier.replaced_by) or name
+            yield earlier.replaced_by or name
 
 
 def _changed_nothing(run: Summary) -> bool:

@@ -86,10 +86,12 @@ class Train:
         if awaited := [earlier for earlier in candidate.needs if earlier not in self.present]:
             return self.noting(Fit(run, "waits", f"It builds on run {some(awaited)}, which has to land first."))
         onto = "HEAD and the runs before it" if self.cars else "HEAD"
+        stands_for = candidate.run.redo.of if candidate.run.redo else run  # the first one's followers follow a redo
+        if stands_for in self.present:
+            return self.noting(Fit(run, "empty", f"It does run {stands_for} again, whose work is in {onto}."))
         merged = merge(self.git, change.base, self.tip, change.tip)
         if merged.conflicts:
             return self.noting(Fit(run, "conflicts", f"It conflicts with {onto} in {some(merged.conflicts)}."))
-        stands_for = candidate.run.redo.of if candidate.run.redo else run  # the first one's followers follow a redo
         train = replace(self, present=self.present | {run, stands_for})
         if merged.tree == self.git.tree_of(self.tip):
             why = " ".join([f"Its change comes to nothing on {onto}: no file would differ.", *candidate.notes])

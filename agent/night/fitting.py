@@ -51,7 +51,10 @@ def _fit_all(log: Log, batch: Batch, changed: set[str]) -> Fitting:
     landed = {name for name in standings if standings[name] == "landed"}
     set_aside = {run.id for run in batch.results if run.dismissed or standings[run.id] == "reverted"} - landed
     redos = {run.redo.of: run for run in batch.results if run.redo and run.redo.of not in landed}
-    runs = [run for run in batch.results if run.id not in set_aside and run.id not in redos]
+    # A run stays replaced by a redo that has landed and was then forgotten.
+    done = {run.id for run in batch.results if run.replaced_by and run.replaced_by not in batch.runs}
+    passed_over = {*set_aside, *done, *redos}
+    runs = [run for run in batch.results if run.id not in passed_over]
     still_unfit = _still_unfit(batch, {run.id for run in runs} - changed) - landed
     try:
         fits = _build_trains(log, batch, [run for run in runs if run.id not in still_unfit], landed)
@@ -69,6 +72,8 @@ def _fit_all(log: Log, batch: Batch, changed: set[str]) -> Fitting:
     )
     verdicts: dict[str, ev.Fitted] = {}
     for run in batch.runs.values():
+        if run.id in done:
+            continue
         if run.id in redos:
             verdict = _verdict_on_first(run, redos[run.id], fits)
         elif run.id in still_unfit:

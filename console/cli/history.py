@@ -110,3 +110,6 @@ def _warn_of_followers(log: Log, ids: set[str]) -> None:
     followers = [run.id for run in Queue(log).waiting if run.id not in ids and ids.intersection(run.needs)]
     if followers:
         say(f"Warning: {some(followers)} waits to build on this run, and cannot start without it.")
+    stranded = forgetting.cannot_land_without(log, ids)
+    if stranded:
+        say(f"Warning: {some(stranded)} builds on this run, and cannot land without it.")
