@@ -12,6 +12,8 @@ from typing import IO
 from .errors import UserError
 from .text import shorten, some
 
+SUBMODULE_MODE = "160000"
+
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",  # even plumbing runs `reference-transaction` and `post-index-change`
     "core.fsmonitor=false",
@@ -88,6 +90,9 @@ class Git:
         """Where a file of the repository is, such as `index` or `objects`. A worktree keeps them in two folders."""
         return (self.folder / self.text("rev-parse", "--git-path", name)).resolve()
 
+    def git_dir(self) -> Path:
+        return Path(self.text("rev-parse", "--absolute-git-dir"))
+
     def head(self) -> str | None:
         """The commit that is checked out, if the branch has one."""
         return self.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
@@ -125,6 +130,10 @@ class Git:
         """The paths that `git status` passes over, since they are marked skip-worktree or assume-unchanged."""
         return [row[2:] for row in self.fields("ls-files", "-v", "-z") if row[0] in "Ssh"]
 
+    def tracked(self) -> frozenset[str]:
+        """The paths in the index, from this folder. Outside a repository there are none."""
+        return frozenset(split_fields(self.attempt("ls-files", "-z").stdout))
+
     def settings(self, pattern: str, *options: str) -> dict[str, str]:
         """The settings whose keys match a regex. A key that stands with no value is true."""
         listing = self.ask("config", *options, "-z", "--get-regexp", pattern) or ""
@@ -136,8 +145,8 @@ class Git:
 
     def check_nothing_unfinished(self) -> None:
         """Refuses a checkout in which a merge, a rebase or the like has stopped half way, or a file has a conflict."""
-        git_folder = Path(self.text("rev-parse", "--absolute-git-dir"))
-        commands = [command for name, command in _UNFINISHED.items() if (git_folder / name).exists()]
+        git_dir = self.git_dir()
+        commands = [command for name, command in _UNFINISHED.items() if (git_dir / name).exists()]
         commands += [command for name, command in _UNFINISHED_REFS.items() if self.has_commit(name)]
         if commands:
             raise UserError(
@@ -175,6 +184,13 @@ def find_checkout(folder: Path | str) -> Path:
     if done.returncode:
         raise UserError(f"git cannot use the repository around {folder}: {complaint(done)}")
     return Path(os.fsdecode(done.stdout).removesuffix("\n")).resolve()
+
+
+def folders_up_to_repository(folder: Path) -> list[Path]:
+    """The folder, and those above it up to the top of its repository. Outside a repository, only the folder."""
+    folders = [folder, *folder.parents]
+    top = next((above for above in folders if os.path.lexists(above / ".git")), folder)
+    return folders[: folders.index(top) + 1]
 
 
 def config_text(settings: Mapping[str, str]) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ...store.git import Git
+from ...store.git import SUBMODULE_MODE, Git
 from ...store.records import Layout
 from .git_plumbing import ignored_in_folder
 from .own_git import GitFiles, read_git_files
@@ -25,7 +25,6 @@ from .snapshots.survey import survey
 from .snapshots.trees import EMPTY_TREE
 
 _INVENTORY = "goalkeep-manifest"
-_SUBMODULE_MODE = "160000"
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ def _tracked_among_generated(checkout: Path, snapshots: Snapshots, layout: Layou
 
     An environment that was committed whole is not: its files name its own path, and are rewritten for each tree.
     """
-    tracked = set((Git(checkout).ask("ls-files", "-z") or "").split("\0"))
+    tracked = Git(checkout).tracked()
     generated = {*layout.dependencies, *layout.caches}
     generated -= {folder for folder in generated for mark in DEPENDENCY_MARKS if f"{folder}/{mark}" in tracked}
     paths: list[str] = []
@@ -147,7 +146,7 @@ def _submodules(git: Git) -> list[str]:
     if not (git.folder / ".gitmodules").exists():
         return []
     rows = git.fields("ls-files", "--stage", "-z")
-    return [row.partition("\t")[2] for row in rows if row.startswith(_SUBMODULE_MODE)]
+    return [row.partition("\t")[2] for row in rows if row.startswith(SUBMODULE_MODE)]
 
 
 def _put_file(snapshots: Snapshots, data: bytes) -> Node:

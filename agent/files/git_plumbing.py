@@ -58,7 +58,6 @@ def ignored_in_snapshot(git_dir: Path, snapshots: Snapshots, tree: str, paths: C
 def ignored_from_above(folder: Path, paths: Collection[str]) -> set[str]:
     """The paths in a folder below a repository's top that the lists outside that folder tell git to ignore."""
     git = Git(folder)
-    git_dir = Path(git.text("rev-parse", "--absolute-git-dir"))
     top = Path(git.text("rev-parse", "--show-toplevel"))
     inside = Path(git.text("rev-parse", "--show-prefix"))
     with tempfile.TemporaryDirectory(prefix="goalkeep-") as scratch:
@@ -66,7 +65,7 @@ def ignored_from_above(folder: Path, paths: Collection[str]) -> set[str]:
         for name in ignore_files_of(str(inside)):
             with suppress(OSError):
                 shutil.copyfile(top / name, Path(scratch, name))
-        found = ignored_in_folder(git_dir, Path(scratch), [f"{inside}/{path}" for path in paths])
+        found = ignored_in_folder(git.git_dir(), Path(scratch), [f"{inside}/{path}" for path in paths])
     return {path.removeprefix(f"{inside}/") for path in found}
 
 

@@ -109,7 +109,7 @@ class Project:
     @cached_property
     def git_dir(self) -> Path:
         """The repository whose lists of ignored files count. Without one, the snapshots' store stands in."""
-        return Path(self.git.text("rev-parse", "--absolute-git-dir")) if self.git else self.snapshots.folder
+        return self.git.git_dir() if self.git else self.snapshots.folder
 
     @cached_property
     def git_objects(self) -> Path:

@@ -162,7 +162,7 @@ def _passwords_in(text: str) -> Iterator[str]:
 
 def _committed(git: Git, names: list[str]) -> Iterator[tuple[str, bytes]]:
     """The versions of these secrets, and of any `.env`, that a command could have git print."""
-    git = git.with_env(GIT_NO_LAZY_FETCH="1")
+    git = git.offline()
     paths = [":(glob,icase)**/.env*", *(f":(literal){name}" for name in names)]
     commits = git.attempt("rev-list", "--all", f"--max-count={MOST_COMMITS}").stdout
     options = ("-r", "-z", "--no-renames", "--no-abbrev")

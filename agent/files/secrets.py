@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ...store.git import Git
+from ...store.git import Git, folders_up_to_repository
 from ...store.parsing.matching import PathPatterns
 from .path_classes import CACHE_FOLDERS, folders_of, has_credentials_name, is_dot_env
 
@@ -62,7 +62,7 @@ class SecretFinder:
         above = [self._root / folder for folder in reversed(folders_of(path))]
         top = next((folder for folder in above if folder in self._tracked or _is_repository(folder)), self._root)
         if top not in self._tracked:
-            self._tracked[top] = frozenset((Git(top).ask("ls-files", "-z") or "").split("\0"))
+            self._tracked[top] = Git(top).tracked()
         return f"{self._root}/{path}".removeprefix(f"{top}/") in self._tracked[top]
 
     def search(self, top: str, *, is_installed: bool = False, most: int = MOST_ENTRIES) -> Iterator[str]:
@@ -105,7 +105,7 @@ class SecretFinder:
             if folder:
                 rules = [*self._rules_in(folder.rpartition("/")[0]), *_denied_by(self._root / folder)]
             else:
-                rules = [rule for above in _up_to_repository(self._root) for rule in _denied_by(above)]
+                rules = [rule for above in folders_up_to_repository(self._root) for rule in _denied_by(above)]
             self._denied[folder] = rules
         return self._denied[folder]
 
@@ -127,13 +127,6 @@ def _denied_by(folder: Path) -> Iterator[tuple[str, PathPatterns]]:
                 yield f"{Path.home().resolve()}/", PathPatterns([pattern[1:]])
             else:
                 yield f"{folder}/", PathPatterns([re.sub(r"^\./", "/", pattern)])
-
-
-def _up_to_repository(root: Path) -> list[Path]:
-    """The folder, and those above it in the same repository."""
-    folders = [root, *root.parents]
-    top = next((folder for folder in folders if _is_repository(folder)), root)
-    return folders[: folders.index(top) + 1]
 
 
 def _is_repository(folder: Path) -> bool:

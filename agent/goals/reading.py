@@ -17,6 +17,7 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from ...store.errors import UserError
+from ...store.git import folders_up_to_repository
 from ...store.goal.contract import DEFAULTS_FILE, Evidence, Goal, TaskSource
 from ...store.parsing.documents import Table, read_document
 from ...store.parsing.task_list import Item
@@ -153,8 +154,7 @@ class GoalReader:
 
 def find_defaults(workspace: Path) -> Path | None:
     """The file of defaults at the root of the repository around a folder. With no repository, that in the folder."""
-    folder = workspace.resolve()
-    root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+    root = folders_up_to_repository(workspace.resolve())[-1]
     return root / DEFAULTS_FILE if os.path.lexists(root / DEFAULTS_FILE) else None
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ....store.git import Git, join_fields, parse_numstat
+from ....store.git import SUBMODULE_MODE, Git, join_fields, parse_numstat
 from ....store.records import FileChange
 from ..git_plumbing import scratch_index, write_out
 from ..snapshots import Change, Node, Snapshots
@@ -20,7 +20,6 @@ _MOST_ARGUMENTS = 500
 _PLAIN = "100644"
 _EXECUTABLE = "100755"
 _LINK = "120000"
-_SUBMODULE = "160000"
 
 
 class Entry(NamedTuple):
@@ -35,7 +34,7 @@ class Entry(NamedTuple):
 
     @property
     def is_submodule(self) -> bool:
-        return self.mode == _SUBMODULE
+        return self.mode == SUBMODULE_MODE
 
 
 class Difference(NamedTuple):
@@ -116,7 +115,7 @@ def _write_tree(git: Git, base: str, entries: Mapping[str, Entry | None]) -> str
 
 def store_file(snapshots: Snapshots, file: Path) -> Node:
     if file.is_symlink():
-        return Node(stat.S_IFLNK, snapshots.objects.put(os.fsencode(os.readlink(file))))  # noqa: PTH115 (as written)
+        return snapshots.put_link(os.readlink(file))  # noqa: PTH115 (as written)
     return Node(file.stat().st_mode, snapshots.objects.put_file(str(file)))
 
 

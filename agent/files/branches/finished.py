@@ -13,20 +13,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ....store.errors import UserError
-from ....store.git import Git
+from ....store.git import SUBMODULE_MODE, Git
 from ....store.goal.contract import Goal
 from ....store.home import Home
 from ....store.records import FinishedChange, StartingPoint, TreeDiff
-from ..capture import Capture, capture
+from ..capture import Capture
 from ..path_classes import CACHE_FILES, CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_setup_input, is_within
 from ..policy.rules import Policy
 from ..project import Project
 from ..snapshots import Change, Node, Snapshots
-from ..snapshots.scanner import Scanner
 from ..snapshots.scope import Scope
 from .commits import changes_between, checked_out, differences, store_file
 from .preconditions import check_can_branch, check_can_copy
-from .start import moved_to, release_start, start_ref
+from .start import capture_checkout, moved_to, release_start, start_ref
 
 MOST_LISTED = 50
 
@@ -62,10 +61,7 @@ def capture_change(
         check_can_copy(git, home)
     snapshots = Snapshots(home.snapshots(str(git.folder)))
     with snapshots.in_use():
-        snapshots.create()
-        git_dir = Path(git.text("rev-parse", "--absolute-git-dir"))
-        output = [os.path.relpath(Path(goal.workspace, name), git.folder) for name in printed_to]
-        present = capture(git.folder, snapshots, git_dir, Scanner(git.folder, snapshots), output)
+        present = capture_checkout(git, snapshots, goal.workspace, printed_to)
         point, change = _split(snapshots, goal, git, present, base, commit)
         if not commit:
             yield point, change
@@ -149,7 +145,7 @@ def _changed_submodules(git: Git, base: str) -> list[str]:
     if not (git.folder / ".gitmodules").exists():
         return []
     fields = git.fields("diff-index", "-z", "--no-renames", "--ignore-submodules=untracked", base)
-    return [path for about, path in zip(fields[::2], fields[1::2], strict=True) if "160000 " in about[:15]]
+    return [path for about, path in zip(fields[::2], fields[1::2], strict=True) if SUBMODULE_MODE in about[:15]]
 
 
 def _is_own_file(path: str) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -32,13 +32,12 @@ _UNCOMMITTED = "Uncommitted work\n\nThese changes were in the checkout when the 
 
 
 @contextmanager
-def capture_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) -> Generator[StartingPoint]:
+def capture_start(home: Home, workspace: str, printed_to: Collection[str] = ()) -> Generator[StartingPoint]:
     """Gives the start, or raises a start error. Log its runs inside the block, before a `forget` can delete it."""
     git = Git(find_checkout(workspace))
     snapshots = Snapshots(home.snapshots(str(git.folder)))
-    output = [os.path.relpath(Path(workspace, name), git.folder) for name in printed_to]
     with snapshots.in_use():
-        point = _capture_with_steady_head(git, home, snapshots, os.path.relpath(workspace, git.folder), output)
+        point = _capture_with_steady_head(git, home, snapshots, workspace, printed_to)
         try:
             yield point
         except BaseException:
@@ -47,11 +46,18 @@ def capture_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) ->
 
 
 @contextmanager
-def temporary_start(home: Home, workspace: str, printed_to: Iterable[str] = ()) -> Generator[StartingPoint]:
+def temporary_start(home: Home, workspace: str, printed_to: Collection[str] = ()) -> Generator[StartingPoint]:
     """A start that lasts for the block. It has no ref, so a kill leaves none: `git gc` spares objects this new."""
     with capture_start(home, workspace, printed_to) as point:
         release_start(point)
         yield point
+
+
+def capture_checkout(git: Git, snapshots: Snapshots, workspace: str, printed_to: Collection[str]) -> Capture:
+    """Captures the whole repository. `printed_to` are the files in the workspace that take goalkeep's own output."""
+    snapshots.create()
+    output = [os.path.relpath(Path(workspace, name), git.folder) for name in printed_to]
+    return capture(git.folder, snapshots, git.git_dir(), Scanner(git.folder, snapshots), output)
 
 
 def at_commit(snapshots: Snapshots, point: StartingPoint, head: str, changes: list[Change]) -> StartingPoint:
@@ -106,12 +112,12 @@ def start_ref(name: str) -> str:
 
 
 def _capture_with_steady_head(
-    git: Git, home: Home, snapshots: Snapshots, workspace: str, output: list[str]
+    git: Git, home: Home, snapshots: Snapshots, workspace: str, printed_to: Collection[str]
 ) -> StartingPoint:
     """Captures again if HEAD moved meanwhile, which would give the files of one commit and the id of another."""
     for _ in range(TRIES):
         try:
-            point = _capture(git, snapshots, check_can_branch(git, home), workspace, output)
+            point = _capture(git, snapshots, check_can_branch(git, home), workspace, printed_to)
         except OSError as error:
             raise UserError(f"The start of the run could not be saved: {error}") from error
         if git.head() == point.head:
@@ -120,13 +126,12 @@ def _capture_with_steady_head(
     raise UserError(f"HEAD keeps moving in {git.folder}. Start the run when git has finished there.")
 
 
-def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, output: list[str]) -> StartingPoint:
-    snapshots.create()
-    git_dir = Path(git.text("rev-parse", "--absolute-git-dir"))
-    captured = capture(git.folder, snapshots, git_dir, Scanner(git.folder, snapshots), output)
-    if is_within(workspace, captured.layout.left_out):
+def _capture(git: Git, snapshots: Snapshots, head: str, workspace: str, printed_to: Collection[str]) -> StartingPoint:
+    captured = capture_checkout(git, snapshots, workspace, printed_to)
+    inside = os.path.relpath(workspace, git.folder)
+    if is_within(inside, captured.layout.left_out):
         raise UserError(
-            f"{git.folder / workspace} is in a folder that a run on a branch does not copy. Leave out --branch."
+            f"{git.folder / inside} is in a folder that a run on a branch does not copy. Leave out --branch."
         )
     start = _commit_uncommitted(git, head, snapshots, _uncommitted_files(git, snapshots, captured))
     point = StartingPoint(secrets.token_hex(6), str(git.folder), head, start, captured.store(snapshots))

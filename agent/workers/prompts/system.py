@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ....store.git import folders_up_to_repository
 from ....store.goal.contract import Goal
 from ....store.goal.hosts import LOCALHOST, PACKAGES, named_hosts
 from ....store.text import clip, some
@@ -189,9 +190,8 @@ def _text_in(snapshots: Snapshots, tree: str, path: str) -> str:
 
 def _above(root: Path) -> Iterator[tuple[str, str]]:
     """Where the workspace is one folder of a repository: the files from the repository's top down to it."""
-    folders = [root, *root.parents]
-    depth = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    for up in range(depth, 0, -1):
+    folders = folders_up_to_repository(root)
+    for up in range(len(folders) - 1, 0, -1):
         for file in (folders[up] / name for name in CONVENTION_FILES):
             if file.is_file() and not file.is_symlink():
                 with file.open(encoding="utf-8-sig", errors="replace") as text:
