@@ -9,7 +9,6 @@ import sys
 import threading
 from collections import Counter
 from contextlib import ExitStack, suppress
-from typing import Any, cast
 
 from ..store.errors import UserError
 from ..store.goal.contract import Goal
@@ -19,7 +18,7 @@ from ..store.log.database import Log
 from ..store.log.runs import Run, get_run, observe_runs
 from ..store.records import Json
 from ..store.state.batch import Batch
-from ..store.text import shorten, without_controls
+from ..store.text import map_text, shorten, without_controls
 from .sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30
@@ -73,19 +72,11 @@ def _start_notifier(home: Home, name: str, news: Json, goals: list[Goal]) -> Non
             env=env,
             start_new_session=True,
         )
+    printable = map_text(news, without_controls)  # a notifier shows the text as it is
     assert process.stdin
     with process.stdin:
-        process.stdin.write(f"{json.dumps(_printable(news))}\n".encode())
+        process.stdin.write(f"{json.dumps(printable)}\n".encode())
     threading.Thread(target=process.wait, daemon=True).start()
-
-
-def _printable(value: Any) -> Any:
-    """Takes escape codes and control characters out of all its text, which a notifier will show as it is."""
-    if isinstance(value, dict):
-        return {_printable(key): _printable(item) for key, item in cast("dict[str, Any]", value).items()}
-    if isinstance(value, list | tuple):
-        return [_printable(item) for item in cast("list[Any]", value)]
-    return without_controls(value) if isinstance(value, str) else value
 
 
 def supervise(argv: list[str], seconds: float = NOTIFIER_SECONDS, news: bytes = b"") -> str | None:

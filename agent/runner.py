@@ -21,7 +21,7 @@ from ..store.home import Home
 from ..store.log.database import Log
 from ..store.log.journal import Journal, Overtaken
 from ..store.log.locks import wait_until
-from ..store.log.watches import is_halted
+from ..store.log.watches import HALTED, is_halted
 from ..store.records import TreeDiff
 from ..store.state.run import RunState
 from . import actions as act
@@ -193,7 +193,7 @@ def _stop_if_switched_off(runtime: Runtime) -> None:
         return
     runtime.settings = journal.log.home.settings()
     switches = {
-        "Stopped by `goalkeep halt`.": is_halted(journal.log),
+        HALTED: is_halted(journal.log),
         "Stopped by `enabled = false` in config.toml.": not runtime.settings.enabled,
         "Stopped by a signal to the runner.": runtime.interrupts.stopping,
     }

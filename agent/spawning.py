@@ -40,7 +40,7 @@ def wake(log: Log, batch: str | None) -> None:
     """
     if batch is None or is_halted(log):
         return
-    lock = Lock(log.home.lock_file(batch))
+    lock = log.lock_of(batch)
     with log.explaining_faults():
         wait_until(lambda: lock.holder() or lock.acquire(timeout=0), seconds=5)
     if lock.fd < 0:

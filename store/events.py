@@ -556,9 +556,6 @@ class BaselineTaken(Record, frozen=True):
         pairs: list[tuple[NoteKind, str]] = [(kind, text) for kind in notes for text in notes[kind]]
         return replace(self, notes=tuple(text for _, text in pairs), note_kinds=tuple(kind for kind, _ in pairs))
 
-    def notes_of(self, kind: NoteKind) -> list[str]:
-        return [text for text, its_kind in zip(self.notes, self.note_kinds, strict=False) if its_kind == kind]
-
 
 class GoalMet(Record, frozen=True):
     """This workspace state meets the evidence with no claim made, so the run can fall back on it."""

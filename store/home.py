@@ -91,7 +91,6 @@ class Home:
         return self.state / "locks"
 
     def lock_file(self, name: str) -> Path:
-        """The lock for a workspace's path or a watch's id."""
         return self.locks / _key(name)
 
     @property

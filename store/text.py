@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, cast
 
 LONGEST_LINE = 2_000  # characters; a longer one is data, such as a notebook's plot, and would crowd out the rest
 REDACTED = "[redacted]"
@@ -60,3 +61,29 @@ def some(names: Sequence[str], limit: int = 5, *, total: int = 0) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def titled(title: str, lines: Sequence[str]) -> str:
+    """A list under its title, or nothing if the list is empty."""
+    return f"{title}\n{bullets(lines)}" if lines else ""
+
+
+def paragraphs(parts: Iterable[str]) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with each of its strings changed, keys included."""
+    match value:
+        case str():
+            return change(value)
+        case dict():
+            items = cast(dict[Any, Any], value).items()
+            return {map_text(key, change): map_text(item, change) for key, item in items}
+        case list() | tuple():
+            return [map_text(item, change) for item in cast(list[Any], value)]
+    return value

@@ -13,7 +13,6 @@ from ...store.git import Git
 from ...store.log.batches import all_batches, batches_waiting_for, runs_of_batch
 from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.log.locks import Lock
 from ...store.log.runs import get_run, list_runs, runner_of
 from ...store.records import snapshots_in
 from ...store.state.summary import Summary
@@ -85,7 +84,7 @@ def _free_what_is_unused(log: Log, forgotten: list[Summary]) -> None:
         if point:
             release_start(point)
     for batch in {run.batch for run in forgotten if run.batch} - set(all_batches(log)):
-        Lock(home.lock_file(batch)).wait_until_free(RUNNER_TIMEOUT)
+        log.lock_of(batch).wait_until_free(RUNNER_TIMEOUT)
         remove_tree(home.run_folder(batch))
         log.forget(batch)
     for project, run in {run.project: run for run in forgotten}.items():

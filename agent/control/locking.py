@@ -20,12 +20,12 @@ TIMEOUT = 5
 @contextmanager
 def holding(log: Log, name: str) -> Generator[Lock]:
     """Holds the lock on a workspace, or on a run on a branch. No folder around or inside a workspace may be locked."""
-    lock = Lock(log.home.lock_file(name))
+    lock = log.lock_of(name)
     _wait_for(log, name, lambda: lock.acquire(timeout=0.05))
     try:
         lock.sign(Holder(NOBODY, os.getpid()))
         for other in _nested_with(log, name):
-            _wait_for(log, other, lambda other=other: not Lock(log.home.lock_file(other)).holder())
+            _wait_for(log, other, lambda other=other: not log.lock_of(other).holder())
         yield lock
     finally:
         lock.release()
@@ -59,7 +59,7 @@ def _wait_for(log: Log, name: str, is_free: Callable[[], bool]) -> None:
 
 
 def _live_run(log: Log, name: str) -> str | None:
-    holder = Lock(log.home.lock_file(name)).holder()
+    holder = log.lock_of(name).holder()
     summary = log.summary(holder.run) if holder else None
     return summary.id if summary and not summary.ending else None
 

@@ -171,7 +171,7 @@ def _runners_and_dispatchers(log: Log) -> list[Lock]:
 
 def _end_dispatcher(log: Log, batch: str) -> None:
     """One that is still alive has the old shell's key, which may be the very cause of the hold. Its runners go on."""
-    lock = Lock(log.home.lock_file(batch))
+    lock = log.lock_of(batch)
     holder = lock.holder()
     if holder and holder.run == batch and _is_dispatcher(holder.pid):
         with suppress(ProcessLookupError):

@@ -13,12 +13,11 @@ from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.locks import NOBODY, Lock, live_processes, wait_until
 from ...store.log.runs import Run, get_run, list_runs, look_up_run, runner_of
-from ...store.log.watches import HALT, Watch, get_watch, is_halted, list_watches
+from ...store.log.watches import HALT, HALTED, Watch, get_watch, is_halted, list_watches
 from ..spawning import wake
 
 RUNNER_TIMEOUT = 2
 STOPPED = "Stopped by the operator."
-HALTED = "Stopped by `goalkeep halt`."
 
 
 def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
@@ -39,7 +38,7 @@ def stop_batch(log: Log, batch: str, author: str) -> list[Run]:
         for run_id in runs:
             _ask_to_stop(log, run_id, STOPPED)
     stopped = [_see_stopped(log, run_id, STOPPED) for run_id in runs]
-    _see_gone(Lock(log.home.lock_file(batch)), RUNNER_TIMEOUT)  # it may be in the middle of a fitting
+    _see_gone(log.lock_of(batch), RUNNER_TIMEOUT)  # it may be in the middle of a fitting
     return stopped
 
 
@@ -76,7 +75,7 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
     if isinstance(watch.latest, ev.WatchEnded):
         return
     log.append(watch.id, ev.StopRequested(why))
-    _see_gone(Lock(log.home.lock_file(watch.id)), 2 * RUNNER_TIMEOUT)
+    _see_gone(log.lock_of(watch.id), 2 * RUNNER_TIMEOUT)
     ticks = list(log.events(watch.id, ev.WatchTicked))
     latest = ticks[-1] if ticks else ev.WatchTicked("waiting", cycles=0)
     cycle = latest.run and look_up_run(log, latest.run)

@@ -14,7 +14,7 @@ from ...store.log.database import Log
 from ...store.log.journal import Journal
 from ...store.log.runs import Run, look_up_run
 from ...store.records import REFUTED, Json
-from ...store.text import clip, without_controls
+from ...store.text import clip, paragraphs, without_controls
 from ..checks.status import unmet
 from ..control.forgetting import forget
 from ..control.launch import crash_report
@@ -23,7 +23,7 @@ from ..control.stopping import stop
 from ..control.verifying import NoCheck, read_goal, verify
 from ..files.branches.finished import NoChange
 from ..goals.reading import GoalReader
-from ..workers.prompts.goal_text import paragraphs, result_text
+from ..workers.prompts.goal_text import result_text
 from .sessions import Session, remove_old_sessions, taking_turns
 
 MOST_BLOCKS = 3  # in a row

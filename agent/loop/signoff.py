@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from ...store.goal.contract import Evidence
 from ...store.records import Patch, Request, Signoff, TestChanges, TreeDiff
 from ...store.state.run import RunState
-from ...store.text import clip, count, shorten, some
+from ...store.text import bullets, clip, count, paragraphs, shorten, some
 from ..checks import status
 from ..checks.suites.compare import file_of, function_of
 from ..checks.tampering import Edit, Sign, find_tampering
@@ -17,7 +17,7 @@ from ..files.snapshots import Change, Node
 from ..files.unsigned import Unsigned, unsigned_changes
 from ..files.workspace import Workspace
 from ..review.material import cut_to, fair_share, file_diffs
-from ..workers.prompts.goal_text import bullets, last_words, paragraphs, probe_text, result_text
+from ..workers.prompts.goal_text import last_words, probe_text, result_text
 
 DIFF_BYTES = 100_000  # for the protected files, and again for the rest
 LEAST_OF_A_FILE = 500

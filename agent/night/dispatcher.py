@@ -18,7 +18,7 @@ from ...store.errors import LogError, UserError
 from ...store.home import Home
 from ...store.log.database import Log
 from ...store.log.journal import Overtaken
-from ...store.log.locks import Holder, Lock
+from ...store.log.locks import Holder
 from ...store.log.queue import Queue
 from ...store.log.watches import is_halted
 from ...store.state.batch import Batch
@@ -119,7 +119,7 @@ class Dispatcher:
 
     def _launch(self, action: Start | Restart) -> None:
         run = self.batch.runs[action.run]
-        Lock(self.log.home.lock_file(run.id)).wait_until_free(RETRY_SECONDS)  # its last runner may still be exiting
+        self.log.lock_of(run.id).wait_until_free(RETRY_SECONDS)  # its last runner may still be exiting
         event = _launched_or_ended(self.log, run)
         with holding(self.log, run.id) as lock:
             with self._if_still_due(action):

@@ -10,12 +10,13 @@ import msgspec
 from ...store import events as ev
 from ...store.goal.contract import Goal
 from ...store.records import ESCALATE_AT, NATURAL_STOPS, Json
+from ...store.text import bullets
 from ..files.workspace import Workspace
 from ..models.base import ModelError, Prompt, Reply
 from ..models.clients import Clients
 from ..models.metering.budget import evaluator_quote
 from ..models.metering.meter import Meter
-from ..workers.prompts.goal_text import bullets, goal_text
+from ..workers.prompts.goal_text import goal_text
 from .material import evaluator_input
 
 _EFFORT = "low"

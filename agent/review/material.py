@@ -12,19 +12,11 @@ from ...store.git import Git
 from ...store.probes import StandingProbe
 from ...store.records import TreeDiff
 from ...store.state.run import RunState
-from ...store.text import clip, shorten, some
+from ...store.text import bullets, clip, paragraphs, shorten, some
 from ..files.workspace import Workspace
 from ..models.metering.budget import JUDGED_DIFF_BYTES
 from ..workers.conversation import starting_conventions
-from ..workers.prompts.goal_text import (
-    bullets,
-    goal_text,
-    last_words,
-    paragraphs,
-    probe_text,
-    recent_calls,
-    result_text,
-)
+from ..workers.prompts.goal_text import goal_text, last_words, probe_text, recent_calls, result_text
 
 TRANSCRIPT_LIMIT = 4_000
 OUTPUT_LIMIT = 1_000

@@ -6,7 +6,6 @@ from .. import events as ev
 from ..state.batch import BatchState, fold_batch
 from ..state.summary import Summary
 from .database import Log, decode_summary
-from .locks import Lock
 from .spend import spent_in_batch
 
 BATCH_PREFIX = "q"  # of a batch's id
@@ -43,7 +42,7 @@ def batches_waiting_for(log: Log, run: str) -> list[str]:
 
 
 def has_dispatcher(log: Log, batch: str | None) -> bool:
-    return batch is not None and Lock(log.home.lock_file(batch)).holder() is not None
+    return batch is not None and log.lock_of(batch).holder() is not None
 
 
 def total_cap(log: Log, batch: str) -> Decimal | None:

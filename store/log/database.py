@@ -84,6 +84,10 @@ class Log:
     def close(self) -> None:
         self._db.close()
 
+    def lock_of(self, name: str) -> Lock:
+        """The lock of a workspace, by its path, or of a run, a watch or a batch, by its id."""
+        return Lock(self.home.lock_file(name))
+
     def query(self, sql: str, *parameters: object) -> list[Any]:
         """All the rows at once: a half-read cursor would freeze this connection's view of the log."""
         with self.explaining_faults():

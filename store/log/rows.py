@@ -14,7 +14,7 @@ from ..errors import LogError
 from ..events import EVENT_OF, Entry, Event
 from ..providers import all_keys
 from ..records import Record
-from ..text import REDACTED
+from ..text import REDACTED, map_text
 
 COLUMNS = "run, seq, at, kind, version, step, worked, data"
 _SHORTEST_CREDENTIAL = 16  # a placeholder such as "none" would mangle ordinary text
@@ -56,8 +56,14 @@ def unreadable(what: str, error: Exception) -> LogError:
 def encode(event: Event) -> str:
     """JSON with valid text and no credential. The conversation is built from it, so the model sees the same."""
     keys = [key for key in all_keys() if len(key) >= _SHORTEST_CREDENTIAL]
+
+    def cleaned(text: str) -> str:
+        for key in keys:
+            text = text.replace(key, REDACTED)
+        return text.encode(errors="replace").decode()
+
     fields = msgspec.to_builtins(event, builtin_types=(Decimal,))
-    return _encoder.encode(_cleaned(fields, keys)).decode()
+    return _encoder.encode(map_text(fields, cleaned)).decode()
 
 
 def redacted(value: Any, redact: Callable[[str], str], field: str = "") -> Any:
@@ -72,16 +78,3 @@ def redacted(value: Any, redact: Callable[[str], str], field: str = "") -> Any:
             return tuple(redacted(item, redact, field) for item in cast(tuple[Any], value))
         case _:
             return value
-
-
-def _cleaned(value: Any, keys: list[str]) -> Any:
-    match value:
-        case str():
-            for key in keys:
-                value = value.replace(key, REDACTED)
-            return value.encode(errors="replace").decode()
-        case dict():
-            return {_cleaned(k, keys): _cleaned(v, keys) for k, v in cast(dict[Any, Any], value).items()}
-        case list() | tuple():
-            return [_cleaned(item, keys) for item in cast(list[Any], value)]
-    return value

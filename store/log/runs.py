@@ -16,7 +16,6 @@ from ..state.summary import Spent, Summary
 from ..text import some
 from .database import Log, decode_summary
 from .landings import Landings, Standing, result_of
-from .locks import Lock
 
 Status = Ending | Literal["queued", "running", "crashed"]
 _NOT_FROM_HOOK = "json_extract(summary, '$.change.session') is null"  # nobody typed such a run, so it is never `last`
@@ -138,7 +137,7 @@ def _request_json(request: Request) -> Json:
 
 def runner_of(log: Log, summary: Summary) -> int | None:
     """The id of the process that holds this run's lock."""
-    holder = Lock(log.home.lock_file(summary.lock_name)).holder()
+    holder = log.lock_of(summary.lock_name).holder()
     return holder.pid if holder and holder.run == summary.id else None
 
 

@@ -8,9 +8,9 @@ from .. import events as ev
 from ..errors import UserError
 from ..text import some
 from .database import Log
-from .locks import Lock
 
 HALT = "halt"
+HALTED = "Stopped by `goalkeep halt`."
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def list_watches(log: Log) -> list[Watch]:
 
 
 def get_watch(log: Log, watch: str) -> Watch:
-    holder = Lock(log.home.lock_file(watch)).holder()  # read first: a watch logs its end before it lets go
+    holder = log.lock_of(watch).holder()  # read first: a watch logs its end before it lets go
     first = log.rows(watch, limit=1)[0].entry()
     assert isinstance(first.event, ev.WatchStarted)
     latest = (log.last(watch) or first).event

@@ -9,7 +9,7 @@ from ....store.goal.contract import Evidence
 from ....store.log.landings import BRANCH_PREFIX, TRAILER
 from ....store.probes import Review
 from ....store.state.summary import Summary
-from ....store.text import count, shorten, without_controls
+from ....store.text import count, shorten, titled, without_controls
 
 LONGEST_SLUG = 40
 LONGEST_SUBJECT = 72
@@ -29,8 +29,8 @@ def commit_message(run: Summary, ending: ev.Ended) -> str:
     review = run.review if run.review and run.goal.review and is_done else Review()
     paragraphs = [
         *([review.commit] if review.commit else _account(run, ending)),
-        _list("Shown to fail before this change, and to pass with it:", [probe.claim for probe in review.proofs]),
-        _list("The review objects that these fail:", [probe.claim for probe in review.objections]),
+        titled("Shown to fail before this change, and to pass with it:", [probe.claim for probe in review.proofs]),
+        titled("The review objects that these fail:", [probe.claim for probe in review.objections]),
     ]
     if ending.status != "success":
         return _joined(paragraphs)
@@ -76,9 +76,9 @@ def _account(run: Summary, ending: ev.Ended) -> list[str]:
     """Later workers can read a commit's message, so it says nothing of a hidden check but its id and state."""
     return [
         *_objective(run),
-        _list("Constraints:", [shorten(constraint, 500) for constraint in run.goal.constraints]),
-        _list("Evidence:", [_evidence(run, item) for item in run.goal.success_evidence]),
-        _list("Residual risk:", [shorten(risk, 500) for risk in ending.risks_except("hidden_check")]),
+        titled("Constraints:", [shorten(constraint, 500) for constraint in run.goal.constraints]),
+        titled("Evidence:", [_evidence(run, item) for item in run.goal.success_evidence]),
+        titled("Residual risk:", [shorten(risk, 500) for risk in ending.risks_except("hidden_check")]),
         f"{_outcome(run, ending)}\nStamp: {ending.stamp} ({_MEANINGS[ending.stamp]}).",
     ]
 
@@ -104,12 +104,6 @@ def _outcome(run: Summary, ending: ev.Ended) -> str:
     if ending.reason:
         verb += f" ({ending.reason})"
     return f"goalkeep run {run.id} {verb} after {count(run.spent.steps, 'step')}."
-
-
-def _list(title: str, items: list[str]) -> str:
-    if not items:
-        return ""
-    return "\n- ".join([title, *items])
 
 
 def _joined(paragraphs: list[str]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from ....store.goal.contract import DEFAULTS_FILE, Goal
+from ....store.goal.hosts import PACKAGES
 from ....store.parsing.matching import PathPatterns
 from ..path_classes import (
     AGENT_SETTINGS,
@@ -84,7 +85,7 @@ class Policy:
             return strictest(guards)
         if RUNNER_CONFIGURATION.match_file(path):
             return CONFIGURATION
-        if (goal.setup or "packages" in goal.allow.hosts) and is_setup_input(path):
+        if (goal.setup or PACKAGES in goal.allow.hosts) and is_setup_input(path):
             return SETUP_INPUT
         return TEST_FILE if existed and TEST_FILES.match_file(path) else None
 

@@ -21,7 +21,7 @@ from ....store.errors import UserError
 from ....store.home import Home
 from ....store.log.database import Log
 from ....store.log.runs import look_up_run
-from ....store.log.watches import get_watch, is_halted
+from ....store.log.watches import HALTED, get_watch, is_halted
 from ....store.records import Cycle
 from ....store.text import count
 from ...control.launch import start_run
@@ -137,7 +137,7 @@ class Schedule:
         if request:
             return request.why
         if is_halted(self._log):
-            return "Stopped by `goalkeep halt`."
+            return HALTED
         return "Stopped by a signal to the watch." if self._signalled else None
 
     def _log_phase(

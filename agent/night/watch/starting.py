@@ -7,7 +7,7 @@ import os
 from ....store import events as ev
 from ....store.errors import UserError
 from ....store.log.database import Log
-from ....store.log.locks import Holder, Lock, wait_until
+from ....store.log.locks import Holder, wait_until
 from ....store.log.watches import get_watch
 from ....store.parsing.patterns import check_patterns
 from ...control.launch import crash_report, prepare_launch
@@ -29,7 +29,7 @@ def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
     check_patterns("--on-change", plan.on_change)
     prepare_launch(log, plan.goal, simulated=False)
     watch = log.new_id("w")
-    lock = Lock(log.home.lock_file(watch))
+    lock = log.lock_of(watch)
     lock.acquire(timeout=1)
     try:
         lock.sign(Holder(watch, os.getpid()))

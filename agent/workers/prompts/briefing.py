@@ -14,10 +14,10 @@ from ....store.state.files import ignored_files
 from ....store.state.run import RunState
 from ....store.state.stuck import RULES
 from ....store.state.summary import Spent, Summary
-from ....store.text import clip, shorten, some
+from ....store.text import clip, paragraphs, shorten, some, titled
 from ...checks.status import is_met, unmet
 from ...models.metering.budget import NEAR_PARTS, reached_cap
-from .goal_text import Wording, objections_text, paragraphs, recent_calls, result_text, titled
+from .goal_text import Wording, objections_text, recent_calls, result_text
 
 OUTPUT_LIMIT = 6_000
 DIFF_LIMIT = 6_000

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ....store import events as ev
@@ -11,7 +10,7 @@ from ....store.parsing.matching import PathPatterns
 from ....store.records import OTHERS, REVIEW
 from ....store.state.run import RunState
 from ....store.state.worker import PastCall
-from ....store.text import clip, shorten
+from ....store.text import clip, paragraphs, shorten, titled
 
 _OBJECTIONS = """\
 The reviewer objects. Each case below says what should hold, and the runner has seen it fail with your change. It \
@@ -30,19 +29,6 @@ class Wording(NamedTuple):
 
     how_to_claim: str  # what it does to say that it is done
     processes: str  # what becomes of the processes that its commands start
-
-
-def bullets(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
-
-
-def titled(title: str, lines: Sequence[str]) -> str:
-    """A list under its title, or nothing if the list is empty."""
-    return f"{title}\n{bullets(lines)}" if lines else ""
-
-
-def paragraphs(parts: Iterable[str]) -> str:
-    return "\n\n".join(part for part in parts if part)
 
 
 def goal_text(goal: Goal) -> str:

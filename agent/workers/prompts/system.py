@@ -10,9 +10,9 @@ from pathlib import Path
 from ....store.git import folders_up_to_repository
 from ....store.goal.contract import Goal
 from ....store.goal.hosts import LOCALHOST, PACKAGES, named_hosts
-from ....store.text import clip, some
+from ....store.text import bullets, clip, some
 from ...files.snapshots import Snapshots
-from .goal_text import Wording, bullets, goal_text
+from .goal_text import Wording, goal_text
 
 _SYSTEM = """\
 You are a careful software engineer, working alone on one goal in a developer's project. They are away and nobody \

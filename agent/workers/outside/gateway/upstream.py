@@ -11,6 +11,7 @@ from http import HTTPStatus
 
 from .....store.providers import Provider, all_keys
 from .....store.records import Json
+from .....store.text import REDACTED
 from ....models.base import ModelError, Reply
 from ....models.transport import HttpClient, idle_limit, read_events
 from .request import AgentRequest
@@ -55,7 +56,7 @@ def rejection_of(error: ModelError) -> Response | None:
     if body is None:
         return None
     for key in all_keys():
-        body = body.replace(key, "[redacted]")
+        body = body.replace(key, REDACTED)
     return Response("application/json", body.encode(), HTTPStatus.BAD_REQUEST)
 
 
