@@ -10,13 +10,14 @@ from ...store import events as ev
 from ...store.parsing.matching import PathPatterns
 from ...store.records import FinishedChange, NoteKind
 from ...store.text import shorten, some
+from ..ecosystems.runners.ids import Tests, broken_tests, excuses
 from ..ecosystems.suites import names_its_tests
 from ..files.policy.rules import Policy
 from ..files.tree import CheckTree
 from ..sandbox.obstacles import confinement_notes, reach_notes
 from ..sandbox.sandbox import Sandbox
 from .suites.check import HOW_TO_NAME
-from .suites.compare import BROKEN, Tests, excuses, without
+from .suites.compare import without
 
 MOST_LISTED = 1000
 _COMPLAINT = re.compile(r"error: (?!usage)(.+)", re.IGNORECASE)
@@ -50,13 +51,13 @@ class Baseline:
         goal = self.sandbox.goal
         unexcused = [without(self.tests.get(item.subject, {}), excuses(item.may_fail).search) for item in goal.checks]
         is_excused = self.change is not None and bool(self.change.excused)
-        if not is_excused and any(outcome in BROKEN for tests in unexcused for outcome in tests.values()):
+        if not is_excused and any(map(broken_tests, unexcused)):
             yield "Every test must pass. Exempt a failure that is not part of the job with may_fail (--may-fail)."
         if any(result.timed_out for result in self.results.values()):
             yield "A check timed out. If it needs longer, raise its timeout (--timeout)."
         if any(result.keeps_rewriting for result in self.results.values()):
             yield "A check that keeps rewriting a file cannot be met. If that is output, delete it and start again."
-        checks_hold = all(self.results[item.id].state == "met" for item in goal.required if item.is_code)
+        checks_hold = all(self.results[item.id].state == "met" for item in goal.required_checks)
         is_judged = any(item.judge for item in goal.required) and not goal.needs_signoff
         if checks_hold and is_judged and not is_cycle and not (goal.review and "shell" in goal.allow.tools):
             yield "The checks pass already and no review can run the code, so this run can end no better than JUDGED."

@@ -10,6 +10,7 @@ from functools import partial
 
 from ...store.goal.contract import Evidence, EvidenceKind
 from ...store.text import some
+from ..ecosystems.runners.ids import excuses, file_of
 from ..files.tree import CheckTree
 from ..interrupts import TimedOut
 from ..sandbox.obstacles import find_closed_service, find_obstacle
@@ -17,7 +18,7 @@ from ..sandbox.sandbox import Sandbox
 from .check_run import CheckResult, CheckRun, Reference
 from .kinds import by_exit_code, check_absent, check_file, check_metric, check_run
 from .suites.check import check_tests
-from .suites.compare import excuses, file_of, function_of
+from .suites.compare import function_of
 
 CHECKERS: dict[EvidenceKind, Callable[[CheckRun], CheckResult]] = {
     "tests": partial(check_tests, by_exit_code=by_exit_code),

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.goal.contract import Evidence
-from ...store.records import REVIEW, Stamp, TreeDiff
+from ...store.records import REVIEW, Stamp
 from ...store.state.run import RunState
 from ..ecosystems.following import Trace
-from ..ecosystems.runners.ids import exactly, excuses
+from ..ecosystems.runners.ids import exactly, excuses, file_of
 from ..files.path_classes import TEST_FILES
 from ..files.unsigned import unsigned_changes
 from ..files.workspace import Workspace
 from .status import current, did_nothing, holds, is_overruled, must_pass
-from .suites.compare import file_of, function_of
+from .suites.compare import function_of
 
 
 class WorkersOwn(NamedTuple):
@@ -29,12 +29,12 @@ def success_stamp(state: RunState, own: WorkersOwn) -> Stamp:
         return "REAL"
     if is_overruled(state):
         return "JUDGED"
-    if state.goal.needs_signoff and state.operator.signed == state.tree:  # signing only for tests is not that
+    if state.goal.needs_signoff and state.is_signed:  # signing only for tests is not that
         return "REAL"
     if did_nothing(state):
         return "CHECKED"
     has_proof = holds(state, REVIEW) and bool(state.reviews.standing.proofs)
-    checks = [item for item in state.goal.required if item.is_code and not item.guard]
+    checks = state.goal.proving_checks
     is_base_sound = not (state.change and state.change.on_both_sides)
     if is_base_sound and (has_proof or any(_turned_met(state, item, own) for item in checks)):
         return "REAL"
@@ -45,7 +45,7 @@ def success_stamp(state: RunState, own: WorkersOwn) -> Stamp:
 
 def workers_own(workspace: Workspace) -> WorkersOwn:
     state = workspace.state
-    changes = workspace.changes(TreeDiff(workspace.original, state.tree))
+    changes = workspace.workers_changes()
     changed = {change.path for change in (*changes, *unsigned_changes(workspace).by_worker)}
     untried = [change.path for change in changes if not change.old or workspace.policy.is_lifted(change.path)]
     test_files = set(filter(TEST_FILES.match_file, untried))

@@ -8,7 +8,8 @@ from ...store.probes import StandingProbe
 from ...store.records import OTHERS, REVIEW
 from ...store.state.checks import Finding
 from ...store.state.run import RunState
-from .suites.compare import BROKEN, excuses, without
+from ..ecosystems.runners.ids import broken_tests, excuses
+from .suites.compare import without
 
 SLOW_SECONDS = 5
 MOST_RERUNS = 3  # of a check in one step, because files changed while it ran
@@ -35,7 +36,8 @@ def checks_hold(state: RunState, *, guards: bool = True) -> bool:
     others = current(state, OTHERS)
     if others and not others.met:
         return False
-    return all(holds(state, item.id) for item in state.goal.required if item.is_code and (guards or not item.guard))
+    checks = state.goal.required_checks if guards else state.goal.proving_checks
+    return all(holds(state, item.id) for item in checks)
 
 
 def are_others_due(state: RunState) -> bool:
@@ -65,7 +67,7 @@ def objections(state: RunState) -> list[StandingProbe]:
 def is_overruled(state: RunState) -> bool:
     """Whether a person has signed the present files off over the review's objections."""
     standing = {probe.id for probe in objections(state)}
-    return bool(standing) and state.operator.signed == state.tree and standing <= state.operator.overruled
+    return bool(standing) and state.is_signed and standing <= state.operator.overruled
 
 
 def unmet(state: RunState) -> list[str]:
@@ -85,20 +87,23 @@ def due_checks(state: RunState, *, thorough: bool, closing: bool) -> list[Eviden
         if item.guard and state.baselined and not closing:
             continue
         latest = state.checks.findings.get(item.id)
-        if latest and (
-            state.checks.rewrites[item.id] > MOST_RERUNS or (current(state, item.id) and latest.seq > since)
-        ):
+        if latest is None:
+            due.append(item)
             continue
-        if latest and not thorough and latest.seq > state.last.replied and state.files.edits_in_step > 1:
-            continue  # the operator is typing, and the next step will do
-        seconds = latest.event.seconds if latest and isinstance(latest.event, ev.Checked) else 0
-        if (
-            thorough
-            or seconds <= SLOW_SECONDS
-            or state.checks.check_seconds + seconds <= state.spent.minutes * 60 * CHECKING_SHARE
-        ):
+        is_fresh = current(state, item.id) is not None and latest.seq > since
+        keeps_rewriting = state.checks.rewrites[item.id] > MOST_RERUNS
+        if not is_fresh and not keeps_rewriting and (thorough or _is_worth_running(state, latest)):
             due.append(item)
     return due
+
+
+def _is_worth_running(state: RunState, latest: Finding) -> bool:
+    """Whether to run a check again although the run cannot end on its result."""
+    if latest.seq > state.last.replied and state.files.edits_in_step > 1:
+        return False  # the operator is typing, and the next step will do
+    seconds = latest.event.seconds if isinstance(latest.event, ev.Checked) else 0
+    seconds_for_checks = state.spent.minutes * 60 * CHECKING_SHARE
+    return seconds <= SLOW_SECONDS or state.checks.check_seconds + seconds <= seconds_for_checks
 
 
 def due_questions(state: RunState, *, closing: bool) -> list[str]:
@@ -124,14 +129,14 @@ def success(state: RunState, closing: bool, cap: str | None) -> str | None:
     if not closing or not checks_hold(state):
         return None
     if did_nothing(state):
-        was_cut_off = cap and not state.claim_open and state.operator.signed != state.tree
+        was_cut_off = cap and not state.claim_open and not state.is_signed
         return None if was_cut_off else "No file was changed, and you signed that off."
     if not is_met(state):
         return None
     if not (state.goal.review or state.goal.has_worker):
         return "The checks passed. There was no review."
     if holds(state, REVIEW) or not state.goal.review:
-        return "The checks passed." if any(item.is_code for item in state.goal.required) else "A second model said yes."
+        return "The checks passed." if state.goal.required_checks else "A second model said yes."
     if is_overruled(state) or (objections(state) and _has_no_round_left(state, cap)):
         return "You signed the work off over the review's objections."
     return None
@@ -144,4 +149,4 @@ def _has_no_round_left(state: RunState, cap: str | None) -> bool:
 def must_pass(state: RunState, item: Evidence) -> list[str]:
     """The tests that failed at the baseline and have to pass. Unlike a check's first result, they outlast a replan."""
     baseline = without(state.checks.baselines.get(item.tests or "", {}), excuses(item.may_fail).search)
-    return [test for test, outcome in baseline.items() if outcome in BROKEN]
+    return broken_tests(baseline)

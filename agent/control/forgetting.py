@@ -112,7 +112,7 @@ def only_in_its_snapshots(log: Log, run_id: str) -> list[str]:
         return []
     with suppress(UserError, OSError):  # the folder or the snapshots may be gone already
         workspace = Workspace(journal)
-        changes = workspace.snapshots.changes(workspace.original, state.tree)
+        changes = workspace.workers_changes()
         theirs = {change.path: change.old for change in changes if change.old}
         others = [
             run.summary.start for run in list_runs(log) if run.summary.project == state.project and run.id != run_id

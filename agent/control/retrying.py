@@ -90,7 +90,7 @@ def _to_mend(job: Job, verified: RunState, earlier: EarlierAttempt) -> Job:
 def _why_it_did_not_do(state: RunState) -> str:
     """Its ending and its unmet evidence. Of a hidden check there is only the id and the state."""
     ending = state.ending
-    if ending and ending.status == "success":
+    if state.has_succeeded:
         cause = state.left_out.why if state.left_out else state.why_unfit
         cause = cause or "It may conflict with newer changes, or fail beside them."
         return f"It passed its checks, but was not landed. {cause}"

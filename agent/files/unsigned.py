@@ -36,7 +36,7 @@ def unsigned_changes(workspace: Workspace) -> Unsigned:
     for move in state.files.accepted:
         for change in workspace.changes(move):
             history.add(change, by_operator=move in operator_edits)
-    for change in workspace.snapshots.changes(workspace.original, state.tree):
+    for change in workspace.workers_changes():
         history.note_workers_part(change.path, change.new)
 
     def to_present(paths: set[str]) -> list[Change]:

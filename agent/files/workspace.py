@@ -102,6 +102,14 @@ class Workspace:
     def changes(self, diff: TreeDiff) -> list[Change]:
         return self.snapshots.changes(diff.before, diff.after)
 
+    def accepted_changes(self) -> list[Change]:
+        """The changes since the start that a person made or allowed."""
+        return self.snapshots.changes(self.state.start, self.original)
+
+    def workers_changes(self) -> list[Change]:
+        """All the other changes since the start."""
+        return self.snapshots.changes(self.original, self.state.tree)
+
     def with_changes(self, tree: str, diffs: Iterable[TreeDiff]) -> str:
         """A snapshot with these changes made, one after another, to the paths that are still held."""
         for diff in diffs:

@@ -98,7 +98,7 @@ def _inputs(goal: Goal, settings: Settings, past: list[Summary], given: dict[str
     if past:
         tokens = sum(run.spent.tokens for run in past)
         usd = sum(run.spent.usd for run in past)
-        successes = sum(run.ending.status == "success" for run in past if run.ending)
+        successes = sum(run.has_succeeded for run in past)
         inputs = {
             "tokens": Figure(math.ceil(tokens / _attempts(past)), "past runs"),
             "price": Figure(float(usd * MILLION / tokens), "past runs"),

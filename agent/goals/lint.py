@@ -88,7 +88,7 @@ def _is_slogan(text: str) -> bool:
 
 
 def _missing_parts(goal: Goal, states_a_cap: bool) -> Iterator[Weakness]:
-    if not any(item.is_code and not item.guard for item in goal.required):
+    if not goal.proving_checks:
         rests_on = "your sign-off" if goal.needs_signoff else "the evaluator's opinion alone"
         yield Weakness(
             "stated_check",
@@ -121,7 +121,7 @@ def _authorable(goal: Goal) -> Iterator[Weakness]:
         inside = str(full.relative_to(root))
         return policy.may_write(inside) and not policy.protection(inside, existed=os.path.lexists(full))
 
-    checks = [item for item in goal.required if item.is_code and not item.guard]
+    checks = goal.proving_checks
     for item in checks:
         scripts = [script for script in _scripts(item) if not (root / script).exists() and can_write(script)]
         if scripts:

@@ -10,7 +10,8 @@ from ...store.goal.contract import Evidence
 from ...store.log.database import Log
 from ...store.state.run import RunState
 from ...store.text import some
-from ..checks.suites.compare import BROKEN, RAN, Tests, cases, excuses, file_of, function_of
+from ..checks.suites.compare import RAN, cases, function_of
+from ..ecosystems.runners.ids import Tests, broken_tests, excuses, file_of
 
 
 @dataclass
@@ -62,7 +63,7 @@ class Expectations:
         self._runs = runs
         self._on_base = on_base
         passed = {test for run in runs for tests in run.at_end.values() for test in _with(tests, "passed")}
-        self._failing_anyway = {test for test in _with(on_base, *BROKEN) if not _covers_any(test, on_base, passed)}
+        self._failing_anyway = {test for test in broken_tests(on_base) if not _covers_any(test, on_base, passed)}
         self._passed = {function for run in runs for function in cases(run.at_end.get(self._command, {}), "passed")}
         self._added = {function for run in runs for function in run.added(self._command)}
         self._has_uncommitted_work = bool(uncommitted)
@@ -90,7 +91,7 @@ class Expectations:
 
     def objections(self, now: Tests) -> str | None:
         lists = {
-            "failing": [test for test in _with(now, *BROKEN) if test not in self._failing_anyway],
+            "failing": [test for test in broken_tests(now) if test not in self._failing_anyway],
             "missing or skipped": self._missing(now),
         }
         kept = {what: list(filter(self._is_required, tests)) for what, tests in lists.items()}
@@ -126,8 +127,8 @@ def _is_inside(test: str, place: str) -> bool:
     return place in (".", file_of(test)) or test.startswith(f"{place}/")
 
 
-def _with(tests: Tests, *outcomes: str) -> list[str]:
-    return [test for test, outcome in tests.items() if outcome in outcomes]
+def _with(tests: Tests, wanted: str) -> list[str]:
+    return [test for test, outcome in tests.items() if outcome == wanted]
 
 
 def _name(function: str) -> str:

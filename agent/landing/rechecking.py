@@ -16,7 +16,7 @@ from ...store.state.run import RunState, fold
 from ...store.text import count, some
 from ..checks.check_run import CheckResult
 from ..checks.setup import install_advice
-from ..checks.suites.compare import Tests
+from ..ecosystems.runners.ids import Tests
 from ..files.branches.commits import differences
 from ..files.branches.start import uncommitted_paths
 from .bench import Bench, CannotCheck
@@ -67,7 +67,7 @@ class Rechecker:
         checks: dict[Hashable, SharedCheck] = {}
         for state in states:
             goal = _with_shared_setup(state.goal, with_setup)
-            required = tuple(replace(item, new=0) for item in goal.required if item.is_code)
+            required = tuple(replace(item, new=0) for item in goal.required_checks)
             goal = replace(goal, success_evidence=required, done_condition=(), tools=())
             for item in required:
                 checks.setdefault(_identity(state, goal, item), SharedCheck(state, goal)).items[state.id] = item

@@ -12,7 +12,7 @@ from ..checks import status
 from ..models.metering.budget import cap_message
 from ..review.rules import next_review_action
 from ..workers.kinds import rules_for
-from ..workers.rules import why_calls_cannot_run
+from ..workers.rules import not_run, why_calls_cannot_run
 from . import monitor, wrap_up
 
 
@@ -66,7 +66,8 @@ def _begin(state: RunState) -> Action | None:
 
 
 def _run_calls(state: RunState) -> Action | None:
-    step, escalation = state.step, state.operator.escalation
+    step = state.step
+    escalation = state.operator.escalation
     if not step or not step.queue:
         return None
     call = step.queue[0]
@@ -74,7 +75,7 @@ def _run_calls(state: RunState) -> Action | None:
         return None  # it waits for a person, and the rest with it
     approved = isinstance(state.operator.answer, ev.Approved) and state.operator.answer.request.call == call
     if not approved and (why := why_calls_cannot_run(state)):
-        return Append(ev.ToolReturned(call.id, call.tool, False, f"Not run: {why}.", state.tree))
+        return Append(*not_run(state, [call], why))
     tool = state.goal.tool(call.tool)
     for check in status.due_checks(state, thorough=True, closing=False):
         if tool and check.id in tool.requires:
@@ -85,7 +86,7 @@ def _run_calls(state: RunState) -> Action | None:
 def _conclude(state: RunState, cap: str | None) -> Action | None:
     """After a step: gather the evidence, give the verdict, and end the run if there is cause."""
     wrapping_up = wrap_up.is_due(state, cap)
-    closing = state.claim_open or cap is not None or wrapping_up or state.operator.signed == state.tree
+    closing = state.claim_open or cap is not None or wrapping_up or state.is_signed
     if action := _gather_evidence(state, closing, cap):
         return action
     success = status.success(state, closing, cap) if wrap_up.may_succeed(state) else None

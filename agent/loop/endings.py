@@ -11,7 +11,7 @@ from ...store.errors import UserError
 from ...store.log.database import Log
 from ...store.log.runs import list_runs
 from ...store.log.watches import get_watch
-from ...store.records import Ending, Request, TreeDiff
+from ...store.records import Ending, Request
 from ...store.state.run import RunState
 from ...store.text import some
 from ..checks.setup import install_advice
@@ -51,7 +51,7 @@ def succeed(workspace: Workspace, sandbox: Sandbox, message: str) -> None:
     else:
         ending = ev.Ended("success", success_stamp(state, workers_own(workspace)), message)
     log_ending(workspace, ending.with_risks(residual_risks(workspace)))
-    if state.ending and state.ending.status == "success":
+    if state.has_succeeded:
         with suppress(OSError):  # `forget` deletes what is left
             _give_up_trees(workspace, sandbox)
 
@@ -85,9 +85,8 @@ def log_ending(workspace: Workspace, ending: ev.Ended, *, forced: bool = False) 
 def _left_for_the_user(workspace: Workspace) -> list[str]:
     """What the run had in its copy, and the user's folder has not got."""
     state = workspace.state
-    changed = [change.path for change in workspace.changes(TreeDiff(workspace.original, state.tree))]
-    signed = [change.path for change in workspace.changes(TreeDiff(state.start, workspace.original))]
-    notes = install_advice(state.goal, [*changed, *signed])
+    changes = [*workspace.workers_changes(), *workspace.accepted_changes()]
+    notes = install_advice(state.goal, [change.path for change in changes])
     secrets = workspace.secrets_written()
     if secrets:
         notes.append(f"The worker wrote {some(secrets)}, which has a secret's name and is not in your folder.")

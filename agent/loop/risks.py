@@ -11,7 +11,7 @@ from ...store.records import ESCALATE_AT, REVIEW, RiskKind, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import count, shorten, some
 from ..checks.status import did_nothing
-from ..checks.suites.compare import file_of
+from ..ecosystems.runners.ids import file_of
 from ..files.path_classes import TEST_FILES
 from ..files.snapshots import Change
 from ..files.unsigned import unsigned_changes
@@ -105,10 +105,10 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
 
 
 def _about_protection(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
-    accepted = {change.path for change in workspace.changes(TreeDiff(state.start, workspace.original))}
+    accepted = {change.path for change in workspace.accepted_changes()}
     unsigned = [change.path for change in unsigned_changes(workspace).by_worker]
     places = defaultdict[str, list[str]](list)
-    if state.operator.signed == state.tree:  # until then, the sign-off itself shows them
+    if state.is_signed:  # until then, the sign-off itself shows them
         places["Protected files changed, and you signed that off"] = unsigned
         places["Tests are gone or skipped, and you signed that off"] = sorted(state.operator.signed_tests)
     for change in changes:

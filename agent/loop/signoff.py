@@ -9,8 +9,9 @@ from ...store.records import Patch, Request, Signoff, TestChanges, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import bullets, clip, count, paragraphs, shorten, some
 from ..checks import status
-from ..checks.suites.compare import file_of, function_of
+from ..checks.suites.compare import function_of
 from ..checks.tampering import Edit, Sign, find_tampering
+from ..ecosystems.runners.ids import file_of, unloaded_files
 from ..files.path_classes import LOCK_FILES, TEST_FILES
 from ..files.settlement import request_id
 from ..files.snapshots import Change, Node
@@ -32,7 +33,7 @@ def signoff_request(workspace: Workspace) -> Request | None:
     unsigned = unsigned_changes(workspace)
     tests = _test_changes(state)
     is_asked_by_goal = state.goal.needs_signoff and state.spent.steps > 0
-    is_signed = state.operator.signed == state.tree and state.operator.signed_tests >= {*tests.gone, *tests.skipped}
+    is_signed = state.is_signed and state.operator.signed_tests >= {*tests.gone, *tests.skipped}
     objections = status.objections(state)
     if objections and not status.is_overruled(state):
         is_signed = False
@@ -43,7 +44,7 @@ def signoff_request(workspace: Workspace) -> Request | None:
         return None
     protected = _protected(workspace, unsigned, tests)
     suspect = {sign.path for sign in signs} - {change.path for change in protected}
-    protected = [*protected, *(change for change in _workers_changes(workspace) if change.path in suspect)]
+    protected = [*protected, *(change for change in _delivered_changes(workspace) if change.path in suspect)]
     shown = {change.path for change in protected}
     rest = [change for change in workspace.snapshots.changes(state.start, state.tree) if change.path not in shown]
     findings = [finding for key, finding in state.checks.findings.items() if key in state.evidence]
@@ -71,7 +72,7 @@ def _is_empty(workspace: Workspace) -> bool:
     return status.did_nothing(state) or not workspace.changes(workspace.delivered)
 
 
-def _workers_changes(workspace: Workspace) -> list[Change]:
+def _delivered_changes(workspace: Workspace) -> list[Change]:
     return workspace.snapshots.changes(workspace.original, workspace.project.as_delivered(workspace.state.tree))
 
 
@@ -83,7 +84,7 @@ def _tampering(workspace: Workspace) -> list[Sign]:
         return b"\n".join(workspace.snapshots.lines(version) or ()).decode(errors="replace")
 
     edits: list[Edit] = []
-    for change in _workers_changes(workspace):
+    for change in _delivered_changes(workspace):
         if TEST_FILES.match_file(change.path) or workspace.policy.is_lifted(change.path):
             continue
         edits.append(Edit(change.path, text(change.old), text(change.new)))
@@ -118,7 +119,7 @@ def _test_changes(state: RunState) -> TestChanges:
 def _new_tests(state: RunState, item: Evidence) -> set[str]:
     """The test functions that the baseline lacks. In a file that it could not load, none is known to be new."""
     baseline = state.checks.baselines.get(item.tests or "", {})
-    unloaded = {file_of(test) for test, outcome in baseline.items() if outcome == "uncollected"}
+    unloaded = unloaded_files(baseline)
     now = {function_of(test) for test in state.checks.results[item.id].tests if file_of(test) not in unloaded}
     return now - {function_of(test) for test in baseline}
 
@@ -131,7 +132,7 @@ def _protected(workspace: Workspace, unsigned: Unsigned, tests: TestChanges) -> 
     """The changes that the sign-off leads with: those that need it, and those that explain what became of a test."""
     if not tests.need_signoff:
         return unsigned.by_worker
-    changes = workspace.snapshots.changes(workspace.original, workspace.state.tree)
+    changes = workspace.workers_changes()
     in_tests = [change for change in changes if workspace.policy.is_protected_test(change.path)]
     by_path = {change.path: change for change in in_tests if change.old}
     by_path |= {change.path: change for change in unsigned.changes}

@@ -62,7 +62,7 @@ def _the_work(workspace: Workspace) -> dict[str, str]:
         "diff": diff.text or "No file has changed.",
         "not-shown-whole": some(diff.cut, 60),
         "written-but-not-delivered": some([change.path for change in workspace.project.off_branch(state.tree)], 30),
-        "changed-or-approved-by-the-operator": some(_allowed(workspace, state), 30),
+        "changed-or-approved-by-the-operator": some(_allowed(workspace), 30),
         "checks": "\n".join(_check(state, result) for result in state.checks.results.values()),
     }
 
@@ -146,10 +146,10 @@ def fair_share(sizes: list[int], room: int) -> int:
     return max(sizes, default=0)
 
 
-def _allowed(workspace: Workspace, state: RunState) -> list[str]:
+def _allowed(workspace: Workspace) -> list[str]:
     """The files that are just as a person left or approved them. The worker is not to be blamed for these."""
-    since = {change.path for change in workspace.changes(TreeDiff(workspace.original, state.tree))}
-    return [c.path for c in workspace.changes(TreeDiff(state.start, workspace.original)) if c.path not in since]
+    since = {change.path for change in workspace.workers_changes()}
+    return [change.path for change in workspace.accepted_changes() if change.path not in since]
 
 
 def _from_the_operator(state: RunState) -> list[str]:

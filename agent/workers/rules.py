@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...store import events as ev
+from ...store.records import Call
 from ...store.state.run import RunState
 from ..actions import Action, Append, BackOff, WorkerAction
 from ..models.metering.budget import reached_cap, why_fresh_conversation
@@ -71,3 +74,8 @@ def why_calls_cannot_run(state: RunState) -> str | None:
     if state.spent.tool_calls >= budget.tool_calls or state.spent.minutes >= budget.minutes:
         return "the budget ran out first"
     return None
+
+
+def not_run(state: RunState, calls: Sequence[Call], why: str) -> list[ev.ToolReturned]:
+    """The results of calls that were never begun."""
+    return [ev.ToolReturned(call.id, call.tool, False, f"Not run: {why}.", state.tree) for call in calls]

@@ -13,7 +13,6 @@ from ...store.log.database import Log
 from ...store.log.landings import Result, result_of
 from ...store.log.runs import Run, Status
 from ...store.log.watches import Watch
-from ...store.state.milestones import Milestones
 from ...store.state.summary import Summary
 from ...store.text import shorten
 from ..format.labels import agent_name, evidence_count, status_label, watch_label
@@ -170,14 +169,12 @@ def is_unclaimed(log: Log, summary: Summary) -> bool:
     if summary.claimed or not (ending and (ending.status == "success" or ending.reason == "signoff")):
         return False
     # A reply with no call is a claim too, and the summary does not record that.
-    last = Milestones()
-    if summary.spent.steps and (reply := _last_reply(log, summary)):
-        last.apply(reply.event, reply.seq)
-    return last.claimed < last.replied
+    reply = _last_reply(log, summary) if summary.spent.steps else None
+    return isinstance(reply, ev.Replied) and not reply.claims_in_words
 
 
-def _last_reply(log: Log, summary: Summary) -> ev.Entry | None:
+def _last_reply(log: Log, summary: Summary) -> ev.Event | None:
     for after in range(summary.seq - _WINDOW, -_WINDOW, -_WINDOW):
         if rows := log.rows(summary.id, after, kinds=[ev.KIND_OF[ev.Replied]]):
-            return rows[-1].entry()
+            return rows[-1].entry().event
     return None

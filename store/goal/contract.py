@@ -215,6 +215,15 @@ class Goal(Struct, frozen=True, kw_only=True):
         return [item for item in self.success_evidence if item.is_code]
 
     @property
+    def required_checks(self) -> list[Evidence]:
+        return [item for item in self.required if item.is_code]
+
+    @property
+    def proving_checks(self) -> list[Evidence]:
+        """The required checks without the guards, which prove nothing about the objective."""
+        return [item for item in self.required_checks if not item.guard]
+
+    @property
     def objective_evidence(self) -> list[Evidence]:
         """The `judge` evidence that only repeats the objective."""
         return [item for item in self.success_evidence if item.judge and item.judge.strip() == self.objective]

@@ -35,7 +35,7 @@ class Result(NamedTuple):
 
 
 def result_of(run: Summary) -> Result | None:
-    if not (run.starting_point and run.result and run.ending and run.ending.status == "success"):
+    if not (run.starting_point and run.result and run.has_succeeded):
         return None
     standing: Standing | None = "ready" if run.goal.has_worker else None  # a verified change lands only by name
     if run.dismissed:

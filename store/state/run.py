@@ -75,6 +75,11 @@ class RunState(Summary, kw_only=True):
         return not self.unread and self.last.claimed > max(self.last.told, self.last.rewound)
 
     @property
+    def is_signed(self) -> bool:
+        """Whether a person has signed off the files as they are now."""
+        return self.operator.signed == self.tree
+
+    @property
     def turned_met(self) -> bool:
         """Whether the required checks came to pass in this step, on files that nobody has refused."""
         return self.last.turned_met > max(self.last.told, self.last.replied) and self.tree not in self.met.refused
@@ -92,7 +97,7 @@ class RunState(Summary, kw_only=True):
     def apply(self, entry: ev.Entry) -> None:
         event = entry.event
         were_met = self._checks_met()
-        was_signed = self.operator.signed == self.tree
+        was_signed = self.is_signed
         goal_before = self.goal
         tree_before = self.tree
         super().apply(entry)
@@ -133,8 +138,7 @@ class RunState(Summary, kw_only=True):
         self.last = Milestones()
 
     def _checks_met(self) -> bool:
-        required = (item.id for item in self.goal.required if item.is_code and not item.guard)
-        return all(self.evidence and self.evidence[name].state == "met" for name in required)
+        return all(self.evidence and self.evidence[item.id].state == "met" for item in self.goal.proving_checks)
 
     def _follow_news(self, event: ev.Event, goal_before: Goal) -> None:
         if self._is_news(event):

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from ....store.records import TestChanges
 from ....store.text import count, some
-from ...ecosystems.runners.ids import broken_tests, excuses
+from ...ecosystems.runners.ids import Tests, broken_tests, excuses, file_of
 from ...ecosystems.suites import RUNNERS
 from ...sandbox.process import Finished
 from ..check_run import CheckResult, CheckRun
-from .compare import Comparison, Tests, cases, file_of, function_of
+from .compare import Comparison, cases, function_of
 from .new_tests import count_new_tests, new_tests_problem
 from .reports import TAMPERED, Report
 from .starting_tests import try_starting_tests

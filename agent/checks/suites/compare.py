@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from ....store.records import TestOutcome
-from ...ecosystems.runners.ids import BROKEN, Tests, excuses, file_of
+from ...ecosystems.runners.ids import Tests, broken_tests, excuses, file_of, unloaded_files
 
 RAN = ("passed", "failed")
 UNPROTECTED = "a test in an unprotected file"
@@ -58,7 +58,9 @@ def compare(
     """
     passed = sum(outcome == "passed" for outcome in now.values())
     present = {*map(file_of, now), *collected}
-    baseline, now = (without(tests, excuses(may_fail).search) for tests in (baseline, now))
+    is_excused = excuses(may_fail).search
+    baseline = without(baseline, is_excused)
+    now = without(now, is_excused)
 
     def count(tests: Tests, *outcomes: TestOutcome) -> Counter[str]:
         found = cases(tests, *outcomes).elements()
@@ -68,10 +70,9 @@ def compare(
     # A test that the baseline never reached may turn out to be a skipped one.
     lacking |= count(baseline, *RAN, "absent") - count(now, *RAN, "skipped")
     lacking |= count(now, "absent")
-    unloaded = {file_of(test) for test, outcome in baseline.items() if outcome == "uncollected"}.difference(unprotected)
+    unloaded = unloaded_files(baseline).difference(unprotected)
     still_empty = [file for file in sorted(unloaded - present) if not _holds_any(file, present)]
-    failing = [test for test, outcome in now.items() if outcome in BROKEN]
-    return Comparison(passed, failing, [*lacking.elements(), *still_empty])
+    return Comparison(passed, broken_tests(now), [*lacking.elements(), *still_empty])
 
 
 def _holds_any(folder: str, files: set[str]) -> bool:

@@ -7,8 +7,9 @@ from collections import Counter
 
 from ....store.records import NewTests
 from ....store.text import count
+from ...ecosystems.runners.ids import file_of, unloaded_files
 from ...files.path_classes import RUNNER_CONFIGURATION, TEST_FILES
-from .compare import cases, file_of, function_of
+from .compare import cases, function_of
 from .reports import Report
 from .suite import Suite
 
@@ -48,14 +49,9 @@ def _added_cases(suite: Suite, report: Report) -> Counter[str]:
         file = file_of(function)
         name = function.rpartition("::")[2]
         if not TEST_FILES.match_file(file):
-            return (
-                snapshots.find(suite.check.snapshot, file) is None
-            )  # an id that names no file gets the benefit of the doubt
-        old_text = (
-            b""
-            if file in known_files
-            else b"\n".join(snapshots.lines(snapshots.find(suite.reference.start, file)) or ())
-        )
+            return snapshots.find(suite.check.snapshot, file) is None  # an id that names no file counts as new
+        old_lines = None if file in known_files else snapshots.lines(snapshots.find(suite.reference.start, file))
+        old_text = b"\n".join(old_lines or ())
         return not re.search(rb"\b%s\b" % re.escape(name.encode()), old_text)  # an old test that only now loads
 
     added = cases(report.tests, "passed") - Counter(map(function_of, suite.baseline))
@@ -64,7 +60,7 @@ def _added_cases(suite: Suite, report: Report) -> Counter[str]:
 
 def _failing_on(old: Report, added: Counter[str], suite: Suite) -> Counter[str]:
     """The added cases that fail in a report on the starting code. One that cannot load, build or end there fails."""
-    unloaded = {file_of(test) for test, outcome in old.tests.items() if outcome == "uncollected"}
+    unloaded = unloaded_files(old.tests)
     if old.finished.code is None or (old.finished.code and not old.tests):
         unloaded.add(".")
     failed = cases(old.tests, "failed") - cases(suite.baseline, "failed")

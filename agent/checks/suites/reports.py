@@ -12,11 +12,11 @@ import msgspec
 from ....store.text import without_escapes
 from ...ecosystems import suites
 from ...ecosystems.runners.base import Invocation, Output
+from ...ecosystems.runners.ids import BROKEN, Tests
 from ...ecosystems.runners.pytest import Notes, read_notes
 from ...sandbox.environment import users_own
 from ...sandbox.process import Finished
 from ..check_run import CheckRun
-from .compare import BROKEN, Tests
 
 TAMPERED = "a test that must fail was reported as passing, so pytest's reporting was tampered with"
 _SAYS_SKIP = re.compile(r"(?im)^.{0,500}\bskip.{0,500}")

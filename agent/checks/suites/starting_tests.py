@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from ....store.records import TestChanges
 from ....store.text import some
+from ...ecosystems.runners.ids import file_of
 from ...files.path_classes import is_setup_input
 from ...files.policy.added_lines import with_wider_imports
 from ...files.snapshots import Change
 from ..check_run import CheckResult, CheckRun
-from .compare import Comparison, file_of, function_of, without
+from .compare import Comparison, function_of, without
 from .suite import Suite
 
 # An added line that can switch a test off: a marker, an early way out, a swallowed failure or a block comment.

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from ....store import events as ev
 from ....store.records import TestChanges
 from ....store.text import some
+from ...ecosystems.runners.ids import BROKEN, Tests, excuses, file_of
 from ...files.path_classes import TEST_FILES
 from ...files.snapshots import Change
 from ..check_run import CheckRun
-from .compare import BROKEN, UNPROTECTED, Comparison, Tests, cases, compare, excuses, file_of, function_of
+from .compare import UNPROTECTED, Comparison, cases, compare, function_of
 from .reports import Report, run_tests
 
 

@@ -21,6 +21,11 @@ def broken_tests(tests: Tests) -> list[str]:
     return [test for test, outcome in tests.items() if outcome in BROKEN]
 
 
+def unloaded_files(tests: Tests) -> set[str]:
+    """The files and folders that the runner could not load."""
+    return {file_of(test) for test, outcome in tests.items() if outcome == "uncollected"}
+
+
 def excuses(may_fail: Iterable[str]) -> re.Pattern[str]:
     """A regex for the ids that `may_fail` names: whole, or by a folder, file, class or function."""
     either = "|".join(map(_as_regex, may_fail))

@@ -16,7 +16,7 @@ from ...spawning import spawn
 
 def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:
     """Returns the id of the watch as soon as it has a process. `first_cycle` waits for its first run."""
-    if not any(item.is_code for item in plan.goal.required):
+    if not plan.goal.required_checks:
         raise UserError(
             "This goal cannot be watched: no code check says when there is work, so every cycle would cost money. "
             "Add required `tests`, `run`, `metric`, `file` or `absent` evidence."

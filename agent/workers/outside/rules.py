@@ -9,7 +9,7 @@ from ....store.text import some
 from ...actions import Action, Append, WorkerAction
 from ...models.metering.budget import reached_cap, why_fresh_conversation
 from ..prompts.goal_text import Wording
-from ..rules import Rules, ask_or_back_off, prepare_turn, why_calls_cannot_run
+from ..rules import Rules, ask_or_back_off, not_run, prepare_turn, why_calls_cannot_run
 
 WORDING = Wording(
     how_to_claim="end your turn",
@@ -65,18 +65,14 @@ def _release_or_withhold(state: RunState, calls: list[Call]) -> Action | None:
     if not state.agent.runs_itself(calls[0]):
         return None  # the runner's own calls go first
     if why := why_calls_cannot_run(state):
-        return Append(*_not_run(state, calls, why))
+        return Append(*not_run(state, calls, why))
     if state.agent.phase != "answered":
-        return Append(*_not_run(state, calls, "you were stopped before you got that reply"))
+        return Append(*not_run(state, calls, "you were stopped before you got that reply"))
     if state.spent.tool_calls + len(calls) > state.goal.budget.tool_calls:
         why = f"The agent's last reply made {len(calls)} calls at once."
         cap = ev.CapReached("worker", "tool_calls", why)
-        return Append(cap, *_not_run(state, calls, "the budget ran out first"))
+        return Append(cap, *not_run(state, calls, "the budget ran out first"))
     return ReleaseAgent()
-
-
-def _not_run(state: RunState, calls: list[Call], why: str) -> list[ev.ToolReturned]:
-    return [ev.ToolReturned(call.id, call.tool, False, f"Not run: {why}.", state.tree) for call in calls]
 
 
 def _ask_who_changed(paths: list[str]) -> Action:

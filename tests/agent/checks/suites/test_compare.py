@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalkeep.agent.checks.suites.compare import compare, excuses
+from goalkeep.agent.checks.suites.compare import compare
+from goalkeep.agent.ecosystems.runners.ids import excuses
 
 CASE = "tests/old/test_a.py::TestB::test_c[1-x]"
 suites = st.dictionaries(
