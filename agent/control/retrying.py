@@ -18,6 +18,7 @@ from ...store.records import ESCALATE_AT, REFUTED, EarlierAttempt
 from ...store.state.run import RunState
 from ...store.text import clip
 from ..ecosystems.runners.ids import broken_tests, exactly
+from ..files.workspace import Workspace
 from ..goals.amending import Options, amend, with_evidence
 from ..goals.reading import OBJECTIVE_ID
 from ..workers.prompts.goal_text import result_text
@@ -34,13 +35,14 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
     run = get_run(log, run_id)
     if why := why_not_retry(run):
         raise UserError(why)
-    state = Journal(log, run_id).state
+    journal = Journal(log, run_id)
+    state = journal.state
     goal = with_evidence(state.goal, state.guards_left_out)
     if not goal.has_worker:
         goal = _for_a_worker(goal, state)
         options = dataclasses.replace(options, agent=options.agent or log.home.settings().agent)
     goal = amend(goal, dataclasses.replace(options, branch=True))
-    earlier = EarlierAttempt(run_id, _why_it_did_not_do(state), patch_of(log, state))
+    earlier = EarlierAttempt(run_id, _why_it_did_not_do(state), patch_of(journal))
     goal_file = Path(state.goal_file) if state.goal_file else None
     job = Job(goal, goal_file, state.script, earlier, checked_note(note))
     if not state.goal.has_worker:
@@ -106,8 +108,12 @@ def _why_it_did_not_do(state: RunState) -> str:
     return "\n".join([outcome, *(result_text(state, finding.event, OUTPUT_LIMIT) for finding in findings)])
 
 
-def patch_of(log: Log, state: RunState) -> str:
+def patch_of(journal: Journal) -> str:
+    """A run's change, without the values of secrets, for the first event of another."""
     with suppress(UserError):  # its snapshots may be lost, and the goal is still worth another try
-        patch = history.diff(log, state, limit=PATCH_LIMIT)
-        return patch.decode(errors="replace") + ("\n[the patch is cut here]" if len(patch) >= PATCH_LIMIT else "")
+        patch = history.diff(journal.log, journal.state, limit=PATCH_LIMIT)
+        redact = Workspace(journal).redactor
+        redact.refresh()
+        text = redact(patch.decode(errors="replace"))
+        return text + ("\n[the patch is cut here]" if len(patch) >= PATCH_LIMIT else "")
     return ""

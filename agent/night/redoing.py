@@ -15,7 +15,8 @@ AUTHOR = "goalkeep"
 
 def redo_of(log: Log, batch: Batch, name: str) -> list[ev.Event]:
     """The first events of the redo."""
-    first = Journal(log, name).state
+    journal = Journal(log, name)
+    first = journal.state
     budget = replace(first.goal.budget, usd=first.goal.budget.usd - first.spent.usd)
     why = f"It passed its checks, but does not fit with those results. {first.why_unfit}"
     started = replace(
@@ -23,7 +24,7 @@ def redo_of(log: Log, batch: Batch, name: str) -> list[ev.Event]:
         goal=replace(first.goal, budget=budget),
         after=None,
         probes=first.reviews.for_a_redo,
-        earlier=EarlierAttempt(name, why, patch_of(log, first)),
+        earlier=EarlierAttempt(name, why, patch_of(journal)),
         starting_point=start_of(batch, first.project),
         redo=Redo(name, train_under(batch, first), first.weakened),
     )

@@ -7,6 +7,7 @@ import pytest
 from goalkeep.agent.control.verifying import verify
 from goalkeep.agent.goals.amending import Options
 from goalkeep.agent.goals.reading import GoalReader
+from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.settings import Settings
 from support.api import in_turn
@@ -102,12 +103,14 @@ def test_a_test_that_changed_outside_the_workspace_is_asked_about(project, repo)
 
 
 def test_a_worker_mends_a_refuted_branch_and_the_rest_of_it_stays(project, repo):
-    commit_on_a_branch(project, repo, {"tests/test_more.py": TESTS})
+    commit_on_a_branch(project, repo, {"tests/test_more.py": f"{TESTS}# a-pasted-token\n"})
+    project.write(".env", "TOKEN=a-pasted-token\n")
     refuted = verified(project, "feature", *CHECK, code=5)
     project.api.worker = in_turn(MEND, FINISH)
     project.cli("retry", refuted["id"])
     run = json.loads(project.cli("wait", "last", "--json").stdout)
     assert repo.git("diff", "--name-only", "HEAD", run["branch"]).split() == ["numbers_lib.py", "tests/test_more.py"]
+    assert "# [redacted]" in project.events(ev.RunStarted)[0].earlier.patch
 
 
 @pytest.mark.parametrize(
