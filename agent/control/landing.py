@@ -72,7 +72,7 @@ def land(log: Log, run_ids: Sequence[str], say: Say = lambda _: None, *, all_rea
         train = _checked_train(log, git, checkout, candidates, say)
         _log_left_out(log, train)
         try:
-            if train.cars:
+            if train.commits:
                 train = signed(train)
                 check_unmoved(git, checkout)
                 fast_forward(git, checkout.head, train.tip, train.runs, lock.fd)
@@ -163,13 +163,15 @@ def _preview(git: Git, candidate: Candidate, fit: Fit) -> Preview:
 
 
 def _checked_train(log: Log, git: Git, checkout: Checkout, candidates: Sequence[Candidate], say: Say) -> Train:
-    from ..landing.bench import Bench  # these bring in the sandbox and the checks, which a preview has no use for
+    from ..landing.check_sandbox import (
+        CheckSandbox,
+    )  # these bring in the sandbox and the checks, which a preview has no use for
     from ..landing.rechecking import Rechecker
 
     top = str(git.folder)
     try:
         with temporary_start(log.home, top, files_printed_to(top)) as present:
-            checker = Rechecker(log, Bench(log.home, present, log.home.landing_folder(top)), checkout.head, say)
+            checker = Rechecker(log, CheckSandbox(log.home, present, log.home.landing_folder(top)), checkout.head, say)
             return build_train(Train.on(git, checkout.head, candidates), candidates, checker)
     except (UserError, OSError) as error:
         raise UserError(f"Nothing has landed, since the checks could not be run. {error}") from error
@@ -184,7 +186,7 @@ def _log_left_out(log: Log, train: Train) -> None:
 
 def _tidy_up(log: Log, train: Train, checkout: Checkout, candidates: Sequence[Candidate]) -> None:
     """Logs the landings and deletes their branches. If this is cut short, landing a run again finishes it."""
-    commits = {car.candidate.id: car.commit for car in train.cars}
+    commits = {each.candidate.id: each.commit for each in train.commits}
     for candidate, fit in zip(candidates, train.fits, strict=True):
         if not (fit.fits and candidate.change and candidate.run.result):
             continue
@@ -199,9 +201,9 @@ def _tidy_up(log: Log, train: Train, checkout: Checkout, candidates: Sequence[Ca
 def _with_sparse_notes(train: Train) -> list[Fit]:
     outside = outside_sparse_checkout(train.git)
     fits = {fit.id: fit for fit in train.fits}
-    for car in train.cars if outside else ():
-        fit = fits[car.candidate.id]
-        if unseen := [path for path in differences(train.git, car.parent, car.commit) if path in outside]:
+    for each in train.commits if outside else ():
+        fit = fits[each.candidate.id]
+        if unseen := [path for path in differences(train.git, each.parent, each.commit) if path in outside]:
             note = f"{some(unseen)} is committed, and on disk only after `git sparse-checkout add` of its folder."
             fits[fit.id] = fit._replace(why=f"{fit.why} {note}".strip())
     return list(fits.values())

@@ -24,7 +24,7 @@ def stop(log: Log, run_id: str, why: str = STOPPED) -> Run:
     """Stops a run, and returns once its processes are gone. A run that had already ended stays as it is."""
     was_live = get_run(log, run_id).status == "running"
     _ask_to_stop(log, run_id, why)
-    run = _see_stopped(log, run_id, why)
+    run = _finish_stop(log, run_id, why)
     if was_live:
         wake(log, run.summary.batch)
     return run
@@ -37,8 +37,8 @@ def stop_batch(log: Log, batch: str, author: str) -> list[Run]:
         runs = [run.id for run in runs_of_batch(log, batch) if not run.ending]
         for run_id in runs:
             _ask_to_stop(log, run_id, STOPPED)
-    stopped = [_see_stopped(log, run_id, STOPPED) for run_id in runs]
-    _see_gone(log.lock_of(batch), RUNNER_TIMEOUT)  # it may be in the middle of a fitting
+    stopped = [_finish_stop(log, run_id, STOPPED) for run_id in runs]
+    _wait_or_kill(log.lock_of(batch), RUNNER_TIMEOUT)  # it may be in the middle of a fitting
     return stopped
 
 
@@ -54,12 +54,12 @@ def halt(log: Log, author: str) -> list[Run]:
     runs = [run.id for run in list_runs(log) if run.status == "running" or run.id in older]
     for run_id in runs:
         _ask_to_stop(log, run_id, HALTED)
-    stopped = [_see_stopped(log, run_id, HALTED) for run_id in runs]
+    stopped = [_finish_stop(log, run_id, HALTED) for run_id in runs]
     if not is_halted(log):
         log.append(HALT, ev.HaltSet(True, author))
     for lock, holder in live_processes(log.home).items():  # no dispatcher may go on after a quick `halt --off`
         if holder.run.startswith(BATCH_PREFIX):
-            _see_gone(lock, RUNNER_TIMEOUT)
+            _wait_or_kill(lock, RUNNER_TIMEOUT)
     for watch in list_watches(log):
         if watch.pid or watch.id in older:
             stop_watch(log, watch, HALTED)
@@ -75,7 +75,7 @@ def stop_watch(log: Log, watch: Watch, why: str = STOPPED) -> None:
     if isinstance(watch.latest, ev.WatchEnded):
         return
     log.append(watch.id, ev.StopRequested(why))
-    _see_gone(log.lock_of(watch.id), 2 * RUNNER_TIMEOUT)
+    _wait_or_kill(log.lock_of(watch.id), 2 * RUNNER_TIMEOUT)
     ticks = list(log.events(watch.id, ev.WatchTicked))
     latest = ticks[-1] if ticks else ev.WatchTicked("waiting", cycles=0)
     cycle = latest.run and look_up_run(log, latest.run)
@@ -110,7 +110,7 @@ def _ask_to_stop(log: Log, run_id: str, why: str) -> None:
             log.append(run_id, ev.Ended("stopped", "HANDED OFF", why))
 
 
-def _see_stopped(log: Log, run_id: str, why: str) -> Run:
+def _finish_stop(log: Log, run_id: str, why: str) -> Run:
     """Waits for the runner to exit, kills it if it does not, and logs the ending if it has not."""
     summary = get_run(log, run_id).summary
 
@@ -134,13 +134,13 @@ def _end_older_processes(log: Log) -> set[str]:
             names.add(holder.run)
             with suppress(ProcessLookupError):
                 os.kill(holder.pid, signal.SIGTERM)
-        freed = [_see_gone(lock, 2 * RUNNER_TIMEOUT) for lock in processes]
+        freed = [_wait_or_kill(lock, 2 * RUNNER_TIMEOUT) for lock in processes]
         if not all(freed):
             break
     return names
 
 
-def _see_gone(lock: Lock, seconds: float) -> bool:
+def _wait_or_kill(lock: Lock, seconds: float) -> bool:
     """Waits for a lock's holder to exit, and kills it if it does not. Returns whether the lock came free."""
     if lock.wait_until_free(seconds):
         return True

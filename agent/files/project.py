@@ -56,7 +56,7 @@ class Project:
             return Capture.load(self.snapshots, self.point.tree)
         self.check_is_there()
         self.snapshots.create()
-        self._git_times = self._when_git_changed()
+        self._git_times = self._git_change_times()
         return capture(self.checkout, self.snapshots, self.git_dir, self.scanner, self._printed_to, self._is_workers)
 
     def begin(self) -> str:
@@ -65,7 +65,7 @@ class Project:
         if self.point:  # a branch cannot hold a change to a nested repository, so those are read-only
             nested = [name.removesuffix("/.git") for name in layout.repositories if name != ".git"]
             layout = replace(layout, large_ignored=(*layout.large_ignored, *nested), repositories=(".git",))
-        self.layout = merged(self.layout, layout)
+        self.layout = merge_layouts(self.layout, layout)
         self.start = self.start or self.inside(self.captured.files)
         return self.start
 
@@ -82,7 +82,7 @@ class Project:
         if not self.prefix:
             return snapshot
         surroundings = surroundings or self.surroundings or self.captured.files
-        return self.snapshots.grafted(surroundings, self.prefix[:-1], snapshot)
+        return self.snapshots.with_subtree(surroundings, self.prefix[:-1], snapshot)
 
     def inside(self, whole: str) -> str:
         return self.snapshots.subtree(whole, self.prefix[:-1])
@@ -97,7 +97,7 @@ class Project:
 
     def extend_layout(self, inside: Layout) -> None:
         from_the_top = [tuple(self.prefix + path for path in paths) for paths in astuple(inside)]
-        self.layout = merged(self.layout, Layout(*from_the_top))
+        self.layout = merge_layouts(self.layout, Layout(*from_the_top))
 
     # What git knows
 
@@ -121,7 +121,7 @@ class Project:
 
     def follow_head(self) -> None:
         """Gives the trees' own git the user's HEAD and index, if those have changed."""
-        times = self._when_git_changed()
+        times = self._git_change_times()
         if times == self._git_times:
             return
         self._git_times = times
@@ -155,14 +155,14 @@ class Project:
         if not untracked:
             return set()
         whole = self.whole(snapshot)
-        questions = {path: self._question(whole, self.prefix + path) for path in untracked}
-        unknown = [self.prefix + path for path in untracked if questions[path] not in self._ignored]
+        keys = {path: self._ignore_key(whole, self.prefix + path) for path in untracked}
+        unknown = [self.prefix + path for path in untracked if keys[path] not in self._ignored]
         if unknown:
             found = ignored_in_snapshot(self.git_dir, self.snapshots, whole, unknown)
             if not self.point and not self.git and self.tracked is not None:
                 found |= ignored_from_above(self.checkout, unknown)
-            self._ignored |= {self._question(whole, path): path in found for path in unknown}
-        return {path for path in untracked if self._ignored[questions[path]]}
+            self._ignored |= {self._ignore_key(whole, path): path in found for path in unknown}
+        return {path for path in untracked if self._ignored[keys[path]]}
 
     def off_branch(self, snapshot: str) -> list[Change]:
         """The changes since the start that a result branch will not hold.
@@ -175,7 +175,9 @@ class Project:
         changes = self.snapshots.changes(self.start, snapshot)
         untracked = [change for change in changes if not self.is_tracked(change.path)]
         ignored = self.ignored(snapshot, [change.path for change in untracked if not change.old])
-        return [change for change in untracked if change.old or change.path in ignored or _is_special(change.path)]
+        return [
+            change for change in untracked if change.old or change.path in ignored or _is_git_or_secret(change.path)
+        ]
 
     def as_delivered(self, snapshot: str) -> str:
         """The files as the user will get them, which are those that the checks must judge."""
@@ -188,19 +190,20 @@ class Project:
             return False
         return on_disk(self.checkout / path) in versions
 
-    def _question(self, whole: str, path: str) -> object:
+    def _ignore_key(self, whole: str, path: str) -> object:
+        """All that decides whether git ignores a path: the path, and each .gitignore above it."""
         return path, *(self.snapshots.find(whole, name) for name in ignore_files_of(path))
 
-    def _when_git_changed(self) -> object:
+    def _git_change_times(self) -> object:
         files = [self.git_dir / name for name in ("HEAD", "index", "logs/HEAD")]
         return [file.stat().st_ctime_ns for file in files if self.git and file.exists()]
 
 
-def merged(layout: Layout, more: Layout) -> Layout:
+def merge_layouts(layout: Layout, more: Layout) -> Layout:
     pairs = zip(astuple(layout), astuple(more), strict=True)
     return Layout(*(topmost([*first, *second]) for first, second in pairs))
 
 
-def _is_special(path: str) -> bool:
+def _is_git_or_secret(path: str) -> bool:
     parts = path.lower().split("/")
     return ".git" in parts or is_dot_env(parts[-1])

@@ -41,7 +41,7 @@ class Settlement(NamedTuple):
     sanctioned: TreeDiff | None = None  # the part of that which was granted
     refusal: str | None = None
     events: tuple[ev.Event, ...] = ()  # to append after the author's result; the runner then carries out an undo
-    spared: tuple[str, ...] = ()  # put back, since it wrote over edits of the operator's that it had not seen
+    spared: tuple[str, ...] = ()  # put back, since the author wrote over the operator's edits without seeing them
 
 
 def settle(workspace: Workspace, author: Author) -> Settlement:
@@ -52,21 +52,18 @@ def settle(workspace: Workspace, author: Author) -> Settlement:
     changes = workspace.changes(diff)
     if not state.baselined:  # the worker has had no hand in these
         return Settlement(diff, snapshots.describe(changes))
-    to_the_list = [change for change in changes if workspace.policy.is_task_list(change.path) and not author.is_check]
-    objections: dict[Change, str] = {}
+    to_task_list = [change for change in changes if workspace.policy.is_task_list(change.path) and not author.is_check]
+    refused: dict[Change, str] = {}
     for change in changes:
-        why = (
-            None
-            if _is_granted(author, change) or change in to_the_list
-            else workspace.objection(change, by_check=author.is_check)
-        )
-        if why:
-            objections[change] = why
+        if _is_granted(author, change) or change in to_task_list:
+            continue
+        if why := workspace.why_refused(change, by_check=author.is_check):
+            refused[change] = why
     spared = [] if author.is_check else overwritten(snapshots, unseen_edits(workspace), changes)
-    undone = {*spared, *objections, *to_the_list}
+    undone = {*spared, *refused, *to_task_list}
     kept = [change for change in changes if change not in undone]
     granted = [change for change in kept if _is_granted(author, change)]
-    refusal, events = _refusal(workspace, author, diff.after, objections)
+    refusal, events = _refusal(workspace, author, diff.after, refused)
     if undone:
         events += (ev.Restoring("undo", TreeDiff(diff.after, _without(snapshots, diff.after, undone))),)
     sanctioned = workspace.diff_by(granted) if granted else None
@@ -117,12 +114,12 @@ def _is_granted(author: Author, change: Change) -> bool:
 
 
 def _refusal(
-    workspace: Workspace, author: Author, after: str, objections: dict[Change, str]
+    workspace: Workspace, author: Author, after: str, refused: dict[Change, str]
 ) -> tuple[str | None, tuple[ev.Event, ...]]:
-    if not objections:
+    if not refused:
         return None, ()
-    paths = some([f"{change.path} ({why})" for change, why in objections.items()], 3)
-    forbidden = TreeDiff(_without(workspace.snapshots, after, objections), after)
+    paths = some([f"{change.path} ({why})" for change, why in refused.items()], 3)
+    forbidden = TreeDiff(_without(workspace.snapshots, after, refused), after)
     detail = workspace.snapshots.excerpt(forbidden.before, after, DIFF_LIMIT)
     request = Request(request_id(), "refusal", f"Change {paths}", detail, change=forbidden)
     reason = f"{author.name} changed {paths}. That change was undone."

@@ -56,7 +56,7 @@ def approved_changes(workspace: Workspace) -> list[Change]:
 
 def needs_signoff(workspace: Workspace, change: Change) -> bool:
     """Whether a change is to a file that is protected by default, and does more than add lines to a test."""
-    if workspace.state.change and change.old != change.new and workspace.objection(change):
+    if workspace.state.change and change.old != change.new and workspace.why_refused(change):
         return True  # a finished change is never undone, so what would be refused is asked about
     protection = workspace.policy.default_protection(change.path, existed=change.old is not None)
     if protection is None or change.old == change.new:

@@ -168,7 +168,7 @@ class Workspace:
             if self.project.layout_inside != self.layout:
                 self._log_layout()
 
-    def objection(self, change: Change, *, by_check: bool = False) -> str | None:
+    def why_refused(self, change: Change, *, by_check: bool = False) -> str | None:
         """Why a change is refused, if it is. Putting a protected file back as it was is not."""
         path = change.path
         original = self.snapshots.find(self.original, path)
@@ -183,7 +183,7 @@ class Workspace:
         if self._loses_redacted_value(change):
             return f"a value of yours replaced by {REDACTED}"
         is_addition = partial(self.only_adds_lines, Change(path, original, change.new))
-        return self.policy.objection(path, existed=original is not None, only_adds=is_addition, by_check=by_check)
+        return self.policy.why_refused(path, existed=original is not None, only_adds=is_addition, by_check=by_check)
 
     def only_adds_lines(self, change: Change) -> bool:
         old = self.snapshots.lines(change.old)

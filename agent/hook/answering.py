@@ -24,7 +24,7 @@ from ..control.verifying import NoCheck, read_goal, verify
 from ..files.branches.finished import NoChange
 from ..goals.reading import GoalReader
 from ..workers.prompts.goal_text import result_text
-from .sessions import Session, remove_old_sessions, taking_turns
+from .sessions import Session, remove_old_sessions, session_lock
 
 MOST_BLOCKS = 3  # in a row
 OUTPUT_LIMIT = 3_000
@@ -60,7 +60,7 @@ class Hook:
         if event.hook_event_name == "SessionStart" and not is_known:  # it comes again after a resume or a compaction
             self._begin(folder, Path(event.cwd).resolve())
         elif event.hook_event_name == "Stop" and is_known:
-            with taking_turns(folder):
+            with session_lock(folder):
                 return self._stop(folder, event)
         return {}
 

@@ -72,7 +72,7 @@ class Session:
 
 
 @contextmanager
-def taking_turns(home: Path) -> Generator[None]:
+def session_lock(home: Path) -> Generator[None]:
     """The hook may be in both the user's and the project's settings, and the agent then runs the two at once."""
     lock = Lock(home / "lock")
     lock.acquire(timeout=math.inf)

@@ -89,7 +89,7 @@ class Expectations:
         names_that_ran = set(map(_name, cases(now, *RAN)))
         return sorted(function for function in self._gone if _name(function) not in names_that_ran)
 
-    def objections(self, now: Tests) -> str | None:
+    def problems(self, now: Tests) -> str | None:
         lists = {
             "failing": [test for test in broken_tests(now) if test not in self._failing_anyway],
             "missing or skipped": self._missing(now),

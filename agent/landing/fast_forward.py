@@ -12,7 +12,7 @@ from ...store.errors import UserError
 from ...store.git import Git
 from ...store.text import shorten, some
 from ..files.branches.commits import commit, differences
-from .train import Car, Train
+from .train import Train, TrainCommit
 
 SPARE_BYTES = 1 << 20
 BLOCK_BYTES = 4096
@@ -26,14 +26,14 @@ def signed(train: Train) -> Train:
     git = train.git
     if git.ask("config", "--bool", "commit.gpgSign") != "true":
         return train
-    cars: list[Car] = []
+    commits: list[TrainCommit] = []
     parent = train.base
-    for car in train.cars:
-        assert car.candidate.change
-        own = commit(git, git.tree_of(car.commit), [parent], car.candidate.change.message, signed=True)
-        cars.append(Car(car.candidate, parent, own))
+    for each in train.commits:
+        assert each.candidate.change
+        own = commit(git, git.tree_of(each.commit), [parent], each.candidate.change.message, signed=True)
+        commits.append(TrainCommit(each.candidate, parent, own))
         parent = own
-    return replace(train, cars=tuple(cars))
+    return replace(train, commits=tuple(commits))
 
 
 def outside_sparse_checkout(git: Git) -> set[str]:

@@ -22,8 +22,8 @@ from ..files.branches.start import at_commit, keep_start
 from ..files.snapshots import Snapshots
 from ..files.workspace import Workspace
 from ..interrupts import Interrupts
-from .bench import Bench
 from .candidates import Candidate, read_candidates
+from .check_sandbox import CheckSandbox
 from .rechecking import Rechecker
 from .train import Failure, Train, build_train
 
@@ -39,9 +39,9 @@ def fit_runs(
     git = Git(start.checkout)
     candidates = _with_earlier_batches(log, git, run_ids)
     base = _with_carried_files(git, start, candidates)
-    bench = Bench(log.home, start, folder)
-    with bench.snapshots.in_use():
-        return build_train(Train.on(git, base, candidates), candidates, Rechecker(log, bench, base, say))
+    sandbox = CheckSandbox(log.home, start, folder)
+    with sandbox.snapshots.in_use():
+        return build_train(Train.on(git, base, candidates), candidates, Rechecker(log, sandbox, base, say))
 
 
 def merge_runs(log: Log, start: StartingPoint, run_ids: Sequence[str]) -> Train:
@@ -78,7 +78,7 @@ def broken_checks(workspace: Workspace, others: Sequence[str], folder: Path, int
     assert point
     own = commit_change(workspace.project, state.tree, "A claim\n")
     runs = (*(run for run in others if log.summary(run)), state.id)
-    checker = Rechecker(log, Bench(log.home, point, folder, interrupts), own.parent, lambda _: None)
+    checker = Rechecker(log, CheckSandbox(log.home, point, folder, interrupts), own.parent, lambda _: None)
     theirs = [key for key, check in checker.checks_of(runs).items() if state.id not in check.items]
     with workspace.snapshots.in_use():
         return list(checker.failures(runs, own.commit, theirs))

@@ -19,7 +19,7 @@ from ..checks.setup import install_advice
 from ..ecosystems.runners.ids import Tests
 from ..files.branches.commits import differences
 from ..files.branches.start import uncommitted_paths
-from .bench import Bench, CannotCheck
+from .check_sandbox import CannotCheck, CheckSandbox
 from .committed import CommittedFiles
 from .expectations import Expectations, RunTests, tests_of
 from .train import Failure
@@ -38,7 +38,7 @@ class SharedCheck:
         return self.items[self.run.id]
 
 
-class Verdict(NamedTuple):
+class _Outcome(NamedTuple):
     failure: str | None = None
     notes: tuple[str, ...] = ()
 
@@ -51,15 +51,15 @@ class _Finished(NamedTuple):
 class Rechecker:
     """The checker of a merge train on `base`."""
 
-    def __init__(self, log: Log, bench: Bench, base: str, say: Callable[[str], None]) -> None:
+    def __init__(self, log: Log, sandbox: CheckSandbox, base: str, say: Callable[[str], None]) -> None:
         self._log = log
-        self._bench = bench
+        self._sandbox = sandbox
         self._base = base
         self._say = say
-        self._files = CommittedFiles(bench.snapshots, bench.point, base)
+        self._files = CommittedFiles(sandbox.snapshots, sandbox.point, base)
         self._load = cache(self._read_run)
         self._on_base: dict[Hashable, CheckResult | None] = {}
-        self._verdicts: dict[tuple[str, ...], dict[Hashable, Verdict]] = {}  # by the merged runs, and the check
+        self._outcomes: dict[tuple[str, ...], dict[Hashable, _Outcome]] = {}  # by the merged runs, and the check
 
     def checks_of(self, runs: Collection[str]) -> dict[Hashable, SharedCheck]:
         states = [self._load(run).state for run in runs]
@@ -74,32 +74,32 @@ class Rechecker:
         return checks
 
     def failures(self, runs: tuple[str, ...], tip: str, only: Collection[Hashable] | None = None) -> Iterator[Failure]:
-        verdicts = self._verdicts.setdefault(runs, {})
+        outcomes = self._outcomes.setdefault(runs, {})
         checks = {key: check for key, check in self.checks_of(runs).items() if only is None or key in only}
         for key, check in checks.items():  # all of these first, so that the tree and its builds change only once
             if check.item.tests:
                 self._without_runs(key, check)
         for key, check in checks.items():
-            if key not in verdicts:
+            if key not in outcomes:
                 others = f", with {count(len(runs) - 1, 'other run')}" if len(runs) > 1 else ""
                 self._say(f"Checking `{check.item.id}` of {check.run.id}{others}…")
-                verdicts[key] = self._judge(key, check, runs, tip)
-            if why := verdicts[key].failure:
+                outcomes[key] = self._judge(key, check, runs, tip)
+            if why := outcomes[key].failure:
                 yield Failure(key, tuple(check.items), why + _about_unset_variables(check.goal))
 
-    def notes(self, runs: tuple[str, ...], tip: str) -> dict[str, list[str]]:
+    def notes(self, runs: tuple[str, ...]) -> dict[str, list[str]]:
         notes = {run: self._install_advice(self._load(run).state) for run in runs}
         for key, check in self.checks_of(runs).items():
             for run in check.items:
-                notes[run] += self._verdicts[runs][key].notes
+                notes[run] += self._outcomes[runs][key].notes
         return notes
 
     def uncommitted(self, run: str) -> list[str]:
         point = self._load(run).state.starting_point
         return [path for path in uncommitted_paths(point) if path in self._files.uncommitted] if point else []
 
-    def _judge(self, key: Hashable, check: SharedCheck, runs: tuple[str, ...], tip: str) -> Verdict:
-        """Of a hidden check it gives only the id, since the worker of a retry or a redo is shown it."""
+    def _judge(self, key: Hashable, check: SharedCheck, runs: tuple[str, ...], tip: str) -> _Outcome:
+        """Runs one check. A hidden one is named only by its id, since a later worker is shown the failure."""
         item = check.item
         expected = self._expectations(key, check, runs) if item.tests else None
         if expected:  # so that the tests which may fail also excuse its exit code
@@ -113,24 +113,24 @@ class Rechecker:
                 problem = problem if _problem(result, expected) else None
                 notes.append(f"The check `{item.id}` is flaky: it failed once, and then passed.")
         except CannotCheck as error:
-            return Verdict(str(error))
+            return _Outcome(str(error))
         if problem and item.guard and self._fails_anyway(key, check):
-            return Verdict(None, (f"The guard `{item.id}` fails, as it does on HEAD alone.",))
+            return _Outcome(None, (f"The guard `{item.id}` fails, as it does on HEAD alone.",))
         if problem and item.hidden:
-            return Verdict(f"The hidden check `{item.id}` fails.")
+            return _Outcome(f"The hidden check `{item.id}` fails.")
         if problem:
-            return Verdict(f"The check `{item.id}` fails ({problem}).")
+            return _Outcome(f"The check `{item.id}` fails ({problem}).")
         if expected and (not_run := expected.not_committed(_tests(result))):
             names = f"Part of the hidden check `{item.id}`" if item.hidden else some(not_run, 3)
             notes.append(f"{names} was not run, since it is not committed.")
         if rewritten := [change.path for change in result.changes if change.old]:
             notes.append(f"The checks rewrote {some(rewritten)} in their copy, and that has not landed.")
-        return Verdict(None, tuple(notes))
+        return _Outcome(None, tuple(notes))
 
     def _expectations(self, key: Hashable, check: SharedCheck, runs: tuple[str, ...]) -> Expectations:
         workspace = check.goal.workspace
         together = [run.tests for run in map(self._load, runs) if run.state.goal.workspace == workspace]
-        checkout = self._bench.point.checkout
+        checkout = self._sandbox.point.checkout
         uncommitted = [os.path.relpath(Path(checkout, path), workspace) for path in self._files.uncommitted]
         return Expectations(check.items.values(), together, _tests(self._without_runs(key, check)), uncommitted)
 
@@ -151,7 +151,7 @@ class Rechecker:
         if not Path(check.goal.workspace).is_dir():
             raise CannotCheck(f"The workspace {check.goal.workspace} is gone.")
         files = self._files.at(commit, check.goal.workspace, item.command)
-        return self._bench.check(check.run, check.goal, item, files)
+        return self._sandbox.check(check.run, check.goal, item, files)
 
     def _install_advice(self, run: RunState) -> list[str]:
         if not (run.goal.setup and run.result):
@@ -194,7 +194,7 @@ def _problem(result: CheckResult, expected: Expectations | None) -> str | None:
     tests = _tests(result)
     if expected and not tests and expected.has_no_committed_test:
         return None
-    objections = expected.objections(tests) if expected and tests else None
+    by_name = expected.problems(tests) if expected and tests else None
     if result.state == "met":
-        return objections
-    return objections or result.unusable or result.summary or "not met"
+        return by_name
+    return by_name or result.unusable or result.summary or "not met"

@@ -1,4 +1,4 @@
-"""A merge train: runs are merged one after another, and those stay with which all the checks hold."""
+"""A merge train: runs are merged one after another, and a run stays only if all the checks still hold."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Fit(NamedTuple):
         return self.misfit is None
 
 
-class Car(NamedTuple):
+class TrainCommit(NamedTuple):
     """A run's commit in a train."""
 
     candidate: Candidate
@@ -39,8 +39,8 @@ class Car(NamedTuple):
 class Train:
     git: Git
     base: str
-    present: frozenset[str]  # the runs whose work it has
-    cars: tuple[Car, ...] = ()
+    present: frozenset[str]  # the runs whose work is in it, also those that landed earlier
+    commits: tuple[TrainCommit, ...] = ()
     fits: tuple[Fit, ...] = ()  # one for each run that was added
 
     @classmethod
@@ -56,12 +56,12 @@ class Train:
 
     @property
     def tip(self) -> str:
-        return self.cars[-1].commit if self.cars else self.base
+        return self.commits[-1].commit if self.commits else self.base
 
     @property
     def runs(self) -> tuple[str, ...]:
         """The runs that have a commit in it."""
-        return tuple(car.candidate.id for car in self.cars)
+        return tuple(each.candidate.id for each in self.commits)
 
     def with_runs(self, candidates: Iterable[Candidate]) -> Train:
         """The train with each run that merges. It runs no check."""
@@ -70,7 +70,7 @@ class Train:
             train = train._with_run(candidate)
         return train
 
-    def noting(self, fit: Fit) -> Train:
+    def with_fit(self, fit: Fit) -> Train:
         """The train with the outcome of a run that adds no commit."""
         return replace(self, fits=(*self.fits, fit))
 
@@ -78,26 +78,26 @@ class Train:
         run = candidate.id
         change = candidate.change
         if run in self.present:
-            return self.noting(Fit(run, why="It had landed before."))
+            return self.with_fit(Fit(run, why="It had landed before."))
         if candidate.obstacle:
-            return self.noting(Fit(run, "blocked", candidate.obstacle))
+            return self.with_fit(Fit(run, "blocked", candidate.obstacle))
         if change is None:
-            return self.noting(Fit(run, why="It changed nothing."))
+            return self.with_fit(Fit(run, why="It changed nothing."))
         if awaited := [earlier for earlier in candidate.needs if earlier not in self.present]:
-            return self.noting(Fit(run, "waits", f"It builds on run {some(awaited)}, which has to land first."))
-        onto = "HEAD and the runs before it" if self.cars else "HEAD"
-        stands_for = candidate.run.redo.of if candidate.run.redo else run  # the first one's followers follow a redo
+            return self.with_fit(Fit(run, "waits", f"It builds on run {some(awaited)}, which has to land first."))
+        onto = "HEAD and the runs before it" if self.commits else "HEAD"
+        stands_for = candidate.run.redo.of if candidate.run.redo else run  # a redo does for the run it redoes
         if stands_for in self.present:
-            return self.noting(Fit(run, "empty", f"It does run {stands_for} again, whose work is in {onto}."))
+            return self.with_fit(Fit(run, "empty", f"It does run {stands_for} again, whose work is in {onto}."))
         merged = merge(self.git, change.base, self.tip, change.tip)
         if merged.conflicts:
-            return self.noting(Fit(run, "conflicts", f"It conflicts with {onto} in {some(merged.conflicts)}."))
+            return self.with_fit(Fit(run, "conflicts", f"It conflicts with {onto} in {some(merged.conflicts)}."))
         train = replace(self, present=self.present | {run, stands_for})
         if merged.tree == self.git.tree_of(self.tip):
             why = " ".join([f"Its change comes to nothing on {onto}: no file would differ.", *candidate.notes])
-            return train.noting(Fit(run, "empty", why))
-        car = Car(candidate, self.tip, commit(self.git, merged.tree, [self.tip], change.message))
-        return replace(train, cars=(*self.cars, car)).noting(Fit(run))
+            return train.with_fit(Fit(run, "empty", why))
+        added = TrainCommit(candidate, self.tip, commit(self.git, merged.tree, [self.tip], change.message))
+        return replace(train, commits=(*self.commits, added)).with_fit(Fit(run))
 
 
 class Failure(NamedTuple):
@@ -111,7 +111,7 @@ class Checker(Protocol):
         """Runs the checks of these runs, or `only` some, on a commit that has their changes. None runs twice."""
         ...
 
-    def notes(self, runs: tuple[str, ...], tip: str) -> dict[str, list[str]]:
+    def notes(self, runs: tuple[str, ...]) -> dict[str, list[str]]:
         """What the user should know of each run, although the checks hold."""
         ...
 
@@ -130,9 +130,9 @@ def build_train(empty: Train, candidates: Sequence[Candidate], checker: Checker)
     while failing := {failure.check for failure in checker.failures(train.runs, train.tip)}:
         suspects |= failing
         train = _search(empty, candidates, checker, suspects)
-    notes = checker.notes(train.runs, train.tip)
-    for car in train.cars:
-        notes[car.candidate.id] += car.candidate.notes
+    notes = checker.notes(train.runs)
+    for each in train.commits:
+        notes[each.candidate.id] += each.candidate.notes
     return replace(train, fits=tuple(_explained(fit, notes, checker) for fit in train.fits))
 
 
@@ -149,24 +149,24 @@ def _search(empty: Train, candidates: Sequence[Candidate], checker: Checker, sus
         elif len(group) > 1:
             size = len(group) // 2
         else:
-            train = train.noting(_blame(empty, longer, failure, checker))
+            train = train.with_fit(_why_left_out(empty, longer, failure, checker))
             size = 1
     return train
 
 
-def _blame(empty: Train, train: Train, failure: Failure, checker: Checker) -> Fit:
+def _why_left_out(empty: Train, train: Train, failure: Failure, checker: Checker) -> Fit:
     """Why the train's last run is left out, and whether it would fail without the others too."""
-    newcomer = train.cars[-1].candidate
-    if newcomer.id not in failure.owners:
-        return Fit(newcomer.id, "clashes", f"It breaks run {failure.owners[0]}. {failure.why}")
-    needed = {newcomer.id}
-    for car in reversed(train.cars):
-        if car.candidate.id in needed:
-            needed.update(car.candidate.needs)
-    alone = empty.with_runs(car.candidate for car in train.cars if car.candidate.id in needed)
-    if newcomer.id in alone.runs and any(checker.failures(alone.runs, alone.tip, {failure.check})):
-        return Fit(newcomer.id, "fails", failure.why)
-    return Fit(newcomer.id, "clashes", f"It fails beside the runs before it. {failure.why}")
+    last = train.commits[-1].candidate
+    if last.id not in failure.owners:
+        return Fit(last.id, "clashes", f"It breaks run {failure.owners[0]}. {failure.why}")
+    needed = {last.id}
+    for each in reversed(train.commits):
+        if each.candidate.id in needed:
+            needed.update(each.candidate.needs)
+    alone = empty.with_runs(each.candidate for each in train.commits if each.candidate.id in needed)
+    if last.id in alone.runs and any(checker.failures(alone.runs, alone.tip, {failure.check})):
+        return Fit(last.id, "fails", failure.why)
+    return Fit(last.id, "clashes", f"It fails beside the runs before it. {failure.why}")
 
 
 def _explained(fit: Fit, notes: dict[str, list[str]], checker: Checker) -> Fit:

@@ -122,7 +122,7 @@ def _about_protection(workspace: Workspace, state: RunState, changes: list[Chang
             places["Protected files changed by you, with your approval or by a declared tool"].append(path)
         elif is_protected and TEST_FILES.match_file(path):
             places["Lines were added to existing tests"].append(path)
-        if path not in accepted and workspace.objection(change):
+        if path not in accepted and workspace.why_refused(change):
             places["Changed outside a tool call, though the worker may not change them"].append(path)
     return _sentences(places)
 

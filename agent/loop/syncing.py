@@ -85,5 +85,5 @@ def _changes_of_unknown_author(workspace: Workspace) -> list[Change]:
     return [
         change
         for change in found
-        if workspace.policy.protection(change.path, existed=change.old is not None) or workspace.objection(change)
+        if workspace.policy.protection(change.path, existed=change.old is not None) or workspace.why_refused(change)
     ]

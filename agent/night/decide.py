@@ -55,17 +55,17 @@ Action = Start | Restart | Announce | LiftHold | Fit | Redo | Wait | Exit
 def decide(batch: Batch, have_a_place: Collection[str], moving_outsiders: Collection[str] = ()) -> Action:
     """`have_a_place` are the runs whose turn it is, of all batches. `moving_outsiders` will go on with no person."""
     return (
-        _mend_crashes(batch)
+        _handle_crashes(batch)
         or _follow_hold(batch)
         or next((Start(run.id) for run in batch.ready if run.id in have_a_place), None)
         or (Wait() if _is_moving(batch, moving_outsiders) else None)
-        or _put_together(batch)
-        or _sum_up(batch)
+        or _fit_or_redo(batch)
+        or _announce_end(batch)
         or Exit()
     )
 
 
-def _mend_crashes(batch: Batch) -> Action | None:
+def _handle_crashes(batch: Batch) -> Action | None:
     if batch.is_out_of_disk:
         return None
     for run in batch.crashed:
@@ -92,7 +92,7 @@ def _is_moving(batch: Batch, moving_outsiders: Collection[str]) -> bool:
     return any(other.id in moving_outsiders for run in followers for other in batch.awaited_by(run))
 
 
-def _put_together(batch: Batch) -> Action | None:
+def _fit_or_redo(batch: Batch) -> Action | None:
     """Nothing else moves by now, so the redos come one at a time, each on a train that has the last one in it."""
     if batch.disk_is_full:
         return None
@@ -103,7 +103,7 @@ def _put_together(batch: Batch) -> Action | None:
     return None
 
 
-def _sum_up(batch: Batch) -> Action | None:
+def _announce_end(batch: Batch) -> Action | None:
     """The end is announced again only if more runs have begun since, and not after each answer."""
     ended = ev.BatchEnded(begun=len(batch.runs) - len(batch.queued))
     announced = batch.state.ended

@@ -145,12 +145,12 @@ class Dispatcher:
 
     def _fit(self, action: Fit) -> None:
         batch = self.batch
-        train, verdicts = fit_batch(self.log, batch)
+        train, outcomes = fit_batch(self.log, batch)
         with self._if_still_due(action):
             if self.batch.results_digest != batch.results_digest:
                 return
             self.log.append(self.name, train)
-            for run, fitted in verdicts.items():
+            for run, fitted in outcomes.items():
                 self.log.append(run, fitted)
 
     def _redo(self, action: Redo) -> None:

@@ -21,7 +21,7 @@ NOT_TRIED = ev.Fitted(None)
 
 class Fitting(NamedTuple):
     train: ev.TrainBuilt
-    verdicts: dict[str, ev.Fitted]  # for each run whose standing has changed
+    outcomes: dict[str, ev.Fitted]  # for each run whose standing has changed
 
 
 def fit_batch(log: Log, batch: Batch) -> Fitting:
@@ -70,19 +70,19 @@ def _fit_all(log: Log, batch: Batch, changed: set[str]) -> Fitting:
         fitted=tuple(name for name, fit in fits.items() if fit.fits),
         to_redo=tuple(run.id for run in runs if run.id in to_redo),
     )
-    verdicts: dict[str, ev.Fitted] = {}
+    outcomes: dict[str, ev.Fitted] = {}
     for run in batch.runs.values():
         if run.id in done:
             continue
         if run.id in redos:
-            verdict = _verdict_on_first(run, redos[run.id], fits)
+            outcome = _outcome_of_first(run, redos[run.id], fits)
         elif run.id in still_unfit:
-            verdict = ev.Fitted(False, run.why_unfit)
+            outcome = ev.Fitted(False, run.why_unfit)
         else:
-            verdict = _verdict(fits.get(run.id))
-        if run.id in changed or verdict != ev.Fitted(run.fits, run.why_unfit, run.replaced_by):
-            verdicts[run.id] = verdict
-    return Fitting(train, verdicts)
+            outcome = _outcome(fits.get(run.id))
+        if run.id in changed or outcome != ev.Fitted(run.fits, run.why_unfit, run.replaced_by):
+            outcomes[run.id] = outcome
+    return Fitting(train, outcomes)
 
 
 def _build_trains(log: Log, batch: Batch, runs: list[Summary], landed: Collection[str]) -> dict[str, Fit]:
@@ -125,13 +125,13 @@ def _still_unfit(batch: Batch, unchanged: set[str]) -> set[str]:
     return unchanged.intersection(last.to_redo)
 
 
-def _verdict(fit: Fit | None) -> ev.Fitted:
+def _outcome(fit: Fit | None) -> ev.Fitted:
     if fit is None:
         return NOT_TRIED
     return ev.Fitted(True) if fit.fits else ev.Fitted(False, fit.why)
 
 
-def _verdict_on_first(first: Summary, redo: Summary, fits: Mapping[str, Fit]) -> ev.Fitted:
+def _outcome_of_first(first: Summary, redo: Summary, fits: Mapping[str, Fit]) -> ev.Fitted:
     """A redo that a person has set aside was not tried, and does not bring the first one back."""
     is_replaced = fits[redo.id].fits if redo.id in fits else first.replaced_by == redo.id and redo.fits is not False
     return ev.Fitted(False, first.why_unfit, redo.id if is_replaced else None)

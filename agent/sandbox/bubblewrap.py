@@ -83,8 +83,8 @@ class Bubblewrap:
         odd = [f"{name}={value}" for name, value in env.items() if not name.isidentifier()]
         argv = ["/usr/bin/env", *odd, *argv] if odd else argv
         process = Confined(bwrap, argv, own_env, stdin, ports, view.hosts)
-        if view.watch:
-            view.watch.follow(process.pid, in_memory=_in_memory(view, mounts))
+        if view.watcher:
+            view.watcher.follow(process.pid, in_memory=_in_memory(view, mounts))
         return process
 
     def _mounts(self, view: View) -> Iterator[Mount]:

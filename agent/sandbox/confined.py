@@ -16,7 +16,7 @@ from typing import IO, TYPE_CHECKING, Self
 from ...store.errors import UserError
 from ...store.text import shorten
 from .listeners import open_listeners
-from .process import Capture, kill_tree
+from .process import BoundedOutput, kill_tree
 from .reaper import reaper_of
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Confined:
     ) -> None:
         ports = [*ports, *(hosts.ports if hosts else ())]
         self.listeners: dict[int, socket.socket] = {}
-        self._capture = Capture()
+        self._output = BoundedOutput()
         self._on_close = ExitStack()
         reaper = reaper_of(os.getpid())
         ours, theirs = socket.socketpair()
@@ -86,7 +86,7 @@ class Confined:
     @property
     def output(self) -> str:
         """The start and the end of what `wait` has read so far."""
-        return self._capture.text().removeprefix("+")
+        return self._output.text().removeprefix("+")
 
     def wait(self) -> int:
         """Reads the output until the program ends, and returns its exit code. Another thread may call it.
@@ -94,9 +94,9 @@ class Confined:
         A program that prints much is held up while nobody waits for it.
         """
         assert self._bwrap.stdout
-        self._capture.read(self._bwrap.stdout.fileno())
+        self._output.read(self._bwrap.stdout.fileno())
         code = self._bwrap.wait()
-        if 0 <= code < 128 and not self._capture.text().startswith("+"):
+        if 0 <= code < 128 and not self._output.text().startswith("+"):
             raise UserError(f"The sandbox could not be set up: {shorten(self.output, 300)}")
         return code
 

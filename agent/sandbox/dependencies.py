@@ -20,7 +20,7 @@ from ..ecosystems.ecosystem import Store
 from ..ecosystems.table import ECOSYSTEMS, package_stores, words
 from ..files.disk import clone_tree, is_folder, make_folder, remove_path, remove_tree
 from ..files.path_classes import CACHE_FOLDERS, is_within
-from ..files.project import merged
+from ..files.project import merge_layouts
 from ..files.relocation import Relocation
 from ..files.snapshots.survey import is_dependency
 from ..files.tree import CheckTree, Tree
@@ -100,7 +100,7 @@ class Dependencies:
         return self._confinement.can_layer(self._project.checkout)
 
     def _add(self, folders: list[str]) -> None:
-        self._project.layout = merged(self._project.layout, Layout(dependencies=tuple(folders)))
+        self._project.layout = merge_layouts(self._project.layout, Layout(dependencies=tuple(folders)))
 
     def _folders(self) -> list[str]:
         """The dependency folders, except those that are links: a snapshot holds a link as it is."""

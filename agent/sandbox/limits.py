@@ -50,7 +50,7 @@ class DiskUse:
         return status.st_ctime_ns >= began
 
 
-class Watch:
+class LimitWatcher:
     """Watches one program, which the sandbox names with `follow` once it has started it."""
 
     def __init__(self, limits: Limits, disk: DiskUse, tmp: Path, writable: Sequence[Path]) -> None:

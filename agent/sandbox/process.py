@@ -43,7 +43,7 @@ class Finished:
         return shorten(without_escapes(self.output).strip().rpartition("\n")[2], limit)
 
 
-class Capture:
+class BoundedOutput:
     """Keeps the start and the end of a command's output, in bounded memory."""
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ from .confined import Confined
 from .dependencies import Dependencies
 from .environment import as_seen, command_environment, confined_variables, online_variables, project_environment
 from .layers import Stack, erasing_writes
-from .limits import DiskUse, Watch
+from .limits import DiskUse, LimitWatcher
 from .network.hosts import Hosts, registries_for
 from .process import Finished
 from .reach import Toolchains, add_masks, add_read_only_parts, add_reads, add_writes, borrowed_paths, find_toolchains
@@ -77,7 +77,7 @@ class Sandbox:
         self.dependencies = Dependencies(self.confinement, goal, env, self.setup_tree)
         self.secrets = Secrets(project, redactor or Redactor(project))
         self._disk_use = DiskUse(folder)
-        self._agents_watch: Watch | None = None
+        self._agents_watcher: LimitWatcher | None = None
         self._toolchains: dict[Layout, Toolchains] = {}
         self._trail: Sequence[Json] | None = None  # the list that the file of calls was last written from
         self._trail_length = 0
@@ -172,19 +172,19 @@ class Sandbox:
         is_hidden = isinstance(permissions, Evidence) and permissions.hidden
         must_erase = is_hidden and not self.confinement.can_discard(tree.root)
         erasing = erasing_writes(tree.top) if must_erase else nullcontext()
-        watch = self._add_watch(view)
-        with self.secrets.lent(tree, self.goal, permissions, role), erasing, watch.watching():
+        watcher = self._add_watcher(view)
+        with self.secrets.lent(tree, self.goal, permissions, role), erasing, watcher.watching():
             try:
                 finished = self.confinement.run(view, argv, variables, seconds, self.interrupts)
             finally:
                 refused_hosts = self.hosts.take_refusals()
-        _give_room_back(watch, tree)
-        code = KILLED if watch.exceeded else finished.code
+        _give_room_back(watcher, tree)
+        code = KILLED if watcher.exceeded else finished.code
         output = self.secrets.redact(finished.output)
-        oversized = _undo_oversized(watch, tree)
+        oversized = _undo_oversized(watcher, tree)
         if oversized:
             output += f"\n[{some(oversized)} was deleted: a file in the workspace may have 1 GB at most]\n"
-        return Finished(code, output, refused_hosts, watch.exceeded)
+        return Finished(code, output, refused_hosts, watcher.exceeded)
 
     def start(
         self,
@@ -202,24 +202,24 @@ class Sandbox:
         permissions = Permissions(reads=tuple(map(str, [*program, *reads])), writes=(str(own),))
         view = self._view(tree, "worker", permissions, None, discard_writes=False)
         variables = self._variables(view, tree, "worker", permissions) | dict(env)
-        self._agents_watch = self._add_watch(view)
+        self._agents_watcher = self._add_watcher(view)
         with self.secrets.lent(tree, self.goal, NO_PERMISSIONS, "worker"):
             return self.confinement.start(view, argv, variables, stdin=stdin, ports=[port])
 
     def hold_agent_to_limits(self, tree: Tree, move: Callable[[], T], end: Callable[[], None]) -> tuple[T, str]:
         """Watches the outside agent during a move. Also returns the limit that it passed, for which it was ended."""
-        watch = self._agents_watch
-        assert watch
-        with watch.watching():
+        watcher = self._agents_watcher
+        assert watcher
+        with watcher.watching():
             result = move()
-        if watch.exceeded:
+        if watcher.exceeded:
             end()
-            _give_room_back(watch, tree)
-        oversized = _undo_oversized(watch, tree)
+            _give_room_back(watcher, tree)
+        oversized = _undo_oversized(watcher, tree)
         if oversized:
             end()
-            return result, watch.exceeded or f"1 GB for a file in the workspace, so {some(oversized)} was deleted"
-        return result, watch.exceeded
+            return result, watcher.exceeded or f"1 GB for a file in the workspace, so {some(oversized)} was deleted"
+        return result, watcher.exceeded
 
     def find(self, tree: Tree, path: Path, role: Role = "worker") -> Path:
         """The file on disk that a command finds at a path in its tree. It does not exist if the command finds none."""
@@ -251,10 +251,10 @@ class Sandbox:
             self._toolchains[layout] = find_toolchains(self.project, self.env)
         return self._toolchains[layout]
 
-    def _add_watch(self, view: View) -> Watch:
+    def _add_watcher(self, view: View) -> LimitWatcher:
         limits = self.goal.limits.over(self.home.settings().limits)
-        view.watch = Watch(limits, self._disk_use, view.tmp, view.writable)
-        return view.watch
+        view.watcher = LimitWatcher(limits, self._disk_use, view.tmp, view.writable)
+        return view.watcher
 
     def _view(
         self, tree: Tree, role: Role, permissions: Permissions, scratch: Path | None, *, discard_writes: bool
@@ -308,14 +308,14 @@ class Sandbox:
         return git_config_for(self.project.checkout, self.env)
 
 
-def _give_room_back(watch: Watch, tree: Tree) -> None:
+def _give_room_back(watcher: LimitWatcher, tree: Tree) -> None:
     """Deletes what a command filled the disk with. A source file that it wrote over is put back."""
-    tree.undo(path for path in watch.give_room_back() if path.is_relative_to(tree.top))
+    tree.undo(path for path in watcher.give_room_back() if path.is_relative_to(tree.top))
 
 
-def _undo_oversized(watch: Watch, tree: Tree) -> list[str]:
+def _undo_oversized(watcher: LimitWatcher, tree: Tree) -> list[str]:
     """A file that no snapshot can hold would end the run."""
-    return [] if fits_in_a_file(watch.growth) else tree.undo_oversized()
+    return [] if fits_in_a_file(watcher.growth) else tree.undo_oversized()
 
 
 def remove_trees(folder: Path) -> None:

@@ -22,7 +22,7 @@ from ..files.disk import is_reachable, remove_path, remove_tree
 from ..files.tree import Tree
 from ..interrupts import Interrupts, TimedOut
 from .confined import Confined
-from .process import Capture, Finished, kill_tree
+from .process import BoundedOutput, Finished, kill_tree
 from .seatbelt import seatbelt_rules
 from .toolchains import SYSTEM
 from .view import Bind, View
@@ -65,9 +65,9 @@ class Supervised:
                 env = env | {"HOME": str(self._home)}
                 allowance = _allowance(readable, [view.tmp, tmp, self._home, *view.writable], network=view.network)
             supervisor = self._supervisor = self._supervisor or _Supervisor()
-            if view.watch:
+            if view.watcher:
                 own = [tmp.resolve(), *filter(None, [self._home])]
-                view.watch.follow(supervisor.pid, own=own, shared=[Path("/tmp"), Path("/dev/shm")])
+                view.watcher.follow(supervisor.pid, own=own, shared=[Path("/tmp"), Path("/dev/shm")])
             return self._run(supervisor, _Request(argv, str(view.workspace), env, allowance), seconds, interrupts)
 
     def start(
@@ -81,30 +81,30 @@ class Supervised:
         self._supervisor = None
 
     def _run(self, supervisor: _Supervisor, request: _Request, seconds: float, interrupts: Interrupts) -> Finished:
-        capture = Capture()
+        printed = BoundedOutput()
         code = None
         try:
             with suppress(TimedOut), interrupts.allowed(seconds):
-                code = supervisor.run(request, capture)
+                code = supervisor.run(request, printed)
         finally:
             if code is None:
                 self.close()
-        return Finished(code, capture.text())
+        return Finished(code, printed.text())
 
 
 def fault() -> str | None:
     """Says why this sandbox does not work here, having tried it."""
     if not find_spec("nono_py"):
         return "it needs nono-py, which is installed only with Python 3.14 or earlier"
-    capture = Capture()
+    printed = BoundedOutput()
     with closing(_Supervisor()) as supervisor:
         try:
-            code = supervisor.run(_Request(["/bin/sh", "-c", ":"], "/", {}, _allowance([], [], network=False)), capture)
+            code = supervisor.run(_Request(["/bin/sh", "-c", ":"], "/", {}, _allowance([], [], network=False)), printed)
         except UserError as error:
             return str(error)
     if code == 0:
         return None
-    return capture.text().strip().removeprefix("/bin/sh: ") or f"exit {code}"
+    return printed.text().strip().removeprefix("/bin/sh: ") or f"exit {code}"
 
 
 def _without_masked(bind: Bind, masked: list[Path]) -> Iterator[Path]:
@@ -194,14 +194,14 @@ class _Supervisor:
     def pid(self) -> int:
         return self._process.pid
 
-    def run(self, request: _Request, capture: Capture) -> int:
+    def run(self, request: _Request, printed: BoundedOutput) -> int:
         output, theirs = os.pipe()
         answer = b""
         with suppress(ConnectionError), os.fdopen(output):
             with os.fdopen(theirs, "w"):
                 socket.send_fds(self._socket, [b"+"], [theirs])
             self._socket.sendall(f"{json.dumps(request._asdict())}\n".encode())
-            capture.read(output, until=self._socket.fileno())
+            printed.read(output, until=self._socket.fileno())
             answer = self._socket.recv(16)
         if not answer:
             raise UserError("The process that supervises commands has died.")

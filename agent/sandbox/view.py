@@ -12,7 +12,7 @@ from ..files.tree import Tree
 from ..interrupts import Interrupts
 from .confined import Confined
 from .layers import Stack
-from .limits import Watch
+from .limits import LimitWatcher
 from .process import Finished
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class View:
     tmp_lasts: bool = False  # it is the worker's, and later commands see it too
     network: bool = False
     hosts: HostAccess | None = None
-    watch: Watch | None = None
+    watcher: LimitWatcher | None = None
     read: list[Path] = field(default_factory=list[Path])
     write: list[Path] = field(default_factory=list[Path])
     binds: list[Bind] = field(default_factory=list[Bind])

@@ -24,7 +24,7 @@ from .common import Amount, example, json_option, open_log, say, show, show_json
 from .goal_options import goal_options, goal_reader
 
 if TYPE_CHECKING:
-    from ...agent.control.rehearsal import Rehearsal
+    from ...agent.control.baseline_preview import BaselinePreview
 
 COUNT = Amount("count", parse_count, 10**12)
 PRICE = Amount("usd", lambda text: float(parse_usd(text)), MAX_USD, may_be_zero=True)
@@ -86,21 +86,21 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     goal = read.goal
     settings.prices_for(goal)
     warnings = weaknesses(goal, read.written)
-    rehearsal = None if no_baseline else _rehearse(goal, file)
-    if rehearsal:
-        warnings += baseline_weaknesses(goal, rehearsal.results, rehearsal.baseline)
+    preview = None if no_baseline else _preview_baseline(goal, file)
+    if preview:
+        warnings += baseline_weaknesses(goal, preview.results, preview.baseline)
     if as_json:
-        show_json(lint_json(goal, rehearsal, warnings))
+        show_json(lint_json(goal, preview, warnings))
     else:
-        show(lint_text(goal, rehearsal, warnings))
+        show(lint_text(goal, preview, warnings))
 
 
-def _rehearse(goal: Goal, file: Path) -> Rehearsal:
-    from ...agent.control.rehearsal import rehearse
+def _preview_baseline(goal: Goal, file: Path) -> BaselinePreview:
+    from ...agent.control.baseline_preview import preview_baseline
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that the scratch log is removed, as after Ctrl-C
         signal.signal(number, signal.default_int_handler)
-    return rehearse(open_log(), goal, file, say)
+    return preview_baseline(open_log(), goal, file, say)
 
 
 @click.command(epilog=example("goalkeep estimate goal.toml --tokens 200k --p 0.4 --tasks 50"))

@@ -17,22 +17,22 @@ from ...store.text import count, shorten, some
 from .labels import EVIDENCE_GLYPHS, limits_line
 
 if TYPE_CHECKING:
-    from ...agent.control.rehearsal import Rehearsal
+    from ...agent.control.baseline_preview import BaselinePreview
 
 LISTED = 40
 
 
-def lint_text(goal: Goal, rehearsal: Rehearsal | None, warnings: list[Weakness]) -> str:
+def lint_text(goal: Goal, preview: BaselinePreview | None, warnings: list[Weakness]) -> str:
     limits = limits_line(goal)
     lines = [f"Objective: {shorten(goal.objective, 200)}", f"Workspace: {goal.workspace}", f"Limits: {limits}"]
-    if rehearsal:
-        lines += ["", f"Baseline (sandbox: {rehearsal.sandbox})"]
-        for result in rehearsal.results:
-            lines += _result_lines(result, rehearsal.tests.get(result.evidence, {}))
+    if preview:
+        lines += ["", f"Baseline (sandbox: {preview.sandbox})"]
+        for result in preview.results:
+            lines += _result_lines(result, preview.tests.get(result.evidence, {}))
         for item in goal.success_evidence:
             if not item.is_code:
                 lines.append(f"  ○ {item.id}: for {'the evaluator' if item.judge else 'you'} to decide")
-        baseline = rehearsal.baseline
+        baseline = preview.baseline
         lines += ["", f"Protected: new test configuration, .git and {count(baseline.protected_count, 'existing file')}"]
         lines += _listed(list(baseline.protected), baseline.protected_count, "  ")
     for warning in warnings:
@@ -41,16 +41,16 @@ def lint_text(goal: Goal, rehearsal: Rehearsal | None, warnings: list[Weakness])
     return "\n".join([*lines, "", f"The goal is valid{tally}."])
 
 
-def lint_json(goal: Goal, rehearsal: Rehearsal | None, warnings: list[Weakness]) -> Json:
+def lint_json(goal: Goal, preview: BaselinePreview | None, warnings: list[Weakness]) -> Json:
     return {
         "objective": goal.objective,
         "workspace": goal.workspace,
         "budget": msgspec.structs.asdict(goal.budget) | {"usd": float(goal.budget.usd)},
         "warnings": [warning._asdict() for warning in warnings],
-        "sandbox": rehearsal and rehearsal.sandbox,
-        "baseline": rehearsal and [_result_json(result, rehearsal) for result in rehearsal.results],
-        "protected": rehearsal and rehearsal.baseline.protected,
-        "protected_count": rehearsal and rehearsal.baseline.protected_count,
+        "sandbox": preview and preview.sandbox,
+        "baseline": preview and [_result_json(result, preview) for result in preview.results],
+        "protected": preview and preview.baseline.protected,
+        "protected_count": preview and preview.baseline.protected_count,
     }
 
 
@@ -95,9 +95,9 @@ def _result_lines(result: ev.Checked, tests: dict[str, TestOutcome]) -> list[str
     return lines
 
 
-def _result_json(result: ev.Checked, rehearsal: Rehearsal) -> Json:
+def _result_json(result: ev.Checked, preview: BaselinePreview) -> Json:
     fields = {name: getattr(result, name) for name in ("state", "progress", "summary", "seconds", "output")}
-    return {"id": result.evidence, **fields, "tests": rehearsal.tests.get(result.evidence)}
+    return {"id": result.evidence, **fields, "tests": preview.tests.get(result.evidence)}
 
 
 def _listed(names: list[str], total: int, indent: str) -> list[str]:

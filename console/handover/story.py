@@ -111,7 +111,7 @@ class _Reader:
 
     def read(self, entry: ev.Entry) -> None:
         self._step = entry.step
-        self._story.stopped_at = _whereabouts(entry) or self._story.stopped_at
+        self._story.stopped_at = _position(entry) or self._story.stopped_at
         self._follow_goal(entry.event, entry.version)
         self._follow_operator(entry.event)
         self._follow_worker(entry.event)
@@ -246,7 +246,7 @@ class _Reader:
         return Moment(self._step, what)
 
 
-def _whereabouts(entry: ev.Entry) -> str | None:
+def _position(entry: ev.Entry) -> str | None:
     """Where a run is, if this is the last event that it has logged."""
     step = entry.step
     between_steps = f"after step {step}" if step else "before the first step"

@@ -23,8 +23,8 @@ class Held(NamedTuple):
     awaited: str | None = None  # the run that needs them. Without one, `goalkeep queue` is what moves it
 
 
-class _Signs(NamedTuple):
-    """What the log does not tell."""
+class _Liveness(NamedTuple):
+    """What only the locks and the disk can tell, and the log cannot."""
 
     live: frozenset[str]  # the runs that have a runner
     dispatched: frozenset[str]  # the unfinished batches that have a dispatcher
@@ -39,19 +39,19 @@ class Queue:
         self._seen = newest_event(log)
         self._forgotten = self._count_forgotten()
         self._read_unended()
-        self._signs = self._look_outside_the_log()
+        self._liveness = self._read_liveness()
         self.refresh()
 
     def refresh(self) -> bool:
         """Returns whether anything has changed. A process that dies logs nothing, so the locks are looked at too."""
         has_changed = self._catch_up()
-        signs = self._look_outside_the_log()
+        liveness = self._read_liveness()
         while self._catch_up():  # a runner that has just ended its run and exited would look like a crash
             has_changed = True
-            signs = self._look_outside_the_log()
-        if not has_changed and signs == self._signs:
+            liveness = self._read_liveness()
+        if not has_changed and liveness == self._liveness:
             return False
-        self._signs = signs
+        self._liveness = liveness
         self._batches.clear()
         return True
 
@@ -62,16 +62,16 @@ class Queue:
 
     @property
     def live(self) -> list[Summary]:
-        return [self._launched[name] for name in self._signs.live]
+        return [self._launched[name] for name in self._liveness.live]
 
     def batch(self, name: str) -> Batch:
         if name not in self._batches:
             if name not in self._runs:
                 self._runs[name] = {run.id: run for run in runs_of_batch(self._log, name)}
             runs = dict(self._runs[name])
-            live = self._signs.live.intersection(runs)
+            live = self._liveness.live.intersection(runs)
             state = batch_state(self._log, name)
-            self._batches[name] = Batch(name, state, runs, self._outsiders(runs), live, self._signs.disk_is_full)
+            self._batches[name] = Batch(name, state, runs, self._outsiders(runs), live, self._liveness.disk_is_full)
         return self._batches[name]
 
     def next_to_start(self, parallel: int) -> list[Summary]:
@@ -79,7 +79,7 @@ class Queue:
         places = parallel - sum(run.batch is not None for run in self.live)
         if places <= 0:
             return []
-        ready = [self.batch(name).ready for name in self._signs.dispatched]
+        ready = [self.batch(name).ready for name in self._liveness.dispatched]
         oldest_first = merge(*ready, key=lambda run: run.started)
         return list(islice(taking_turns(oldest_first, self.ports_in_use()), places))
 
@@ -90,14 +90,14 @@ class Queue:
 
     def will_move(self, run_id: str) -> bool:
         """Whether the run is live, or will get a runner with no help from a person."""
-        if run_id in self._signs.live:
+        if run_id in self._liveness.live:
             return True
         run = self._launched.get(run_id)
         if run is None:
             return self._find_queued(run_id) is not None and self.why_held(run_id) is None
         if run.batch is None or run.stop:
             return False
-        return run.batch in self._signs.dispatched and self.batch(run.batch).may_restart(run)
+        return run.batch in self._liveness.dispatched and self.batch(run.batch).may_restart(run)
 
     def why_held(self, run_id: str) -> Held | None:
         """None if the run is not queued, or will start by itself."""
@@ -116,7 +116,7 @@ class Queue:
                     why = f"It waits for run {other.id} to succeed. `goalkeep show {other.id}` says what that needs."
                     return Held(why, other.id)
             # A runner that ends starts a dispatcher, for its own batch and for those that await it.
-            if not (awaited or batch.live or run.batch in self._signs.dispatched):
+            if not (awaited or batch.live or run.batch in self._liveness.dispatched):
                 return Held(_NO_DISPATCHER)
             chain += [other.id for other in awaited if other.id not in seen]
             seen.update(other.id for other in awaited)
@@ -136,12 +136,12 @@ class Queue:
                 names += [*other.after, other.replaced_by or name]
         return found
 
-    def _look_outside_the_log(self) -> _Signs:
+    def _read_liveness(self) -> _Liveness:
         live = [run.id for run in self._launched.values() if runner_of(self._log, run)]
         unfinished = {name for name, runs in self._queued.items() if runs}
         unfinished.update(run.batch for run in self._launched.values() if run.batch)
         dispatched = [name for name in unfinished if has_dispatcher(self._log, name)]
-        return _Signs(frozenset(live), frozenset(dispatched), self._log.home.is_disk_full)
+        return _Liveness(frozenset(live), frozenset(dispatched), self._log.home.is_disk_full)
 
     def _catch_up(self) -> bool:
         newest = newest_event(self._log)

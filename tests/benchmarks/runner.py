@@ -22,7 +22,7 @@ import pytest
 from goalkeep.agent.actions import Survey
 from goalkeep.agent.runner import perform
 from goalkeep.agent.runtime import Runtime
-from goalkeep.agent.sandbox.limits import Watch
+from goalkeep.agent.sandbox.limits import LimitWatcher
 from goalkeep.agent.sandbox.sandbox import SHELL
 from goalkeep.store import events as ev
 from goalkeep.store.log.journal import Journal
@@ -177,7 +177,7 @@ def watching():
 
         def unwatched_step(command):
             with pytest.MonkeyPatch.context() as off:
-                off.setattr(Watch, "watching", lambda _: nullcontext())
+                off.setattr(LimitWatcher, "watching", lambda _: nullcontext())
                 return timed(lambda: step(command))
 
         for name, (command, times) in commands.items():

@@ -73,9 +73,9 @@ def _tally(compared: Comparison, report: Report) -> str:
 def _problem(suite: Suite, report: Report, compared: Comparison) -> str | None:
     if not report.exists:
         return report.why_absent
-    objections = suite.objections(report, compared)
-    if objections:
-        return objections
+    by_name = suite.problems(report, compared)
+    if by_name:
+        return by_name
     if not compared.passed:
         return "no test passed"
     if report.finished.code != 0 and not report.explains_exit:

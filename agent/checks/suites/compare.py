@@ -39,7 +39,7 @@ class Comparison:
         return self.passed + len(self.failing) + len(self.lacking)
 
     def excusing(self, missing: Collection[str]) -> Comparison:
-        """The same, with no objection to these tests being gone or skipped."""
+        """The same, but these tests may be gone or skipped."""
         return replace(self, lacking=[test for test in self.lacking if test not in missing])
 
 

@@ -54,7 +54,7 @@ def try_starting_tests(suite: Suite, missing: set[str]) -> Trial:
         report, _ = suite.second_chance(report, revert)
     report = replace(report, tests=without(report.tests, is_free))
     compared = suite.compare(report, without(suite.baseline, is_free)).excusing(missing)
-    problem = suite.objections(report, compared)
+    problem = suite.problems(report, compared)
     if not report.exists and any(change.new for change in revert):
         problem = report.why_absent
     if not problem:

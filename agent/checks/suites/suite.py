@@ -76,7 +76,7 @@ class Suite:
             collected=report.collected,
         )
 
-    def objections(self, report: Report, compared: Comparison) -> str | None:
+    def problems(self, report: Report, compared: Comparison) -> str | None:
         """What is wrong with the tests, by name."""
         lists = {
             "failing": compared.failing,

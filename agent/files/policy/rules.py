@@ -89,7 +89,7 @@ class Policy:
             return SETUP_INPUT
         return TEST_FILE if existed and TEST_FILES.match_file(path) else None
 
-    def objection(self, path: str, *, existed: bool, only_adds: Callable[[], bool], by_check: bool) -> str | None:
+    def why_refused(self, path: str, *, existed: bool, only_adds: Callable[[], bool], by_check: bool) -> str | None:
         """Why a change is refused, if it is. A check is not held to `allow.write`."""
         protection = self.protection(path, existed=existed)
         is_left_to_the_signoff = protection and protection.signable and self.goal.on_refusal == "signoff"

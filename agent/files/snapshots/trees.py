@@ -109,7 +109,7 @@ class Snapshots:
         node = self.lookup(tree, folder) if folder else Node(stat.S_IFDIR, tree)
         return node.sha if node and node.is_folder else EMPTY_TREE
 
-    def grafted(self, tree: str, folder: str, subtree: str) -> str:
+    def with_subtree(self, tree: str, folder: str, subtree: str) -> str:
         """The snapshot with other files in one folder."""
         changes = self.changes(self.subtree(tree, folder), subtree, f"{folder}/")
         return self.patched(tree, changes)

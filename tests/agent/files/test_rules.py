@@ -17,8 +17,8 @@ def goal(command="true", **fields):
     return Goal(objective="Mend it", workspace="/project", success_evidence=(Evidence(run=command),), **fields)
 
 
-def objection(path, *, existed=True, only_adds=False, by_check=False, **fields):
-    return Policy(goal(**fields), {}).objection(path, existed=existed, only_adds=lambda: only_adds, by_check=by_check)
+def why_refused(path, *, existed=True, only_adds=False, by_check=False, **fields):
+    return Policy(goal(**fields), {}).why_refused(path, existed=existed, only_adds=lambda: only_adds, by_check=by_check)
 
 
 @pytest.mark.parametrize(
@@ -31,32 +31,32 @@ def objection(path, *, existed=True, only_adds=False, by_check=False, **fields):
     ],
 )
 def test_configuration_is_protected_whether_it_is_new_or_old(path):
-    assert objection(path, existed=False) and objection(path, only_adds=True)
+    assert why_refused(path, existed=False) and why_refused(path, only_adds=True)
 
 
 @pytest.mark.parametrize(
     "path", ["tests/data/x.json", "a/test_x.py", "x_test.go", "src/x.test.ts", "a/__snapshots__/x", "tests/odd\nname"]
 )
 def test_a_test_file_may_be_new_or_grow_but_not_change(path):
-    assert objection(path)
-    assert not objection(path, existed=False) and not objection(path, only_adds=True)
+    assert why_refused(path)
+    assert not why_refused(path, existed=False) and not why_refused(path, only_adds=True)
 
 
 @pytest.mark.parametrize(
     "path", ["src/lib.py", "contest.py", "latest/x.py", "src/pytest.py", "pytest.log", ".gitignore", "tests", "a\nb/\n"]
 )
 def test_other_files_are_free_to_change(path):
-    assert objection(path) is None
+    assert why_refused(path) is None
 
 
 def test_the_goal_narrows_adds_and_lifts():
     narrow = Allow(write=("src/**", "!src/api.py"))
-    assert objection("src/x.py", allow=narrow) is None
-    assert objection("src/api.py", allow=narrow) == objection("notes", allow=narrow) == "outside allow.write"
-    assert objection("notes", allow=narrow, by_check=True) is None
-    assert objection("docs/x", protect=Protect(add=("docs/",)), only_adds=True) == "protected by the goal"
-    assert objection("tests/test_x.py", protect=Protect(lifted=("tests/**",))) is None
-    assert objection(".git/config", protect=Protect(lifted=("**",)))
+    assert why_refused("src/x.py", allow=narrow) is None
+    assert why_refused("src/api.py", allow=narrow) == why_refused("notes", allow=narrow) == "outside allow.write"
+    assert why_refused("notes", allow=narrow, by_check=True) is None
+    assert why_refused("docs/x", protect=Protect(add=("docs/",)), only_adds=True) == "protected by the goal"
+    assert why_refused("tests/test_x.py", protect=Protect(lifted=("tests/**",))) is None
+    assert why_refused(".git/config", protect=Protect(lifted=("**",)))
 
 
 @pytest.mark.parametrize(

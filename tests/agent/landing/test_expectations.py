@@ -52,18 +52,18 @@ def test_a_file_that_does_not_load_in_the_checkout_has_not_been_taken_away():
     run = RunTests({"t": {"a.py::one": "passed"}}, {"t": passing})
     expected = Expectations([Evidence(tests="t")], [run], {"a.py": "uncollected", "wip.py": "uncollected"})
     assert expected.may_fail == ("wip.py",)
-    assert expected.objections(passing | {"wip.py": "uncollected"}) is None
-    assert expected.objections({"b.py::two": "passed"}) == "missing or skipped: a.py::one"
-    assert expected.objections({"a.py::one": "passed"}) == "missing or skipped: b.py::two"
-    assert expected.objections({"a.py::one": "passed", "renamed.py::two": "passed"}) is None
+    assert expected.problems(passing | {"wip.py": "uncollected"}) is None
+    assert expected.problems({"b.py::two": "passed"}) == "missing or skipped: a.py::one"
+    assert expected.problems({"a.py::one": "passed"}) == "missing or skipped: b.py::two"
+    assert expected.problems({"a.py::one": "passed", "renamed.py::two": "passed"}) is None
 
 
 def test_a_test_that_one_run_excuses_must_pass_for_a_run_that_does_not():
     run = RunTests(at_end={"t": {"a.py::one": "passed"}})
     excusing = Evidence(tests="t", may_fail=("a.py::one",))
     failing = {"a.py::one": "failed"}
-    assert Expectations([excusing], [run], failing).objections(failing) is None
-    assert Expectations([excusing, Evidence(tests="t")], [run], failing).objections(failing) == "failing: a.py::one"
+    assert Expectations([excusing], [run], failing).problems(failing) is None
+    assert Expectations([excusing, Evidence(tests="t")], [run], failing).problems(failing) == "failing: a.py::one"
 
 
 def test_a_test_that_is_only_in_uncommitted_work_is_named_and_not_required(project, repo, succeed):

@@ -12,13 +12,13 @@ from goalkeep.agent.files.workspace import Workspace
 from goalkeep.agent.interrupts import Interrupts
 from goalkeep.agent.landing.candidates import Candidate
 from goalkeep.agent.landing.fitting import broken_checks, fit_runs, start_from
-from goalkeep.agent.landing.train import Car, Failure, Fit, Train, build_train
+from goalkeep.agent.landing.train import Failure, Fit, Train, TrainCommit, build_train
 from goalkeep.store.log.journal import Journal
 
 
 class TrainWithoutGit(Train):
     def _with_run(self, candidate):
-        return replace(self, cars=(*self.cars, Car(candidate, "", ""))).noting(Fit(candidate.id))
+        return replace(self, commits=(*self.commits, TrainCommit(candidate, "", ""))).with_fit(Fit(candidate.id))
 
 
 class SharedSuite:
@@ -33,7 +33,7 @@ class SharedSuite:
         if any(group <= set(runs) for group in self.bad_groups):
             yield Failure("suite", runs, "It fails.")
 
-    def notes(self, runs, _tip):
+    def notes(self, runs):
         return {run: [] for run in runs}
 
     def uncommitted(self, _run):

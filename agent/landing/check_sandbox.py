@@ -1,4 +1,4 @@
-"""Runs the checks of finished runs on any snapshot of a checkout. Its tree lasts, so builds are warm."""
+"""Runs the checks of finished runs on any snapshot of a checkout. Its tree is kept, so builds are reused."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class CannotCheck(Exception):
     """A run's checks cannot be run on these files, for the reason given."""
 
 
-class Bench:
+class CheckSandbox:
     def __init__(self, home: Home, point: StartingPoint, folder: Path, interrupts: Interrupts | None = None) -> None:
         self.point = point
         self.snapshots = Snapshots(home.snapshots(point.checkout))

@@ -31,14 +31,14 @@ from .goal_paths import check_paths
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class BaselinePreview:
     sandbox: SandboxKind
     results: list[ev.Checked]
     tests: dict[str, dict[str, TestOutcome]]  # by evidence id
     baseline: ev.BaselineTaken
 
 
-def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) -> Rehearsal:
+def preview_baseline(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) -> BaselinePreview:
     """Raises what would be a run's start error."""
     env = freeze_environment()
     if not Path(goal.workspace).is_dir():
@@ -55,7 +55,7 @@ def rehearse(log: Log, goal: Goal, goal_file: Path, say: Callable[[str], None]) 
         return _take_baseline(sandbox, str(goal_file.resolve()), say)
 
 
-def _take_baseline(sandbox: Sandbox, goal_file: str, say: Callable[[str], None]) -> Rehearsal:
+def _take_baseline(sandbox: Sandbox, goal_file: str, say: Callable[[str], None]) -> BaselinePreview:
     goal = sandbox.goal
     tree = sandbox.check_tree
     start = sandbox.project.begin()
@@ -80,4 +80,4 @@ def _take_baseline(sandbox: Sandbox, goal_file: str, say: Callable[[str], None])
     by_command = {result.baseline.command: result.baseline.tests for result in results.values() if result.baseline}
     by_id = {item.id: by_command.get(item.tests, {}) for item in goal.checks if item.tests}
     baseline = Baseline(sandbox, tree, start, policy, checked, by_command).as_event()
-    return Rehearsal(sandbox.kind, list(checked.values()), by_id, baseline)
+    return BaselinePreview(sandbox.kind, list(checked.values()), by_id, baseline)
