@@ -1,8 +1,7 @@
-"""Queueing a batch, going on with what was held, and waiting for it."""
+"""Queues a batch, and goes on with what was held."""
 
 from __future__ import annotations
 
-import math
 import os
 import signal
 from collections.abc import Generator, Sequence
@@ -19,9 +18,8 @@ from ...store.git import find_checkout
 from ...store.goal.contract import Goal
 from ...store.log.batches import BATCH_PREFIX, all_batches, has_dispatcher
 from ...store.log.database import Log
-from ...store.log.locks import Lock, live_processes, wait_until
 from ...store.log.queue import Queue
-from ...store.log.runs import Run, get_run, newest_event, runner_of
+from ...store.log.runs import get_run
 from ...store.probes import Probe
 from ...store.records import EarlierAttempt, FinishedChange, Json, StartingPoint
 from ...store.state.batch import MOST_RESTARTS, Batch
@@ -31,8 +29,6 @@ from ..spawning import wake
 from . import launch
 from .redirected_output import files_printed_to
 from .telling import author
-
-POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -117,56 +113,6 @@ def stalled_batches(log: Log) -> list[Batch]:
     queue = Queue(log)
     batches = map(queue.batch, all_batches(log))
     return [batch for batch in batches if batch.hold or (_has_work(batch) and not has_dispatcher(log, batch.id))]
-
-
-def wait_for_run(log: Log, run_id: str) -> Run:
-    """Returns once the run has no runner, and will not get one unless a person acts."""
-    queue = Queue(log)
-    while True:
-        while queue.will_move(run_id):
-            wait_until(queue.refresh, math.inf, POLL_SECONDS)
-        if get_run(log, run_id).status == "queued":
-            _wait_for_exits(log)
-        if not (queue.refresh() and queue.will_move(run_id)):
-            break
-    summary = get_run(log, run_id).summary
-    wait_until(lambda: runner_of(log, summary) is None, math.inf, 0.01)
-    return get_run(log, run_id)
-
-
-def _wait_for_exits(log: Log) -> None:
-    """A runner that has logged its ending may be about to start a dispatcher."""
-    for lock, holder in live_processes(log.home).items():
-        run = log.summary(holder.run)
-        if run and (run.ending or run.queued):
-            wait_until(lambda lock=lock, holder=holder: lock.holder() != holder, math.inf, 0.01)
-
-
-def wait_for_batch(log: Log, batch: str) -> None:
-    """Returns once it has neither a runner nor a dispatcher."""
-    queue = Queue(log)
-
-    def is_at_rest() -> bool:
-        queue.refresh()
-        return not queue.batch(batch).live and not has_dispatcher(log, batch)
-
-    wait_until(is_at_rest, math.inf, POLL_SECONDS)
-
-
-def wait_for_all(log: Log) -> None:
-    """Returns once no runner and no dispatcher is alive. Each that has a successor starts it before it exits."""
-    while True:
-        seen = newest_event(log)
-        locks = _runners_and_dispatchers(log) or _runners_and_dispatchers(log)  # one look can fall between the two
-        if not locks and newest_event(log) == seen:
-            return
-        for lock in locks:
-            wait_until(lambda lock=lock: lock.holder() is None, math.inf, POLL_SECONDS)
-
-
-def _runners_and_dispatchers(log: Log) -> list[Lock]:
-    holders = live_processes(log.home)
-    return [lock for lock, (name, _) in holders.items() if name.startswith(BATCH_PREFIX) or log.summary(name)]
 
 
 def _end_dispatcher(log: Log, batch: str) -> None:

@@ -18,9 +18,9 @@ from ...store.text import clip, paragraphs, without_controls
 from ..checks.status import unmet
 from ..control.forgetting import forget
 from ..control.launch import crash_report
-from ..control.queueing import wait_for_run
 from ..control.stopping import stop
 from ..control.verifying import NoCheck, read_goal, verify
+from ..control.waiting import wait_for_run
 from ..files.branches.finished import NoChange
 from ..goals.reading import GoalReader
 from ..workers.prompts.goal_text import result_text

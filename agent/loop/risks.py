@@ -16,7 +16,7 @@ from ..files.path_classes import TEST_FILES
 from ..files.snapshots import Change
 from ..files.unsigned import unsigned_changes
 from ..files.workspace import Workspace
-from ..review.material import diff_excerpt
+from ..review.diffs import diff_excerpt
 
 MOST_FILES_READ = 500
 _NOT_CODE = (".md", ".rst", ".lock", "-lock.json", "-lock.yaml")

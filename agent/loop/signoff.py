@@ -17,7 +17,7 @@ from ..files.settlement import request_id
 from ..files.snapshots import Change, Node
 from ..files.unsigned import Unsigned, unsigned_changes
 from ..files.workspace import Workspace
-from ..review.material import cut_to, fair_share, file_diffs
+from ..review.diffs import cut_to, fair_share, file_diffs
 from ..workers.prompts.goal_text import last_words, probe_text, result_text
 
 DIFF_BYTES = 100_000  # for the protected files, and again for the rest

@@ -3,31 +3,21 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ...store import events as ev
 from ...store.git import Git
 from ...store.probes import StandingProbe
-from ...store.records import TreeDiff
 from ...store.state.run import RunState
 from ...store.text import bullets, clip, paragraphs, shorten, some
 from ..files.workspace import Workspace
-from ..models.metering.budget import JUDGED_DIFF_BYTES
 from ..workers.conversation import starting_conventions
 from ..workers.prompts.goal_text import goal_text, last_words, probe_text, recent_calls, result_text
+from .diffs import diff_excerpt
 
 TRANSCRIPT_LIMIT = 4_000
 OUTPUT_LIMIT = 1_000
 SUBJECTS = 12
-LONGEST_DIFF_READ = 16 << 20
-LEAST_OF_A_FILE = 600
-
-
-class Excerpt(NamedTuple):
-    text: str
-    cut: list[str]  # the changed files that it does not show whole
 
 
 def evaluator_input(workspace: Workspace) -> str:
@@ -103,47 +93,6 @@ def _latest_subjects(workspace: Workspace) -> str:
     options = [f"--max-count={SUBJECTS}", "--no-merges", "--no-show-signature", "--format=%s"]
     subjects = Git(project.checkout).ask("log", *options, head, "--") or ""
     return "\n".join(shorten(subject, 200) for subject in subjects.splitlines())
-
-
-def diff_excerpt(workspace: Workspace) -> Excerpt:
-    """The diff within its limit. The longest files are cut first, so that a lock file cannot crowd out the change."""
-    delivered = workspace.delivered
-    files = file_diffs(workspace, delivered)
-    share = max(fair_share(list(map(len, files)), JUDGED_DIFF_BYTES), LEAST_OF_A_FILE)
-    shown: list[bytes] = []
-    whole: set[bytes] = set()  # the first lines of the diffs that are not cut
-    room = JUDGED_DIFF_BYTES
-    for file in files:
-        room -= min(len(file), share)
-        if room < 0:
-            break
-        shown.append(cut_to(share, file))
-        if len(file) <= share:
-            whole.add(file.partition(b"\n")[0])
-    text = b"".join(shown).decode(errors="replace")
-    if sum(map(len, files)) <= JUDGED_DIFF_BYTES:
-        return Excerpt(text, [])
-    paths = [change.path for change in workspace.changes(delivered)]
-    return Excerpt(text, [p for p in paths if f"diff --git a/{p} b/{p}".encode(errors="replace") not in whole])
-
-
-def file_diffs(workspace: Workspace, move: TreeDiff) -> list[bytes]:
-    """The diff of each file that a move changes."""
-    patch = workspace.snapshots.patch(move.before, move.after, LONGEST_DIFF_READ)
-    return re.split(rb"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]
-
-
-def cut_to(size: int, diff: bytes) -> bytes:
-    return diff if len(diff) <= size else diff[: size - 8] + b"\n[cut]\n"
-
-
-def fair_share(sizes: list[int], room: int) -> int:
-    """The largest size to which each can be cut so that all of them fit in `room`."""
-    for taken, size in enumerate(sorted(sizes)):
-        if size > room // (len(sizes) - taken):
-            return room // (len(sizes) - taken)
-        room -= size
-    return max(sizes, default=0)
 
 
 def _allowed(workspace: Workspace) -> list[str]:

@@ -14,8 +14,9 @@ from ..models.metering.budget import worker_model
 from ..models.metering.reservations import Quote
 from .base import WorkerContext
 from .prompts.briefing import DIFF_LIMIT, opening
+from .prompts.conventions import CONVENTIONS, conventions
 from .prompts.goal_text import Wording
-from .prompts.system import CONVENTIONS, conventions, system_prompt
+from .prompts.system import system_prompt
 from .tools.registry import tools_for
 
 # The stop reasons of a reply that is whole, and of all those after which the run can go on.

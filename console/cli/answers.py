@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from ...agent.control import answers, landing, replanning, telling
-from ...agent.control.queueing import wait_for_run
+from ...agent.control.waiting import wait_for_run
 from ...agent.goals.amending import amend
 from ...agent.goals.diff import goal_diff
 from ...agent.goals.file import dump_goal, parse_goal

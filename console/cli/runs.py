@@ -8,9 +8,10 @@ import click
 
 from ...agent.control import stopping
 from ...agent.control.launch import start_run
-from ...agent.control.queueing import stalled_batches, wait_for_all, wait_for_run
+from ...agent.control.queueing import stalled_batches
 from ...agent.control.redirected_output import files_printed_to
 from ...agent.control.telling import author
+from ...agent.control.waiting import wait_for_all, wait_for_run
 from ...store.errors import UserError
 from ...store.home import Home
 from ...store.log.database import Log

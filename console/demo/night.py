@@ -5,7 +5,8 @@ from __future__ import annotations
 from decimal import Decimal
 from pathlib import Path
 
-from ...agent.control.queueing import Job, enqueue, wait_for_batch
+from ...agent.control.queueing import Job, enqueue
+from ...agent.control.waiting import wait_for_batch
 from ...agent.goals.file import make_goal
 from ...store.git import Git
 from ...store.log.batches import runs_of_batch

@@ -8,7 +8,7 @@ import msgspec
 
 from ...agent.control.answers import approve
 from ...agent.control.launch import confirm_start, start_run
-from ...agent.control.queueing import wait_for_run
+from ...agent.control.waiting import wait_for_run
 from ...agent.goals.file import load_goal
 from ...agent.sandbox.selection import BEST_FIRST, sandbox_fault
 from ...store.errors import UserError

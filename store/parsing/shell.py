@@ -97,6 +97,11 @@ class Command(NamedTuple):
                 return list(_sources(self, code_option, option_with_value))
         return []
 
+    @property
+    def modules(self) -> list[str]:
+        """What it runs with `python -m`."""
+        return [source.text for source in self.sources if source.kind == "module"]
+
 
 def commands(script: str, folder: str = ".", path: str = "") -> list[Command]:
     """The simple commands in shell text that starts in `folder`, in order. `path` is the script's own.

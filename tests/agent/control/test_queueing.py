@@ -7,7 +7,8 @@ import signal
 import psutil
 import pytest
 
-from goalkeep.agent.control.queueing import Job, enqueue, wait_for_all
+from goalkeep.agent.control.queueing import Job, enqueue
+from goalkeep.agent.control.waiting import wait_for_all
 from goalkeep.store import events as ev
 from goalkeep.store.log.locks import Lock
 from support.api import Answer, call, in_turn

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from goalkeep.agent.control import answers
-from goalkeep.agent.control.queueing import wait_for_all
 from goalkeep.agent.control.stopping import stop
+from goalkeep.agent.control.waiting import wait_for_all
 from goalkeep.store.goal.contract import Allow
 from goalkeep.store.log.queue import taking_turns
 from support.api import call, in_turn

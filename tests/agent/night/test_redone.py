@@ -6,9 +6,10 @@ import pytest
 
 from goalkeep.agent.control.forgetting import cannot_land_without, forget
 from goalkeep.agent.control.landing import dismiss, land, ready_runs
-from goalkeep.agent.control.queueing import Job, enqueue, wait_for_all
+from goalkeep.agent.control.queueing import Job, enqueue
 from goalkeep.agent.control.retrying import retry
 from goalkeep.agent.control.stopping import stop
+from goalkeep.agent.control.waiting import wait_for_all
 from goalkeep.agent.goals.amending import Options
 from goalkeep.agent.night.fitting import fit_batch
 from goalkeep.store import events as ev

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from goalkeep.agent.control.answers import approve, deny
 from goalkeep.agent.models.base import Reply, Reported
+from goalkeep.agent.review.diffs import fair_share
 from goalkeep.agent.review.evaluator import read_answer
-from goalkeep.agent.review.material import fair_share
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from support.api import Answer, in_turn, review, verdict

@@ -2,7 +2,8 @@
 
 from decimal import Decimal
 
-from goalkeep.agent.control.queueing import Job, enqueue, wait_for_run
+from goalkeep.agent.control.queueing import Job, enqueue
+from goalkeep.agent.control.waiting import wait_for_run
 from goalkeep.store import events as ev
 from goalkeep.store.log.batches import total_cap
 from goalkeep.store.log.runs import get_run, list_runs
