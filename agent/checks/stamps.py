@@ -29,7 +29,7 @@ def success_stamp(state: RunState, own: WorkersOwn) -> Stamp:
         return "REAL"
     if is_overruled(state):
         return "JUDGED"
-    if state.goal.needs_signoff and state.is_signed:  # signing only for tests is not that
+    if state.goal.needs_signoff and state.is_signed:  # a sign-off on tests alone does not count
         return "REAL"
     if did_nothing(state):
         return "CHECKED"
@@ -61,7 +61,7 @@ def workers_own(workspace: Workspace) -> WorkersOwn:
 
 
 def _mended(state: RunState, item: Evidence, failed: list[str]) -> list[str]:
-    """Those of the baseline's failures that are over. Unless they are excused, a check that is met has no other."""
+    """The baseline's failures that pass now. For a met check that is all of them, unless they were excused."""
     if not (state.change and item.id in state.change.excused):
         return failed
     now = state.checks.latest_tests(item)

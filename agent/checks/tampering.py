@@ -199,7 +199,7 @@ def _examples(text: str) -> Counter[tuple[str, str]]:
 
 
 def _lost_assertions(edits: Sequence[Edit], with_tests: Collection[str]) -> Iterator[Sign]:
-    """Rust's count wherever they are, since a suite that stops early leaves some out of the baseline."""
+    """The assertions that are gone. Every Rust file counts, since a suite that stops early names only some."""
     kept = {key for edit in edits for key in _assertions(edit.path, edit.new)}
     for edit in edits:
         if edit.path.endswith(".rs") or edit.path in with_tests:

@@ -132,7 +132,7 @@ def _pending(run: Run, request_id: str | None, verb: str) -> Request:
 
 
 def _check_may_follow(log: Log, run: Run) -> None:
-    """Refuses a run that was stopped in the queue, while one whose result it needs has none."""
+    """Refuses to go on with a run while another, whose result it needs, has not succeeded."""
     summary = run.summary
     awaited = Queue(log).batch(summary.batch).awaited_by(summary) if summary.batch and summary.needs else []
     if awaited:
@@ -157,20 +157,18 @@ def _first_to_answer(log: Log, seen: Run) -> Generator[Lock]:
 
 
 def _check_not_void(log: Log, run: Run, request: Request) -> None:
-    """Refuses to approve if files have changed since: any for a sign-off, and for a refused change its own."""
+    """Refuses a sign-off if any file has changed since, and a refused change if one of its own files has."""
     if request.call:
         return
     workspace = Workspace(Journal(log, run.id))
     change = request.change
+    shown = request.tree
+    paths = None
     if change:
         shown = change.after if request.in_place else change.before
-        now = present_files(workspace, [found.path for found in workspace.changes(change)])
-    else:
-        shown = request.tree
-        now = present_files(workspace)
-    changed = {found.path for found in workspace.scope.changes(workspace.snapshots, shown, now)}
-    if change:
-        changed &= {found.path for found in workspace.changes(change)}
+        paths = {found.path for found in workspace.changes(change)}
+    since = workspace.scope.changes(workspace.snapshots, shown, present_files(workspace, paths))
+    changed = {found.path for found in since if paths is None or found.path in paths}
     if changed:
         way_on = f'deny {run.id} --note "Go on from here"' if request.in_place else f"resume {run.id}"
         raise UserError(

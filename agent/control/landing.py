@@ -163,9 +163,8 @@ def _preview(git: Git, candidate: Candidate, fit: Fit) -> Preview:
 
 
 def _checked_train(log: Log, git: Git, checkout: Checkout, candidates: Sequence[Candidate], say: Say) -> Train:
-    from ..landing.check_sandbox import (
-        CheckSandbox,
-    )  # these bring in the sandbox and the checks, which a preview has no use for
+    # These are slow to import, and a preview does not need them.
+    from ..landing.check_sandbox import CheckSandbox
     from ..landing.rechecking import Rechecker
 
     top = str(git.folder)

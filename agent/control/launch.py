@@ -76,11 +76,17 @@ def freeze_run(
 
 def confirm_start(log: Log, run: str, timeout: float = float("inf")) -> None:
     """Waits for the baseline. If the run proves unable to start, it is forgotten and the cause is raised."""
-    wait_until(lambda: (found := get_run(log, run)).summary.baselined or found.status != "running", timeout, 0.02)
+    wait_until(lambda: is_past_baseline(log, run), timeout, 0.02)
     ending = get_run(log, run).summary.ending
     if ending and ending.reason == "start":
         forget(log, run)
         raise UserError(ending.message)
+
+
+def is_past_baseline(log: Log, run_id: str) -> bool:
+    """Whether the run has taken its baseline, or has no runner that could take it."""
+    run = get_run(log, run_id)
+    return run.summary.baselined or run.status != "running"
 
 
 def prepare_relaunch(log: Log, run: Summary, goal: Goal | None = None) -> ev.Launched:

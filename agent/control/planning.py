@@ -88,7 +88,7 @@ class _Plan:
         self.jobs.append(Job(read.goal, read.file, after=after))
 
     def _job_or_run_of(self, item: Item | None, taken: dict[_Identity, Run]) -> int | str | None:
-        """What does this task. There is nothing to wait for if its work is in the user's files already."""
+        """The job or the run that does this task. None if its work is in the user's files already."""
         if item is None:
             raise UserError(f"it is `--after {ABOVE}`, and no task is above it")
         identity = _identity(item.text, item.title, item.headings)
@@ -100,7 +100,7 @@ class _Plan:
         return run.id if run and _standing(run) not in ("landed", "dismissed") else None
 
     def _runs_that_have_a_task(self) -> dict[_Identity, Run]:
-        """The newest run of this repository for each task that needs no other."""
+        """For each task that need not be queued again, its newest run in this repository."""
         checkout = str(find_checkout(self._reader.workspace))
         found: dict[_Identity, Run] = {}
         for run in list_runs(self._log):

@@ -116,7 +116,7 @@ def stalled_batches(log: Log) -> list[Batch]:
 
 
 def _end_dispatcher(log: Log, batch: str) -> None:
-    """One that is still alive has the old shell's key, which may be the very cause of the hold. Its runners go on."""
+    """Kills the batch's dispatcher, whose old API key may be the cause of the hold. Its runners go on."""
     lock = log.lock_of(batch)
     holder = lock.holder()
     if holder and holder.run == batch and _is_dispatcher(holder.pid):
@@ -126,7 +126,7 @@ def _end_dispatcher(log: Log, batch: str) -> None:
 
 
 def _is_dispatcher(pid: int) -> bool:
-    """A command holds the lock too, for the moment that it takes to start one."""
+    """Tells a dispatcher from a command that holds its lock for a moment, while it starts one."""
     with suppress(OSError):
         return os.getsid(pid) == pid and pid != os.getpid()
     return False

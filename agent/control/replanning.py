@@ -64,7 +64,7 @@ def check_replan(log: Log, run: Run, goal: Goal) -> None:
 
 
 def weakenings_of(run: Run, goal: Goal) -> list[str]:
-    """To grant `packages` to a run that asks for it is none: the checks then prove more, and not less."""
+    """How the new goal is weaker. Granting `packages` on request does not count: the checks then prove more."""
     old = run.summary.goal
     wanted = run.summary.ending and run.summary.ending.wanted
     if wanted and PACKAGES in wanted.hosts and PACKAGES in goal.allow.hosts:

@@ -93,12 +93,11 @@ def _to_step(workspace: Workspace, step: int) -> Revert:
 
 
 def _paths_to_write(workspace: Workspace, changes: list[Change]) -> list[str]:
-    """Those of the changes, and those that a crash has kept from the user's folder so far."""
+    """The paths of these changes, and of any that a crash kept from reaching the user's folder."""
     state = workspace.state
-    behind = (
-        [] if state.starting_point else workspace.scope.changes(workspace.snapshots, state.files.folder, state.tree)
-    )
-    return sorted({change.path for change in (*changes, *behind)})
+    if not state.starting_point:
+        changes = changes + workspace.scope.changes(workspace.snapshots, state.files.folder, state.tree)
+    return sorted({change.path for change in changes})
 
 
 def _apply(workspace: Workspace, purpose: Purpose, changes: list[Change]) -> Rewind:

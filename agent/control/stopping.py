@@ -1,4 +1,4 @@
-"""Stop and halt. They need nothing from the model, and nothing from the runner either."""
+"""Stop and halt. They work even if the model or the runner does not answer."""
 
 from __future__ import annotations
 

@@ -46,10 +46,10 @@ def wait_for_batch(log: Log, batch: str) -> None:
 
 
 def wait_for_all(log: Log) -> None:
-    """Returns once no runner and no dispatcher is alive. Each that has a successor starts it before it exits."""
+    """Returns once no runner and no dispatcher is alive. Each starts its successor before it exits."""
     while True:
         seen = newest_event(log)
-        locks = _runners_and_dispatchers(log) or _runners_and_dispatchers(log)  # one look can fall between the two
+        locks = _runners_and_dispatchers(log) or _runners_and_dispatchers(log)  # one look can miss a handoff
         if not locks and newest_event(log) == seen:
             return
         for lock in locks:

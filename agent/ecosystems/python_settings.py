@@ -9,7 +9,6 @@ from .ecosystem import Setting, Store
 from .user import Table, User, matching, read_text, read_toml
 
 _PYPI = "https://pypi.org/simple"
-
 _UV_CHOICES = {
     key: "UV_" + key.upper().replace("-", "_")
     for key in ("exclude-newer", "index-strategy", "prerelease", "resolution", "no-build")

@@ -48,7 +48,7 @@ class SecretFinder:
 
     def secrets_among(self, paths: Iterable[str]) -> Iterator[str]:
         """For many files. It asks git first, so that none of those that it tracks is opened."""
-        self.is_tracked("")
+        self.is_tracked("")  # fills the cache of tracked files
         return filter(self.is_secret, paths)
 
     def is_denied(self, path: str) -> bool:
@@ -68,8 +68,8 @@ class SecretFinder:
     def search(self, top: str, *, is_installed: bool = False, most: int = MOST_ENTRIES) -> Iterator[str]:
         """The secrets at or below a path that no snapshot holds. A folder that is denied whole stands for its files.
 
-        In what a package manager `is_installed`, a rule against reading is meant to save tokens, and a name such as
-        `credentials.json` is only a package's data. There, only `.env` files and private keys count.
+        With `is_installed` it is a dependency folder, where only `.env` files and private keys count. A rule against
+        reading there only saves tokens, and a name such as `credentials.json` is a package's own data.
         """
         is_secret = self._is_installed_secret if is_installed else self.is_secret
         if (self._root / top).is_file():

@@ -1,7 +1,6 @@
 """Finds the changes to protected files that no person has agreed to.
 
-They are worked out from the files and from who changed them, and from no mode or earlier result, so that no resume or
-replan can lose one.
+They are worked out afresh from the files and from who changed them, so no resume or replan can lose one.
 """
 
 from __future__ import annotations
@@ -101,7 +100,7 @@ class _History:
 
 
 def _accidental(history: _History) -> set[str]:
-    """The operator's edits that git made, or that only take lines away. One who writes new lines by hand means it."""
+    """The operator's edits that may be accidents: those that git made, and those that only remove lines."""
     edits = [Change(path, old, history.accepted[path]) for path, old in history.replaced.items()]
     written = [edit for edit in edits if history.workspace.snapshots.line_changes(edit)[0]]
     by_git = len(written) > MOST_COMPARED_WITH_GIT or any(_is_by_git(history.workspace, edit) for edit in written)

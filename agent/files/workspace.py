@@ -24,7 +24,7 @@ from .snapshots import Change, Snapshots
 from .snapshots.scope import Scope
 from .tree import Tree
 
-MOST_ROUNDS = 5  # of checks that the operator's edits may outrun in one step
+MOST_ROUNDS = 5  # of checks in one step that the operator's edits may outdate
 
 
 class Workspace:
@@ -146,7 +146,7 @@ class Workspace:
             self.journal.append(ev.OperatorEdited(self.diff_by(changes), self.snapshots.describe(changes)))
 
     def check_settles(self) -> None:
-        """Raises if edits keep outrunning the checks, since no result would ever count."""
+        """Raises if the files change again during every round of checks, since no result would ever count."""
         files = self.state.files
         if files.edits_in_step > MOST_ROUNDS:
             paths = some([change.path for change in self.changes(files.operator_edits[-1])])
@@ -247,7 +247,7 @@ class Workspace:
         return self.snapshots.patched(tree, [Change(path, None, None) for path in dropped])
 
     def _loses_redacted_value(self, change: Change) -> bool:
-        """Whether the worker has written a line back as it was shown to it."""
+        """Whether the worker has saved a line with [redacted] where the secret value was."""
         if not (change.old and change.new and self._redactor and self._redactor.has_values):
             return False
         old = set(self.snapshots.lines(change.old) or ())

@@ -17,10 +17,11 @@ from ..files.tree import Tree
 from ..interrupts import Interrupts, TimedOut
 from ..sandbox.environment import freeze_environment
 from ..sandbox.sandbox import Sandbox
+from ..sandbox.selection import require_bubblewrap
 from ..workers.outside.gateway.scripted import ToolCall, scripted_response
 from ..workers.outside.moves import FIRST_PORT
 from ..workers.outside.programs.base import Start
-from ..workers.outside.programs.registry import find_program, require_bubblewrap, version_warnings
+from ..workers.outside.programs.registry import find_program, version_warnings
 from ..workers.outside.programs.running import Exit, RunningAgent, start_program
 from .file import make_goal
 

@@ -1,4 +1,4 @@
-"""What a run needs of the train if it builds on others: a start with their results, and their checks on its claims."""
+"""For a run that builds on others: makes a start with their results, and runs their checks on its claims."""
 
 import time
 
@@ -54,7 +54,7 @@ def check_others(workspace: Workspace, interrupts: Interrupts) -> None:
         journal.append(ev.CheckInterrupted(OTHERS))
         return
     seconds = time.monotonic() - began
-    journal.give_back(seconds)  # they grow with the batch, and are no part of this goal
+    journal.give_back(seconds)  # the other runs' checks do not count towards this one's `minutes`
     causes = [f"Your change breaks run {failure.owners[0]}. {failure.why}" for failure in failures]
     met = ev.Checked(OTHERS, "met", 1, "the other runs' checks pass", "", state.tree, version, round(seconds, 3))
     if causes:
@@ -82,7 +82,7 @@ def _redo_with_the_rest(log: Log, run: Summary) -> Summary | None:
 
 
 def _train_under(log: Log, start: StartingPoint, run: Summary, needed: list[Summary]) -> Train:
-    """A redo can do without a result that has since gone or changed. No run can without one that it needs."""
+    """Merges the results that a run starts on. One that it needs must merge, and a redo's others may be gone."""
     under = [log.summary(name) for name in run.redo.on] if run.redo else []
     train = merge_runs(log, start, [other.id for other in (*under, *needed) if other and other.is_finished])
     for fit in train.fits:

@@ -100,7 +100,7 @@ def _with_trailer(run: str, message: str) -> str:
 
 
 def _needs(log: Log, run: Summary) -> Iterator[str]:
-    """The runs that have to land first. One that changed nothing stands for those that it came after."""
+    """The runs that have to land first. One that changed nothing is replaced by those that it needs."""
     for name in run.needs:
         earlier = log.summary(name)
         if earlier is None:  # it was forgotten, and a redo may stand for it

@@ -13,6 +13,7 @@ from ...store.git import Git, join_fields
 from ...store.log.landings import BRANCH_PREFIX
 from ...store.log.locks import wait_until
 from ...store.text import some
+from ..files.disk import is_folder
 from ..files.git_plumbing import scratch_index
 
 LOCK_TIMEOUT = 2  # seconds; an editor's `git status` holds the index for a moment
@@ -86,10 +87,10 @@ def _files_in_place_of(top: Path, path: str) -> Iterator[str]:
     for part in map(str, [*reversed(PurePosixPath(path).parents[:-1]), path]):
         if not os.path.lexists(top / part):
             return
-        if (top / part).is_symlink() or not (top / part).is_dir():
+        if not is_folder(top / part):
             yield part
             return
-    inside = (file for file in (top / path).rglob("*") if file.is_symlink() or not file.is_dir())
+    inside = (file for file in (top / path).rglob("*") if not is_folder(file))
     yield from (str(file.relative_to(top)) for file in inside)
 
 

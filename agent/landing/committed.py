@@ -29,7 +29,7 @@ class CommittedFiles:
 
     @cached_property
     def uncommitted(self) -> frozenset[str]:
-        """The paths that are otherwise in the checkout than in the base."""
+        """The paths that differ between the checkout and the base."""
         return frozenset(differences(self._git, self._base, self._point.commit))
 
     def at(self, commit: str, workspace: str, command: str | None) -> str:

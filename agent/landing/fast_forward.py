@@ -60,9 +60,8 @@ def fast_forward(git: Git, head: str, tip: str, run_ids: Sequence[str], lock_fd:
         said = shorten(output.read().decode(errors="replace"), 500).rstrip(".") or "it was killed"
     # With these words git refuses before it writes anything, so a file that differs now is the user's own doing.
     touched = {} if "would be overwritten" in said else dict(dict(git.status()).items() - before.items())
-    raise UserError(
-        f"git could not fast-forward: {said}.{_way_on(tip, {p: touched[p] for p in changes if p in touched})}"
-    )
+    written = {path: touched[path] for path in changes if path in touched}
+    raise UserError(f"git could not fast-forward: {said}.{_way_on(tip, written)}")
 
 
 def _check_room(git: Git, blobs: list[str]) -> None:

@@ -36,19 +36,16 @@ def fit_runs(
     A run of another batch that one of them builds on is put in front of it, and has an outcome too.
     It raises UserError or OSError if the checks cannot be run at all.
     """
-    git = Git(start.checkout)
-    candidates = _with_earlier_batches(log, git, run_ids)
-    base = _with_carried_files(git, start, candidates)
+    empty, candidates = _empty_train(log, start, run_ids)
     sandbox = CheckSandbox(log.home, start, folder)
     with sandbox.snapshots.in_use():
-        return build_train(Train.on(git, base, candidates), candidates, Rechecker(log, sandbox, base, say))
+        return build_train(empty, candidates, Rechecker(log, sandbox, empty.base, say))
 
 
 def merge_runs(log: Log, start: StartingPoint, run_ids: Sequence[str]) -> Train:
     """As `fit_runs`, for runs that are known to fit. It runs no check."""
-    git = Git(start.checkout)
-    candidates = _with_earlier_batches(log, git, run_ids)
-    return Train.on(git, _with_carried_files(git, start, candidates), candidates).with_runs(candidates)
+    empty, candidates = _empty_train(log, start, run_ids)
+    return empty.with_runs(candidates)
 
 
 @contextmanager
@@ -82,6 +79,12 @@ def broken_checks(workspace: Workspace, others: Sequence[str], folder: Path, int
     theirs = [key for key, check in checker.checks_of(runs).items() if state.id not in check.items]
     with workspace.snapshots.in_use():
         return list(checker.failures(runs, own.commit, theirs))
+
+
+def _empty_train(log: Log, start: StartingPoint, run_ids: Sequence[str]) -> tuple[Train, list[Candidate]]:
+    git = Git(start.checkout)
+    candidates = _with_earlier_batches(log, git, run_ids)
+    return Train.on(git, _with_carried_files(git, start, candidates), candidates), candidates
 
 
 def _with_earlier_batches(log: Log, git: Git, run_ids: Sequence[str]) -> list[Candidate]:

@@ -86,7 +86,7 @@ class Train:
         if awaited := [earlier for earlier in candidate.needs if earlier not in self.present]:
             return self.with_fit(Fit(run, "waits", f"It builds on run {some(awaited)}, which has to land first."))
         onto = "HEAD and the runs before it" if self.commits else "HEAD"
-        stands_for = candidate.run.redo.of if candidate.run.redo else run  # a redo does for the run it redoes
+        stands_for = candidate.run.redo.of if candidate.run.redo else run  # what needs that run can follow this
         if stands_for in self.present:
             return self.with_fit(Fit(run, "empty", f"It does run {stands_for} again, whose work is in {onto}."))
         merged = merge(self.git, change.base, self.tip, change.tip)

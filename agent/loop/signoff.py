@@ -77,7 +77,7 @@ def _delivered_changes(workspace: Workspace) -> list[Change]:
 
 
 def _tampering(workspace: Workspace) -> list[Sign]:
-    """Test files have their own protection, and the goal may have exempted others."""
+    """The signs of tampering in source files. Test files and exempted files are passed over."""
     state = workspace.state
 
     def text(version: Node | None) -> str:

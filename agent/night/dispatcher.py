@@ -43,7 +43,7 @@ class Dispatcher:
         self.log = log
         self.name = name
         self.queue = Queue(log)
-        self._decided: tuple[int, Action] | None = None  # under which `parallel`
+        self._decided: tuple[int, Action] | None = None  # with the `parallel` that it was decided under
         self._told: Announce | None = None  # the notifier has heard it, and the log may not have it
 
     @property

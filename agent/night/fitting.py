@@ -31,7 +31,7 @@ def fit_batch(log: Log, batch: Batch) -> Fitting:
 
 
 def _with_new_redo(batch: Batch, changed: set[str]) -> Fitting | None:
-    """Between two redos of successes, the last one joins the train with no check: its claim has just run them all."""
+    """Adds a redo to the train with no check, if more redos follow. Its claim has just run all the checks."""
     last = batch.state.train
     if last is None or len(changed) != 1 or not batch.redoes_a_success_next:
         return None
@@ -107,7 +107,7 @@ def start_of(batch: Batch, checkout: str) -> StartingPoint:
 
 
 def train_under(batch: Batch, first: Summary) -> tuple[str, ...]:
-    """The runs that a redo starts on. A success must not come to hang on a sign-off, so it gets only successes."""
+    """The runs that a redo starts on. A success gets only successes, so that it never waits for a sign-off."""
     assert batch.state.train
     fitted = [batch.runs[name] for name in batch.state.train.fitted if name in batch.runs]
     train = [run for run in fitted if run.project == first.project]

@@ -8,7 +8,6 @@ from ..files.workspace import Workspace
 from ..models.metering.budget import JUDGED_DIFF_BYTES
 
 LONGEST_DIFF_READ = 16 << 20
-
 LEAST_OF_A_FILE = 600
 
 

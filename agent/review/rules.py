@@ -55,7 +55,7 @@ def _next_call(state: RunState, review: OpenReview) -> act.Action:
 
 
 def _running_out_of(state: RunState, review: OpenReview) -> str | None:
-    """What the review has too little of for a step more before its verdict."""
+    """What is running out, if the review must give its verdict now."""
     budget = state.goal.budget
     conversation = review.conversation
     if conversation.replies >= MOST_STEPS - MOST_MISSES:

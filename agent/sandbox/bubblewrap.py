@@ -36,7 +36,7 @@ class Bubblewrap:
         return _can_discard(folder)
 
     def can_layer(self, folder: Path) -> bool:
-        """It cannot if the layer would lie on an overlay, as in Docker."""
+        """False if the layer would itself lie on an overlay, as in Docker."""
         status = folder.stat()  # the kernel copies a file into a layer only if the sandbox knows its owner and group
         if (status.st_uid, status.st_gid) != (os.getuid(), os.getgid()):
             return False
@@ -48,7 +48,7 @@ class Bubblewrap:
             remove_tree(trial)
 
     def prepare(self, tree: Tree, borrowed: Collection[str]) -> None:
-        """Makes a place to mount each at."""
+        """Makes a mount point for each borrowed path."""
         for name in borrowed:
             users = tree.project.checkout / name
             if not is_reachable(tree.top, name) or not os.path.lexists(users):
@@ -84,7 +84,7 @@ class Bubblewrap:
         argv = ["/usr/bin/env", *odd, *argv] if odd else argv
         process = Confined(bwrap, argv, own_env, stdin, ports, view.hosts)
         if view.watcher:
-            view.watcher.follow(process.pid, in_memory=_in_memory(view, mounts))
+            view.watcher.follow(process.pid, in_memory=_in_memory(mounts))
         return process
 
     def _mounts(self, view: View) -> Iterator[Mount]:
@@ -114,7 +114,7 @@ def _can_discard(folder: Path) -> bool:
     return _fault_with(*_overlay(Stack(folder, (folder,))), "/tmp") is None
 
 
-def _in_memory(view: View, mounts: list[Mount]) -> list[Path]:
+def _in_memory(mounts: list[Mount]) -> list[Path]:
     """A folder on each of the sandbox's file systems in memory. All layers that are thrown away share one."""
     seen = dict(mounts)  # the last at each path covers the others
     discarded = [path for path, how in seen.items() if how[-1] == "--tmp-overlay"]

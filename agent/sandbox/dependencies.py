@@ -80,14 +80,14 @@ class Dependencies:
             remove_path(self._setup.top / name)
 
     def finish_setup(self, worker: Tree | None) -> list[str]:
-        """Has all later commands see what `setup` installed. Returns the dependency folders, from the top."""
+        """Shows what `setup` installed to all later commands. Returns the dependency folders, from the top."""
         self._setup.snapshot()
         self._add([found for path in self._setup.latest.new for found in _dependency_folders(self._setup.top, path)])
         self._made_by_setup.write_text(json.dumps(self._folders()))
         if worker and self._has_layers:
             installed = [(worker.top / name, self._setup.top / name) for name in self._folders()]
             for store in package_stores(self._env):
-                installed.append((_own(worker, store.path), _own(self._setup, store.path)))
+                installed.append((_beside_tree(worker, store.path), _beside_tree(self._setup, store.path)))
             for own, by_setup in installed:
                 if is_folder(by_setup):
                     drop_shadowing(own, by_setup)
@@ -134,9 +134,9 @@ class Dependencies:
                 sources.append(self._without_sources(tree, name))
             if has_sources and not keeps_writes:
                 sources.append(own)
-            writes = Layer(own, _own(tree, users)).create() if keeps_writes else None
+            writes = Layer(own, _beside_tree(tree, users)).create() if keeps_writes else None
             view.stacks.append(Stack(at, tuple(sources), writes))
-        elif self._copy(sources[-1], own, _own(tree, users), keeps_writes=keeps_writes, without=secrets):
+        elif self._copy(sources[-1], own, _beside_tree(tree, users), keeps_writes=keeps_writes, without=secrets):
             tree.empty_secrets(f"{name}/{path}" for path in secrets if (own / path).exists())
             for cache in _BUILD_CACHES:
                 remove_path(own / cache)
@@ -144,11 +144,11 @@ class Dependencies:
                 source_top = self._project.checkout if sources[-1] == users else self._setup.top
                 Relocation(source_top, tree.top).apply(own)
             tree.put_back_sources(name)
-            self._record_copy(sources[-1], own, _own(tree, users), secrets)
+            self._record_copy(sources[-1], own, _beside_tree(tree, users), secrets)
 
     def _show_store(self, view: View, tree: Tree, store: Store, role: Role) -> None:
-        own = _own(tree, store.path)
-        sources = self._sources(store.path, _own(self._setup, store.path), role)
+        own = _beside_tree(tree, store.path)
+        sources = self._sources(store.path, _beside_tree(self._setup, store.path), role)
         keeps_writes = role in ("worker", "setup")
         empty = tree.home / "layers/empty"
         empty.mkdir(parents=True, exist_ok=True)
@@ -188,7 +188,7 @@ class Dependencies:
 
     def _without_sources(self, tree: Tree, name: str) -> Path:
         """A layer that hides the user's version of the tracked files in a folder, which the tree may have deleted."""
-        layer = _own(tree, self._project.checkout / name).with_suffix(".tracked")
+        layer = _beside_tree(tree, self._project.checkout / name).with_suffix(".tracked")
         for path in tree.sources_in(name, self._project.start):
             file = layer / path.removeprefix(f"{name}/")
             hide(file.parent, file.name)
@@ -215,15 +215,13 @@ class Dependencies:
 
     def _project_has(self, name: str) -> bool:
         workspace = self._project.workspace
-        folders = [
-            folder for folder in (workspace, *workspace.parents) if folder.is_relative_to(self._project.checkout)
-        ]
-        return any((folder / name).is_file() for folder in folders)
+        folders = (workspace, *workspace.parents)
+        return any((folder / name).is_file() for folder in folders if folder.is_relative_to(self._project.checkout))
 
 
 def _hiding_layer(tree: Tree, secrets: list[str]) -> Path:
     """A layer that empties these files, and hides what the user's tools have made of their own sources."""
-    layer = _own(tree, Path("hiding", *secrets))
+    layer = _beside_tree(tree, Path("hiding", *secrets))
     for name in _BUILD_CACHES:
         hide(layer, name)
     for name in secrets:
@@ -232,7 +230,7 @@ def _hiding_layer(tree: Tree, secrets: list[str]) -> Path:
     return layer
 
 
-def _own(tree: Tree, folder: Path) -> Path:
+def _beside_tree(tree: Tree, folder: Path) -> Path:
     """A place beside a tree for what it keeps about one of the user's folders."""
     return tree.home / "layers" / hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
 

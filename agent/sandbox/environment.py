@@ -56,6 +56,12 @@ def project_environment(env: dict[str, str], project: Project, location: Locatio
     return _all_as_seen(env | added, location)
 
 
+def users_environment(env: dict[str, str], project: Project) -> dict[str, str]:
+    """The same for the user's own folder, and not for a tree of it."""
+    checkout = project.checkout
+    return project_environment(env, project, Location(checkout, checkout, checkout))
+
+
 def command_environment(env: dict[str, str], added: dict[str, str], goal: Goal, location: Location) -> dict[str, str]:
     """Returns all of a command's variables. Those that the goal names have the last word."""
     return _UNATTENDED | env | added | _all_as_seen(users_own(goal.allow.env), location)

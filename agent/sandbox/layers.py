@@ -38,7 +38,7 @@ class Stack(NamedTuple):
 
 
 def hide(layer: Path, name: str) -> None:
-    """Has a layer hide one entry of the layers beneath."""
+    """Makes a layer hide one entry of the layers beneath."""
     layer.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
         os.mknod(layer / name, stat.S_IFCHR, 0)

@@ -23,7 +23,7 @@ from .process import children, descendants
 DISK_SHARE = 1 / 2  # of what would be free without the run's commands
 MEMORY_SHARE = 4 / 5
 PROCESS_SHARE = 1 / 2
-LEAST_DISK = 8_000_000  # a default is never less, since a command that small is not what has filled the machine
+LEAST_DISK = 8_000_000  # no default is lower, since so small a command cannot have filled the machine
 LEAST_MEMORY = 500_000_000
 LEAST_PROCESSES = 64
 MOST_FREE_PROCESSES = 8_192
@@ -188,7 +188,7 @@ class LimitWatcher:
 
 
 def _after_pause(began: float) -> float:
-    """When to take a look again that began at this time, and has just ended."""
+    """When to look again, after a look that began at this time and has just ended."""
     now = time.monotonic()
     return now + min((now - began) / WATCHING_SHARE, LONGEST_PAUSE)
 

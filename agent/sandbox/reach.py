@@ -13,7 +13,7 @@ from ..ecosystems.user import User
 from ..files.path_classes import is_dot_env, is_within
 from ..files.project import Project
 from ..files.tree import Tree
-from .environment import project_environment
+from .environment import users_environment
 from .toolchains import SYSTEM, outside, toolchain_paths
 from .view import Bind, Location, View
 
@@ -27,7 +27,7 @@ def find_toolchains(project: Project, env: dict[str, str]) -> Toolchains:
     """Looks only at the user's own folder, since what the worker installs must not choose what it reads."""
     checkout = project.checkout
     home = User(env).home
-    users_env = project_environment(env, project, Location(checkout, checkout, checkout))
+    users_env = users_environment(env, project)
     linked = [path for each in ECOSYSTEMS for path in each.linked_sources(users_env)]
     sources = outside(checkout, home, [path for path in linked if not path.is_relative_to(checkout)])
     paths = outside(checkout, home, toolchain_paths(checkout, env, project.layout.dependencies) + sources)

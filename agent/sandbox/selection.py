@@ -41,13 +41,14 @@ def confinement_of(kind: SandboxKind, folder: Path) -> Confinement:
     return supervised.Supervised(None if kind == "off" else folder / "home")
 
 
-def require_private_network(goal: Goal, settings: Settings, rule: str, otherwise: str) -> None:
-    """Raises unless the goal will get a sandbox whose loopback the runner can answer on, which is bubblewrap."""
+def require_bubblewrap(goal: Goal, settings: Settings) -> None:
+    """Raises unless an outside agent will get bubblewrap. No other sandbox gives it a network of its own."""
+    rule = f"The agent `{goal.agent}` runs only under bubblewrap"
     if goal.sandbox == "off" or settings.sandbox not in ("auto", "bubblewrap"):
         raise UserError(f"{rule}. Remove `sandbox` from {'the goal' if goal.sandbox == 'off' else 'config.toml'}.")
     fault = sandbox_fault("bubblewrap")
     if fault:
-        raise UserError(f"{rule}, which does not work here: {fault.rstrip('.')}. {otherwise}")
+        raise UserError(f'{rule}, which does not work here: {fault.rstrip(".")}. agent = "builtin" does without it.')
 
 
 def check_enforces_hosts(goal: Goal, kind: SandboxKind) -> None:

@@ -11,10 +11,9 @@ from ...store.errors import UserError
 from ..ecosystems.ecosystem import Checks
 from ..ecosystems.table import ECOSYSTEMS
 from ..files.tree import Tree
-from .environment import project_environment
+from .environment import users_environment
 from .sandbox import Sandbox
 from .toolchains import SYSTEM
-from .view import Location
 
 
 def check_judges_the_tree(sandbox: Sandbox, tree: Tree) -> None:
@@ -35,7 +34,7 @@ def check_judges_the_tree(sandbox: Sandbox, tree: Tree) -> None:
         return
     checks = Checks(
         scripts=commands,
-        env=project_environment(sandbox.env, project, Location(project.checkout, project.checkout, project.checkout)),
+        env=users_environment(sandbox.env, project),
         project=project.snapshots.as_project(tree.current, project.workspace),
         checkout=project.checkout,
         copy=tree.top,

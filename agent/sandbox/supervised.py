@@ -46,7 +46,7 @@ class Supervised:
         return False
 
     def prepare(self, tree: Tree, borrowed: Collection[str]) -> None:
-        """Makes each a link to the user's own."""
+        """Makes each borrowed path a link to the user's own."""
         for name in borrowed:
             link = tree.top / name
             if is_reachable(tree.top, name) and not link.is_symlink():

@@ -27,15 +27,19 @@ import psutil
 PR_SET_CHILD_SUBREAPER = 36
 CAPABILITY_VERSION = 0x20080522
 FILE_CAPABILITIES = 0b1010  # DAC_OVERRIDE and FOWNER: in a container, root often works on another user's files
-NEW_MOUNTS, NEW_USER, NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
+NEW_MOUNTS = 0x20000
+NEW_USER = 0x10000000
+NEW_NETWORK = 0x40000000
 PRIVATE_RECURSIVELY = 0x44000
-SET_INTERFACE_FLAGS, INTERFACE_UP = 0x8914, 1
+SET_INTERFACE_FLAGS = 0x8914
+INTERFACE_UP = 1
 
 
 def confine(allow: dict[str, Any]) -> None:
     import nono_py
 
-    allowed, writable = nono_py.CapabilitySet(), allow["write"]
+    allowed = nono_py.CapabilitySet()
+    writable = allow["write"]
     if allow["namespaces"]:
         enter_namespaces(own_network=not allow["network"])
         writable += ["/dev/ptmx", "/dev/pts"]
@@ -55,16 +59,17 @@ def confine(allow: dict[str, Any]) -> None:
 
 def enter_namespaces(*, own_network: bool) -> None:
     """Gives this process pseudo-terminals of its own and, if asked, a network that has only a loopback."""
-    libc, user, group = ctypes.CDLL(None, use_errno=True), os.geteuid(), os.getegid()
+    libc = ctypes.CDLL(None, use_errno=True)
+    user = os.geteuid()
+    group = os.getegid()
     # Root needs no user namespace, and in one would lose its rights over other users' files.
     if libc.unshare(NEW_MOUNTS | (NEW_NETWORK if own_network else 0) | (NEW_USER if user else 0)):
         raise OSError(ctypes.get_errno(), "namespaces are not available")
     if user:
         for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
             Path("/proc/self", name).write_text(text)
-    if libc.mount(None, b"/", None, PRIVATE_RECURSIVELY, None) or libc.mount(
-        b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666"
-    ):
+    failed = libc.mount(None, b"/", None, PRIVATE_RECURSIVELY, None)
+    if failed or libc.mount(b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666"):
         raise OSError(ctypes.get_errno(), "pseudo-terminals cannot be mounted")
     if own_network:
         with socket.socket() as any_socket:
@@ -84,7 +89,9 @@ def namespaces_work() -> bool:
 
 def drop_capabilities() -> None:
     """Gives up all but those over files. With the rest, root could read the runner's key through /proc."""
-    libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    libc = ctypes.CDLL(None)
+    header = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0)
+    sets = (ctypes.c_uint32 * 6)()
     libc.capget(header, sets)
     sets[:] = [sets[0] & FILE_CAPABILITIES, sets[1] & FILE_CAPABILITIES, 0, 0, 0, 0]  # effective, permitted, the rest
     if libc.capset(header, sets):

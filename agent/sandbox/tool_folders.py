@@ -14,7 +14,7 @@ from ...store.git import Git, config_text
 from ...store.goal.contract import Evidence, Permissions
 from ..ecosystems.table import ECOSYSTEMS, merged, package_stores, words
 from ..ecosystems.user import User
-from ..files.disk import remove_path, remove_tree
+from ..files.disk import is_folder, remove_path, remove_tree
 from .view import Role, View
 
 GIT_CONFIG = "gitconfig"
@@ -107,7 +107,7 @@ class _ToolFolders:
         """Follows no symlink on the way: commands write here, and the runner is not confined."""
         if folder != self.root:
             self._make_folder(folder.parent)
-        if folder.is_symlink() or not folder.is_dir():
+        if not is_folder(folder):
             remove_path(folder)
             folder.mkdir()
         elif not os.access(folder, os.W_OK | os.X_OK):

@@ -40,7 +40,7 @@ def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[st
 
 
 def installation(program: Path, workspace: Path, env: dict[str, str]) -> list[Path]:
-    """What a program that may not be on PATH needs in order to run. Of any folder but a `bin`, it gets only itself."""
+    """What a program that may not be on PATH needs in order to run. Outside a `bin` folder, that is only itself."""
     paths = [program, *_hops(program)]
     if program.parent.name == "bin":
         paths += toolchain_paths(workspace, env | {"PATH": str(program.parent)}, ())

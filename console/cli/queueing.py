@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ...agent.control import retrying
+from ...agent.control.launch import is_past_baseline
 from ...agent.control.planning import plan_jobs, why_needs_total
 from ...agent.control.queueing import Job, enqueue, go_on
 from ...agent.goals.amending import Options
@@ -151,15 +152,11 @@ def _watch_first_baseline(log: Log, run_id: str) -> None:
         queue.refresh()
         return run_id in (run.id for run in queue.next_to_start(log.home.settings().parallel))
 
-    def is_past_baseline() -> bool:
-        run = get_run(log, run_id)
-        return run.summary.baselined or run.status != "running"
-
     wait_until(lambda: not is_about_to_start(), float("inf"), 0.05)
     if get_run(log, run_id).status == "queued":
         return
     say(f"Trying the checks of run {run_id}. Ctrl-C stops only this watching.")
-    wait_until(is_past_baseline, float("inf"), 0.05)
+    wait_until(lambda: is_past_baseline(log, run_id), float("inf"), 0.05)
     show_baseline(log, run_id)
     summary = get_run(log, run_id).summary
     if summary.ending and not summary.baselined:

@@ -118,7 +118,7 @@ class Models(Struct, frozen=True):
 
     @property
     def reviewing(self) -> str:
-        """The reviewer's model. A goal without one named its evaluator only if that is not the default."""
+        """The reviewer's model. An older goal has none, and uses its evaluator if it chose one, or else its worker."""
         if self.reviewer:
             return self.reviewer
         return self.worker if self.evaluator == Models().evaluator else self.evaluator

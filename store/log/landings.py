@@ -31,7 +31,7 @@ class Result(NamedTuple):
     checkout: str
     start: str  # the commit that the checkout was at
     started: datetime
-    standing: Standing | None  # unless git knows better
+    standing: Standing | None  # git overrides it if the run has landed or was reverted
 
 
 def result_of(run: Summary) -> Result | None:

@@ -20,7 +20,7 @@ class Held(NamedTuple):
     """What a person must do before a queued run can start."""
 
     why: str
-    awaited: str | None = None  # the run that needs them. Without one, `goalkeep queue` is what moves it
+    awaited: str | None = None  # the run that waits for the person. With none, `goalkeep queue` is enough
 
 
 class _Liveness(NamedTuple):

@@ -142,7 +142,7 @@ def runner_of(log: Log, summary: Summary) -> int | None:
 
 
 def look_up_run(log: Log, run: str) -> Run | None:
-    """The run, or None if it is not in the log. It takes one read, since a `forget` may come between two."""
+    """The run, or None if it is not in the log. It reads only once, since a `forget` could come between two reads."""
     summary = log.summary(run)
     return summary and _observed(log, summary, Landings([result_of(summary)]))
 

@@ -22,7 +22,7 @@ _CANNOT_WATCH = (OSError, RuntimeError)  # as when the user has no inotify insta
 
 
 def _options(step_ms: int, unasked_ms: int) -> dict[str, Any]:
-    """watchfiles wakes every step, which is most of the cost of idling, and reports a ring within two."""
+    """watchfiles wakes once a step, which is most of the cost of idling. It reports a ring within two steps."""
     return {"watch_filter": None, "step": step_ms, "debounce": 1, "rust_timeout": unasked_ms, "yield_on_timeout": True}
 
 

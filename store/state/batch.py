@@ -17,7 +17,7 @@ DISK_IS_FULL = ev.BatchHeld("disk", "The disk that holds goalkeep's log is full.
 
 @dataclass
 class BatchState:
-    has_started: bool = False  # an older release's batch has not, until a person tells it to go on
+    has_started: bool = False  # False for an older release's batch, until a person tells it to go on
     is_stopped: bool = False
     total_usd: Decimal | None = None
     held: ev.BatchHeld | None = None  # as it was announced
@@ -102,7 +102,7 @@ class Batch:
         wanted = [run for run in self.runs.values() if not run.dismissed and run.id not in self.retried]
         ended = [run for run in wanted if run.ending and run.ending.shared]
         errors = {run.id: _start_error(run) for run in ended}
-        # An error that a person has seen and gone on past must not hold the rest for ever, so each run counts once.
+        # A requeued run does not count again, or an error that a person has accepted would hold the batch for ever.
         times = Counter(error for name, error in errors.items() if name not in self.state.requeued)
         return [run for run in ended if errors[run.id] is None or times[errors[run.id]] > 1]
 

@@ -102,7 +102,7 @@ class ChecksState:
                 self.refuted_claims += event.refuted
 
     def _carry_over(self, diff: TreeDiff, kinds: type | UnionType) -> None:
-        """Has the results of these kinds hold for the files after a change too. A model's no does not."""
+        """Keeps the results of these kinds valid after a change to the files. A model's no is not kept."""
         for key, finding in self.findings.items():
             is_veto = isinstance(finding.event, ev.Judged) and not finding.met
             if finding.event.tree == diff.before and not is_veto and isinstance(finding.event, kinds):

@@ -24,16 +24,16 @@ class FilesState:
     layout: Layout | None = None
     commit: str = ""
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict[int, Checkpoint])  # by step
-    operator_edits: list[TreeDiff] = field(default_factory=list[TreeDiff])  # with those that may be theirs
+    operator_edits: list[TreeDiff] = field(default_factory=list[TreeDiff])  # with the changes that may be theirs
     edits_in_step: int = 0
     accepted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # changes that a person made or allowed
     restoring: ev.Restoring | None = None  # begun, and not finished
     formatted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # by the checks, at the baseline
     folder: str = ""  # the snapshot that the user's folder last held, for a run that is not on a branch
-    syncing: TreeDiff | None = None  # begun there, and not finished
+    syncing: TreeDiff | None = None  # a write to that folder that has begun, and not finished
     works_in_folder: bool = False  # an older release ran it there with no copy, and nothing has synced since
     gone_back: TreeDiff | None = None  # from the worker's latest files to an earlier state that met the evidence
-    ignored: set[str] = field(default_factory=set[str])  # those that the worker has changed, on a branch
+    ignored: set[str] = field(default_factory=set[str])  # git-ignored files that the worker changed, on a branch
     untouched: str = ""  # the start, with the changes that others made while the worker had made none
     changed_lines: int = 0
     refusals: int = 0

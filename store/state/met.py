@@ -13,7 +13,7 @@ from .summary import Summary
 @dataclass
 class MetStates:
     latest: Checkpoint | None = None  # the one that the run could end on
-    step: int = 0  # from which the steps with no new state are counted
+    step: int = 0  # idle steps are counted from this one
     seen: set[str] = field(default_factory=set[str])
     refused: set[str] = field(default_factory=set[str])  # these are not offered again
     was_refused_unclaimed: bool = False  # a review that no claim had asked for said no

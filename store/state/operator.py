@@ -50,7 +50,7 @@ class OperatorState:
                 self.escalation = None
 
     def _takes_precedence(self, later: ev.Escalated) -> bool:
-        """Whether it replaces the first cause. Any replaces a stuck rule, and a change left in place replaces any."""
+        """Whether it replaces the first escalation. A stuck rule always gives way, and a change in place never does."""
         if self.escalation is None or self.escalation.reason == "stuck":
             return True
         return later.request is not None and later.request.in_place

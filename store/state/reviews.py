@@ -56,7 +56,7 @@ class OpenReview:
                 self.made.append(event.probe.id)
 
     def _add_reply(self, reply: ev.Replied) -> None:
-        """A call of `verdict` counts as a miss too: if it can be read, the review is over."""
+        """A `verdict` call counts as a miss too. If it turns out to be readable, the review ends anyway."""
         self.conversation.add_reply(reply)
         self.latest = reply
         self.queue = reply.calls
@@ -71,10 +71,12 @@ class ReviewsState:
     standing: Review = field(default_factory=Review)
     probes: dict[str, Probe] = field(default_factory=dict[str, Probe])  # all that were made, by id
     results: dict[str, ev.Probed] = field(default_factory=dict[str, ev.Probed])  # the latest of each
-    rerun: dict[str, str] = field(default_factory=dict[str, str])  # what each has run on since the last verdict
+    rerun: dict[str, str] = field(
+        default_factory=dict[str, str]
+    )  # by id: the snapshot of its run since the last verdict
     verdicts: int = 0  # on the present objective
     objecting: int = 0  # verdicts that left objections, since a person last answered
-    objected: int = 0  # and in all
+    objected: int = 0  # the same over the whole run
     replies: int = 0
     cut_replies: int = 0  # those that max_tokens cut off
     usd: Decimal = Decimal(0)
@@ -117,7 +119,7 @@ class ReviewsState:
                 self._replan(is_new_objective=event.goal.objective != objective_before)
 
     def _inherit(self, probes: tuple[Probe, ...]) -> None:
-        """They count for nothing until they have run here, which they do before the first review."""
+        """Takes over another run's probes. They count only once they have run here, before the first review."""
         self.probes = {probe.id: probe for probe in probes}
         standing = tuple(StandingProbe(probe.id, probe.claim, probe.command, "kept") for probe in probes)
         self.standing = Review(probes=standing)

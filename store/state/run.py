@@ -207,7 +207,7 @@ class RunState(Summary, kw_only=True):
 
 
 def _was_cut_by_a_cap(reply: ev.Replied, previous: ev.Replied) -> bool:
-    """Whether a cap lowered this reply's limit. A cut reply raises the limit, so nothing else shortens the next."""
+    """Whether a cap lowered this reply's limit. After a cut reply the limit rises, unless a cap holds it down."""
     are_cut = reply.stop_reason == previous.stop_reason == "max_tokens"
     return are_cut and reply.cost.usage.output < previous.cost.usage.output
 

@@ -105,7 +105,7 @@ class Summary(Struct, kw_only=True):
 
     @property
     def after(self) -> tuple[str, ...]:
-        """The runs that go before it in a train. Those that a redo starts on only order it."""
+        """The runs that go before it in a train. A redo can land without those that it only started on."""
         return *(self.redo.on if self.redo else ()), *self.needs
 
     @property

@@ -19,14 +19,16 @@ def check_can_copy(git: Git, home: Home) -> None:
 def check_can_branch(git: Git, home: Home) -> str:
     """Refuses a repository that a run cannot start from, and otherwise returns the commit that HEAD is at."""
     check_can_copy(git, home)
-    if not (head := git.head()):
+    head = git.head()
+    if not head:
         raise UserError(
             f"A run on a branch starts from a commit, and {git.folder} has none yet. "
             "Make one with `git add -A && git commit -m Start`."
         )
     _check_identity(git)
     git.check_nothing_unfinished()
-    if git.ask("show-ref", "--verify", f"refs/heads/{(name := BRANCH_PREFIX.rstrip('/'))}"):
+    name = BRANCH_PREFIX.rstrip("/")
+    if git.ask("show-ref", "--verify", f"refs/heads/{name}"):
         raise UserError(
             f"git cannot make branches under {BRANCH_PREFIX} while there is a branch called `{name}`. "
             f"Rename it: `git branch -m {name} {name}-work`."

@@ -116,7 +116,7 @@ class Scanner:
                 self._folders[prefix] = _Folder(Scan(tree), self._snapshots.entries(tree), fingerprints)
 
     def _invalidate(self, paths: Iterable[str], subtrees: set[str]) -> None:
-        """Has the folders above these paths listed again, and all those in these subtrees."""
+        """Makes the next scan list the folders above these paths again, and all those in these subtrees."""
         prefixes = {f"{folder}/" for path in paths for folder in folders_of(path)}
         if paths:
             prefixes.add("")

@@ -9,11 +9,12 @@ from ....store.goal.models import providers_of_worker, with_keys
 from ....store.home import Home
 from ....store.settings import Settings
 from ...actions import WorkerAction
+from ...sandbox.selection import require_bubblewrap
 from ..base import Worker, WorkerContext
 from ..conversation import open_conversation
 from ..rules import OpenConversation
 from .moves import move, recover_agent, release_agent, start_agent
-from .programs.registry import find_program, require_bubblewrap, version_warnings
+from .programs.registry import find_program, version_warnings
 from .programs.running import RunningAgent
 from .requests import ask_for_agent
 from .rules import WORDING, OutsideRules, RecoverAgent, ReleaseAgent, StartAgent

@@ -10,7 +10,6 @@ from ....store.text import clip, some
 from ...files.snapshots import Snapshots
 
 CONVENTION_FILES = ("AGENTS.md", "CLAUDE.md")
-
 LONGEST_FILE = 16_000
 
 CONVENTIONS = """\

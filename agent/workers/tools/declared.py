@@ -75,7 +75,8 @@ class Declared:
         effect = self._check_effect(context, args).holds
         if effect:
             return ToolResult(True, f"{self._label(args)}: {_EFFECT_IN_WORDS['already']}", effect="already")
-        if approved or not (why := self._why_approval_is_needed(state, args, record, effect)):
+        why = self._why_approval_is_needed(state, args, record, effect)
+        if approved or not why:
             return None
         command = shlex.join(_filled(spec.argv, args))
         return Hold("approval", f"Run {self._label(args)}", f"`{spec.name}` {why}. {spec.description}", command)
@@ -100,8 +101,10 @@ class Declared:
         return ToolResult(effect in ("verified", "unchecked"), text, effect=effect)
 
     def _classify(self, finished: Finished, effect_holds: bool | None) -> Effect:
-        if effect_holds is not None:
-            return "verified" if effect_holds else "false_report" if finished.code == 0 else "failed"
+        if effect_holds:
+            return "verified"
+        if effect_holds is False:
+            return "false_report" if finished.code == 0 else "failed"
         if self.spec.effect or finished.code is None or finished.was_killed:
             return "unknown"
         return "unchecked" if finished.code == 0 else "failed"

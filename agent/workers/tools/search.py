@@ -31,11 +31,8 @@ class Search(Arguments, frozen=True):
 def search(context: ToolContext, args: Search) -> ToolResult:
     try:
         with time_limit(context, SEARCH_SECONDS, "The search"):
-            globs = (
-                rooted([args.glob, *_alternatives(args.glob)], str(context.sandbox.workspace_as_seen(context.tree)))
-                if args.glob.strip()
-                else ()
-            )
+            workspace = str(context.sandbox.workspace_as_seen(context.tree))
+            globs = rooted([args.glob, *_alternatives(args.glob)], workspace) if args.glob.strip() else ()
             lines = grep(context.tree, re.compile(args.pattern, re.MULTILINE), globs, context.journal.redact)
             found = list(islice(lines, MAX_MATCHES + 1))
     except (re.error, RecursionError, OverflowError) as error:
@@ -52,7 +49,8 @@ def _alternatives(glob: str) -> list[str]:
     """Expands `{a,b}`. Gitignore patterns have no braces, but models write them."""
     braces = _BRACES.search(glob)
     if braces:
-        before, after = glob[: braces.start()], glob[braces.end() :]
+        before = glob[: braces.start()]
+        after = glob[braces.end() :]
         return [whole for choice in braces[1].split(",") for whole in _alternatives(before + choice.strip() + after)]
     return [glob]
 

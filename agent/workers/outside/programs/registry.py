@@ -7,14 +7,12 @@ import shutil
 from pathlib import Path
 
 from .....store.errors import UserError
-from .....store.goal.contract import BUILT_IN_AGENT, Goal
+from .....store.goal.contract import BUILT_IN_AGENT
 from .....store.home import Home
 from .....store.parsing.documents import suggestion
-from .....store.settings import Settings
 from .....store.text import shorten
 from ....files.tree import Tree
 from ....sandbox.sandbox import Sandbox
-from ....sandbox.selection import require_private_network
 from .base import Program
 from .claude import ClaudeCode
 from .codex import Codex
@@ -38,12 +36,6 @@ def find_program(agent: str, home: Home, search_path: str) -> tuple[Program, Pat
         where = "is not a program that can be run" if "/" in program.executable else "is not on PATH"
         raise UserError(f"The agent `{agent}` needs `{program.executable}`, which {where}. {program.how_to_install}.")
     return program, Path(executable)
-
-
-def require_bubblewrap(goal: Goal, settings: Settings) -> None:
-    """Raises unless the run will have bubblewrap. No other sandbox gives an agent a network of its own."""
-    rule = f"The agent `{goal.agent}` runs only under bubblewrap"
-    require_private_network(goal, settings, rule, 'agent = "builtin" does without it.')
 
 
 def version_warnings(sandbox: Sandbox, tree: Tree) -> list[str]:

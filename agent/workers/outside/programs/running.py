@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .....store.errors import UserError
 from .....store.records import Call, Json
-from ....files.disk import remove_tree
+from ....files.disk import remove_path
 from ....files.tree import Tree
 from ....sandbox.confined import Confined
 from ....sandbox.sandbox import Sandbox
@@ -117,9 +117,7 @@ def write_files(folder: Path, invocation: Invocation) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in invocation.files.items():
         path = folder / name
-        if path.is_dir() and not path.is_symlink():
-            remove_tree(path)
-        path.unlink(missing_ok=True)
+        remove_path(path)
         if isinstance(content, Path):
             path.symlink_to(content)
         else:
