@@ -94,6 +94,9 @@ class CheckResult:
             keeps_rewriting=self.keeps_rewriting,
         )
 
+    def why_unusable(self, item: Evidence) -> str:
+        return f"The check `{item.id}` ({item.subject}) cannot be used: {self.unusable}."
+
 
 def output_to_log(output: str) -> str:
     return clip(without_escapes(output), OUTPUT_LIMIT)

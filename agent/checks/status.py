@@ -8,7 +8,7 @@ from ...store.probes import StandingProbe
 from ...store.records import OTHERS, REVIEW
 from ...store.state.checks import Finding
 from ...store.state.run import RunState
-from ..ecosystems.runners.ids import broken_tests, excuses
+from ..ecosystems.runners.ids import broken_tests, excuses, file_of
 from .suites.compare import without
 
 SLOW_SECONDS = 5
@@ -150,3 +150,8 @@ def must_pass(state: RunState, item: Evidence) -> list[str]:
     """The tests that failed at the baseline and have to pass. Unlike a check's first result, they outlast a replan."""
     baseline = without(state.checks.baselines.get(item.tests or "", {}), excuses(item.may_fail).search)
     return broken_tests(baseline)
+
+
+def files_with_tests(state: RunState) -> set[str]:
+    """The files in which any baseline found a test."""
+    return {file_of(test) for tests in state.checks.baselines.values() for test in tests}

@@ -72,7 +72,7 @@ def _take_baseline(sandbox: Sandbox, goal_file: str, say: Callable[[str], None])
         if item.guard and result.state != "met":
             say(f"A run would leave out the guard `{item.id}`: {result.summary}")
         elif result.unusable:
-            raise UserError(f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}.")
+            raise UserError(result.why_unusable(item))
     changed = [change.path for result in results.values() for change in result.changes]
     if changed:
         say(f"The checks change {some(changed)}. A run keeps that, and `lint` has left your files as they were.")

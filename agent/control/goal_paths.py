@@ -22,7 +22,7 @@ def check_paths(home: Home, goal: Goal, search_path: str) -> None:
             f"The workspace {workspace} holds goalkeep's own log ({home.state}), which the worker could then change. "
             "Start in your project's folder, or move the log with GOALKEEP_HOME."
         )
-    granted = [name for each in (*goal.success_evidence, *goal.tools) for name in (*each.reads, *each.writes)]
+    granted = [name for each in (*goal.success_evidence, *goal.tools) for name in each.granted_paths]
     for path in map(Path, [*goal.allow.read, *granted]):
         if not path.exists() and not path.is_relative_to(workspace):
             raise UserError(

@@ -49,7 +49,7 @@ class Redactor:
     def __init__(self, project: Project) -> None:
         self.project = project
         self._goal: Goal | None = None
-        self._public = ""  # the goal's own words
+        self._goal_text = ""  # a value that stands in it is no secret
         self._values: list[str] = []  # the longest first
         self._versions: dict[Path, object] = {}  # of the files that were read
         self._is_ordinary: dict[str, bool] = {}
@@ -61,7 +61,7 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         for value in self._values:
-            if value in text and value not in self._public and not self._is_in_ordinary_use(value):
+            if value in text and value not in self._goal_text and not self._is_in_ordinary_use(value):
                 text = text.replace(value, REDACTED)
         return text
 
@@ -70,7 +70,7 @@ class Redactor:
         if goal is self._goal:
             return
         self._goal = goal
-        self._public = repr(goal)
+        self._goal_text = repr(goal)
         for name in goal.allow.env:
             value = os.environ.get(name, "")
             self._add([value] if _CREDENTIAL_NAME.search(name) else _passwords_in(value))

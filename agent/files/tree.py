@@ -292,7 +292,7 @@ class ProbeTree(CheckTree):
 
     def sync(self, snapshot: str) -> None:
         super().sync(snapshot)
-        self._add_what_no_snapshot_holds()
+        self._add_what_no_snapshot_holds()  # again, since the emptied caches were just removed
 
     def _may_stay(self, left_out: str) -> bool:
         layout = self.project.layout

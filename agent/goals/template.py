@@ -29,7 +29,7 @@ def commented_goal(goal: Goal, other_commands: Sequence[str] = ()) -> str:
 # What is true at the end, said so that a stranger could tell whether it is.
 objective = {_toml(goal.objective)}
 
-# What must stay true on the way. The evaluator reviews the diff against these before a success.
+# What must stay true on the way. The reviewer checks the diff against these before a success.
 constraints = [
     # "Keep the public API",
     # "No new dependencies",

@@ -4,7 +4,7 @@ The checks run in a folder that the caller names, so they need the main thread, 
 """
 
 import secrets
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,9 +28,7 @@ from .rechecking import Rechecker
 from .train import Failure, Train, build_train
 
 
-def fit_runs(
-    log: Log, start: StartingPoint, run_ids: Sequence[str], folder: Path, say: Callable[[str], None] = lambda _: None
-) -> Train:
+def fit_runs(log: Log, start: StartingPoint, run_ids: Sequence[str], folder: Path) -> Train:
     """The train of these runs, in this order, on the start's HEAD. Its `fits` has an outcome for each.
 
     A run of another batch that one of them builds on is put in front of it, and has an outcome too.
@@ -39,7 +37,7 @@ def fit_runs(
     empty, candidates = _empty_train(log, start, run_ids)
     sandbox = CheckSandbox(log.home, start, folder)
     with sandbox.snapshots.in_use():
-        return build_train(empty, candidates, Rechecker(log, sandbox, empty.base, say))
+        return build_train(empty, candidates, Rechecker(log, sandbox, empty.base))
 
 
 def merge_runs(log: Log, start: StartingPoint, run_ids: Sequence[str]) -> Train:
@@ -75,7 +73,7 @@ def broken_checks(workspace: Workspace, others: Sequence[str], folder: Path, int
     assert point
     own = commit_change(workspace.project, state.tree, "A claim\n")
     runs = (*(run for run in others if log.summary(run)), state.id)
-    checker = Rechecker(log, CheckSandbox(log.home, point, folder, interrupts), own.parent, lambda _: None)
+    checker = Rechecker(log, CheckSandbox(log.home, point, folder, interrupts), own.parent)
     theirs = [key for key, check in checker.checks_of(runs).items() if state.id not in check.items]
     with workspace.snapshots.in_use():
         return list(checker.failures(runs, own.commit, theirs))

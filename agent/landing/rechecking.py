@@ -51,7 +51,7 @@ class _Finished(NamedTuple):
 class Rechecker:
     """The checker of a merge train on `base`."""
 
-    def __init__(self, log: Log, sandbox: CheckSandbox, base: str, say: Callable[[str], None]) -> None:
+    def __init__(self, log: Log, sandbox: CheckSandbox, base: str, say: Callable[[str], None] = lambda _: None) -> None:
         self._log = log
         self._sandbox = sandbox
         self._base = base

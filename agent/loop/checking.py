@@ -67,8 +67,7 @@ def check(workspace: Workspace, sandbox: Sandbox, item: Evidence, *, closing: bo
         result, tree, settled = _bring_back(workspace, item, result)
         events += settled
     if result.unusable and is_first:
-        cause = f"The check `{item.id}` ({item.subject}) cannot be used: {result.unusable}."
-        events.append(ev.Escalated("environment" if state.baselined else "start", cause))
+        events.append(ev.Escalated("environment" if state.baselined else "start", result.why_unusable(item)))
     elif state.claim_open and result.state != "met" and item in state.goal.required:
         events += filter(None, [lack_of_packages(workspace, sandbox)])
     journal.append(*events, _checked(state, item, result, tree, version))

@@ -10,8 +10,7 @@ from ...store import events as ev
 from ...store.records import ESCALATE_AT, REVIEW, RiskKind, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import count, shorten, some
-from ..checks.status import did_nothing
-from ..ecosystems.runners.ids import file_of
+from ..checks.status import did_nothing, files_with_tests
 from ..files.path_classes import TEST_FILES
 from ..files.snapshots import Change
 from ..files.unsigned import unsigned_changes
@@ -80,7 +79,7 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
     in_tests: set[bytes] = set()
     for path in test_files[:MOST_FILES_READ]:
         in_tests |= _literals(snapshots.lines(snapshots.find(state.start, path)) or [])
-    holds_tests = {file_of(test) for tests in state.checks.baselines.values() for test in tests}
+    holds_tests = files_with_tests(state)
 
     places = defaultdict[str, list[str]](list)  # by sign
     for change in code[:MOST_FILES_READ]:

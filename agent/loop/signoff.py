@@ -88,7 +88,7 @@ def _tampering(workspace: Workspace) -> list[Sign]:
         if TEST_FILES.match_file(change.path) or workspace.policy.is_lifted(change.path):
             continue
         edits.append(Edit(change.path, text(change.old), text(change.new)))
-    return find_tampering(edits, {file_of(test) for tests in state.checks.baselines.values() for test in tests})
+    return find_tampering(edits, status.files_with_tests(state))
 
 
 def _about_the_work(state: RunState, *, is_empty: bool) -> Iterator[str]:

@@ -75,7 +75,7 @@ def add_writes(view: View, tree: Tree, location: Location, paths: Iterable[str])
 def add_masks(view: View, checkout: Path, private: Iterable[Path], permissions: Permissions) -> None:
     """Hides the private paths that lie in a folder which the command can see, unless they are granted to it."""
     visible = {*map(str, (*view.read, *view.write)), *SYSTEM}
-    granted = {os.path.realpath(path) for path in (*permissions.reads, *permissions.writes)}
+    granted = {os.path.realpath(path) for path in permissions.granted_paths}
     for path in sorted({os.path.realpath(path) for path in private} - granted - visible):
         if is_within(path, visible) and os.path.lexists(path) and not Path(path).is_relative_to(checkout):
             view.masked.append(Path(path))

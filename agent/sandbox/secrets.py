@@ -86,7 +86,7 @@ class Secrets:
     def _granted(self, *granted: Permissions) -> set[str]:
         """The files, and the folders below the workspace, that these permissions name."""
         checkout = self._project.checkout
-        paths = {Path(os.path.realpath(path)) for each in granted for path in (*each.reads, *each.writes)}
+        paths = {Path(os.path.realpath(path)) for each in granted for path in each.granted_paths}
         inside = [
             path for path in paths if checkout in path.parents and not self._project.workspace.is_relative_to(path)
         ]

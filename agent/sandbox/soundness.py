@@ -75,7 +75,7 @@ def _check_names_no_checkout(sandbox: Sandbox) -> None:
 
 def _hides_checkout(sandbox: Sandbox) -> bool:
     goal = sandbox.goal
-    granted = [*goal.allow.read, *(path for item in goal.checks for path in (*item.reads, *item.writes))]
+    granted = [*goal.allow.read, *(path for item in goal.checks for path in item.granted_paths)]
     outside = [path for path in granted if not Path(path).is_relative_to(sandbox.project.checkout)]
     visible = (*SYSTEM, *sandbox.toolchains().paths, *outside)
     return sandbox.confinement.confines and not any(map(sandbox.project.checkout.is_relative_to, visible))

@@ -27,21 +27,23 @@ def toolchain_paths(workspace: Path, env: dict[str, str], dependencies: tuple[st
     user = User(env)
     paths = list(_usual_places(user))
     paths += [store.path for store in package_stores(env)]
-    paths += _beyond(workspace, [env.get(name, "") for name in TOOLCHAIN_PATHS])
+    paths += _search_folders_outside(workspace, [env.get(name, "") for name in TOOLCHAIN_PATHS])
     paths += [Path(os.environ.get(name, "")) for name in CERTIFICATES]
     paths += [folder / name for folder in workspace.parents for name in _HOISTED]
     paths += [workspace / name for name in dependencies]  # one may be a symlink
-    for folder in [*_beyond(workspace, [env["PATH"]]), *(workspace / name / "bin" for name in dependencies)]:
-        paths += _around(folder)
+    program_folders = _search_folders_outside(workspace, [env["PATH"]])
+    program_folders += [workspace / name / "bin" for name in dependencies]
+    for folder in program_folders:
+        paths += _with_installations(folder)
     for base in [each.base_programs(path) for each in ECOSYSTEMS for path in paths]:
         if base:
-            paths += _around(base)
+            paths += _with_installations(base)
     return outside(workspace, user.home, paths)
 
 
 def installation(program: Path, workspace: Path, env: dict[str, str]) -> list[Path]:
     """What a program that may not be on PATH needs in order to run. Outside a `bin` folder, that is only itself."""
-    paths = [program, *_hops(program)]
+    paths = [program, *_link_chain(program)]
     if program.parent.name == "bin":
         paths += toolchain_paths(workspace, env | {"PATH": str(program.parent)}, ())
     return outside(workspace, User(env).home, paths)
@@ -65,18 +67,18 @@ def _usual_places(user: User) -> Iterator[Path]:
                     yield from folder.glob(pattern) if "*" in pattern else [folder / pattern]
 
 
-def _beyond(workspace: Path, search_paths: list[str]) -> list[Path]:
+def _search_folders_outside(workspace: Path, search_paths: list[str]) -> list[Path]:
     """The folders on these search paths, except in the workspace, where the worker could choose what is mounted."""
     folders = [Path(part) for listed in search_paths for part in listed.split(os.pathsep) if part.startswith("/")]
     return [folder for folder in folders if not folder.is_relative_to(workspace)]
 
 
-def _around(programs: Path) -> Iterator[Path]:
+def _with_installations(programs: Path) -> Iterator[Path]:
     """Yields a folder of programs, what its symlinks lead to, and the installations that those are part of."""
     targets: set[Path] = set()
     if str(programs) not in ("/usr/bin", "/usr/sbin", "/bin", "/sbin"):
         with suppress(OSError):
-            targets = {target for link in programs.iterdir() for target in _hops(link)}
+            targets = {target for link in programs.iterdir() for target in _link_chain(link)}
     yield from (programs, *targets)
     for folder in {programs, *(target.parent for target in targets)}:
         yield from (above for above in folder.parents if above.name in _HOISTED)
@@ -85,7 +87,7 @@ def _around(programs: Path) -> Iterator[Path]:
             yield folder.parent
 
 
-def _hops(link: Path) -> Iterator[Path]:
+def _link_chain(link: Path) -> Iterator[Path]:
     for _ in range(8):  # a chain may be a loop
         if not link.is_symlink():
             return

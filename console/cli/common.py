@@ -67,6 +67,7 @@ complete_run = completion(lambda: ["last", *newest_ids(open_log(), 200)])
 run_argument = click.argument("name", metavar="RUN", shell_complete=complete_run)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 batch_option = click.option("--batch", "whole_batch", is_flag=True, help="Every run in this run's batch.")
+headless_option = click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 

@@ -28,6 +28,7 @@ from .common import (
     completion,
     example,
     fail,
+    headless_option,
     json_option,
     on_a_terminal,
     open_console,
@@ -61,7 +62,7 @@ Now the morning is yours:
 @click.option(
     "--copy", type=click.Path(path_type=Path), metavar="FOLDER", help="Copy the sample there, to read or change."
 )
-@click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
+@headless_option
 @json_option
 def demo(name: str | None, only_list: bool, copy: Path | None, headless: bool, as_json: bool) -> None:
     """Run sample goals with a scripted worker. It needs no key and costs nothing.

@@ -10,9 +10,9 @@ from ...store import events as ev
 from ...store.log.database import Log
 from ...store.log.runs import get_run, runner_of
 from ...store.log.tail import follow
-from ...store.text import count, some
+from ...store.text import some
 from ..format.event_lines import event_line, is_bookkeeping
-from ..format.labels import limits_line
+from ..format.labels import limits_line, protected_line
 from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
 from .common import exit_as, say, show, show_json
@@ -41,8 +41,7 @@ def show_baseline(log: Log, run_id: str) -> int:
                 say(f"Baseline: the guard {event.evidence} is left out: {event.summary}")
             case ev.BaselineTaken():
                 listed = f": {some(event.protected, 8)}" if event.protected else ""
-                existing = count(event.protected_count, "existing file")
-                say(f"Protected: new test configuration, .git and {existing}{listed}")
+                say(protected_line(event) + listed)
                 for note in event.notes:
                     say(f"Warning: {note}")
                 return entry.seq

@@ -15,6 +15,7 @@ from ...agent.control.queueing import Job, enqueue, go_on
 from ...agent.goals.amending import Options
 from ...agent.sandbox.selection import weakness_of
 from ...store.errors import UserError
+from ...store.goal.contract import Goal
 from ...store.log.batches import total_cap
 from ...store.log.database import Log
 from ...store.log.locks import wait_until
@@ -115,8 +116,8 @@ def _preview(jobs: list[Job], total_usd: Decimal | None, after: str | None, *, a
         show_json(rows)
     else:
         show("\n".join(lines))
-    most = sum((job.goal.budget.usd for job in jobs), Decimal(0))
-    say(f"That would queue {count(len(jobs), 'run')}, for {dollars(min(most, total_usd or most))} at most.")
+    most = _most_cost([job.goal for job in jobs], total_usd)
+    say(f"That would queue {count(len(jobs), 'run')}, for {most} at most.")
     if why := why_needs_total(jobs, total_usd):
         say(why)
 
@@ -124,16 +125,21 @@ def _preview(jobs: list[Job], total_usd: Decimal | None, after: str | None, *, a
 def _report(log: Log, ids: list[str], total_usd: Decimal | None, *, as_json: bool) -> None:
     runs = [get_run(log, run) for run in ids]
     _list(runs, as_json=as_json)
-    most = sum((run.summary.goal.budget.usd for run in runs), Decimal(0))
+    most = _most_cost([run.summary.goal for run in runs], total_usd)
     parallel = log.home.settings().parallel
     pace = f", {parallel} at a time" if len(runs) > parallel else ""
-    say(f"Queued {count(len(runs), 'run')}{pace}, for {dollars(min(most, total_usd or most))} at most.")
+    say(f"Queued {count(len(runs), 'run')}{pace}, for {most} at most.")
     for weakness in filter(None, {weakness_of(run.summary.sandbox) for run in runs}):
         say(f"Warning: {weakness}")
     if on_a_terminal() and not as_json:
         with suppress(KeyboardInterrupt):
             _watch_first_baseline(log, ids[0])
     say("`goalkeep` shows how it goes, and `goalkeep wait --all` waits for the end.")
+
+
+def _most_cost(goals: list[Goal], total_usd: Decimal | None) -> str:
+    together = sum((goal.budget.usd for goal in goals), Decimal(0))
+    return dollars(min(together, total_usd or together))
 
 
 def _list(runs: list[Run], *, as_json: bool) -> None:

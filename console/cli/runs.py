@@ -25,6 +25,7 @@ from .common import (
     complete_run,
     completion,
     example,
+    headless_option,
     json_option,
     on_a_terminal,
     open_console,
@@ -40,9 +41,8 @@ from .reports import ls
 
 
 def attending_options(command: F) -> F:
-    headless = click.option("--headless", is_flag=True, help="Print progress and do not open the console.")
     detach = click.option("--detach", is_flag=True, help="Return once the runner has the run.")
-    return headless(detach(json_option(command)))
+    return headless_option(detach(json_option(command)))
 
 
 @click.command(
@@ -58,8 +58,8 @@ def run(subject: str, headless: bool, detach: bool, as_json: bool, **given: Any)
     Exits 0 on success, 3 if it needs you, 4 at a cap, 5 if the worker gave up and 6 if it was stopped.
     """
     log = open_log()
-    goal, file, *_ = goal_reader(log.home.settings(), **given).one(subject)
-    run_id = start_run(log, goal, goal_file=file, printed_to=files_printed_to(goal.workspace))
+    read = goal_reader(log.home.settings(), **given).one(subject)
+    run_id = start_run(log, read.goal, goal_file=read.file, printed_to=files_printed_to(read.goal.workspace))
     attend(log, run_id, headless=headless, detach=detach, as_json=as_json)
 
 

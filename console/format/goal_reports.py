@@ -14,7 +14,7 @@ from ...store.goal.contract import Goal
 from ...store.parsing.amounts import dollars
 from ...store.records import Json, TestOutcome
 from ...store.text import count, shorten, some
-from .labels import EVIDENCE_GLYPHS, limits_line
+from .labels import EVIDENCE_GLYPHS, limits_line, protected_line
 
 if TYPE_CHECKING:
     from ...agent.control.baseline_preview import BaselinePreview
@@ -33,7 +33,7 @@ def lint_text(goal: Goal, preview: BaselinePreview | None, warnings: list[Weakne
             if not item.is_code:
                 lines.append(f"  ○ {item.id}: for {'the evaluator' if item.judge else 'you'} to decide")
         baseline = preview.baseline
-        lines += ["", f"Protected: new test configuration, .git and {count(baseline.protected_count, 'existing file')}"]
+        lines += ["", protected_line(baseline)]
         lines += _listed(list(baseline.protected), baseline.protected_count, "  ")
     for warning in warnings:
         lines += ["", f"Warning: {warning.message}", *([f"  {warning.remedy}"] if warning.remedy else [])]

@@ -83,6 +83,10 @@ def limits_line(goal: Goal) -> str:
     return ", ".join(f"{cap} {limit}" for cap, limit in caps_of(goal).items())
 
 
+def protected_line(baseline: ev.BaselineTaken) -> str:
+    return f"Protected: new test configuration, .git and {count(baseline.protected_count, 'existing file')}"
+
+
 def cost_note(run: Run) -> str:
     summary = run.summary
     if summary.simulated:

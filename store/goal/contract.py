@@ -30,6 +30,10 @@ class Permissions(Struct, frozen=True, kw_only=True):
     writes: tuple[str, ...] = ()
     network: bool = False
 
+    @property
+    def granted_paths(self) -> tuple[str, ...]:
+        return *self.reads, *self.writes
+
 
 class Evidence(Permissions, frozen=True, kw_only=True, omit_defaults=True):
     """One thing that must be so. Exactly one of the keys in EVIDENCE_KINDS is set."""

@@ -185,11 +185,10 @@ def newest_run_around(log: Log, folder: Path) -> str | None:
     return None
 
 
-def list_runs(log: Log, changed_after: int = 0) -> list[Run]:
-    """Newest first. `changed_after` is an earlier `newest_event`, for only the runs that have moved since."""
-    sql = "select summary, first_event from runs where last_event > ?"
-    rows = sorted(log.query(sql, changed_after), key=lambda row: -row[1])
-    return observe_runs(log, [decode_summary(text) for text, _ in rows])
+def list_runs(log: Log) -> list[Run]:
+    """Newest first."""
+    rows = log.query("select summary from runs order by first_event desc")
+    return observe_runs(log, [decode_summary(text) for (text,) in rows])
 
 
 def observe_runs(log: Log, summaries: list[Summary]) -> list[Run]:

@@ -22,7 +22,7 @@ Table = dict[str, Any]
 _CURLY_QUOTES = ("[\u2018\u2019\u201c\u201d]", "Use straight quotes in place of the curly ones.")
 _ODD_SPACE = ("[\u00a0\u200b\u202f\ufeff]", "It holds an invisible character, such as a no-break space. Type it again.")
 _FENCE = ("^\\s*```", "Remove the Markdown fence around the text.")
-_TOML_SLIPS = (
+_TOML_MISTAKES = (
     _CURLY_QUOTES,
     _ODD_SPACE,
     _FENCE,
@@ -34,7 +34,7 @@ _TOML_SLIPS = (
     (r"=\s*(?!(true|false|[-+\d._]+)\s*(#|$))[^\s\"'\[{]", 'Put the value in "quotes".'),
     (r"^\s*\[[\w.]+\]", "A table is given once; for a list of them, write [[double brackets]] above each."),
 )
-_JSON_SLIPS = (
+_JSON_MISTAKES = (
     _CURLY_QUOTES,
     _ODD_SPACE,
     _FENCE,
@@ -116,8 +116,8 @@ def _syntax_fault(text: str, problem: str, *, is_json: bool) -> str:
     place = re.search(r"line (\d+),? column", problem)
     line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
     line = line[:500]
-    slips = _JSON_SLIPS if is_json else _TOML_SLIPS
-    remedy = next((remedy for looks, remedy in slips if re.search(looks, line)), "")
+    mistakes = _JSON_MISTAKES if is_json else _TOML_MISTAKES
+    remedy = next((remedy for looks, remedy in mistakes if re.search(looks, line)), "")
     if problem.startswith("Cannot overwrite"):  # tomllib has no code for it
         remedy = "That key is given twice; keep one."
     shown = f", at `{shorten(line, 80)}`" if line.strip() else ""

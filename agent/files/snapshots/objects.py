@@ -91,10 +91,10 @@ class Objects:
         """Deletes every other object, and the drafts that crashes left. No other process may be using the folder."""
         shutil.rmtree(f"{self._folder}/drafts", ignore_errors=True)
         self.create()
-        for fan in (name for name in os.listdir(self._folder) if len(name) == 2):
-            for rest in os.listdir(f"{self._folder}/{fan}"):
-                if fan + rest not in wanted:
-                    os.unlink(self._path(fan + rest))
+        for prefix in (name for name in os.listdir(self._folder) if len(name) == 2):
+            for rest in os.listdir(f"{self._folder}/{prefix}"):
+                if prefix + rest not in wanted:
+                    os.unlink(self._path(prefix + rest))
 
     def sha256_id(self, sha: str) -> str:
         """The id that an object would have in a repository that uses SHA-256."""
@@ -121,14 +121,14 @@ class Objects:
     def _publish(self, drafts: set[str]) -> None:
         if not drafts:
             return
-        fans = {f"{self._folder}/{sha[:2]}" for sha in drafts}
-        for fan in fans:
-            os.makedirs(fan, exist_ok=True)
+        folders = {f"{self._folder}/{sha[:2]}" for sha in drafts}
+        for folder in folders:
+            os.makedirs(folder, exist_ok=True)
         with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
             _sync_all(pool, [self._draft(sha) for sha in drafts])
             for sha in drafts:
                 os.replace(self._draft(sha), self._path(sha))
-            _sync_all(pool, [*fans, self._folder])
+            _sync_all(pool, [*folders, self._folder])
 
     def _path(self, sha: str) -> str:
         return f"{self._folder}/{sha[:2]}/{sha[2:]}"

@@ -18,7 +18,7 @@ LARGE_FILES = 50_000
 def survey(root: Path, is_ignored: Callable[[str], bool], secrets_among: Callable[[list[str]], list[str]]) -> Layout:
     """The layout of a folder as it is found. Refuses one past the limits before any file is read."""
     found = _Survey(root, is_ignored)
-    found.weigh_folder("")
+    found.measure_folder("")
     large = topmost(found.large_ignored)
 
     def outside_those(paths: list[str]) -> list[str]:
@@ -46,7 +46,7 @@ def is_tagged_cache(folder: str) -> bool:
 
 
 @dataclass
-class _Weight:
+class _Totals:
     size: int = 0
     files: int = 0
     held: int = 0  # the files that a snapshot would hold
@@ -62,23 +62,23 @@ class _Survey:
         self.repositories: list[str] = []
         self.files: list[str] = []  # the others
 
-    def weigh_folder(self, path: str) -> _Weight:
-        """It stops as soon as the folder proves to be large and ignored, or past the limit."""
+    def measure_folder(self, path: str) -> _Totals:
+        """Adds up a folder. It stops as soon as the folder proves to be large and ignored, or past the limit."""
         prefix = path and f"{path}/"
         check_depth(prefix)
-        weight = _Weight()
+        total = _Totals()
         may_be_left_out = bool(path)
         with os.scandir(f"{self._root}/{prefix}") as listing:
             for entry in listing:
-                self._add(weight, entry, prefix + entry.name)
-                if may_be_left_out and (weight.size > LARGE_BYTES or weight.files > LARGE_FILES):
+                self._add(total, entry, prefix + entry.name)
+                if may_be_left_out and (total.size > LARGE_BYTES or total.files > LARGE_FILES):
                     if self._leave_out_if_ignored(path):
-                        return _Weight(weight.size, weight.files)
+                        return _Totals(total.size, total.files)
                     may_be_left_out = False
-                check_count(weight.held)
-        return weight
+                check_count(total.held)
+        return total
 
-    def _add(self, weight: _Weight, entry: os.DirEntry[str], path: str) -> None:
+    def _add(self, total: _Totals, entry: os.DirEntry[str], path: str) -> None:
         is_folder = entry.is_dir(follow_symlinks=False)
         is_link = entry.is_symlink()
         needed = os.R_OK | os.X_OK if is_folder else os.R_OK
@@ -93,17 +93,17 @@ class _Survey:
         elif is_folder and is_tagged_cache(entry.path):
             self.caches.append(path)
         elif is_folder:
-            inner = self.weigh_folder(path)
-            weight.size += inner.size
-            weight.files += inner.files
-            weight.held += inner.held
+            inner = self.measure_folder(path)
+            total.size += inner.size
+            total.files += inner.files
+            total.held += inner.held
         else:
             size = entry.stat(follow_symlinks=False).st_size
-            weight.size += size
-            weight.files += 1
+            total.size += size
+            total.files += 1
             if size <= LARGE_BYTES or not self._leave_out_if_ignored(path):
                 check_size(path, size)
-                weight.held += 1
+                total.held += 1
                 self.files.append(path)
 
     def _leave_out_if_ignored(self, path: str) -> bool:

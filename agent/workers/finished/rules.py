@@ -27,7 +27,8 @@ class FinishedRules(Rules):
 def _refutation(state: RunState) -> str:
     names = ["the review" if name == REVIEW else f"`{name}`" for name in unmet(state)]
     message = f"The change was refuted by {some(names)}."
-    failed_before = any(state.evidence[item.id].first != "met" for item in state.goal.checks if item.id in unmet(state))
+    failing = [item for item in state.goal.checks if item.id in unmet(state)]
+    failed_before = any(state.evidence[item.id].first != "met" for item in failing)
     if not (failed_before and state.change) or state.change.excused:
         return message
     if state.change.on_both_sides:
