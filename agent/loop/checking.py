@@ -79,7 +79,9 @@ def lack_of_packages(workspace: Workspace, sandbox: Sandbox) -> ev.Escalated | N
     goal = state.goal
     if goal.setup or not any(item.command for item in goal.checks):
         return None
-    missing = not_installed(sandbox, state.start, workspace.project.as_delivered(state.tree))
+    # A declared tool that may write a manifest is the user's own installer, whose packages may lie anywhere.
+    installed = workspace.with_changes(state.start, state.files.sanctioned)
+    missing = not_installed(sandbox, installed, workspace.project.as_delivered(state.tree))
     if not missing:
         return None
     cause = f"The manifests now ask for {some(missing)}, which the checks do not have."

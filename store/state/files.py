@@ -27,6 +27,7 @@ class FilesState:
     operator_edits: list[TreeDiff] = field(default_factory=list[TreeDiff])  # with the changes that may be theirs
     edits_in_step: int = 0
     accepted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # changes that a person made or allowed
+    sanctioned: list[TreeDiff] = field(default_factory=list[TreeDiff])  # those of them that a declared tool made
     restoring: ev.Restoring | None = None  # begun, and not finished
     formatted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # by the checks, at the baseline
     folder: str = ""  # the snapshot that the user's folder last held, for a run that is not on a branch
@@ -63,7 +64,9 @@ class FilesState:
                 self.checkpoints[0] = Checkpoint(event.start, 0)
             case ev.ToolReturned():
                 self.changed_lines += _lines(event.files)
-                self.accepted += [event.sanctioned] if event.sanctioned else []
+                if event.sanctioned:
+                    self.accepted.append(event.sanctioned)
+                    self.sanctioned.append(event.sanctioned)
             case ev.AgentFrozen() | ev.AgentExited():
                 self.changed_lines += _lines(event.files)
             case ev.OperatorEdited():
