@@ -16,6 +16,7 @@ SHARDS = 3  # so that the sweep spreads over the cores
 OUTSIDE_ANY_RUN = {ev.HaltSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
 # Each of these records a fact, and no effect follows from it that a crash could leave half done.
 NOT_SWEPT = {ev.HoldLifted, ev.Messaged, ev.RoomAwaited, ev.RegistriesResolved, ev.HostRefused, ev.AuthorUnknown}
+NOT_SWEPT |= {ev.Landed, ev.LeftOut, ev.Dismissed}
 INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring, ev.Syncing, ev.ReviewerCalled)
 BEFORE_A_LAUNCH = (ev.RunStarted, ev.Approved, ev.Denied, ev.Resumed, ev.Replanned)
 

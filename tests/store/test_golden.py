@@ -45,8 +45,11 @@ def test_the_log_audits_and_adds_up_as_it_did(project, expected):
     for run in (recorded["run"] for recorded in expected):
         shown = project.show(run["id"])
         assert {key: shown[key] for key in run} == run
-        if run["status"] != "queued":
-            assert fold(project.log.read(run["id"])).conversation.replies == run["spent"]["steps"]
+        entries = list(project.log.read(run["id"]))
+        has_one_conversation = [entry.kind for entry in entries].count("conversation_opened") == 1
+        state = fold(entries)
+        if has_one_conversation:
+            assert state.conversation.replies == run["spent"]["steps"]
     assert ([watch.pid for watch in list_watches(project.log)], is_halted(project.log)) == ([None], False)
 
 

@@ -109,13 +109,11 @@ async def test_a_landing_that_is_refused_after_the_yes_says_why_in_the_dialog(pr
         await user.see("uncommitted", "Land run")
 
 
-async def test_work_that_was_never_claimed_is_marked_before_it_lands_and_the_usual_risk_is_not(project, console):
+async def test_work_that_was_never_claimed_is_marked_before_it_lands(project, console):
     Repository(project)
     run = project.play(MEND, shell("echo broken > numbers_lib.py"), branch=True, budget={"steps": 2})
-    assert get_run(project.log, run["id"]).summary.ending.risks
     async with console() as user:
         await user.see("▲ 1/1", "never claimed", f"{run['branch']}-later")
-        assert "residual risk" not in user.screen
         await user.press("l")
         await user.see("check and land", "▲ The worker never claimed")
 

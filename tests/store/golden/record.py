@@ -28,6 +28,7 @@ from goalkeep.store.git import Git
 from goalkeep.store.log.runs import list_runs
 from support.api import in_turn, together
 from support.eventful import EventfulRun
+from support.eventful_batch import play_batch
 from support.in_process import spawn_no_runners
 from support.outside import DONE, DOUBLES, MENDING, OPENAI_KEY, Outside, bash
 from support.project import BROKEN, FINISH, KEY, MEND, TESTS, Project, eventually, shell
@@ -46,7 +47,7 @@ argv = ["my-agent", "{prompt}"]
 reads = ["~/.config/my-agent"]
 env = { MY_AGENT_URL = "{url}" }
 """
-PUBLIC_HOSTS = r"127\.0\.0\.1|localhost|(.+\.)?(pypi\.org|pythonhosted\.org|npmjs\.org|yarnpkg\.com|json-schema\.org)"
+PUBLIC_HOSTS = r"127\.0\.0\.1|localhost|npm\.invalid|json-schema\.org"
 
 
 def eventful_run(project):
@@ -74,6 +75,7 @@ def queued_runs(project, patch, registry, forbidden):
     outside, gate = Outside(project, patch), threading.Event()
     outside.pose_as_claude(patch)
     project.env["PIP_INDEX_URL"] = f"http://127.0.0.1:{registry.port}/simple"
+    project.env |= dict.fromkeys(["npm_config_registry", "YARN_REGISTRY"], "https://npm.invalid")  # never asked
     knock = bash(f"curl -s --noproxy '' http://127.0.0.1:{forbidden.port}/")
     agent = in_turn(together(knock, bash(MENDING)), DONE)
     built_in = together(MEND, shell("sed -i s/test_two/test_four/ tests/test_numbers.py"), FINISH)
@@ -105,6 +107,12 @@ def morning(project, run):
     git.run("revert", "--no-edit", "HEAD")
     project.cli("land", run, "--yes")
     git.run("reset", "--keep", "ORIG_HEAD")  # the record has no repository, in which it could show as landed
+
+
+def eventful_batch(project):
+    with pytest.MonkeyPatch.context() as patch:
+        batch, *_ = play_batch(project, patch)
+    project.log.append(batch, ev.HoldLifted())
 
 
 def watch_and_halt(project):
@@ -159,6 +167,7 @@ def main(name):
         eventful_run(project)
         project.write("numbers_lib.py", BROKEN)
         morning(project, queued_runs(project, patch, registry, forbidden))
+        eventful_batch(project)
         watch_and_halt(project)
         save(project, Path(__file__).resolve().with_name(name), private_words)
 
