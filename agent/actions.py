@@ -1,7 +1,5 @@
 """What `decide` can ask of the runner."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from ..store import events as ev

@@ -3,8 +3,6 @@
 It uses signals, so it needs nothing from the code that is blocked, be that a `sleep` or a stream that only pings.
 """
 
-from __future__ import annotations
-
 import signal
 import threading
 import time

@@ -1,7 +1,5 @@
 """Keeps the machine from sleeping while a queued run works."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Tells the notifier of a run or a batch, from a process of its own, so that one which hangs delays nothing."""
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

@@ -5,8 +5,6 @@ usage: python -m goalkeep.agent.runner STATE_FOLDER CONFIG_FOLDER RUN
 It inherits the workspace's lock from whoever launched it, and holds it until it exits.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from contextlib import suppress

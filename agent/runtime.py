@@ -1,7 +1,5 @@
 """The parts that a runner acts through. All that a run must remember is in the log, and not here."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from ..store import events as ev

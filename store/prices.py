@@ -5,8 +5,6 @@ Claude's rates are from the genai-prices package and Anthropic's guides. OpenAI'
 projects and resellers quoted developers.openai.com/api/docs/pricing between October and December 2026.
 """
 
-from __future__ import annotations
-
 from decimal import Decimal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """The model providers. To add one, give it a row in PROVIDERS."""
 
-from __future__ import annotations
-
 import os
 import re
 from decimal import Decimal

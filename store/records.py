@@ -1,7 +1,5 @@
 """The values that events are made of."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from decimal import Decimal

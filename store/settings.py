@@ -1,7 +1,5 @@
 """What `config.toml` may hold."""
 
-from __future__ import annotations
-
 import difflib
 from functools import lru_cache
 from typing import Literal

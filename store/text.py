@@ -1,7 +1,5 @@
 """Keeping text short and plain."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast

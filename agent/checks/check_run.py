@@ -1,7 +1,5 @@
 """One run of one check: what it is compared with, how its commands are run, and what it found."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The `run`, `metric`, `file` and `absent` checks."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

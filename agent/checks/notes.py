@@ -1,7 +1,5 @@
 """What a person should know of a goal's baseline before they walk away."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

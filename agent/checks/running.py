@@ -1,7 +1,5 @@
 """Runs checks on a snapshot, in a tree of their own. It logs nothing, so a run, `lint` and `land` all use it."""
 
-from __future__ import annotations
-
 import shlex
 import time
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Runs a goal's `setup`, so that the checks have the dependencies that the manifests call for. It logs nothing."""
 
-from __future__ import annotations
-
 import hashlib
 import shlex
 import time

@@ -1,7 +1,5 @@
 """What the results so far say about the workspace as it is now, and what is still to be asked."""
 
-from __future__ import annotations
-
 from ...store import events as ev
 from ...store.goal.contract import Evidence
 from ...store.probes import StandingProbe

@@ -1,7 +1,5 @@
 """Sorts what a check wrote in its tree: changes to the source, output that stays there, and the rest."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, field
 from itertools import islice

@@ -1,7 +1,5 @@
 """Answers to a run that has ended: approve, deny and resume. Each hands the run to a new runner."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """Takes a goal's real baseline for `lint`, with no model and no log, in a tree that is thrown away."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack

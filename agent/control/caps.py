@@ -1,7 +1,5 @@
 """Raising the cap that ended a run. The handover's command and the console's key use the same amount."""
 
-from __future__ import annotations
-
 import math
 from decimal import ROUND_UP, Decimal
 

@@ -1,7 +1,5 @@
 """Deletes a run or a batch, and whatever only that needed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial

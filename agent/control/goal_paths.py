@@ -1,7 +1,5 @@
 """Refuses a goal whose paths and programs are missing on this machine, or lie where they must not."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Granting the paths and hosts that a worker asked for when it escalated. A grant is a replan."""
 
-from __future__ import annotations
-
 import shlex
 
 from ...store.errors import UserError

@@ -1,7 +1,5 @@
 """What a run changed, without the operator's own edits."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """Starting a run, and handing a run and its workspace's lock to a new runner."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """Takes the lock on a run's files, or says who has it."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Generator

@@ -1,7 +1,5 @@
 """What a run took away from the user's folder, and the command that brings it back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Queues a batch, and goes on with what was held."""
 
-from __future__ import annotations
-
 import os
 import signal
 from collections.abc import Generator, Sequence

@@ -1,7 +1,5 @@
 """Finds the files in a workspace that goalkeep's own output goes to, as after `> run.log`, `| tee` or `nohup`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Gives a run a new version of its goal."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from ...store import events as ev

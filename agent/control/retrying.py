@@ -1,7 +1,5 @@
 """Queues an ended run's goal again, from the checkout as it is now."""
 
-from __future__ import annotations
-
 import dataclasses
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Takes a run's files back to an earlier step, or to before one event."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """Stop and halt. They work even if the model or the runner does not answer."""
 
-from __future__ import annotations
-
 import os
 import signal
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A person's words for the worker: a message to a live run, and the notes that go with answers."""
 
-from __future__ import annotations
-
 import getpass
 from contextlib import suppress
 

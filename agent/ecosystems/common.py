@@ -1,7 +1,5 @@
 """What belongs to no one language: make, other build tools, and the languages that have no file of their own."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Follows a command through make, package scripts and shell scripts, to the programs and files that it comes to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A project's files, as they are in a snapshot or on disk, and what a test runner's names for them mean."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable

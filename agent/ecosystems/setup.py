@@ -1,7 +1,5 @@
 """The `setup` command that a project's lock files call for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Sets a test command up to name its tests, and reads its reports, whichever runners it starts."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """The table of ecosystems, and the questions that are put to all of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar

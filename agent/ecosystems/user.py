@@ -1,7 +1,5 @@
 """Where the user's tools keep their files and settings."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -1,7 +1,5 @@
 """Writes, copies and removes files and folders. Nothing here follows a symlink, which a command may have planted."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat

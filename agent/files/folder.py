@@ -4,8 +4,6 @@ The log has the run's files, and the snapshot that the folder last held. What di
 by the user, and what differs from it in the run's files is the worker's. Nothing has to be guessed.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress

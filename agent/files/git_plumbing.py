@@ -1,7 +1,5 @@
 """Asks git about files that are only in snapshots: which it would ignore, and how two changes to one merge."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 from collections.abc import Collection, Generator

@@ -1,7 +1,5 @@
 """Finds a pattern in a tree's snapshotted files, which leaves out secrets, dependencies and caches."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The files of a private tree's own `.git`. It borrows the user's objects, and has their HEAD, index and refs."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Tells tests, configuration, manifests, caches and secrets from other files, by their names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable
 from functools import cached_property

@@ -5,8 +5,6 @@ the workspace alone, as it is when it is first needed. A tree holds the whole pr
 its workspace, so `whole` and `inside` lead from one to the other.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Takes the values of a project's secrets out of a text that is on its way to a model or the log."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Points links and installed dependencies at a private tree, for commands that see it at a path of its own."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass

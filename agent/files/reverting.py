@@ -1,7 +1,5 @@
 """Works out how to take a run's files to one of its checkpoints, and leave the operator's work alone."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

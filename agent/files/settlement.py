@@ -3,8 +3,6 @@
 Policy goes by effect, so it is the same for a tool call, a check and an outside agent's step.
 """
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass

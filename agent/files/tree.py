@@ -1,7 +1,5 @@
 """A private folder with the project's files in it: the worker's copy, or the tree that checks run in."""
 
-from __future__ import annotations
-
 import json
 import os
 import stat

@@ -3,8 +3,6 @@
 They are worked out afresh from the files and from who changed them, so no resume or replan can lose one.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...store.git import Git

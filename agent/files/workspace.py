@@ -1,7 +1,5 @@
 """A run's files: the snapshots that its log names, the policy over them, and the private copy that holds them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from contextlib import suppress

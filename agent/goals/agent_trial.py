@@ -1,7 +1,5 @@
 """Tries an outside agent at no cost: it starts in a sandbox on an empty project, and gets scripted replies."""
 
-from __future__ import annotations
-
 import tempfile
 import uuid
 from contextlib import closing, suppress

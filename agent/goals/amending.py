@@ -1,7 +1,5 @@
 """The options of a command, and what each does to a goal. Whatever no option names stays as it is."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """How one version of a goal differs from the next."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Prices a goal before it runs, as a series of attempts that each cost the same and have the same chance."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from fractions import Fraction

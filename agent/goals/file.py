@@ -1,7 +1,5 @@
 """Goals to and from the text that people write."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Generator, Sequence

@@ -1,7 +1,5 @@
 """The weak spots of a valid goal. A sound one has an end state, a stated check, constraints and a cap."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ A goal is made once, from these layers, of which a later one wins: the settings,
 defaults, a sentence, and the options. From then on it is only amended.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import os
 import re

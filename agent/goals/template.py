@@ -1,7 +1,5 @@
 """The commented `goal.toml` that `init` writes."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Runs the checks of finished runs on any snapshot of a checkout. Its tree is kept, so builds are reused."""
 
-from __future__ import annotations
-
 import shutil
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The user's checkout during a landing: whether it is ready, what is in the way, and whether it has moved."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterator
 from functools import lru_cache

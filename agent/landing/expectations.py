@@ -1,7 +1,5 @@
 """Which tests may fail or be missing when runs land, and which keep them from landing."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 

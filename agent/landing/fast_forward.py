@@ -1,7 +1,5 @@
 """The one step of a landing that changes the user's checkout."""
 
-from __future__ import annotations
-
 import shlex
 import shutil
 import tempfile

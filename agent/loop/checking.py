@@ -1,7 +1,5 @@
 """Runs a run's checks and its `setup`, and logs their results along with whatever they did to the files."""
 
-from __future__ import annotations
-
 import hashlib
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """Names the runner's next action from the state alone, so a fresh start and a resume are the same code."""
 
-from __future__ import annotations
-
 from ...store import events as ev
 from ...store.records import ESCALATE_AT, REVIEW, Cost, TreeDiff
 from ...store.state.run import RunState

@@ -1,7 +1,5 @@
 """Writes a run's ending."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from msgspec.structs import replace

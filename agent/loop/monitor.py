@@ -1,7 +1,5 @@
 """The monitor: one verdict a step."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from ...store import events as ev

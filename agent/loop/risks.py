@@ -1,7 +1,5 @@
 """Residual risk: what is particular to this run and worth a look, though the checks passed."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The one sign-off at the end of a run: whether it is needed, and the small code review that asks for it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from ...store.goal.contract import Evidence

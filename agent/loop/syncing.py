@@ -1,7 +1,5 @@
 """When a runner looks for the operator's edits, and brings their folder up to date."""
 
-from __future__ import annotations
-
 from ...store import events as ev
 from ...store.records import Request
 from ...store.state.run import RunState

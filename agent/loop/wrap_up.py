@@ -4,8 +4,6 @@ Met evidence is not a finished job, so the worker goes on. When it can go no fur
 evidence are put back, checked and reviewed. The run ends on them, or else the later files return.
 """
 
-from __future__ import annotations
-
 from ...store.records import TreeDiff
 from ...store.state.files import Checkpoint
 from ...store.state.run import RunState

@@ -1,7 +1,5 @@
 """Checks that this shell can reach a run's models: the key, the address, the proxy and the certificates."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

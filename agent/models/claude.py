@@ -1,7 +1,5 @@
 """Claude, through the anthropic SDK. Importing this module takes seconds, so only a runner does."""
 
-from __future__ import annotations
-
 import os
 from contextlib import closing
 

@@ -1,7 +1,5 @@
 """Finds the client for each of a run's models."""
 
-from __future__ import annotations
-
 from ...store.errors import UserError
 from ...store.goal.models import provider_of
 from ...store.providers import ANTHROPIC, Provider

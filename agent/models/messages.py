@@ -3,8 +3,6 @@
 The SDK's own reader is no use to a meter: it cannot tell a count of zero from one that never came.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections import defaultdict

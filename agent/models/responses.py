@@ -1,7 +1,5 @@
 """The Responses API on the wire. Its replies are read into the Messages API's blocks, which is how the log has them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from decimal import Decimal

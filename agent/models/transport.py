@@ -1,7 +1,5 @@
 """What every provider's HTTP API has in common: sending a request, a stream of events, and errors."""
 
-from __future__ import annotations
-
 import json
 import re
 import time

@@ -1,7 +1,5 @@
 """The evaluator: a separate model with no tools, asked one question a call. Yes always means that all is well."""
 
-from __future__ import annotations
-
 import json
 from typing import Annotated
 

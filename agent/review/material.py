@@ -1,7 +1,5 @@
 """What the evaluator and the reviewer are shown of the work. It is fenced as data: the worker wrote much of it."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 

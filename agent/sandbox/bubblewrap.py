@@ -1,7 +1,5 @@
 """Runs commands under bubblewrap, the best sandbox: each gets mount, process and network namespaces of its own."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

@@ -1,7 +1,5 @@
 """Tries ordinary tools in a sandbox that works, and says what that sandbox cannot do on this machine."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 import tempfile

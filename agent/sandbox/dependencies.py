@@ -4,8 +4,6 @@ A view is of the user's folder, with what `setup` made of it. Only the worker's 
 written there. With overlays the tree's own folder holds just those writes. Without them it holds a whole copy.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

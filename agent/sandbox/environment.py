@@ -1,7 +1,5 @@
 """The variables that commands see. It is an allowlist, so no credential is among them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from pathlib import Path

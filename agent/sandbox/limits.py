@@ -4,8 +4,6 @@ No sandbox can set such limits without root, so a thread watches each command. I
 see, and counts exactly only when that is past a limit.
 """
 
-from __future__ import annotations
-
 import os
 import signal
 import threading

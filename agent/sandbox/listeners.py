@@ -1,7 +1,5 @@
 """Ports on a sandbox's own loopback that the runner answers. They are a confined command's only way out."""
 
-from __future__ import annotations
-
 import socket
 import subprocess
 import sys

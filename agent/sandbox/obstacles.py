@@ -3,8 +3,6 @@
 A check's output only suggests a cause. Where the machine can be asked whether that is so, it is asked.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import socket

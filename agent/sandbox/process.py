@@ -1,7 +1,5 @@
 """A command's process: a bounded part of what it prints, how it ended, and ending it with all that it started."""
 
-from __future__ import annotations
-
 import os
 import select
 from collections import deque

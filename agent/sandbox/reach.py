@@ -1,7 +1,5 @@
 """Which paths a command may read and write: its tree, the toolchains, and what the goal grants."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The rules that ordinary tools need on macOS, beyond those that nono writes for the paths that it is given."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Finds which sandbox works here, and what would mend one that does not."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

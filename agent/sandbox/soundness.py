@@ -1,7 +1,5 @@
 """Refuses a goal whose checks would reach past their tree, or whose hidden checks the worker's tree would show."""
 
-from __future__ import annotations
-
 import os
 import re
 from functools import partial

@@ -6,8 +6,6 @@ for the output, then a line of JSON: `argv`, `cwd`, `env` and, unless the sandbo
 line with the exit code. If the runner dies the socket closes, and everything ends.
 """
 
-from __future__ import annotations
-
 import ctypes
 import fcntl
 import json

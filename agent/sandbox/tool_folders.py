@@ -4,8 +4,6 @@ They last for the run, so that a compiler need not start afresh at each check. W
 own is linked into them, where its tools will look for it.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path

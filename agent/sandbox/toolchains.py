@@ -1,7 +1,5 @@
 """The folders outside the workspace that a command must read to run the project's tools."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The interface of a worker, and the parts of a run that it acts through."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 

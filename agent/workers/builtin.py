@@ -1,7 +1,5 @@
 """The built-in worker: asks the model for the conversation's next reply. The runner runs its calls."""
 
-from __future__ import annotations
-
 import re
 
 from ...store.errors import UserError

@@ -1,7 +1,5 @@
 """A conversation with a model: opening it, asking for its next reply, and logging that."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from ...store import events as ev

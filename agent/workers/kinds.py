@@ -1,7 +1,5 @@
 """Finds a worker's rules by its name. Unlike registry.py it imports nothing that acts, so `decide` can use it."""
 
-from __future__ import annotations
-
 from ...store.goal.contract import BUILT_IN_AGENT, NO_AGENT
 from .finished.rules import FinishedRules
 from .outside.rules import OutsideRules

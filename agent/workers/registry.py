@@ -1,7 +1,5 @@
 """Makes a worker by its name. Each is imported late, since a run needs only one."""
 
-from __future__ import annotations
-
 from ...store.goal.contract import BUILT_IN_AGENT, NO_AGENT
 from .base import Worker
 

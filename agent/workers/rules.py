@@ -1,7 +1,5 @@
 """The pure half of a worker: what it does next, from the run's state alone. `decide` asks it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...store import events as ev

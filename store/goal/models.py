@@ -1,7 +1,5 @@
 """Which providers a goal's models are asked at, and which models it gets if it names none."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable
 

@@ -1,7 +1,5 @@
 """Widens a goal by the paths and hosts that an option gives, or that a worker asks for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """What makes a well-formed goal unusable."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

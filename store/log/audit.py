@@ -1,7 +1,5 @@
 """Checks that the log is as it was written."""
 
-from __future__ import annotations
-
 from ..state.run import fold
 from ..state.summary import Summary
 from .database import PAGE, Log

@@ -1,7 +1,5 @@
 """Queries for a viewer that keeps up with the log and pages through it."""
 
-from __future__ import annotations
-
 import json
 import threading
 from typing import Any

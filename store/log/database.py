@@ -1,7 +1,5 @@
 """The event log: append-only, hash-chained, and safe for many writers."""
 
-from __future__ import annotations
-
 import secrets
 import shutil
 import sqlite3

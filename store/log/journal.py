@@ -1,7 +1,5 @@
 """One run's view of the log: its state, kept up with every event that anyone appends."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager

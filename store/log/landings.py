@@ -3,8 +3,6 @@
 Git says whether one has landed, and not the log. So a merge by hand counts, and a reset or a revert takes it back.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """File locks. The kernel frees one when its holder dies, which is how a crash is told from a live run."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import time

@@ -1,7 +1,5 @@
 """An event as a row of the `events` table, and back."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable
 from datetime import datetime

@@ -1,7 +1,5 @@
 """Runs as people and programs see them: a cached summary, and whether a runner is alive."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path

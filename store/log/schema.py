@@ -1,7 +1,5 @@
 """The log's tables. A change of format is a new migration; one that has been released is never edited."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Generator
 from contextlib import contextmanager

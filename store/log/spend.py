@@ -1,7 +1,5 @@
 """The `spend` table: a row for each paid request, which the caps over several runs add up. It outlasts `forget`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import ROUND_CEILING, Decimal

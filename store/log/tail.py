@@ -4,8 +4,6 @@ A change to SQLite's own files is announced before its commit can be read, so wr
 commit. A reader asks for everything after what it has seen, so a missed ring costs time and never an event.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What the log holds outside any run: the watches and the halt switch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .. import events as ev

@@ -1,7 +1,5 @@
 """Amounts as people type them: "$0.40", "1h 30m", "200k", "80%". Each parser raises ValueError with the remedy."""
 
-from __future__ import annotations
-
 import re
 from decimal import Decimal
 from typing import Annotated

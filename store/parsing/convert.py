@@ -1,7 +1,5 @@
 """Builds a typed struct from a person's document. Each refusal names the key, and what belongs there."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator

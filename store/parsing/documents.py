@@ -1,7 +1,5 @@
 """Reads a TOML or JSON document that a person wrote, or says on which line it is wrong and how to mend it."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import re

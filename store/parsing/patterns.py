@@ -1,7 +1,5 @@
 """Path patterns as people type them: anchoring them in the workspace, and refusing those that match nothing."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

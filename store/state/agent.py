@@ -3,8 +3,6 @@
 off ─ started ▸ moving ─ frozen ▸ asking ─ replied ▸ answered ─ released ▸ moving ─ exited ▸ off
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal

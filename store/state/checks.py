@@ -1,7 +1,5 @@
 """The part of a run's state that follows the evidence: the latest answer of each check and of the evaluator."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from types import UnionType

@@ -1,7 +1,5 @@
 """A conversation with a model, rebuilt from events. It only grows: the API refuses a history that was edited."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import msgspec

@@ -1,7 +1,5 @@
 """The part of a run's state that follows its files: who changed them, and the states to go back to."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The part of a run's state that remembers files which met the evidence while the worker went on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from .. import events as ev

@@ -1,7 +1,5 @@
 """When things last happened in a run. To ask whether one has happened since another, compare their seqs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .. import events as ev

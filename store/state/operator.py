@@ -1,7 +1,5 @@
 """The part of a run's state that follows the operator: what they are to be asked, and what they have said."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from .. import events as ev

@@ -1,7 +1,5 @@
 """The part of a run's state that follows its reviews: the one that is under way, and the probes that stand."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from decimal import Decimal
 

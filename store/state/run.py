@@ -3,8 +3,6 @@
 Each subject has a part of its own, in a file beside this one. Only what joins them is here.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from msgspec import field

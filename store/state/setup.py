@@ -1,7 +1,5 @@
 """The part of a run's state that follows its `setup` command."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .. import events as ev

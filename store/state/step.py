@@ -1,7 +1,5 @@
 """One step: a reply of the worker, what has become of its calls, and what they showed."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Literal

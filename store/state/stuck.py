@@ -1,7 +1,5 @@
 """The stuck rules. To add one, write its class, name it in RULES and give it thresholds in the goal's Stuck."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The part of a run's state that people look at. It stays small, so the log caches it beside the events."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from decimal import Decimal
 from typing import TypeVar

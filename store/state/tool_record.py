@@ -1,7 +1,5 @@
 """How one tool has behaved in a run, which decides whether it is trusted or quarantined."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from .. import events as ev

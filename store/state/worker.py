@@ -1,7 +1,5 @@
 """The part of a run's state that follows the worker: what it has done, and what it has yet to be told."""
 
-from __future__ import annotations
-
 from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The `tests` check: every test by name from a fresh report, then the exit code, then the trials."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterator
 

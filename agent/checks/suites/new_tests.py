@@ -1,7 +1,5 @@
 """The trial of the present tests over the starting code."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

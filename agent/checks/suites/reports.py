@@ -1,7 +1,5 @@
 """Runs a test command so that it names its tests, and gathers what it reported."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -3,8 +3,6 @@
 What fails there refutes the check, unless a person will be shown it in a sign-off.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """One test command, with the baseline that it is held to."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ....store import events as ev

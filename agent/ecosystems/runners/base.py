@@ -1,7 +1,5 @@
 """What goalkeep needs to know of a test runner."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

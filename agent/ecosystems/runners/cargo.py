@@ -3,8 +3,6 @@
 injected/cargo has them print every test, also behind `make`.
 """
 
-from __future__ import annotations
-
 import posixpath
 import re
 import tomllib

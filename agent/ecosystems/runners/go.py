@@ -1,7 +1,5 @@
 """`go test`, which is read from the events of its `-json` option. injected/go adds that, also behind `make`."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import defaultdict

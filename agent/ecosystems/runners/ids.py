@@ -1,7 +1,5 @@
 """The ids of tests. An id is `file::name[case]`, with the path from the workspace."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """jest, vitest, mocha and `node --test`. injected/node_hook.cjs finds them behind any script, and asks for reports."""
 
-from __future__ import annotations
-
 import json
 import re
 from functools import partial

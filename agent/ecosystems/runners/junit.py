@@ -1,7 +1,5 @@
 """Reads JUnit XML, which any runner may write to `{report}`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """pytest, which loads injected/goalkeep_canary.py as a plugin."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

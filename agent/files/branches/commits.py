@@ -1,7 +1,5 @@
 """Carries files between snapshots and commits in the user's repository, without touching their index or their files."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Collection, Iterable, Mapping

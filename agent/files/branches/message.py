@@ -1,7 +1,5 @@
 """The message of a run's commit, which is fit to be a pull request's text."""
 
-from __future__ import annotations
-
 import re
 
 from ....store import events as ev

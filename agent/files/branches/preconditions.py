@@ -1,7 +1,5 @@
 """Refuses a checkout in which no branch could be written, and says what to type."""
 
-from __future__ import annotations
-
 from ....store.errors import UserError
 from ....store.git import Git
 from ....store.home import Home

@@ -4,8 +4,6 @@ Each branch has a private ref under refs/goalkeep/, which is written in the same
 from `git gc`, and a branch that differs from its private ref has been moved by someone else.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count

@@ -1,7 +1,5 @@
 """Writes a run's change as a commit on its branch. It works from the snapshots, and never runs git in the copy."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ....store import events as ev

@@ -4,8 +4,6 @@ The files become one snapshot, from which any number of runs can each make a cop
 becomes a commit, which is on no branch, and a ref keeps the commits that the start needs.
 """
 
-from __future__ import annotations
-
 import os
 import secrets
 from collections.abc import Collection, Generator

@@ -1,7 +1,5 @@
 """Makes a goal's policy, which also protects the files that its commands run."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Which changes to the workspace are forbidden, and which of those a sign-off can allow."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 

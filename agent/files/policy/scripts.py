@@ -1,7 +1,5 @@
 """Finds the files that a check, a declared tool or `setup` executes, which are protected for that reason."""
 
-from __future__ import annotations
-
 import os
 import shlex
 

@@ -1,7 +1,5 @@
 """The largest workspace that goalkeep takes snapshots of."""
 
-from __future__ import annotations
-
 from ....store.errors import UserError
 from ....store.text import shorten
 

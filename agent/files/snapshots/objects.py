@@ -1,7 +1,5 @@
 """Reads and writes git's loose objects without git, so a step starts no process and a crash leaves no lock behind."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import secrets

@@ -1,7 +1,5 @@
 """Writes a snapshot's changes into a folder, without ever overwriting what no snapshot holds."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat

@@ -1,7 +1,5 @@
 """Finds a folder's dependencies, caches, large ignored paths, repositories and secrets, which no snapshot holds."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Writes the files of a snapshot to disk, with their modes and modification times."""
 
-from __future__ import annotations
-
 import errno
 import math
 import os

@@ -5,8 +5,6 @@ still on its way. Where there is no inotify, or no watch is left, no folder is w
 A write through a hard link is announced only in the link's folder, so only a whole scan is sure to find it.
 """
 
-from __future__ import annotations
-
 import sys
 from contextlib import suppress
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A run's own caps: how much of each is used, which is reached, and what the next request may take."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal

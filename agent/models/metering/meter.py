@@ -1,7 +1,5 @@
 """The meter. Every paid request goes through it: reserve its worst case, send it, settle its cost."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The arithmetic of one request: the most that it could cost, how long a reply fits, and what it did cost."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What follows a request that gave no reply: another try, the agent's own remedy, a fresh conversation, or a person."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from ....store import events as ev

@@ -5,8 +5,6 @@ usage: python -m goalkeep.agent.night.watch.schedule STATE_FOLDER CONFIG_FOLDER 
 It inherits the watch's lock. Given the process that follows it in the foreground, it lives no longer than that one.
 """
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

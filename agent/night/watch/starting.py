@@ -1,7 +1,5 @@
 """Starting a watch: its goal is frozen, and a process of its own keeps the schedule."""
 
-from __future__ import annotations
-
 import os
 
 from ....store import events as ev

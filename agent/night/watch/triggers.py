@@ -1,7 +1,5 @@
 """What makes a watch's next cycle due: the clock, or a change to a file."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator, Sequence

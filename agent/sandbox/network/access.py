@@ -1,7 +1,5 @@
 """The hosts that one command may reach, as ports on its sandbox's loopback and variables that point to them."""
 
-from __future__ import annotations
-
 import itertools
 import socket
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Finds the addresses at which a host may be reached, and connects to one of them."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import socket

@@ -1,7 +1,5 @@
 """The server's side of HTTP, for the proxy and the gateway. Each connection carries one request."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from http import HTTPStatus

@@ -1,7 +1,5 @@
 """Accepts the connections that a confined program makes, on one thread for as long as it runs."""
 
-from __future__ import annotations
-
 import asyncio
 import socket
 import threading

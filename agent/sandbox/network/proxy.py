@@ -1,7 +1,5 @@
 """The HTTP proxy through which commands reach named hosts. A connection carries one request or tunnel."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing

@@ -1,7 +1,5 @@
 """Works out what `packages` stands for: the registries' hosts, and the variables and files that lead tools to them."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """The user's own HTTP proxy, where their network has one. Its address and password stay outside the sandbox."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import urllib.request

@@ -3,8 +3,6 @@
 It runs at no other time, so the policy sees all that it writes.
 """
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Asks the model for an outside agent, which stays frozen: its pending request goes through the meter."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import msgspec

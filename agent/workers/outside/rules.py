@@ -1,7 +1,5 @@
 """What an outside agent does next. It is frozen, except in a move from one request to the next."""
 
-from __future__ import annotations
-
 from ....store import events as ev
 from ....store.records import Call
 from ....store.state.run import RunState

@@ -1,7 +1,5 @@
 """An outside agent as the worker."""
 
-from __future__ import annotations
-
 from ....store import events as ev
 from ....store.errors import UserError
 from ....store.goal.contract import DEFAULT_TOOLS, Goal

@@ -1,7 +1,5 @@
 """What the worker is told: at the start of a conversation, and between steps."""
 
-from __future__ import annotations
-
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 

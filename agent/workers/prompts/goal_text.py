@@ -1,7 +1,5 @@
 """The goal and its progress in words, as the models read them. A hidden check shows only its id."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ....store import events as ev

@@ -1,7 +1,5 @@
 """The worker's system prompt. Every conversation under one goal gets the same one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ....store.goal.contract import Goal

@@ -1,7 +1,5 @@
 """The interface of a tool, and the parts that the built-in tools share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass

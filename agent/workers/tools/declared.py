@@ -1,7 +1,5 @@
 """Tools that a goal declares. A tool's effect check decides its result, whatever the tool itself reports."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Runs one tool call: asks its gate, logs the intent, runs it, settles its changes and logs the result."""
 
-from __future__ import annotations
-
 import json
 import os
 import time

@@ -1,7 +1,5 @@
 """Offers goalkeep's own tools through MCP. The runner runs them from the logged reply: this hands back results."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from .....store.records import Call, Json

@@ -1,7 +1,5 @@
 """An agent's request to Anthropic's Messages API."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """An agent's request to OpenAI's Responses API."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property

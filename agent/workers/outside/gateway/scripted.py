@@ -1,7 +1,5 @@
 """Replies that no model wrote, in either API's format, for trying an agent at no cost."""
 
-from __future__ import annotations
-
 import json
 import secrets
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The gateway's HTTP server. It only reads requests and hands them on: nothing is sent or logged here."""
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """Sends an agent's request on to its provider, with the real key, and reads the whole reply."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What the runner needs to know of a program that can be the worker."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Claude Code."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from pathlib import Path

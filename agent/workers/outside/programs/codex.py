@@ -1,7 +1,5 @@
 """Codex. Its newer models have one tool, `exec`, which takes a script that calls the others."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """Any other program, from its table in config.toml. It may remember nothing, so each start is given the contract."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

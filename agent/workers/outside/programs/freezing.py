@@ -1,7 +1,5 @@
 """Stops every process in a sandbox, so that its files hold still, and lets them go on."""
 
-from __future__ import annotations
-
 import os
 import signal
 import time

@@ -1,7 +1,5 @@
 """Finds the program that a goal names as its agent. goalkeep ships none."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from pathlib import Path

@@ -1,7 +1,5 @@
 """An agent's program while it runs: its sandbox, its gateway, and whichever comes next, a request or its exit."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
