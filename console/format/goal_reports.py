@@ -31,7 +31,7 @@ def lint_text(goal: Goal, preview: BaselinePreview | None, warnings: list[Weakne
             lines += _result_lines(result, preview.tests.get(result.evidence, {}))
         for item in goal.success_evidence:
             if not item.is_code:
-                lines.append(f"  ○ {item.id}: for {'the evaluator' if item.judge else 'you'} to decide")
+                lines.append(f"  ○ {item.id}: for {'a model' if item.judge else 'you'} to decide")
         baseline = preview.baseline
         lines += ["", protected_line(baseline)]
         lines += _listed(list(baseline.protected), baseline.protected_count, "  ")
