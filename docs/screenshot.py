@@ -1,9 +1,11 @@
-"""Makes docs/screenshot.svg: plays `demo night` in a scratch home, and draws the real console in the morning."""
+"""Makes docs/morning.svg: plays `demo night` in a scratch home, and draws the real console and `land --all`."""
 
 from __future__ import annotations
 
 import asyncio
+import os
 import re
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,15 +14,18 @@ from itertools import groupby
 from pathlib import Path
 
 from rich.cells import cell_len
+from rich.segment import Segment
 from rich.style import Style
+from textual.strip import Strip
 
 from goalkeep.agent.control.stopping import halt
 from goalkeep.console.demo import night
 from goalkeep.console.tui.app import Console
+from goalkeep.console.tui.themes import DARK
 from goalkeep.store.home import Home
 from goalkeep.store.log.database import Log
 
-SIZE = 132, 35
+SIZE = 132, 28
 
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 12
 FONTS = "DejaVu Sans Mono, Menlo, Consolas, monospace"
@@ -41,22 +46,22 @@ BLOCKS = {
 }
 
 
-def picture(console: Console) -> str:
-    """The screen as SVG, with each word placed on its cell so that any monospaced font lines up."""
+def picture(rows: list[Strip]) -> str:
+    """The rows as SVG, with each word placed on its cell so that any monospaced font lines up."""
     shapes: list[str] = []
-    for row, strip in enumerate(console.screen._compositor.render_strips()):
+    for row, strip in enumerate(rows):
         column = 0
         for text, style, _ in strip.simplify():
             shapes += _segment(text, style or Style(), column, row)
             column += cell_len(text)
     shapes.sort(key=lambda shape: 'class="back"' not in shape)
-    width = console.size.width * CELL_WIDTH + 2 * MARGIN
-    height = console.size.height * CELL_HEIGHT + 2 * MARGIN
+    width = SIZE[0] * CELL_WIDTH + 2 * MARGIN
+    height = len(rows) * CELL_HEIGHT + 2 * MARGIN
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">',
             f"<style>text{{font:15px {FONTS}}}.bold{{font-weight:bold}}g rect{{shape-rendering:crispEdges}}</style>",
-            f'<rect width="100%" height="100%" rx="8" fill="{console.current_theme.background}"/>',
+            f'<rect width="100%" height="100%" rx="8" fill="{DARK.background}"/>',
             f'<g transform="translate({MARGIN} {MARGIN})">',
             *shapes,
             "</g></svg>\n",
@@ -95,31 +100,42 @@ def _rectangle(column: float, row: float, columns: float, rows: float, look: str
     return f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" {look}/>'
 
 
-async def _photograph(home: Home) -> str:
-    """The run that waits for a sign-off comes first, so it is selected. The Diff tab shows what it changed."""
-    console = Console(home)
+async def _photograph(home: Home, run: str) -> list[Strip]:
+    console = Console(home, select=run)
+    console.theme = DARK.name
     async with console.run_test(size=SIZE) as pilot:
-        while console.dashboard.subject is None:
-            await pilot.pause(0.05)
-        await pilot.press("2", "escape")
-        while not console.dashboard.panes.tabs.diff.paragraphs:
+        while not console.dashboard.panes.tabs.review.paragraphs:
             await pilot.pause(0.05)
         await pilot.pause(0.5)
-        return picture(console)
+        return console.screen._compositor.render_strips()
+
+
+def _land_all(home: Home, checkout: str) -> list[Strip]:
+    """Runs the command, and returns it with what it printed on stdout."""
+    command = ["land", "--all", "--yes"]
+    program = Path(sys.executable).with_name("goalkeep")
+    env = os.environ | {"GOALKEEP_HOME": str(home.state)}
+    output = subprocess.check_output([program, *command], cwd=checkout, env=env, text=True)
+    typed = Segment(f" $ goalkeep {' '.join(command)}", Style(color=DARK.primary, bold=True))
+    printed = [Segment(f" {text}", Style(color=DARK.foreground)) for text in output.splitlines()]
+    return [Strip([]), *(Strip([segment]) for segment in (typed, *printed))]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         log = Log(Home.at(Path(folder)))
         try:
-            if not night.ended_as_promised(night.await_morning(log, night.start_night(log)[0])):
+            runs = night.await_morning(log, night.start_night(log)[0])
+            if not night.ended_as_promised(runs):
                 sys.exit("The night did not end as scripted.")
-            svg = asyncio.run(_photograph(log.home))
+            mended = next(run for run in runs if any(probe.is_mended for probe in run.summary.review.probes))
+            screen = asyncio.run(_photograph(log.home, mended.id))
+            svg = picture(screen + _land_all(log.home, mended.summary.project))
         finally:
             halt(log, "screenshot")
     if paths := re.findall(r">[^<]*?(?<![\w.…])(/\w+/[^<]*)", svg):
         sys.exit(f"The picture shows a path of this machine: {paths[0]}")
-    Path(__file__).with_suffix(".svg").write_text(svg, encoding="utf-8")
+    Path(__file__).with_name("morning.svg").write_text(svg, encoding="utf-8")
 
 
 if __name__ == "__main__":

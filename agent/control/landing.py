@@ -42,6 +42,7 @@ class Preview(NamedTuple):
     subject: str
     files: tuple[FileChange, ...]
     why: str | None  # it would be passed over, or left out whatever its checks say
+    is_blocked: bool  # files of the user's are in its way
 
 
 def ready_runs(log: Log, checkout: Path) -> list[str]:
@@ -159,7 +160,7 @@ def _preview(git: Git, candidate: Candidate, fit: Fit) -> Preview:
     change = candidate.change
     files = changed_lines(git, change.base, change.tip) if change else ()
     subject = change.message if change else candidate.run.goal.objective
-    return Preview(candidate.id, subject.partition("\n")[0], files, _landing(fit).why)
+    return Preview(candidate.id, subject.partition("\n")[0], files, _landing(fit).why, fit.misfit == "blocked")
 
 
 def _checked_train(log: Log, git: Git, checkout: Checkout, candidates: Sequence[Candidate], say: Say) -> Train:

@@ -2,22 +2,29 @@
 
 from ...store.probes import Review, StandingProbe
 from ...store.records import NewTests
+from ...store.state.summary import Summary
 from ...store.text import count
+
+_CAUTIONS = {
+    "JUDGED": "Nothing that the worker did not write was seen to fail first, so this rests on a model's judgement.",
+    "CHECKED": "Nothing that the worker did not write was seen to fail first, and no model judged the work.",
+}
 
 
 def probe_lines(review: Review) -> list[str]:
     """A line for each probe that says something: the objections, then what was mended, then the other proofs."""
     mended = [probe for probe in review.probes if probe.is_mended]
     proofs = [probe for probe in review.proofs if not probe.is_mended]
-    return [_probe_line(probe) for probe in (*review.objections, *mended, *proofs)]
+    against = [f"✘ {probe_sentence(probe)}" for probe in review.objections]
+    return against + [f"✔ {probe_sentence(probe)}" for probe in (*mended, *proofs)]
 
 
-def _probe_line(probe: StandingProbe) -> str:
+def probe_sentence(probe: StandingProbe) -> str:
     if probe.is_objection:
-        return f"✘ {'no longer holds' if probe.kind == 'regression' else 'does not hold'}: {probe.claim}"
+        return f"{'no longer holds' if probe.kind == 'regression' else 'does not hold'}: {probe.claim}"
     if probe.is_mended:
-        return f"✔ {'gap' if probe.kind == 'proof' else 'regression'} found and mended: {probe.claim}"
-    return f"✔ proven: {probe.claim}"
+        return f"{'gap' if probe.kind == 'proof' else 'regression'} found and mended: {probe.claim}"
+    return f"proven: {probe.claim}"
 
 
 def review_gist(review: Review) -> str:
@@ -30,6 +37,15 @@ def review_gist(review: Review) -> str:
         if mended:
             parts.append(f"{count(mended, noun)} found and mended")
     return "; ".join(parts)
+
+
+def stamp_caution(run: Summary) -> str:
+    """What a success that is not REAL rests on. It is empty if a person overruled an objection, which says more."""
+    if not run.ending or (run.review and run.review.objections):
+        return ""
+    if run.ending.stamp == "CHECKED" and not run.goal.has_worker:
+        return "Nothing that failed on the base is shown to pass now."
+    return _CAUTIONS.get(run.ending.stamp, "")
 
 
 def new_tests_line(new: NewTests) -> str:

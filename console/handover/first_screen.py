@@ -13,7 +13,7 @@ from ...store.records import Request, Signoff
 from ...store.text import count, some
 from ..format.event_lines import files_line
 from ..format.labels import EVIDENCE_GLYPHS, agent_name, budget_use, cost_note
-from ..format.reviews import new_tests_line, probe_lines
+from ..format.reviews import new_tests_line, probe_lines, stamp_caution
 from ..format.text import duration
 from ..listing.rows import UNCLAIMED
 from .gathering import Handover
@@ -22,10 +22,6 @@ from .story import Attempt, Best, Story
 
 RISKS = 6
 PROBES = 8
-_CAUTIONS = {
-    "JUDGED": "Nothing that the worker did not write was seen to fail first, so this rests on a model's judgement.",
-    "CHECKED": "Nothing that the worker did not write was seen to fail first, and no model judged the work.",
-}
 _GIT_HEADER = re.compile(r"^diff --git .*\nindex .*\n--- .*\n(?=\+\+\+ )", re.MULTILINE)
 _HEADLINES = {
     "approval": "needs your approval",
@@ -77,7 +73,7 @@ def _lead(run: Run, ending: ev.Ended, story: Story) -> Iterator[str]:
         case _ if is_workers_own(ending):
             yield titled("In the worker's own words:", _excerpt(run, ending.message))
         case "success", _:
-            yield f"{message} {_caution(run, ending)}".rstrip()
+            yield f"{message} {stamp_caution(run.summary)}".rstrip()
         case "budget", _:
             best = f" {_best(story.best)}" if run.spent.steps else ""
             yield f"{message} It ended {prose(story.stopped_at)}.{best}"
@@ -102,15 +98,6 @@ def _lead(run: Run, ending: ev.Ended, story: Story) -> Iterator[str]:
         yield _excerpt(run, request_gist(ending.request))
     if said := last_words(run, story):
         yield f"The worker says, unverified: {prose(said, 300)}"
-
-
-def _caution(run: Run, ending: ev.Ended) -> str:
-    review = run.summary.review
-    if review and review.objections:
-        return ""
-    if ending.stamp == "CHECKED" and not run.summary.goal.has_worker:
-        return "Nothing that failed on the base is shown to pass now."
-    return _CAUTIONS.get(ending.stamp, "")
 
 
 def _findings(review: Review) -> str:

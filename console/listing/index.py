@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from ...store.errors import LogError, UserError
@@ -13,7 +13,7 @@ from ...store.log.queue import Held, Queue
 from ...store.log.runs import get_run, look_up_run, newest_event
 from ...store.log.watches import find_watch, get_watch, is_halted, names_a_watch
 from .results import Results
-from .rows import Group, RunRow, RunTable, Subject, night_of, row_of_run, row_of_watch
+from .rows import Group, Hold, RunRow, RunTable, Subject, night_of, row_of_run, row_of_watch
 
 
 class RunIndex:
@@ -30,6 +30,7 @@ class RunIndex:
         self._rows: dict[str, RunRow] = {}  # as the log has them
         self._abandoned: set[str | None] = set()  # the batches that have queued runs and no process to start them
         self._held: dict[str, Held] = {}  # the queued runs that need a person
+        self._holds: tuple[Hold, ...] = ()
         self._ordered: tuple[RunRow, ...] = ()
         self._night: tuple[RunRow, ...] = ()
         self._faults: dict[str, str] = {}
@@ -53,10 +54,21 @@ class RunIndex:
         abandoned = {batch for batch in batches if not has_dispatcher(log, batch)}
         if is_new_log or changed or forgot or asked_git or abandoned != self._abandoned:
             self._abandoned = abandoned
-            self._held = _held_runs(log) if batches else {}
+            self._read_queue(log)
             self._ordered = tuple(sorted(self._described(), key=lambda row: row.order))
             self._night = night_of(self._ordered)
         return self._table(log), news
+
+    def _read_queue(self, log: Log) -> None:
+        """Finds the runs and the batches that cannot go on without a person."""
+        waiting = [row for row in self._rows.values() if row.group == Group.QUEUED or row.holds_batch]
+        self._held = {}
+        self._holds = ()
+        if waiting:
+            queue = Queue(log)
+            waiting.sort(key=lambda row: row.started, reverse=True)
+            self._held = _held_runs(queue)
+            self._holds = tuple(_holds(queue, dict.fromkeys(row.batch for row in waiting if row.batch)))
 
     def _table(self, log: Log) -> RunTable:
         batches = {row.batch for row in self._night if row.batch}
@@ -64,8 +76,9 @@ class RunIndex:
         stranded = tuple(name for name, held in self._held.items() if not held.awaited)
         daily_cap, problem = _settings(log)
         problem = next(iter(self._faults.values()), problem)
+        today = log.spent_today()
         return RunTable(
-            self._ordered, self._night, caps, stranded, log.spent_today(), daily_cap, is_halted(log), problem
+            self._ordered, self._night, caps, stranded, today, daily_cap, is_halted(log), problem, holds=self._holds
         )
 
     def _described(self) -> Iterator[RunRow]:
@@ -104,8 +117,14 @@ def read_subject(log: Log, name: str) -> Subject:
     return get_watch(log, name) if names_a_watch(log, name) else get_run(log, name)
 
 
-def _held_runs(log: Log) -> dict[str, Held]:
-    queue = Queue(log)
+def _holds(queue: Queue, batches: Iterable[str]) -> Iterator[Hold]:
+    for batch in map(queue.batch, batches):
+        if batch.hold:
+            runs = tuple(run.id for run in (*batch.held_runs, *batch.queued))
+            yield Hold(batch.id, batch.hold.cause, batch.hold.message, runs)
+
+
+def _held_runs(queue: Queue) -> dict[str, Held]:
     answers = {run.id: queue.why_held(run.id) for run in queue.waiting}
     return {name: held for name, held in answers.items() if held}
 

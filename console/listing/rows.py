@@ -13,6 +13,8 @@ from ...store.log.database import Log
 from ...store.log.landings import Result, result_of
 from ...store.log.runs import Run, Status
 from ...store.log.watches import Watch
+from ...store.probes import Review
+from ...store.records import SharedCause
 from ...store.state.summary import Summary
 from ...store.text import shorten
 from ..format.labels import agent_name, evidence_count, status_label, watch_label
@@ -68,6 +70,18 @@ class RunRow(NamedTuple):
     tag: Tag = ""  # where it stands in the queue, or in git
     advice: str = ""  # the same as a sentence, with the key that moves it on
     is_watch: bool = False
+    subject: str = ""  # of its commit, if the reviewer wrote one
+    objected: bool = False  # an objection of the review stands
+    holds_batch: bool = False  # it ended for a cause that the rest of its batch shares
+
+    @property
+    def title(self) -> str:
+        return self.subject or self.objective
+
+    @property
+    def is_result(self) -> bool:
+        """Whether its worker is done, and there is work for a person to judge."""
+        return self.status == "success" or self.reason in ("signoff", "refuted")
 
     @property
     def can_land(self) -> bool:
@@ -79,6 +93,15 @@ class RunRow(NamedTuple):
         if self.group == Group.QUEUED:
             return self.group, self.started.timestamp()
         return self.group, -(self.started if self.group == Group.LIVE else self.updated).timestamp()
+
+
+class Hold(NamedTuple):
+    """A batch that waits for a person."""
+
+    batch: str
+    cause: SharedCause
+    message: str
+    runs: tuple[str, ...]  # those that ended for the cause, and then the queued
 
 
 class RunTable(NamedTuple):
@@ -93,6 +116,7 @@ class RunTable(NamedTuple):
     halted: bool = False
     problem: str = ""
     unreadable: bool = False  # the problem is the log itself, and the rest is as it was last seen
+    holds: tuple[Hold, ...] = ()  # the newest first
 
     def group(self, group: Group) -> list[RunRow]:
         return [row for row in self.rows if row.group == group]
@@ -100,6 +124,7 @@ class RunTable(NamedTuple):
 
 def row_of_run(log: Log, run: Run) -> RunRow:
     summary = run.summary
+    review = summary.review or Review()
     is_recent = (alert.step >= summary.spent.steps - 2 for alert in summary.alerts)
     return RunRow(
         run.id,
@@ -126,6 +151,9 @@ def row_of_run(log: Log, run: Run) -> RunRow:
         result=result_of(summary),
         left_out=summary.left_out.why if summary.left_out else "",
         dismissed=summary.dismissed,
+        subject=shorten(review.commit.partition("\n")[0], 200) if summary.ending else "",
+        objected=bool(review.objections),
+        holds_batch=bool(summary.batch and summary.ending and summary.ending.shared),
     )
 
 
@@ -169,11 +197,11 @@ def is_unclaimed(log: Log, summary: Summary) -> bool:
     if summary.claimed or not (ending and (ending.status == "success" or ending.reason == "signoff")):
         return False
     # A reply with no call is a claim too, and the summary does not record that.
-    reply = _last_reply(log, summary) if summary.spent.steps else None
+    reply = last_reply(log, summary) if summary.spent.steps else None
     return isinstance(reply, ev.Replied) and not reply.claims_in_words
 
 
-def _last_reply(log: Log, summary: Summary) -> ev.Event | None:
+def last_reply(log: Log, summary: Summary) -> ev.Event | None:
     for after in range(summary.seq - _WINDOW, -_WINDOW, -_WINDOW):
         if rows := log.rows(summary.id, after, kinds=[ev.KIND_OF[ev.Replied]]):
             return rows[-1].entry().event

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...agent.control import answers, caps, telling
+from ...agent.control.follow_ups import why_not_ask_for_changes
 from ...agent.landing.candidates import why_not_land
 from ...store import events as ev
 from ...store.log.runs import Run
@@ -78,11 +79,36 @@ def stop(selection: Selection) -> str | None:
 
 def land(selection: Selection) -> str | None:
     row = selection.row
-    if (row and row.can_land) or selection.table.group(Group.TO_LAND):
+    if selection.marked or (row and row.can_land) or selection.table.group(Group.TO_LAND):
+        return None
+    return mark(selection)
+
+
+def mark(selection: Selection) -> str | None:
+    row = selection.row
+    if row and row.can_land:
         return None
     if why := for_a_run(why_not_land)(selection):
         return why
     return "It has landed." if row and row.result else "It changed no file."
+
+
+def dismiss(selection: Selection) -> str | None:
+    """Asks the row whether it has landed, since the run would ask git."""
+    row = selection.row
+    if row and row.tag in ("landed", "dismissed"):
+        return f"It is {row.tag} already."
+    return ended(selection) or (None if selection.run.branch else "It has no result on a branch to set aside.")
+
+
+def ask_for_changes(selection: Selection) -> str | None:
+    if selection.row and selection.row.tag == "landed":
+        return "It has landed. n queues a new run."
+    return start(selection) or for_a_run(why_not_ask_for_changes)(selection)
+
+
+def next_result(selection: Selection) -> str | None:
+    return None if selection.results else "No result waits for you."
 
 
 def land_all(selection: Selection) -> str | None:
@@ -93,8 +119,9 @@ def start(selection: Selection) -> str | None:
     return "goalkeep is halted. H lifts that." if selection.table.halted else None
 
 
-def take_over(selection: Selection) -> str | None:
-    return start(selection) if selection.table.stranded else "No queued run needs starting."
+def go_on(selection: Selection) -> str | None:
+    table = selection.table
+    return start(selection) if table.holds or table.stranded else "No batch is held, and no run needs starting."
 
 
 def next_waiting(selection: Selection) -> str | None:

@@ -62,7 +62,8 @@ class Dashboard(Screen[None], inherit_bindings=False):
 
     @property
     def selection(self) -> Selection:
-        return Selection(self.app, self.table, self.row, self.subject, self.panes.tabs.step)
+        runs = self.panes.runs
+        return Selection(self.app, self.table, self.row, self.subject, self.panes.tabs.step, runs.marked, runs.results)
 
     async def show(self, table: RunTable, select: str | None = None) -> None:
         if self.row and self.subject is None:  # it could not be read, so try again
@@ -70,7 +71,6 @@ class Dashboard(Screen[None], inherit_bindings=False):
         elif table == self.table and not select and not self.has_class("loading"):
             return
         self.table = table
-        self._top_bar.draw(partial(paint_top_bar, table, self.app.readonly))
         self._welcome.update(_UNREADABLE if table.unreadable else _WELCOME, layout=False)
         self.panes.show_table(table)
         if select:
@@ -98,6 +98,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
                 self.row = row
                 self.subject = subject
         self.panes.show_subject(self.subject, self.row, self.table)
+        self._top_bar.draw(partial(paint_top_bar, self.table, len(runs.marked), self.app.readonly))
         self._update_footer()
 
     def _update_footer(self) -> None:
@@ -147,6 +148,21 @@ class Dashboard(Screen[None], inherit_bindings=False):
             await self.app.push_screen(key.does(self.selection))
 
     action_offer = action_press
+
+    async def action_result(self, by: int) -> None:
+        """Opens the next result that waits for a person, or the one before. One that is out of sight comes first."""
+        runs = self.panes.runs
+        is_out_of_sight = self.panes.has_class("in-runs") and runs.selected in runs.results
+        name = runs.selected if is_out_of_sight else runs.neighbour(by)
+        if name:
+            runs.move([row.id for row in runs.items].index(name) - runs.cursor)  # which keeps a filter
+            await self.open(name)
+        else:
+            self.notify(f"That is the {'last' if by > 0 else 'first'} result.")
+
+    async def action_mark(self) -> None:
+        self.panes.runs.toggle_mark()
+        await self._show_selected()
 
     def action_help(self) -> None:
         self.app.push_screen(help_dialog())

@@ -17,9 +17,9 @@ from .styled import GAP, HEADING, KEY, MUTED, Paragraph, Part, fit, line, prose
 def footer_keys(selection: Selection, width: int) -> list[str]:
     """The names of the keys that apply now, as many as fit."""
     names = [name for name in IN_THE_FOOTER if not KEYS[name].why_not(selection)]
-    if "land" in names and not (selection.row and selection.row.can_land):
+    if "land" in names and not (selection.marked or (selection.row and selection.row.can_land)):
         names.remove("land")  # it would land other runs than the selected one, and the top bar offers that
-    while names and sum(len(f"k {name}  ") for name in [*names, "help", "quit"]) > width:
+    while names and sum(len(f"{KEYS[name].shown_keys[0]} {name}  ") for name in [*names, "help", "quit"]) >= width:
         names.pop()
     return [*names, "help", "quit"]
 

@@ -36,7 +36,8 @@ class Key(NamedTuple):
 
 def key_label(key: str) -> str:
     """A key as the footer, the help and the manual write it."""
-    return {"escape": "Esc", "enter": "Enter", "tab": "Tab", "shift+tab": "⇧Tab"}.get(key) or format_key(key)
+    names = {"escape": "Esc", "enter": "Enter", "space": "Space", "tab": "Tab", "shift+tab": "⇧Tab"}
+    return names.get(key) or format_key(key)
 
 
 def _edit_goal(selection: Selection) -> Screen[None]:
@@ -58,8 +59,11 @@ CHANGES = (
     Key("a", "approve", "Sign off, or allow what it asks", answers.approve, when.answer, "approve"),
     Key("d", "deny", "Refuse it, with a note to go on", answers.deny, when.answer, "deny"),
     Key("A", "grant", "Give the paths or hosts it wants", replan.grant, for_a_run(why_not_grant), "replan"),
-    Key("l", "land", "Land the run, or those ready", landing.land, when.land, "land"),
+    Key("l", "land", "Land the marked, or this run", landing.land, when.land, "land"),
     Key("L", "land all", "Land all that are ready", landing.land_all, when.land_all, "land"),
+    Key("space", "mark", "Mark it for l, or unmark it", "screen.mark", when.mark),
+    Key("C", "changes", "Ask for changes to the result", queue.ask_for_changes, when.ask_for_changes, "queue"),
+    Key("D", "dismiss", "Set the result aside", landing.dismiss, when.dismiss, "dismiss"),
     Key("s", "stop", "Stop the run, or end the watch", controls.stop, when.stop, "stop"),
     Key("m", "tell", "Send the worker a message", answers.tell, when.tell, "tell"),
     Key("r", "resume", "Go on, with a hint or an answer", answers.resume, when.resume, "resume"),
@@ -68,14 +72,17 @@ CHANGES = (
     Key("e", "edit goal", "Replan, after seeing the diff", _edit_goal, for_a_run(why_not_replan), "replan"),
     Key("u", "rewind", "Restore the files to a step", controls.rewind, when.rewind, "rewind"),
     Key("n", "new run", "Start or queue a goal, or a demo", _choose_goal, when.start, "run"),
-    Key("Q", "start queue", "Start runs that were left waiting", queue.take_over, when.take_over, "queue"),
+    Key("Q", "go on", "Go on with what is held or waits", queue.go_on, when.go_on, "queue"),
     Key("X", "forget", "Delete the run from the log", controls.forget, when.ended, "forget"),
     Key("H", "halt", "Halt everything, or lift the halt", controls.halt, command="halt"),
 )
 VIEWS = (
+    Key("J", "next result", "Read the next result, in this tab", "screen.result(1)", when.next_result),
+    Key("K", "result before", "The other way round", "screen.result(-1)", when.next_result),
     Key("exclamation_mark", "next waiting", "Go to the next that needs you", "next_waiting", when.next_waiting),
     Key("dollar_sign", "spend", "What the latest runs cost", spend.spend_dialog),
     Key("h", "handover", "Read the handover", "tab('Handover')", _A_RUN, "handover"),
+    Key("0", "review", "What changed, proofs and doubts", "tab('Review')", _A_RUN, "show"),
     Key("1", "timeline", "The run's events", "tab('Timeline')", _A_RUN, "log"),
     Key("2", "diff", "What the run or a step changed", "tab('Diff')", _A_RUN, "diff"),
     Key("3", "cost", "Tokens and dollars a step", "tab('Cost')", _A_RUN),
@@ -102,8 +109,9 @@ KEYS = {action.name: action for action in (*CHANGES, *VIEWS, *MOVES)}
 
 # The footer offers these in this order, as far as they apply and fit. It always ends with help and quit.
 IN_THE_FOOTER = (
-    "approve", "deny", "grant", "raise cap", "start queue", "stop", "tell", "resume", "land", "retry", "handover",
-    "edit goal", "new run", "rewind", "filter", "zoom", "copy", "halt", "commands",
+    "approve", "deny", "grant", "raise cap", "go on", "stop", "tell", "next result", "resume", "land", "mark",
+    "changes", "dismiss", "retry", "handover", "edit goal", "new run", "rewind", "filter", "zoom", "copy", "halt",
+    "commands",
 )  # fmt: skip
 
 # Each list and text has these bindings itself, so that they also work in dialogs.

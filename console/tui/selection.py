@@ -15,6 +15,8 @@ class Selection(NamedTuple):
     row: RunRow | None
     subject: Subject | None
     step: int | None
+    marked: list[RunRow]  # to be landed together
+    results: list[str]  # the listed results that wait for a person
 
     @property
     def run(self) -> Run:

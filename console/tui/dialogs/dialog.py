@@ -31,7 +31,7 @@ def objective(run: Run) -> Paragraph:
 
 def listed(rows: Sequence[RunRow]) -> list[Paragraph]:
     """A gap and then a line for each run, or nothing if there are none."""
-    lines = [prose(shorten(row.objective, 60), MUTED, (f"{row.id}  ", "bold")) for row in rows]
+    lines = [prose(shorten(row.title, 60), MUTED, (f"{row.id}  ", "bold")) for row in rows]
     return [GAP, *lines] if lines else []
 
 

@@ -1,4 +1,4 @@
-"""The dialog that lands runs: what would be committed, then the checks as they run, then what became of each."""
+"""The dialogs that land results or set them aside. A landing shows its commits, then its checks, then the outcome."""
 
 from __future__ import annotations
 
@@ -10,31 +10,38 @@ from collections.abc import Callable, Iterator
 from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryFile
 
-from ....agent.control.landing import Landing, preview_landing
+from ....agent.control import landing as control
+from ....agent.control.landing import Landing, Preview, preview_landing
 from ....store.errors import UserError
 from ....store.git import Git
 from ....store.home import Home
 from ....store.log.database import Log
+from ....store.log.runs import get_run
+from ....store.state.train import in_train_order
 from ....store.text import count, shorten, some
 from ...listing.rows import UNCLAIMED, Group, RunRow, ready_to_land
 from ..selection import Selection
-from ..styled import BAD, GAP, GOOD, MUTED, WARNING, Paragraph, line, prose, warning
+from ..styled import BAD, GAP, GOOD, MUTED, WARNING, Paragraph, dotted, line, prose, warning
 from .confirm import Confirm, Done
+from .dialog import objective
 from .signoff import file_list
 
 MOST_FILES = 8  # listed for each run
+FEW_RUNS = 3  # with more, each run gets one line and its files are only counted
 _LINES_OF_A_FAILURE = 5
 _GOALKEEP = (sys.executable, "-P", "-m", "goalkeep.console.cli.main")
 
 
 def land(selection: Selection) -> Confirm:
-    """Lands the selected run, or else all that are ready."""
+    """Lands the marked runs, or else the selected one, or else all that are ready."""
+    if selection.marked:
+        return _dialog(selection, selection.marked)
     row = selection.row
     return _dialog(selection, [row]) if row and row.can_land else land_all(selection)
 
 
 def land_all(selection: Selection) -> Confirm:
-    """Lands the ready runs of one checkout, oldest first. It is the selected run's, if that has any."""
+    """Lands the ready runs of one checkout. It is the selected run's, if that has any."""
     ready = ready_to_land(selection.table.rows)
     result = selection.row and selection.row.result
     if result and result.checkout in ready:
@@ -42,20 +49,43 @@ def land_all(selection: Selection) -> Confirm:
     return _dialog(selection, max(ready.values(), key=lambda rows: rows[-1].started))
 
 
+def dismiss(selection: Selection) -> Confirm:
+    """The cursor goes on to the next result, since this one drops to the bottom of the list."""
+    run = selection.run
+    results = selection.results
+    following = results[results.index(run.id) + 1 :] if run.id in results else []
+
+    def on_confirm(log: Log, _note: str) -> Done:
+        control.dismiss(log, run.id)
+        return Done(f"Run {run.id} is set aside.", select=next(iter(following), None))
+
+    text = f"L passes over it from now on. Its work stays on {run.branch}."
+    return Confirm(f"Dismiss run {run.id}?", [objective(run), prose(text)], "set it aside", on_confirm)
+
+
 def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
     ids = [row.id for row in rows]
     others = sum(row.id not in ids for row in selection.table.group(Group.TO_LAND))
+    previews: list[Preview] = []
+
+    def body(log: Log) -> Iterator[Paragraph]:
+        in_order = [run.id for run in in_train_order(get_run(log, name).summary for name in ids)]
+        previews.extend(preview_landing(log, in_order, all_ready=len(ids) > 1))
+        return _preview(previews, rows, others)
 
     def on_confirm(log: Log, _note: str) -> Done:
-        return _outcome(_run_land(log.home, ids, dialog.show_progress), rows)
+        """As in `land --all`, a run that the user's files are in the way of does not stop the others."""
+        free = [preview.id for preview in previews if not preview.is_blocked]
+        landings = _run_land(log.home, free, dialog.show_progress) if free else []
+        landings += [Landing(preview.id, False, preview.why) for preview in previews if preview.is_blocked]
+        return _outcome(landings, previews)
 
     title = f"Land run {ids[0]}?" if len(ids) == 1 else f"Land {len(ids)} runs?"
-    dialog = Confirm(title, lambda log: _preview(log, rows, others), "check and land", on_confirm)
+    dialog = Confirm(title, body, "check and land", on_confirm)
     return dialog
 
 
-def _preview(log: Log, rows: list[RunRow], others: int) -> Iterator[Paragraph]:
-    previews = preview_landing(log, [row.id for row in rows])
+def _preview(previews: list[Preview], rows: list[RunRow], others: int) -> Iterator[Paragraph]:
     assert rows[0].result
     checkout = rows[0].result.checkout
     branch = Git(checkout).text("branch", "--show-current")
@@ -64,17 +94,25 @@ def _preview(log: Log, rows: list[RunRow], others: int) -> Iterator[Paragraph]:
     together = ", together" if len(rows) > 1 else ""
     yield prose(f"The checks run again on HEAD{together}. A run that passes becomes one commit.", MUTED)
     unclaimed = {row.id for row in rows if row.unclaimed}
-    for preview in previews:
-        yield GAP
-        yield prose(shorten(preview.subject, 140), lead=(f"{preview.id}  ", "bold"))
+    is_brief = len(previews) > FEW_RUNS
+    for place, preview in enumerate(previews):
+        if place == 0 or not is_brief:
+            yield GAP
+        size = count(len(preview.files), "file") if is_brief else ""
+        yield Paragraph(dotted(shorten(preview.subject, 140), (size, MUTED)), line((f"{preview.id}  ", "bold")))
         if preview.why or preview.id in unclaimed:
             yield warning(preview.why or UNCLAIMED)
-        yield from file_list(preview.files[:MOST_FILES])
-        if len(preview.files) > MOST_FILES:
-            yield prose(f"  and {count(len(preview.files) - MOST_FILES, 'more file')}", MUTED)
+        if not is_brief:
+            yield from _files(preview)
     if others:
         yield GAP
         yield prose(f"Not included: {count(others, 'other ready run')}. L lands all of a checkout.", MUTED)
+
+
+def _files(preview: Preview) -> Iterator[Paragraph]:
+    yield from file_list(preview.files[:MOST_FILES])
+    if len(preview.files) > MOST_FILES:
+        yield prose(f"  and {count(len(preview.files) - MOST_FILES, 'more file')}", MUTED)
 
 
 def _run_land(home: Home, ids: list[str], on_progress: Callable[[str], None]) -> list[Landing]:
@@ -95,14 +133,14 @@ def _run_land(home: Home, ids: list[str], on_progress: Callable[[str], None]) ->
             raise UserError(said or f"`goalkeep land` exited {process.returncode}.") from error
 
 
-def _outcome(landings: list[Landing], rows: list[RunRow]) -> Done:
+def _outcome(landings: list[Landing], previews: list[Preview]) -> Done:
     if not any(landing.why for landing in landings):
         return Done(f"Landed {some([landing.id for landing in landings])}.")
-    objectives = {row.id: row.objective for row in rows}
+    subjects = {preview.id: preview.subject for preview in previews}
     report: list[Paragraph] = []
     for landing in landings:
         mark = ("✔ landed    ", GOOD) if landing.landed else ("✘ left out  ", BAD)
-        report.append(prose(shorten(objectives[landing.id], 140), lead=line(mark, (f"{landing.id}  ", "bold"))))
+        report.append(prose(shorten(subjects.get(landing.id, ""), 140), lead=line(mark, (f"{landing.id}  ", "bold"))))
         if landing.why:
             report.append(prose(landing.why, WARNING, "  "))
     left_out = [landing.id for landing in landings if not landing.landed]

@@ -1,19 +1,19 @@
-"""The dialogs of the queue: retrying a run, starting runs that were left waiting, and raising a total cap."""
+"""The dialogs of the queue: retrying a run, asking for changes, going on after a hold, and raising a total cap."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ....agent.control import answers, caps, queueing
+from ....agent.control import answers, caps, follow_ups, queueing
 from ....store.errors import UserError
 from ....store.log.batches import total_cap
 from ....store.log.database import Log
 from ....store.parsing.amounts import dollars, parse_usd
 from ....store.text import count
-from ...listing.rows import total_usd
+from ...listing.rows import RunRow, RunTable, total_usd
 from ..selection import Selection
-from ..styled import MUTED, Paragraph, prose
+from ..styled import GAP, MUTED, WARNING, Paragraph, prose
 from .confirm import Confirm, Done, Note
 from .dialog import listed, objective
 
@@ -36,31 +36,47 @@ def retry(selection: Selection) -> Confirm:
     return Confirm(f"Retry run {run.id}?", body, "queue it", on_confirm, Note("A hint (optional)"))
 
 
-def take_over(selection: Selection) -> Confirm:
+def ask_for_changes(selection: Selection) -> Confirm:
+    run = selection.run
+
+    def on_confirm(log: Log, changes: str) -> Done:
+        return Done(f"Queued as run {follow_ups.ask_for_changes(log, run.id, changes)}, after {run.id}.")
+
+    text = "A new run starts from this result, with the same checks and terms, and lands as a commit after it."
+    body = [objective(run), prose(text), prose(f"It may cost {dollars(run.summary.goal.budget.usd)}.", MUTED)]
+    note = Note("What should change", first=True)
+    return Confirm(f"Ask for changes to run {run.id}", body, "queue it", on_confirm, note)
+
+
+def go_on(selection: Selection) -> Confirm:
+    """Goes on with all that waits. At a total cap that would only hold the batch again, so the cap is raised."""
     table = selection.table
+    if table.holds and table.holds[0].cause == "total_usd":
+        return raise_total(table, next(row for row in table.rows if row.id == table.holds[0].runs[0]))
 
     def on_confirm(log: Log, _note: str) -> Done:
-        return Done(f"{count(len(queueing.go_on(log)), 'queued run')} will start in turn.")
+        return Done(f"Going on with {count(len(queueing.go_on(log)), 'run')}.")
 
-    text = "Nothing will start these runs, since their batch is held, was halted or has lost its process."
-    rows = [row for row in table.rows if row.id in table.stranded]
-    body = [prose(f"{text} They will use this shell's key and variables."), *listed(rows)]
-    return Confirm(f"Start {count(len(rows), 'queued run')}?", body, "start them", on_confirm)
+    waiting = {*table.stranded, *(name for hold in table.holds for name in hold.runs)}
+    rows = [row for row in table.rows if row.id in waiting]
+    causes = [prose(message, WARNING) for message in dict.fromkeys(hold.message for hold in table.holds)]
+    causes = causes or [prose("The queue was halted, or its process is gone.")]
+    body = [*causes, GAP, prose("These runs will use this shell's key and variables."), *listed(rows)]
+    return Confirm(f"Go on with {count(len(rows), 'run')}?", body, "go on", on_confirm)
 
 
-def raise_total(selection: Selection) -> Confirm:
-    """Raises the cap over the runs that were queued together, and resumes the selected one."""
-    run = selection.run
-    batch = [row for row in selection.table.rows if row.batch == run.summary.batch]
+def raise_total(table: RunTable, run: RunRow) -> Confirm:
+    """Raises the cap over the runs that were queued together, and resumes this one."""
+    batch = [row for row in table.rows if row.batch == run.batch]
     others = [row for row in batch if row.reason == "total_usd" and row.id != run.id]
     spent = total_usd(batch)
-    old_cap = selection.table.total_caps.get(run.summary.batch or "", spent)
+    old_cap = table.total_caps.get(run.batch or "", spent)
     suggested = caps.raised("usd", old_cap, spent)
 
     def body(log: Log) -> Iterator[Paragraph]:
-        cap = dollars(total_cap(log, run.summary.batch or "") or Decimal(0))
+        cap = dollars(total_cap(log, run.batch or "") or Decimal(0))
         text = f"The {count(len(batch), 'run')} of its queue spent {dollars(spent)} under a total cap of {cap}."
-        yield objective(run)
+        yield prose(run.objective + "\n", "bold")
         yield prose(f"{text} Type the new total in dollars.")
         if others:
             yield prose("These also stopped at the cap, and go on too.")

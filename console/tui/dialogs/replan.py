@@ -23,7 +23,8 @@ def raise_cap(selection: Selection) -> Confirm:
     run = selection.run
     if cap := caps.spent_cap(run):
         return review(run, caps.with_raised_cap(run, cap))
-    return raise_total(selection)
+    assert selection.row
+    return raise_total(selection.table, selection.row)
 
 
 def grant(selection: Selection) -> Confirm:

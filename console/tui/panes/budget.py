@@ -1,4 +1,4 @@
-"""The budget pane: a bar for each cap."""
+"""The budget pane: a bar for each cap of a run that has not ended."""
 
 from __future__ import annotations
 
@@ -46,11 +46,8 @@ def _reserved_share(run: Run, cap: Cap) -> float:
 
 
 def _outlook(run: Run, shares: dict[Cap, float]) -> Part:
-    """Names the cap that ran out, or else the one with the largest share spent, which will run out first."""
-    ending = run.summary.ending
-    if ending and ending.status == "budget":
-        return f"{ending.reason} ran out", BAD
-    if run.status == "success" or (ending and ending.reason == "signoff") or not run.summary.spent.steps:
+    """Names the cap with the largest share spent, which will run out first."""
+    if not run.summary.spent.steps:
         return ""
     cap = max(shares, key=shares.__getitem__)
     return f"binds first: {_SHORT_NAMES.get(cap, cap)}", WARNING if is_near(shares[cap]) else MUTED

@@ -18,6 +18,7 @@ from ..widgets.panes import ItemList
 _STYLES = {"met": GOOD, "missing": BAD, "error": WARNING, "unchecked": MUTED}
 _SPARKS = "▁▂▃▄▅▆▇"
 _BESIDE_THE_ID = 42  # columns for the state, a little history and the spend
+_STATE_WIDTH = 15  # the glyph, the longest state and the gaps
 _LONGEST_HISTORY = 12
 _ROWS_EACH = {1: 4, 2: 2, 3: 2}  # by how many pieces of evidence share the room beside the budget
 
@@ -29,7 +30,7 @@ class EvidenceList(ItemList[Evidence]):
     def show(self, run: Run) -> None:
         self._run = run
         evidence = run.summary.goal.success_evidence
-        self.item_height = _ROWS_EACH.get(len(evidence), 1)
+        self.item_height = 1 if run.summary.ending else _ROWS_EACH.get(len(evidence), 1)
         title = line(("Evidence", HEADING), (f"  {evidence_count(run)} met", MUTED))
         if title != self._title:  # setting it repaints the list
             self._title = self.border_title = title
@@ -53,11 +54,13 @@ class EvidenceList(ItemList[Evidence]):
         if start.cell_length + len(movement) > width:
             movement = ""
         history = _sparkline(status.history, width - start.cell_length - len(movement) - 1)
+        optional = "" if item in self._run.summary.goal.required else "optional"
+        about = dotted(optional, shorten(status.summary or item.subject, 200)).stylize_before(MUTED)
+        if self._run.summary.ending:  # it has the budget's room too
+            return [spread(fit(start, name.cell_length + _STATE_WIDTH) + about, (movement, MUTED), width)]
         first = spread(line(start, (history, style)).rstrip(), (movement, MUTED), width)
         if self.item_height == 1:
             return [first]
-        optional = "" if item in self._run.summary.goal.required else "optional"
-        about = dotted(optional, shorten(status.summary or item.subject, 200)).stylize_before(MUTED)
         return [first, *clamp(Paragraph(about, line("  ")), width, self.item_height - 1)]
 
 

@@ -14,16 +14,19 @@ from ....store.parsing.amounts import dollars
 from ....store.probes import Review
 from ....store.text import count, shorten, some
 from ...format.labels import schedule
-from ...format.reviews import probe_lines, review_gist
+from ...format.reviews import review_gist
 from ...format.text import duration
-from ...listing.rows import UNCLAIMED, Group, RunRow, Subject
+from ...listing.rows import Group, RunRow, Subject
 from ..styled import (
+    BAD,
+    GOOD,
     MUTED,
     WARNING,
     Paragraph,
     Part,
     clamp,
     dotted,
+    fit,
     line,
     prose,
     spread,
@@ -31,6 +34,7 @@ from ..styled import (
     tag_style,
     warning,
 )
+from ..tabs.review import doubts
 
 LONG_SILENCE = 120  # seconds on one activity, after which its clock stands out
 _LONGEST = 500
@@ -51,21 +55,20 @@ def paint_headline(subject: Subject, row: RunRow, width: int, most_rows: int) ->
         result = dotted((row.advice, tag_style(row)), (subject.branch or "", MUTED))
         lead = line(("↳ ", tag_style(row)))
         yield from clamp(Paragraph(result, lead), width, 2 if row.group == Group.NEEDS_YOU else 1)
-    if subject.summary.review and subject.summary.ending:
-        yield from _review(subject.summary.review, width, most_rows)
+    if subject.summary.ending and (gist := _review_gist(subject, row)):
+        yield fit(line("  ", gist), width)
     warnings = list(_warnings(subject, row))
     rows_each = most_rows if len(warnings) > 1 else 2
     for text in warnings:
         yield from clamp(warning(shorten(text, _LONGEST)), width, rows_each)
 
 
-def _review(review: Review, width: int, most_rows: int) -> Iterator[Content]:
-    yield from clamp(prose(shorten(review.explanation, _LONGEST)), width, most_rows)
-    lines = probe_lines(review)
-    if len(lines) > most_rows:
-        lines[most_rows - 1 :] = [review_gist(review)]
-    for text in lines:
-        yield from clamp(prose(text), width, 1)
+def _review_gist(run: Run, row: RunRow) -> Content:
+    """Counts what the Review tab spells out."""
+    review = run.summary.review or Review()
+    in_doubt = len(list(doubts(run.summary, unclaimed=row.unclaimed))) if row.is_result else 0
+    found = review_gist(review), BAD if review.objections else GOOD
+    return dotted((f"▲ {in_doubt} in doubt" if in_doubt else "", WARNING), found)
 
 
 def _status(row: RunRow, *details: Part) -> Paragraph:
@@ -106,18 +109,12 @@ def _why_not_running(run: Run, row: RunRow) -> Iterator[Part]:
 
 def _warnings(run: Run, row: RunRow) -> Iterator[str]:
     summary = run.summary
-    ending = summary.ending
     if summary.alerts and run.status != "success" and row.reason != "stuck":
         *earlier, alert = summary.alerts
         others = f" (and {len(earlier)} before)" if earlier else ""
         yield f"{alert.rule} at step {alert.step}{others}: {alert.message}"
     if quarantined := [name for name, record in summary.tools.items() if record.quarantined]:
         yield f"in quarantine until a replan: {', '.join(quarantined)}"
-    if row.unclaimed:
-        later = f" Its later files are on {summary.later_branch}." if summary.later_branch else ""
-        yield UNCLAIMED + later
-    if ending and ending.status == "success" and ending.risks:
-        yield f"{count(len(ending.risks), 'residual risk')} in the handover: {ending.risks[0]}"
 
 
 def _watch_activity(watch: Watch) -> Iterator[Part]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.content import Content
 
 from ....store.log.watches import Watch
 from ....store.text import count
 from ...listing.rows import Group, RunRow, RunTable, Subject
 from ..log_pool import LogApp
+from ..styled import MUTED, dotted, status_line
 from ..tabs.frame import TabFrame
 from ..widgets.canvas import Frame
 from ..widgets.field import FilterBar
@@ -58,9 +60,14 @@ class Panes(Horizontal):
         if isinstance(subject, Watch):
             self.cycles.show([cycle for cycle in table.rows if cycle.watch == subject.id])
         else:
-            self.tabs.show(subject, row)
+            self.tabs.show(subject, row, self._name_of(row))
         if was_in_view and self.current is not self.view:
             self.enter(self.view)
+
+    def _name_of(self, row: RunRow) -> Content:
+        results = self.runs.results
+        place = f"result {results.index(row.id) + 1} of {len(results)}" if row.id in results else ""
+        return dotted(status_line(row), self.runs.tag_of(row), (place, MUTED))
 
     def enter(self, pane: Pane) -> None:
         self.current = pane

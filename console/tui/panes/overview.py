@@ -11,7 +11,9 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from ....store.log.runs import Run
-from ...format.labels import agent_name, cost_note
+from ....store.text import count
+from ...format.labels import agent_name, budget_use, cost_note
+from ...format.text import duration
 from ...listing.rows import RunRow, Subject
 from ..styled import LIVE, MUTED, WARNING, Part, dotted, line
 from ..widgets.canvas import Canvas, Frame
@@ -19,7 +21,7 @@ from .budget import paint_budget
 from .evidence import EvidenceList
 from .headline import paint_headline
 
-_LONGEST_PATH = 50
+_LONGEST_PATH = 40
 
 
 class Overview(Frame):
@@ -39,9 +41,10 @@ class Overview(Frame):
         self._headline.draw(lambda width: list(paint_headline(subject, row, width, self.most_rows)))
         if isinstance(subject, Run):
             self.evidence.show(subject)
+            self._budget.display = subject.summary.ending is None
             self._budget.draw(partial(paint_budget, subject))
             workspace = "a scratch copy" if row.simulated else subject.summary.goal.workspace
-            self.label(dotted(*_title(subject)), _place(workspace))
+            self.label(dotted(*_title(subject)), dotted((_spent(subject), MUTED), _place(workspace)))
         else:
             self.label(dotted((subject.id, "bold"), ("watch", MUTED)), _place(subject.started.goal.workspace))
 
@@ -68,6 +71,14 @@ def _title(run: Run) -> Iterator[Part]:
         yield f"cycle of {summary.cycle.watch}", MUTED
     if note := cost_note(run):
         yield f"costs {note}", MUTED
+
+
+def _spent(run: Run) -> str:
+    """Takes the place of the budget's bars once the run has ended."""
+    if not run.summary.ending:
+        return ""
+    cost = " of ".join(budget_use(run)["usd"])
+    return f"{cost}, {count(run.spent.steps, 'step')}, {duration(run.spent.minutes * 60)}"
 
 
 def _place(workspace: str) -> Content:

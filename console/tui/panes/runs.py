@@ -12,7 +12,7 @@ from textual.message import Message
 from ....store.parsing.amounts import dollars
 from ....store.text import count
 from ...listing.rows import Group, RunRow
-from ..styled import MUTED, WARNING, dotted, fit, line, spread, status_line, tag_style
+from ..styled import LIVE, MUTED, WARNING, dotted, fit, line, spread, status_line, tag_style
 from ..widgets.canvas import Frame
 from ..widgets.panes import ItemList
 
@@ -31,6 +31,27 @@ class RunList(ItemList[RunRow]):
 
     rows: Sequence[RunRow] = ()  # all of them, of which `items` are listed
     _idle_cycles: Counter[str | None] = Counter()
+    _marks: frozenset[str] = frozenset()
+
+    @property
+    def marked(self) -> list[RunRow]:
+        return [row for row in self.rows if row.id in self._marks] if self._marks else []
+
+    @property
+    def results(self) -> list[str]:
+        """The listed results that wait for a person."""
+        return [row.id for row in self.items if row.group in (Group.NEEDS_YOU, Group.TO_LAND) and row.is_result]
+
+    def neighbour(self, by: int) -> str | None:
+        """The result below the selected one, or above it. From any other run it is the first result."""
+        results = self.results
+        place = results.index(self.selected) + by if self.selected in results else 0
+        return results[place] if 0 <= place < len(results) else None
+
+    def toggle_mark(self) -> None:
+        if self.selected:
+            self._marks ^= {self.selected}
+            self.move(0)
 
     @property
     def selected(self) -> str | None:
@@ -44,7 +65,10 @@ class RunList(ItemList[RunRow]):
             self.post_message(self.Opened(self.selected))
 
     def show(self, rows: Sequence[RunRow]) -> None:
+        """A run loses its mark when it is landed, left out, dismissed or replaced."""
         if rows != self.rows:
+            marked_before = {row.id: row.tag for row in self.marked}
+            self._marks = frozenset(row.id for row in rows if marked_before.get(row.id) == row.tag)
             self.rows = rows
             self._idle_cycles = Counter(row.watch for row in rows if row.idle)
             self._list(self.selected, self.cursor)
@@ -78,23 +102,35 @@ class RunList(ItemList[RunRow]):
 
     def paint_item(self, index: int, width: int) -> list[Content]:
         row = self.items[index]
-        objective = line((row.objective, MUTED if row.group == Group.OVER else ""))
+        objective = line((row.title, MUTED if row.group == Group.OVER else ""))
+        tag = self.tag_of(row)
         figures = self._figures(row)
         if self.item_height == 1:
             left = fit(status_line(row), _STATUS_WIDTH) + objective
-            return [spread(left, line(_tag(row), "  ", figures), width)]
-        first = dotted(status_line(row), _tag(row))
+            return [spread(left, line(tag, "  ", figures), width)]
+        first = dotted(status_line(row), tag)
         second = line("  ", objective)
         if first.cell_length + figures.cell_length >= width:
             return [first, spread(second, figures, width)]
         return [spread(first, figures, width), spread(second, (row.agent, MUTED), width)]
 
+    def tag_of(self, row: RunRow) -> Content:
+        """Where the run stands in the queue or in git, or else why it needs a person or which cap ran out."""
+        if row.id in self._marks:
+            return line(("◆ marked", f"bold {LIVE}"))
+        reason = row.reason if row.group == Group.NEEDS_YOU or row.status == "budget" else ""
+        return line((row.tag or reason, tag_style(row)))
+
     def _figures(self, row: RunRow) -> Content:
         if row.is_watch:
             idle = self._idle_cycles[row.id]
             return line((f"{idle:,} idle" if idle else "", MUTED))
-        is_flagged = row.alerted or (row.unclaimed and row.group != Group.OVER)
-        return line(("▲ " if is_flagged else "", WARNING), (_progress_and_spend(row), MUTED))
+        is_in_doubt = row.is_result and (row.unclaimed or row.objected or bool(row.why_unfit))
+        is_flagged = row.alerted or (is_in_doubt and row.group != Group.OVER)
+        figures = _progress_and_spend(row)
+        if row.is_result and self.item_height > 1:  # or else they would take the room of its subject
+            figures = dollars(row.usd)
+        return line(("▲ " if is_flagged else "", WARNING), (figures, MUTED))
 
 
 class CycleList(RunList):
@@ -119,12 +155,6 @@ def _progress_and_spend(row: RunRow) -> str:
     return f"{row.met} {dollars(row.usd):>7}"
 
 
-def _tag(row: RunRow) -> Content:
-    """Where the run stands in the queue or in git, or else why it needs a person or which cap ran out."""
-    reason = row.reason if row.group == Group.NEEDS_YOU or row.status == "budget" else ""
-    return line((row.tag or reason, tag_style(row)))
-
-
 def _matches(row: RunRow, words: list[str]) -> bool:
-    text = " ".join([row.id, row.word, row.reason, row.tag, row.agent, row.objective, row.watch or ""])
+    text = " ".join([row.id, row.word, row.reason, row.tag, row.agent, row.objective, row.subject, row.watch or ""])
     return all(word in text.casefold() for word in words)

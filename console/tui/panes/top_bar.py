@@ -11,11 +11,11 @@ from ....agent.models.metering.budget import is_near
 from ....store.parsing.amounts import dollars
 from ....store.text import count
 from ...format.text import inert_line
-from ...listing.rows import Group, RunTable, total_usd
+from ...listing.rows import Group, Hold, RunTable, total_usd
 from ..styled import BAD, GOOD, KEY, LIVE, MUTED, WARNING, Part, clamp, clickable, dotted, fit, line, prose, spread
 
 
-def paint_top_bar(table: RunTable, readonly: bool, width: int) -> list[Content]:
+def paint_top_bar(table: RunTable, marked: int, readonly: bool, width: int) -> list[Content]:
     has_night = any(row.batch for row in table.night) or bool(table.group(Group.TO_LAND))
     name = (" goalkeep ", "bold $background on $primary")
     switches = dotted(
@@ -24,11 +24,22 @@ def paint_top_bar(table: RunTable, readonly: bool, width: int) -> list[Content]:
     )
     rows = [spread(line(name, "  ", dotted(*_totals(table, has_night))), switches + " ", width)]
     if has_night:
-        rows.append(_night(table, width))
+        rows.append(_night(table, marked, width))
+    if table.holds:
+        rows += _hold(table.holds, width)
     if table.problem:
         banner = clamp(prose(inert_line(table.problem), lead=" ! "), width - 1, 4)
         rows += [fit(row, width).stylize(f"{BAD} on $removed") for row in banner]
     return rows
+
+
+def _hold(holds: tuple[Hold, ...], width: int) -> list[Content]:
+    """Says why the newest held batch waits, after the key that goes on."""
+    hold = holds[0]
+    way_on = "raise the cap" if hold.cause == "total_usd" else "go on"
+    key = line(" ", _answer("Q", "go on", (way_on, f"bold {WARNING}")), "  ")
+    why = f"A batch is held, with {count(len(hold.runs), 'run')}. {inert_line(hold.message)}"
+    return clamp(prose(why, WARNING, key), width - 1, 3)
 
 
 def _totals(table: RunTable, has_night: bool) -> Iterator[Part]:
@@ -42,7 +53,7 @@ def _totals(table: RunTable, has_night: bool) -> Iterator[Part]:
         yield "nothing live", MUTED
     elif len(live) > watching:
         yield f"{len(live) - watching} running", LIVE
-    if table.stranded:
+    if table.stranded and not table.holds:
         yield f"{queued} queued, Q starts them", WARNING
     elif queued:
         yield f"{queued} queued"
@@ -58,7 +69,7 @@ def _waiting(table: RunTable) -> Part:
     return f"{waiting} {verb} you", f"bold {WARNING}" if waiting else MUTED
 
 
-def _night(table: RunTable, width: int) -> Content:
+def _night(table: RunTable, marked: int, width: int) -> Content:
     """Says what can land, what needs a person and what the night cost, each after the key that goes there."""
     night = table.night
     ready = len(table.group(Group.TO_LAND))
@@ -71,6 +82,8 @@ def _night(table: RunTable, width: int) -> Content:
         _answer("!", "next waiting", _waiting(table)),
         _answer("$", "spend", cost),
     ]
+    if marked:
+        answers[0] = _answer("l", "land", (f"{marked} of {max(ready, marked)} marked", f"bold {GOOD}"))
     row = line(" ", line("   ").join(answers))
     since = f" since {min(row.started for row in night).astimezone():%a %H:%M}"
     return line(row, (since, MUTED)) if row.cell_length + len(since) < width else row

@@ -133,7 +133,7 @@ async def test_slash_filters_the_runs_or_the_timeline(fakes, console):
     fakes.run(*step("make lint"), *step('grep "a b"'), SUCCESS, objective="Tidy the docs")
     fakes.run(objective="Mend the lexer")
     async with console() as user:
-        await user.press("/")
+        await user.press("1", "escape", "/")
         await user.type("real DOC")
         await user.press("enter")
         await user.see("Runs /real DOC", "make lint")
@@ -225,7 +225,7 @@ async def test_the_keys_that_move(fakes, console):
         for key, pane in (("tab", evidence), ("right", timeline), ("shift+tab", evidence), ("left", panes.runs)):
             await user.press(key)
             assert user.app.focused is pane
-        for key, text in (("[", "was stopped"), ("[", "Version 1, in force"), ("]", "was stopped")):
+        for key, text in (("[", "is not finished"), ("[", "was stopped"), ("]", "is not finished")):
             await user.press(key)
             await user.see(text)
 

@@ -113,7 +113,7 @@ async def test_work_that_was_never_claimed_is_marked_before_it_lands(project, co
     Repository(project)
     run = project.play(MEND, shell("echo broken > numbers_lib.py"), branch=True, budget={"steps": 2})
     async with console() as user:
-        await user.see("▲ 1/1", "never claimed", f"{run['branch']}-later")
+        await user.see("▲ $", "never claimed", f"{run['branch']}-later")
         await user.press("l")
         await user.see("check and land", "▲ The worker never claimed")
 
@@ -184,7 +184,7 @@ async def test_an_objective_is_queued_with_the_check_that_is_typed_and_a_halted_
         monkeypatch.setattr("goalkeep.agent.spawning.DISPATCHER", "goalkeep.agent.night.dispatcher")
         await user.closed()
         await user.press("Q")
-        await user.see("Start 1 queued run?")
+        await user.see("Go on with 1 run?")
         await user.press("y")
         await user.see("1 to land")
     assert project.show()["branch"] and project.read("numbers_lib.py") != MENDED

@@ -80,7 +80,7 @@ async def test_a_draft_survives_a_validation_error_a_no_and_closing_the_editor(p
 async def test_a_spent_cap_is_doubled_with_two_keys(project, console):
     project.play(LOOK, MEND, FINISH, budget={"steps": 1})
     async with console(SMALL) as user:
-        await user.see("steps ran out", "b raise cap")
+        await user.see("The `steps` cap is reached", "b raise cap")
         await user.press("b")
         await user.see("- steps = 1", "+ steps = 2", "It needs more room")
         await user.press("enter")
