@@ -50,17 +50,23 @@ def land_all(selection: Selection) -> Confirm:
 
 
 def dismiss(selection: Selection) -> Confirm:
-    """The cursor goes on to the next result, since this one drops to the bottom of the list."""
     run = selection.run
-    results = selection.results
-    following = results[results.index(run.id) + 1 :] if run.id in results else []
 
     def on_confirm(log: Log, _note: str) -> Done:
         control.dismiss(log, run.id)
-        return Done(f"Run {run.id} is set aside.", select=next(iter(following), None))
+        return Done(f"Run {run.id} is set aside.", select=_next_result(selection, [run.id]))
 
     text = f"L passes over it from now on. Its work stays on {run.branch}."
     return Confirm(f"Dismiss run {run.id}?", [objective(run), prose(text)], "set it aside", on_confirm)
+
+
+def _next_result(selection: Selection, leaving: list[str]) -> str | None:
+    """Where the cursor goes if its run is among those that drop to the bottom of the list."""
+    results = selection.results
+    selected = selection.row.id if selection.row else ""
+    if selected not in leaving or selected not in results:
+        return None
+    return next((name for name in results[results.index(selected) :] if name not in leaving), None)
 
 
 def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
@@ -78,7 +84,9 @@ def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
         free = [preview.id for preview in previews if not preview.is_blocked]
         landings = _run_land(log.home, free, dialog.show_progress) if free else []
         landings += [Landing(preview.id, False, preview.why) for preview in previews if preview.is_blocked]
-        return _outcome(landings, previews)
+        done = _outcome(landings, previews)
+        done.select = done.select or _next_result(selection, ids)
+        return done
 
     title = f"Land run {ids[0]}?" if len(ids) == 1 else f"Land {len(ids)} runs?"
     dialog = Confirm(title, body, "check and land", on_confirm)

@@ -109,7 +109,7 @@ def _why_not_running(run: Run, row: RunRow) -> Iterator[Part]:
 
 def _warnings(run: Run, row: RunRow) -> Iterator[str]:
     summary = run.summary
-    if summary.alerts and run.status != "success" and row.reason != "stuck":
+    if summary.alerts and not row.is_result and row.reason != "stuck":
         *earlier, alert = summary.alerts
         others = f" (and {len(earlier)} before)" if earlier else ""
         yield f"{alert.rule} at step {alert.step}{others}: {alert.message}"

@@ -64,12 +64,15 @@ class ReviewTab(TextTab):
 
 def doubts(run: Summary, *, unclaimed: bool) -> Iterator[Paragraph]:
     """Each reason to look closer before the work is accepted, the gravest first."""
-    for probe in run.review.objections if run.review else ():
+    objections = run.review.objections if run.review else []
+    for probe in objections:
         yield prose(probe_sentence(probe), BAD, ("✘ ", BAD))
     signoff = run.pending and run.pending.signoff
     if signoff:
         for question in signoff.questions:
-            yield prose(question, WARNING, ("? ", WARNING))
+            repeats_them = objections and all(probe.claim in question for probe in objections)
+            if not repeats_them:
+                yield prose(question, WARNING, ("? ", WARNING))
         for title, tests in signoff.tests.groups:
             if tests is not signoff.tests.new:
                 yield warning(f"{title}: {shorten(some(tests, 3), 300)}")

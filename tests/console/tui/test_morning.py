@@ -2,12 +2,14 @@
 
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from goalkeep.agent.control.queueing import Job, enqueue
 from goalkeep.agent.control.waiting import wait_for_run
 from goalkeep.store import events as ev
 from goalkeep.store.log.runs import get_run, list_runs
 from goalkeep.store.probes import Review, StandingProbe
-from goalkeep.store.records import REVIEW, Call, Cost
+from goalkeep.store.records import REVIEW, Call, Cost, Request, Signoff
 from support.api import call
 from support.console_user import SMALL
 from support.fake_runs import STOPPED, SUCCESS, asking, checked, replied, step
@@ -39,7 +41,9 @@ async def test_a_small_screen_has_a_results_subject_doubts_proofs_and_both_accou
     claim = replied("", Call("1", "finish", {"summary": "I moved the sign."}))
     accepted = ev.ToolReturned("1", "finish", True, "", "")
     judged = verdict(*probes, explanation="The sign survives.", commit="fix: keep the sign\n\nA body.")
-    fakes.run(checked(0), claim, accepted, checked(1), judged, SIGNOFF)
+    signoff = Signoff(questions=("Is it right all the same?\n- NaN is printed", "Does it read well?"))
+    request = Request("r1", "signoff", "Sign off", "", signoff=signoff)
+    fakes.run(checked(0), claim, accepted, checked(1), judged, replace(SIGNOFF, request=request))
     async with console(SMALL) as user:
         await user.see("fix: keep the sign", "fails: NaN is printed")
         assert "Budget" not in user.screen
@@ -47,7 +51,9 @@ async def test_a_small_screen_has_a_results_subject_doubts_proofs_and_both_accou
         await user.see("fix: keep the sign", "The sign survives.", "I moved the sign.", "(unmet at the start)")
         await user.see("In doubt  ✘ no longer holds: NaN is printed", "Proven    ✔ -1/2 keeps its [b]sign")
         await user.see("regression found and mended: Zero is still 0")
+        await user.see("? Does it read well?")
         assert "went on passing" not in user.screen
+        assert user.screen.count("NaN is printed") == 1
 
 
 async def test_a_review_that_is_too_long_says_how_much_is_below(fakes, console):
