@@ -109,7 +109,7 @@ def a_long_run(fakes):
 def many_runs(fakes):
     for number in range(1_000):
         work = [event for done in range(1, 11) for event in (*step(), checked(done / 10, moved=True))]
-        fakes.run(*work, *step(said="the-very-last"), SUCCESS, objective=f"Mend part {number} of the parser")
+        fakes.run(*work, *step(), SUCCESS, objective=f"Mend part {number} of the parser")
 
 
 def a_long_queue(fakes):
@@ -119,11 +119,11 @@ def a_long_queue(fakes):
 
 
 def opening(empty, long, many, queue):
-    """The logs take turns, so that a busy moment falls on all alike. A log is open once its last event is drawn."""
+    """The logs take turns, so that a busy moment falls on all alike. A log is open once its run's tab is drawn."""
     logs = {
         "an empty log": (empty, "No runs yet"),
         "1,000,000 events": (long, "the-very-last"),
-        "1,000 runs": (many, "the-very-last"),
+        "1,000 runs": (many, "In doubt"),
         "1,000 queued runs": (queue, "waits for a free place"),
     }
     samples = {name: [] for name in logs}
