@@ -1,5 +1,0 @@
-"""The installed `goalkeep` script."""
-
-from .main import main
-
-__all__ = ["main"]
