@@ -1,7 +1,5 @@
 """Commands that continue a run."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from decimal import Decimal

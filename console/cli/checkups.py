@@ -1,7 +1,5 @@
 """Commands that examine goalkeep itself: its log, and the machine that it runs on."""
 
-from __future__ import annotations
-
 import platform
 import shutil
 import sqlite3

@@ -1,7 +1,5 @@
 """What the commands share: the log, output, exit codes and argument types."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """`goalkeep demo`, which plays sample goals with a scripted worker."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from collections.abc import Generator, Iterator

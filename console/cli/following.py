@@ -1,7 +1,5 @@
 """Following a run from the command line, from its limits to its ending."""
 
-from __future__ import annotations
-
 from typing import NoReturn
 
 from ...agent.control.launch import confirm_start

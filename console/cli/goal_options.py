@@ -1,7 +1,5 @@
 """How a command is given a goal: a file or an objective, and the options that amend either."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """Commands on a run's changes: reading them and taking them back."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 

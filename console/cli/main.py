@@ -1,7 +1,5 @@
 """The `goalkeep` command. Each group of commands has a module of its own."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

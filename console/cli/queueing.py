@@ -1,7 +1,5 @@
 """Commands that put runs in the queue."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any

@@ -1,7 +1,5 @@
 """Commands that look at runs: the table of them all, and one run's state, log and handover."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import sys

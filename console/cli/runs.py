@@ -1,7 +1,5 @@
 """Commands that start a run, wait for one, or stop it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

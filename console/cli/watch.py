@@ -1,7 +1,5 @@
 """`goalkeep watch`, and following a watch from the command line."""
 
-from __future__ import annotations
-
 import signal
 import sys
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """The demo of a night: several scripted tasks, queued in one scratch repository."""
 
-from __future__ import annotations
-
 from decimal import Decimal
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The sample goals that come with goalkeep. A run changes its workspace, so each gets a copy."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import shutil

@@ -1,7 +1,5 @@
 """A demo is a sample goal run by scripted models."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import msgspec

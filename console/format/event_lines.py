@@ -1,7 +1,5 @@
 """Each event as one line: a label and a sentence."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import assert_never
 

@@ -1,7 +1,5 @@
 """A run in a few words, for the commands and the dashboard alike. What these return is not yet inert."""
 
-from __future__ import annotations
-
 from ...store import events as ev
 from ...store.goal.contract import CAPS, Cap, Goal
 from ...store.log.queue import GO_ON

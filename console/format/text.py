@@ -1,7 +1,5 @@
 """Text from users, models and tools is data. All of it passes through here before a person sees it."""
 
-from __future__ import annotations
-
 import re
 
 _INVISIBLE = re.compile(

@@ -1,7 +1,5 @@
 """The first screen of a handover, which is enough to decide what to do next."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

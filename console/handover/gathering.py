@@ -1,7 +1,5 @@
 """The handover: what a person needs in order to pick up a run, gathered from the log with no model call."""
 
-from __future__ import annotations
-
 import msgspec
 from msgspec import Struct
 

@@ -1,7 +1,5 @@
 """Markdown in which foreign text stays text: it can make no link, image, tag or heading, and close no fence."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

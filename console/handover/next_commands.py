@@ -1,7 +1,5 @@
 """The commands that a handover offers for going on."""
 
-from __future__ import annotations
-
 import shlex
 
 from msgspec import Struct

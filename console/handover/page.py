@@ -1,7 +1,5 @@
 """A whole handover as Markdown: the first screen, then sections that stay short however long the run was."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from ...store.log.runs import Run

@@ -1,7 +1,5 @@
 """A run's story, read from its events: what was asked, done and attempted, and the exact point it has come to."""
 
-from __future__ import annotations
-
 from statistics import fmean
 
 from msgspec import Struct, field

@@ -1,7 +1,5 @@
 """A row for every run and watch, kept up to date by reading only what has changed in the log."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 

@@ -1,7 +1,5 @@
 """What has become of the results of runs on a branch. Git knows that, and the log does not."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection
 

@@ -1,7 +1,5 @@
 """What the list shows of each run and watch, and the totals over them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """The console's app: it feeds the dashboard from the log, and announces a run that ends or needs a person."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import sys

@@ -1,7 +1,5 @@
 """Why a key does not apply to the selection. Each function returns that reason, or None if the key applies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ...agent.control import answers, caps, telling

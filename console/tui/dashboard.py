@@ -1,7 +1,5 @@
 """The main screen. It keeps the selection up to date with the log, and hands each key to its action."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The three ways to find a key: the footer, the help and the palette."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

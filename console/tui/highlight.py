@@ -1,7 +1,5 @@
 """Code and patches in colour."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import PurePath

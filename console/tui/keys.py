@@ -1,7 +1,5 @@
 """Every key of the dashboard. A new key is a row here: the bindings, footer, help and palette all come from these."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Runs the console's work on the log, git and other processes in threads, so that the screen never waits."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from collections.abc import Callable

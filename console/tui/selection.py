@@ -1,7 +1,5 @@
 """What is selected at a key press. The key acts on this, and not on what the log may hold a moment later."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ...store.log.runs import Run

@@ -1,7 +1,5 @@
 """Styled text. Every string that comes in here is data: no markup is parsed, and no escape code passes."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from textual.content import Content

@@ -1,7 +1,5 @@
 """The two themes, and remembering which was chosen."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """The dialogs in which a person speaks to a run. A yes calls the function that the matching command calls."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """A question whose default answer is No."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

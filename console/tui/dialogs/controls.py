@@ -1,7 +1,5 @@
 """The dialogs that stop, rewind, forget and halt. A yes calls the function that the matching command calls."""
 
-from __future__ import annotations
-
 from ....agent.control import forgetting, rewinding, stopping, telling
 from ....store.errors import UserError
 from ....store.log.database import Log

@@ -1,7 +1,5 @@
 """The whole of one event, or of one check's result."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import Any, cast

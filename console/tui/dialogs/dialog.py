@@ -1,7 +1,5 @@
 """What the dialogs share: a frame, a row of keys, and a place to say what went wrong."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """Editing a goal, in place or in $EDITOR. It changes nothing: it only leads to the review of a replan."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The dialogs that land results or set them aside. A landing shows its commits, then its checks, then the outcome."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

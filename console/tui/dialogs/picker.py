@@ -1,7 +1,5 @@
 """Choosing one of many things by typing, in Textual's command palette."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, cast

@@ -1,7 +1,5 @@
 """The dialogs of the queue: retrying a run, asking for changes, going on after a hold, and raising a total cap."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from decimal import Decimal
 

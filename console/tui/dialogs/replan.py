@@ -1,7 +1,5 @@
 """The dialog that shows a replan's diff, says whether it weakens the goal, and asks for a reason."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace

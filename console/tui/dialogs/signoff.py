@@ -1,7 +1,5 @@
 """A sign-off as a small code review: the question, the files, the tests that changed, and then the diffs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from ....store.log.runs import Run

@@ -1,7 +1,5 @@
 """What the latest runs cost: in all, by outcome, against each total cap, and run by run."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 

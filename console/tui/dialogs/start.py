@@ -1,7 +1,5 @@
 """Starting runs: from an objective, a goal file, a list of tasks or a demo."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from decimal import Decimal

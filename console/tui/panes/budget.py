@@ -1,7 +1,5 @@
 """The budget pane: a bar for each cap of a run that has not ended."""
 
-from __future__ import annotations
-
 from textual.content import Content
 
 from ....agent.models.metering.budget import is_near, shares_used

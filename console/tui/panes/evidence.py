@@ -1,7 +1,5 @@
 """The evidence pane: a row for each piece, with its state and its recent progress."""
 
-from __future__ import annotations
-
 from rich.cells import cell_len
 from textual.content import Content
 

@@ -1,7 +1,5 @@
 """The top of the overview: the objective of a run or watch, what it is doing, and its warnings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import UTC, datetime
 

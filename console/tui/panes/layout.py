@@ -1,7 +1,5 @@
 """The runs beside the selected one: which panes show, which has the focus, and the keys that change that."""
 
-from __future__ import annotations
-
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content

@@ -1,7 +1,5 @@
 """The selected run at a glance."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path

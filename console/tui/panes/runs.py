@@ -1,7 +1,5 @@
 """The list of runs and watches, and that of a watch's cycles."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

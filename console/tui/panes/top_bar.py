@@ -1,7 +1,5 @@
 """The top of the screen: the totals, the answers that a night leaves, and a banner for a problem."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from decimal import Decimal
 

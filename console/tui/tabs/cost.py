@@ -1,7 +1,5 @@
 """Where the tokens and the money went, step by step."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise

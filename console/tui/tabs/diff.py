@@ -1,7 +1,5 @@
 """What the run, or one step of it, changed."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from functools import partial
 from typing import get_args

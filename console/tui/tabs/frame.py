@@ -1,7 +1,5 @@
 """The frame that holds the tabs. A new tab is a `RunTab` that is listed here, and a key in keys.py."""
 
-from __future__ import annotations
-
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.reactive import var

@@ -1,7 +1,5 @@
 """The goal in force, and each replan that led to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ....agent.goals.file import dump_goal

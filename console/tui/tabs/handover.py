@@ -1,7 +1,5 @@
 """The handover, as `goalkeep handover` writes it."""
 
-from __future__ import annotations
-
 import asyncio
 
 from textual.containers import VerticalScroll

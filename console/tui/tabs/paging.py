@@ -1,7 +1,5 @@
 """Reads a run's timeline from the log, a page at a time."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ....store import events as ev

@@ -1,7 +1,5 @@
 """What the tabs share: loading in the background, and only while they are shown."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 

@@ -1,7 +1,5 @@
 """A run's events. It holds a window of them around the cursor, so its size does not depend on the run's."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from textual.content import Content

@@ -1,7 +1,5 @@
 """Each tool's record, and the terms on which a declared one may run."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Lines that are painted for the width at hand, and the frame around them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """Lines to type in, which make control characters visible."""
 
-from __future__ import annotations
-
 from textual import events
 from textual.app import App
 from textual.binding import Binding

@@ -1,7 +1,5 @@
 """The row that says what the keys do."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from textual.binding import Binding

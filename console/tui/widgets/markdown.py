@@ -1,7 +1,5 @@
 """Textual's Markdown, for text that is not trusted."""
 
-from __future__ import annotations
-
 from markdown_it import MarkdownIt
 from textual.await_complete import AwaitComplete
 from textual.content import Content

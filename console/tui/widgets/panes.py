@@ -1,7 +1,5 @@
 """The panes that take the focus: a list with a cursor, and a long text. Both draw only what is in view."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
