@@ -50,7 +50,7 @@ def test_forgetting_a_landed_redo_does_not_bring_the_first_run_back(project, nig
     assert landed(project, night.rival, night.first) == [True, True]
     forget(project.log, night.redo)
     batch = Queue(project.log).batch(project.log.summary(night.first).batch)
-    assert night.first not in fit_batch(project.log, batch).verdicts
+    assert night.first not in fit_batch(project.log, batch).outcomes
     assert ready_runs(project.log, project.workspace) == [night.follower]
     assert landed(project, night.follower) == [True]
 
