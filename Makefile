@@ -32,7 +32,7 @@ lint: .venv/.has-lint
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/basedpyright
 
-# Minutes of work, for a machine that is otherwise idle. docs/benchmarks.md names those that need more.
+# Minutes of work, for a machine that is otherwise idle. The other scripts there are run by hand.
 benchmarks: .venv/.has-dev
 	for name in runner branches snapshots console verify; do $(BIN)/python tests/benchmarks/$$name.py || exit; done
 

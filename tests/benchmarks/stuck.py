@@ -2,7 +2,14 @@
 
 usage: python tests/benchmarks/stuck.py CORPUS [--json]
 
-docs/benchmarks.md gives the corpus's format and the method.
+A corpus has one JSON object a line, and is gzipped if its name ends in .gz. Each has `agent`, `resolved` and `steps`.
+A step has:
+
+- `tool`: the tool's name, or null for a reply with no call;
+- `args`, `args_sha`: the command, or an object with `command`; and a hash of all the arguments;
+- `norm_sha`, `new_lines`: a hash of the result without timings and addresses; and how many of its lines are new;
+- `error`: the call failed. With no `tool`, the step is skipped;
+- `mutates`: the call edits files. An edit that has not been made before stands for a new state.
 """
 
 import argparse
