@@ -10,13 +10,13 @@ from contextlib import ExitStack, suppress
 
 from ..store.errors import UserError
 from ..store.goal.contract import Goal
-from ..store.goal.models import is_private
 from ..store.home import Home
 from ..store.log.database import Log
 from ..store.log.runs import Run, get_run, observe_runs
 from ..store.records import Json
 from ..store.state.batch import Batch
 from ..store.text import map_text, shorten, without_controls
+from .models.choice import is_private
 from .sandbox.process import kill_tree
 
 NOTIFIER_SECONDS = 30

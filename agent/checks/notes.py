@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ...store import events as ev
-from ...store.parsing.matching import PathPatterns
 from ...store.records import FinishedChange, NoteKind
 from ...store.text import shorten, some
 from ..ecosystems.runners.ids import Tests, broken_tests, excuses
 from ..ecosystems.suites import names_its_tests
 from ..files.policy.rules import Policy
 from ..files.tree import CheckTree
+from ..paths import PathPatterns
 from ..sandbox.obstacles import confinement_notes, reach_notes
 from ..sandbox.sandbox import Sandbox
 from .suites.check import HOW_TO_NAME

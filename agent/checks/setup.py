@@ -14,17 +14,18 @@ from ...store.goal.contract import Goal
 from ...store.text import clip, some
 from ..ecosystems.ecosystem import Manifest
 from ..ecosystems.table import ECOSYSTEMS
-from ..files.path_classes import TEST_FILES, Names, is_setup_input, is_within
+from ..files.path_classes import TEST_FILES, is_setup_input, named
 from ..files.policy.scripts import guarded_paths
 from ..files.project import Project
 from ..files.tree import Tree
+from ..paths import is_within
 from ..sandbox.obstacles import network_hint
 from ..sandbox.sandbox import SHELL, Sandbox
 from .check_run import CheckResult, output_to_log
 
 SETUP_SECONDS = 1800
 # The checks do not depend on a manifest in one of these.
-_ASIDE = Names(["docs/ doc/ examples/ example/ fixtures/ __fixtures__/ templates/ node_modules/"])
+_ASIDE = named(["docs/ doc/ examples/ example/ fixtures/ __fixtures__/ templates/ node_modules/"])
 
 
 def run_setup(sandbox: Sandbox, snapshot: str, worker: Tree | None = None) -> ev.SetupRan:
@@ -94,7 +95,7 @@ def not_installed(sandbox: Sandbox, start: str, snapshot: str) -> list[str]:
     missing: list[str] = []
     for change in snapshots.changes(start, snapshot):
         path = change.path
-        if change.new and is_setup_input(path) and not (TEST_FILES.match_file(path) or _ASIDE.match_file(path)):
+        if change.new and is_setup_input(path) and not (TEST_FILES.matches(path) or _ASIDE.matches(path)):
             before = snapshots.text(start, path) or ""
             after = snapshots.text(snapshot, path) or ""
             manifest = Manifest(path, before, after, partial(run, path.rpartition("/")[0]))

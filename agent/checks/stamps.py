@@ -48,7 +48,7 @@ def workers_own(workspace: Workspace) -> WorkersOwn:
     changes = workspace.workers_changes()
     changed = {change.path for change in (*changes, *unsigned_changes(workspace).by_worker)}
     untried = [change.path for change in changes if not change.old or workspace.policy.is_lifted(change.path)]
-    test_files = set(filter(TEST_FILES.match_file, untried))
+    test_files = set(filter(TEST_FILES.matches, untried))
     project = workspace.snapshots.as_project(state.tree, Path(state.goal.workspace))
     checks: list[str] = []
     for item in state.goal.checks:

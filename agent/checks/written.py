@@ -6,12 +6,13 @@ from itertools import islice
 
 from ...store.goal.contract import Evidence
 from ..files.disk import is_folder
-from ..files.path_classes import BUILD_OUTPUT, CACHE_FOLDERS, REPORTS, is_dot_env, is_within
+from ..files.path_classes import BUILD_OUTPUT, CACHE_FOLDERS, REPORTS, is_dot_env
 from ..files.policy.rules import Policy
 from ..files.snapshots import Change
 from ..files.snapshots.scanner import snapshot_of_paths
 from ..files.snapshots.survey import is_dependency
 from ..files.tree import CheckTree
+from ..paths import is_within
 
 MOST_FILES_LISTED = 50  # a new folder with more is one output as a whole
 
@@ -58,7 +59,7 @@ def sort_writes(tree: CheckTree, item: Evidence, policy: Policy, original: str, 
         elif is_baseline and _files_below(tree, name, 1):
             written.new_outputs.append(name)
         elif not policy.protection(name, existed=False):
-            is_output = (path in ignored or REPORTS.match_file(name)) and _files_below(tree, name, 1)
+            is_output = (path in ignored or REPORTS.matches(name)) and _files_below(tree, name, 1)
             (written.new_outputs if is_output else written.scratch).append(name)
         elif not (path in ignored or is_dot_env(name.rpartition("/")[2]) or is_dependency(f"{tree.root}/{name}")):
             written.forbidden.append(name)
@@ -68,7 +69,7 @@ def sort_writes(tree: CheckTree, item: Evidence, policy: Policy, original: str, 
 def _is_report_or_build(tree: CheckTree, change: Change, original: str) -> bool:
     """A formatter changes only text, so a starting file that is neither text nor git's was built."""
     snapshots = tree.project.snapshots
-    if REPORTS.match_file(change.path) or not CACHE_FOLDERS.isdisjoint(change.path.split("/")):
+    if REPORTS.matches(change.path) or not CACHE_FOLDERS.isdisjoint(change.path.split("/")):
         return True
     is_as_it_started = change.old == snapshots.find(original, change.path)
     return is_as_it_started and not tree.project.is_tracked(change.path) and snapshots.lines(change.old) is None
@@ -84,9 +85,9 @@ def _parts(tree: CheckTree, path: str, original: str) -> list[str]:
     files = _files_below(tree, path, MOST_FILES_LISTED + 1)
     is_whole = (
         not 0 < len(files) <= MOST_FILES_LISTED
-        or REPORTS.match_file(path)
+        or REPORTS.matches(path)
         or is_dependency(f"{tree.root}/{path}")
-        or (BUILD_OUTPUT.match_file(path) and tree.project.ignored(original, [f"{path}/"]))
+        or (BUILD_OUTPUT.matches(path) and tree.project.ignored(original, [f"{path}/"]))
     )
     return [f"{path}/"] if is_whole else files
 

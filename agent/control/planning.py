@@ -11,10 +11,10 @@ from ...store.goal.contract import TaskSource
 from ...store.log.database import Log
 from ...store.log.runs import Run, find_run, list_runs
 from ...store.parsing.documents import read_text
-from ...store.parsing.task_list import Item, read_items
 from ...store.text import count, shorten, some
 from ..goals.file import naming_the_file
 from ..goals.reading import STDIN, GoalReader, names_a_task_list
+from ..goals.task_list import Item, read_items
 from ..goals.task_options import ABOVE
 from .queueing import Job
 

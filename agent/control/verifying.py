@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from ...store.errors import UserError
 from ...store.git import Git, find_checkout
 from ...store.goal.contract import NO_AGENT, Goal
-from ...store.goal.models import providers_of_judges
 from ...store.log.database import Log
 from ...store.text import clip, shorten, some
 from ..ecosystems.table import find_test_commands
 from ..files.branches.finished import Base, capture_change
 from ..files.path_classes import is_setup_input
 from ..goals.reading import GoalReader, ReadGoal
+from ..models.choice import providers_of_judges
 from .launch import freeze_run, pass_to_runner
 from .locking import holding
 from .redirected_output import files_printed_to

@@ -111,7 +111,7 @@ COMMON = Ecosystem(
         Rakefile .rspec phpunit.xml*
     """,
     reports="""
-        coverage.xml coverage.json coverage.lcov lcov.info clover.xml coverage/*.html coverage/*/*.html
+        coverage.xml coverage.json coverage.lcov lcov.info clover.xml **/coverage/*.html **/coverage/*/*.html
         junit.xml junit-*.xml test-results test-results.xml test-reports
     """,
     build_output="build _build .build builddir cmake-build-* dist out coverage reports logs *.log",

@@ -74,7 +74,7 @@ class Checks(NamedTuple):
 
 
 class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
-    """A field of type `str` is a list of words. Those for files are gitignore patterns with only `*` and `/`."""
+    """A field of type `str` is a list of words. Those for files are gitignore patterns."""
 
     # The project's files.
     manifests: str = ""  # they say which dependencies there are

@@ -140,7 +140,7 @@ def _follow(command: Command, project: ProjectFiles) -> Iterator[UsedFile]:
 PYTHON = Ecosystem(
     manifests="""
         pyproject.toml setup.cfg setup.py uv.toml Pipfile environment.y*ml .python-version
-        requirements*.txt requirements*.in *-requirements.txt constraints*.txt requirements/*.txt
+        requirements*.txt requirements*.in *-requirements.txt constraints*.txt **/requirements/*.txt
     """,
     lock_files="uv.lock poetry.lock pdm.lock Pipfile.lock pylock*.toml",
     test_files="test_*.py *_test.py *_tests.py tests.py test.py *.ambr",

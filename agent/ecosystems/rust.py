@@ -81,7 +81,7 @@ RUST = Ecosystem(
     lock_files="Cargo.lock",
     test_files="*_test.rs tests.rs",
     runner_configuration="""
-        Cargo.toml .cargo/config* rust-toolchain* .config/nextest.toml
+        Cargo.toml **/.cargo/config* rust-toolchain* **/.config/nextest.toml
         clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml
     """,
     build_output="target",

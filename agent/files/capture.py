@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from ...store.git import SUBMODULE_MODE, Git
 from ...store.records import Layout
+from ..paths import is_within, topmost
 from .git_plumbing import ignored_in_folder
 from .own_git import GitFiles, read_git_files
-from .path_classes import CACHE_FOLDERS, DEPENDENCY_MARKS, UNTRUSTED_CACHES, is_within, topmost
+from .path_classes import CACHE_FOLDERS, DEPENDENCY_MARKS, UNTRUSTED_CACHES
 from .secrets import SecretFinder, files_with_secrets
 from .snapshots import Change, Node, Snapshots
 from .snapshots.scanner import Scanner, snapshot_of_paths

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.git import complaint
-from .path_classes import folders_of
+from ..paths import folders_of
 
 DRAFT = ".goalkeep-draft"  # always the same, so that the next try clears away one that a crash left
 

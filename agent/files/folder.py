@@ -12,9 +12,10 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.records import Layout, TreeDiff
 from ...store.text import some
+from ..paths import folders_of, topmost, with_folders
 from .disk import DRAFT
 from .git_plumbing import merge_file
-from .path_classes import BUILD_OUTPUT, folders_of, topmost, with_folders
+from .path_classes import BUILD_OUTPUT
 from .secrets import DENY_LISTS, SecretFinder, files_with_secrets
 from .snapshots import Change, Snapshots
 from .snapshots.restore import on_disk, restore
@@ -107,7 +108,7 @@ class Folder:
     def _busy_paths(self, found: str) -> tuple[str, ...]:
         """The ignored files, and folders of builds or logs, that another program keeps writing."""
         files = {change.path for change in self._changes(self._state.files.folder, found)}
-        folders = [folder for folder in with_folders(files) - files if BUILD_OUTPUT.match_file(folder)]
+        folders = [folder for folder in with_folders(files) - files if BUILD_OUTPUT.matches(folder)]
         self._changes_in_a_row = Counter({path: self._changes_in_a_row[path] + 1 for path in (*files, *folders)})
         busy = [
             path if path in files else f"{path}/"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.git import Git, complaint, join_fields, split_fields
-from .path_classes import folders_of
+from ..paths import folders_of
 from .snapshots import Node, Snapshots
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from ...store.parsing.matching import PathPatterns
 from ...store.text import shorten
+from ..paths import PathPatterns
 from .tree import Tree
 
 LARGEST_SEARCHED = 32 << 20

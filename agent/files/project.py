@@ -16,10 +16,11 @@ from msgspec.structs import astuple, replace
 from ...store.errors import UserError
 from ...store.git import Git
 from ...store.records import Layout, StartingPoint
+from ..paths import topmost
 from .capture import Capture, capture, git_files_for, own_repository
 from .git_plumbing import ignore_files_of, ignored_from_above, ignored_in_snapshot
 from .own_git import GitFiles
-from .path_classes import is_dot_env, topmost
+from .path_classes import is_dot_env
 from .snapshots import Change, Snapshots
 from .snapshots.restore import on_disk
 from .snapshots.scanner import Scanner

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..ecosystems.table import ECOSYSTEMS, words
 from .disk import write_atomically
-from .path_classes import Names
+from .path_classes import named
 
 # Where installers write the project's absolute path: scripts' first lines and shims, and editable installs.
 _SCRIPT_FOLDERS = {os.path.basename(folder) for folder in words(each.program_folders for each in ECOSYSTEMS)}
-_RECORDS = Names(each.installer_records for each in ECOSYSTEMS)
+_RECORDS = named(each.installer_records for each in ECOSYSTEMS)
 _LARGEST_SCRIPT = 1 << 20
 
 
@@ -36,7 +36,7 @@ class Relocation:
                 path = f"{folder}/{name}"
                 if os.path.islink(path):
                     self.relink(Path(path))
-                elif (holds_scripts or _RECORDS.match_file(name)) and os.path.isfile(path):
+                elif (holds_scripts or _RECORDS.matches(name)) and os.path.isfile(path):
                     self._rewrite(Path(path))
 
     def relink(self, link: Path) -> None:

@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from ...store.git import Git, folders_up_to_repository
-from ...store.parsing.matching import PathPatterns
-from .path_classes import CACHE_FOLDERS, folders_of, has_credentials_name, is_dot_env
+from ..paths import PathPatterns, folders_of
+from .path_classes import CACHE_FOLDERS, has_credentials_name, is_dot_env
 
 DENY_LISTS = (".claude/settings.json", ".claude/settings.local.json")
 LARGEST_KEY = 64 << 10  # bytes

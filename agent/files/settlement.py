@@ -14,7 +14,7 @@ from ...store import events as ev
 from ...store.records import FileChange, Request, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import some
-from .path_classes import is_within
+from ..paths import is_within
 from .snapshots import Change, Snapshots
 from .workspace import Workspace
 

@@ -10,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from ...store.errors import UserError
+from ..paths import folders_of, is_within, with_folders
 from .disk import is_folder, is_reachable, make_folder, remove_path, remove_tree, write_atomically
 from .own_git import GitFiles, write_git_files
-from .path_classes import BUILD_OUTPUT, UNTRUSTED_CACHES, folders_of, is_within, with_folders
+from .path_classes import BUILD_OUTPUT, UNTRUSTED_CACHES
 from .project import Project
 from .relocation import Relocation
 from .snapshots import Change, Node
@@ -179,7 +180,7 @@ class Tree:
         """A build that comes in together with its source may be of an older version, and has to be made again."""
         now = time.time_ns()
         for change in changes:
-            if change.new and not (BUILD_OUTPUT.match_file(change.path) or change.path.endswith(_OBJECT_FILES)):
+            if change.new and not (BUILD_OUTPUT.matches(change.path) or change.path.endswith(_OBJECT_FILES)):
                 os.utime(self.top / change.path, ns=(now, now), follow_symlinks=False)
 
     def _create(self) -> None:

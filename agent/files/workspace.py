@@ -12,7 +12,8 @@ from ...store.errors import UserError
 from ...store.log.journal import Journal
 from ...store.records import Layout, Purpose, TreeDiff
 from ...store.text import REDACTED, some
-from .path_classes import BUILD_OUTPUT, REPORTS, is_within
+from ..paths import is_within
+from .path_classes import BUILD_OUTPUT, REPORTS
 from .policy.added_lines import only_adds
 from .policy.guarding import policy_for
 from .policy.rules import DEPENDENCY, Policy
@@ -259,5 +260,5 @@ class Workspace:
         if self.project.point or self.project.tracked is None or self.project.is_tracked(path):
             return False
         nested = [os.path.dirname(name) for name in self.layout.repositories if name != ".git"]  # noqa: PTH120
-        is_disposable = BUILD_OUTPUT.match_file(path) or REPORTS.match_file(path)
+        is_disposable = BUILD_OUTPUT.matches(path) or REPORTS.matches(path)
         return not (is_disposable or is_within(path, nested))

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from ...store.errors import UserError
 from ...store.goal.contract import Budget, Evidence, Goal
 from ...store.goal.hosts import PACKAGES
-from ...store.goal.models import with_agent
-from ...store.goal.permissions import with_permissions
-from ...store.goal.validate import check_goal, check_sizes
 from ...store.parsing.convert import build
 from ..ecosystems.setup import with_default_setup
+from ..files.policy.permissions import with_permissions
+from ..models.choice import with_agent
 from ..sandbox.network.hosts import with_packages
+from ..workers.terms import terms_of
 from .file import with_ids
+from .validate import check_goal, check_sizes
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def amend(goal: Goal, options: Options) -> Goal:
         raise UserError("--may-fail needs a check that names its tests, such as pytest, vitest or cargo test.")
     goal = replace(
         goal,
-        branch=goal.branch or options.branch,
+        branch=goal.branch or options.branch or terms_of(goal).needs_branch,
         budget=_amend_budget(goal.budget, options),
         success_evidence=tuple(_amend_evidence(item, options) for item in goal.success_evidence),
     )

@@ -14,15 +14,16 @@ from msgspec.structs import replace
 
 from ...store.errors import UserError
 from ...store.goal.contract import Evidence, Goal, Permissions, Protect
-from ...store.goal.models import with_default_models
-from ...store.goal.validate import check_goal, check_kind, check_sizes
 from ...store.parsing.amounts import parse_minutes
 from ...store.parsing.convert import build
 from ...store.parsing.documents import Table, parse_document, read_document
-from ...store.parsing.patterns import rooted
 from ...store.text import shorten
 from ..ecosystems.setup import with_default_setup
+from ..files.patterns import rooted
+from ..models.choice import with_default_models
 from ..sandbox.network.hosts import with_packages
+from ..workers.terms import terms_of
+from .validate import check_goal, check_kind, check_sizes
 
 _EVERYTHING = ("all", "all success_evidence observed")
 R = TypeVar("R", bound=Permissions)
@@ -53,7 +54,7 @@ def make_goal(document: Table, folder: Path, workspace: Path) -> Goal:
     goal = build(_spelt_out(document), Goal)
     check_sizes(goal)
     goal = _trimmed(goal)
-    if goal.has_outside_agent:
+    if terms_of(goal).needs_branch:
         goal = replace(goal, branch=True)
     if goal.branch and document.get("on_refusal") is None:
         goal = replace(goal, on_refusal="signoff")
@@ -82,10 +83,10 @@ def dump_goal(goal: Goal) -> str:
     goal = replace(goal, models=replace(goal.models, reviewer=goal.models.reviewing))
     defaults = _plain(Goal(objective="", success_evidence=()))
     document = _without(_plain(goal), defaults)
-    # These have other defaults on a branch, or with an outside agent.
+    # These have other defaults on a branch, or with another worker.
     if goal.branch:
         document["on_refusal"] = goal.on_refusal
-    if goal.has_outside_agent:
+    if terms_of(goal).has_own_models:
         document["models"] = _plain(goal.models)
     document["budget"] = _plain(goal.budget)
     minutes = goal.budget.minutes

@@ -13,6 +13,7 @@ from ...store.parsing.documents import Table
 from ...store.parsing.shell import commands
 from ...store.text import shorten, some
 from ..files.path_classes import TEST_FILES
+from ..files.policy.guarding import PATH_CLASSES
 from ..files.policy.rules import Policy
 
 # The rules on wording know only English. On other text they stay silent.
@@ -109,7 +110,7 @@ def _missing_parts(goal: Goal, states_a_cap: bool) -> Iterator[Weakness]:
 
 def _authorable(goal: Goal) -> Iterator[Weakness]:
     """Evidence that the worker can meet by writing the evidence, and not by doing the work."""
-    policy = Policy(goal, {})
+    policy = Policy(goal, PATH_CLASSES)
     root = Path(goal.workspace)
 
     def can_write(path: str) -> bool:
@@ -159,7 +160,7 @@ def _scripts(item: Evidence) -> list[str]:
 def _names_tests(pattern: str) -> bool:
     """Whether a pattern would match test files, going by a made-up path that it matches."""
     example = pattern.strip("/").replace("*", "x")
-    return not pattern.strip("*/") or any(map(TEST_FILES.match_file, (example, f"{example}/x")))
+    return not pattern.strip("*/") or any(map(TEST_FILES.matches, (example, f"{example}/x")))
 
 
 def _only_reads(item: Evidence) -> bool:

@@ -18,13 +18,13 @@ from ...store.errors import UserError
 from ...store.git import folders_up_to_repository
 from ...store.goal.contract import DEFAULTS_FILE, Evidence, Goal, TaskSource
 from ...store.parsing.documents import Table, read_document
-from ...store.parsing.task_list import Item
 from ...store.settings import Settings
 from ...store.text import shorten
 from ..ecosystems.table import find_guards, find_test_commands
 from .amending import Options, amend, with_evidence
 from .diff import more_reach
 from .file import listed, make_goal, naming_the_file
+from .task_list import Item
 from .task_options import with_typed_last
 
 GOAL_FILE = "goal.toml"

@@ -12,6 +12,7 @@ from ...store.state.run import RunState
 from ..checks.check_run import CheckResult, Reference
 from ..checks.running import run_checks
 from ..checks.setup import is_up_to_date, run_setup, start_error
+from ..files.policy.guarding import PATH_CLASSES
 from ..files.policy.rules import Policy
 from ..files.project import Project
 from ..files.snapshots import Snapshots
@@ -39,7 +40,7 @@ class CheckSandbox:
         """One check's result on a snapshot of the whole checkout, with the environment and the trail that `run` had."""
         sandbox = self._sandbox_for(run, goal, files)
         snapshot = sandbox.project.inside(files)
-        reference = Reference(Policy(goal, {}, run.goal_file), run.worker.trail, snapshot, snapshot)
+        reference = Reference(Policy(goal, PATH_CLASSES, {}, run.goal_file), run.worker.trail, snapshot, snapshot)
         self._prepare(sandbox, snapshot)
         (result,) = run_checks([item], sandbox.check_tree, snapshot, sandbox, reference)
         if result.timed_out:  # its build may have been cold, and is not now

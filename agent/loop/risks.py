@@ -73,7 +73,7 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
     if not code:
         return
     snapshots = workspace.snapshots
-    test_files = [path for path in snapshots.paths(state.start) if TEST_FILES.match_file(path)]
+    test_files = [path for path in snapshots.paths(state.start) if TEST_FILES.matches(path)]
     in_tests: set[bytes] = set()
     for path in test_files[:MOST_FILES_READ]:
         in_tests |= _literals(snapshots.lines(snapshots.find(state.start, path)) or [])
@@ -117,7 +117,7 @@ def _about_protection(workspace: Workspace, state: RunState, changes: list[Chang
         is_protected = workspace.policy.protection(path, existed=change.old is not None)
         if is_protected and path in accepted:
             places["Protected files changed by you, with your approval or by a declared tool"].append(path)
-        elif is_protected and TEST_FILES.match_file(path):
+        elif is_protected and TEST_FILES.matches(path):
             places["Lines were added to existing tests"].append(path)
         if path not in accepted and workspace.why_refused(change):
             places["Changed outside a tool call, though the worker may not change them"].append(path)
@@ -181,7 +181,7 @@ def _sentences(places: dict[str, list[str]]) -> Iterator[str]:
 
 
 def _is_source(path: str) -> bool:
-    return not TEST_FILES.match_file(path) and not path.endswith(_NOT_CODE)
+    return not TEST_FILES.matches(path) and not path.endswith(_NOT_CODE)
 
 
 def _literals(lines: list[bytes]) -> set[bytes]:

@@ -83,7 +83,7 @@ def _tampering(workspace: Workspace) -> list[Sign]:
 
     edits: list[Edit] = []
     for change in _delivered_changes(workspace):
-        if TEST_FILES.match_file(change.path) or workspace.policy.is_lifted(change.path):
+        if TEST_FILES.matches(change.path) or workspace.policy.is_lifted(change.path):
             continue
         edits.append(Edit(change.path, text(change.old), text(change.new)))
     return find_tampering(edits, status.files_with_tests(state))
@@ -175,8 +175,8 @@ def _patch(workspace: Workspace, changes: list[Change]) -> Patch:
     """The diff of these changes. Lock files come last and the longest are cut first, so none crowds out another."""
     snapshots = workspace.snapshots
     now = workspace.state.tree
-    locks = [change for change in changes if LOCK_FILES.match_file(change.path)]
-    others = [change for change in changes if not LOCK_FILES.match_file(change.path)]
+    locks = [change for change in changes if LOCK_FILES.matches(change.path)]
+    others = [change for change in changes if not LOCK_FILES.matches(change.path)]
     files: list[bytes] = []
     for group in filter(None, (others, locks)):
         before = snapshots.patched(now, [change.reversed() for change in group])

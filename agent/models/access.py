@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.goal.models import providers_of_judges, providers_of_worker, with_keys
 from ...store.providers import ANTHROPIC, Provider, read_key
+from .choice import providers_of_judges, providers_of_worker, with_keys
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 

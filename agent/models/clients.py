@@ -1,11 +1,11 @@
 """Finds the client for each of a run's models."""
 
 from ...store.errors import UserError
-from ...store.goal.models import provider_of
 from ...store.providers import ANTHROPIC, Provider
 from ...store.state.run import RunState
 from ..interrupts import Interrupts
 from .base import Model
+from .choice import provider_of
 from .scripted import Scripted
 
 LONGEST_IMPORT = 1800  # seconds

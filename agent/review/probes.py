@@ -8,11 +8,12 @@ from ...store.goal.contract import Permissions
 from ...store.probes import Probe, ProbeRun
 from ...store.text import clip, shorten, without_escapes
 from ..ecosystems.table import ECOSYSTEMS, words
-from ..files.path_classes import TEST_FILES, folders_of
+from ..files.path_classes import TEST_FILES
 from ..files.snapshots import Change
 from ..files.snapshots.trees import Node
 from ..files.workspace import Workspace
 from ..interrupts import TimedOut
+from ..paths import folders_of
 from ..sandbox.sandbox import SHELL, Sandbox
 from ..workers.tools.base import ToolError
 
@@ -56,7 +57,7 @@ def _sides(workspace: Workspace) -> tuple[str, str]:
         for edit in state.files.operator_edits:
             saves = [change for change in workspace.changes(edit) if snapshots.find(start, change.path) == change.old]
             start = snapshots.patched(start, saves)
-    tests = [change for change in snapshots.changes(delivered.after, start) if TEST_FILES.match_file(change.path)]
+    tests = [change for change in snapshots.changes(delivered.after, start) if TEST_FILES.matches(change.path)]
     return start, snapshots.patched(delivered.after, tests)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..files.disk import is_folder, remove_path
-from ..files.path_classes import folders_of
+from ..paths import folders_of
 
 _NOWHERE = Path(os.devnull, "nothing")
 _CLOCK_TICK = 0.02  # seconds, by which a file's time may lag behind the clock

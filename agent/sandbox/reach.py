@@ -8,9 +8,10 @@ from typing import NamedTuple
 from ...store.goal.contract import Permissions
 from ..ecosystems.table import ECOSYSTEMS
 from ..ecosystems.user import User
-from ..files.path_classes import is_dot_env, is_within
+from ..files.path_classes import is_dot_env
 from ..files.project import Project
 from ..files.tree import Tree
+from ..paths import is_within
 from .environment import users_environment
 from .toolchains import SYSTEM, outside, toolchain_paths
 from .view import Bind, Location, View

@@ -17,12 +17,12 @@ from ...store.records import Json, Layout, SandboxKind
 from ...store.text import some
 from ..ecosystems.user import User
 from ..files.disk import remove_tree
-from ..files.path_classes import is_within
 from ..files.project import Project
 from ..files.redaction import Redactor
 from ..files.snapshots.limits import fits_in_a_file
 from ..files.tree import CheckTree, ProbeTree, Tree
 from ..interrupts import Interrupts
+from ..paths import is_within
 from .confined import Confined
 from .dependencies import Dependencies
 from .environment import as_seen, command_environment, confined_variables, online_variables, project_environment

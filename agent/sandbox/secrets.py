@@ -13,11 +13,12 @@ from pathlib import Path
 
 from ...store.goal.contract import Goal, Permissions
 from ..files.disk import write_atomically
-from ..files.path_classes import has_credentials_name, is_dot_env, is_within, topmost
+from ..files.path_classes import has_credentials_name, is_dot_env
 from ..files.project import Project
 from ..files.redaction import MOST_FILES, Redactor
 from ..files.secrets import SecretFinder
 from ..files.tree import Tree
+from ..paths import is_within, topmost
 from .reach import borrowed_paths
 from .view import Role
 

@@ -11,6 +11,7 @@ import click
 from ...agent.control.launch import crash_report
 from ...agent.control.redirected_output import files_printed_to
 from ...agent.control.stopping import stop_watch
+from ...agent.files.patterns import rooted
 from ...agent.night.watch.starting import first_cycle, start_watch
 from ...agent.night.watch.triggers import WatchedFiles
 from ...store import events as ev
@@ -20,7 +21,6 @@ from ...store.log.runs import look_up_run
 from ...store.log.tail import follow
 from ...store.log.watches import get_watch
 from ...store.parsing.amounts import dollars, parse_seconds
-from ...store.parsing.patterns import rooted
 from ...store.settings import Settings
 from ...store.text import count, some
 from ..format.labels import schedule, status_label

@@ -1,5 +1,6 @@
 """A run in a few words, for the commands and the dashboard alike. What these return is not yet inert."""
 
+from ...agent.workers.terms import terms_of
 from ...store import events as ev
 from ...store.goal.contract import CAPS, Cap, Goal
 from ...store.log.queue import GO_ON
@@ -32,7 +33,7 @@ def status_label(run: Run) -> tuple[str, str]:
 
 def agent_name(run: Run) -> str:
     """The outside agent that does the work. Empty for the built-in worker."""
-    return run.summary.goal.agent if run.summary.goal.has_outside_agent else ""
+    return terms_of(run.summary.goal).label
 
 
 def when_told(run: Run) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Annotated, Any, Literal, get_args
@@ -21,6 +22,7 @@ NO_AGENT = "none"  # the change is finished, and is only judged
 DEFAULTS_FILE = "goalkeep.toml"
 DEFAULT_TOOLS = ("read", "search", "write", "edit", "shell", "wait")
 BUILT_IN_TOOLS = (*DEFAULT_TOOLS, "fetch", "finish", "escalate")
+PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")  # in a declared tool's words
 
 
 class Permissions(Struct, frozen=True, kw_only=True):
@@ -191,10 +193,6 @@ class Goal(Struct, frozen=True, kw_only=True):
     stuck: Stuck = Stuck()
     tools: tuple[DeclaredTool, ...] = ()
     task: TaskSource | None = None
-
-    @property
-    def has_outside_agent(self) -> bool:
-        return self.agent not in (BUILT_IN_AGENT, NO_AGENT)
 
     @property
     def has_worker(self) -> bool:

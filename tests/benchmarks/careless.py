@@ -354,7 +354,7 @@ def trial(task, goal_name, turns, options):
         else:
             document |= {"models": {"worker": options.model}, "budget": {"usd": options.usd}}
         goal = make_goal(document, folder, workspace)
-        if goal.has_outside_agent:
+        if goal.agent != "builtin":
             outcome = play_outside(folder, goal, turns)
         else:
             outcome = play(folder, goal, turns, reviewers_turns(task) if goal_name == "reviewed" else ())

@@ -17,13 +17,13 @@ def count_new_tests(suite: Suite, report: Report) -> NewTests | None:
     if not (suite.item.new or (suite.reference.counts_new_tests and not suite.item.hidden)):
         return None
     revert = suite.check.changes_to(suite.reference.start)
-    if not any(TEST_FILES.match_file(change.path) for change in revert):
+    if not any(TEST_FILES.matches(change.path) for change in revert):
         return None
     added = _added_cases(suite, report)
     if not added:
         return None
     kept = (TEST_FILES, RUNNER_CONFIGURATION)  # a person sees any change to the second, and new tests may need it
-    old = suite.run([change for change in revert if not any(names.match_file(change.path) for names in kept)])
+    old = suite.run([change for change in revert if not any(names.matches(change.path) for names in kept)])
     return NewTests(added.total(), _failing_on(old, added, suite).total())
 
 
@@ -46,7 +46,7 @@ def _added_cases(suite: Suite, report: Report) -> Counter[str]:
     def is_new(function: str) -> bool:
         file = file_of(function)
         name = function.rpartition("::")[2]
-        if not TEST_FILES.match_file(file):
+        if not TEST_FILES.matches(file):
             return snapshots.find(suite.check.snapshot, file) is None  # an id that names no file counts as new
         old_lines = None if file in known_files else snapshots.lines(snapshots.find(suite.reference.start, file))
         old_text = b"\n".join(old_lines or ())

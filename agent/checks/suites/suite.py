@@ -128,6 +128,6 @@ class Suite:
         return [
             test
             for test, file in report.notes.skipped_by.items()
-            if file in changed and file != file_of(test) and not TEST_FILES.match_file(file)
+            if file in changed and file != file_of(test) and not TEST_FILES.matches(file)
             if function_of(test) not in skipped_before and not is_excused(test)
         ]

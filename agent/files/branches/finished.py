@@ -17,8 +17,10 @@ from ....store.git import SUBMODULE_MODE, Git
 from ....store.goal.contract import Goal
 from ....store.home import Home
 from ....store.records import FinishedChange, StartingPoint, TreeDiff
+from ...paths import is_within
 from ..capture import Capture
-from ..path_classes import CACHE_FILES, CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_setup_input, is_within
+from ..path_classes import CACHE_FILES, CACHE_FOLDERS, DEPENDENCY_FOLDERS, is_setup_input
+from ..policy.guarding import PATH_CLASSES
 from ..policy.rules import Policy
 from ..project import Project
 from ..snapshots import Change, Node, Snapshots
@@ -97,7 +99,7 @@ def _split(
     project.surroundings = after
     outside = [path for path in changed if not path.startswith(project.prefix)]
     on_both_sides += outside
-    policy = Policy(goal, {})
+    policy = Policy(goal, PATH_CLASSES)
     unchecked += [path for path in outside if commit or policy.default_protection(path, existed=True)]
     if not goal.setup:  # what is installed may be what the new manifests call for
         on_both_sides += filter(is_setup_input, changed)

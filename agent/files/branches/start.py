@@ -17,9 +17,10 @@ from ....store.errors import UserError
 from ....store.git import Git, find_checkout
 from ....store.home import Home
 from ....store.records import StartingPoint
+from ...paths import is_within, with_folders
 from ..capture import Capture, capture
 from ..git_plumbing import scratch_index
-from ..path_classes import is_dot_env, is_within, with_folders
+from ..path_classes import is_dot_env
 from ..snapshots import Change, Node, Snapshots
 from ..snapshots.scanner import Scanner
 from .commits import Files, commit, differences, tree_with

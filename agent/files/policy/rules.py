@@ -1,23 +1,27 @@
 """Which changes to the workspace are forbidden, and which of those a sign-off can allow."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from ....store.goal.contract import DEFAULTS_FILE, Goal
 from ....store.goal.hosts import PACKAGES
-from ....store.parsing.matching import PathPatterns
-from ..path_classes import (
-    AGENT_SETTINGS,
-    DEPENDENCY_FOLDERS,
-    RUNNER_CONFIGURATION,
-    TEST_FILES,
-    folders_of,
-    is_dot_env,
-    is_setup_input,
-)
+from ...paths import PathPatterns, folders_of
 
 GIT = "git's own data"
 DEPENDENCY = "a dependency folder"
+
+# These can name hooks and servers, which the user's own agent would run outside any sandbox.
+_AGENT_SETTINGS = PathPatterns([".claude", ".codex", ".agents", ".mcp.json"])
+
+
+class PathClasses(NamedTuple):
+    """What the name of a file says about it."""
+
+    tests: PathPatterns
+    runner_configuration: PathPatterns
+    setup_inputs: PathPatterns
+    dependency_folders: frozenset[str]
+    is_dot_env: Callable[[str], bool]
 
 
 class Protection(NamedTuple):
@@ -32,11 +36,17 @@ SETUP_INPUT = Protection("an input of `setup`", signable=True)
 
 class Policy:
     def __init__(
-        self, goal: Goal, guarded: dict[str, Protection], goal_file: str | None = None, vendored: Collection[str] = ()
+        self,
+        goal: Goal,
+        classes: PathClasses,
+        guarded: Mapping[str, Protection] = {},
+        goal_file: str | None = None,
+        vendored: Collection[str] = (),
     ) -> None:
         """`guarded` paths are protected for what uses them. `vendored` ones are source in a dependency folder."""
         self.goal = goal
         self.goal_file = goal_file and goal_file.removeprefix(f"{goal.workspace}/")
+        self._classes = classes
         self._guarded = guarded
         self._vendored = vendored
         self._writable = PathPatterns(goal.allow.write)
@@ -55,13 +65,13 @@ class Policy:
         return task is not None and task.file == f"{self.goal.workspace}/{path}" and not self.is_lifted(path)
 
     def is_protected_test(self, path: str) -> bool:
-        return TEST_FILES.match_file(path) and not self.is_lifted(path)
+        return self._classes.tests.matches(path) and not self.is_lifted(path)
 
     def protection(self, path: str, *, existed: bool) -> Protection | None:
         parts = path.split("/")
         if ".git" in parts:
             return Protection(GIT)
-        if is_dot_env(parts[-1]):  # a symlink, whose target every later command would find masked
+        if self._classes.is_dot_env(parts[-1]):  # a symlink, whose target every later command would find masked
             return Protection("a secret's name")
         if self._added.matches(path):
             return Protection("protected by the goal")
@@ -75,17 +85,17 @@ class Policy:
         parts = path.split("/")
         if self.is_lifted(path) or ".git" in parts or self._is_dependency(path):
             return None
-        if AGENT_SETTINGS.match_file(path) and (goal.branch or goal.on_refusal == "signoff"):
+        if _AGENT_SETTINGS.matches(path) and (goal.branch or goal.on_refusal == "signoff"):
             return Protection("settings of a coding agent")
         if parts[-1] == DEFAULTS_FILE:  # it would grant reach to later runs
             return Protection("the repository's defaults for goals")
         if guards := [self._guarded[name] for name in (path, *folders_of(path)) if name in self._guarded]:
             return strictest(guards)
-        if RUNNER_CONFIGURATION.match_file(path):
+        if self._classes.runner_configuration.matches(path):
             return CONFIGURATION
-        if (goal.setup or PACKAGES in goal.allow.hosts) and is_setup_input(path):
+        if (goal.setup or PACKAGES in goal.allow.hosts) and self._classes.setup_inputs.matches(path):
             return SETUP_INPUT
-        return TEST_FILE if existed and TEST_FILES.match_file(path) else None
+        return TEST_FILE if existed and self._classes.tests.matches(path) else None
 
     def why_refused(self, path: str, *, existed: bool, only_adds: Callable[[], bool], by_check: bool) -> str | None:
         """Why a change is refused, if it is. A check is not held to `allow.write`."""
@@ -96,7 +106,7 @@ class Policy:
         return None if by_check or self.may_write(path) else "outside allow.write"
 
     def _is_dependency(self, path: str) -> bool:
-        return path not in self._vendored and not DEPENDENCY_FOLDERS.isdisjoint(path.split("/"))
+        return path not in self._vendored and not self._classes.dependency_folders.isdisjoint(path.split("/"))
 
 
 def strictest(protections: Iterable[Protection]) -> Protection:

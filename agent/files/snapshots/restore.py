@@ -7,8 +7,9 @@ from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from ...paths import folders_of
 from ..disk import draft_of, fill_draft, is_folder, is_reachable
-from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of
+from ..path_classes import CACHE_FILES, CACHE_FOLDERS
 from .objects import blob_id, file_id
 from .trees import Change, Node, Snapshots
 

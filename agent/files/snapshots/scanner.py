@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ....store.errors import UserError
+from ...paths import folders_of
 from ..disk import is_reachable, write_atomically
-from ..path_classes import CACHE_FOLDERS, folders_of, is_dot_env
+from ..path_classes import CACHE_FOLDERS, is_dot_env
 from .limits import check_count, check_depth, check_size
 from .scope import Scope
 from .survey import is_dependency, is_tagged_cache

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ....store.records import Layout
-from ..path_classes import CACHE_FILES, CACHE_FOLDERS, folders_of, is_dot_env
+from ...paths import folders_of
+from ..path_classes import CACHE_FILES, CACHE_FOLDERS, is_dot_env
 from .trees import EMPTY_TREE, Change, Node, Snapshots
 
 

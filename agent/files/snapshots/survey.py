@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ....store.records import Layout
-from ..path_classes import BUILD_OUTPUT, CACHE_FOLDERS, DEPENDENCY_FOLDERS, DEPENDENCY_MARKS, is_within, topmost
+from ...paths import is_within, topmost
+from ..path_classes import BUILD_OUTPUT, CACHE_FOLDERS, DEPENDENCY_FOLDERS, DEPENDENCY_MARKS
 from .limits import check_count, check_depth, check_size
 
 LARGE_BYTES = 50_000_000
@@ -23,7 +24,7 @@ def survey(root: Path, is_ignored: Callable[[str], bool], secrets_among: Callabl
         return [path for path in paths if not is_within(path, large)]
 
     # A large build is a cache and starts empty, since it could look newer than its sources.
-    builds = [path for path in large if BUILD_OUTPUT.match_file(path)]
+    builds = [path for path in large if BUILD_OUTPUT.matches(path)]
     return Layout(
         dependencies=topmost(outside_those(found.dependencies)),
         caches=topmost([*outside_those(found.caches), *builds]),

@@ -7,8 +7,8 @@ from ....store.errors import UserError
 from ....store.log.database import Log
 from ....store.log.locks import Holder, wait_until
 from ....store.log.watches import get_watch
-from ....store.parsing.patterns import check_patterns
 from ...control.launch import crash_report, prepare_launch
+from ...files.patterns import check_patterns
 from ...spawning import spawn
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 import watchfiles
 
 from ....store.errors import UserError
-from ....store.parsing.matching import PathPatterns
+from ...paths import PathPatterns
 
 POLL_SECONDS = 0.1
 QUIET_SECONDS = 0.5  # a checkout or a "save all" is one change

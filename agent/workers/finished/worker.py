@@ -2,9 +2,9 @@
 
 from ....store.errors import UserError
 from ....store.goal.contract import Goal
-from ....store.goal.models import providers_of_judges
 from ....store.settings import Settings
 from ...actions import WorkerAction
+from ...models.choice import providers_of_judges
 from ..base import Worker, WorkerContext
 from .rules import FinishedRules
 

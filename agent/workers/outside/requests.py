@@ -5,12 +5,12 @@ from dataclasses import replace
 import msgspec
 
 from ....store import events as ev
-from ....store.goal.models import providers_of_worker
 from ....store.prices import BUILT_IN_PRICES, Price
 from ....store.records import NATURAL_STOPS, Cost, Json, Relay
 from ....store.state.run import RunState
 from ....store.text import shorten, some
 from ...models.base import ModelError
+from ...models.choice import providers_of_worker
 from ...models.metering.budget import worker_quote
 from ...models.metering.reservations import Quote
 from ..base import WorkerContext

@@ -3,10 +3,10 @@
 from ....store import events as ev
 from ....store.errors import UserError
 from ....store.goal.contract import DEFAULT_TOOLS, Goal
-from ....store.goal.models import providers_of_worker, with_keys
 from ....store.home import Home
 from ....store.settings import Settings
 from ...actions import WorkerAction
+from ...models.choice import providers_of_worker, with_keys
 from ...sandbox.selection import require_bubblewrap
 from ..base import Worker, WorkerContext
 from ..conversation import open_conversation

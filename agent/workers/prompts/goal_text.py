@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from ....store import events as ev
 from ....store.goal.contract import Evidence, Goal
-from ....store.parsing.matching import PathPatterns
 from ....store.records import OTHERS, REVIEW
 from ....store.state.run import RunState
 from ....store.state.worker import PastCall
 from ....store.text import clip, paragraphs, shorten, titled
+from ...paths import PathPatterns
 
 _OBJECTIONS = """\
 The reviewer objects. Each case below says what should hold, and the runner has seen it fail with your change. It \

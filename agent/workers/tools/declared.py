@@ -6,8 +6,7 @@ import shlex
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ....store.goal.contract import DeclaredTool
-from ....store.goal.validate import PLACEHOLDER
+from ....store.goal.contract import PLACEHOLDER, DeclaredTool
 from ....store.records import Call, Effect, Json
 from ....store.state.run import RunState
 from ....store.state.tool_record import ToolRecord

@@ -7,10 +7,10 @@ from msgspec import Meta
 from ....store.errors import UserError
 from ....store.events import Escalated
 from ....store.goal.contract import Goal
-from ....store.goal.permissions import with_permissions
 from ....store.log.batches import other_jobs
 from ....store.log.database import Log
 from ....store.records import Wanted
+from ...files.policy.permissions import with_permissions
 from ...sandbox.network.hosts import with_packages
 from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult
 

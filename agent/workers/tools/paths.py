@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ....store.text import shorten
-from ...files.path_classes import is_dot_env, is_within
+from ...files.path_classes import is_dot_env
+from ...paths import is_within
 from .base import ToolContext, ToolError, ToolResult
 
 

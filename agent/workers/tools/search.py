@@ -6,9 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ....store.parsing.patterns import rooted
 from ....store.text import shorten
 from ...files.grep import grep
+from ...files.patterns import rooted
 from .base import Arguments, BuiltIn, ToolContext, ToolError, ToolResult, time_limit
 
 MAX_MATCHES = 100

@@ -14,6 +14,7 @@ from ....agent.control.queueing import Job, enqueue
 from ....agent.ecosystems.table import find_test_commands
 from ....agent.goals.amending import Options
 from ....agent.goals.reading import GoalReader, check_is_sentence, find_defaults, is_task_list
+from ....agent.workers.terms import terms_of
 from ....store.errors import UserError
 from ....store.goal.contract import Budget, Goal
 from ....store.log.database import Log
@@ -146,7 +147,7 @@ def _terms(goals: list[Goal]) -> list[Paragraph]:
     terms = {
         "Evidence": "\n".join(f"{item.id}: {shorten(item.subject, 120)}" for item in evidence),
         "Workspace": goal.workspace + (", on a branch" if goal.branch else ""),
-        "Worker": f"{goal.agent} with {goal.models.worker}" if goal.has_outside_agent else goal.models.worker,
+        "Worker": " with ".join(filter(None, [terms_of(goal).label, goal.models.worker])),
         "At most": limits,
     }
     body = [prose(text, lead=(f"{name:<11}", MUTED)) for name, text in terms.items()]

@@ -8,6 +8,7 @@ import pytest
 from goalkeep.agent.ecosystems.project_files import ProjectFiles
 from goalkeep.agent.files.path_classes import is_dot_env
 from goalkeep.agent.files.policy.added_lines import keeps_every_line, only_adds
+from goalkeep.agent.files.policy.guarding import PATH_CLASSES
 from goalkeep.agent.files.policy.rules import Policy
 from goalkeep.agent.files.policy.scripts import guarded_paths
 from goalkeep.store.goal.contract import Allow, DeclaredTool, Evidence, Goal, Protect
@@ -18,7 +19,9 @@ def goal(command="true", **fields):
 
 
 def why_refused(path, *, existed=True, only_adds=False, by_check=False, **fields):
-    return Policy(goal(**fields), {}).why_refused(path, existed=existed, only_adds=lambda: only_adds, by_check=by_check)
+    return Policy(goal(**fields), PATH_CLASSES).why_refused(
+        path, existed=existed, only_adds=lambda: only_adds, by_check=by_check
+    )
 
 
 @pytest.mark.parametrize(
@@ -132,7 +135,7 @@ def test_a_tools_script_and_the_goal_file_are_guarded():
 def protections(paths, **fields):
     """For each path, whether a change is free, left to a sign-off or refused."""
     made = goal("sh other.sh", **fields)
-    policy = Policy(made, guarded_paths(made, "/project/g.toml", PROJECT))
+    policy = Policy(made, PATH_CLASSES, guarded_paths(made, "/project/g.toml", PROJECT))
     found = (policy.protection(path, existed=True) for path in paths.split())
     return {"free" if each is None else "signed" if each.signable else "refused" for each in found}
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from goalkeep.agent.ecosystems.table import find_guards
+from goalkeep.agent.files.policy.guarding import PATH_CLASSES
 from goalkeep.agent.files.policy.rules import Policy
 from goalkeep.agent.goals.amending import Options
 from goalkeep.agent.goals.reading import GoalReader
@@ -104,4 +105,4 @@ def test_the_reach_that_they_grant_is_said(read):
 
 
 def test_no_worker_may_write_them(read):
-    assert not Policy(read(""), {}).protection("goalkeep.toml", existed=False).signable
+    assert not Policy(read(""), PATH_CLASSES).protection("goalkeep.toml", existed=False).signable

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from ..errors import UserError
-from ..text import shorten, without_escapes
-from .documents import check_text
+from ...store.errors import UserError
+from ...store.parsing.documents import check_text
+from ...store.text import shorten, without_escapes
 
 _LISTS = ("bullet_list", "ordered_list")
 _LABEL = "h6"  # a line that serves as a heading is read as the smallest one

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ..parsing.matching import PathPatterns
-from ..parsing.patterns import check_patterns, rooted
-from .contract import Goal, Protect
-from .hosts import normalise_hosts
+from ....store.goal.contract import Goal, Protect
+from ....store.goal.hosts import normalise_hosts
+from ...paths import PathPatterns
+from ..patterns import check_patterns, rooted
 
 
 def with_permissions(goal: Goal, unprotect: Sequence[str], hosts: Sequence[str]) -> Goal:

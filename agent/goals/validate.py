@@ -7,17 +7,26 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ..errors import UserError
-from ..parsing.documents import Table, check_argv, suggestion
-from ..parsing.patterns import check_patterns
-from ..parsing.shell import Command, command_of
-from ..text import shorten
-from .contract import BUILT_IN_TOOLS, DEFAULT_TOOLS, EVIDENCE_KINDS, DeclaredTool, Evidence, Goal, Threshold
-from .hosts import check_domain
-from .models import is_private
+from ...store.errors import UserError
+from ...store.goal.contract import (
+    BUILT_IN_TOOLS,
+    EVIDENCE_KINDS,
+    PLACEHOLDER,
+    DeclaredTool,
+    Evidence,
+    Goal,
+    Threshold,
+)
+from ...store.goal.hosts import check_domain
+from ...store.parsing.documents import Table, check_argv, suggestion
+from ...store.parsing.shell import Command, command_of
+from ...store.text import shorten
+from ..files.patterns import check_patterns
+from ..models.choice import is_private
+from ..workers.terms import terms_of
 
 MAX_ENTRIES = 100  # of evidence, and of tools
-PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
+
 
 _COMMAND_OPTIONS = {"timeout", "hidden", "reads", "writes", "network"}
 _OPTIONS = {
@@ -101,8 +110,8 @@ def _check_permissions(goal: Goal) -> None:
             raise UserError("allow.env: give only the name of each variable, like DATABASE_URL, and export its value")
     for domain in goal.allow.domains:
         check_domain(domain)
-    left_out = [tool for tool in DEFAULT_TOOLS if tool not in goal.allow.tools]
-    if goal.has_outside_agent and left_out:
+    left_out = [tool for tool in terms_of(goal).own_tools if tool not in goal.allow.tools]
+    if left_out:
         raise UserError(
             f"allow.tools leaves out {', '.join(left_out)}, but the agent `{shorten(goal.agent)}` has its own tools, "
             'which cannot be narrowed; remove allow.tools, or use agent = "builtin"'

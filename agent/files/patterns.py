@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterable
 
-from ..errors import UserError
-from ..text import shorten
-from .matching import readings_of
+from ...store.errors import UserError
+from ...store.text import shorten
+from ..paths import readings_of
 
 
 def rooted(patterns: Iterable[str], workspace: str) -> tuple[str, ...]:

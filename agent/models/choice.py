@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from ..providers import ANTHROPIC, PROVIDERS, Provider
-from .contract import BUILT_IN_AGENT, Goal, Models
+from ...store.goal.contract import BUILT_IN_AGENT, Goal, Models
+from ...store.providers import ANTHROPIC, PROVIDERS, Provider
 
 
 def providers_of_worker(goal: Goal) -> list[Provider]:
@@ -52,7 +52,6 @@ def with_agent(goal: Goal, agent: str) -> Goal:
     if agent == goal.agent:
         return goal
     new = replace(goal, agent=agent)
-    new = replace(new, branch=new.branch or new.has_outside_agent)
     kept: list[str] = []
     if provider_of(goal.models.worker, goal) in _usable_providers(new):
         kept.append("worker")

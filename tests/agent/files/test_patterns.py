@@ -1,7 +1,7 @@
 import pytest
 
-from goalkeep.store.parsing.matching import PathPatterns
-from goalkeep.store.parsing.patterns import check_patterns, rooted
+from goalkeep.agent.files.patterns import check_patterns, rooted
+from goalkeep.agent.paths import PathPatterns
 
 ODD_PATHS = [
     *("app/[lang]/(shop)/page.tsx", "app/[user-id]/[[...slug]]/page.tsx", "pages/[id].tsx", "a[/b", "[!a]/b"),

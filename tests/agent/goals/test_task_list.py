@@ -3,8 +3,8 @@ from contextlib import suppress
 
 import pytest
 
+from goalkeep.agent.goals.task_list import read_items
 from goalkeep.store.errors import UserError
-from goalkeep.store.parsing.task_list import read_items
 
 
 def tasks(text):
