@@ -43,10 +43,23 @@ class ConsoleUser:
         return len(self.app.screen_stack) > 1
 
     async def until(self, condition, what="it", seconds=60):
+        """The condition is only tried at rest, so whatever a test asserts next is not about half a frame."""
         deadline = time.monotonic() + seconds
-        while not condition():
+        while not ((is_at_rest := self._is_at_rest()) and condition()):
             assert time.monotonic() < deadline, f"waited in vain for {what} on:\n{self.screen}"
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.03 if is_at_rest else 0.008)
+
+    def _is_at_rest(self):
+        """Whether no message, layout or load of a pane is still to come."""
+        if self.app.return_code is not None:
+            return True
+        screen = self.app.screen
+        if screen._layout_required or screen._scroll_required or screen._dirty_widgets or screen._callbacks:
+            return False
+        loading = [worker.node for worker in self.app.workers if not worker.is_finished]
+        if any(self.app.dashboard in node.ancestors_with_self for node in loading):
+            return False
+        return not any(node.message_queue_size for node in (self.app, screen, *screen.walk_children()))
 
     async def see(self, *texts):
         await self.until(lambda: all(map(self.screen.__contains__, texts)), texts)

@@ -73,7 +73,6 @@ def look_after(reports, files):
 def become(function, arguments, env, cwd, server, *files):
     try:
         os.setsid()
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a suite run in the background passes on "ignore"
         warm.server(socket.socket(fileno=server))
         warm.warm_runners(pytest.MonkeyPatch())
         for number in range(3):
