@@ -24,7 +24,7 @@ from ..store.records import TreeDiff
 from ..store.state.run import RunState
 from . import actions as act
 from .files.reverting import revert_to
-from .files.workspace import Workspace
+from .files.workspace import Workspace, remove_trees
 from .interrupts import Stopped
 from .keep_awake import keep_awake
 from .landing.building_on import check_others, choose_start
@@ -37,7 +37,6 @@ from .notify import notify
 from .review.evaluator import judge
 from .review.probes import rerun_probe
 from .runtime import Runtime
-from .sandbox.sandbox import remove_trees
 from .sandbox.soundness import check_judges_the_tree
 from .spawning import wake_around
 from .workers.tools.dispatch import recover_call, run_call

@@ -56,3 +56,11 @@ def wake_around(log: Log, run: str, batch: str | None) -> None:
     """Wakes a run's batch, and every other in which a queued run waits for it."""
     for name in {batch, *batches_waiting_for(log, run)}:
         wake(log, name)
+
+
+def crash_report(home: Home, run: str) -> str:
+    """The last thing that a runner printed before it died, if anything."""
+    if home.is_disk_full:  # it had nowhere to print
+        return f"The disk that holds {home.state} is full: free some space. What was logged is safe."
+    output = home.run_folder(run) / "runner.log"
+    return output.read_text(errors="replace").strip().rpartition("\n")[2] if output.exists() else ""

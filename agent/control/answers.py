@@ -18,7 +18,7 @@ from ...store.records import Request
 from ...store.text import some
 from ..files.workspace import Workspace
 from ..spawning import wake
-from .caps import cap_raising_command
+from .eligibility import why_not_answer, why_not_resume
 from .launch import pass_to_runner, prepare_relaunch
 from .locking import holding
 from .queueing import fit_again, go_on
@@ -72,34 +72,6 @@ def _raise_total(log: Log, run: Run, usd: Decimal) -> None:
     if usd < cap:
         raise UserError(f"The total cap is {dollars(cap)} already. --total-usd is the new total, and only raises it.")
     log.append(batch, ev.TotalCapSet(usd, author()))
-
-
-def why_not_resume(run: Run) -> str | None:
-    ending = run.summary.ending
-    pending = run.summary.pending
-    if run.is_under_way:
-        return f"Run {run.id} is already {run.status}, so there is nothing to resume."
-    if run.status == "success":
-        return f"Run {run.id} has succeeded, so there is nothing to resume."
-    if pending and (pending.kind == "approval" or pending.in_place):
-        return answer_first(run)
-    if ending and (command := cap_raising_command(run)):
-        return f"Run {run.id} has spent its `{ending.reason}` cap, which only a replan raises: `{command}`."
-    return None
-
-
-def why_not_answer(run: Run, verb: str) -> str | None:
-    if run.summary.pending:
-        return None
-    ending = run.summary.ending
-    state = f"{run.status} ({ending.reason})" if ending and ending.reason else run.status
-    fits = cap_raising_command(run) or f"goalkeep resume {run.id}"
-    remedy = "" if run.status in ("running", "queued", "success") else f" `{fits}` continues it."
-    return f"Run {run.id} has nothing to {verb}: its status is {state}.{remedy}"
-
-
-def answer_first(run: Run) -> str:
-    return f"Run {run.id} waits for an answer: `goalkeep approve {run.id}` or `goalkeep deny {run.id}`."
 
 
 def relaunch(log: Log, run: Run, event: ev.Event) -> None:

@@ -8,8 +8,11 @@ from ...store.errors import UserError
 from ...store.goal.contract import Evidence, Goal
 from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.log.runs import Run, get_run
+from ...store.log.runs import get_run
 from ...store.text import shorten
+from ..goals.amending import with_evidence
+from ..goals.reading import OBJECTIVE_ID
+from .eligibility import why_not_ask_for_changes
 from .queueing import Job, enqueue
 from .telling import checked_note
 
@@ -31,23 +34,8 @@ def ask_for_changes(log: Log, run_id: str, changes: str) -> str:
     return enqueue(log, [job], after=run.id)[0]
 
 
-def why_not_ask_for_changes(run: Run) -> str | None:
-    if run.summary.pending:
-        return f"Run {run.id} waits for an answer. Deny it with a note to ask for changes."
-    if not (run.status == "success" and run.branch):
-        return f"Run {run.id} is no success on a branch, so there is no result to build on."
-    if run.summary.simulated:
-        return "A demo's worker follows a script, and cannot take requests."
-    if not run.summary.goal.has_worker:
-        return f"Run {run.id} had no worker. A retry hands it to one."
-    return None
-
-
 def _with_objective(goal: Goal, objective: str) -> Goal:
     """The checks must go on passing. What a model judged, and any demand for new tests, were about the old work."""
-    from ..goals.amending import with_evidence  # amending a goal loads every kind of check
-    from ..goals.reading import OBJECTIVE_ID
-
     goal = goal.without([item for item in goal.success_evidence if item.judge])
     kept = tuple(replace(item, new=0) for item in goal.success_evidence)
     goal = replace(goal, objective=objective, success_evidence=kept, task=None)

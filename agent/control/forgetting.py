@@ -20,8 +20,7 @@ from ..files.branches.start import release_start
 from ..files.disk import remove_tree
 from ..files.snapshots import Node
 from ..files.snapshots.restore import on_disk
-from ..files.workspace import Workspace
-from ..loop.endings import remove_unused_trees
+from ..files.workspace import Workspace, remove_unused_trees
 from ..spawning import wake
 from .history import snapshots_of
 from .locking import at_rest

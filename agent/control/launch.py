@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.goal.contract import Goal
-from ...store.home import Home
 from ...store.log.database import LOG_FORMAT, Log
 from ...store.log.locks import Holder, Lock, wait_until
 from ...store.log.runs import get_run
@@ -116,11 +115,3 @@ def pass_to_runner(log: Log, lock: Lock, run: str, events: Sequence[ev.Event]) -
     lock.sign(Holder(run, os.getpid()))
     log.append(run, *events)
     spawning.spawn(spawning.RUNNER, log.home, run, lock)
-
-
-def crash_report(home: Home, run: str) -> str:
-    """The last thing that a runner printed before it died, if anything."""
-    if home.is_disk_full:  # it had nowhere to print
-        return f"The disk that holds {home.state} is full: free some space. What was logged is safe."
-    output = home.run_folder(run) / "runner.log"
-    return output.read_text(errors="replace").strip().rpartition("\n")[2] if output.exists() else ""

@@ -7,7 +7,6 @@ from msgspec import Struct
 from ...store import events as ev
 from ...store.log.database import Log
 from ...store.state.summary import Summary
-from ..files.settlement import overwritten
 from ..files.snapshots import Change
 from .history import snapshots_of
 
@@ -56,7 +55,7 @@ def _overwrites(log: Log, run: Summary) -> Iterator[Loss]:
         elif isinstance(event, ev.ToolReturned) and event.files and edits:
             kept = {file.path for file in event.files}  # it lists only the changes that were not undone
             changes = [change for change in snapshots.changes(tree, event.tree) if change.path in kept]
-            paths = tuple(change.path for change in overwritten(snapshots, edits, changes))
+            paths = tuple(change.path for change in snapshots.overwritten(edits, changes))
             if paths:
                 edits = [edit for edit in edits if edit.path not in paths]
                 yield _loss(run, entry, "overwritten", paths)

@@ -13,7 +13,8 @@ from ..goals.diff import goal_diff, weakenings
 from ..models.metering.budget import shares_used
 from ..sandbox.environment import freeze_environment
 from ..sandbox.selection import check_enforces_hosts
-from .answers import answer_first, relaunch
+from .answers import relaunch
+from .eligibility import why_not_replan
 from .goal_paths import check_paths
 from .telling import author, checked_note
 
@@ -79,10 +80,3 @@ def replan_warnings(run: Run, goal: Goal) -> list[str]:
     if run.summary.pending:
         warnings.append("The pending request lapses.")
     return warnings
-
-
-def why_not_replan(run: Run) -> str | None:
-    if run.status == "success":
-        return f"Run {run.id} has succeeded, so there is nothing to replan. Start a new run."
-    # A lapsed request would leave the forbidden change in the files, neither allowed nor undone.
-    return answer_first(run) if run.summary.pending and run.summary.pending.in_place else None

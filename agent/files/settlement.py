@@ -57,7 +57,7 @@ def settle(workspace: Workspace, author: Author) -> Settlement:
             continue
         if why := workspace.why_refused(change, by_check=author.is_check):
             refused[change] = why
-    spared = [] if author.is_check else overwritten(snapshots, unseen_edits(workspace), changes)
+    spared = [] if author.is_check else snapshots.overwritten(unseen_edits(workspace), changes)
     undone = {*spared, *refused, *to_task_list}
     kept = [change for change in changes if change not in undone]
     granted = [change for change in kept if _is_granted(author, change)]
@@ -86,21 +86,6 @@ def unseen_edits(workspace: Workspace) -> list[Change]:
     """The operator's edits that the worker has not been told of."""
     edits = [event.move for event in workspace.state.worker.news if isinstance(event, ev.OperatorEdited)]
     return [change for edit in edits for change in workspace.changes(edit)]
-
-
-def overwritten(snapshots: Snapshots, edits: Iterable[Change], changes: Iterable[Change]) -> list[Change]:
-    """The changes that take away something which one of the edits had added."""
-    by_path = {change.path: change for change in changes}
-    lost = {edit.path for edit in edits if edit.path in by_path and _drops(snapshots, edit, by_path[edit.path])}
-    return [by_path[path] for path in sorted(lost)]
-
-
-def _drops(snapshots: Snapshots, edit: Change, change: Change) -> bool:
-    if snapshots.lines(edit.new) is None:  # it is not text
-        return change.old == edit.new
-    added, _ = snapshots.line_changes(edit)
-    _, removed = snapshots.line_changes(change)
-    return not {line for line in added if line.strip()}.isdisjoint(removed)
 
 
 def _without(snapshots: Snapshots, tree: str, changes: Iterable[Change]) -> str:

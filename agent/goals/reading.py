@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -26,6 +26,9 @@ from .diff import more_reach
 from .file import listed, make_goal, naming_the_file
 from .task_list import Item
 from .task_options import with_typed_last
+
+if TYPE_CHECKING:
+    from ...store.parsing.task_list import Item
 
 GOAL_FILE = "goal.toml"
 GOAL_ENDINGS = (".toml", ".json")
@@ -68,7 +71,7 @@ class GoalReader:
         check_is_sentence(item)
         return self.sentence(item)
 
-    def task(self, item: Item, file: Path | None) -> tuple[ReadGoal, str | None]:
+    def task(self, item: "Item", file: Path | None) -> tuple[ReadGoal, str | None]:
         """The goal for a task of a list, and the `--after` in its comment."""
         options, after = with_typed_last(self.options, item.options)
         read = dataclasses.replace(self, options=options).sentence(item.text)

@@ -17,12 +17,12 @@ from ...store.records import REFUTED, Json
 from ...store.text import clip, paragraphs, without_controls
 from ..checks.status import unmet
 from ..control.forgetting import forget
-from ..control.launch import crash_report
 from ..control.stopping import stop
 from ..control.verifying import NoCheck, read_goal, verify
 from ..control.waiting import wait_for_run
 from ..files.branches.finished import NoChange
 from ..goals.reading import GoalReader
+from ..spawning import crash_report
 from ..workers.prompts.goal_text import result_text
 from .sessions import Session, remove_old_sessions, session_lock
 

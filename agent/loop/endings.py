@@ -6,9 +6,6 @@ from msgspec.structs import replace
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.log.database import Log
-from ...store.log.runs import list_runs
-from ...store.log.watches import get_watch
 from ...store.records import Ending, Request
 from ...store.state.run import RunState
 from ...store.text import some
@@ -16,8 +13,8 @@ from ..checks.setup import install_advice
 from ..checks.stamps import success_stamp, workers_own
 from ..files.branches.result import branches_for
 from ..files.folder import Folder
-from ..files.workspace import Workspace
-from ..sandbox.sandbox import Sandbox, remove_trees
+from ..files.workspace import Workspace, remove_trees, remove_unused_trees
+from ..sandbox.sandbox import Sandbox
 from .checking import lack_of_packages
 from .risks import residual_risks
 from .signoff import signoff_request
@@ -106,15 +103,6 @@ def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:
     if ending.status == "success":
         return ended(state, "needs_human", f"The evidence is met. {note}", "environment")
     return replace(ending, message=f"{ending.message} {note}")
-
-
-def remove_unused_trees(log: Log, watch: str) -> None:
-    """Deletes the trees that a watch's cycles share, once it has ended and none of them can go on."""
-    if get_watch(log, watch).pid:
-        return
-    if all(run.status == "success" for run in list_runs(log) if run.summary.trees_owner == watch):
-        with suppress(OSError):  # the watch and its last cycle may both be at it
-            remove_trees(log.home.run_folder(watch))
 
 
 def _give_up_trees(workspace: Workspace, sandbox: Sandbox) -> None:

@@ -316,9 +316,3 @@ def _give_room_back(watcher: LimitWatcher, tree: Tree) -> None:
 def _undo_oversized(watcher: LimitWatcher, tree: Tree) -> list[str]:
     """A file that no snapshot can hold would end the run."""
     return [] if fits_in_a_file(watcher.growth) else tree.undo_oversized()
-
-
-def remove_trees(folder: Path) -> None:
-    """Deletes the trees and caches of the sandbox that had this folder."""
-    for name in ("copy", "checks", "setup", "review", "fitting", "layers", "caches", "scratch", "tmp"):
-        remove_tree(folder / name)

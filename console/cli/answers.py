@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ...agent.control import answers, landing, replanning, telling
+from ...agent.control.eligibility import why_not_replan
 from ...agent.control.waiting import wait_for_run
 from ...agent.goals.amending import amend
 from ...agent.goals.diff import goal_diff
@@ -108,7 +109,7 @@ def replan(name: str, reason: str, file: str | None, caps: tuple[str, ...], yes:
     old = run.summary.goal
     if not reason.strip():
         raise UserError("A replan needs a reason.")
-    if why := replanning.why_not_replan(run):
+    if why := why_not_replan(run):
         raise UserError(why)
     reader = goal_reader(log.home.settings(), caps=_split_caps(caps), **given)
     if file is not None:

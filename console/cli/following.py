@@ -9,7 +9,7 @@ from ...store.log.database import Log
 from ...store.log.runs import get_run, runner_of
 from ...store.log.tail import follow
 from ...store.text import some
-from ..format.event_lines import event_line, is_bookkeeping
+from ..format.event_lines import is_bookkeeping, progress_line
 from ..format.labels import limits_line, protected_line
 from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
@@ -69,8 +69,3 @@ def report_ending(log: Log, run_id: str, *, as_json: bool) -> NoReturn:
         report = say if as_json else show
         report(f"\n{first_screen(run, gather(log, run))}")
     exit_as(run)
-
-
-def progress_line(entry: ev.Entry) -> str:
-    label, text = event_line(entry.event)
-    return f"{entry.step:>3}  {label:<9} {text}"

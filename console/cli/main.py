@@ -3,35 +3,66 @@
 import io
 import os
 import sys
-from typing import NoReturn
+from collections import UserDict
+from pkgutil import resolve_name
+from typing import Any, NoReturn
 
 import click
 
 from ...store.errors import UserError
-from . import answers, checkups, demo, goals, history, landing, queueing, reports, runs, verifying, watch
 from .common import Exit, example, on_a_terminal, open_console, say
 
-SECTIONS: dict[str, list[click.Command]] = {
-    "Write a goal": [goals.init, goals.lint, goals.estimate],
-    "Run it": [runs.run, runs.wait, queueing.queue, queueing.retry, demo.demo, watch.watch, runs.stop, runs.halt],
-    "Judge work done elsewhere": [verifying.verify, verifying.hook],
-    "Look": [reports.ls, reports.show_run, reports.log_command, reports.handover, checkups.audit, checkups.doctor],
-    "Take the result": [history.diff, landing.land, landing.dismiss],
-    "Answer a run": [answers.tell, answers.approve, answers.deny, answers.resume, answers.replan],
-    "Go back": [history.rewind, history.forget],
+# Where each command is, as `module:function`.
+SECTIONS = {
+    "Write a goal": {"init": "goals:init", "lint": "goals:lint", "estimate": "goals:estimate"},
+    "Run it": {
+        "run": "runs:run",
+        "wait": "runs:wait",
+        "queue": "queueing:queue",
+        "retry": "queueing:retry",
+        "demo": "demo:demo",
+        "watch": "watch:watch",
+        "stop": "runs:stop",
+        "halt": "runs:halt",
+    },
+    "Judge work done elsewhere": {"verify": "verifying:verify", "hook": "verifying:hook"},
+    "Look": {
+        "ls": "reports:ls",
+        "show": "reports:show_run",
+        "log": "reports:log_command",
+        "handover": "reports:handover",
+        "audit": "checkups:audit",
+        "doctor": "checkups:doctor",
+    },
+    "Take the result": {"diff": "history:diff", "land": "landing:land", "dismiss": "landing:dismiss"},
+    "Answer a run": {
+        "tell": "answers:tell",
+        "approve": "answers:approve",
+        "deny": "answers:deny",
+        "resume": "answers:resume",
+        "replan": "answers:replan",
+    },
+    "Go back": {"rewind": "history:rewind", "forget": "history:forget"},
 }
+
+
+class _Commands(UserDict[str, Any]):
+    """The commands by name. Each is imported when it is looked up, so that none pays for what another needs."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        return resolve_name(f"goalkeep.console.cli.{self.data[name]}")
 
 
 class _Sectioned(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in SECTIONS.items():
+        for title, names in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{command.name:<8}", command.get_short_help_str(120)) for command in commands])
+                formatter.write_dl([(f"{name:<8}", self.commands[name].get_short_help_str(120)) for name in names])
 
 
 @click.group(
     cls=_Sectioned,
-    commands=[command for commands in SECTIONS.values() for command in commands],
+    commands=_Commands({name: place for section in SECTIONS.values() for name, place in section.items()}),
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example(

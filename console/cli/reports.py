@@ -15,6 +15,7 @@ from ...store.log.tail import follow as follow_rows
 from ...store.log.watches import Watch, list_watches
 from ...store.parsing.amounts import dollars
 from ...store.text import count, shorten, some
+from ..format.event_lines import progress_line
 from ..format.labels import cost_note
 from ..format.reviews import review_gist
 from ..handover.first_screen import first_screen
@@ -23,7 +24,6 @@ from ..handover.page import markdown
 from ..listing.results import Results
 from ..listing.rows import Group, RunRow, night_of, ready_to_land, row_of_run, total_usd
 from .common import example, json_option, open_log, open_run, run_argument, say, show, show_json
-from .following import progress_line
 
 _HEADINGS = "RUN", "STARTED", "STATUS", "MET", "SPENT"
 SHORTEST_OBJECTIVE = 20  # characters

@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 
 import click
 
-from ...agent.control.launch import crash_report
 from ...agent.control.redirected_output import files_printed_to
 from ...agent.control.stopping import stop_watch
 from ...agent.files.patterns import rooted
 from ...agent.night.watch.starting import first_cycle, start_watch
 from ...agent.night.watch.triggers import WatchedFiles
+from ...agent.spawning import crash_report
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.log.database import Log

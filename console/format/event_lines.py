@@ -228,3 +228,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "ended", event.why
         case _:
             assert_never(event)
+
+
+def progress_line(entry: ev.Entry) -> str:
+    label, text = event_line(entry.event)
+    return f"{entry.step:>3}  {label:<9} {text}"

@@ -4,8 +4,8 @@ import msgspec
 from msgspec import Struct
 
 from ...agent.control.history import changed_files
-from ...agent.control.launch import crash_report
 from ...agent.control.losses import Loss, losses
+from ...agent.spawning import crash_report
 from ...store.errors import UserError
 from ...store.git import Git
 from ...store.log.database import Log

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ...agent.control import answers, caps, telling
-from ...agent.control.follow_ups import why_not_ask_for_changes
+from ...agent.control import caps, telling
+from ...agent.control.eligibility import why_not_ask_for_changes, why_not_replan, why_not_resume
 from ...agent.landing.candidates import why_not_land
 from ...store import events as ev
 from ...store.log.runs import Run
@@ -25,6 +25,9 @@ def for_a_run(why_not: Callable[[Run], str | None] = lambda _: None) -> WhyNot:
     return rule
 
 
+replan = for_a_run(why_not_replan)
+
+
 @for_a_run
 def answer(run: Run) -> str | None:
     return None if run.summary.pending else "The run has asked for nothing."
@@ -32,7 +35,7 @@ def answer(run: Run) -> str | None:
 
 @for_a_run
 def resume(run: Run) -> str | None:
-    why = answers.why_not_resume(run)
+    why = why_not_resume(run)
     if why and run.summary.pending:
         return "The run waits for an answer: a approves, d denies."
     if cap := caps.spent_cap(run):

@@ -143,7 +143,7 @@ class Dashboard(Screen[None], inherit_bindings=False):
         elif isinstance(key.does, str):
             await self.app.run_action(key.does, self.panes)
         elif self.is_active:
-            await self.app.push_screen(key.does(self.selection))
+            await self.app.push_screen(key.does.load()(self.selection))
 
     action_offer = action_press
 

@@ -1,24 +1,32 @@
 """Every key of the dashboard. A new key is a row here: the bindings, footer, help and palette all come from these."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from textual.keys import format_key
 from textual.screen import Screen
 
 from ...agent.control.grants import why_not_grant
-from ...agent.control.replanning import why_not_replan
 from . import availability as when
 from .availability import WhyNot, for_a_run
-from .dialogs import answers, controls, landing, queue, replan, spend
 from .selection import Selection
+
+
+class Opens(NamedTuple):
+    """A dialog, as `module:name`. It is imported at its first use, since it loads all that its action needs."""
+
+    dialog: str
+
+    def load(self) -> Callable[[Selection], Screen[Any]]:
+        return resolve_name(f"{__package__}.dialogs.{self.dialog}")
 
 
 class Key(NamedTuple):
     keys: str
     name: str
     about: str
-    does: str | Callable[[Selection], Screen[Any]]  # an action of the panes, or the dialog that it opens
+    does: str | Opens  # an action of the panes, or the dialog that it opens
     obstacle: WhyNot = lambda _: None
     command: str = ""  # the command that does the same
 
@@ -38,47 +46,35 @@ def key_label(key: str) -> str:
     return names.get(key) or format_key(key)
 
 
-def _edit_goal(selection: Selection) -> Screen[None]:
-    from .dialogs.goal_editor import GoalEditor  # a text area is heavy, and most visits need none
-
-    return GoalEditor(selection)
-
-
-def _choose_goal(selection: Selection) -> Screen[None]:
-    from .dialogs.start import choose_goal  # drafting a goal loads every kind of check
-
-    return choose_goal(selection)
-
-
 _A_RUN = for_a_run()
 
 # fmt: off
 CHANGES = (
-    Key("a", "approve", "Sign off, or allow what it asks", answers.approve, when.answer, "approve"),
-    Key("d", "deny", "Refuse it, with a note to go on", answers.deny, when.answer, "deny"),
-    Key("A", "grant", "Give the paths or hosts it wants", replan.grant, for_a_run(why_not_grant), "replan"),
-    Key("l", "land", "Land the marked, or this run", landing.land, when.land, "land"),
-    Key("L", "land all", "Land all that are ready", landing.land_all, when.land_all, "land"),
+    Key("a", "approve", "Sign off, or allow what it asks", Opens("answers:approve"), when.answer, "approve"),
+    Key("d", "deny", "Refuse it, with a note to go on", Opens("answers:deny"), when.answer, "deny"),
+    Key("A", "grant", "Give the paths or hosts it wants", Opens("replan:grant"), for_a_run(why_not_grant), "replan"),
+    Key("l", "land", "Land the marked, or this run", Opens("landing:land"), when.land, "land"),
+    Key("L", "land all", "Land all that are ready", Opens("landing:land_all"), when.land_all, "land"),
     Key("space", "mark", "Mark it for l, or unmark it", "screen.mark", when.mark),
-    Key("C", "changes", "Ask for changes to the result", queue.ask_for_changes, when.ask_for_changes, "queue"),
-    Key("D", "dismiss", "Set the result aside", landing.dismiss, when.dismiss, "dismiss"),
-    Key("s", "stop", "Stop the run, or end the watch", controls.stop, when.stop, "stop"),
-    Key("m", "tell", "Send the worker a message", answers.tell, when.tell, "tell"),
-    Key("r", "resume", "Go on, with a hint or an answer", answers.resume, when.resume, "resume"),
-    Key("R", "retry", "Queue its goal afresh", queue.retry, when.ended, "retry"),
-    Key("b", "raise cap", "Raise the cap that ran out", replan.raise_cap, when.raise_cap, "replan"),
-    Key("e", "edit goal", "Replan, after seeing the diff", _edit_goal, for_a_run(why_not_replan), "replan"),
-    Key("u", "rewind", "Restore the files to a step", controls.rewind, when.rewind, "rewind"),
-    Key("n", "new run", "Start or queue a goal, or a demo", _choose_goal, when.start, "run"),
-    Key("Q", "go on", "Go on with what is held or waits", queue.go_on, when.go_on, "queue"),
-    Key("X", "forget", "Delete the run from the log", controls.forget, when.ended, "forget"),
-    Key("H", "halt", "Halt everything, or lift the halt", controls.halt, command="halt"),
+    Key("C", "changes", "Ask for changes to the result", Opens("queue:ask_for_changes"), when.ask_for_changes, "queue"),
+    Key("D", "dismiss", "Set the result aside", Opens("landing:dismiss"), when.dismiss, "dismiss"),
+    Key("s", "stop", "Stop the run, or end the watch", Opens("controls:stop"), when.stop, "stop"),
+    Key("m", "tell", "Send the worker a message", Opens("answers:tell"), when.tell, "tell"),
+    Key("r", "resume", "Go on, with a hint or an answer", Opens("answers:resume"), when.resume, "resume"),
+    Key("R", "retry", "Queue its goal afresh", Opens("queue:retry"), when.ended, "retry"),
+    Key("b", "raise cap", "Raise the cap that ran out", Opens("replan:raise_cap"), when.raise_cap, "replan"),
+    Key("e", "edit goal", "Replan, after seeing the diff", Opens("goal_editor:GoalEditor"), when.replan, "replan"),
+    Key("u", "rewind", "Restore the files to a step", Opens("controls:rewind"), when.rewind, "rewind"),
+    Key("n", "new run", "Start or queue a goal, or a demo", Opens("start:choose_goal"), when.start, "run"),
+    Key("Q", "go on", "Go on with what is held or waits", Opens("queue:go_on"), when.go_on, "queue"),
+    Key("X", "forget", "Delete the run from the log", Opens("controls:forget"), when.ended, "forget"),
+    Key("H", "halt", "Halt everything, or lift the halt", Opens("controls:halt"), command="halt"),
 )
 VIEWS = (
     Key("J", "next result", "Read the next result, in this tab", "screen.result(1)", when.next_result),
     Key("K", "result before", "The other way round", "screen.result(-1)", when.next_result),
     Key("exclamation_mark", "next waiting", "Go to the next that needs you", "next_waiting", when.next_waiting),
-    Key("dollar_sign", "spend", "What the latest runs cost", spend.spend_dialog),
+    Key("dollar_sign", "spend", "What the latest runs cost", Opens("spend:spend_dialog")),
     Key("h", "handover", "Read the handover", "tab('Handover')", _A_RUN, "handover"),
     Key("0", "review", "What changed, proofs and doubts", "tab('Review')", _A_RUN, "show"),
     Key("1", "timeline", "The run's events", "tab('Timeline')", _A_RUN, "log"),

@@ -17,7 +17,7 @@ import pytest
 
 import goalkeep.agent.models.claude
 import goalkeep.agent.night.watch.schedule
-import goalkeep.console.cli.main  # noqa: F401
+import goalkeep.console.cli.main
 
 from . import in_process, warm
 from .project import FINISH, LOOK, MEND, Project
@@ -30,6 +30,7 @@ CachedFunction = type(cache(print))
 
 def warm_up():
     """Plays one run, so that every decoder, pattern and class that is made on first use is there to be forked."""
+    list(goalkeep.console.cli.main.goalkeep.commands.values())  # imports them all
     with (
         TemporaryDirectory() as folder,
         pytest.MonkeyPatch.context() as patch,

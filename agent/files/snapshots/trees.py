@@ -169,6 +169,19 @@ class Snapshots:
         new = Counter(self.lines(change.new) or ())
         return list((new - old).elements()), list((old - new).elements())
 
+    def overwritten(self, edits: Iterable[Change], changes: Iterable[Change]) -> list[Change]:
+        """The changes that take away something which one of the edits had added."""
+        by_path = {change.path: change for change in changes}
+        lost = {edit.path for edit in edits if edit.path in by_path and self._drops(edit, by_path[edit.path])}
+        return [by_path[path] for path in sorted(lost)]
+
+    def _drops(self, edit: Change, change: Change) -> bool:
+        if self.lines(edit.new) is None:  # it is not text
+            return change.old == edit.new
+        added, _ = self.line_changes(edit)
+        _, removed = self.line_changes(change)
+        return not {line for line in added if line.strip()}.isdisjoint(removed)
+
     def describe(self, changes: list[Change], limit: int = 200) -> tuple[FileChange, ...]:
         described: list[FileChange] = []
         for change in changes[:limit]:

@@ -7,9 +7,9 @@ from ....store.errors import UserError
 from ....store.log.database import Log
 from ....store.log.locks import Holder, wait_until
 from ....store.log.watches import get_watch
-from ...control.launch import crash_report, prepare_launch
+from ...control.launch import prepare_launch
 from ...files.patterns import check_patterns
-from ...spawning import spawn
+from ...spawning import crash_report, spawn
 
 
 def start_watch(log: Log, plan: ev.WatchStarted, *, detached: bool) -> str:

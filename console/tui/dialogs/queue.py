@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ....agent.control import answers, caps, follow_ups, queueing
+from ....agent.control import answers, caps, follow_ups, queueing, retrying
+from ....agent.goals.amending import Options
 from ....store.errors import UserError
 from ....store.log.batches import total_cap
 from ....store.log.database import Log
@@ -20,9 +21,6 @@ def retry(selection: Selection) -> Confirm:
     run = selection.run
 
     def on_confirm(log: Log, note: str) -> Done:
-        from ....agent.control import retrying
-        from ....agent.goals.amending import Options  # amending a goal loads every kind of check
-
         again = retrying.retry(log, run.id, Options(), note)
         return Done(f"Queued as run {again}.", select=again)
 
