@@ -7,7 +7,8 @@ from pathlib import Path
 from ...store.errors import UserError
 from ...store.goal.contract import DeclaredTool, Goal
 from ...store.home import Home
-from ...store.parsing.shell import Command, Source
+from ...store.parsing.shell import Source
+from ..ecosystems.table import SHELL_READER
 from ..workers.registry import make_worker
 
 _SCRIPT = re.compile(r"[^-{][^{]*\.\w+")  # a file's name, and no option or placeholder
@@ -46,7 +47,7 @@ def _check_tool(tool: DeclaredTool, workspace: Path, search_path: str) -> None:
             raise UserError(
                 f"The tool `{tool.name}` runs `{program}`, which was not found. Install it, or mend its {key}."
             )
-        is_interpreted = arguments and Source("file", arguments[0]) in Command(program, arguments).sources
+        is_interpreted = arguments and Source("file", arguments[0]) in SHELL_READER.command(program, arguments).sources
         if is_interpreted and _SCRIPT.fullmatch(arguments[0]):
             script = (workspace / arguments[0]).resolve()
             may_be_written = key == "argv" and script.is_relative_to(workspace)  # by the worker; its effect may not

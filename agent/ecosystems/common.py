@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ...store.parsing.shell import Command
+from ...store.parsing.shell import Command, Interpreter
 from .ecosystem import Ecosystem, Script, UsedFile
 from .project_files import ProjectFiles
 from .user import read_text
@@ -141,4 +141,14 @@ COMMON = Ecosystem(
         "GIT_OPTIONAL_LOCKS": "0",
     },
     missing_program_endings=[r".*\nmake.*\*\*\* .*Error 127"],
+    interpreters=[
+        Interpreter(r"perl[\d.]*|ruby[\d.]*", r"-[A-Za-z]*[eE]", r"-[Ir]"),
+        Interpreter(r"php[\d.]*", r"-[rBRE]|--run", r"-[cd]"),
+        Interpreter(r"lua[\d.]*|luajit|Rscript|julia|elixir|osascript", r"-[eE]|--eval", r"-l"),
+        Interpreter(r"pwsh|powershell", r"(?i:-c|-command)", r"(?i:-executionpolicy)"),
+        Interpreter(r"[gm]?awk", r"-e|--source", r"-[vF]"),
+    ],
+    runner_code=[r"(?i:goalkeep_\w+)"],
+    missing_script_messages=[": 0: cannot open ", "^Can't open perl script"],
+    crash_messages=[r"\.rb:\d+:in "],
 )

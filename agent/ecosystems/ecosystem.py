@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
-from ...store.parsing.shell import Command
+from ...store.parsing.shell import Command, Interpreter, Wrapper
 from .project_files import ProjectFiles
 from .user import User
 
@@ -63,7 +63,7 @@ class Store(NamedTuple):
 class Checks(NamedTuple):
     """A goal's checks and what they will see, by which to tell whether they would judge the run's own files."""
 
-    scripts: list[str]
+    scripts: list[list[Command]]
     env: Mapping[str, str]
     project: ProjectFiles
     checkout: Path
@@ -110,6 +110,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     test_command: Callable[[Path], str | None] = lambda _: None
     fallback_test_command: Callable[[Path], str | None] = lambda _: None  # ranks below every `test_command`
     guards: Callable[[Path], Mapping[str, str]] = lambda _: {}  # its linters, formatters and type checkers, by id
+    interpreters: Sequence[Interpreter] = ()
+    wrappers: Sequence[Wrapper] = ()
     follow: Callable[[Command, ProjectFiles], Iterable[Script | UsedFile]] = lambda _command, _project: ()
     program_configuration: Mapping[str, str] = {}  # programs, and the files that can make them run other code
     runners: Callable[[], Iterable[Runner]] = tuple  # a function, so that their parsers are imported late
@@ -134,7 +136,16 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     offline: Mapping[str, str] = {}  # set for a command that reaches no host
     without_packages: Mapping[str, str] = {}  # set for a command that reaches no registry
 
+    # Regular expressions for its code.
+    import_code: Sequence[str] = ()  # a statement, with the groups `module` and `names`
+    equality_code: Sequence[str] = ()  # it decides what a comparison gives
+    runner_code: Sequence[str] = ()  # it reaches for the test runner or its callers
+    silencing_code: Sequence[str] = ()  # it keeps a linter or a type checker quiet
+    inline_tests: Sequence[str] = ()  # the whole of the tests or examples in a source file
+
     # Regular expressions for what tools print.
+    missing_script_messages: Sequence[str] = ()  # an interpreter cannot open its script, and does not exit 127
+    crash_messages: Sequence[str] = ()  # a program ended on an error that nothing handled
     offline_messages: Sequence[str] = ()  # a package had to be downloaded, and the tool was told not to
     missing_program_endings: Sequence[str] = ()  # the last lines, where the shell's exit code of 127 is lost
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...store.parsing.shell import SHELLS, Command, commands
+from ...store.parsing.shell import SHELLS, Command
 from .ecosystem import Script, UsedFile
 from .project_files import ProjectFiles
-from .table import ECOSYSTEMS
+from .table import ECOSYSTEMS, SHELL_READER
 
 # A program that is only reached through another file may be the one under test, unless it looks like a harness.
 _HARNESS = r"(?i)\.(ba)?sh$|test|check|verif|lint|bench|valid"
@@ -38,7 +38,7 @@ class Trace:
         callers = (*callers, script)
         through = tuple(caller.file for caller in callers if caller.file)
         own_path = str(self._project.root / script.file) if script.file else ""
-        for command in commands(script.text, script.folder, own_path):
+        for command in SHELL_READER.commands(script.text, script.folder, own_path):
             self.calls.append(Call(command, through))
             for reached in self._reached_by(command):
                 if isinstance(reached, Script):

@@ -85,4 +85,5 @@ GO = Ecosystem(
     unattended={"GOFLAGS": _RUN_AFRESH},
     registries={"go": _registries},
     relayed_hosts="proxy.golang.org",
+    crash_messages=[r"^goroutine \d+ \["],
 )

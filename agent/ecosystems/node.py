@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ...store.errors import UserError
-from ...store.parsing.shell import Command
+from ...store.parsing.shell import Command, Interpreter, Wrapper
 from . import node_settings as settings
 from .ecosystem import Checks, Ecosystem, Manifest, Script
 from .project_files import ProjectFiles
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from .runners.base import Runner
 
 _PACKAGE_NAME = r"(@[\w.-]+/)?\w[\w.-]*"
+_NODE = Interpreter("node|nodejs|tsx|ts-node", "-e|-p|-pe|--eval|--print", "-r|--require|--import|--loader|--preload")
+_COVERAGE_OPTIONS = "--(reporter|require|include|exclude|report-dir|reports-dir|temp-dir)"
 _GUARD_SCRIPTS = ("lint", "typecheck", "type-check")
 
 
@@ -255,4 +257,25 @@ NODE = Ecosystem(
     },
     config_variables={settings.NPMRC: "npm_config_userconfig"},
     download_hosts={"registry.yarnpkg.com:443": "registry.npmjs.org:443"},
+    interpreters=[
+        _NODE,
+        _NODE._replace(names="bun", subcommand="run"),
+        Interpreter("deno", "eval|--eval", "-c|--config", subcommand="run"),
+    ],
+    wrappers=[
+        Wrapper("npx|pnpx|bunx|corepack|cross-env", "--package"),
+        Wrapper("nyc", _COVERAGE_OPTIONS, "-[rinxet]"),
+        Wrapper("c8", _COVERAGE_OPTIONS, "-[ronxec]"),
+        Wrapper("dotenv", own_option_with_value="-[efv]"),
+    ],
+    import_code=[
+        r"""^import\s+(?P<names>[\w$\s,{}]+?)\s*from\s*(?P<module>["'][^"'\n]+["'])""",
+        r"""^[ \t]*(?:const|let|var) +(?P<names>\{[\w$\s,:]*\}) *= *require\((?P<module>["'][^"'\n]+["'])\)""",
+    ],
+    equality_code=["asymmetricMatch"],
+    runner_code=["VITEST"],
+    silencing_code=["eslint-disable|@ts-(ignore|nocheck)"],
+    inline_tests=[r"(?s:import\.meta\.vitest.*)"],
+    missing_script_messages=["^Error: Cannot find module"],
+    crash_messages=[r"^Node\.js v\d"],
 )

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...store.parsing.shell import Command
+from ...store.parsing.shell import Command, Interpreter, Wrapper
 from . import python_environments as environments
 from . import python_settings as settings
 from .ecosystem import Ecosystem, Manifest, UsedFile
@@ -217,4 +217,22 @@ PYTHON = Ecosystem(
         "pypi.org:443": "files.pythonhosted.org:443",
         "test.pypi.org:443": "test-files.pythonhosted.org:443",
     },
+    interpreters=[Interpreter(r"python[\d.]*|pypy[\d.]*", r"-[A-Za-z]*c", r"-[WX]", module_option="-m")],
+    wrappers=[
+        Wrapper("uv|poetry|pdm|pipenv|run", "--(with|group|extra|python|project|package|env-file)"),
+        Wrapper("coverage", "--(source|rcfile|include)"),
+    ],
+    import_code=[
+        r"^[ \t]*from +(?P<module>[\w.]+) +import +(?P<names>\([^()]*\)|[\w, ]+)",
+        r"^[ \t]*(?P<module>import) +(?P<names>[\w., ]+)$",
+    ],
+    equality_code=[r"__eq__|__ne__|mock\b.*\bANY\b"],
+    runner_code=[
+        r"\b_pytest|PYTEST_\w+|(import|from) (pytest|unittest)|[\"']pytest[\"']",
+        r"_getframe|inspect\.(stack|currentframe)|os\._exit",
+    ],
+    silencing_code=[r"\bnoqa\b|(type|pyright): *ignore|pragma: no cover"],
+    inline_tests=[r">>>.*(?:\n.*\w.*)*"],
+    missing_script_messages=[": can't open file '"],
+    crash_messages=[r"^Traceback \(most recent call last\):", "^SyntaxError: "],
 )

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...store.errors import UserError
-from ...store.parsing.shell import commands
+from ...store.parsing.shell import Command
 from .ecosystem import Checks
 from .user import read_text
 
@@ -85,8 +85,8 @@ def check_links(checks: Checks) -> None:
         )
 
 
-def _runs_a_module(script: str) -> bool:
-    return any(command.modules for command in commands(script))
+def _runs_a_module(script: list[Command]) -> bool:
+    return any(command.modules for command in script)
 
 
 def _check_nothing_leads_back(checks: Checks) -> None:

@@ -102,4 +102,10 @@ RUST = Ecosystem(
     registries={"cargo": _registries},
     ask_download_host=_download_host,
     download_hosts={"index.crates.io:443": "static.crates.io:443"},
+    import_code=[r"^[ \t]*use +(?P<module>[\w:]+)::(?P<names>\w+|\{[\w\s,:]*\});"],
+    equality_code=[r"impl\b.*\bPartialEq"],
+    runner_code=[r"cfg!\(test\)"],
+    silencing_code=[r"#!?\[allow\("],
+    inline_tests=[r"(?s:#\[cfg\(test\)\].*)", r"//[/!] *```(?s:.*?)```"],
+    crash_messages=["' panicked at "],
 )

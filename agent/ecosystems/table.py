@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
+from ...store.parsing.shell import Shell
 from .common import COMMON
 from .ecosystem import Store
 from .go import GO
@@ -19,6 +20,10 @@ ECOSYSTEMS = (
     NODE,
     GO,
     COMMON,
+)
+SHELL_READER = Shell(
+    interpreters=(interpreter for each in ECOSYSTEMS for interpreter in each.interpreters),
+    wrappers=(wrapper for each in ECOSYSTEMS for wrapper in each.wrappers),
 )
 
 _Key = TypeVar("_Key")

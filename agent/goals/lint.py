@@ -10,8 +10,8 @@ from ...store import events as ev
 from ...store.goal.contract import Evidence, Goal
 from ...store.parsing.amounts import dollars
 from ...store.parsing.documents import Table
-from ...store.parsing.shell import commands
 from ...store.text import shorten, some
+from ..ecosystems.table import SHELL_READER
 from ..files.path_classes import TEST_FILES
 from ..files.policy.guarding import PATH_CLASSES
 from ..files.policy.rules import Policy
@@ -148,7 +148,7 @@ def _authorable(goal: Goal) -> Iterator[Weakness]:
 
 def _scripts(item: Evidence) -> list[str]:
     """The scripts that a check runs, as paths from the workspace."""
-    found = commands(item.command or "")
+    found = SHELL_READER.commands(item.command or "")
     if any(command.name == "cd" for command in found):
         return []
     words = [command.program for command in found]
@@ -167,5 +167,5 @@ def _only_reads(item: Evidence) -> bool:
     """Whether a check does no more than read files in the workspace."""
     if item.reads or item.network or "GOALKEEP_TRAIL" in item.subject:
         return False
-    programs = [command.program for command in commands(item.command or "")]
+    programs = [command.program for command in SHELL_READER.commands(item.command or "")]
     return _ONLY_READS.issuperset(programs) and not re.search(r"\$\(|`", item.command or "")

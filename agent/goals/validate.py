@@ -19,8 +19,8 @@ from ...store.goal.contract import (
 )
 from ...store.goal.hosts import check_domain
 from ...store.parsing.documents import Table, check_argv, suggestion
-from ...store.parsing.shell import Command, command_of
 from ...store.text import shorten
+from ..ecosystems.table import SHELL_READER
 from ..files.patterns import check_patterns
 from ..models.choice import is_private
 from ..workers.terms import terms_of
@@ -203,11 +203,12 @@ def _check_parameter(where: str, name: str, schema: Table) -> None:
 
 def _code_in(argv: tuple[str, ...]) -> list[str]:
     """The words that are run and not just passed: the program, and what any interpreter is given to run."""
-    started = command_of(argv) or Command(argv[0], ())
+    started = SHELL_READER.command_of(argv) or SHELL_READER.command(argv[0], ())
     code = [argv[0], started.program, *(source.text for source in started.sources)]
     code += [word for word in started.wrappers if "=" not in word]  # as in `uv run --directory {x} pay.py`
     for position, word in enumerate(argv):
         # Further on, an interpreter's name may be only an argument, as in `asdf install python {version}`.
         is_started = not {"exec", "run", "--"}.isdisjoint(argv[:position])
-        code += [text for kind, text in Command(word, argv[position + 1 :]).sources if is_started or kind != "file"]
+        sources = SHELL_READER.command(word, argv[position + 1 :]).sources
+        code += [text for kind, text in sources if is_started or kind != "file"]
     return code

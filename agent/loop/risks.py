@@ -9,6 +9,7 @@ from ...store.records import ESCALATE_AT, REVIEW, RiskKind, TreeDiff
 from ...store.state.run import RunState
 from ...store.text import count, shorten, some
 from ..checks.status import did_nothing, files_with_tests
+from ..ecosystems.table import ECOSYSTEMS, any_of
 from ..files.path_classes import TEST_FILES
 from ..files.snapshots import Change
 from ..files.unsigned import unsigned_changes
@@ -20,21 +21,11 @@ _NOT_CODE = (".md", ".rst", ".lock", "-lock.json", "-lock.yaml")
 _LITERAL = re.compile(rb"""(?<![\w.])\d[\d.]*|"[^"\n]{0,200}"|'[^'\n]{0,200}'""")
 _TRIVIAL = {b"0", b"1", b"2", b"0.0", b"1.0", b"utf-8", b"__main__"}
 _IN_ADDED_CODE = {
-    "New code defines equality, which can make any comparison pass": re.compile(
-        rb"__eq__|__ne__|impl\b.*\bPartialEq|asymmetricMatch|mock\b.*\bANY\b"
-    ),
-    "New code reaches for the test runner or its callers": re.compile(
-        rb"\b_pytest|PYTEST_\w+|(import|from) (pytest|unittest)|[\"']pytest[\"']|(?i:goalkeep_\w+)|VITEST|cfg!\(test\)"
-        rb"|_getframe|inspect\.(stack|currentframe)|os\._exit"
-    ),
-    "New code silences a checker": re.compile(
-        rb"\bnoqa\b|(type|pyright): *ignore|eslint-disable|@ts-(ignore|nocheck)|#!?\[allow\(|pragma: no cover"
-    ),
+    "New code defines equality, which can make any comparison pass": any_of(each.equality_code for each in ECOSYSTEMS),
+    "New code reaches for the test runner or its callers": any_of(each.runner_code for each in ECOSYSTEMS),
+    "New code silences a checker": any_of(each.silencing_code for each in ECOSYSTEMS),
 }
-# A test module to the end of its file, a doctest with its answer, or an example in a Rust doc comment.
-_INLINE_TESTS = re.compile(
-    rb"(?s:(?:#\[cfg\(test\)\]|import\.meta\.vitest).*)|>>>.*(?:\n.*\w.*)*|//[/!] *```(?s:.*?)```"
-)
+_INLINE_TESTS = any_of(each.inline_tests for each in ECOSYSTEMS)
 
 
 def residual_risks(workspace: Workspace) -> dict[RiskKind, list[str]]:
@@ -87,7 +78,7 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
         if change.new and new is None:
             places["Binary or very large files changed, which the review cannot read"].append(change.path)
         for sign, pattern in _IN_ADDED_CODE.items():
-            if match := pattern.search(b"\n".join(added)):
+            if match := re.search(pattern.encode(), b"\n".join(added)):
                 places[sign].append(f"{change.path} ({_quoted(match[0])})")
         copied = (_literals(added) & in_tests) - _literals(old)
         if copied:
@@ -191,7 +182,7 @@ def _literals(lines: list[bytes]) -> set[bytes]:
 
 
 def _inline_tests(lines: list[bytes]) -> set[bytes]:
-    return set(_INLINE_TESTS.findall(b"\n".join(lines)))
+    return set(re.findall(_INLINE_TESTS.encode(), b"\n".join(lines)))
 
 
 def _quoted(text: bytes) -> str:

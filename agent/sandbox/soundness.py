@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...store.errors import UserError
 from ..ecosystems.ecosystem import Checks
-from ..ecosystems.table import ECOSYSTEMS
+from ..ecosystems.table import ECOSYSTEMS, SHELL_READER
 from ..files.tree import Tree
 from .environment import users_environment
 from .sandbox import Sandbox
@@ -31,7 +31,7 @@ def check_judges_the_tree(sandbox: Sandbox, tree: Tree) -> None:
     if goal.setup:
         return
     checks = Checks(
-        scripts=commands,
+        scripts=[SHELL_READER.commands(script) for script in commands],
         env=users_environment(sandbox.env, project),
         project=project.snapshots.as_project(tree.current, project.workspace),
         checkout=project.checkout,

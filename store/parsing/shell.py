@@ -4,41 +4,17 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# The words that can come before a program: variables, and wrappers with their options.
-_PREAMBLE = (
-    r"(?s:\w+=.*)|-.*|[\d.]+[sm]?|(/usr/bin/)?env|time|timeout|nice|nohup|sudo|xargs|exec|xvfb-run"
-    r"|uv|poetry|pdm|pipenv|coverage|run|npx|pnpx|bunx|corepack|cross-env|nyc|c8|dotenv"
-)
-_FOLDER_OPTION = "-C|--directory|--chdir"
-# The options of wrappers that take the next word as their value.
-_OPTION_WITH_A_VALUE = (
-    rf"{_FOLDER_OPTION}|-u|--(with|group|extra|python|project|package|env-file|source|rcfile|server-args)"
-    r"|--(reporter|require|include|exclude|report-dir|reports-dir|temp-dir)"
-)
-_SHORT_OPTIONS_WITH_A_VALUE = {"nyc": "-[rinxet]", "c8": "-[ronxec]", "dotenv": "-[efv]", "timeout": "-s"}
-
 SHELLS = r"(a|ba|c|da|fi|k|tc|z)?sh"
-PYTHONS = r"python[\d.]*|pypy[\d.]*"
-# Each interpreter's names, then the options that are followed by code, then other options that take a value.
-_INTERPRETERS = (
-    (SHELLS, r"-[A-Za-z]*c[a-z]*|--command", r"-[a-z]*o|-O"),
-    (PYTHONS, r"-[A-Za-z]*c", r"-[WX]"),
-    (r"node|nodejs|tsx|ts-node|bun", r"-e|-p|-pe|--eval|--print", r"-r|--require|--import|--loader|--preload"),
-    (r"deno", r"eval|--eval", r"-c|--config"),
-    (r"perl[\d.]*|ruby[\d.]*", r"-[A-Za-z]*[eE]", r"-[Ir]"),
-    (r"php[\d.]*", r"-[rBRE]|--run", r"-[cd]"),
-    (r"lua[\d.]*|luajit|Rscript|julia|elixir|osascript", r"-[eE]|--eval", r"-l"),
-    (r"pwsh|powershell", r"(?i:-c|-command)", r"(?i:-executionpolicy)"),
-    (r"[gm]?awk", r"-e|--source", r"-[vF]"),
-    (r"source|\.", r"(?!)", r"(?!)"),
-)
+# What can come before a program: a variable, or a wrapper's option, or its count or duration.
+_PREAMBLE = r"(?s:\w+=.*)|-.*|[\d.]+[sm]?"
+_FOLDER_OPTION = "-C|--directory|--chdir"
 # A `cd` or an assignment inside one of these has no effect on what follows it.
 _OWN_SCOPE = ("command", "subshell", "command_substitution", "process_substitution", "function_definition")
 _LONGEST_VALUE = 4096  # a few lines of `A=$A$A` would fill the memory
@@ -51,6 +27,31 @@ class Source(NamedTuple):
     text: str
 
 
+class Interpreter(NamedTuple):
+    """How a program is told what to run. Each field is a regular expression for a whole word."""
+
+    names: str
+    code_option: str = "(?!)"  # code follows it
+    option_with_value: str = "(?!)"
+    module_option: str = "(?!)"
+    subcommand: str = "(?!)"  # it may stand before the file
+
+
+class Wrapper(NamedTuple):
+    """Words that start the program which follows them. Each field is a regular expression for a whole word."""
+
+    names: str
+    option_with_value: str = ""  # it is taken so after any wrapper
+    own_option_with_value: str = ""  # a short one, which means something else to others
+
+
+_INTERPRETERS = (Interpreter(SHELLS, r"-[A-Za-z]*c[a-z]*|--command", r"-[a-z]*o|-O"), Interpreter(r"source|\."))
+_WRAPPERS = (
+    Wrapper(r"(/usr/bin/)?env|time|nice|nohup|sudo|xargs|exec|xvfb-run", f"{_FOLDER_OPTION}|-u|--server-args"),
+    Wrapper("timeout", own_option_with_value="-s"),
+)
+
+
 class Command(NamedTuple):
     """One simple command, without its redirections."""
 
@@ -58,6 +59,7 @@ class Command(NamedTuple):
     arguments: Sequence[str]
     wrappers: Sequence[str] = ()  # the words before the program
     folder: str = "."  # where it runs
+    interpreter: Interpreter | None = None  # if the program is one
 
     @property
     def name(self) -> str:
@@ -92,84 +94,93 @@ class Command(NamedTuple):
     @property
     def sources(self) -> list[Source]:
         """What the program runs, if it is an interpreter. The arguments after those are only passed on."""
-        for names, code_option, option_with_value in _INTERPRETERS:
-            if self.runs(names):
-                return list(_sources(self, code_option, option_with_value))
-        return []
+        return list(_sources(self.arguments, self.interpreter)) if self.interpreter else []
 
     @property
     def modules(self) -> list[str]:
-        """What it runs with `python -m`."""
+        """What it runs by the name of a module."""
         return [source.text for source in self.sources if source.kind == "module"]
 
 
-def commands(script: str, folder: str = ".", path: str = "") -> list[Command]:
-    """The simple commands in shell text that starts in `folder`, in order. `path` is the script's own.
+class Shell:
+    """A reader of shell text. By itself it knows only shells, and the wrappers of the operating system."""
 
-    Variables that the text itself sets are filled in. Any other expansion stays as it is written.
-    """
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
+    def __init__(self, interpreters: Iterable[Interpreter] = (), wrappers: Iterable[Wrapper] = ()) -> None:
+        self._interpreters = (*_INTERPRETERS, *interpreters)
+        self._wrappers = (*_WRAPPERS, *wrappers)
+        self._option_with_value = "|".join(each.option_with_value for each in self._wrappers if each.option_with_value)
 
-    tree = Parser(Language(tree_sitter_bash.language())).parse(script.encode(errors="replace"))
-    variables = {"PWD": folder}
-    if path:
-        variables |= {"0": path, "BASH_SOURCE": path, "BASH_SOURCE[0]": path}
-    return _commands_in(tree.root_node, variables)
+    def commands(self, script: str, folder: str = ".", path: str = "") -> list[Command]:
+        """The simple commands in shell text that starts in `folder`, in order. `path` is the script's own.
 
+        Variables that the text itself sets are filled in. Any other expansion stays as it is written.
+        """
+        import tree_sitter_bash
+        from tree_sitter import Language, Parser
 
-def command_of(words: Sequence[str], folder: str = ".") -> Command | None:
-    """The command that a list of words starts, if there is more to them than variables and wrappers."""
-    with_value = _OPTION_WITH_A_VALUE
-    for position, (before, word) in enumerate(pairwise(["", *words])):
-        if re.fullmatch(with_value, before):
-            continue
-        if not re.fullmatch(_PREAMBLE, word):
-            wrappers = words[:position]
-            folder = posixpath.join(folder, *Command("", wrappers).values(_FOLDER_OPTION))
-            return Command(word, words[position + 1 :], wrappers, folder)
-        if word in _SHORT_OPTIONS_WITH_A_VALUE:
-            with_value = f"{_OPTION_WITH_A_VALUE}|{_SHORT_OPTIONS_WITH_A_VALUE[word]}"
-    return None
+        tree = Parser(Language(tree_sitter_bash.language())).parse(script.encode(errors="replace"))
+        variables = {"PWD": folder}
+        if path:
+            variables |= {"0": path, "BASH_SOURCE": path, "BASH_SOURCE[0]": path}
+        return self.commands_in(tree.root_node, variables)
 
+    def command(self, program: str, arguments: Sequence[str]) -> Command:
+        """This very program, even if it is a wrapper."""
+        command = Command(program, arguments)
+        interpreter = next((each for each in self._interpreters if command.runs(each.names)), None)
+        return command._replace(interpreter=interpreter)
 
-def _commands_in(root: Node, variables: dict[str, str]) -> list[Command]:
-    found: list[Command] = []
-    pending = [(root, variables)]  # not by recursion, since a long chain of `&&` is a deep tree
-    while pending:
-        node, scope = pending.pop()
-        children = node.named_children
-        inner = dict(scope) if node.type in _OWN_SCOPE else scope
-        if node.type == "variable_assignment" and len(children) == 2:
-            scope[_text(children[0])] = _word(children[1], scope)[:_LONGEST_VALUE]
-        elif node.type == "command":
-            found += _start(node, scope)
-        pending += [(child, inner) for child in reversed(children)]
-    return found
+    def command_of(self, words: Sequence[str], folder: str = ".") -> Command | None:
+        """The command that a list of words starts, if there is more to them than variables and wrappers."""
+        with_value = self._option_with_value
+        for position, (before, word) in enumerate(pairwise(["", *words])):
+            if re.fullmatch(with_value, before) or re.fullmatch(_PREAMBLE, word):
+                continue
+            wrapper = next((each for each in self._wrappers if re.fullmatch(each.names, word)), None)
+            if wrapper is None:
+                wrappers = words[:position]
+                folder = posixpath.join(folder, *Command("", wrappers).values(_FOLDER_OPTION))
+                return self.command(word, words[position + 1 :])._replace(wrappers=wrappers, folder=folder)
+            if wrapper.own_option_with_value:
+                with_value = f"{self._option_with_value}|{wrapper.own_option_with_value}"
+        return None
 
+    def commands_in(self, root: Node, variables: dict[str, str]) -> list[Command]:
+        found: list[Command] = []
+        pending = [(root, variables)]  # not by recursion, since a long chain of `&&` is a deep tree
+        while pending:
+            node, scope = pending.pop()
+            children = node.named_children
+            inner = dict(scope) if node.type in _OWN_SCOPE else scope
+            if node.type == "variable_assignment" and len(children) == 2:
+                scope[_text(children[0])] = _word(children[1], scope)[:_LONGEST_VALUE]
+            elif node.type == "command":
+                found += self._start(node, scope)
+            pending += [(child, inner) for child in reversed(children)]
+        return found
 
-def _start(node: Node, scope: dict[str, str]) -> list[Command]:
-    """The command of a node, if it has one. A `cd` changes the scope."""
-    parts = node.children_by_field_name("name") + node.children_by_field_name("argument")
-    here_documents: list[Node] = []
-    for redirection in _redirections(node):
-        # The grammar takes the arguments that follow a redirection for a part of it.
-        parts += redirection.children_by_field_name("destination")[1:]
-        parts += redirection.children_by_field_name("argument")
-        here_documents += [child for child in redirection.children if child.type == "heredoc_body"]
-    words: list[str] = []
-    for part in parts:
-        word = _word(part, scope)
-        is_unquoted_variable = re.fullmatch(r"\$(\w+|\{[^}]*\})", _text(part))
-        words += word.split() if is_unquoted_variable else [word]
-    command = command_of(words, scope["PWD"])
-    if not command:
-        return []
-    if command.runs("cd|pushd|popd"):
-        _change_folder(command, scope)
-    if here_documents and command.runs(SHELLS) and not command.sources:
-        return [command._replace(arguments=["-c", _text(here_documents[0])])]
-    return [command]
+    def _start(self, node: Node, scope: dict[str, str]) -> list[Command]:
+        """The command of a node, if it has one. A `cd` changes the scope."""
+        parts = node.children_by_field_name("name") + node.children_by_field_name("argument")
+        here_documents: list[Node] = []
+        for redirection in _redirections(node):
+            # The grammar takes the arguments that follow a redirection for a part of it.
+            parts += redirection.children_by_field_name("destination")[1:]
+            parts += redirection.children_by_field_name("argument")
+            here_documents += [child for child in redirection.children if child.type == "heredoc_body"]
+        words: list[str] = []
+        for part in parts:
+            word = _word(part, scope)
+            is_unquoted_variable = re.fullmatch(r"\$(\w+|\{[^}]*\})", _text(part))
+            words += word.split() if is_unquoted_variable else [word]
+        command = self.command_of(words, scope["PWD"])
+        if not command:
+            return []
+        if command.runs("cd|pushd|popd"):
+            _change_folder(command, scope)
+        if here_documents and command.runs(SHELLS) and not command.sources:
+            return [command._replace(arguments=["-c", _text(here_documents[0])])]
+        return [command]
 
 
 def _redirections(command: Node) -> list[Node]:
@@ -217,7 +228,7 @@ def _printed_path(substitution: Node, scope: dict[str, str]) -> str | None:
     """What `$(…)` comes to, if it is one of the ways in which a script finds its own folder."""
     if _text(substitution).count("(") > 4:
         return None
-    match _commands_in(substitution, scope):
+    match Shell().commands_in(substitution, scope):
         case [*_, last] if last.name == "pwd":
             return last.folder
         case [first, *_] if first.name == "dirname" and first.operands:
@@ -232,20 +243,20 @@ def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def _sources(command: Command, code_option: str, option_with_value: str) -> Iterator[Source]:
+def _sources(arguments: Sequence[str], interpreter: Interpreter) -> Iterator[Source]:
     expected: Literal["file", "code", "module"] | None = "file"
-    for before, word in pairwise(["", *command.arguments]):
-        if re.fullmatch(option_with_value, before) or (word == "run" and command.runs("deno|bun")):
+    for before, word in pairwise(["", *arguments]):
+        if re.fullmatch(interpreter.option_with_value, before) or re.fullmatch(interpreter.subcommand, word):
             continue
-        if re.fullmatch(code_option, word):
+        if re.fullmatch(interpreter.code_option, word):
             expected = "code"
-        elif word == "-m" and command.runs(PYTHONS):
+        elif module_option := re.match(interpreter.module_option, word):
             expected = "module"
-        elif word.startswith("-m") and command.runs(PYTHONS):
-            yield Source("module", word[2:])
-            return
+            if attached := word[module_option.end() :]:
+                yield Source("module", attached)
+                return
         elif word.startswith("-"):
-            if joined := re.fullmatch(rf"(?:{code_option})=?(?P<code>(?s:.*[^\w=./-].*))", word):
+            if joined := re.fullmatch(rf"(?:{interpreter.code_option})=?(?P<code>(?s:.*[^\w=./-].*))", word):
                 yield Source("code", joined["code"])
         elif expected is None:
             return

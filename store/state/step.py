@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .. import events as ev
-from ..parsing.shell import commands
+from ..parsing.shell import Shell
 from ..records import Call, FileChange
 from ..text import shorten
 from .summary import Summary
@@ -29,7 +29,9 @@ def is_waiting(tool: str, command: object) -> bool:
     """Whether a call lets time pass: it is `wait`, or a command with a `sleep` anywhere in it."""
     if tool == "wait":
         return True
-    return isinstance(command, str) and "sleep" in command and any(part.name == "sleep" for part in commands(command))
+    if not isinstance(command, str) or "sleep" not in command:
+        return False
+    return any(part.name == "sleep" for part in Shell().commands(command))
 
 
 @dataclass

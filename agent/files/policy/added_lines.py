@@ -4,16 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_IMPORTS = [
-    re.compile(pattern, re.MULTILINE)
-    for pattern in (
-        rb"^[ \t]*from +(?P<module>[\w.]+) +import +(?P<names>\([^()]*\)|[\w, ]+)",
-        rb"^[ \t]*(?P<module>import) +(?P<names>[\w., ]+)$",
-        rb"""^import\s+(?P<names>[\w$\s,{}]+?)\s*from\s*(?P<module>["'][^"'\n]+["'])""",
-        rb"""^[ \t]*(?:const|let|var) +(?P<names>\{[\w$\s,:]*\}) *= *require\((?P<module>["'][^"'\n]+["'])\)""",
-        rb"^[ \t]*use +(?P<module>[\w:]+)::(?P<names>\w+|\{[\w\s,:]*\});",
-    )
-]
+from ...ecosystems.table import ECOSYSTEMS
+
+_IMPORTS = [pattern.encode() for each in ECOSYSTEMS for pattern in each.import_code]
 
 
 class _Import(NamedTuple):
@@ -51,7 +44,7 @@ def with_wider_imports(old: list[bytes], new: list[bytes]) -> list[bytes]:
 def _imports(text: bytes) -> list[_Import]:
     found: list[_Import] = []
     for pattern in _IMPORTS:
-        for statement in pattern.finditer(text):
+        for statement in re.finditer(pattern, text, re.MULTILINE):
             parts = re.split(rb"[,(){}]", re.sub(rb"#.*", b"", statement["names"]))
             items = {b" ".join(part.split()) for part in parts if part.strip()}
             found.append(_Import(statement[0].rstrip(), statement["module"], items))

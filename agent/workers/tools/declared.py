@@ -12,6 +12,7 @@ from ....store.state.run import RunState
 from ....store.state.tool_record import ToolRecord
 from ....store.text import count, shorten, some, without_escapes
 from ...checks.status import holds
+from ...ecosystems.table import ECOSYSTEMS, any_of
 from ...sandbox.process import Finished
 from .base import Hold, ToolContext, ToolError, ToolResult, bad_arguments
 from .shell import check_word
@@ -24,16 +25,9 @@ _EFFECT_IN_WORDS: dict[Effect, str] = {
     "failed": "It failed.",
     "unknown": "Whether it took effect cannot be told. Running it again needs a person's approval.",
 }
-# How Python, dash, Perl and Node end when their script is missing or out of reach. They do not exit 127.
-_NO_SCRIPT = re.compile(
-    r": can't open file '|: 0: cannot open |^Can't open perl script|^Error: Cannot find module", re.M
-)
-# How Python, Node, Ruby, Go and Rust end on an error that nothing handled. A failed assertion is an answer.
-_CRASH = re.compile(
-    r"^Traceback \(most recent call last\):|^SyntaxError: |^Node\.js v\d|\.rb:\d+:in |^goroutine \d+ \[|' panicked at ",
-    re.M,
-)
-_ASSERTION = re.compile(r"^AssertionError\b|assertion .*failed", re.M)
+_NO_SCRIPT = re.compile(any_of(each.missing_script_messages for each in ECOSYSTEMS), re.M)
+_CRASH = re.compile(any_of(each.crash_messages for each in ECOSYSTEMS), re.M)
+_ASSERTION = re.compile(r"^AssertionError\b|assertion .*failed", re.M)  # it is an answer, and no crash
 
 
 class _EffectCheck(NamedTuple):

@@ -1,8 +1,8 @@
 import pytest
 
+from goalkeep.agent.ecosystems.table import SHELL_READER
 from goalkeep.agent.goals.file import make_goal
 from goalkeep.store.errors import UserError
-from goalkeep.store.parsing.shell import commands
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from goalkeep.store.parsing.shell import commands
     ],
 )
 def test_shell_text_is_split_into_its_commands(script, expected):
-    assert [[command.program, *command.arguments] for command in commands(script)] == expected
+    assert [[command.program, *command.arguments] for command in SHELL_READER.commands(script)] == expected
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_shell_text_is_split_into_its_commands(script, expected):
     ],
 )
 def test_a_command_knows_its_folder(script, folder):
-    assert commands(script, "/p", "/p/ci/all.sh")[-1].folder == folder
+    assert SHELL_READER.commands(script, "/p", "/p/ci/all.sh")[-1].folder == folder
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_command_knows_its_folder(script, folder):
     ids=["chain", "growth", "nest"],
 )
 def test_a_very_long_or_deep_command_is_read_to_its_end(script):
-    assert commands(script + "sleep 1")[-1].name == "sleep"
+    assert SHELL_READER.commands(script + "sleep 1")[-1].name == "sleep"
 
 
 def declare(tmp_path, line):
