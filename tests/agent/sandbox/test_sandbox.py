@@ -13,6 +13,7 @@ import pytest
 from goalkeep.agent.ecosystems.ecosystem import Checks
 from goalkeep.agent.ecosystems.project_files import ProjectFiles
 from goalkeep.agent.ecosystems.python import PYTHON
+from goalkeep.agent.ecosystems.table import SHELL_READER
 from goalkeep.agent.files.disk import remove_tree
 from goalkeep.agent.sandbox import selection as confinement
 from goalkeep.store.errors import UserError
@@ -258,7 +259,8 @@ def test_checks_that_would_import_another_checkout_are_a_start_error(tmp_path, i
     plant(tmp_path / "env", {"bin/python3": ("", 0o755), "lib/python3.11/site-packages": site})
     env = {"PATH": f"{tmp_path}/env/bin"}
     files = ProjectFiles(own, list, {}.get)
-    checks = Checks(["pytest"], env, files, own, own, Path.resolve, see_checkout=False, are_confined=True)
+    scripts = [SHELL_READER.commands("pytest")]
+    checks = Checks(scripts, env, files, own, own, Path.resolve, see_checkout=False, are_confined=True)
     if is_refused:
         with pytest.raises(UserError, match="import `lib` from another checkout"):
             PYTHON.check_links(checks)
