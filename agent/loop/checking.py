@@ -25,8 +25,8 @@ def is_setup_due(workspace: Workspace, sandbox: Sandbox) -> bool:
     state = workspace.state
     if not state.goal.setup:
         return False
-    latest = state.setup.latest
-    if latest and latest.failure and state.setup.began < max(state.last.claimed, state.last.launched):
+    latest = state.setup
+    if latest and latest.failure and state.last.setup_began < max(state.last.claimed, state.last.launched):
         return True  # a registry may be back
     return not is_up_to_date(latest, sandbox, workspace.project.as_delivered(state.tree))
 
@@ -105,8 +105,8 @@ def baseline_of(workspace: Workspace, sandbox: Sandbox) -> Baseline:
 
 def _result(workspace: Workspace, sandbox: Sandbox, item: Evidence, closing: bool) -> CheckResult:
     state = workspace.state
-    if state.goal.setup and state.setup.latest and state.setup.latest.failure:
-        return failed_setup(state.setup.latest)
+    if state.goal.setup and state.setup and state.setup.failure:
+        return failed_setup(state.setup)
     snapshot = workspace.project.as_delivered(state.tree)
     return run_checks([item], sandbox.check_tree, snapshot, sandbox, _reference(workspace, item, closing))[0]
 

@@ -4,8 +4,9 @@ off ─ started ▸ moving ─ frozen ▸ asking ─ replied ▸ answered ─ re
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from .. import events as ev
 from ..records import REVIEW, Call, Relay
@@ -14,8 +15,7 @@ from .worker import PastCall
 PROMPTS_REMEMBERED = 32  # one for each of the agent's threads is enough
 
 
-@dataclass
-class Session:
+class Session(Struct):
     """What the agent has been given since its conversation was opened."""
 
     seq: int = 0
@@ -26,12 +26,12 @@ class Session:
     resumable: bool = False  # a new process can take it up
     compacts: bool = False  # the program keeps its own history short
     # The runner's messages that are not yet delivered, and how many the live process was started with.
-    undelivered: list[str] = field(default_factory=list[str])
+    undelivered: list[str] = []
     in_prompt: int = 0
     # The messages that were added to earlier requests, by the place in the history that they follow.
     added: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     # The tokens of recent requests, by their digests.
-    prompt_tokens: dict[str, int] = field(default_factory=dict[str, int])
+    prompt_tokens: dict[str, int] = {}
 
     @property
     def messages_to_add(self) -> list[str]:
@@ -51,8 +51,7 @@ class Session:
             self.prompt_tokens = dict(list(self.prompt_tokens.items())[-PROMPTS_REMEMBERED:])
 
 
-@dataclass
-class AgentState:
+class AgentState(Struct):
     """In a run that starts no program, the phase stays `off`."""
 
     phase: Literal["off", "moving", "asking", "answered"] = "off"
@@ -61,9 +60,9 @@ class AgentState:
     last_output: str = ""  # of a process that had to be killed
     rejection: str = ""  # the API's error, if that was the last answer that the live process got
     # The calls of a reply that the agent has not seen.
-    withheld: list[PastCall] = field(default_factory=list[PastCall])
+    withheld: list[PastCall] = []
     # Kept until a person is asked about them.
-    changed_while_frozen: list[str] = field(default_factory=list[str])
+    changed_while_frozen: list[str] = []
     session: Session = field(default_factory=Session)
 
     @property

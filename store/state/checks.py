@@ -1,10 +1,10 @@
 """The part of a run's state that follows the evidence: the latest answer of each check and of the evaluator."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from types import UnionType
 from typing import NamedTuple
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from .. import events as ev
@@ -21,14 +21,13 @@ class Finding(NamedTuple):
     event: ev.Checked | ev.Judged
 
 
-@dataclass
-class ChecksState:
-    findings: dict[str, Finding] = field(default_factory=dict[str, Finding])
-    baselines: dict[str, dict[str, TestOutcome]] = field(default_factory=dict[str, dict[str, TestOutcome]])
-    hanging: set[str] = field(default_factory=set[str])  # the test commands that time out only on the starting files
-    best: dict[str, float] = field(default_factory=dict[str, float])  # the most progress that each has shown
-    failures_seen: set[str] = field(default_factory=set[str])
-    flaky: set[str] = field(default_factory=set[str])
+class ChecksState(Struct):
+    findings: dict[str, Finding] = {}
+    baselines: dict[str, dict[str, TestOutcome]] = {}
+    hanging: set[str] = set()  # the test commands that time out only on the starting files
+    best: dict[str, float] = {}  # the most progress that each has shown
+    failures_seen: set[str] = set()
+    flaky: set[str] = set()
     rewrites: Counter[str] = field(default_factory=Counter[str])  # how often each check changed files in this step
     checking: str | None = None
     check_seconds: float = 0

@@ -1,19 +1,16 @@
 """A conversation with a model, rebuilt from events. It only grows: the API refuses a history that was edited."""
 
-from dataclasses import dataclass, field
-
-import msgspec
+from msgspec import Struct, json
 
 from .. import events as ev
 from ..goal.contract import Goal
 from ..records import Json
 
 
-@dataclass
-class Conversation:
+class Conversation(Struct):
     opening: ev.ConversationOpened
     goal: Goal  # as the system prompt states it
-    messages: list[Json] = field(default_factory=list[Json])
+    messages: list[Json] = []
     replies: int = 0
     too_long: bool = False
     opening_bytes: int = 0  # of the system prompt and the tools
@@ -77,4 +74,4 @@ class Conversation:
 
 
 def _size(value: object) -> int:
-    return len(msgspec.json.encode(value))
+    return len(json.encode(value))

@@ -1,7 +1,8 @@
 """The part of a run's state that follows its files: who changed them, and the states to go back to."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from .. import events as ev
 from ..records import FileChange, Layout, TreeDiff
@@ -16,23 +17,22 @@ class Checkpoint(NamedTuple):
     edits: int
 
 
-@dataclass
-class FilesState:
+class FilesState(Struct):
     copied: ev.Copied | None = None
     layout: Layout | None = None
     commit: str = ""
-    checkpoints: dict[int, Checkpoint] = field(default_factory=dict[int, Checkpoint])  # by step
-    operator_edits: list[TreeDiff] = field(default_factory=list[TreeDiff])  # with the changes that may be theirs
+    checkpoints: dict[int, Checkpoint] = {}  # by step
+    operator_edits: list[TreeDiff] = []  # with the changes that may be theirs
     edits_in_step: int = 0
-    accepted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # changes that a person made or allowed
-    sanctioned: list[TreeDiff] = field(default_factory=list[TreeDiff])  # those of them that a declared tool made
+    accepted: list[TreeDiff] = []  # changes that a person made or allowed
+    sanctioned: list[TreeDiff] = []  # those of them that a declared tool made
     restoring: ev.Restoring | None = None  # begun, and not finished
-    formatted: list[TreeDiff] = field(default_factory=list[TreeDiff])  # by the checks, at the baseline
+    formatted: list[TreeDiff] = []  # by the checks, at the baseline
     folder: str = ""  # the snapshot that the user's folder last held, for a run that is not on a branch
     syncing: TreeDiff | None = None  # a write to that folder that has begun, and not finished
     works_in_folder: bool = False  # an older release ran it there with no copy, and nothing has synced since
     gone_back: TreeDiff | None = None  # from the worker's latest files to an earlier state that met the evidence
-    ignored: set[str] = field(default_factory=set[str])  # git-ignored files that the worker changed, on a branch
+    ignored: set[str] = set()  # git-ignored files that the worker changed, on a branch
     untouched: str = ""  # the start, with the changes that others made while the worker had made none
     changed_lines: int = 0
     refusals: int = 0

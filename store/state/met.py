@@ -1,6 +1,6 @@
 """The part of a run's state that remembers files which met the evidence while the worker went on."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from .. import events as ev
 from ..records import REVIEW
@@ -8,12 +8,11 @@ from .files import Checkpoint
 from .summary import Summary
 
 
-@dataclass
-class MetStates:
+class MetStates(Struct):
     latest: Checkpoint | None = None  # the one that the run could end on
     step: int = 0  # idle steps are counted from this one
-    seen: set[str] = field(default_factory=set[str])
-    refused: set[str] = field(default_factory=set[str])  # these are not offered again
+    seen: set[str] = set()
+    refused: set[str] = set()  # these are not offered again
     was_refused_unclaimed: bool = False  # a review that no claim had asked for said no
 
     def apply(self, event: ev.Event, run: Summary, now: Checkpoint, *, unread: bool, claim_open: bool) -> None:

@@ -1,18 +1,18 @@
 """When things last happened in a run. To ask whether one has happened since another, compare their seqs."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from .. import events as ev
 
 
-@dataclass
-class Milestones:
+class Milestones(Struct):
     """Each is the seq of an event, or 0 for never."""
 
     launched: int = 0
     ended: int = 0
     replied: int = 0
     acted: int = 0  # the worker replied, or it or a restore may have changed files
+    setup_began: int = 0
     checked: int = 0
     claimed: int = 0  # by `finish` or a reply with no call, by an outside agent's exit, or by a hand-in
     news: int = 0  # something happened that the worker should hear of
@@ -31,6 +31,8 @@ class Milestones:
                 self.launched = seq
             case ev.Ended():
                 self.ended = seq
+            case ev.SetupBegan():
+                self.setup_began = seq
             case ev.Checked() | ev.CheckRewrote():
                 self.checked = seq
             case ev.Told():

@@ -1,6 +1,6 @@
 """The part of a run's state that follows the operator: what they are to be asked, and what they have said."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from .. import events as ev
 from ..records import Signoff
@@ -8,9 +8,8 @@ from ..text import shorten
 from .summary import Summary
 
 
-@dataclass
-class OperatorState:
-    notes: list[str] = field(default_factory=list[str])  # all their words, which every conversation is given
+class OperatorState(Struct):
+    notes: list[str] = []  # all their words, which every conversation is given
     escalation: ev.Escalated | None = None  # why the run is about to call for them
     answer: ev.Approved | ev.Denied | None = None  # not yet carried out
     signed: str | None = None  # the snapshot that they signed off

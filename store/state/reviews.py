@@ -1,8 +1,8 @@
 """The part of a run's state that follows its reviews: the one that is under way, and the probes that stand."""
 
-from dataclasses import dataclass, field
 from decimal import Decimal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from .. import events as ev
@@ -15,15 +15,14 @@ MOST_STEPS = 30
 MOST_MISSES = 2
 
 
-@dataclass
-class OpenReview:
+class OpenReview(Struct):
     """A review with no verdict yet."""
 
     began: ev.ReviewBegan
     conversation: Conversation
-    queue: list[Call] = field(default_factory=list[Call])  # the calls with no result yet
+    queue: list[Call] = []  # the calls with no result yet
     running: bool = False  # the first of them has been logged as begun
-    made: list[str] = field(default_factory=list[str])  # the ids of its own probes
+    made: list[str] = []  # the ids of its own probes
     is_hurried: bool = False  # it has been told to give its verdict now
     misses: int = 0  # replies in a row that should have had a readable verdict
     needs_reminder: bool = False
@@ -63,15 +62,12 @@ class OpenReview:
         self.misses = self.misses + 1 if self.needs_reminder else 0
 
 
-@dataclass
-class ReviewsState:
+class ReviewsState(Struct):
     open: OpenReview | None = None
-    standing: Review = field(default_factory=Review)
-    probes: dict[str, Probe] = field(default_factory=dict[str, Probe])  # all that were made, by id
-    results: dict[str, ev.Probed] = field(default_factory=dict[str, ev.Probed])  # the latest of each
-    rerun: dict[str, str] = field(
-        default_factory=dict[str, str]
-    )  # by id: the snapshot of its run since the last verdict
+    standing: Review = Review()
+    probes: dict[str, Probe] = {}  # all that were made, by id
+    results: dict[str, ev.Probed] = {}  # the latest of each
+    rerun: dict[str, str] = {}  # by id: the snapshot of its run since the last verdict
     verdicts: int = 0  # on the present objective
     objecting: int = 0  # verdicts that left objections, since a person last answered
     objected: int = 0  # the same over the whole run

@@ -19,7 +19,6 @@ from .met import MetStates
 from .milestones import Milestones
 from .operator import OperatorState
 from .reviews import ReviewsState
-from .setup import SetupState
 from .step import Observation, Step
 from .summary import S, Summary, begin
 from .worker import WorkerState
@@ -36,10 +35,10 @@ class RunState(Summary, kw_only=True):
 
     conversation: Conversation | None = None
     step: Step | None = None
+    setup: ev.SetupRan | None = None  # the latest; None while it runs, or if it was cut off
     worker: WorkerState = field(default_factory=WorkerState)
     agent: AgentState = field(default_factory=AgentState)
     files: FilesState = field(default_factory=FilesState)
-    setup: SetupState = field(default_factory=SetupState)
     checks: ChecksState = field(default_factory=ChecksState)
     reviews: ReviewsState = field(default_factory=ReviewsState)
     met: MetStates = field(default_factory=MetStates)
@@ -112,7 +111,6 @@ class RunState(Summary, kw_only=True):
         self.worker.apply(event)
         self.agent.apply(event, self.seq)
         self.files.apply(event, self, self.last, tree_before)
-        self.setup.apply(event, self.seq)
         self.checks.apply(event, self)
         self.reviews.apply(event, self, goal_before.objective)
         self.met.apply(event, self, self.checkpoint, unread=self.unread, claim_open=self.claim_open)
@@ -129,7 +127,7 @@ class RunState(Summary, kw_only=True):
         self.worker = WorkerState(attempted=self.worker.attempted)
         self.agent = AgentState()
         self.files = FilesState()
-        self.setup = SetupState()
+        self.setup = None
         self.checks = ChecksState()
         self.met = MetStates()
         self.operator = OperatorState(notes=self.operator.notes)
@@ -178,6 +176,10 @@ class RunState(Summary, kw_only=True):
                 self.prices = self.prices | event.prices
             case ev.RegistriesResolved():
                 self.registries = event
+            case ev.SetupBegan():
+                self.setup = None
+            case ev.SetupRan():
+                self.setup = event
             case ev.ConversationOpened():
                 self.conversation = Conversation(event, self.goal)
 

@@ -1,8 +1,9 @@
 """One step: a reply of the worker, what has become of its calls, and what they showed."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct
 
 from .. import events as ev
 from ..parsing.shell import Shell
@@ -34,15 +35,14 @@ def is_waiting(tool: str, command: object) -> bool:
     return any(part.name == "sleep" for part in Shell().commands(command))
 
 
-@dataclass
-class Observation:
+class Observation(Struct):
     """What the stuck rules see of a step."""
 
     before: str  # the workspace's state
     after: str
-    calls: dict[int, str] = field(default_factory=dict[int, str])  # a hash of call and result → the call in words
-    lines: set[int] = field(default_factory=set[int])  # a hash of each line of those results
-    files: list[FileChange] = field(default_factory=list[FileChange])  # what those calls changed
+    calls: dict[int, str] = {}  # a hash of call and result → the call in words
+    lines: set[int] = set()  # a hash of each line of those results
+    files: list[FileChange] = []  # what those calls changed
     waited: bool = False  # a call that waits, like a `finish`, is in neither `calls` nor `lines`
     took_effect: bool = False  # a declared tool verifiably changed something, perhaps outside the workspace
     silent: bool = False
@@ -60,15 +60,14 @@ class Observation:
         return self.before != self.after
 
 
-@dataclass
-class Step:
+class Step(Struct):
     reply: ev.Replied
     seq: int
     seen: Observation
     queue: list[Call]  # the calls with no result yet
     running: bool = False  # the first of them has been logged as begun
     abandoned: str | None = None  # why the rest will not run
-    errors: list[str] = field(default_factory=list[str])
+    errors: list[str] = []
     phase: Literal["open", "ended", "judged"] = "open"
 
     def apply(self, event: ev.Event, run: Summary) -> None:

@@ -1,8 +1,9 @@
 """The part of a run's state that follows the worker: what it has done, and what it has yet to be told."""
 
 from collections import deque
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from .. import events as ev
 from ..records import Call, Json, Role
@@ -18,17 +19,16 @@ class PastCall(NamedTuple):
     text: str
 
 
-@dataclass
-class WorkerState:
-    news: list[ev.Event] = field(default_factory=list[ev.Event])  # what the worker has yet to be told
-    failures: list[ev.ModelFailed] = field(default_factory=list[ev.ModelFailed])  # since the last reply of any model
+class WorkerState(Struct):
+    news: list[ev.Event] = []  # what the worker has yet to be told
+    failures: list[ev.ModelFailed] = []  # since the last reply of any model
     retry_in: float | None = None
     waited: float = 0  # seconds of pauses before retries, since the launch
     cut_replies: int = 0  # replies that were thrown away, since max_tokens cut them off
-    unaffordable: dict[Role, ev.CapReached] = field(default_factory=dict[Role, ev.CapReached])
+    unaffordable: dict[Role, ev.CapReached] = {}
     recent: deque[PastCall] = field(default_factory=lambda: deque[PastCall](maxlen=RECENT_CALLS))
-    trail: list[Json] = field(default_factory=list[Json])  # every call, as checks read it in GOALKEEP_TRAIL
-    attempted: dict[str, bool] = field(default_factory=dict[str, bool])  # declared tools' calls: is the outcome known?
+    trail: list[Json] = []  # every call, as checks read it in GOALKEEP_TRAIL
+    attempted: dict[str, bool] = {}  # declared tools' calls: is the outcome known?
     streaks: Streaks = field(default_factory=Streaks)
 
     @property
