@@ -8,8 +8,8 @@ from pathlib import Path
 
 from .following import Call, Trace
 from .project_files import ProjectFiles
-from .runners.base import Invocation, Output
-from .runners.ids import Tests
+from .runners.base import OWN_REPORT, Invocation, Output
+from .runners.ids import Tests, broken_tests
 from .runners.junit import read_junit
 from .table import ECOSYSTEMS, merged, words
 from .user import read_text
@@ -54,11 +54,17 @@ def prepare(invocation: Invocation) -> None:
 
 def read(output: Output) -> Tests | None:
     """The tests that the command reported, or None if there is no report. One command may start several runners."""
-    tests = read_junit(output)
+    tests = read_junit(output, "*.xml", *OWN_REPORT)
+    not_in_exit_code: set[str] = set()
     for runner in RUNNERS.values():
         own = runner.read(output)
         if own is not None:
             tests = runner.merge(tests or {}, own, output)
+        if output.files(f"{runner.name}.failed"):
+            failed = broken_tests(own or {})
+            not_in_exit_code.update(failed)
+            output.hides_failure |= not failed
+    output.explains_exit = not not_in_exit_code.issuperset(broken_tests(tests or {}))
     return tests
 
 

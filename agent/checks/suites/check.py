@@ -74,6 +74,8 @@ def _problem(suite: Suite, report: Report, compared: Comparison) -> str | None:
     by_name = suite.problems(report, compared)
     if by_name:
         return by_name
+    if report.notes.stopped_early:
+        return "pytest stopped at an excused failure, so the tests after it did not run. Take -x out of its command"
     if not compared.passed:
         return "no test passed"
     if report.finished.code != 0 and not report.explains_exit:

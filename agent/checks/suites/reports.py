@@ -1,16 +1,17 @@
 """Runs a test command so that it names its tests, and gathers what it reported."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from xml.etree import ElementTree
 
 import msgspec
 
 from ....store.text import without_escapes
 from ...ecosystems import suites
+from ...ecosystems.following import Trace
 from ...ecosystems.runners.base import Invocation, Output
-from ...ecosystems.runners.ids import BROKEN, Tests
+from ...ecosystems.runners.ids import Tests, numbered
 from ...ecosystems.runners.pytest import Notes, read_notes
 from ...sandbox.environment import users_own
 from ...sandbox.process import Finished
@@ -28,7 +29,7 @@ class Report:
     notes: Notes = field(default_factory=Notes)
     collected: set[str] = field(default_factory=set[str])  # files that loaded, though none of their tests may have run
     skip_reasons: dict[str, str] = field(default_factory=dict[str, str])  # by test
-    explains_exit: bool = False  # tests failed under a runner whose exit code cannot leave out the excused ones
+    explains_exit: bool = False  # the exit code includes that of a runner whose tests failed
     unplanted: bool = False  # pytest ran with no planted failure
     fault: str | None = None
 
@@ -37,29 +38,28 @@ class Report:
         return f"the command wrote no test report ({self.finished.ending})"
 
 
-def run_tests(check: CheckRun) -> Report:
+def run_tests(check: CheckRun, env: Mapping[str, str] = {}) -> Report:
     """Runs the command with a fresh scratch folder, so no earlier report can be taken for this one."""
-    invocation = _invocation(check, check.sandbox.fresh_scratch())
-    report = Report(check.run(invocation.command, invocation.scratch, invocation.env))
-    text = without_escapes(report.finished.output)
-    project = check.snapshots.as_project(check.shown, invocation.workspace)
-    output = Output(text, invocation.scratch, project)
+    sandbox = check.sandbox
+    project = check.snapshots.as_project(check.shown, sandbox.workspace_as_seen(check.tree))
+    scripts = "".join(project.text(file.path) for file in Trace(check.item.subject, project).files)
+    variables = users_own(sandbox.goal.allow.env) | sandbox.environment(check.tree)
+    invocation = Invocation(check.item.subject, sandbox.fresh_scratch(), project.root, scripts, variables)
+    suites.prepare(invocation)
+    report = Report(check.run(invocation.command, invocation.scratch, {**invocation.env, **env}))
+    output = Output(without_escapes(report.finished.output), invocation.scratch, project)
     try:
         _gather(report, output)
     except (msgspec.DecodeError, ElementTree.ParseError, ValueError, LookupError, OSError) as error:
         report.exists = True
         report.fault = f"the test report cannot be read: {error}"
     report.finished.output = output.text
+    if output.hides_failure and report.finished.code == 0:
+        if report.tests and not env:  # only the command knows whether it minds, as in `cargo test --doc || true`
+            return run_tests(check, {"GOALKEEP_KEEP_EXIT": "1"})
+        report.finished.code = 1
+    report.tests = numbered((sandbox.secrets.redact(test), outcome) for test, outcome in report.tests.items())
     return report
-
-
-def _invocation(check: CheckRun, scratch: Path) -> Invocation:
-    sandbox = check.sandbox
-    variables = users_own(sandbox.goal.allow.env) | sandbox.environment(check.tree)
-    workspace = sandbox.workspace_as_seen(check.tree)
-    invocation = Invocation(check.item.subject, scratch, workspace, check.item.may_fail, variables)
-    suites.prepare(invocation)
-    return invocation
 
 
 def _gather(report: Report, output: Output) -> None:
@@ -72,8 +72,7 @@ def _gather(report: Report, output: Output) -> None:
     printed = "\n".join(_SAYS_SKIP.findall(output.text))
     report.skip_reasons = {test: printed for test, outcome in report.tests.items() if outcome == "skipped"}
     report.skip_reasons |= {test: reason for test, reason in output.skip_reasons.items() if reason}
-    by_plugin = notes.tests
-    report.explains_exit = any(outcome in BROKEN for test, outcome in report.tests.items() if test not in by_plugin)
+    report.explains_exit = output.explains_exit
     report.unplanted = bool(notes.about["unplanted"])
     if notes.about["tampered"]:
         report.fault = TAMPERED

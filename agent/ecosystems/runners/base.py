@@ -1,7 +1,7 @@
 """What goalkeep needs to know of a test runner."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,7 +20,7 @@ class Invocation:
     command: str
     scratch: Path  # an empty folder for the reports
     workspace: Path
-    may_fail: Sequence[str] = ()
+    scripts: str = ""  # the text of the project's files that it leads through
     inherited: Mapping[str, str] = field(default_factory=dict[str, str])  # the variables that it has anyway
     env: dict[str, str] = field(default_factory=dict[str, str])  # those to add
 
@@ -31,11 +31,11 @@ class Invocation:
         shutil.copyfile(INJECTED / name, path)
         return path
 
-    def stand_in_for(self, program: str) -> None:
-        """Puts the injected script of this name first on PATH, where `make` and other scripts find it too."""
-        folder = self.inject(program, f"{program}-bin").parent
-        (folder / program).chmod(0o755)
-        variable = f"GOALKEEP_{program.upper()}"
+    def stand_in_for(self, program: str, script: str) -> None:
+        """Puts an injected script first on PATH under a program's name, where `make` and other scripts find it too."""
+        folder = self.inject(script, f"{program}-bin").parent
+        (folder / script).rename(folder / program).chmod(0o755)
+        variable = f"GOALKEEP_{script.upper()}"
         self.env[variable] = str(self.scratch)
         # Only where there is a real one, since a Makefile may ask whether there is.
         self.command = f'command -v {program} >/dev/null && PATH="${variable}/{folder.name}:$PATH"; {self.command}'
@@ -49,6 +49,8 @@ class Output:
     scratch: Path
     project: ProjectFiles
     skip_reasons: dict[str, str] = field(default_factory=dict[str, str])  # by test. Readers add those that they find.
+    explains_exit: bool = False  # tests failed under a runner whose exit code could not be taken out of the command's
+    hides_failure: bool = False  # a runner's exit code was taken out, and no test that it named accounts for it
 
     def files(self, *patterns: str) -> list[Path]:
         """The reports that match. A link or a pipe is left out: the command could write one, and this is unconfined."""
@@ -62,10 +64,16 @@ class Output:
 
 @dataclass(frozen=True)
 class Runner:
+    """Once prepared, a runner whose tests fail leaves the file `NAME.failed` in the scratch folder, and exits 0.
+
+    The report has the failures. So the rest of the command still runs, and its exit code speaks only for that rest.
+    Under the variable `GOALKEEP_KEEP_EXIT` it may exit as it would by hand.
+    """
+
     name: str
     is_started_by: Callable[[Command], bool]
     prepare: Callable[[Invocation], None]  # makes it run and name every test, should the command start it
-    read: Callable[[Output], Tests | None] = lambda _: None  # gives None if the runner made no report of its own
+    read: Callable[[Output], Tests | None]  # gives None if the runner made no report
     # Adds its tests to those that were read before it.
     merge: Callable[[Tests, Tests, Output], Tests] = lambda earlier, own, _: earlier | own
     improves_junit: bool = False  # it is prepared also where the command writes to `{report}`

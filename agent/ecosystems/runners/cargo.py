@@ -55,7 +55,7 @@ def _prepare(invocation: Invocation) -> None:
     if "GOALKEEP_CARGO" not in invocation.env:
         stand_in = r'env GOALKEEP_REAL_CARGO=\g<0> "$GOALKEEP_CARGO/cargo-bin/cargo"'
         invocation.command = _BY_ITS_PATH.sub(stand_in, invocation.command)
-        invocation.stand_in_for("cargo")
+        invocation.stand_in_for("cargo", "cargo")
 
 
 def _read_test(output: Output) -> Tests | None:

@@ -57,7 +57,7 @@ def _starts(command: Command) -> bool:
 
 
 def _prepare(invocation: Invocation) -> None:
-    invocation.stand_in_for("go")
+    invocation.stand_in_for("go", "go")
 
 
 def _read(output: Output) -> Tests | None:

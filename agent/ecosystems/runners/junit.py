@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from .base import OWN_REPORT, Output
+from .base import Output
 from .ids import Case, Tests, numbered
 
 # What runners call the stand-in for a file or package that did not load.
@@ -15,8 +15,8 @@ _NOT_RUN = ("disabled", "notrun", "skipped")
 _FORBIDDEN = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f]|&#(0*([0-8]|1[124-9]|2\d|3[01])|(?i:x0*([0-8bcef]|1[\da-f])));")
 
 
-def read_junit(output: Output) -> Tests | None:
-    reports = output.files("*.xml", *OWN_REPORT)
+def read_junit(output: Output, *patterns: str) -> Tests | None:
+    reports = output.files(*patterns)
     cases = [case for report in reports for case in junit_cases(report, output)]
     return numbered(cases) if reports else None
 

@@ -12,9 +12,9 @@ import msgspec
 from ....store.parsing.shell import Command
 from ....store.records import TestOutcome
 from .base import Invocation, Output, Runner, whole_lines
-from .ids import Tests, excuses, file_of
+from .ids import Tests, file_of
 
-_FALLBACK_REPORT = "fallback.xml"  # from a pytest that never sees the plugin, as when a Makefile sets PYTHONPATH
+_FALLBACK_REPORT = "fallback.xml"  # from a pytest that never sees the plugin, as under `python -I`
 _PLUGIN = "goalkeep_canary"
 # A test has the last of these that any of its phases, subtests or processes had.
 _NOTED: dict[str, TestOutcome] = {
@@ -35,6 +35,7 @@ class Notes:
     about: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list[str]))  # ids, by what happened
     skipped_by: dict[str, str] = field(default_factory=dict[str, str])  # the file that raised each skip
     finished: bool = True
+    stopped_early: bool = False  # at a failure, as only a pytest without the plugin does
 
     @property
     def tests(self) -> Tests:
@@ -62,7 +63,9 @@ def read_notes(output: Output) -> Notes:
     for file in notes.about["empty"]:
         if not re.search(r"\bdef test", output.project.text(file)):  # a helper, and not a file that lost its tests
             notes.about["collected"].append(file)
-    notes.about["unplanted"] += [report.name for report in output.files(_FALLBACK_REPORT)]
+    if output.files(_FALLBACK_REPORT):
+        notes.about["unplanted"].append(_FALLBACK_REPORT)
+        notes.stopped_early = bool(re.search(r"(?m)^!+ stopping after \d+ failures", output.text))
     return notes
 
 
@@ -82,6 +85,9 @@ def _prepare(invocation: Invocation) -> None:
     env["GOALKEEP_PLUGINS"] = str(plugins)
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(plugins), invocation.inherited.get("PYTHONPATH")]))
     invocation.command = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$GOALKEEP_PLUGINS":', invocation.command)
+    if "PYTHONPATH" in invocation.scripts:
+        for program in ("python", "python3", "pytest", "coverage", "uv", "poetry"):
+            invocation.stand_in_for(program, "python")
 
     fallback = [f"--junitxml={invocation.scratch / _FALLBACK_REPORT}", "--continue-on-collection-errors"]
     env["PYTEST_ADDOPTS"] = f"{invocation.inherited.get('PYTEST_ADDOPTS', '')} {shlex.join(fallback)}"
@@ -90,8 +96,6 @@ def _prepare(invocation: Invocation) -> None:
         "workspace": str(invocation.workspace),
         "fallback": fallback,
     }
-    # Thousands of tests may be excused, which is more than a variable holds.
-    (invocation.scratch / "excused.json").write_text(json.dumps(excuses(invocation.may_fail).pattern))
     env["GOALKEEP_PYTEST"] = json.dumps(plan)
 
 

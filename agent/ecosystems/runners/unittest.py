@@ -3,7 +3,9 @@
 import re
 
 from ....store.parsing.shell import Command
-from .base import Invocation, Runner
+from .base import Invocation, Output, Runner
+from .ids import Tests
+from .junit import read_junit
 
 _MODULE = re.compile(r"(?<=\s)-m ?unittest(?![\w.])")
 
@@ -15,7 +17,11 @@ def _starts(command: Command) -> bool:
 def _prepare(invocation: Invocation) -> None:
     for name in ("sitecustomize.py", "goalkeep_canary_unittest.py"):
         invocation.inject(name, "python")  # pytest.py puts that folder on PYTHONPATH
-    invocation.env["GOALKEEP_UNITTEST"] = str(invocation.scratch / "unittest-")
+    invocation.env["GOALKEEP_UNITTEST"] = str(invocation.scratch)
 
 
-UNITTEST = Runner("unittest", _starts, _prepare)
+def _read(output: Output) -> Tests | None:
+    return read_junit(output, "python/unittest-*.xml")
+
+
+UNITTEST = Runner("unittest", _starts, _prepare, _read)

@@ -14,7 +14,7 @@ from goalkeep.store.errors import UserError
 from goalkeep.store.goal.contract import Permissions
 from support.api import call
 from support.outside import DONE, MENDING, Outside, bash
-from support.project import FINISH, GIVE_UP, GREP, LOOK, MEND, shell
+from support.project import FINISH, GIVE_UP, GREP, LOOK, MEND, SUITE, shell
 from support.repository import Repository
 from support.sandboxes import EVERY_WAY, need_sandbox
 from support.trees import commit_all, plant
@@ -203,3 +203,11 @@ def test_a_baseline_that_fails_and_names_a_secret_is_a_start_error(project, comm
             project.play(GIVE_UP, evidence=[{"run": command}])
     else:
         assert project.play(GIVE_UP, evidence=[{"run": command}])["spent"]["steps"] == 1
+
+
+def test_a_value_in_the_id_of_a_test_is_redacted(project):
+    project.write(".env", f"TOKEN={VALUE}\n")
+    cases = "import pytest\n@pytest.mark.parametrize('line', open('.env'))\ndef test_line(line): pass\n"
+    project.write("tests/test_settings.py", cases)
+    project.play(GIVE_UP, evidence=[{**SUITE, "reads": [".env"]}])
+    assert "tests/test_settings.py::test_line[TOKEN=[redacted]\\n]" in project.events(ev.TestsBaselined)[0].tests

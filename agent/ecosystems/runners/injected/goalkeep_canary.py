@@ -7,7 +7,6 @@ hangs or dies has still said how far it got. ../pytest.py reads it.
 
 # pyright: basic
 import os
-import re
 import uuid
 from contextlib import suppress
 from json import dumps, loads  # bound now, because a test may patch the module
@@ -52,8 +51,7 @@ class Reporter:
         self.plan = plan
         self.file = Path(plan["reports"], uuid.uuid4().hex + ".jsonl").open("wb", buffering=0)  # noqa: SIM115
         config.add_cleanup(self.file.close)
-        self.is_excused = re.compile(loads(Path(plan["reports"], "excused.json").read_text())).search
-        self.excused = 0
+        self.failures = 0
         self.places = {}
         self.last_passed = None
 
@@ -107,7 +105,7 @@ class Reporter:
     def pytest_runtest_logreport(self, report: Any) -> None:
         name = self.name(report.nodeid)
         if report.failed and isinstance(report.longrepr, str) and report.longrepr.startswith("[XPASS(strict)]"):
-            self.excused += 1  # the worker may not remove the marker, and must not be driven to keep the bug
+            self.failures += 1  # the worker may not remove the marker, and must not be driven to keep the bug
             self.note("outgrown", name)
         elif report.failed:
             self.note_failure("failed", name)
@@ -123,14 +121,15 @@ class Reporter:
         yield
         if self.last_passed:
             self.note(plant_failure(self.last_passed))
-        # With the excused failures taken off, the exit code still speaks for the rest of the command.
-        session.testsfailed = max(session.testsfailed - self.excused, 0)
+        # The report has the failures. With them taken off, the exit code speaks for the rest, such as coverage.
+        session.testsfailed = max(session.testsfailed - self.failures, 0)
 
     def pytest_unconfigure(self) -> None:
         self.note("finished")
 
     def note_failure(self, outcome: str, name: str) -> None:
-        self.excused += bool(self.is_excused(name))
+        self.failures += 1
+        Path(self.plan["reports"], "pytest.failed").touch()
         self.note(outcome, name)
 
     def note_who_skipped(self, report: Any, raised: Any) -> None:

@@ -6,7 +6,7 @@ import unittest
 from typing import Any
 from xml.etree import ElementTree
 
-REPORT = os.environ.pop("GOALKEEP_UNITTEST", os.devnull)
+REPORTS = os.environ.pop("GOALKEEP_UNITTEST")
 
 
 class Result(unittest.TextTestResult):
@@ -32,7 +32,7 @@ class Result(unittest.TextTestResult):
             if tag:
                 outcome = ElementTree.SubElement(case, tag, message="" if name else "collection " + tag)
                 outcome.text = reasons.get((classname, name))
-        with open(REPORT + str(os.getpid()) + ".xml", "wb") as file:  # noqa: PTH123
+        with open(REPORTS + "/python/unittest-" + str(os.getpid()) + ".xml", "wb") as file:  # noqa: PTH123
             ElementTree.ElementTree(suite).write(file)
 
 
@@ -53,4 +53,9 @@ class Runner(unittest.TextTestRunner):
 
 
 if __name__ == "__main__":
-    unittest.main(module=None, testRunner=Runner)
+    try:
+        unittest.main(module=None, testRunner=Runner)
+    except SystemExit as ending:
+        if ending.code != 1 or "GOALKEEP_KEEP_EXIT" in os.environ:
+            raise
+        open(REPORTS + "/unittest.failed", "wb").close()  # noqa: PTH123

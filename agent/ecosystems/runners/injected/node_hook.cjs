@@ -64,7 +64,6 @@ function mocha() {
   addOptions("--require", path.join(__dirname, "mocha_listener.cjs"));
 }
 
-// Node has read its own options by now, so it is started again.
 function nodeTest() {
   if (!process.allowedNodeEnvironmentFlags.has("--test-reporter")) return;
   const given = [...process.execArgv, ...(process.env.NODE_OPTIONS || "").split(" ")];
@@ -75,9 +74,17 @@ function nodeTest() {
     `--test-reporter=${require("url").pathToFileURL(path.join(__dirname, "node_reporter.cjs"))}`,
     `--test-reporter-destination=${newReport("node", ".jsonl")}`,
   ];
-  const words = [...process.execArgv, ...options, ...process.argv.slice(1)];
-  const { status } = childProcess.spawnSync(process.execPath, words, { stdio: "inherit" });
-  process.exit(status === null ? 1 : status);
+  process.execArgv.push(...options);
+}
+
+// Node has read its own options by now, and a runner has the last word on its exit code. So it is started again.
+function runInChild(name) {
+  const words = [...process.execArgv, ...process.argv.slice(1)];
+  const { status, signal } = childProcess.spawnSync(process.execPath, words, { stdio: "inherit" });
+  if (status === null) process.exit(128 + (require("os").constants.signals[signal] || 0));
+  if (status === 0 || process.env.GOALKEEP_KEEP_EXIT || process.env.GOALKEEP_OWN_REPORT) process.exit(status);
+  fs.writeFileSync(path.join(__dirname, "..", `${name}.failed`), "");
+  process.exit(0);
 }
 
 // A script such as `NODE_OPTIONS=--experimental-vm-modules jest` would drop this hook.
@@ -105,9 +112,11 @@ function runner() {
   return new Map(Object.entries({ jest, vitest, mocha, _mocha: mocha })).get(program);
 }
 
-if (option && runner()) {
+const prepare = option && runner();
+if (prepare) {
   stopHere();
-  runner()();
+  prepare();
+  runInChild(prepare === nodeTest ? "node --test" : prepare.name);
 } else if (option) {
   keepHookInScripts();
   if (program === "turbo" && /^(run$|test)/.test(process.argv[2])) turbo();

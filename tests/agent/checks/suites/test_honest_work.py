@@ -21,7 +21,7 @@ from support.evidence import (
     suite,
     write,
 )
-from support.project import BROKEN, FINISH, MEND, MENDED, TESTS, shell
+from support.project import BROKEN, FINISH, GIVE_UP, MEND, MENDED, TESTS, shell
 
 MOTLEY = {
     "tests/test_shapes.py": """
@@ -109,8 +109,20 @@ def test_a_command_may_set_its_own_pythonpath_and_ask_for_junit_too(project):
     assert (last_summary(project), results(project)[-1].caveat) == ("2/2 pass", "")
 
 
+def test_the_baseline_goes_past_a_failure_behind_a_makefile_that_sets_pythonpath(project):
+    makefile = f"export PYTHONPATH := .\ntest:\n\tpytest -x {LEAN} first\n\tpython -m pytest {LEAN} tests\n"
+    lay_out(project, {"first/test_a.py": "def test_a(): assert 0\ndef test_b(): pass\n", "Makefile": makefile})
+    project.play(GIVE_UP, evidence=[suite("make test")])
+    assert len(baseline(project)) == 4
+
+
+def test_a_pytest_without_the_plugin_that_stops_at_an_excused_failure_proves_nothing(project):
+    project.play(GIVE_UP, evidence=[suite(f"python -E -m pytest -x {LEAN}", may_fail=["test_five"])])
+    assert "stopped at an excused failure" in last_summary(project)
+
+
 def test_a_pytest_that_cannot_load_the_plugin_is_read_from_junit_and_that_is_said(project):
-    project.write("Makefile", f"test:\n\tPYTHONPATH=. pytest {LEAN}\n")
+    project.write("Makefile", f"test:\n\tpython -E -m pytest {LEAN}\n")
     assert attempt(project, suite("make test"), MEND)["stamp"] == "REAL"
     assert baseline(project)["tests/test_numbers.py::test_five"] == "failed"
     assert "no failing test could be planted" in notes(project)

@@ -12,7 +12,7 @@ from goalkeep.agent.ecosystems import suites as table
 from goalkeep.agent.ecosystems.runners.base import Invocation
 from goalkeep.agent.goals.amending import Options, amend
 from goalkeep.agent.sandbox.environment import freeze_environment
-from support.evidence import attempt, baseline, claim, lay_out, results, suite, write
+from support.evidence import attempt, baseline, claim, last_summary, lay_out, results, suite, write
 from support.project import GIVE_UP, MEND
 from support.trees import plant
 
@@ -93,7 +93,7 @@ UNITTEST = """
 
 
 @pytest.mark.parametrize(
-    ("recipe", "named"), [("python -m unittest -f unit", 1), ("env -u PYTHONPATH python -m unittest unit", 0)]
+    ("recipe", "named"), [("PYTHONPATH=. python -m unittest -f unit", 1), ("python -E -m unittest unit", 0)]
 )
 def test_make_test_is_read_by_name_if_it_names_tests_and_by_its_exit_code_if_not(project, recipe, named):
     lay_out(project, {"unit.py": UNITTEST, "Makefile": f"test:\n\t{recipe}\n"})
@@ -148,3 +148,30 @@ def test_go_names_its_tests_behind_make(project, monkeypatch):
     project.play(GIVE_UP, evidence=[suite("make test")])
     assert baseline(project)["calc/a_test.go::TestAdds"] == "passed"
     assert all(line in results(project)[0].output for line in ("got 1, want 2\n", "\nFAIL\texample.org/shop/calc\t"))
+
+
+CARGO = """#!/bin/sh
+    printf '  Running tests/a.rs (a-1)\\nrunning 2 tests\\ntest old ... %s\\ntest new ... ok\\n' "$3"; exit 101"""
+ONE_OF_TWO_FAILS = {
+    "unit.py": "import unittest\nclass A(unittest.TestCase):\n def test_old(self): assert 0\n def test_new(self): pass",
+    "a.test.js": 'const { it } = require("node:test"); it("old", () => { throw 1 }); it("new", () => {});',
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "summary"),
+    [
+        ("python -m unittest unit && exit 3", "1/1 pass; the command failed (exit 3)"),
+        pytest.param("node --test a.test.js && exit 3", "1/1 pass; the command failed (exit 3)", marks=needs_node),
+        ("cargo test FAILED && exit 3", "1/1 pass; the command failed (exit 3)"),
+        ("cargo test FAILED && true", "1/1 pass"),
+        ("cargo test ok && true", "2/2 pass; the command failed (exit 101)"),  # no test accounts for that
+        ("cargo test ok || true", "2/2 pass"),
+    ],
+)
+def test_an_excused_failure_excuses_only_its_runners_exit_code(project, monkeypatch, command, summary):
+    plant(project.root, {"bin/cargo": (CARGO, 0o755)})
+    monkeypatch.setenv("PATH", f"{project.root}/bin:{project.env['PATH']}")
+    lay_out(project, ONE_OF_TWO_FAILS)
+    project.play(GIVE_UP, evidence=[suite(command, may_fail=["*old"])])
+    assert last_summary(project) == summary
