@@ -28,7 +28,7 @@ from .task_list import Item
 from .task_options import with_typed_last
 
 if TYPE_CHECKING:
-    from ...store.parsing.task_list import Item
+    from .task_list import Item
 
 GOAL_FILE = "goal.toml"
 GOAL_ENDINGS = (".toml", ".json")
