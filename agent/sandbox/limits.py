@@ -57,6 +57,7 @@ class LimitWatcher:
         self._tmp = tmp
         self._writable = [tmp, *writable]
         self._root: int | None = None
+        self._thread: threading.Thread | None = None  # during `watching`
         self._in_memory: Sequence[Path] = ()
         self._free: dict[int, tuple[Path, int]] = {}  # by device: a folder there, and the bytes last seen free
         self._next_count = 0.0
@@ -75,6 +76,7 @@ class LimitWatcher:
         self._writable += own
         self._note_disks([*shared, *own])
         self._root = root
+        self._start()  # only now, so that the program does not wait for a thread to start
 
     @contextmanager
     def watching(self) -> Generator[None]:
@@ -86,13 +88,15 @@ class LimitWatcher:
         self._disk.folders.update(self._writable)
         self._disk.times.append(time.time_ns())
         done = threading.Event()
-        thread = threading.Thread(target=self._watch, args=(done,), daemon=True)
-        thread.start()
+        self._thread = threading.Thread(target=self._watch, args=(done,), daemon=True)
+        self._start()
         try:
             yield
         finally:
             done.set()
-            thread.join()
+            if self._thread.is_alive():
+                self._thread.join()
+            self._thread = None
             self._next_count = 0
             self.exceeded = self.exceeded or self._over_disk()
             self._disk.times.append(time.time_ns())
@@ -114,11 +118,14 @@ class LimitWatcher:
                     deleted.append(path)
         return deleted
 
+    def _start(self) -> None:
+        if self._thread and self._root:
+            self._thread.start()
+
     def _watch(self, done: threading.Event) -> None:
+        assert self._root
         next_look = time.monotonic() + PROCESS_SECONDS
         while not done.wait(DISK_SECONDS):
-            if self._root is None:
-                continue
             self.exceeded = self.exceeded or self._over_disk()
             began = time.monotonic()
             if not self.exceeded and began >= next_look:

@@ -5,8 +5,9 @@ import os
 import pytest
 
 from goalkeep.agent.files.snapshots import limits as snapshot_limits
-from goalkeep.agent.sandbox import usage
+from goalkeep.agent.sandbox import limits, usage
 from goalkeep.store import events as ev
+from goalkeep.store.errors import UserError
 from goalkeep.store.parsing.amounts import parse_bytes
 from support.outside import DONE, MENDING, Outside, bash
 from support.project import BROKEN, FINISH, GREP, MEND, shell
@@ -75,6 +76,24 @@ def test_the_default_for_the_disk_is_half_of_what_is_free(shell_in, monkeypatch)
     monkeypatch.setattr(usage, "free_space", lambda _: 40_000_000 - sum(file.stat().st_size for file in tmp.iterdir()))
     assert run("head -c 15000000 /dev/zero > /tmp/build").code == 0
     assert "20 MB of disk" in run("head -c 15000000 /dev/zero > /tmp/more").ending
+
+
+@BUBBLEWRAP
+def test_the_defaults_for_memory_and_processes_are_shares_of_what_is_free(project, shell_in, monkeypatch):
+    monkeypatch.setattr(limits, "LEAST_MEMORY", 30_000_000)
+    monkeypatch.setattr(limits, "LEAST_PROCESSES", 10)
+    run = shell_in()
+    hungry = HOLD.format(60_000_000, "pass", "{}")
+    assert run(f"for n in $(seq 20); do sleep 0.3 & done; {hungry.format(0.3)}").code == 0
+    monkeypatch.setattr(usage, "free_memory", lambda: 0)
+    monkeypatch.setattr(usage, "free_processes", lambda _: 0)
+    assert "of memory" in run(hungry.format(100)).ending
+    assert "limits.processes" in run(f"for n in $(seq 20); do {project.nap} & done; wait").ending
+
+
+def test_setup_is_held_to_the_limits(project):
+    with pytest.raises(UserError, match=r"`setup`.*limits\.disk"):
+        project.play(MEND, FINISH, setup=f'{FILL} > "$TMPDIR/log"', limits=SMALL)
 
 
 def test_a_file_that_no_snapshot_could_hold_is_deleted_and_the_run_goes_on(project, monkeypatch):
