@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -78,16 +79,27 @@ def is_allowed(host: str, domains: Sequence[str]) -> bool:
 def _follow(client: httpx2.Client, first_url: str, domains: Sequence[str]) -> ToolResult:
     url = first_url
     first_host = host_of(first_url)  # allowed, or approved for this call
+    named = [domain for domain in domains if not domain.startswith("*.")]
     for _ in range(MAX_REDIRECTS + 1):
         host = host_of(url)
         if host != first_host and not is_allowed(host, domains):
             refusal = f"{shorten(first_url)} redirects to {host}, which is not in allow.domains. It was not followed."
             return ToolResult(False, "", refusal=refusal)
+        if is_allowed(host, domains) and not is_allowed(host, named) and _has_private_address(host):
+            raise ToolError(f"{host} has a private address, which a wildcard in allow.domains never reaches.")
         with client.stream("GET", url) as response:
             if response.next_request is None:
                 return ToolResult(response.is_success, f"{response.status_code} {url}\n{_readable(response)}")
             url = str(response.next_request.url)
     raise ToolError(f"{shorten(first_url, 200)} redirects more than {MAX_REDIRECTS} times.")
+
+
+def _has_private_address(host: str) -> bool:
+    from ...sandbox.network.addresses import is_public
+
+    with suppress(socket.gaierror):  # the request will say so, unless the user's proxy knows the name
+        return not all(is_public(str(address[0])) for *_, address in socket.getaddrinfo(host, None))
+    return False
 
 
 def _readable(response: httpx2.Response) -> str:

@@ -1,6 +1,7 @@
 """Every request here goes to a server on loopback that the test starts. `localhost` stands for a second domain."""
 
 import gzip
+import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -137,6 +138,16 @@ def test_redirects_within_the_allowed_domains_are_followed(worker, site):
 def test_redirect_to_another_domain_is_a_refusal_and_is_not_followed(worker, site):
     worker(site.page("/start", status=302, location=site.url("/other", "localhost")), allow=ALLOW)
     assert (worker.run["reason"], site.requests) == ("refusal", ["/start"])
+
+
+def test_wildcard_reaches_no_private_address_but_a_full_name_does(worker, site, monkeypatch):
+    look_up = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **options: look_up("127.0.0.1", *rest, **options))
+    monkeypatch.setenv("no_proxy", "*")
+    pages = [site.page(f"/{name}", host=f"{name}.corp.test") for name in ("admin", "wiki")]
+    refused, _ = worker(*pages, allow={"domains": ["*.corp.test", "wiki.corp.test"]})
+    assert "private address" in refused.text
+    assert site.requests == ["/wiki"]
 
 
 def test_other_domain_is_fetched_once_if_a_person_approves(worker, site):
