@@ -33,7 +33,6 @@ class _Package(msgspec.Struct, rename="camel"):
     """A package.json."""
 
     name: str = ""
-    version: str = ""
     scripts: dict[str, object] = {}
     dependencies: dict[str, object] = {}
     dev_dependencies: dict[str, object] = {}
@@ -169,19 +168,54 @@ def _check_links(checks: Checks) -> None:
 # What is installed
 
 _LINKS = ("workspace:", "file:", "link:", "portal:", "catalog:")
+_MOST_ASKED = 1_000  # packages at once
+# A package's name and version, as each lock file has them.
+_LOCKED = {
+    "package-lock.json": r'node_modules/((?:@[^/"]+/)?[^/"]+)": *\{[^{}]*?"version": *"([^"]+)"',
+    "yarn.lock": r'(?m)^"?(@?[^@\s"]+)@.*:\r?\n +version:? "?(?!0\.0\.0-use)([^"\s]+)',
+    "pnpm-lock.yaml": r"(?m)^  '?/?(@?[^@\s']+)@(\d[^:('\s]*)",
+    "bun.lock": r'\["(@?[^@"]+)@(\d[^"]*)"',
+}
 
 
 def _not_installed(manifest: Manifest) -> Iterator[str]:
-    if posixpath.basename(manifest.path) != "package.json":
-        return
+    file = posixpath.basename(manifest.path)
+    if file == "package.json":
+        yield from _not_as_wanted(manifest)
+    elif file in _LOCKED:
+        yield from _not_as_locked(manifest, _LOCKED[file])
+
+
+def _not_as_wanted(manifest: Manifest) -> Iterator[str]:
     before = _Package.parse(manifest.before).wanted
-    for name, wanted in _Package.parse(manifest.after).wanted.items():
-        if before.get(name) == wanted or wanted.startswith(_LINKS):
-            continue
-        places = [shlex.quote(f"{'../' * depth}node_modules/{name}/package.json") for depth in range(8)]
-        found = manifest.run(" || ".join(f"cat {place} 2>/dev/null" for place in places))
-        if not found or not fits_npm_range(_Package.parse(found).version, wanted):
-            yield f"{name}@{wanted}"
+    after = _Package.parse(manifest.after).wanted
+    names = [name for name, wanted in after.items() if before.get(name) != wanted and not wanted.startswith(_LINKS)]
+    installed = _installed_versions(manifest, names, levels=8)
+    for name in names:
+        if name not in installed or not fits_npm_range(installed[name], after[name]):
+            yield f"{name}@{after[name]}"
+
+
+def _not_as_locked(manifest: Manifest, pattern: str) -> Iterator[str]:
+    """Only another version counts. A package that is absent may be nested, or for another platform."""
+    locked = set(re.findall(pattern, manifest.after))
+    new = dict(sorted(locked - set(re.findall(pattern, manifest.before))))
+    for name, version in _installed_versions(manifest, list(new), levels=1).items():
+        if (name, version) not in locked:
+            yield f"{name}@{new[name]}"
+
+
+def _installed_versions(manifest: Manifest, names: list[str], levels: int) -> dict[str, str]:
+    """The version of each package in the nearest node_modules that has it, up to this many folders from here."""
+    if not names:
+        return {}
+    folders = " ".join(f"{'../' * level}node_modules" for level in range(levels))
+    printed = manifest.run(
+        f"for name in {shlex.join(names[:_MOST_ASKED])}; do for folder in {folders}; do "
+        """found=$(grep -so '"version" *: *"[0-9][^"]*' "$folder/$name/package.json") && echo "$name $found" && break; """
+        "done; done"
+    )
+    return dict(re.findall(r'(?m)^(\S+) "version" *: *"(.+)', printed))
 
 
 NODE = Ecosystem(

@@ -1,10 +1,13 @@
 """The packages that a Python project's manifest newly asks for, and that its environment lacks."""
 
+import ast
 import json
 import posixpath
 import re
 import shlex
 import tomllib
+import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -24,8 +27,8 @@ _CHOOSE_PYTHON = "python=python3; [ -f poetry.lock ] && command -v poetry >/dev/
 
 
 def not_installed(manifest: Manifest) -> Iterator[str]:
-    before = _requirements(manifest.path, manifest.before)
-    after = _requirements(manifest.path, manifest.after)
+    before = _requirements(manifest.path, manifest.before.replace("\r", ""))
+    after = _requirements(manifest.path, manifest.after.replace("\r", ""))
     new = [line for line in after if line not in before]
     if not new:
         return
@@ -57,15 +60,41 @@ def _is_met(line: str, installed: dict[Any, str], python: str, *, is_optional: b
 
 
 def _requirements(path: str, text: str) -> dict[str, bool]:
-    """Each requirement, and whether it belongs to an extra, which need not be installed."""
+    """Each requirement, and whether it may be absent, as an extra's or a lock file's may."""
     name = posixpath.basename(path)
     if name.endswith((".txt", ".in")):
         lines = [re.sub(r"(^|\s)(#|--hash|\\$).*", "", line).strip() for line in text.splitlines()]
         return dict.fromkeys(filter(None, lines), name.startswith("constraints"))
-    if name == "pyproject.toml":
-        with suppress(tomllib.TOMLDecodeError, AttributeError, TypeError):  # the installer will say so
+    with suppress(ValueError, SyntaxError, LookupError, AttributeError, TypeError):  # the installer will say so
+        if name == "pyproject.toml":
             return _in_pyproject(tomllib.loads(text))
+        if name in ("uv.lock", "poetry.lock", "pdm.lock"):
+            return dict.fromkeys(_in_lock_file(tomllib.loads(text)), True)
+        if name == "setup.py":
+            return dict.fromkeys(_in_setup_script(text), False)
+        if name == "setup.cfg":
+            block = "".join(re.findall(r"(?m)^install_requires *=(.*(?:\n(?:[ \t#].*)?$)*)", text))
+            return _requirements("requirements.txt", block)
     return {}
+
+
+def _in_lock_file(table: Table) -> Iterator[str]:
+    """A package that is locked twice depends on the platform, and one from a folder is the project's own."""
+    times = Counter(package["name"] for package in table["package"])
+    for package in table["package"]:
+        is_from_a_registry = "source" not in package or "registry" in package["source"]
+        if is_from_a_registry and times[package["name"]] == 1 and "path" not in package:
+            yield f"{package['name']}=={package['version']}"
+
+
+def _in_setup_script(text: str) -> Iterator[str]:
+    """Those in a list that is given as `install_requires`, directly or by a variable."""
+    with warnings.catch_warnings(action="ignore"):
+        nodes = list(ast.walk(ast.parse(text.removeprefix("\ufeff"))))
+    variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
+    for node in nodes:
+        if isinstance(node, ast.keyword) and node.arg == "install_requires":
+            yield from map(str, ast.literal_eval(variables.get(ast.unparse(node.value), node.value)))
 
 
 def _in_pyproject(table: Table) -> dict[str, bool]:
