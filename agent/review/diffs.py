@@ -9,6 +9,8 @@ from ..models.metering.budget import JUDGED_DIFF_BYTES
 
 LONGEST_DIFF_READ = 16 << 20
 LEAST_OF_A_FILE = 600
+WIDE_CONTEXT = 15  # lines, so that most changed functions show whole
+WIDE_DIFF_BYTES = 24_000
 
 
 class Excerpt(NamedTuple):
@@ -36,6 +38,16 @@ def diff_excerpt(workspace: Workspace) -> Excerpt:
         return Excerpt(text, [])
     paths = [change.path for change in workspace.changes(delivered)]
     return Excerpt(text, [p for p in paths if f"diff --git a/{p} b/{p}".encode(errors="replace") not in whole])
+
+
+def wide_diff(workspace: Workspace) -> Excerpt | None:
+    """The diff with more context, if that is short. What is kept back for a last review does not pay for it."""
+    state = workspace.state
+    delivered = workspace.delivered
+    patch = workspace.snapshots.patch(delivered.before, delivered.after, LONGEST_DIFF_READ, WIDE_CONTEXT)
+    if len(patch) > WIDE_DIFF_BYTES or state.spent.usd > state.goal.budget.usd / 2:
+        return None
+    return Excerpt(patch.decode(errors="replace"), [])
 
 
 def file_diffs(workspace: Workspace, move: TreeDiff) -> list[bytes]:

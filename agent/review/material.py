@@ -11,7 +11,7 @@ from ...store.text import bullets, clip, paragraphs, shorten, some
 from ..files.workspace import Workspace
 from ..workers.conversation import starting_conventions
 from ..workers.prompts.goal_text import goal_text, last_words, probe_text, recent_calls, result_text
-from .diffs import diff_excerpt
+from .diffs import Excerpt, diff_excerpt, wide_diff
 
 TRANSCRIPT_LIMIT = 4_000
 OUTPUT_LIMIT = 1_000
@@ -23,7 +23,7 @@ def evaluator_input(workspace: Workspace) -> str:
     transcript = recent_calls(state)
     if state.step and state.step.reply.text:
         transcript.append(f"The worker's last words: {clip(state.step.reply.text, 1_500)}")
-    parts = _the_work(workspace) | {"transcript": "\n".join(transcript)[-TRANSCRIPT_LIMIT:]}
+    parts = _the_work(workspace, diff_excerpt(workspace)) | {"transcript": "\n".join(transcript)[-TRANSCRIPT_LIMIT:]}
     return paragraphs([*_from_the_operator(state), _fenced(parts)])
 
 
@@ -33,7 +33,7 @@ def reviewer_input(workspace: Workspace, signs: Sequence[str]) -> str:
         "goal": paragraphs([goal_text(state.goal), *_from_the_operator(state)]),
         "conventions": starting_conventions(workspace),
         "latest-commit-subjects": _latest_subjects(workspace),
-        **_the_work(workspace),
+        **_the_work(workspace, wide_diff(workspace) or diff_excerpt(workspace)),
         "calls-of-declared-tools": "\n".join(_declared_calls(state))[-TRANSCRIPT_LIMIT:],
         "workers-last-words": clip(last_words(state), TRANSCRIPT_LIMIT),
         "signs-worth-a-look": bullets(signs),
@@ -43,9 +43,8 @@ def reviewer_input(workspace: Workspace, signs: Sequence[str]) -> str:
     return _fenced(parts)
 
 
-def _the_work(workspace: Workspace) -> dict[str, str]:
+def _the_work(workspace: Workspace, diff: Excerpt) -> dict[str, str]:
     state = workspace.state
-    diff = diff_excerpt(workspace)
     return {
         "diff": diff.text or "No file has changed.",
         "not-shown-whole": some(diff.cut, 60),
@@ -63,9 +62,14 @@ def _fenced(parts: dict[str, str]) -> str:
 
 
 def _check(state: RunState, result: ev.Checked) -> str:
-    text = result_text(state, result, OUTPUT_LIMIT)
+    """A suite or a guard that passed is given by its summary alone, since what it printed is only noise."""
+    item = next((item for item in state.goal.checks if item.id == result.evidence), None)
+    if not item or item.hidden:
+        return result_text(state, result)
+    is_quiet = result.state == "met" and (item.guard or (item.tests and state.checks.latest_tests(item)))
+    text = result_text(state, result, 0 if is_quiet else OUTPUT_LIMIT)
     new = result.new_tests
-    if not new or any(item.hidden for item in state.goal.checks if item.id == result.evidence):
+    if not new:
         return text
     return f"{text}\nNew tests: {new.added}. Those that fail on the old code: {new.failing_on_start}."
 

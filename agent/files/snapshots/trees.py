@@ -200,9 +200,9 @@ class Snapshots:
             for change in self.changes(before, after)
         )
 
-    def patch(self, before: str, after: str, limit: int = -1) -> bytes:
+    def patch(self, before: str, after: str, limit: int = -1, context: int = 3) -> bytes:
         """A patch that `git apply` takes. With a limit it is for reading: cut there, with no bulky data."""
-        options = ["-p", "--no-renames", *(["--binary"] if limit < 0 else [])]
+        options = [f"--unified={context}", "--no-renames", *(["--binary"] if limit < 0 else [])]
         with self.git("-c", "core.bigFileThreshold=32m", "diff-tree", *options, before, after) as git:
             assert git.stdout
             patch = git.stdout.read() if limit < 0 else _read_shortened(git.stdout, limit)

@@ -162,3 +162,13 @@ def test_a_conversation_with_tools_is_spoken_in_responses_too():
         {"type": "function_call_output", "call_id": "one", "output": "pass"},
     ]
     assert body["tools"][0]["strict"] is False
+
+
+def test_the_reviewer_sees_the_code_around_a_change_and_not_what_a_passing_suite_printed(project):
+    above = "# far above\n" + "\n" * 10
+    project.write("numbers_lib.py", above + project.read("numbers_lib.py"))
+    reviewed(project, claim(write("numbers_lib.py", above + MENDED)), evidence=[suite()])
+    shown = project.events(ev.ReviewerTold)[0].text
+    assert "# far above" in shown
+    assert "2/2 pass" in shown
+    assert "[100%]" not in shown
