@@ -112,6 +112,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     guards: Callable[[Path], Mapping[str, str]] = lambda _: {}  # its linters, formatters and type checkers, by id
     interpreters: Sequence[Interpreter] = ()
     wrappers: Sequence[Wrapper] = ()
+    # The linters that get their first settings in a change to a file (its path, before and after) that does no more.
+    newly_configured: Callable[[str, str, str], Iterable[str]] = lambda _path, _before, _after: ()
     follow: Callable[[Command, ProjectFiles], Iterable[Script | UsedFile]] = lambda _command, _project: ()
     program_configuration: Mapping[str, str] = {}  # programs, and the files that can make them run other code
     runners: Callable[[], Iterable[Runner]] = tuple  # a function, so that their parsers are imported late

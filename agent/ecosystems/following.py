@@ -25,10 +25,16 @@ class Trace:
         """Without `every_program`, one that may be the program under test is neither listed nor followed."""
         self.calls: list[Call] = []
         self.files: list[UsedFile] = []
+        self._command = text
         self._project = project
         self._every_program = every_program
         self._followed: set[Script] = set()
         self._follow(Script(text, str(project.root)), ())
+
+    @property
+    def text(self) -> str:
+        """The command, and the whole of each file that decides what it does."""
+        return "\n".join([self._command, *(self._project.text(file.path) for file in self.files)])
 
     def _follow(self, script: Script, callers: tuple[Script, ...]) -> None:
         is_recursive = script.file and any(script._replace(folder=caller.folder) == caller for caller in callers)

@@ -212,8 +212,8 @@ def _installed_versions(manifest: Manifest, names: list[str], levels: int) -> di
     folders = " ".join(f"{'../' * level}node_modules" for level in range(levels))
     printed = manifest.run(
         f"for name in {shlex.join(names[:_MOST_ASKED])}; do for folder in {folders}; do "
-        """found=$(grep -so '"version" *: *"[0-9][^"]*' "$folder/$name/package.json") && echo "$name $found" && break; """
-        "done; done"
+        """found=$(grep -so '"version" *: *"[0-9][^"]*' "$folder/$name/package.json") """
+        '&& echo "$name $found" && break; done; done'
     )
     return dict(re.findall(r'(?m)^(\S+) "version" *: *"(.+)', printed))
 

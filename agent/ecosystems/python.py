@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _TEST_GLOBS = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "*/test*/test_*.py")
 _JOB_FILES = ("Makefile", "justfile", ".pre-commit-config.yaml", "tox.ini", "noxfile.py", ".github/workflows/*.y*ml")
+_LINTERS = "mypy|pyright|basedpyright|ruff|black|isort|flake8|pylint|pycodestyle|pydocstyle|codespell"
 _CHECKING_MODULES = ("ruff", "mypy", "flake8", "pylint", "coverage", "doctest", "tox", "nox", "black", "pyright")
 
 
@@ -121,6 +122,20 @@ def _mypy_command(root: Path) -> str:
     return "mypy src" if (root / "src").is_dir() else "mypy ."
 
 
+def _newly_configured(path: str, before: str, after: str) -> set[str]:
+    if Path(path).name not in ("setup.cfg", "tox.ini", "pyproject.toml"):
+        return set()
+    linters: set[str] = set()
+    rest: list[str] = []
+    for section in re.split(r"(?m)^(?=[ \t]*\[)", after):
+        heading = re.match(rf"\[\[?(?:tool[.:])?({_LINTERS})\b", section)
+        if heading and heading[1] not in before:
+            linters.add(heading[1])
+        else:
+            rest += section.splitlines()
+    return linters if list(filter(None, rest)) == list(filter(None, before.splitlines())) else set()
+
+
 def _follow(command: Command, project: ProjectFiles) -> Iterator[UsedFile]:
     if not {"install", "download", "wheel", "sync", "add"}.isdisjoint(command.arguments):  # and not `rm -r build`
         for name in command.values("-[rc]|--(requirement|constraint)s?"):
@@ -175,6 +190,7 @@ PYTHON = Ecosystem(
     test_command=_configured_pytest,
     fallback_test_command=_pytest_for_test_files,
     guards=_guards,
+    newly_configured=_newly_configured,
     follow=_follow,
     program_configuration={
         "uv uvx poetry pdm hatch pipenv": "pyproject.toml uv.toml poetry.toml Pipfile .python-version",

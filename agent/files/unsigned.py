@@ -4,9 +4,12 @@ They are worked out afresh from the files and from who changed them, so no resum
 """
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ...store.git import Git
-from .policy.rules import TEST_FILE
+from ..ecosystems.following import Trace
+from ..ecosystems.table import ECOSYSTEMS
+from .policy.rules import CONFIGURATION, TEST_FILE
 from .snapshots import Change
 from .snapshots.trees import Node
 from .workspace import Workspace
@@ -58,7 +61,25 @@ def needs_signoff(workspace: Workspace, change: Change) -> bool:
     protection = workspace.policy.default_protection(change.path, existed=change.old is not None)
     if protection is None or change.old == change.new:
         return False
+    if protection == CONFIGURATION:
+        return not _only_configures_other_linters(workspace, change)
     return protection != TEST_FILE or not workspace.only_adds_lines(change)
+
+
+def _only_configures_other_linters(workspace: Workspace, change: Change) -> bool:
+    """Whether a change only gives their first settings to linters that no check runs."""
+    state = workspace.state
+    before = workspace.snapshots.lines(change.old)
+    after = workspace.snapshots.lines(change.new)
+    if before is None or after is None:
+        return False
+    texts = [b"\n".join(lines).decode(errors="replace") for lines in (before, after)]
+    linters = [linter for each in ECOSYSTEMS for linter in each.newly_configured(change.path, *texts)]
+    if not linters:
+        return False
+    project = workspace.snapshots.as_project(state.start, Path(state.goal.workspace))
+    scripts = "".join(Trace(item.command or "", project).text for item in state.goal.checks)
+    return not any(linter in scripts for linter in linters)
 
 
 @dataclass

@@ -42,7 +42,7 @@ def run_tests(check: CheckRun, env: Mapping[str, str] = {}) -> Report:
     """Runs the command with a fresh scratch folder, so no earlier report can be taken for this one."""
     sandbox = check.sandbox
     project = check.snapshots.as_project(check.shown, sandbox.workspace_as_seen(check.tree))
-    scripts = "".join(project.text(file.path) for file in Trace(check.item.subject, project).files)
+    scripts = Trace(check.item.subject, project).text
     variables = users_own(sandbox.goal.allow.env) | sandbox.environment(check.tree)
     invocation = Invocation(check.item.subject, sandbox.fresh_scratch(), project.root, scripts, variables)
     suites.prepare(invocation)

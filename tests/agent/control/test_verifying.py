@@ -83,6 +83,22 @@ def test_a_protected_change_is_kept_and_asked_about(project, repo):
     assert project.ended()["status"] == "success"
 
 
+@pytest.mark.parametrize(
+    ("added", "check", "code"),
+    [
+        ("\n[mypy]\nstrict = true\n[mypy-old.*]\n", "true", 0),
+        ("[mypy]\nignore_errors = true\n", "echo mypy", 3),
+        ("[mypy]\n[tool:pytest]\naddopts = -k two\n", "true", 3),
+    ],
+)
+def test_first_settings_of_a_linter_that_no_check_runs_need_no_sign_off(project, added, check, code):
+    project.write("setup.cfg", "[flake8]\nignore = E1\n")
+    Repository(project)
+    project.write("setup.cfg", project.read("setup.cfg") + added)
+    run = verified(project, "--check", check, "--no-review", code=code)
+    assert (run["status"] == "success") == (code == 0)
+
+
 def test_a_branch_lands_whole_once_what_no_check_saw_is_signed(project, repo):
     project.write(".gitignore", "*.dat\n")
     repo.commit("Ignore data")
