@@ -84,6 +84,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     runner_configuration: str = ""  # it decides which tests run, or would be imported in a runner's place
     reports: str = ""
     build_output: str = ""
+    movable_build_marks: str = ""  # a folder of builds that holds such a file is still of use at another path
     cache_folders: str = ""
     cache_files: str = ""
     untrusted_caches: str = ""  # removed before checks, since a stale or planted one would change a result

@@ -85,6 +85,7 @@ RUST = Ecosystem(
         clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml
     """,
     build_output="target",
+    movable_build_marks=".rustc_info.json",
     build_folder_variables="CARGO_BUILD_BUILD_DIR",
     installers={"Cargo.lock": "cargo fetch --locked", "Cargo.toml": "cargo fetch"},
     test_command=_test_command,

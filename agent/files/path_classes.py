@@ -20,6 +20,7 @@ CACHE_FILES = frozenset(words(each.cache_files for each in ECOSYSTEMS))
 # These count as a check's output only once a check writes them. Build output must also be ignored by git.
 REPORTS = named(each.reports for each in ECOSYSTEMS)
 BUILD_OUTPUT = named(each.build_output for each in ECOSYSTEMS)
+MOVABLE_BUILD_MARKS = words(each.movable_build_marks for each in ECOSYSTEMS)
 TEST_FILES = named(each.test_files for each in ECOSYSTEMS)
 RUNNER_CONFIGURATION = named(each.runner_configuration for each in ECOSYSTEMS)
 LOCK_FILES = named(each.lock_files for each in ECOSYSTEMS)

@@ -13,7 +13,7 @@ from ...store.errors import UserError
 from ..paths import folders_of, is_within, with_folders
 from .disk import is_folder, is_reachable, make_folder, remove_path, remove_tree, write_atomically
 from .own_git import GitFiles, write_git_files
-from .path_classes import BUILD_OUTPUT, UNTRUSTED_CACHES
+from .path_classes import BUILD_OUTPUT, MOVABLE_BUILD_MARKS, UNTRUSTED_CACHES
 from .project import Project
 from .relocation import Relocation
 from .snapshots import Change, Node
@@ -262,6 +262,17 @@ class CheckTree(Tree):
             if not self._may_stay(path):
                 self._remove(path)
         self._remove_deleted_sources(snapshot)
+
+    def move_builds_to(self, home: Path) -> None:
+        """Begins a new tree with the builds that can move. Its first `sync` writes sources that are newer than they."""
+        new = CheckTree(self.project, home)
+        for name in {*self.outputs, *self.latest.left_out}:
+            folder = self.top / name
+            is_own = is_reachable(self.top, name) and is_folder(folder)
+            if is_own and any((folder / mark).exists() for mark in MOVABLE_BUILD_MARKS):
+                (new.top / name).parent.mkdir(parents=True, exist_ok=True)
+                folder.rename(new.top / name)
+                new._set_outputs(new.outputs | {name})
 
     def _remove_deleted_sources(self, snapshot: str) -> None:
         """In a folder that is left out, a scan sees only the files that it expects, and so none that should be gone."""

@@ -111,12 +111,21 @@ class Sandbox:
     def hand_check_tree_to(self, folder: Path) -> None:
         """Gives the checks' tree, with its builds, to another sandbox that has none.
 
-        Builds name the path that they saw, so without mounts only the compilers' own caches are of use there.
+        Builds name the path that they saw, so without mounts it gets only the caches and the builds that can move.
         """
-        part = "checks" if self.confinement.mounts else "checks/caches"
-        if (self.folder / part).exists() and not (folder / part).exists():
-            (folder / part).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / part).rename(folder / part)
+        given = self.folder / "checks"
+        if not given.exists() or (folder / "checks").exists():
+            return
+        if not self.confinement.mounts:
+            caches = given / "caches"
+            given = self.folder / "movable"
+            remove_tree(given)
+            given.mkdir()
+            self.check_tree.move_builds_to(given)
+            if caches.exists():
+                caches.rename(given / "caches")
+        folder.mkdir(parents=True, exist_ok=True)
+        given.rename(folder / "checks")
 
     def location(self, tree: Tree) -> Location:
         """With mounts a tree stands at the user's own path, so that what they have installed leads to it."""

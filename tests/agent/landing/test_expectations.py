@@ -1,11 +1,15 @@
 """Which tests may fail or be missing when a run lands."""
 
+import os
+import shutil
+
 import pytest
 
 from goalkeep.agent.control.landing import land
 from goalkeep.agent.files.disk import remove_tree
 from goalkeep.agent.landing.expectations import Expectations, RunTests
 from goalkeep.store.goal.contract import Evidence
+from support.sandboxes import LANDLOCK
 
 SUITE = {"id": "suite", "tests": "sh runner.sh {report}"}
 FEATURE = "touch feature; echo 'test -e feature' > tests/test_feature.sh"
@@ -110,4 +114,20 @@ def test_land_starts_from_the_build_that_the_runs_checks_left(project, repo, suc
         "touch new", "if test -e landing.local; then test -e target/built; else mkdir -p target; : > target/built; fi"
     )
     project.write("landing.local", "")
+    assert why_not(project, run) is None
+
+
+@LANDLOCK
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+def test_without_mounts_land_keeps_cargos_builds_and_builds_the_project_again(project, repo, succeed, sandbox):
+    project.write(".gitignore", "target/\nCargo.lock\n")
+    project.write("Cargo.toml", '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n')
+    project.write("src/main.rs", 'fn main() { println!("old"); }\n')
+    repo.commit("A crate")
+    check = 'if test -e moved; then test -e target/debug/app && test "$(cargo run -q)" = new; else cargo build -q; fi'
+    run = succeed("touch added", check)
+    project.write("src/main.rs", 'fn main() { println!("new"); }\n')
+    os.utime(project.workspace / "src/main.rs", (0, 0))  # by its time alone, the old build would look current
+    project.write("moved", "")
+    repo.commit("New")
     assert why_not(project, run) is None
