@@ -12,7 +12,9 @@ import json
 import math
 import os
 import random
+import re
 import resource
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -37,6 +39,8 @@ KILLED_SHARE, LONGEST_LIFE = 0.3, 4  # of the runners; and the seconds within wh
 DISPATCHERS_KILLED_SHARE = 0.1
 MOST_KILLS = 2  # of one run, after which a crash is left to a person
 LEAST_LANDED = 0.95
+MOST_SUITE_RUNS = 3  # in one `land` of runs that fit
+PROGRESS_SECONDS = 30
 NOISE = 1.25  # how much two timings of the same work can differ
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -48,6 +52,7 @@ class Night:
         self.checkouts = {package: Checkout(package, downloads, folder) for package in PACKAGES}
         self.faults, self.tally, self.death_times = [], Counter(), {}
         self.kills = Counter()
+        self.began = self.last_said = time.monotonic()
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
         self.env |= {"ANTHROPIC_BASE_URL": api.url, "ANTHROPIC_API_KEY": "sk-ant-not-a-real-key-0000"}
         self.env |= {"OPENAI_BASE_URL": f"{api.url}/v1", "OPENAI_API_KEY": "sk-not-a-real-key-0000"}
@@ -63,9 +68,22 @@ class Night:
         if not holds:
             self.faults.append(fault)
 
+    def say(self, what):
+        self.last_said = time.monotonic()
+        print(f"{len(self.goals)} goals, {self.last_said - self.began:.0f} s: {what}", file=sys.stderr, flush=True)
+
+    def query(self, sql):
+        with closing(sqlite3.connect(f"file:{self.home}/events.db?mode=ro", uri=True)) as log:
+            return log.execute(sql).fetchone()
+
+    def say_progress(self):
+        ended, runs = self.query("select count(json_extract(summary, '$.ending')), count(*) from runs")
+        self.say(f"{ended} of {runs} runs have ended")
+
     def goalkeep(self, *words, codes=(0,), cwd=None):
         done = subprocess.run([GOALKEEP, *words], cwd=cwd or self.folder, env=self.env, capture_output=True, text=True)
         self.expect(done.returncode in codes, f"`{words[0]}` exited {done.returncode}: {done.stderr[-2000:]}")
+        self.last_stderr = done.stderr
         return json.loads(done.stdout or "[]") if "--json" in words else done.stdout
 
     def queue(self):
@@ -81,7 +99,10 @@ class Night:
         argv, quiet = [GOALKEEP, "wait", "--all"], {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(argv, env=self.env, **quiet) as waiting:
             while waiting.poll() is None:
+                reap_orphans(besides=waiting.pid)
                 self.kill_some()
+                if time.monotonic() > self.last_said + PROGRESS_SECONDS:
+                    self.say_progress()
                 if self.chance.random() < 0.25:
                     self.chance.choice([*self.checkouts.values()]).work(self.chance)
                     self.tally["The operator's edits, commits and switches"] += 1
@@ -138,6 +159,15 @@ class Night:
             self.expect(ending == due, f"{run['id']}, {goal}, ended as {ending}: {run['message']}")
         self.tally["Redos"] = len(runs) - len(self.goals)
 
+    def count_checks_of_others(self):
+        """Each claim of a redo runs the own check of every run under it. This is the work that grows as a square."""
+        checks, seconds = self.query(
+            """select sum(json_array_length(summary, '$.redo.on')), sum(json_extract(data, '$.seconds'))
+               from events join runs on runs.id = run
+               where kind = 'checked' and json_extract(data, '$.evidence') = '@others'"""
+        )
+        self.tally["Other runs' checks on the redos' claims, and their time"] = f"{checks}, {seconds or 0:.0f} s"
+
     def check_bill(self, runs, name):
         billed, logged = float(self.api.billed), sum(run["spent"]["usd"] for run in runs)
         self.expect(billed <= logged + 1e-9 <= float(self.cap) + 2e-9, f"${billed} billed, ${logged} logged")
@@ -146,8 +176,12 @@ class Night:
     def land(self, runs):
         """One `land --all` in each repository, with no model call. Gives the goals that landed."""
         by_id, served, landed = {run["id"]: run for run in runs}, self.api.served, []
-        for checkout in self.checkouts.values():
+        for package, checkout in self.checkouts.items():
             answers = self.goalkeep("land", "--all", "--yes", "--json", codes=(0, 3), cwd=checkout.folder)
+            suite_runs = len(re.findall("^Checking `suite`", self.last_stderr, re.MULTILINE))
+            self.tally[f"Runs of {package.name}'s suite in `land`"] = suite_runs
+            if all(answer["landed"] for answer in answers):
+                self.expect(0 < suite_runs <= MOST_SUITE_RUNS, f"`land` ran {package.name}'s suite {suite_runs} times")
             landed += [self.goal_of(by_id[answer["id"]]) for answer in answers if answer["landed"]]
             for answer in answers:
                 self.expect(answer["landed"] == by_id[answer["id"]]["fits"], f"the fitting did not foresee {answer}")
@@ -169,6 +203,14 @@ class Night:
                 self.faults.append(f"a process was left: {process.cmdline()}")
                 process.kill()
         self.expect(str(self.folder) not in Path("/proc/self/mountinfo").read_text(), "a mount was left")
+
+
+def reap_orphans(besides):
+    """Detached processes become children of this one, and hundreds of zombies would slow every look at them."""
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess, ChildProcessError):
+            if child.pid != besides:
+                os.waitpid(child.pid, os.WNOHANG)
 
 
 def descendants():
@@ -202,15 +244,19 @@ def play(night):
     with measuring(figures, "The night"):
         night.queue()
         night.disturb_until_idle()
+        night.say("raising the cap")
         night.raise_the_cap()
         night.disturb_until_idle()
+        night.say("signing off")
         runs = night.sign_off()
         night.check_nothing_is_left()
     figures["State folder, MB"] = int(subprocess.check_output(["du", "-sk", night.home]).split()[0]) * 1024 / 1e6
     night.tally["Outages"] = night.api.outages
     night.check_endings(runs)
+    night.count_checks_of_others()
     night.check_bill(runs, "The second cap")
     night.check_checkouts([])
+    night.say("landing")
     with measuring(figures, "`land`"):
         landed = night.land(runs)
         night.check_nothing_is_left()
@@ -220,7 +266,7 @@ def play(night):
 
 
 def report(nights, figures):
-    """Prints the table, and gives the faults."""
+    """Prints the table of the nights so far, and gives their faults."""
     sizes = [len(night.goals) for night in nights]
     faults = [f"{len(night.goals)} goals: {fault}" for night in nights for fault in night.faults]
     rows = [["What", *(f"{size} goals" for size in sizes), "Ratio"], ["---"] * (len(sizes) + 2)]
@@ -256,7 +302,9 @@ def main():
                     figures.append(play(night))
                 finally:
                     night.goalkeep("halt")
-    sys.exit("\n".join(report(nights, figures)) or None)
+            faults = report(nights, figures)
+            print(*faults, sep="\n", flush=True)
+    sys.exit(bool(faults))
 
 
 if __name__ == "__main__":
