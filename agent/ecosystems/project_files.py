@@ -28,8 +28,10 @@ class ProjectFiles:
     def find(self, path: str, folder: str = "") -> str | None:
         """The file that a runner means by a path. It was started in `folder`, and may have worked from any other."""
         candidates = self.named(path.rpartition("/")[2])
-        exact = self.relative(f"{folder}/{path}")
-        if folder and exact in candidates:
+        if not candidates:
+            return None
+        exact = folder and self.relative(f"{folder}/{path}")
+        if exact in candidates:
             return exact
         tail = "/" + path.removeprefix(f"{self.root}/").removeprefix("./")
         return next((candidate for candidate in candidates if f"/{candidate}".endswith(tail)), None)

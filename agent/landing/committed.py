@@ -9,9 +9,9 @@ from itertools import pairwise
 
 from ...store.git import Git
 from ...store.records import StartingPoint
-from ..files.branches.commits import changes_between, checked_out, differences
+from ..files.branches.commits import Entry, changes_between, checked_out, differences
 from ..files.project import Project
-from ..files.snapshots import Change, Snapshots
+from ..files.snapshots import Change, Node, Snapshots
 
 _SEPARATORS = re.compile(r"""[\s;&|<>()"'`=,:]+""")
 
@@ -26,6 +26,7 @@ class CommittedFiles:
         self._git = Git(point.checkout)
         self._project = Project(snapshots, point.checkout, point)
         self._at = lru_cache(maxsize=2)(self._files_of)
+        self._checked_out: dict[tuple[str, Entry], Node | None] = {}
 
     @cached_property
     def uncommitted(self) -> frozenset[str]:
@@ -44,7 +45,15 @@ class CommittedFiles:
         return self._snapshots.patched(files, added)
 
     def _files_of(self, commit: str) -> str:
-        return self._snapshots.patched(self._on_base, changes_between(self._git, self._snapshots, self._base, commit))
+        """Each version of a file is checked out once, though a search asks for many commits that have it."""
+        changed = differences(self._git, self._base, commit)
+        written = {path: new for path, (_, new) in changed.items() if new and not new.is_submodule}
+        unseen = [path for path, entry in written.items() if (path, entry) not in self._checked_out]
+        for change in checked_out(self._git, self._snapshots, commit, unseen):
+            self._checked_out[change.path, written[change.path]] = change.new
+        changes = [Change(path, None, None) for path, (_, new) in changed.items() if not new]
+        changes += [Change(path, None, self._checked_out[path, entry]) for path, entry in written.items()]
+        return self._snapshots.patched(self._on_base, changes)
 
     @cached_property
     def _on_base(self) -> str:

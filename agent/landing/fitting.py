@@ -63,7 +63,7 @@ def start_from(home: Home, start: StartingPoint, train: Train) -> Generator[Star
 
 
 def broken_checks(workspace: Workspace, others: Sequence[str], folder: Path, interrupts: Interrupts) -> list[Failure]:
-    """Runs the checks of other runs on a redo's latest files, as `land` will, and gives those that fail.
+    """Runs the checks of other runs on a redo's latest files, and gives those that fail.
 
     The redo's start has the others' changes. A check that the redo has too is not run again.
     """
@@ -74,9 +74,10 @@ def broken_checks(workspace: Workspace, others: Sequence[str], folder: Path, int
     own = commit_change(workspace.project, state.tree, "A claim\n")
     runs = (*(run for run in others if log.summary(run)), state.id)
     checker = Rechecker(log, CheckSandbox(log.home, point, folder, interrupts), own.parent)
-    theirs = [key for key, check in checker.checks_of(runs).items() if state.id not in check.items]
+    theirs = {key: check for key, check in checker.checks_of(runs).items() if state.id not in check.items}
     with workspace.snapshots.in_use():
-        return list(checker.failures(runs, own.commit, theirs))
+        in_doubt = theirs.keys() - checker.passing_in_bulk(theirs, own.commit)
+        return list(checker.failures(runs, own.commit, in_doubt))
 
 
 def _empty_train(log: Log, start: StartingPoint, run_ids: Sequence[str]) -> tuple[Train, list[Candidate]]:

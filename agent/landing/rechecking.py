@@ -1,7 +1,9 @@
 """Runs the required checks of several runs again, on a commit that has all their changes."""
 
 import os
-from collections.abc import Callable, Collection, Hashable, Iterator
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,6 +13,7 @@ from msgspec.structs import replace
 
 from ...store.git import Git
 from ...store.goal.contract import Evidence, Goal
+from ...store.goal.hosts import local_ports
 from ...store.log.database import Log
 from ...store.state.run import RunState, fold
 from ...store.text import count, some
@@ -19,10 +22,15 @@ from ..checks.setup import install_advice
 from ..ecosystems.runners.ids import Tests
 from ..files.branches.commits import differences
 from ..files.branches.start import uncommitted_paths
+from ..sandbox.sandbox import SHELL
 from .check_sandbox import CannotCheck, CheckSandbox
 from .committed import CommittedFiles
-from .expectations import Expectations, RunTests, tests_of
+from .expectations import Expectations, tests_of
 from .train import Failure
+
+# So many commands of this length fit in one argument, which may have 128 KB.
+MOST_IN_BULK = 200
+LONGEST_IN_BULK = 600  # bytes, once it is quoted
 
 
 @dataclass
@@ -43,11 +51,6 @@ class _Outcome(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class _Finished(NamedTuple):
-    state: RunState
-    tests: RunTests
-
-
 class Rechecker:
     """The checker of a merge train on `base`."""
 
@@ -57,12 +60,13 @@ class Rechecker:
         self._base = base
         self._say = say
         self._files = CommittedFiles(sandbox.snapshots, sandbox.point, base)
-        self._load = cache(self._read_run)
+        self._state = cache(self._read_run)
+        self._tests = cache(lambda run: tests_of(log, self._state(run)))
         self._on_base: dict[Hashable, CheckResult | None] = {}
         self._outcomes: dict[tuple[str, ...], dict[Hashable, _Outcome]] = {}  # by the merged runs, and the check
 
     def checks_of(self, runs: Collection[str]) -> dict[Hashable, SharedCheck]:
-        states = [self._load(run).state for run in runs]
+        states = [self._state(run) for run in runs]
         with_setup = [state.goal for state in states if state.goal.setup]
         checks: dict[Hashable, SharedCheck] = {}
         for state in states:
@@ -87,15 +91,34 @@ class Rechecker:
             if why := outcomes[key].failure:
                 yield Failure(key, tuple(check.items), why + _about_unset_variables(check.goal))
 
+    def passing_in_bulk(self, checks: Mapping[Hashable, SharedCheck], tip: str) -> set[Hashable]:
+        """Runs the plain commands side by side in one sandbox, and gives the checks of each group that passes whole.
+
+        That is quicker than `failures`, which is still needed for the rest. The commands are not kept apart from each
+        other, so this is never the last word on what lands.
+        """
+        alike = defaultdict[Hashable, list[Hashable]](list)
+        for key, check in checks.items():
+            if _is_plain(check):
+                files = self._files.at(tip, check.goal.workspace, check.item.command)
+                alike[_surroundings(check.run, check.goal), files].append(key)
+        passing: set[Hashable] = set()
+        for keys in alike.values():
+            for first in range(0, len(keys), MOST_IN_BULK):
+                group = keys[first : first + MOST_IN_BULK]
+                if len(group) > 1 and self._all_pass([checks[key] for key in group], tip):
+                    passing.update(group)
+        return passing
+
     def notes(self, runs: tuple[str, ...]) -> dict[str, list[str]]:
-        notes = {run: self._install_advice(self._load(run).state) for run in runs}
+        notes = {run: self._install_advice(self._state(run)) for run in runs}
         for key, check in self.checks_of(runs).items():
             for run in check.items:
                 notes[run] += self._outcomes[runs][key].notes
         return notes
 
     def uncommitted(self, run: str) -> list[str]:
-        point = self._load(run).state.starting_point
+        point = self._state(run).starting_point
         return [path for path in uncommitted_paths(point) if path in self._files.uncommitted] if point else []
 
     def _judge(self, key: Hashable, check: SharedCheck, runs: tuple[str, ...], tip: str) -> _Outcome:
@@ -127,9 +150,23 @@ class Rechecker:
             notes.append(f"The checks rewrote {some(rewritten)} in their copy, and that has not landed.")
         return _Outcome(None, tuple(notes))
 
+    def _all_pass(self, checks: list[SharedCheck], tip: str) -> bool:
+        first = checks[0]
+        items = tuple(check.item for check in checks)
+        commands = shlex.join(item.subject for item in items)
+        at_once = self._log.home.settings().parallel
+        script = f"printf '%s\\0' {commands} | xargs -0 -n 1 -P {at_once} {shlex.join(SHELL)}"
+        together = Evidence(run=script, timeout=max(item.timeout for item in items))
+        files = self._files.at(tip, first.goal.workspace, first.item.command)
+        try:
+            result = self._sandbox.check(first.run, replace(first.goal, success_evidence=items), together, files)
+        except CannotCheck:
+            return False
+        return result.state == "met" and not result.changes
+
     def _expectations(self, key: Hashable, check: SharedCheck, runs: tuple[str, ...]) -> Expectations:
         workspace = check.goal.workspace
-        together = [run.tests for run in map(self._load, runs) if run.state.goal.workspace == workspace]
+        together = [self._tests(run) for run in runs if self._state(run).goal.workspace == workspace]
         checkout = self._sandbox.point.checkout
         uncommitted = [os.path.relpath(Path(checkout, path), workspace) for path in self._files.uncommitted]
         return Expectations(check.items.values(), together, _tests(self._without_runs(key, check)), uncommitted)
@@ -158,17 +195,30 @@ class Rechecker:
             return []
         return install_advice(run.goal, differences(Git(run.project), run.result.parent, run.result.commit))
 
-    def _read_run(self, run: str) -> _Finished:
+    def _read_run(self, run: str) -> RunState:
         state = fold(self._log.read(run))
         state.conversation = None  # it is most of the state, and hundreds of runs may land together
-        return _Finished(state, tests_of(self._log, state))
+        return state
 
 
 def _identity(run: RunState, goal: Goal, item: Evidence) -> Hashable:
     """All that a check's result depends on, besides the files."""
-    surroundings = goal.workspace, goal.sandbox, goal.setup, goal.allow.read, goal.allow.env, goal.allow.hosts
+    return replace(item, id="", may_fail=()), _surroundings(run, goal)
+
+
+def _surroundings(run: RunState, goal: Goal) -> Hashable:
+    reach = goal.allow.read, goal.allow.env, goal.allow.hosts
     whose_trail = run.id if run.goal.tools else None
-    return replace(item, id="", may_fail=()), surroundings, frozenset(run.env.items()), whose_trail
+    return goal.workspace, goal.sandbox, goal.setup, reach, frozenset(run.env.items()), whose_trail
+
+
+def _is_plain(check: SharedCheck) -> bool:
+    """Whether it is a short command that only has to exit 0, and shares no local service with others."""
+    item = check.item
+    if not item.run or local_ports(check.goal.allow.hosts) or not Path(check.goal.workspace).is_dir():
+        return False
+    is_bare = item == Evidence(id=item.id, run=item.run, timeout=item.timeout, guard=item.guard)
+    return is_bare and len(shlex.quote(item.run).encode()) <= LONGEST_IN_BULK
 
 
 def _with_shared_setup(goal: Goal, with_setup: list[Goal]) -> Goal:

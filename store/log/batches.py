@@ -3,16 +3,11 @@
 from decimal import Decimal
 
 from .. import events as ev
-from ..state.batch import BatchState, fold_batch
 from ..state.summary import Summary
 from .database import Log, decode_summary
 from .spend import spent_in_batch
 
 BATCH_PREFIX = "q"  # of a batch's id
-
-
-def batch_state(log: Log, batch: str) -> BatchState:
-    return fold_batch(entry.event for entry in log.read(batch))
 
 
 def runs_of_batch(log: Log, batch: str) -> list[Summary]:

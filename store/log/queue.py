@@ -1,14 +1,15 @@
 """All the batches together: which runs may start next, and which need a person first."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from heapq import merge
 from itertools import islice
 from typing import NamedTuple
 
 from ..goal.hosts import local_ports
-from ..state.batch import Batch
+from ..state.batch import Batch, BatchState
 from ..state.summary import Summary
-from .batches import batch_state, has_dispatcher, runs_of_batch
+from .batches import has_dispatcher, runs_of_batch
 from .database import Log, decode_summary
 from .runs import newest_event, runner_of
 
@@ -70,7 +71,7 @@ class Queue:
                 self._runs[name] = {run.id: run for run in runs_of_batch(self._log, name)}
             runs = dict(self._runs[name])
             live = self._liveness.live.intersection(runs)
-            state = batch_state(self._log, name)
+            state = self._state_of(name)
             self._batches[name] = Batch(name, state, runs, self._outsiders(runs), live, self._liveness.disk_is_full)
         return self._batches[name]
 
@@ -122,6 +123,16 @@ class Queue:
             seen.update(other.id for other in awaited)
         return None
 
+    def _state_of(self, batch: str) -> BatchState:
+        """Folds only the events that are new, into a copy, since an earlier `Batch` has the last state."""
+        seq, state = self._states.get(batch, (0, BatchState()))
+        if entries := list(self._log.read(batch, after=seq)):
+            state = deepcopy(state)
+            for entry in entries:
+                state.apply(entry.event)
+            self._states[batch] = (entries[-1].seq, state)
+        return state
+
     def _find_queued(self, run_id: str) -> Summary | None:
         return next((runs[run_id] for runs in self._queued.values() if run_id in runs), None)
 
@@ -161,6 +172,7 @@ class Queue:
         self._queued: dict[str, dict[str, Summary]] = {}  # by batch
         self._launched: dict[str, Summary] = {}  # live or crashed
         self._runs: dict[str, dict[str, Summary]] = {}  # all the runs of each batch that was asked for
+        self._states: dict[str, tuple[int, BatchState]] = {}  # each with the seq of its last event
         self._batches: dict[str, Batch] = {}
         sql = "select summary from runs where json_extract(summary, '$.ending') is null order by first_event"
         self._take_in(text for (text,) in self._log.query(sql))

@@ -11,6 +11,7 @@ from goalkeep.agent.files.snapshots import Snapshots
 from goalkeep.agent.files.workspace import Workspace
 from goalkeep.agent.interrupts import Interrupts
 from goalkeep.agent.landing.candidates import Candidate
+from goalkeep.agent.landing.check_sandbox import CheckSandbox
 from goalkeep.agent.landing.fitting import broken_checks, fit_runs, start_from
 from goalkeep.agent.landing.train import Failure, Fit, Train, TrainCommit, build_train
 from goalkeep.store.log.journal import Journal
@@ -106,3 +107,16 @@ def test_the_checks_of_others_run_on_a_claim_and_a_hidden_one_gives_only_its_id(
     (failure,) = broken_checks(workspace, [other], project.root / "claim", Interrupts())
     assert failure.owners == (other,)
     assert failure.why == "The hidden check `own` fails."
+
+
+def test_a_claim_runs_the_plain_checks_of_others_in_one_sandbox_unless_one_fails(project, repo, succeed, monkeypatch):
+    others = [succeed(f"touch {name}", f"test ! -e 'rival of {name}'") for name in "ab"]
+    harmless = Workspace(Journal(project.log, succeed("touch friend")))
+    harmful = Workspace(Journal(project.log, succeed("touch 'rival of b'")))
+    sandboxes = []
+    check = CheckSandbox.check
+    monkeypatch.setattr(CheckSandbox, "check", lambda *arguments: sandboxes.append(1) or check(*arguments))
+    assert broken_checks(harmless, others, project.root / "claim", Interrupts()) == []
+    assert len(sandboxes) == 1
+    (failure,) = broken_checks(harmful, others, project.root / "claim", Interrupts())
+    assert failure.owners == (others[1],)
