@@ -651,6 +651,7 @@ class Requeued(Record, frozen=True):
     """The run waits for its turn again. With `afresh` it keeps only its goal, its notes and its spend."""
 
     afresh: bool = False
+    needs: tuple[str, ...] = ()  # the runs that it now starts from, since one of the old ones was retried
 
 
 class Fitted(Record, frozen=True):

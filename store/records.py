@@ -205,6 +205,7 @@ class Redo(Record, frozen=True):
     of: str
     on: tuple[str, ...]  # the runs on whose results it starts, in the train's order
     weakened: bool = False  # a replan had weakened the goal that it takes over
+    spent_usd: Decimal = Decimal(0)  # by the first run, and so taken off its own cap
 
 
 class StartingPoint(Record, frozen=True):

@@ -10,7 +10,7 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.git import Git
 from ...store.log.database import Log
-from ...store.log.runs import Run, get_run, list_runs
+from ...store.log.runs import Run, get_run, list_runs, look_up_run, observe_runs
 from ...store.records import FileChange
 from ...store.state.train import in_train_order
 from ...store.text import some
@@ -46,9 +46,16 @@ class Preview(NamedTuple):
 
 
 def ready_runs(log: Log, checkout: Path) -> list[str]:
-    """The runs that `land --all` takes in a repository, in its order."""
+    """The runs that `land --all` takes in a repository, in its order.
+
+    A verified change is among them only if a ready run builds on it.
+    """
     runs = [run for run in list_runs(log) if run.summary.project == str(checkout)]
-    return [run.id for run in in_train_order(run.summary for run in runs if run.standing == "ready")]
+    ready = [run.summary for run in runs if run.standing == "ready"]
+    needed = {name for run in ready for name in run.needs}
+    verified = [run for run in runs if run.id in needed and not run.summary.goal.has_worker]
+    ready += [run.summary for run in verified if run.status == "success" and run.standing is None]
+    return [run.id for run in in_train_order(ready)]
 
 
 def preview_landing(log: Log, run_ids: Sequence[str], *, all_ready: bool = False) -> list[Preview]:
@@ -81,7 +88,11 @@ def land(log: Log, run_ids: Sequence[str], say: Say = lambda _: None, *, all_rea
             failed = [Fit(fit.id, "blocked", str(error)) if fit.id in train.runs else fit for fit in train.fits]
             return list(map(_landing, failed))
         _tidy_up(log, train, checkout, candidates)
-        return list(map(_landing, _with_sparse_notes(train)))
+        fits = _with_sparse_notes(train)
+        if all_ready:  # a verified change was taken only for the runs behind it, and the user may have merged it
+            verified = {candidate.id for candidate in candidates if not candidate.run.goal.has_worker}
+            fits = [fit for fit in fits if not (fit.id in verified and fit.misfit == "empty")]
+        return list(map(_landing, fits))
 
 
 def check_lands_once_signed(run: Run) -> None:
@@ -118,9 +129,8 @@ def why_not_dismiss(run: Run) -> str | None:
 
 def _find_candidates(log: Log, run_ids: Sequence[str]) -> tuple[Git, list[Candidate]]:
     """The runs in the order given, each once, and git in the checkout that they share."""
-    named = [get_run(log, run_id) for run_id in run_ids]
-    ids = [run.id if run.landed else run.summary.replaced_by or run.id for run in named]  # a redo stands for its first
-    runs = [get_run(log, run_id) for run_id in dict.fromkeys(ids)]
+    named = observe_runs(log, [get_run(log, run_id).summary for run_id in run_ids])
+    runs = list({run.id: run for run in (_or_its_redo(log, run) for run in named)}.values())
     if why := next(filter(None, map(why_not_land, runs)), None):
         raise UserError(why)
     first = runs[0]
@@ -134,6 +144,14 @@ def _find_candidates(log: Log, run_ids: Sequence[str]) -> tuple[Git, list[Candid
         raise UserError(f"The checkout {checkout} was moved or deleted. Put it back to land run {first.id}.")
     git = Git(checkout)
     return git, read_candidates(log, git, [run.summary for run in runs])
+
+
+def _or_its_redo(log: Log, run: Run) -> Run:
+    """A redo stands for its first run, unless that has landed or the redo was forgotten."""
+    redo = run.summary.replaced_by
+    if redo is None or run.landed:
+        return run
+    return look_up_run(log, redo) or run
 
 
 def _with_obstacles(git: Git, checkout: Checkout, candidates: list[Candidate], *, all_ready: bool) -> list[Candidate]:
@@ -189,6 +207,8 @@ def _tidy_up(log: Log, train: Train, checkout: Checkout, candidates: Sequence[Ca
     commits = {each.candidate.id: each.commit for each in train.commits}
     for candidate, fit in zip(candidates, train.fits, strict=True):
         if not (fit.fits and candidate.change and candidate.run.result):
+            continue
+        if candidate.run.replaced_by in train.present:  # it was the redo that landed
             continue
         with suppress(UserError):  # the work has landed, whatever happens here
             if fit.id in commits or not any(log.events(fit.id, ev.Landed)):

@@ -11,6 +11,7 @@ from ...store.errors import UserError
 from ...store.goal.contract import Evidence, Goal
 from ...store.log.database import Log
 from ...store.log.journal import Journal
+from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, look_up_run
 from ...store.records import ESCALATE_AT, REFUTED, EarlierAttempt
 from ...store.state.run import RunState
@@ -19,6 +20,7 @@ from ..ecosystems.runners.ids import broken_tests, exactly
 from ..files.workspace import Workspace
 from ..goals.amending import Options, amend, with_evidence
 from ..goals.reading import OBJECTIVE_ID
+from ..spawning import wake
 from ..workers.prompts.goal_text import result_text
 from . import history
 from .queueing import Job, enqueue
@@ -36,6 +38,8 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
     journal = Journal(log, run_id)
     state = journal.state
     goal = with_evidence(state.goal, state.guards_left_out)
+    if state.redo:  # it had only what the first run left
+        goal = replace(goal, budget=replace(goal.budget, usd=goal.budget.usd + state.redo.spent_usd))
     if not goal.has_worker:
         goal = _for_a_worker(goal, state)
         options = dataclasses.replace(options, agent=options.agent or log.home.settings().agent)
@@ -46,7 +50,9 @@ def retry(log: Log, run_id: str, options: Options, note: str = "") -> str:
     if not state.goal.has_worker:
         job = _to_mend(job, state, earlier)
     (again,) = enqueue(log, [job], batch=state.batch)
-    for name in filter(None, [run_id, state.replaced_by, state.redo and state.redo.of]):
+    attempts = {name for name in (run_id, state.replaced_by, state.redo and state.redo.of) if name}
+    _hand_followers_to(log, again, attempts)
+    for name in attempts:
         attempt = look_up_run(log, name)
         if attempt and attempt.standing == "ready":  # `land --all` must not land one job twice
             log.append(name, ev.Dismissed(author()))
@@ -57,6 +63,17 @@ def why_not_retry(run: Run) -> str | None:
     if run.is_under_way:
         return f"Run {run.id} is still {run.status}. Wait for it, or `goalkeep stop {run.id}`, and then retry."
     return None
+
+
+def _hand_followers_to(log: Log, again: str, attempts: set[str]) -> None:
+    """The runs that have yet to start from an earlier attempt now wait for the retry."""
+    with log.transaction():  # so that none of them starts meanwhile
+        followers = [run for run in Queue(log).waiting if attempts.intersection(run.needs) and not run.start]
+        for run in followers:
+            others = [name for name in run.needs if name not in attempts]
+            log.append(run.id, ev.Requeued(needs=(*others, again)))
+    for batch in {run.batch for run in followers}:
+        wake(log, batch)
 
 
 def _for_a_worker(goal: Goal, verified: RunState) -> Goal:

@@ -25,7 +25,7 @@ from ..files.branches.start import uncommitted_paths
 from ..sandbox.sandbox import SHELL
 from .check_sandbox import CannotCheck, CheckSandbox
 from .committed import CommittedFiles
-from .expectations import Expectations, tests_of
+from .expectations import Expectations, RunTests, tests_of
 from .train import Failure
 
 # So many commands of this length fit in one argument, which may have 128 KB.
@@ -61,7 +61,7 @@ class Rechecker:
         self._say = say
         self._files = CommittedFiles(sandbox.snapshots, sandbox.point, base)
         self._state = cache(self._read_run)
-        self._tests = cache(lambda run: tests_of(log, self._state(run)))
+        self._tests = cache(self._read_tests)
         self._on_base: dict[Hashable, CheckResult | None] = {}
         self._outcomes: dict[tuple[str, ...], dict[Hashable, _Outcome]] = {}  # by the merged runs, and the check
 
@@ -199,6 +199,9 @@ class Rechecker:
         state = fold(self._log.read(run))
         state.conversation = None  # it is most of the state, and hundreds of runs may land together
         return state
+
+    def _read_tests(self, run: str) -> RunTests:
+        return tests_of(self._log, self._state(run))
 
 
 def _identity(run: RunState, goal: Goal, item: Evidence) -> Hashable:

@@ -79,6 +79,8 @@ class Train:
         change = candidate.change
         if run in self.present:
             return self.with_fit(Fit(run, why="It had landed before."))
+        if candidate.run.replaced_by in self.present:
+            return self.with_fit(Fit(run, why=f"Its redo, run {candidate.run.replaced_by}, has landed in its place."))
         if candidate.obstacle:
             return self.with_fit(Fit(run, "blocked", candidate.obstacle))
         if change is None:
@@ -137,19 +139,23 @@ def build_train(empty: Train, candidates: Sequence[Candidate], checker: Checker)
 
 
 def _search(empty: Train, candidates: Sequence[Candidate], checker: Checker, suspects: set[Hashable]) -> Train:
-    """Adds the runs in groups, which double while the suspect checks hold and halve when one fails."""
+    """Adds the runs in groups, which double while the suspect checks hold. A group that fails is bisected."""
     train = empty
     size = 1
+    failing = 0  # so many of the next runs are known to fail together
     while group := candidates[len(train.fits) :][:size]:
         longer = train.with_runs(group)
         failure = next(checker.failures(longer.runs, longer.tip, suspects), None)
         if failure is None:
             train = longer
-            size *= 2
+            failing = max(failing - len(group), 0)
+            size = max(failing // 2, 1) if failing else 2 * size
         elif len(group) > 1:
-            size = len(group) // 2
+            failing = len(group)
+            size = failing // 2
         else:
             train = train.with_fit(_why_left_out(empty, longer, failure, checker))
+            failing = 0
             size = 1
     return train
 

@@ -26,6 +26,6 @@ def redo_of(log: Log, batch: Batch, name: str) -> list[ev.Event]:
         probes=first.reviews.for_a_redo,
         earlier=EarlierAttempt(name, why, patch_of(journal)),
         starting_point=start_of(batch, first.project),
-        redo=Redo(name, train_under(batch, first), first.weakened),
+        redo=Redo(name, train_under(batch, first), first.weakened, first.spent.usd),
     )
     return [started, *(ev.Messaged(AUTHOR, note) for note in first.operator.notes)]

@@ -214,6 +214,8 @@ def _line(event: ev.Event) -> tuple[str, str]:
             return "dismissed", f"by {event.author}"
         case ev.HaltSet():
             return "halt", f"turned {'on' if event.on else 'off'} by {event.author}"
+        case ev.Requeued() if event.needs:
+            return "queued", f"after run {some(event.needs)}"
         case ev.Requeued():
             return "queued", "to start afresh" if event.afresh else "to go on"
         case ev.Fitted(replaced_by=str(redo)):

@@ -1,7 +1,7 @@
 """A batch is the runs of one `queue` command. Here are the fold of its own events, and what its runs add up to."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -55,13 +55,6 @@ class BatchState:
                 self.is_stopped = True
             case ev.BatchEnded():
                 self.ended = event
-
-
-def fold_batch(events: Iterable[ev.Event]) -> BatchState:
-    state = BatchState()
-    for event in events:
-        state.apply(event)
-    return state
 
 
 @dataclass(frozen=True)
@@ -152,8 +145,13 @@ class Batch:
 
     @cached_property
     def results(self) -> list[Summary]:
-        """The runs to fit together. A retry is not among them, since it started from other files."""
-        return [run for run in self.runs.values() if run.is_finished and not run.retry_of]
+        """The runs to fit together. A retry started from other files, and so did all that build on it."""
+        apart: set[str] = set()
+        more = {run.id for run in self.runs.values() if run.retry_of}
+        while more:
+            apart |= more
+            more = {run.id for run in self.runs.values() if more.intersection(run.needs)} - apart
+        return [run for run in self.runs.values() if run.is_finished and run.id not in apart]
 
     @cached_property
     def results_digest(self) -> str:

@@ -227,6 +227,7 @@ class Summary(Struct, kw_only=True):
             case ev.Requeued():
                 self._set_ending(None)
                 self.queued = True
+                self.needs = event.needs or self.needs
                 if event.afresh:
                     self._start_afresh()
             case ev.Fitted():

@@ -4,14 +4,17 @@ import json
 
 import pytest
 
+from goalkeep.agent.control.landing import ready_runs
+from goalkeep.agent.control.queueing import Job, enqueue
 from goalkeep.agent.control.verifying import verify
+from goalkeep.agent.control.waiting import wait_for_all
 from goalkeep.agent.goals.amending import Options
 from goalkeep.agent.goals.reading import GoalReader
 from goalkeep.store import events as ev
 from goalkeep.store.errors import UserError
 from goalkeep.store.settings import Settings
 from support.api import in_turn
-from support.project import FINISH, GREP, MEND, MENDED, TESTS
+from support.project import FINISH, GREP, MEND, MENDED, TESTS, shell
 from support.repository import Repository
 
 CHECK = ("--check", GREP["run"], "--no-review")
@@ -138,3 +141,19 @@ def test_what_cannot_be_verified_makes_no_run(project, repo, arguments, cause):
     with pytest.raises(UserError, match=cause):
         verify(project.log, reader, **arguments)
     assert project.log.query("select id from runs") == []
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_land_all_takes_a_verified_change_for_the_run_that_builds_on_it(project, repo, is_merged):
+    commit_on_a_branch(project, repo, {"numbers_lib.py": MENDED})
+    first = verified(project, "feature", *CHECK, code=0)["id"]
+    assert ready_runs(project.log, project.workspace) == []
+    script = {"turns": [{"calls": answer.calls} for answer in (shell("touch more"), FINISH)]}
+    goal = project.goal(branch=True, evidence=[GREP, {"run": "test -e more"}])
+    (follower,) = enqueue(project.log, [Job(goal, script=script, after=first)])
+    wait_for_all(project.log)
+    if is_merged:
+        repo.git("merge", "feature")
+    answers = json.loads(project.cli("land", "--all", "--yes", "--json").stdout)
+    assert [answer["id"] for answer in answers] == ([follower] if is_merged else [first, follower])
+    assert project.has("more")

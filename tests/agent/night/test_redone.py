@@ -19,9 +19,10 @@ from support.project import FINISH, shell
 from support.repository import Repository
 
 
-def job(project, command, check, after=None):
+def job(project, command, check, after=None, **fields):
     script = {"turns": [{"calls": answer.calls} for answer in (shell(command), FINISH)]}
-    return Job(project.goal(branch=True, evidence=[{"id": "own", "run": check}]), script=script, after=after)
+    goal = project.goal(branch=True, evidence=[{"id": "own", "run": check}], **fields)
+    return Job(goal, script=script, after=after)
 
 
 @pytest.fixture
@@ -52,6 +53,8 @@ def test_forgetting_a_landed_redo_does_not_bring_the_first_run_back(project, nig
     batch = Queue(project.log).batch(project.log.summary(night.first).batch)
     assert night.first not in fit_batch(project.log, batch).outcomes
     assert ready_runs(project.log, project.workspace) == [night.follower]
+    (again,) = land(project.log, [night.first])
+    assert again.why == f"Its redo, run {night.redo}, has landed in its place."
     assert landed(project, night.follower) == [True]
 
 
@@ -70,3 +73,28 @@ def test_a_redo_lands_neither_beside_a_retry_nor_beside_its_first_run(project, n
     assert cannot_land_without(project.log, {night.first}) == [night.follower]
     _, second = land(project.log, [night.first, night.redo])
     assert f"It does run {night.first} again" in second.why
+
+
+def test_the_retry_of_a_redo_has_the_money_of_the_job(project, night):
+    whole = project.log.summary(night.first).goal.budget.usd
+    assert project.log.summary(night.redo).goal.budget.usd < whole
+    again = retry(project.log, night.redo, Options())
+    assert project.log.summary(again).goal.budget.usd == whole
+
+
+def test_the_follower_of_a_failed_run_starts_from_its_retry_and_lands_behind_it(project):
+    repo = Repository(project)
+    jobs = [
+        job(project, "cp supply first", "test -e first", budget={"iterations": 1}),
+        job(project, "cp first second", "test -e second", after=0),
+    ]
+    failed, follower = enqueue(project.log, jobs)
+    wait_for_all(project.log)
+    project.write("supply", "")
+    repo.commit("Supply")
+    again = retry(project.log, failed, Options())
+    wait_for_all(project.log)
+    assert project.show(follower)["after"] == [again]
+    assert project.show(follower)["fits"] is None
+    assert ready_runs(project.log, project.workspace) == [again, follower]
+    assert landed(project, again, follower) == [True, True]
