@@ -1,9 +1,11 @@
-"""What a run changed, without the operator's own edits."""
+"""What a run changed, without the operator's own edits, and what it took away from the user's folder."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
+
+from msgspec import Struct
 
 from ...store import events as ev
 from ...store.errors import UserError
@@ -15,6 +17,8 @@ from ...store.state.files import Checkpoint
 from ...store.state.run import RunState, fold
 from ...store.state.summary import Summary
 from ..files.snapshots import EMPTY_TREE, Change, Snapshots
+
+_HOW = {"rewind": "rewound", "bring_back": "replaced"}
 
 
 def diff(log: Log, summary: Summary, step: int | None = None, limit: int = -1) -> bytes:
@@ -90,3 +94,55 @@ def _without_edits(snapshots: Snapshots, move: TreeDiff, edits: Sequence[TreeDif
 def _uses_sha256(summary: Summary) -> bool:
     is_there = Path(summary.project).is_dir()
     return is_there and Git(summary.project).ask("rev-parse", "--show-object-format") == "sha256"
+
+
+class Loss(Struct):
+    event: int  # its seq
+    step: int
+    how: str
+    paths: tuple[str, ...]
+    command: str
+
+
+def losses(log: Log, run: Summary) -> list[Loss]:
+    """The run's losses, oldest first. A run on a branch has none, since it never writes to the operator's files."""
+    found = [] if run.goal.branch else [*_rewinds(log, run), *_overwrites(log, run)]
+    return sorted(found, key=lambda loss: loss.event)
+
+
+def _loss(run: Summary, entry: ev.Entry, how: str, paths: tuple[str, ...]) -> Loss:
+    return Loss(entry.seq, entry.step, how, paths, f"goalkeep rewind {run.id} --undo {entry.seq}")
+
+
+def _rewinds(log: Log, run: Summary) -> Iterator[Loss]:
+    """The rewinds, except those that were taken back."""
+    taken_back = {(e.move.after, e.move.before) for e in log.events(run.id, ev.Restoring) if e.purpose == "bring_back"}
+    intent = None
+    for entry in log.read(run.id, only=[ev.Restoring, ev.Restored]):
+        match entry.event:
+            case ev.Restoring(move=diff):
+                intent = (diff.before, diff.after)
+            case ev.Restored(purpose=purpose, paths=paths) if paths and purpose in _HOW and intent not in taken_back:
+                yield _loss(run, entry, _HOW[purpose], paths)
+
+
+def _overwrites(log: Log, run: Summary) -> Iterator[Loss]:
+    """The calls that took away lines which the operator had added during the run."""
+    snapshots = snapshots_of(log, run)
+    edits: list[Change] = []
+    tree = ""
+    for entry in log.read(run.id, only=[ev.Surveyed, ev.ToolReturned, ev.OperatorEdited, ev.CheckRewrote, ev.Restored]):
+        event = entry.event
+        if isinstance(event, ev.OperatorEdited):
+            edits += snapshots.changes(event.move.before, event.move.after)
+        elif isinstance(event, ev.ToolReturned) and event.files and edits:
+            kept = {file.path for file in event.files}  # it lists only the changes that were not undone
+            changes = [change for change in snapshots.changes(tree, event.tree) if change.path in kept]
+            paths = tuple(change.path for change in snapshots.overwritten(edits, changes))
+            if paths:
+                edits = [edit for edit in edits if edit.path not in paths]
+                yield _loss(run, entry, "overwritten", paths)
+        if isinstance(event, ev.OperatorEdited | ev.CheckRewrote):
+            tree = event.move.after
+        elif isinstance(event, ev.Surveyed | ev.ToolReturned | ev.Restored):
+            tree = event.tree

@@ -1,4 +1,4 @@
-"""Queues an ended run's goal again, from the checkout as it is now."""
+"""Queues more work for an ended run: its goal again, from the checkout as it is now, or changes to its result."""
 
 import dataclasses
 from contextlib import suppress
@@ -15,7 +15,7 @@ from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run, look_up_run
 from ...store.records import ESCALATE_AT, REFUTED, EarlierAttempt
 from ...store.state.run import RunState
-from ...store.text import clip
+from ...store.text import clip, shorten
 from ..ecosystems.runners.ids import broken_tests, exactly
 from ..files.workspace import Workspace
 from ..goals.amending import Options, amend, with_evidence
@@ -23,6 +23,7 @@ from ..goals.reading import OBJECTIVE_ID
 from ..spawning import wake
 from ..workers.prompts.goal_text import result_text
 from . import history
+from .eligibility import why_not_ask_for_changes
 from .queueing import Job, enqueue
 from .telling import author, checked_note
 
@@ -132,3 +133,28 @@ def patch_of(journal: Journal) -> str:
         text = redact(patch.decode(errors="replace"))
         return text + ("\n[the patch is cut here]" if len(patch) >= PATCH_LIMIT else "")
     return ""
+
+
+def ask_for_changes(log: Log, run_id: str, changes: str) -> str:
+    """Does what `queue CHANGES --after RUN` does, with that run's checks and terms. Returns the new run's id."""
+    run = get_run(log, run_id)
+    if why := why_not_ask_for_changes(run):
+        raise UserError(why)
+    if run.landed:
+        raise UserError(f"Run {run.id} has landed, so queue the changes as a new run.")
+    objective = checked_note(changes)
+    if not objective:
+        raise UserError("Say what should change.")
+    state = Journal(log, run.id).state
+    goal_file = Path(state.goal_file) if state.goal_file else None
+    note = f"Your files have the work of run {run.id}, whose objective was: {shorten(state.goal.objective, 2_000)}"
+    job = Job(_with_objective(state.goal, objective), goal_file, note=note)
+    return enqueue(log, [job], after=run.id)[0]
+
+
+def _with_objective(goal: Goal, objective: str) -> Goal:
+    """The checks must go on passing. What a model judged, and any demand for new tests, were about the old work."""
+    goal = goal.without([item for item in goal.success_evidence if item.judge])
+    kept = tuple(replace(item, new=0) for item in goal.success_evidence)
+    goal = replace(goal, objective=objective, success_evidence=kept, task=None)
+    return with_evidence(goal, [Evidence(id=OBJECTIVE_ID, judge=objective)])

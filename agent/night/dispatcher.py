@@ -29,8 +29,7 @@ from ..control.locking import holding
 from ..files.disk import remove_tree
 from ..notify import notify, notify_of_batch
 from .decide import Action, Announce, Exit, Fit, LiftHold, Redo, Restart, Start, Wait, decide
-from .fitting import fit_batch
-from .redoing import redo_of
+from .fitting import fit_batch, redo_of
 
 POLL_SECONDS = 0.1
 LONGEST_POLL_SECONDS = 1  # while nothing changes

@@ -1,22 +1,27 @@
-"""Fits a batch's results together, by building the train that `land` would on the batch's start."""
+"""Fits a batch's results together, by building the train that `land` would, and makes the redos of those left out."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...store import events as ev
 from ...store.errors import LogError, UserError
 from ...store.log.database import Log
+from ...store.log.journal import Journal
 from ...store.log.landings import Landings, result_of
-from ...store.records import StartingPoint
+from ...store.records import EarlierAttempt, Redo, StartingPoint
 from ...store.state.batch import Batch
 from ...store.state.summary import Summary
 from ...store.state.train import in_train_order
+from ..control.retrying import patch_of
 from ..keep_awake import keep_awake
 from ..landing.fitting import fit_runs
 from ..landing.train import Fit
 
 NOT_TRIED = ev.Fitted(None)
+AUTHOR = "goalkeep"
 
 
 class Fitting(NamedTuple):
@@ -141,3 +146,21 @@ def _is_as_fitted(log: Log, run: Summary) -> bool:
     """Whether nothing has happened to the run since it was last fitted."""
     latest = log.last(run.id)
     return latest is not None and isinstance(latest.event, ev.Fitted)
+
+
+def redo_of(log: Log, batch: Batch, name: str) -> list[ev.Event]:
+    """The first events of the run that does an unfit one again, on top of the train and with the money that it left."""
+    journal = Journal(log, name)
+    first = journal.state
+    budget = replace(first.goal.budget, usd=first.goal.budget.usd - first.spent.usd)
+    why = f"It passed its checks, but does not fit with those results. {first.why_unfit}"
+    started = replace(
+        next(log.events(name, ev.RunStarted)),
+        goal=replace(first.goal, budget=budget),
+        after=None,
+        probes=first.reviews.for_a_redo,
+        earlier=EarlierAttempt(name, why, patch_of(journal)),
+        starting_point=start_of(batch, first.project),
+        redo=Redo(name, train_under(batch, first), first.weakened, first.spent.usd),
+    )
+    return [started, *(ev.Messaged(AUTHOR, note) for note in first.operator.notes)]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import click
 
 from ...agent.control import forgetting, history, locking, rewinding
-from ...agent.control.losses import losses
 from ...store.log.database import Log
 from ...store.log.queue import Queue
 from ...store.log.runs import Run, get_run
@@ -71,7 +70,7 @@ def rewind(name: str, step: int | None, event: int | None, yes: bool) -> None:
     rewound = get_run(log, run.id)
     if rewound.branch:
         say(f"The branch {rewound.branch} has the files as they are now.")
-    for loss in losses(log, rewound.summary):
+    for loss in history.losses(log, rewound.summary):
         if loss.event > run.summary.seq:
             say(f"To take this back: {loss.command}")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ...agent.control.losses import Loss
+from ...agent.control.history import Loss
 from ...store import events as ev
 from ...store.log.runs import Run
 from ...store.probes import Review

@@ -3,8 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from ...agent.control.history import changed_files
-from ...agent.control.losses import Loss, losses
+from ...agent.control.history import Loss, changed_files, losses
 from ...agent.spawning import crash_report
 from ...store.errors import UserError
 from ...store.git import Git

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ....agent.control import answers, caps, follow_ups, queueing, retrying
+from ....agent.control import answers, caps, queueing, retrying
 from ....agent.goals.amending import Options
 from ....store.errors import UserError
 from ....store.log.batches import total_cap
@@ -36,7 +36,7 @@ def ask_for_changes(selection: Selection) -> Confirm:
     run = selection.run
 
     def on_confirm(log: Log, changes: str) -> Done:
-        return Done(f"Queued as run {follow_ups.ask_for_changes(log, run.id, changes)}, after {run.id}.")
+        return Done(f"Queued as run {retrying.ask_for_changes(log, run.id, changes)}, after {run.id}.")
 
     text = "A new run starts from this result, with the same checks and terms, and lands as a commit after it."
     body = [objective(run), prose(text), prose(f"It may cost {dollars(run.summary.goal.budget.usd)}.", MUTED)]
