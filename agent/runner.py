@@ -56,6 +56,8 @@ def run(runtime: Runtime) -> None:
                 runtime.workspace.open()
                 syncer = Syncer(runtime.workspace)
             action = decide(state)
+            if syncer and _needs_copy(state, action):
+                runtime.workspace.make_copy()
             if syncer and syncer.is_due(state, action):
                 syncer.sync(action)
             else:
@@ -70,6 +72,12 @@ def run(runtime: Runtime) -> None:
             if journal.log.home.is_disk_full and not state.stop:
                 ending = replace(ending, shared="disk")
             log_ending(runtime.workspace, ending, forced=True)
+    runtime.workspace.close()
+
+
+def _needs_copy(state: RunState, action: act.Action) -> bool:
+    """A large copy is made while the first request is under way. A worker that needs it sooner asks for it."""
+    return state.baselined and not isinstance(action, act.Append | act.WorkerAction | act.BackOff)
 
 
 def _ending_for_fault(state: RunState, cause: str) -> ev.Ended:
@@ -102,6 +110,7 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             check_others(workspace, runtime.interrupts)
         case act.TakeBaseline():
             warnings = runtime.worker.start_warnings(runtime.worker_context)
+            workspace.copy.make_in_background()  # only now, or it would count against a check's limit of disk
             baseline = baseline_of(workspace, runtime.sandbox)
             journal.append(baseline.as_event({"agent_version": warnings}, is_cycle=state.cycle is not None))
         case act.HandIn():
@@ -155,14 +164,21 @@ def finish_interrupted(journal: Journal) -> Workspace:
 
 
 def _survey(runtime: Runtime) -> None:
-    """Makes the copy, and refuses a goal whose checks would not judge it."""
+    """Logs the start, and refuses a goal whose checks would not judge their own tree."""
     workspace = runtime.workspace
     if runtime.state.starting_point and not runtime.state.files.copied:
         remove_trees(workspace.trees_folder)  # a run that starts afresh may have left some
         workspace.choose_start(choose_start(workspace))
     workspace.open()
+    tree = runtime.sandbox.check_tree
+    if runtime.state.goal.checks:
+        if tree.is_slow_to_make:
+            tree.make_in_background()
+            with suppress(Stopped, UserError):  # either comes up again
+                runtime.worker.warm_up(runtime.worker_context)
+        tree.sync(workspace.project.as_delivered(runtime.state.tree))
     try:
-        check_judges_the_tree(runtime.sandbox, workspace.copy)
+        check_judges_the_tree(runtime.sandbox, tree)
     except UserError as error:
         runtime.journal.append(ev.Escalated("start", str(error)))
 

@@ -9,9 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ...store.errors import UserError
 from ..paths import folders_of, is_within, with_folders
-from .disk import is_folder, is_reachable, make_folder, remove_path, remove_tree, write_atomically
+from .disk import is_folder, is_reachable, make_folder, remove_path, write_atomically
 from .own_git import GitFiles, write_git_files
 from .path_classes import BUILD_OUTPUT, MOVABLE_BUILD_MARKS, UNTRUSTED_CACHES
 from .project import Project
@@ -21,7 +20,7 @@ from .snapshots.limits import FileTooLarge
 from .snapshots.restore import restore, writable_folders
 from .snapshots.scanner import Scan, Scanner
 from .snapshots.scope import Scope
-from .snapshots.unpacking import unpack
+from .snapshots.unpacking import Unpacking
 
 _OBJECT_FILES = (".o", ".obj", ".a", ".so", ".class")
 
@@ -46,6 +45,19 @@ class Tree:
     @property
     def exists(self) -> bool:
         return self.top.is_dir()
+
+    @property
+    def is_slow_to_make(self) -> bool:
+        return not self.exists and self._unpacking.is_large
+
+    def make_in_background(self) -> None:
+        """Begins what the first `sync` would have to wait for. Follow it with a `sync`, or with `stop_making`."""
+        if not self.exists:
+            self._unpacking.begin()
+
+    def stop_making(self) -> None:
+        if "_unpacking" in vars(self):
+            self._unpacking.cancel()
 
     @property
     def secrets(self) -> list[str]:
@@ -183,18 +195,15 @@ class Tree:
             if change.new and not (BUILD_OUTPUT.matches(change.path) or change.path.endswith(_OBJECT_FILES)):
                 os.utime(self.top / change.path, ns=(now, now), follow_symlinks=False)
 
-    def _create(self) -> None:
-        """Writes the captured files, with their times. The folder appears only once it is whole."""
+    @cached_property
+    def _unpacking(self) -> Unpacking:
         captured = self.project.captured
-        draft = self.home / "draft"
-        remove_tree(draft)
-        try:
-            unpack(self._snapshots, captured.files, draft, captured.times)
-            draft.rename(self.top)
-        except OSError as error:
-            raise UserError(f"The run's copy could not be made in {self.top}: {error.strerror}.") from error
-        finally:
-            remove_tree(draft)  # on a full disk, this gives the room back
+        return Unpacking(self._snapshots, captured.files, captured.times, self.top)
+
+    def _create(self) -> None:
+        """Writes the captured files, with their times."""
+        captured = self.project.captured
+        self._unpacking.finish()
         self._scanner.assume(self._scope(captured.files), captured.files)
         self._add_what_no_snapshot_holds()
         for name, mode in captured.folders.items():

@@ -125,19 +125,35 @@ class Workspace:
         return TreeDiff(self.state.tree, self.snapshots.patched(self.state.tree, changes))
 
     def open(self) -> None:
-        """Logs the start if that is due, brings the layout up to date, and makes the copy if there is none."""
+        """Logs the start if that is due, brings the layout up to date, and makes the copy unless that is slow."""
         project = self.project
         start = project.begin()
         self.redactor.refresh()
         if self.state.files.layout is None:
             commit = project.git.head() if project.git and not project.point else None
             self.journal.append(ev.Surveyed(project.layout_inside, start, start, commit or ""))
-            self.copy.sync(start)  # a watch's last cycle has left its own files there
-            self.copy.empty_secrets(project.layout.secrets)
-            return
-        self._log_layout()
-        if not self.copy.exists:
+            if self.copy.exists:  # a watch's last cycle has left its own files there
+                self.copy.sync(start)
+                self.copy.empty_secrets(project.layout.secrets)
+        else:
+            self._log_layout()
+        if not self.copy.is_slow_to_make:
+            self.make_copy()
+
+    @property
+    def has_copy(self) -> bool:
+        """Whether the copy has been made. If it goes missing while it is in use, the next scan says so."""
+        return bool(self.copy.current) or self.copy.exists
+
+    def make_copy(self) -> None:
+        """Returns once the copy has been made."""
+        if not self.has_copy:
             self.copy.sync(self.state.tree)
+
+    def close(self) -> None:
+        """Gives up a copy that is still being made."""
+        if self._copy:
+            self._copy.stop_making()
 
     def snapshot(self) -> str:
         """The files in the copy, as they are now. It logs nothing."""

@@ -35,6 +35,7 @@ def set_up(workspace: Workspace, sandbox: Sandbox) -> None:
     state = workspace.state
     assert state.goal.setup
     workspace.journal.append_if_current(ev.SetupBegan(state.goal.setup))
+    workspace.make_copy()
     ran = run_setup(sandbox, workspace.project.as_delivered(state.tree), workspace.copy)
     workspace.extend_layout(workspace.project.layout_inside)
     if ran.failure and not state.baselined:

@@ -40,9 +40,9 @@ class Syncer:
         self._was_whole = isinstance(action, act.Succeed | act.End)
         if self._folder:
             self._folder.sync(whole=self._was_whole)
-            if workspace.copy.current != workspace.state.tree:
+            if workspace.has_copy and workspace.copy.current != workspace.state.tree:
                 workspace.copy.sync(workspace.state.tree)
-        else:
+        elif workspace.has_copy:
             workspace.notice_edits()
         self._synced_at = workspace.state.seq
         if workspace.state.tree != before and not isinstance(action, act.End):

@@ -44,6 +44,9 @@ class Worker(Rules, ABC):
     def check_launch(self, goal: Goal, settings: Settings, *, simulated: bool) -> None:
         """Raises UserError if it cannot work with this shell's keys, or in this sandbox."""
 
+    def warm_up(self, context: WorkerContext) -> None:
+        """Loads what its first step will need, while the runner would only wait."""
+
     def start_warnings(self, context: WorkerContext) -> list[str]:
         """What a person should know of it before they walk away."""
         return []

@@ -22,6 +22,9 @@ class BuiltInWorker(Worker):
         else:
             _ask_model(context)
 
+    def warm_up(self, context: WorkerContext) -> None:
+        context.clients.for_model(context.state.goal.models.worker)
+
     def check_launch(self, goal: Goal, settings: Settings, *, simulated: bool) -> None:
         if simulated or ANTHROPIC.base_url != ANTHROPIC.default_url:
             return  # another server may serve a model of any name

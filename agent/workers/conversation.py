@@ -41,9 +41,7 @@ def _system(context: WorkerContext, wording: Wording, loaded: str | None) -> str
 
 
 def starting_conventions(workspace: Workspace, loaded: str | None = None) -> str:
-    state = workspace.state
-    root = workspace.copy.root if state.starting_point else workspace.project.workspace
-    return conventions(workspace.snapshots, state.start, root, loaded)
+    return conventions(workspace.project, workspace.state.start, loaded)
 
 
 def _first_message(context: WorkerContext, why: str, wording: Wording) -> str:

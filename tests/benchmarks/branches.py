@@ -24,6 +24,7 @@ from support.repository import Repository
 
 ROUNDS = 3
 STEPS = 12
+EDITS = [call("write", path="src/new.js", content=f"{n}\n") for n in range(STEPS)]
 
 
 def fill(project, files):
@@ -86,7 +87,7 @@ def megabytes(folder, *left_out):
 
 
 def report(figure, value, baseline_name, baseline, unit="ms"):
-    print(f"{figure:<42}{value:>9.1f} {unit}   {baseline_name:<18}{baseline:>9.1f} {unit}   {value / baseline:.2f}×")
+    print(f"{figure:<44}{value:>9.1f} {unit}   {baseline_name:<18}{baseline:>9.1f} {unit}   {value / baseline:.2f}×")
 
 
 def main(files):
@@ -97,16 +98,25 @@ def main(files):
         repo.git("gc", "-q")
         print(f"The first run, which saves every file, starts in {drive(project)[0]:.0f} ms.")
 
-        def add_worktree(number):
-            return timed(lambda: repo.git("worktree", "add", "--detach", project.root / f"worktree{number}"))
+        def add_worktree():
+            folder = tempfile.mkdtemp(dir=root)
+            return timed(lambda: repo.git("worktree", "add", "--detach", folder))
 
-        starts = [(drive(project)[0], add_worktree(number)) for number in range(ROUNDS)]
-        ours, worktree = map(median, zip(*starts, strict=True))
-        report("a later run's start to its first request", ours, "git worktree add", worktree)
+        def report_start(where, branch):
+            """The model answers at once, so the first step has to wait for all that was put off."""
+            rounds = []
+            for _ in range(ROUNDS):
+                start, (step,) = drive(project, EDITS[0], branch=branch)
+                (project.workspace / "src/new.js").unlink(missing_ok=True)
+                rounds.append((start, start + step, add_worktree()))
+            start, edited, worktree = map(median, zip(*rounds, strict=True))
+            report(f"a start {where}, to its first request", start, "git worktree add", worktree)
+            report("  to the end of its first editing step", edited, "git worktree add", worktree)
+
+        report_start("on a branch", branch=True)
 
         before = megabytes(project.home.state)
-        edits = [call("write", path="src/new.js", content=f"{n}\n") for n in range(STEPS)]
-        _, steps = drive(project, *edits)
+        _, steps = drive(project, *EDITS)
         repo.git("update-index", "--refresh")
         status = median(timed(lambda: repo.git("status", "--short")) for _ in range(STEPS))
         report("an editing step on a branch", median(steps), "git status", status)
@@ -115,8 +125,8 @@ def main(files):
 
         report("a probe, beyond its commands (at most 3×)", beyond_a_probes_commands(project), "git status", status)
 
-        start, steps = drive(project, *edits, branch=False)
-        report("a start off a branch", start, "git worktree add", worktree)
+        report_start("off a branch", branch=False)
+        _, steps = drive(project, *EDITS, branch=False)
         report("an editing step off a branch", median(steps), "git status", status)
 
 

@@ -25,6 +25,7 @@ class OutsideWorker(OutsideRules, Worker):
         self._agent: RunningAgent | None = None
 
     def perform(self, action: WorkerAction, context: WorkerContext) -> None:
+        context.workspace.make_copy()
         if isinstance(action, OpenConversation):
             self.close()
             state = context.state
@@ -58,6 +59,7 @@ class OutsideWorker(OutsideRules, Worker):
         require_bubblewrap(goal, settings)
 
     def start_warnings(self, context: WorkerContext) -> list[str]:
+        context.workspace.make_copy()
         return version_warnings(context.sandbox, context.workspace.copy)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ....store.git import folders_up_to_repository
 from ....store.text import clip, some
+from ...files.project import Project
 from ...files.snapshots import Snapshots
 
 CONVENTION_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -18,12 +19,14 @@ The developer keeps these for whoever works on the project. Follow them, except 
 from what is allowed."""
 
 
-def conventions(snapshots: Snapshots, start: str, root: Path, loaded: str | None = None) -> str:
+def conventions(project: Project, start: str, loaded: str | None = None) -> str:
     """The instructions as they were at the start, so that the worker cannot rewrite them.
 
     Files named `loaded` are left out, with their copies and what they import: the worker reads those by itself.
     """
-    files = [*_above(root), *((name, _text_in(snapshots, start, name)) for name in CONVENTION_FILES)]
+    snapshots = project.snapshots
+    above = _captured_above(project) if project.point else _above(project.workspace)
+    files = [*above, *((name, _text_in(snapshots, start, name)) for name in CONVENTION_FILES)]
     names: dict[str, str] = {}  # by their text, since CLAUDE.md is often a copy of AGENTS.md
     known = _loaded_texts(dict(files), loaded)
     for name, text in files:
@@ -55,6 +58,18 @@ def _text_in(snapshots: Snapshots, tree: str, path: str) -> str:
         node = snapshots.find(tree, posixpath.normpath(target))
     lines = snapshots.lines(node) if node and not node.is_link else None
     return b"\n".join(lines or ()).decode("utf-8-sig", errors="replace")
+
+
+def _captured_above(project: Project) -> Iterator[tuple[str, str]]:
+    """As `_above`, for a run on a branch, which has captured the whole repository."""
+    files = project.captured.files
+    folders = project.prefix.split("/")[:-1]
+    for depth in range(len(folders)):
+        for name in CONVENTION_FILES:
+            path = "/".join([*folders[:depth], name])
+            node = project.snapshots.find(files, path)
+            if node and not node.is_link:
+                yield "../" * (len(folders) - depth) + name, _text_in(project.snapshots, files, path)
 
 
 def _above(root: Path) -> Iterator[tuple[str, str]]:

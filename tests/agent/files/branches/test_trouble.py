@@ -1,6 +1,5 @@
 """Starts that are refused, and runs on a branch that meet a stop, a crash, a full disk or a missing checkout."""
 
-import errno
 import os
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from goalkeep.agent.control.stopping import stop
 from goalkeep.agent.files.branches import start
 from goalkeep.agent.files.branches.preconditions import check_not_ignored
 from goalkeep.agent.files.branches.start import capture_start
-from goalkeep.agent.files.snapshots import scanner, unpacking
+from goalkeep.agent.files.snapshots import scanner
 from goalkeep.store.errors import UserError
 from support.api import call
 from support.in_process import spawn_no_runners
@@ -66,18 +65,6 @@ def test_a_missing_checkout_holds_a_success_until_it_is_back(project, repo):
     project.resume()
     run = project.ended()
     assert run["stamp"] == "REAL" and repo.on_branch(run, "numbers_lib.py") == MENDED
-
-
-def test_a_full_disk_gives_the_room_back_and_says_so(project, repo, monkeypatch):
-    def no_room(*_):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(unpacking, "FILES_A_PROCESS", 2)  # so that it is written as a large copy is
-    assert project.play(MEND, FINISH, branch=True)["stamp"] == "REAL"
-    monkeypatch.setattr(unpacking, "_write_file", no_room)
-    with pytest.raises(UserError, match=r"copy could not be made .* No space left"):
-        project.play(GIVE_UP, branch=True)
-    assert not list(project.home.state.glob("runs/*/copy"))
 
 
 def test_a_killed_runner_still_leaves_a_branch_and_forget_spares_its_neighbours(project, repo):

@@ -3,6 +3,7 @@
 from goalkeep.store import events as ev
 from support.api import call
 from support.project import FINISH, GIVE_UP, GREP, MEND, shell
+from support.repository import Repository
 
 RED = r"printf '\033[1;31mre\033(B\033[md \033]8;;http://a\007link\033]8;;\007'"
 
@@ -27,3 +28,12 @@ def test_no_model_is_sent_colour_codes(project):
     project.ended(project.launch(shell("sh colour"), FINISH, MEND, FINISH, evidence=[check, "It is tidy"]))
     assert "red link" in project.api.heard()
     assert "u001b" not in project.api.heard() + project.api.heard("reviewer")
+
+
+def test_a_run_on_a_branch_gets_the_conventions_above_its_workspace(project):
+    project.write("AGENTS.md", "The whole repository is in English.\n")
+    project.write("packages/web/index.js", "1\n")
+    Repository(project)
+    project.play(GIVE_UP, branch=True, workspace=str(project.workspace / "packages/web"), evidence=[{"run": "false"}])
+    [opened] = project.events(ev.ConversationOpened)
+    assert "<file name='../../AGENTS.md'>\nThe whole repository is in English." in opened.system
