@@ -47,8 +47,8 @@ class Home:
 
     @property
     def doorbell(self) -> Path:
-        """Touched after each commit. It has a folder to itself, so that watching it is quiet."""
-        return self.state / "doorbell" / "ring"
+        """Touched after each commit, to wake those who follow the log."""
+        return self.state / "events.doorbell"
 
     @property
     def demos(self) -> Path:

@@ -5,7 +5,6 @@ import gc
 import sys
 import threading
 import time
-from contextlib import suppress
 from typing import Any
 
 from textual.binding import Binding
@@ -64,13 +63,12 @@ class Console(LogApp, inherit_bindings=False):
         if self._select and len(_under_way(self.dashboard.table)) <= 1:  # a narrow screen would hide any others
             await self.dashboard.open(self._select)
         while True:
-            with suppress(OSError, RuntimeError):  # with no doorbell to watch, this loop polls
-                async for _ in async_rings(self.pool.home):
-                    began = time.thread_time()
-                    await self.reload()
-                    await asyncio.sleep(time.thread_time() - began)  # a flood of events leaves time for keys
-                    if self.dashboard.table.unreadable:
-                        break  # the doorbell may be another by now
+            async for _ in async_rings(self.pool.home):
+                began = time.thread_time()
+                await self.reload()
+                await asyncio.sleep(time.thread_time() - began)  # a flood of events leaves time for keys
+                if self.dashboard.table.unreadable:
+                    break  # nothing rings when a log is unlocked or mended
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _say_waiting(self) -> None:

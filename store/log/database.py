@@ -1,8 +1,10 @@
 """The event log: append-only, hash-chained, and safe for many writers."""
 
+import os
 import secrets
 import shutil
 import sqlite3
+import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -47,7 +49,6 @@ class Log:
         with self.explaining_faults():
             home.state.mkdir(mode=0o700, parents=True, exist_ok=True)
             keep_reserve(home.reserve_file)
-            home.doorbell.parent.mkdir(exist_ok=True)
             self._db = sqlite3.connect(home.log_file, timeout=5, isolation_level=None, check_same_thread=False)
             self._db.execute(f"pragma synchronous = {SYNCHRONOUS}")
             # On macOS only this empties the drive's cache, also of the snapshots that an event is about to name.
@@ -195,6 +196,8 @@ class Log:
                 self._db.rollback()
         with suppress(OSError):  # a tail also looks by itself now and then
             self.home.doorbell.touch()
+            now = time.time_ns()  # the kernel's own stamp is too coarse to tell two quick rings apart
+            os.utime(self.home.doorbell, ns=(now, now))
 
     def _stored_format(self) -> int:
         if not self.query("select 1 from sqlite_master where name = '_sqlite_migrations'"):

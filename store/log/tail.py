@@ -4,50 +4,63 @@ A change to SQLite's own files is announced before its commit can be read, so wr
 commit. A reader asks for everything after what it has seen, so a missed ring costs time and never an event.
 """
 
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from typing import Any
-
-import watchfiles
 
 from ..home import Home
 from .database import Log
 from .rows import Row
 
-POLL_SECONDS = 0.1
-_CANNOT_WATCH = (OSError, RuntimeError)  # as when the user has no inotify instance left; readers then poll
 
+class Listener:
+    """Looks at the doorbell's time once a step. That costs as little as watchfiles, which takes two steps to tell."""
 
-def _options(step_ms: int, unasked_ms: int) -> dict[str, Any]:
-    """watchfiles wakes once a step, which is most of the cost of idling. It reports a ring within two steps."""
-    return {"watch_filter": None, "step": step_ms, "debounce": 1, "rust_timeout": unasked_ms, "yield_on_timeout": True}
+    def __init__(self, home: Home, step: float, timeout: float) -> None:
+        self.closed = threading.Event()
+        self._doorbell = home.doorbell
+        self._step = step
+        self._timeout = timeout
+        self._heard = self._last_ring()
+
+    def wait(self) -> None:
+        """Returns at the next ring, or after the timeout."""
+        deadline = time.monotonic() + self._timeout
+        while not self.closed.is_set() and time.monotonic() < deadline:
+            time.sleep(self._step)
+            if self.has_rung():
+                return
+
+    def has_rung(self) -> bool:
+        before = self._heard
+        self._heard = self._last_ring()
+        return self._heard != before
+
+    def _last_ring(self) -> int | None:
+        with suppress(OSError):
+            return self._doorbell.stat().st_mtime_ns
 
 
 def rings(home: Home) -> Iterator[None]:
     """Yields at once, after every commit, and now and then unasked, since a runner that exits rings no doorbell."""
-    yield
-    with suppress(*_CANNOT_WATCH):
-        for _ in watchfiles.watch(home.doorbell.parent, **_options(step_ms=10, unasked_ms=100)):
-            yield
+    listener = Listener(home, step=0.01, timeout=0.1)
     while True:
-        time.sleep(POLL_SECONDS)
         yield
+        listener.wait()
 
 
 async def async_rings(home: Home) -> AsyncIterator[None]:
     """The same for the console, which is left open all day and so wakes less often."""
     import asyncio
 
-    yield
-    with suppress(*_CANNOT_WATCH, ExceptionGroup):
-        async for _ in watchfiles.awatch(  # pyright: ignore[reportUnknownMemberType]
-            home.doorbell.parent, **_options(step_ms=25, unasked_ms=3_000)
-        ):
+    listener = Listener(home, step=0.03, timeout=3)
+    try:
+        while True:
             yield
-    while True:
-        await asyncio.sleep(2 * POLL_SECONDS)
-        yield
+            await asyncio.to_thread(listener.wait)
+    finally:
+        listener.closed.set()  # or else quitting would wait for the thread's timeout
 
 
 def follow(log: Log, run: str, until: Callable[[], bool], after: int = 0) -> Iterator[Row]:

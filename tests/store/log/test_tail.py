@@ -1,16 +1,14 @@
-import errno
-from itertools import islice
+from goalkeep.store import events as ev
+from goalkeep.store.home import Home
+from goalkeep.store.log.database import Log
+from goalkeep.store.log.tail import Listener
+from goalkeep.store.log.watches import HALT
 
-import watchfiles
 
-from goalkeep.store.log.tail import async_rings, rings
-
-
-async def test_with_no_inotify_instance_left_a_reader_polls(project, monkeypatch):
-    def exhausted(*_):
-        raise OSError(errno.EMFILE, "Too many open files")
-
-    monkeypatch.setattr(watchfiles.main, "RustNotify", exhausted)
-    assert len(list(islice(rings(project.home), 3))) == 3
-    waking = async_rings(project.home)
-    assert [await anext(waking) for _ in range(3)] == [None] * 3
+def test_each_commit_is_heard_once_however_closely_it_follows_the_last(tmp_path):
+    log = Log(Home.at(tmp_path))
+    listener = Listener(log.home, step=0, timeout=0)
+    for _ in range(20):
+        log.append(HALT, ev.HaltSet(on=True, author="me"))
+        assert listener.has_rung()
+        assert not listener.has_rung()
