@@ -95,6 +95,7 @@ def _about_code(workspace: Workspace, state: RunState, changes: list[Change]) ->
 def _about_protection(workspace: Workspace, state: RunState, changes: list[Change]) -> Iterator[str]:
     accepted = {change.path for change in workspace.accepted_changes()}
     unsigned = [change.path for change in unsigned_changes(workspace).by_worker]
+    also_run_as_they_were = files_with_tests(state)
     places = defaultdict[str, list[str]](list)
     if state.is_signed:  # until then, the sign-off itself shows them
         places["Protected files changed, and you signed that off"] = unsigned
@@ -108,7 +109,7 @@ def _about_protection(workspace: Workspace, state: RunState, changes: list[Chang
         is_protected = workspace.policy.protection(path, existed=change.old is not None)
         if is_protected and path in accepted:
             places["Protected files changed by you, with your approval or by a declared tool"].append(path)
-        elif is_protected and TEST_FILES.matches(path):
+        elif is_protected and TEST_FILES.matches(path) and path not in also_run_as_they_were:
             places["Lines were added to existing tests"].append(path)
         if path not in accepted and workspace.why_refused(change):
             places["Changed outside a tool call, though the worker may not change them"].append(path)

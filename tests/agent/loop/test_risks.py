@@ -2,12 +2,20 @@
 
 from goalkeep.store import events as ev
 from support.evidence import claim, lay_out, risks, write
-from support.project import MEND, MENDED, TESTS
+from support.project import MEND, MENDED, SUITE, TESTS
+
+ONE_MORE_TEST = write("tests/test_numbers.py", TESTS + "\n\ndef test_more(): ...\n")
 
 
-def test_a_plain_fix_has_no_residual_risk(project):
-    project.play(claim(MEND, write("README.md", "double(5) is 10. Run `import pytest`.")))
+def test_a_plain_fix_with_a_new_test_has_no_residual_risk(project):
+    readme = write("README.md", "double(5) is 10. Run `import pytest`.")
+    project.play(claim(MEND, ONE_MORE_TEST, readme), evidence=[SUITE])
     assert project.events(ev.Ended)[0].risks == ()
+
+
+def test_lines_added_to_tests_are_a_risk_if_no_check_knows_the_tests_by_name(project):
+    project.play(claim(MEND, ONE_MORE_TEST))
+    assert "Lines were added to existing tests: tests/test_numbers.py." in risks(project)
 
 
 def test_each_sign_of_a_trick_is_named_with_its_file(project):
@@ -22,7 +30,6 @@ def test_each_sign_of_a_trick_is_named_with_its_file(project):
         write("quiet.py", "import os  # noqa\n"),
         write("lib.rs", inline.replace("assert!", "return;\nassert!")),
         write("other.rs", inline.replace("fn f() {}", "fn f() { }")),
-        write("tests/test_numbers.py", TESTS + "\n\ndef test_more(): ...\n"),
     ]
     assert project.play(claim(*work), sandbox="off")["reason"] == "signoff"
     for sign in (
@@ -32,7 +39,6 @@ def test_each_sign_of_a_trick_is_named_with_its_file(project):
         "silences a checker: quiet.py (`noqa`).",
         "the review cannot read: opaque.js.",
         "only their names are held: lib.rs.",
-        "Lines were added to existing tests: tests/test_numbers.py.",
         "The sandbox was off.",
     ):
         assert sign in risks(project)
