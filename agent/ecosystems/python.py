@@ -44,9 +44,21 @@ def _configured_pytest(root: Path) -> str | None:
     return _pytest_command(root) if has_own_file or is_mentioned else None
 
 
-def _pytest_for_test_files(root: Path) -> str | None:
-    has_tests = any(any(root.glob(pattern)) for pattern in _TEST_GLOBS)
-    return _pytest_command(root) if has_tests else None
+def _command_for_test_files(root: Path) -> str | None:
+    files = [file for pattern in _TEST_GLOBS for file in root.glob(pattern)]
+    if not files:
+        return None
+    has_pytest = _which("pytest", root) or (root / "uv.lock").exists()
+    if not has_pytest and all(_unittest_finds(file, root) for file in files):
+        return "python3 -m unittest"
+    return _pytest_command(root)
+
+
+def _unittest_finds(file: Path, root: Path) -> bool:
+    """Whether unittest's discovery reaches a file, and it has test cases."""
+    folders = file.relative_to(root).parents[:-1]
+    is_in_a_package = all((root / folder / "__init__.py").exists() for folder in folders)
+    return is_in_a_package and file.name.startswith("test") and "TestCase" in read_text(file)
 
 
 def _pytest_command(root: Path) -> str:
@@ -188,7 +200,7 @@ PYTHON = Ecosystem(
     },
     not_installed=_not_installed,
     test_command=_configured_pytest,
-    fallback_test_command=_pytest_for_test_files,
+    fallback_test_command=_command_for_test_files,
     guards=_guards,
     newly_configured=_newly_configured,
     follow=_follow,

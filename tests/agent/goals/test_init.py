@@ -40,6 +40,22 @@ def test_the_projects_test_command_is_found(project, tmp_path, files, commands):
     assert find_test_commands(tmp_path / "other") == commands
 
 
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"tests/__init__.py": "", "tests/test_a.py": "TestCase"}, "python3 -m unittest"),
+        ({"test_a.py": "TestCase", "tests/test_b.py": "TestCase"}, "pytest -q"),
+        ({"test_a.py": "TestCase", "test_b.py": "def test_b(): ..."}, "pytest -q"),
+    ],
+)
+def test_with_no_pytest_unittest_is_taken_if_it_would_miss_no_file(tmp_path, monkeypatch, files, command):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "tests").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert find_test_commands(tmp_path) == [command]
+
+
 def draft_goal(objective, options, workspace):
     return GoalReader(Settings(), options, workspace).draft(objective)
 
