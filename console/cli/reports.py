@@ -22,7 +22,7 @@ from ..handover.first_screen import first_screen
 from ..handover.gathering import gather
 from ..handover.page import markdown
 from ..listing.results import Results
-from ..listing.rows import Group, RunRow, night_of, ready_to_land, row_of_run, total_usd
+from ..listing.rows import Group, RunRow, by_project, night_of, row_of_run, total_usd
 from .common import example, json_option, open_log, open_run, run_argument, say, show, show_json
 
 _HEADINGS = "RUN", "STARTED", "STATUS", "MET", "SPENT"
@@ -84,7 +84,7 @@ def _cells(row: RunRow) -> tuple[str, ...]:
 
 
 def _totals(rows: list[RunRow]) -> Iterator[str]:
-    for checkout, ready in ready_to_land(rows).items():
+    for checkout, ready in by_project(row for row in rows if row.group == Group.TO_LAND).items():
         if len(ready) > MOST_NAMED:
             yield f"To land:    {count(len(ready), 'run')}, with `goalkeep land --all` in {checkout}"
         else:

@@ -68,6 +68,7 @@ class RunRow(NamedTuple):
     tag: Tag = ""  # where it stands in the queue, or in git
     advice: str = ""  # the same as a sentence, with the key that moves it on
     is_watch: bool = False
+    project: str = ""  # the checkout or folder that it works for
     subject: str = ""  # of its commit, if the reviewer wrote one
     objected: bool = False  # an objection of the review stands
     holds_batch: bool = False  # it ended for a cause that the rest of its batch shares
@@ -86,11 +87,17 @@ class RunRow(NamedTuple):
         return self.result is not None and self.tag != "landed"
 
     @property
-    def order(self) -> tuple[Group, float]:
-        """The queue is in the order in which it starts. Every other group has its newest run first."""
-        if self.group == Group.QUEUED:
-            return self.group, self.started.timestamp()
-        return self.group, -(self.started if self.group == Group.LIVE else self.updated).timestamp()
+    def order(self) -> tuple[Group, str, float]:
+        """Results are read project by project, in the order in which they were queued, as the queue is."""
+        match self.group:
+            case Group.TO_LAND:
+                return self.group, self.project, self.started.timestamp()
+            case Group.QUEUED:
+                return self.group, "", self.started.timestamp()
+            case Group.LIVE:
+                return self.group, "", -self.started.timestamp()
+            case _:
+                return self.group, "", -self.updated.timestamp()
 
 
 class Hold(NamedTuple):
@@ -142,6 +149,7 @@ def row_of_run(log: Log, run: Run) -> RunRow:
         unclaimed=is_unclaimed(log, summary),
         watch=summary.cycle and summary.cycle.watch,
         idle=run.is_idle_cycle,
+        project=summary.project,
         batch=summary.batch,
         retry_of=summary.retry_of,
         replaced_by=summary.replaced_by,
@@ -176,13 +184,12 @@ def night_of(rows: Iterable[RunRow]) -> tuple[RunRow, ...]:
     return tuple([row for row in recent if not row.simulated] or recent)
 
 
-def ready_to_land(rows: Iterable[RunRow]) -> dict[str, list[RunRow]]:
-    """For each checkout, the runs that are ready to land there, oldest first."""
-    ready: dict[str, list[RunRow]] = {}
+def by_project(rows: Iterable[RunRow]) -> dict[str, list[RunRow]]:
+    """The runs of each checkout or folder, oldest first."""
+    groups: dict[str, list[RunRow]] = {}
     for row in sorted(rows, key=lambda row: row.started):
-        if row.group == Group.TO_LAND and row.result:
-            ready.setdefault(row.result.checkout, []).append(row)
-    return ready
+        groups.setdefault(row.project, []).append(row)
+    return groups
 
 
 def total_usd(rows: Iterable[RunRow]) -> Decimal:

@@ -97,7 +97,7 @@ def mark(selection: Selection) -> str | None:
 def dismiss(selection: Selection) -> str | None:
     """Asks the row whether it has landed, since the run would ask git."""
     row = selection.row
-    if row and row.tag in ("landed", "dismissed"):
+    if row and row.tag in ("landed", "dismissed", "replaced"):
         return f"It is {row.tag} already."
     return ended(selection) or (None if selection.run.branch else "It has no result on a branch to set aside.")
 

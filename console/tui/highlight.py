@@ -11,7 +11,7 @@ from textual.highlight import HighlightTheme, highlight
 
 from ...store.text import shorten_lines
 from ..format.text import inert
-from .styled import BAD, FAINT, GOOD, MUTED, Paragraph, line
+from .styled import BAD, FAINT, GOOD, MUTED, Paragraph, changed_file, line
 
 LEXED_CHARACTERS = 60_000  # of a patch; the rest has the colours of its added and removed lines only
 _LONGEST_LEXED_LINE = 400
@@ -53,7 +53,7 @@ def _file(rows: list[str], filename: str, *, lexed: bool) -> Iterator[Paragraph]
         del headers[0]
         added = sum(row.startswith("+") for row in body)
         removed = sum(row.startswith("-") for row in body)
-        title = line((filename, "bold"), (f"  +{added}", GOOD), (f" −{removed}", BAD))
+        title = changed_file((filename, "bold"), added, removed)
         yield Paragraph(title, line(" "), exact=True, fill="on $panel")
     if "GIT binary patch" in headers:
         headers[headers.index("GIT binary patch") :] = ["a binary file"]

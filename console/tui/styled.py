@@ -21,6 +21,7 @@ HEADING = "bold $secondary"
 DOT = (" · ", FAINT)
 BLANK = Content("")
 
+EVIDENCE_STYLES = {"met": GOOD, "missing": BAD, "error": WARNING, "unchecked": MUTED}
 _STATUS_STYLES = {
     "running": LIVE,
     "success": GOOD,
@@ -106,6 +107,10 @@ def bar(share: float, width: int, style: str, reserved: float = 0) -> Content:
     full = min(max(round(share * width), share > 0), width)
     held = min(max(round(reserved * width), reserved > 0), width - full)
     return line(("━" * full, style), ("╍" * held, WARNING), ("─" * (width - full - held), FAINT))
+
+
+def changed_file(path: Part, added: int, removed: int) -> Content:
+    return line(path, (f" +{added}", GOOD), (f" −{removed}", BAD))
 
 
 def status_line(row: RunRow) -> Content:

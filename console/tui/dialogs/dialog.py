@@ -13,7 +13,7 @@ from ....store.log.runs import Run
 from ....store.text import shorten
 from ...listing.rows import RunRow
 from ..log_pool import FAULTS, LogApp
-from ..styled import BAD, GAP, MUTED, WARNING, Paragraph, line, prose
+from ..styled import BAD, GAP, MUTED, Paragraph, line, prose
 from ..widgets.canvas import Frame
 from ..widgets.footer import KeyFooter
 from ..widgets.panes import Pager
@@ -122,8 +122,7 @@ class TextDialog(Dialog[T]):
         others = [child for child in self.frame.children if child.display and child is not self.text]
         taken = self.frame.gutter.height + sum(max(child.size.height, 1) + 1 for child in others)
         self.text.styles.max_height = max(self.app.size.height - taken, 1)
-        below = self.text.max_scroll_y - self.text.scroll_offset.y if self.text.display else 0
-        self.frame.label(self.heading, line((f"↓ {below:,} more below" if below else "", f"bold {WARNING}")))
+        self.frame.label(self.heading, self.text.more_below())
 
 
 class Reader(TextDialog[None]):

@@ -17,7 +17,7 @@ from ....store.log.database import Log
 from ....store.log.runs import get_run
 from ....store.state.train import in_train_order
 from ....store.text import count, shorten, some
-from ...listing.rows import UNCLAIMED, Group, RunRow, ready_to_land
+from ...listing.rows import UNCLAIMED, Group, RunRow, by_project
 from ..selection import Selection
 from ..styled import BAD, GAP, GOOD, MUTED, WARNING, Paragraph, dotted, line, prose, warning
 from .confirm import Confirm, Done
@@ -39,12 +39,7 @@ def land(selection: Selection) -> Confirm:
 
 
 def land_all(selection: Selection) -> Confirm:
-    """Lands the ready runs of one checkout. It is the selected run's, if that has any."""
-    ready = ready_to_land(selection.table.rows)
-    result = selection.row and selection.row.result
-    if result and result.checkout in ready:
-        return _dialog(selection, ready[result.checkout])
-    return _dialog(selection, max(ready.values(), key=lambda rows: rows[-1].started))
+    return _dialog(selection, selection.table.group(Group.TO_LAND))
 
 
 def dismiss(selection: Selection) -> Confirm:
@@ -68,41 +63,61 @@ def _next_result(selection: Selection, leaving: list[str]) -> str | None:
 
 
 def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
+    """Each checkout has a landing of its own, and one that cannot begin does not stop the others."""
     ids = [row.id for row in rows]
-    others = sum(row.id not in ids for row in selection.table.group(Group.TO_LAND))
-    previews: list[Preview] = []
+    checkouts = by_project(rows)
+    previews: dict[str, list[Preview]] = {}
 
     def body(log: Log) -> Iterator[Paragraph]:
-        in_order = [run.id for run in in_train_order(get_run(log, name).summary for name in ids)]
-        previews.extend(preview_landing(log, in_order, all_ready=len(ids) > 1))
-        return _preview(previews, rows, others)
+        for checkout, its_rows in checkouts.items():
+            in_order = [run.id for run in in_train_order(get_run(log, row.id).summary for row in its_rows)]
+            try:
+                previews[checkout] = preview_landing(log, in_order, all_ready=len(ids) > 1)
+                yield from _preview(previews[checkout], its_rows, is_brief=len(ids) > FEW_RUNS)
+            except UserError as error:
+                if len(checkouts) == 1:
+                    raise
+                yield warning(f"Nothing can land in {checkout}. {error}")
+            yield GAP
+        together = ", together" if len(ids) > 1 else ""
+        yield prose(f"The checks run again on HEAD{together}. A run that passes becomes one commit.", MUTED)
+        others = sum(row.id not in ids for row in selection.table.group(Group.TO_LAND))
+        if others:
+            yield prose(f"Not included: {count(others, 'other ready run')}. L lands them all.", MUTED)
+
+    def land_in(home: Home, checkout: str) -> list[Landing]:
+        """As in `land --all`, a run that the user's files are in the way of does not stop the others."""
+        free = [preview.id for preview in previews[checkout] if not preview.is_blocked]
+        blocked = [Landing(preview.id, False, preview.why) for preview in previews[checkout] if preview.is_blocked]
+        try:
+            return _run_land(home, free, dialog.show_progress) + blocked if free else blocked
+        except UserError as error:
+            if len(checkouts) == 1:
+                raise
+            return [Landing(name, False, str(error)) for name in free] + blocked
 
     def on_confirm(log: Log, _note: str) -> Done:
-        """As in `land --all`, a run that the user's files are in the way of does not stop the others."""
-        free = [preview.id for preview in previews if not preview.is_blocked]
-        landings = _run_land(log.home, free, dialog.show_progress) if free else []
-        landings += [Landing(preview.id, False, preview.why) for preview in previews if preview.is_blocked]
-        done = _outcome(landings, previews)
+        if not previews:
+            raise UserError("Nothing can land.")
+        landings = [landing for checkout in previews for landing in land_in(log.home, checkout)]
+        done = _outcome(landings, {row.id: row.title for row in rows})
         done.select = done.select or _next_result(selection, ids)
         return done
 
-    title = f"Land run {ids[0]}?" if len(ids) == 1 else f"Land {len(ids)} runs?"
-    dialog = Confirm(title, body, "check and land", on_confirm)
+    what = f"run {ids[0]}" if len(ids) == 1 else f"{len(ids)} runs"
+    where = f" in {len(checkouts)} checkouts" if len(checkouts) > 1 else ""
+    dialog = Confirm(f"Land {what}{where}?", body, "check and land", on_confirm)
     return dialog
 
 
-def _preview(previews: list[Preview], rows: list[RunRow], others: int) -> Iterator[Paragraph]:
-    assert rows[0].result
-    checkout = rows[0].result.checkout
+def _preview(previews: list[Preview], rows: list[RunRow], *, is_brief: bool) -> Iterator[Paragraph]:
+    checkout = rows[0].project
     branch = Git(checkout).text("branch", "--show-current")
     place = "a scratch copy" if rows[0].simulated else checkout
     yield Paragraph(line("Onto ", (branch, "bold"), f" in {place}"))
-    together = ", together" if len(rows) > 1 else ""
-    yield prose(f"The checks run again on HEAD{together}. A run that passes becomes one commit.", MUTED)
     unclaimed = {row.id for row in rows if row.unclaimed}
-    is_brief = len(previews) > FEW_RUNS
-    for place, preview in enumerate(previews):
-        if place == 0 or not is_brief:
+    for preview in previews:
+        if not is_brief:
             yield GAP
         size = count(len(preview.files), "file") if is_brief else ""
         yield Paragraph(dotted(shorten(preview.subject, 140), (size, MUTED)), line((f"{preview.id}  ", "bold")))
@@ -110,9 +125,6 @@ def _preview(previews: list[Preview], rows: list[RunRow], others: int) -> Iterat
             yield warning(preview.why or UNCLAIMED)
         if not is_brief:
             yield from _files(preview)
-    if others:
-        yield GAP
-        yield prose(f"Not included: {count(others, 'other ready run')}. L lands all of a checkout.", MUTED)
 
 
 def _files(preview: Preview) -> Iterator[Paragraph]:
@@ -139,10 +151,9 @@ def _run_land(home: Home, ids: list[str], on_progress: Callable[[str], None]) ->
             raise UserError(said or f"`goalkeep land` exited {process.returncode}.") from error
 
 
-def _outcome(landings: list[Landing], previews: list[Preview]) -> Done:
+def _outcome(landings: list[Landing], subjects: dict[str, str]) -> Done:
     if not any(landing.why for landing in landings):
         return Done(f"Landed {some([landing.id for landing in landings])}.")
-    subjects = {preview.id: preview.subject for preview in previews}
     report: list[Paragraph] = []
     for landing in landings:
         mark = ("✔ landed    ", GOOD) if landing.landed else ("✘ left out  ", BAD)

@@ -7,7 +7,7 @@ from ....store.records import FileChange, Patch, Signoff
 from ....store.text import count, shorten
 from ...format.labels import EVIDENCE_GLYPHS
 from ..highlight import patch
-from ..styled import BAD, GAP, GOOD, HEADING, MUTED, WARNING, Paragraph, line, prose, verbatim
+from ..styled import EVIDENCE_STYLES, GAP, GOOD, HEADING, MUTED, WARNING, Paragraph, changed_file, line, prose, verbatim
 
 MOST_TESTS = 100  # in each list
 
@@ -16,7 +16,7 @@ def review(run: Run, signoff: Signoff) -> Iterator[Paragraph]:
     yield prose(shorten(run.summary.goal.objective, 200), "bold")
     for name, status in run.summary.evidence.items():
         if status.state != "unchecked":
-            mark = f"{EVIDENCE_GLYPHS[status.state]} ", GOOD if status.state == "met" else BAD
+            mark = f"{EVIDENCE_GLYPHS[status.state]} ", EVIDENCE_STYLES[status.state]
             yield prose(shorten(f"{name}: {status.summary}", 200), MUTED, mark)
     for question in signoff.questions:
         yield prose(question, f"bold {WARNING}", ("? ", WARNING))
@@ -44,4 +44,4 @@ def _diff(title: str, changes: Patch, run: Run) -> Iterator[Paragraph]:
 
 def file_list(files: Iterable[FileChange]) -> Iterator[Paragraph]:
     for file in files:
-        yield Paragraph(line(file.path, (f"  +{file.added}", GOOD), (f" −{file.removed}", BAD)), line("  "))
+        yield Paragraph(changed_file(file.path, file.added, file.removed), line("  "))

@@ -10,10 +10,9 @@ from ....store.state.summary import EvidenceStatus, Summary
 from ....store.text import count, shorten
 from ...format.labels import EVIDENCE_GLYPHS, evidence_count
 from ..dialogs.details import evidence_details
-from ..styled import BAD, BLANK, GOOD, HEADING, MUTED, WARNING, Paragraph, clamp, dotted, fit, line, spread
+from ..styled import BLANK, EVIDENCE_STYLES, HEADING, MUTED, WARNING, Paragraph, clamp, dotted, fit, line, spread
 from ..widgets.panes import ItemList
 
-_STYLES = {"met": GOOD, "missing": BAD, "error": WARNING, "unchecked": MUTED}
 _SPARKS = "▁▂▃▄▅▆▇"
 _BESIDE_THE_ID = 42  # columns for the state, a little history and the spend
 _STATE_WIDTH = 15  # the glyph, the longest state and the gaps
@@ -66,7 +65,7 @@ def _state(status: EvidenceStatus) -> tuple[str, str, str]:
     """A glyph, a word and their style."""
     if status.state == "missing" and status.progress > 0:
         return "◐", f"{int(status.progress * 100)}%", WARNING
-    return EVIDENCE_GLYPHS[status.state], status.state, _STYLES[status.state]
+    return EVIDENCE_GLYPHS[status.state], status.state, EVIDENCE_STYLES[status.state]
 
 
 def _sparkline(history: list[float], room: int) -> str:

@@ -65,7 +65,7 @@ class Panes(Horizontal):
     def _name_of(self, row: RunRow) -> Content:
         results = self.runs.results
         place = f"result {results.index(row.id) + 1} of {len(results)}" if row.id in results else ""
-        return dotted(status_line(row), self.runs.tag_of(row), (place, MUTED))
+        return dotted(status_line(row), self.runs.tag_of(row), (place, MUTED), self.runs.project_of(row))
 
     def enter(self, pane: Pane) -> None:
         self.current = pane

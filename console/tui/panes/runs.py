@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from textual.content import Content
 from textual.message import Message
@@ -30,6 +31,7 @@ class RunList(ItemList[RunRow]):
     rows: Sequence[RunRow] = ()  # all of them, of which `items` are listed
     _idle_cycles: Counter[str | None] = Counter()
     _marks: frozenset[str] = frozenset()
+    _has_projects = False  # the rows are of more than one
 
     @property
     def marked(self) -> list[RunRow]:
@@ -69,6 +71,7 @@ class RunList(ItemList[RunRow]):
             self._marks = frozenset(row.id for row in rows if marked_before.get(row.id) == row.tag)
             self.rows = rows
             self._idle_cycles = Counter(row.watch for row in rows if row.idle)
+            self._has_projects = len({row.project for row in rows if row.project and not row.simulated}) > 1
             self._list(self.selected, self.cursor)
 
     def search(self, filter_text: str) -> None:
@@ -110,7 +113,13 @@ class RunList(ItemList[RunRow]):
         second = line("  ", objective)
         if first.cell_length + figures.cell_length >= width:
             return [first, spread(second, figures, width)]
+        first = dotted(first, self.project_of(row))
         return [spread(first, figures, width), spread(second, (row.agent, MUTED), width)]
+
+    def project_of(self, row: RunRow) -> Content:
+        """The name of the run's folder, if others have another."""
+        is_named = self._has_projects and not row.simulated
+        return line((PurePath(row.project).name if is_named else "", MUTED))
 
     def tag_of(self, row: RunRow) -> Content:
         """Where the run stands in the queue or in git, or else why it needs a person or which cap ran out."""
@@ -125,9 +134,7 @@ class RunList(ItemList[RunRow]):
             return line((f"{idle:,} idle" if idle else "", MUTED))
         is_in_doubt = row.is_result and (row.unclaimed or row.objected or bool(row.why_unfit))
         is_flagged = row.alerted or (is_in_doubt and row.group != Group.OVER)
-        figures = _progress_and_spend(row)
-        if row.is_result and self.item_height > 1:  # or else they would take the room of its subject
-            figures = dollars(row.usd)
+        figures = dollars(row.usd) if row.is_result else _progress_and_spend(row)
         return line(("▲ " if is_flagged else "", WARNING), (figures, MUTED))
 
 
@@ -154,5 +161,6 @@ def _progress_and_spend(row: RunRow) -> str:
 
 
 def _matches(row: RunRow, words: list[str]) -> bool:
-    text = " ".join([row.id, row.word, row.reason, row.tag, row.agent, row.objective, row.subject, row.watch or ""])
+    names = [row.id, row.watch or "", row.agent, PurePath(row.project).name]
+    text = " ".join([*names, row.word, row.reason, row.tag, row.objective, row.subject])
     return all(word in text.casefold() for word in words)

@@ -16,7 +16,21 @@ from ....store.text import clip, shorten, some
 from ...format.labels import EVIDENCE_GLYPHS
 from ...format.reviews import new_tests_line, probe_sentence, stamp_caution
 from ...listing.rows import UNCLAIMED, is_unclaimed, last_reply
-from ..styled import BAD, GAP, GOOD, MUTED, WARNING, Paragraph, dotted, fit, line, prose, warning
+from ..styled import (
+    BAD,
+    EVIDENCE_STYLES,
+    GAP,
+    GOOD,
+    MUTED,
+    WARNING,
+    Paragraph,
+    changed_file,
+    dotted,
+    fit,
+    line,
+    prose,
+    warning,
+)
 from .tab import TextTab
 
 MOST_FILES = 6
@@ -39,7 +53,7 @@ class ReviewTab(TextTab):
         return "", [
             prose(subject, "bold"),
             *_section("Changed", [_files(log, summary)]),
-            *_section("Built on", _text(_builds_on(summary))),
+            *_section("Built on", _builds_on(log, summary)),
             GAP,
             *_section("In doubt", in_doubt or [prose("Nothing was found.", MUTED)]),
             *_section("Proven", _proofs(review)),
@@ -51,8 +65,7 @@ class ReviewTab(TextTab):
         ]
 
     def caption(self) -> Content:
-        below = self.max_scroll_y - self.scroll_offset.y
-        return line((f"↓ {below:,} more below" if below > 0 else "", f"bold {WARNING}"))
+        return self.more_below()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -117,15 +130,19 @@ def _files(log: Log, run: Summary) -> Paragraph:
         return prose("Unknown, as the snapshots are lost.", WARNING)
     if not files:
         return prose("No file.", MUTED)
-    named = [line(file.path, (f" +{file.added}", GOOD), (f" −{file.removed}", BAD)) for file in files[:MOST_FILES]]
+    named = [changed_file(file.path, file.added, file.removed) for file in files[:MOST_FILES]]
     rest = f"{len(files) - MOST_FILES:,} more" if len(files) > MOST_FILES else ""
     return Paragraph(dotted(*named, (rest, MUTED)))
 
 
-def _builds_on(run: Summary) -> str:
+def _builds_on(log: Log, run: Summary) -> Iterator[Paragraph]:
+    """The results that it cannot land without, or their redos, and why it is itself a redo."""
+    for needed in filter(None, map(log.summary, run.needs)):
+        yield prose(subject_of(needed), lead=(f"{needed.replaced_by or needed.id} ", MUTED))
     if run.redo:
-        return f"{some(run.after) or 'The start of its batch'}, as a redo of {run.redo.of}"
-    return some(run.after)
+        first = log.summary(run.redo.of)
+        base = some(run.redo.on) or "The start of its batch"
+        yield prose(f"{base}, as a redo of {run.redo.of}. {shorten(first.why_unfit, 300) if first else ''}", MUTED)
 
 
 def _proofs(review: Review) -> Iterator[Paragraph]:
@@ -140,8 +157,7 @@ def _checks(run: Summary) -> Iterator[Paragraph]:
     marks: list[Content] = []
     for item in run.goal.success_evidence:
         status = run.evidence[item.id]
-        style = {"met": GOOD, "unchecked": MUTED}.get(status.state, BAD)
-        mark = line((EVIDENCE_GLYPHS[status.state], style), " ", item.id)
+        mark = line((EVIDENCE_GLYPHS[status.state], EVIDENCE_STYLES[status.state]), " ", item.id)
         if item.is_code and (status.first, status.state) == ("missing", "met"):
             mark = line(mark, (" (unmet at the start)", MUTED))
         marks.append(mark)

@@ -108,7 +108,9 @@ class Timeline(ItemList[EventRow], RunTab):  # pyright: ignore[reportIncompatibl
                 del rows[:-WINDOW]
                 self._first = rows[0].seq
         elif self.is_following:  # the tail has outrun the window
-            rows, self._first, self._last = page
+            rows = page.rows
+            self._first = page.first
+            self._last = page.last
             shift = 0
         else:
             return

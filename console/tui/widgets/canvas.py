@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 
 from textual.app import App
 from textual.containers import Vertical
 from textual.content import Content, Span
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.style import Style
 from textual.widget import Widget
@@ -31,9 +32,10 @@ class Canvas(Widget):
 
     def redraw(self) -> None:
         rows = self._paint(self.size.width)
-        if not are_same(rows, self._rows):
-            self._rows = rows
-            self.refresh(layout=len(rows) != self.size.height)
+        repaint_changes(self, self._rows, rows)
+        if len(rows) not in (len(self._rows), self.size.height):
+            self.refresh(layout=True)
+        self._rows = rows
 
     def on_resize(self) -> None:
         self.redraw()
@@ -66,8 +68,11 @@ class Frame(Vertical):
             self._caption = self.border_subtitle = caption
 
 
-def are_same(rows: Sequence[Content], others: Sequence[Content]) -> bool:
-    return len(rows) == len(others) and all(map(Content.is_same, rows, others))
+def repaint_changes(widget: Widget, before: Sequence[Content], after: Sequence[Content]) -> None:
+    """Repaints only the rows that differ, so that a ticking clock costs one row."""
+    for y, (old, new) in enumerate(zip_longest(before, after, fillvalue=BLANK)):
+        if not old.is_same(new):
+            widget.refresh(Region(0, y, widget.size.width, 1))
 
 
 def render_row(widget: Widget, rows: Sequence[Content], index: int) -> Strip:

@@ -13,8 +13,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ..log_pool import LogApp
-from ..styled import BLANK, FAINT, LIVE, MUTED, Paragraph, fit, line, prose
-from .canvas import are_same, render_row
+from ..styled import BLANK, FAINT, LIVE, MUTED, WARNING, Paragraph, fit, line, prose
+from .canvas import render_row, repaint_changes
 
 T = TypeVar("T")
 
@@ -133,9 +133,8 @@ class ItemList(ScrollView, Pane, Generic[T], can_focus=True):  # pyright: ignore
 
     def _redraw(self) -> None:
         rows = self._paint() if self.size else []
-        if not are_same(rows, self._rows):
-            self._rows = rows
-            self.refresh()
+        repaint_changes(self, self._rows, rows)
+        self._rows = rows
 
     def _paint(self) -> list[Content]:
         width = self.size.width - 2  # the cursor's mark, and the scroll bar
@@ -175,6 +174,11 @@ class Pager(ScrollView, Pane, can_focus=True):  # pyright: ignore[reportIncompat
 
     def text_to_copy(self) -> str:
         return "\n".join(paragraph.lead.plain + paragraph.text.plain for paragraph in self.paragraphs)
+
+    def more_below(self) -> Content:
+        """Says how many rows are out of sight, for the frame's caption."""
+        below = self.max_scroll_y - self.scroll_offset.y if self.display else 0
+        return line((f"↓ {below:,} more below" if below > 0 else "", f"bold {WARNING}"))
 
     def on_resize(self) -> None:
         self._wrap(self.size.width)

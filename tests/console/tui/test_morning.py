@@ -73,7 +73,7 @@ async def test_one_key_goes_to_the_next_result_in_the_tab_that_was_chosen(fakes,
     fakes.run(STOPPED)
     async with console(SMALL) as user:
         await user.press("J")
-        await user.see(f"! {first} needs you · signoff · result 1 of 2", "In doubt")
+        await user.see(f"! {first} needs you · signoff · result 1 of 2 · workspace-", "In doubt")
         await user.press("1", "J")
         await user.see("make last", f"╭─ {last}")
         await user.press("J")
@@ -92,7 +92,7 @@ async def test_a_live_review_is_in_the_timeline_and_its_ending_opens_the_review(
 
 async def test_only_the_marked_land_and_a_run_that_a_file_is_in_the_way_of_stops_no_other(project, console):
     Repository(project)
-    blocked, wanted, dismissed, unmarked = (adds(project, name) for name in "abcd")
+    unmarked, dismissed, wanted, blocked = (adds(project, name) for name in "dcba")
     project.write("a", "mine\n")
     async with console(SMALL) as user:
         await user.press("J", "J", "D")
@@ -107,6 +107,23 @@ async def test_only_the_marked_land_and_a_run_that_a_file_is_in_the_way_of_stops
         await user.see("Landed 1 of 2 runs", f"left out  {blocked}")
     standings = [get_run(project.log, run).standing for run in (blocked, wanted, dismissed, unmarked)]
     assert standings == ["ready", "landed", "dismissed", "ready"]
+
+
+async def test_one_yes_lands_in_each_checkout_and_one_that_cannot_take_its_runs_stops_no_other(project, console):
+    runs = {}
+    for name in ("detached", "shop", "site"):
+        project.workspace = project.root / name
+        project.write("README.md", name)
+        repository = Repository(project)
+        runs[name] = adds(project, "new.txt")
+    repository.git("checkout", "--detach", cwd=project.root / "detached")
+    async with console(SMALL) as user:
+        await user.see("3 to land")
+        await user.press("L")
+        await user.see("Land 3 runs in 3 checkouts?", "Nothing can land in", "y check and land")
+        await user.press("y")
+        await user.see(f"Landed {runs['shop']}, {runs['site']}")
+    assert [get_run(project.log, run).standing for run in runs.values()] == ["ready", "landed", "landed"]
 
 
 async def test_changes_are_asked_of_a_new_run_that_starts_from_the_result_with_its_checks(project, console):
