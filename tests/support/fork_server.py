@@ -9,15 +9,11 @@ import sys
 import traceback
 from contextlib import closing
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import jsonschema  # noqa: F401
 import pytest
-
-import goalkeep.agent.models.claude
-import goalkeep.agent.night.watch.schedule
-import goalkeep.console.cli.main
 
 from . import in_process, warm
 from .project import FINISH, LOOK, MEND, Project
@@ -25,12 +21,23 @@ from .scripted_runs import play_here
 from .syncs import skip_syncs
 
 MOST_FILES = 8
+LATE_LIBRARIES = ("jsonschema", "pathspec", "tree_sitter", "tree_sitter_bash")
 CachedFunction = type(cache(print))
+
+
+def import_all():
+    """Imports what goalkeep would import only when it is used, but for the console's screens."""
+    root = Path(__file__).parents[2]
+    for file in (file for top in ("agent", "store", "console") for file in root.glob(f"{top}/**/[a-z]*.py")):
+        parts = file.relative_to(root).with_suffix("").parts
+        if {"injected", "tui"}.isdisjoint(parts):
+            import_module(".".join(("goalkeep", *parts)))
+    for library in LATE_LIBRARIES:
+        import_module(library)
 
 
 def warm_up():
     """Plays one run, so that every decoder, pattern and class that is made on first use is there to be forked."""
-    list(goalkeep.console.cli.main.goalkeep.commands.values())  # imports them all
     with (
         TemporaryDirectory() as folder,
         pytest.MonkeyPatch.context() as patch,
@@ -94,6 +101,7 @@ def become(function, arguments, env, cwd, server, *files):
 
 def main():
     skip_syncs(pytest.MonkeyPatch())
+    import_all()
     warm_up()
     gc.freeze()  # a collection in a child would copy every page
     gc.set_threshold(50_000)

@@ -6,7 +6,9 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -31,7 +33,9 @@ from goalkeep.store.log.database import Log
 START = """
 import json, sys
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from goalkeep.agent.control.launch import start_run
 from goalkeep.agent.watch.starting import start_watch
 from goalkeep.store.events import WatchStarted
@@ -69,18 +73,24 @@ def stored(project, sql):
         return db.execute(sql).fetchall()
 
 
+@cache
+def _unpacked(commit):
+    """The tests share one folder for a release, so that its modules are compiled once."""
+    command = ["git", "archive", "--prefix=goalkeep/", commit, "agent", "store"]
+    archive = subprocess.run(command, cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("it takes the release from git's history")
+    folder = TemporaryDirectory()
+    Path(folder.name, "sitecustomize.py").write_text(CRASH_HOOK)
+    subprocess.run(["tar", "-x"], cwd=folder.name, input=archive.stdout, check=True)
+    return folder
+
+
 class Release:
     def __init__(self, project, log_format):
         self.project = project
         self.log_format = log_format
-        self.folder = project.root / "release"
-        command = ["git", "archive", "--prefix=goalkeep/", COMMITS[log_format], "agent", "store"]
-        archive = subprocess.run(command, cwd=ROOT, capture_output=True)
-        if archive.returncode:
-            pytest.skip("it takes the release from git's history")
-        self.folder.mkdir()
-        (self.folder / "sitecustomize.py").write_text(CRASH_HOOK)
-        subprocess.run(["tar", "-x"], cwd=self.folder, input=archive.stdout, check=True)
+        self.folder = Path(_unpacked(COMMITS[log_format]).name)
 
     def start(self, calls, evidence=(GREP,), crash_before="", **fields):
         """Starts a run whose worker makes one of these calls a step, and returns its id. With none, it asks the API."""
