@@ -57,7 +57,7 @@ class Tree:
 
     def stop_making(self) -> None:
         if "_unpacking" in vars(self):
-            self._unpacking.cancel()
+            self._unpacking.close()
 
     @property
     def secrets(self) -> list[str]:
