@@ -79,7 +79,7 @@ def alone(steps):
         command = ClaudeCode().invocation(start)
         write_files(folder, command)
         tmp.mkdir()
-        view = View(project.workspace, tmp, Path("/home/user"), read=[program], write=[folder])
+        view = View(project.workspace, tmp, Path("/home/user"), read=[program], write=[folder, project.workspace])
         env = {"PATH": os.defpath, "HOME": "/home/user", **command.env}
         with Bubblewrap(Path(os.devnull)).start(view, command.argv, env, stdin=command.stdin, ports=[PORT]) as process:
             threading.Thread(target=serve, args=(outside.api, process.listeners[PORT]), daemon=True).start()

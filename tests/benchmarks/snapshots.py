@@ -18,8 +18,10 @@ from unittest import mock
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from goalkeep.agent import spawning
+from goalkeep.agent.actions import Survey
 from goalkeep.agent.files.snapshots.scanner import Scanner
-from goalkeep.agent.loop.baseline import survey_workspace
+from goalkeep.agent.files.snapshots.scope import Scope
+from goalkeep.agent.runner import perform
 from goalkeep.agent.runtime import Runtime
 from goalkeep.agent.sandbox.sandbox import SHELL
 from goalkeep.agent.sandbox.selection import BEST_FIRST, sandbox_fault
@@ -61,11 +63,11 @@ def measure_snapshots(files, top):
     unchanged, _, after_edit, status = in_turns(
         15, folder.snapshot, edit, folder.snapshot, lambda: git(folder.root, "status")
     )
-    resumed = milliseconds(lambda: Scanner(str(folder.root), folder.snapshots).scan(folder.layout))
+    resumed = milliseconds(lambda: Scanner(folder.root, folder.snapshots).scan(Scope.of(folder.layout)))
     tracemalloc.start()
-    scanner = Scanner(str(folder.root), folder.snapshots)
+    scanner = Scanner(folder.root, folder.snapshots)
     for _ in range(2):
-        scanner.scan(folder.layout)
+        scanner.scan(Scope.of(folder.layout))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     print(
@@ -81,9 +83,10 @@ def measure_commands(kind, top):
         project.configure("" if kind == "off" else f'sandbox = "{kind}"\n')
         run = project.start_playing(sandbox="off" if kind == "off" else "auto")
         runtime, echo = Runtime(Journal(project.log, run)), [*SHELL, "echo hello"]
-        survey_workspace(runtime)
+        perform(runtime, Survey())
+        copy = runtime.workspace.copy
         confined, bare = in_turns(
-            100, lambda: runtime.sandbox.run(echo, 60), lambda: subprocess.run(echo, capture_output=True)
+            100, lambda: runtime.sandbox.run(copy, echo, 60), lambda: subprocess.run(echo, capture_output=True)
         )
     print(f"{kind:>10}: echo takes {confined:.1f} ms = {confined / bare:.1f}x a bare one ({bare:.1f} ms)")
 
