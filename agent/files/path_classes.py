@@ -28,11 +28,13 @@ SETUP_INPUTS = named(f"{each.manifests} {each.lock_files} {each.package_patches}
 
 _EXAMPLE = re.compile(r"(^|[._-])(example|sample|template|dist)\b")
 _SHARED_SETTINGS = (".env.test", ".env.ci", ".env.development", ".env.defaults")  # projects commit these on purpose
+_COPY = re.compile(r"(\.(bak|backup|old|orig|save|local)|~)+$")
 _CREDENTIAL = re.compile(
-    r""".*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|env|secrets?|tfvars(\.json)?|tfstate(\.backup)?)
+    r""".*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|env|secrets?|tfvars(\.json)?|tfstate)
     | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | [._]netrc | kubeconfig | \.dev\.vars | \.my\.cnf | \.vault[-_](token|pass.*)
     | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|boto)
-    | \.?credentials | (.*[._-])?(credentials|secrets?)\.(json|ya?ml|toml|ini|csv|txt|properties)
+    | \.?api[-_]?keys?(\.txt)? | \.token | \.dockerconfigjson
+    | \.?credentials | (.*[._-])?(credentials|secrets?)\.(json|ya?ml|toml|ini|csv|txt|properties|sh)
     | (client_secret.*|service[-_]?account.*|auth|token|local\.settings)\.json""",
     re.VERBOSE | re.DOTALL,
 )
@@ -55,4 +57,4 @@ def has_credentials_name(path: str) -> bool:
     name = path.rpartition("/")[2]
     if name in _SHARED_SETTINGS or path.endswith(("/.docker/config.json", "/.kube/config")):
         return True
-    return bool(_CREDENTIAL.fullmatch(name)) and not _EXAMPLE.search(name)
+    return bool(_CREDENTIAL.fullmatch(_COPY.sub("", name))) and not _EXAMPLE.search(name)

@@ -24,9 +24,10 @@ MOST_ENTRIES_OUTSIDE = 20_000  # that are searched for secrets in a folder that 
 MOST_COMMITS = 2_000  # that are searched for their earlier versions
 
 _SETTING = re.compile(r"""(?P<name>[^\s=]*?[\w"'])\s*(?:=(?!=|$)|:\s)\s*(?P<value>.*)""")
-_QUOTED = re.compile(r""""((?:\\.|[^"\\])*)"|'([^']*)'""")
+_BEFORE_A_SETTING = re.compile(r"^[#; ]*((export|set|declare -x|-)\s+)?")
+_QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|`[^`]*`""")
 _PASSWORD = re.compile(
-    r"://[^\s/:@]*:([^\s/]+)@"  # in a URL
+    r"://[^\s/:]*:([^\s/]+)@"  # in a URL
     r"|://([^\s/:@]{20,})@"  # a token in the place of its user
     r"|(?:password|passwd|pwd|token|secret|key|sig)=([^\s&;\"']+)"  # in a query or a connection string
     r"|\bpassword[ \t]+([^\s=:]\S*)"  # in .netrc
@@ -132,9 +133,9 @@ def values_in(data: bytes, *, is_settings: bool) -> Iterator[str]:
         return
     yield from _passwords_in(text)
     for line in map(str.strip, text.splitlines()):
-        setting = _SETTING.fullmatch(line.lstrip("#; ").removeprefix("export ").removeprefix("- "))
+        setting = _SETTING.fullmatch(_BEFORE_A_SETTING.sub("", line))
         if line.startswith(("{", "[")):
-            yield from re.findall(r':\s*"([^"]+)"', line)
+            yield from _values_in_json(line)
         elif setting:
             yield from _values_of(setting["name"], setting["value"])
             if 0 < len(setting["value"].strip("\"'")) < SHORTEST and _CREDENTIAL_NAME.search(setting["name"]):
@@ -145,10 +146,17 @@ def values_in(data: bytes, *, is_settings: bool) -> Iterator[str]:
 
 def _values_of(name: str, written: str) -> Iterator[str]:
     quoted = _QUOTED.match(written)
-    value = quoted[0][1:-1] if quoted else written.partition(" #")[0].strip(" \t\"'")
+    value = quoted[0][1:-1] if quoted else re.split(r"\s#", written)[0].strip(" \t\"'")
+    yield from _values_in_json(value)
     yield from (part for part in value.split("\\n") if not part.startswith("-----"))  # a key on one line
     if _CREDENTIAL_NAME.search(name):  # it may be `Bearer …`, or a list of keys
         yield from (word for word in re.split(r"[\s,]+", value) if re.search(r"\d", word))
+
+
+def _values_in_json(text: str) -> Iterator[str]:
+    for value in re.findall(r'"\s*:\s*"([^"]+)"', text):
+        yield value
+        yield from (part for part in value.split("\\n") if not part.startswith("-----"))
 
 
 def _passwords_in(text: str) -> Iterator[str]:

@@ -58,6 +58,7 @@ def test_which_files_are_secrets(tmp_path):
     secrets = dict.fromkeys(
         ["deploy.pem", "ID_RSA", "a/.npmrc", "prod.env", ".env.development", "web/by-full-path"], ""
     )
+    secrets |= dict.fromkeys(["prod.env.bak", "prod.env.local", "secrets.yml~", "a.tfstate.backup", "api_key.txt"], "")
     secrets |= {"old laptop": f"\ufeff\r\n{KEY}", "both.pem": CERTIFICATE + KEY, "gcp": '{\n "type": "service_account"'}
     ordinary = dict.fromkeys(["id_rsa.pub", "example.env", ".env.sample", "credentials/api.py", "secrets.py"], "")
     ordinary |= {"ca.pem": CERTIFICATE, "notes.md": f"A key begins like this:\n{KEY}"}
@@ -211,3 +212,11 @@ def test_a_value_in_the_id_of_a_test_is_redacted(project):
     project.write("tests/test_settings.py", cases)
     project.play(GIVE_UP, evidence=[{**SUITE, "reads": [".env"]}])
     assert "tests/test_settings.py::test_line[TOKEN=[redacted]\\n]" in project.events(ev.TestsBaselined)[0].tests
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["export  A=V", "declare -x A=V", "A=`V`", "A=V\t# note", 'A={"key": "V"}', "A=smtp://me@example.org:V@host"],
+)
+def test_a_value_is_found_however_its_setting_is_written(line):
+    assert VALUE in values_in(line.replace("V", VALUE).encode(), is_settings=True)
