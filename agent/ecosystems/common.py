@@ -2,11 +2,13 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from ...store.parsing.shell import Command, Interpreter
+from ...store.parsing.shell import Command, Interpreter, Wrapper
 from .ecosystem import Ecosystem, Script, UsedFile
 from .project_files import ProjectFiles
 from .user import read_text
@@ -14,9 +16,11 @@ from .user import read_text
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _ASSIGNMENT = r"(?m)^(?:export |override )?([\w.]+)[ \t]*[:?]*=(.*?)(?:#.*)?$"
 _RULE = r"""(?mx)
-    ^([\w.$][^:=\#\n]*) ::?(?![:=]) ([^;\#\n]*) (?:;(.*)|\#.*)? \n  # targets, prerequisites, and a recipe on that line
+    ^([\w.$%][^:=\#\n]*) ::?(?![:=]) ([^;\#\n]*) (?:;(.*)|\#.*)? \n  # targets, prerequisites, and a recipe on that line
     ((?: (?: \t.* | \#.* | (?:ifn?eq|ifn?def|else|endif)\b.* )? \n )*)  # the recipe, among comments and conditions
 """
+_TASK_FILES = {"just": "justfile Justfile .justfile", "task": "Taskfile.yml Taskfile.yaml taskfile.yml taskfile.yaml"}
+_TASK = r"(?m)^(?=( *)@?(?P<name>[\w:-]+)(?: [^:\n]*)?:(?!=)(?P<body>.*(?:\n(?:\1[ \t].*)?$)*))"
 
 
 class _Rule(NamedTuple):
@@ -37,23 +41,25 @@ class _Makefile:
 
     @property
     def targets(self) -> list[str]:
-        return [target for rule in self.rules for target in rule.targets if not re.match(r"\.\w", target)]
+        return [target for rule in self.rules for target in rule.targets if not re.match(r"\.\w|.*%", target)]
 
     def scripts(self, targets: list[str]) -> Iterator[str]:
         """What is run to make these targets, or the default one. Each script gets a shell of its own."""
         wanted = targets or self._expand("$(.DEFAULT_GOAL)").split() or self.targets[:1]
         for target in wanted:  # grows as prerequisites are found
             for rule in self.rules:
-                if target in rule.targets:
+                if any(fnmatchcase(target, name.replace("%", "?*")) for name in rule.targets if name != "%"):
                     wanted += [name for name in rule.prerequisites if name not in wanted]
                     yield from rule.recipe
 
     def _rule(self, targets: str, prerequisites: str, first_line: str, body: str) -> _Rule:
         lines = [first_line, *re.findall(r"(?m)^\t(.*)", body)]
+        needed = self._expand(prerequisites).split()
         recipe = [self._expand(line).lstrip(" \t@+-") for line in lines if line]
+        recipe = [line.replace("$<", "".join(needed[:1])).replace("$^", " ".join(needed)) for line in recipe]
         if self._is_one_shell:
             recipe = ["\n".join(recipe)]
-        return _Rule(self._expand(targets).split(), self._expand(prerequisites).split(), recipe)
+        return _Rule(self._expand(targets).split(), needed, recipe)
 
     def _expand(self, text: str, within: tuple[str, ...] = ()) -> str:
         def value(reference: re.Match[str]) -> str:
@@ -71,8 +77,34 @@ class _Makefile:
 
 
 def _follow(command: Command, project: ProjectFiles) -> Iterator[Script | UsedFile]:
-    if not command.runs("g?make"):
-        return
+    if command.runs("g?make"):
+        yield from _follow_make(command, project)
+    elif command.name in _TASK_FILES:
+        yield from _follow_tasks(command, project)
+    elif command.runs("pre-commit"):
+        yield UsedFile(project.relative(command.folder, ".pre-commit-config.yaml"), "makefile")
+    elif command.runs("eval"):
+        yield Script(" ".join(command.arguments), command.folder)
+    elif command.runs("mise|op|doppler|dotenvx|infisical") and "--" in command.arguments:
+        yield Script(shlex.join(command.arguments[command.arguments.index("--") + 1 :]), command.folder)
+
+
+def _follow_tasks(command: Command, project: ProjectFiles) -> Iterator[Script | UsedFile]:
+    """A task is the indented block under its name. Any other task that it mentions is taken to run too."""
+    for name in _TASK_FILES[command.name].split():
+        path = project.relative(command.folder, name)
+        tasks = {found["name"]: found["body"] for found in re.finditer(_TASK, project.text(path).replace("\r", ""))}
+        if tasks:
+            yield UsedFile(path, "makefile")
+        wanted = command.operands or ["default", *list(tasks)[:1]]
+        for task in wanted:  # grows as others are mentioned
+            body = tasks.get(task, "")
+            wanted += sorted(tasks.keys() & set(re.findall(r"[\w:-]+", body)) - set(wanted))
+            yield Script(re.sub(r"(?m)^[ \t@-]*(cmds?: )?", "", body.partition("\n")[2]), command.folder, path)
+
+
+def _follow_make(command: Command, project: ProjectFiles) -> Iterator[Script | UsedFile]:
+    command = command._replace(arguments=[re.sub(r"^(-[Cf])(?=[^=])", r"\1=", word) for word in command.arguments])
     folders = command.values("-C|--directory")
     named = command.values("-f|--file|--makefile")
     folder = posixpath.join(command.folder, *folders)
@@ -141,6 +173,7 @@ COMMON = Ecosystem(
         "GIT_OPTIONAL_LOCKS": "0",
     },
     missing_program_endings=[r".*\nmake.*\*\*\* .*Error 127"],
+    wrappers=[Wrapper("bundle|stdbuf|setsid"), Wrapper("conda|mamba|micromamba", "--name", "-[np]")],
     interpreters=[
         Interpreter(r"perl[\d.]*|ruby[\d.]*", r"-[A-Za-z]*[eE]", r"-[Ir]"),
         Interpreter(r"php[\d.]*", r"-[rBRE]|--run", r"-[cd]"),

@@ -91,10 +91,13 @@ _STANDS_FOR = {"t": "test", "tst": "test", "ci": _INSTALL, "i": _INSTALL, "insta
 
 
 def _follow(command: Command, project: ProjectFiles) -> Iterator[Script]:
-    if command.runs("npm|pnpm|yarn") or (command.runs("bun") and "test" not in command.operands[:1]):
+    if command.runs(r"npm|pnpm|yarn|\$npm_execpath") or (command.runs("bun") and "test" not in command.operands[:1]):
         yield from _follow_manager(command, project)
     elif command.runs("npm-run-all|run-[sp]"):
         yield from _scripts(project, _nearest_manifest(project, command.folder), command.operands)
+    elif command.runs("concurrently|cross-env-shell"):
+        for text in command.operands:
+            yield Script(re.sub(r"^(npm|pnpm|yarn):", r"\1 run ", text), command.folder)
     elif command.runs("turbo|lerna"):
         tasks = [word.rpartition("#")[2] for word in command.operands]
         for manifest in _selected_manifests(project, command.folder, []):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ...store.parsing.shell import Command, Interpreter, Wrapper
 from . import python_environments as environments
 from . import python_settings as settings
-from .ecosystem import Ecosystem, Manifest, UsedFile
+from .ecosystem import Ecosystem, Manifest, Script, UsedFile
 from .project_files import ProjectFiles
 from .user import read_text, read_toml
 
@@ -148,7 +148,11 @@ def _newly_configured(path: str, before: str, after: str) -> set[str]:
     return linters if list(filter(None, rest)) == list(filter(None, before.splitlines())) else set()
 
 
-def _follow(command: Command, project: ProjectFiles) -> Iterator[UsedFile]:
+def _follow(command: Command, project: ProjectFiles) -> Iterator[Script | UsedFile]:
+    if command.runs("tox"):
+        path = project.relative(command.folder, "tox.ini")
+        for lines in re.findall(r"(?m)^commands\w* *=(.*(?:\n[ \t].*)*)", project.text(path)):
+            yield Script(re.sub(r"\{tox_?(inidir|root)\}", ".", lines), command.folder, path)
     if not {"install", "download", "wheel", "sync", "add"}.isdisjoint(command.arguments):  # and not `rm -r build`
         for name in command.values("-[rc]|--(requirement|constraint)s?"):
             yield UsedFile(project.relative(command.folder, name), "requirements")

@@ -235,6 +235,8 @@ def _printed_path(substitution: Node, scope: dict[str, str]) -> str | None:
             return posixpath.dirname(first.operands[0]) or "."
         case [first, *_] if first.runs("realpath|readlink") and first.operands:
             return posixpath.join(first.folder, first.operands[0])
+        case [first, *_] if "--show-toplevel" in first.arguments:
+            return "."  # a command most often starts there
         case _:
             return None
 

@@ -20,6 +20,8 @@ nested:
 \tcd api && true
 
 \t-$(MAKE) -C web
+check-%: t.sh
+\tsh $<
 """
 FILES = {
     "Makefile": MAKEFILE,
@@ -27,6 +29,9 @@ FILES = {
     "web/Makefile": "test:\r\n\tnpm t\r\n",
     "web/package.json": "\ufeff" + json.dumps({"name": "@shop/web", "scripts": {"test": "cross-env A=1 sh t.sh"}}),
     "api/package.json": json.dumps({"scripts": {"pretest": "node lint.js", "test": "node app.js"}}),
+    "justfile": "set quiet\nship:\n  sh web/t.sh\ntest *args='': lint\n  @node check.js\n\nlint:\n  sh t.sh\n",
+    "Taskfile.yml": "tasks:\n  ship:\n    cmd: sh web/t.sh\n  test:unit:\n    cmds:\n      - sh t.sh\n",
+    "tox.ini": "[testenv]\ncommands =\n  pytest\n  sh {toxinidir}/t.sh\n",
     "ci/all.sh": 'cd "$(dirname "$0")"\n. ./lib.sh\ncd again && sh "$0"',
     **dict.fromkeys(["check.js", "ci/lib.sh", "t.sh", "web/t.sh", "api/lint.js", "api/app.js"], ""),
 }
@@ -34,6 +39,8 @@ WEB = [
     *("npm --prefix web test", "npm test --prefix=web", "pnpm -C web test", "yarn --cwd web test"),
     *("npm t -w web", "npm run test --workspace=@shop/web", "pnpm -F @shop/web test", "yarn workspace @shop/web test"),
     *("(cd web && npm t)", "cd web/src; npm test", 'test -z "$(cd web; npm -s test)"', "pnpm -C web exec sh t.sh"),
+    *("make -Cweb", "eval 'npm -C web t'", "mise exec -- npm -C web t", "conda run -n x sh web/t.sh"),
+    *('cd "$(git rev-parse --show-toplevel)/web" && concurrently -k npm:test tsc', "cd web; $npm_execpath test"),
     "bash <<E\ncd web\nbun run test\nE",
 ]
 
@@ -61,6 +68,10 @@ def test_a_script_is_found_in_the_package_that_is_chosen(command):
         ("make", "check.js web/t.sh"),
         ("make other", "check.js"),
         ("make other NODE=echo", ""),
+        ("make check-all", "t.sh"),
+        ("just test", "check.js t.sh"),
+        ("task test:unit", "t.sh"),
+        ("tox -e py", "t.sh"),
         ("sh ci/all.sh", "ci/all.sh ci/lib.sh"),
     ],
 )
