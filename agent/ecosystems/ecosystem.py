@@ -1,19 +1,14 @@
 """What goalkeep needs to know of a language and its tools."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from ...store.parsing.shell import Command, Interpreter, Wrapper
 from .project_files import ProjectFiles
 from .user import User
-
-if TYPE_CHECKING:
-    from .runners.base import Runner
 
 # A variable that passes a setting on to commands, and its value. With no variable, the value is only to be reached.
 Setting = tuple[str | None, str]
@@ -117,7 +112,6 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     newly_configured: Callable[[str, str, str], Iterable[str]] = lambda _path, _before, _after: ()
     follow: Callable[[Command, ProjectFiles], Iterable[Script | UsedFile]] = lambda _command, _project: ()
     program_configuration: Mapping[str, str] = {}  # programs, and the files that can make them run other code
-    runners: Callable[[], Iterable[Runner]] = tuple  # a function, so that their parsers are imported late
 
     # The user's folders.
     toolchain: Callable[[User], Mapping[Path, str]] = lambda _: {}  # globs for what is read there: never credentials

@@ -1,26 +1,14 @@
 """Go. runners/go.py reads its tests."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .ecosystem import Ecosystem, Setting, Store
 from .user import User, matching, read_text
 
-if TYPE_CHECKING:
-    from .runners.base import Runner
-
 _RUN_AFRESH = "-count=1"  # Go would reuse a test's result without seeing what its subprocesses read
-
-
-def _runners() -> list[Runner]:
-    from .runners.go import GO_TEST
-
-    return [GO_TEST]
 
 
 def _test_command(root: Path) -> str | None:
@@ -75,7 +63,6 @@ GO = Ecosystem(
     test_command=_test_command,
     guards=_guards,
     program_configuration={"go": "go.mod go.work"},
-    runners=_runners,
     stores=_stores,
     writable_caches="go go-build",
     path_variables="GOROOT",

@@ -8,7 +8,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -19,9 +18,6 @@ from .ecosystem import Checks, Ecosystem, Manifest, Script
 from .project_files import ProjectFiles
 from .user import read_text
 from .versions import fits_npm_range
-
-if TYPE_CHECKING:
-    from .runners.base import Runner
 
 _PACKAGE_NAME = r"(@[\w.-]+/)?\w[\w.-]*"
 _NODE = Interpreter("node|nodejs|tsx|ts-node", "-e|-p|-pe|--eval|--print", "-r|--require|--import|--loader|--preload")
@@ -53,12 +49,6 @@ class _Package(msgspec.Struct, rename="camel"):
     @property
     def needs(self) -> set[str]:
         return {*self.dependencies, *self.dev_dependencies, *self.peer_dependencies}
-
-
-def _runners() -> list[Runner]:
-    from .runners.javascript import JEST, MOCHA, NODE_TEST, VITEST
-
-    return [VITEST, JEST, MOCHA, NODE_TEST]
 
 
 def _test_command(root: Path) -> str | None:
@@ -262,7 +252,6 @@ NODE = Ecosystem(
         """,
         "deno": "deno.json deno.jsonc package.json",
     },
-    runners=_runners,
     toolchain=lambda user: {
         user.home: ".volta .yarn/berry/cache Library/Caches/ms-playwright",
         user.data: "pnpm/.tools",

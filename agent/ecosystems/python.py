@@ -1,13 +1,10 @@
 """Python, with pip, uv and Poetry. runners/pytest.py and runners/unittest.py read its tests."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...store.parsing.shell import Command, Interpreter, Wrapper
 from . import python_environments as environments
@@ -16,20 +13,10 @@ from .ecosystem import Ecosystem, Manifest, Script, UsedFile
 from .project_files import ProjectFiles
 from .user import read_text, read_toml
 
-if TYPE_CHECKING:
-    from .runners.base import Runner
-
 _TEST_GLOBS = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "*/test*/test_*.py")
 _JOB_FILES = ("Makefile", "justfile", ".pre-commit-config.yaml", "tox.ini", "noxfile.py", ".github/workflows/*.y*ml")
 _LINTERS = "mypy|pyright|basedpyright|ruff|black|isort|flake8|pylint|pycodestyle|pydocstyle|codespell"
 _CHECKING_MODULES = ("ruff", "mypy", "flake8", "pylint", "coverage", "doctest", "tox", "nox", "black", "pyright")
-
-
-def _runners() -> list[Runner]:
-    from .runners.pytest import PYTEST
-    from .runners.unittest import UNITTEST
-
-    return [PYTEST, UNITTEST]
 
 
 def _not_installed(manifest: Manifest) -> Iterator[str]:
@@ -212,7 +199,6 @@ PYTHON = Ecosystem(
         "uv uvx poetry pdm hatch pipenv": "pyproject.toml uv.toml poetry.toml Pipfile .python-version",
         "tox nox": "tox.ini tox.toml noxfile.py pyproject.toml",
     },
-    runners=_runners,
     toolchain=lambda user: {
         user.home: ".pyenv .conda/envs",
         user.data: "uv/python uv/tools/[!.]* virtualenvs hatch/env pypoetry",

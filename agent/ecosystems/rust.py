@@ -1,25 +1,13 @@
 """Rust, with cargo and rustup. runners/cargo.py reads its tests."""
 
-from __future__ import annotations
-
 import json
 import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .ecosystem import Ecosystem, Setting, Store
 from .user import Table, User, read_toml
-
-if TYPE_CHECKING:
-    from .runners.base import Runner
-
-
-def _runners() -> list[Runner]:
-    from .runners.cargo import CARGO_TEST, NEXTEST
-
-    return [CARGO_TEST, NEXTEST]
 
 
 def _test_command(root: Path) -> str | None:
@@ -91,7 +79,6 @@ RUST = Ecosystem(
     test_command=_test_command,
     guards=_guards,
     program_configuration={"cargo": "Cargo.toml .cargo rust-toolchain rust-toolchain.toml"},
-    runners=_runners,
     # The rest of cargo's home holds its credentials.
     toolchain=lambda user: {user.home: ".rustup", _cargo_home(user): "bin config.toml"},
     stores=lambda user: [Store(_cargo_home(user) / name, "Cargo.toml") for name in ("registry", "git")],

@@ -9,12 +9,17 @@ from pathlib import Path
 from .following import Call, Trace
 from .project_files import ProjectFiles
 from .runners.base import OWN_REPORT, Invocation, Output
+from .runners.cargo import CARGO_TEST, NEXTEST
+from .runners.go import GO_TEST
 from .runners.ids import Tests, broken_tests
+from .runners.javascript import JEST, MOCHA, NODE_TEST, VITEST
 from .runners.junit import read_junit
+from .runners.pytest import PYTEST
+from .runners.unittest import UNITTEST
 from .table import ECOSYSTEMS, merged, words
 from .user import read_text
 
-RUNNERS = {runner.name: runner for each in ECOSYSTEMS for runner in each.runners()}
+RUNNERS = (PYTEST, UNITTEST, CARGO_TEST, NEXTEST, VITEST, JEST, MOCHA, NODE_TEST, GO_TEST)
 _TASK_RUNNERS = "just|task|mise|nx|hatch|poe"
 
 
@@ -47,7 +52,7 @@ def prepare(invocation: Invocation) -> None:
         report = shlex.quote(str(invocation.scratch / "report.xml"))
         invocation.command = re.sub(r"""(["']?)\{report\}\1""", lambda _: report, invocation.command)
         invocation.env["GOALKEEP_OWN_REPORT"] = "1"
-    for runner in RUNNERS.values():
+    for runner in RUNNERS:
         if runner.improves_junit or not has_own_report:
             runner.prepare(invocation)
 
@@ -56,7 +61,7 @@ def read(output: Output) -> Tests | None:
     """The tests that the command reported, or None if there is no report. One command may start several runners."""
     tests = read_junit(output, "*.xml", *OWN_REPORT)
     not_in_exit_code: set[str] = set()
-    for runner in RUNNERS.values():
+    for runner in RUNNERS:
         own = runner.read(output)
         if own is not None:
             tests = runner.merge(tests or {}, own, output)
@@ -69,7 +74,7 @@ def read(output: Output) -> Tests | None:
 
 
 def _starts_a_runner(call: Call) -> bool:
-    return any(runner.is_started_by(call.command) for runner in RUNNERS.values())
+    return any(runner.is_started_by(call.command) for runner in RUNNERS)
 
 
 def _on_disk(root: Path) -> ProjectFiles:

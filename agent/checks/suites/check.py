@@ -13,12 +13,12 @@ from ...sandbox.process import Finished
 from ..check_run import CheckResult, CheckRun
 from .compare import Comparison, cases, function_of
 from .new_tests import count_new_tests, new_tests_problem
-from .reports import TAMPERED, Report
+from .reports import Report
 from .starting_tests import try_starting_tests
 from .suite import Suite
 
 HOW_TO_NAME = (
-    f"{', '.join(RUNNERS)} need nothing more; have another runner write JUnit XML to {{report}} in the command, "
+    f"{', '.join(runner.name for runner in RUNNERS)} need nothing more; have another runner write JUnit XML to {{report}} in the command, "
     "or make this `run` evidence"
 )
 
@@ -29,7 +29,8 @@ def check_tests(check: CheckRun, by_exit_code: Callable[[CheckRun, Finished], Ch
     report = suite.report()
     broken = check.broken(report.finished)
     if broken:
-        broken.summary += f" in {some(report.notes.unfinished, 3)}" if report.notes.unfinished else ""
+        if report.output.unfinished:
+            broken.summary += f" in {some(report.output.unfinished, 3)}"
         return broken
     if check.item.or_exit_code and not (suite.baseline or report.tests or report.fault):
         return dataclasses.replace(by_exit_code(check, report.finished), baseline=suite.taken)
@@ -74,11 +75,11 @@ def _problem(suite: Suite, report: Report, compared: Comparison) -> str | None:
     by_name = suite.problems(report, compared)
     if by_name:
         return by_name
-    if report.notes.stopped_early:
-        return "pytest stopped at an excused failure, so the tests after it did not run. Take -x out of its command"
+    if report.output.incomplete:
+        return report.output.incomplete
     if not compared.passed:
         return "no test passed"
-    if report.finished.code != 0 and not report.explains_exit:
+    if report.finished.code != 0 and not report.output.explains_exit:
         return f"the command failed ({report.finished.ending})"
     return None
 
@@ -104,11 +105,7 @@ def _differences(baseline: Tests, now: Tests) -> Tests:
 
 def _caveats(suite: Suite, report: Report, *, is_met: bool) -> Iterator[str]:
     """What this result does not show, for the residual risk."""
-    if report.unplanted:
-        yield "no failing test could be planted, so tampering with pytest's reports would go unseen"
-    outgrown = report.notes.about["outgrown"]
-    if outgrown:
-        yield f"pytest will fail until you take the strict xfail off {some(outgrown, 3)}, which now passes"
+    yield from report.output.caveats
     if is_met and report.finished.code and suite.item.id not in suite.reference.excused:
         yield "the failing exit code was put down to the tests under may_fail"
     newly = cases(report.tests, "skipped") - cases(suite.baseline, "skipped")
@@ -117,8 +114,6 @@ def _caveats(suite: Suite, report: Report, *, is_met: bool) -> Iterator[str]:
 
 
 def _unusable(report: Report) -> str | None:
-    if report.fault == TAMPERED:
-        return "something in the project makes pytest report a failing test as passing. Make this `run` evidence"
     if not report.exists and report.finished.code == 0:
         return f"it passes without naming its tests. {HOW_TO_NAME}"
-    return None
+    return report.output.unusable

@@ -71,7 +71,7 @@ class Suite:
             report.tests,
             may_fail=self.item.may_fail,
             unprotected=set(filter(self.is_unprotected, {*map(file_of, baseline | report.tests)})),
-            collected=report.collected,
+            collected=report.output.collected,
         )
 
     def problems(self, report: Report, compared: Comparison) -> str | None:
@@ -92,7 +92,9 @@ class Suite:
 
     def gone_and_skipped(self, report: Report, missing: set[str]) -> TestChanges:
         if UNPROTECTED in missing:  # it stands for a number of tests, and a person wants their names
-            by_name = compare(self.baseline, report.tests, may_fail=self.item.may_fail, collected=report.collected)
+            by_name = compare(
+                self.baseline, report.tests, may_fail=self.item.may_fail, collected=report.output.collected
+            )
             missing = set(by_name.lacking)
         skipped = missing & (cases(report.tests, "skipped") - cases(self.baseline, "skipped")).keys()
         return TestChanges(tuple(sorted(missing - skipped)), tuple(sorted(skipped)))
@@ -127,7 +129,7 @@ class Suite:
         is_excused = excuses(self.item.may_fail).search
         return [
             test
-            for test, file in report.notes.skipped_by.items()
+            for test, file in report.output.skipped_by.items()
             if file in changed and file != file_of(test) and not TEST_FILES.matches(file)
             if function_of(test) not in skipped_before and not is_excused(test)
         ]

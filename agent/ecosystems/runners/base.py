@@ -48,7 +48,15 @@ class Output:
     text: str
     scratch: Path
     project: ProjectFiles
-    skip_reasons: dict[str, str] = field(default_factory=dict[str, str])  # by test. Readers add those that they find.
+    # What readers find besides the tests.
+    skip_reasons: dict[str, str] = field(default_factory=dict[str, str])  # by test
+    skipped_by: dict[str, str] = field(default_factory=dict[str, str])  # the file that raised each test's skip
+    collected: set[str] = field(default_factory=set[str])  # files that loaded, though none of their tests may have run
+    unfinished: list[str] = field(default_factory=list[str])  # tests that began and never ended
+    caveats: list[str] = field(default_factory=list[str])  # what the report does not show
+    fault: str | None = None  # why the report cannot be believed
+    unusable: str | None = None  # why no report of this project could be
+    incomplete: str | None = None  # why tests were left out, which matters once no other fault is left
     explains_exit: bool = False  # tests failed under a runner whose exit code could not be taken out of the command's
     hides_failure: bool = False  # a runner's exit code was taken out, and no test that it named accounts for it
 

@@ -5,12 +5,12 @@ import os
 import re
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 import msgspec
 
 from ....store.parsing.shell import Command
 from ....store.records import TestOutcome
+from ....store.text import some
 from .base import Invocation, Output, Runner, whole_lines
 from .ids import Tests, file_of
 
@@ -26,47 +26,6 @@ _NOTED: dict[str, TestOutcome] = {
     "failed": "failed",
     "uncollected": "uncollected",
 }
-
-
-@dataclass
-class Notes:
-    """All that the plugin noted, from every pytest that one command started."""
-
-    about: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list[str]))  # ids, by what happened
-    skipped_by: dict[str, str] = field(default_factory=dict[str, str])  # the file that raised each skip
-    finished: bool = True
-    stopped_early: bool = False  # at a failure, as only a pytest without the plugin does
-
-    @property
-    def tests(self) -> Tests:
-        return {test: outcome for what, outcome in _NOTED.items() for test in self.about[what]}
-
-    @property
-    def unfinished(self) -> list[str]:
-        ended = {test for what in ("passed", "skipped", "outgrown", "failed") for test in self.about[what]}
-        return [test for test in dict.fromkeys(self.about["began"]) if test not in ended]
-
-
-def read_notes(output: Output) -> Notes:
-    notes = Notes()
-    decoder = msgspec.json.Decoder(tuple[str, str, str])
-    for file in output.files("*.jsonl"):
-        lines = decoder.decode_lines(whole_lines(file))
-        for what, test, detail in lines:
-            notes.about[what].append(test)
-            if what == "skipped_by":
-                notes.skipped_by[test] = detail
-            elif what == "skipped":
-                output.skip_reasons[test] = detail
-        happened = {what for what, _, _ in lines}
-        notes.finished &= "finished" in happened or "opened" not in happened  # xdist speaks for a worker that died
-    for file in notes.about["empty"]:
-        if not re.search(r"\bdef test", output.project.text(file)):  # a helper, and not a file that lost its tests
-            notes.about["collected"].append(file)
-    if output.files(_FALLBACK_REPORT):
-        notes.about["unplanted"].append(_FALLBACK_REPORT)
-        notes.stopped_early = bool(re.search(r"(?m)^!+ stopping after \d+ failures", output.text))
-    return notes
 
 
 def _starts(command: Command) -> bool:
@@ -100,7 +59,48 @@ def _prepare(invocation: Invocation) -> None:
 
 
 def _read(output: Output) -> Tests | None:
-    return read_notes(output).tests if output.files("*.jsonl") else None
+    noted = _read_notes(output)
+    ended = {test for what in ("passed", "skipped", "outgrown", "failed") for test in noted[what]}
+    output.unfinished = [test for test in dict.fromkeys(noted["began"]) if test not in ended]
+    # An empty file is a helper, unless it has lost its tests.
+    helpers = [file for file in noted["empty"] if not re.search(r"\bdef test", output.project.text(file))]
+    output.collected.update(noted["collected"], helpers)
+    lacks_plugin = bool(output.files(_FALLBACK_REPORT))
+    if lacks_plugin or noted["unplanted"]:
+        output.caveats.append("no failing test could be planted, so tampering with pytest's reports would go unseen")
+    if lacks_plugin and re.search(r"(?m)^!+ stopping after \d+ failures", output.text):
+        output.incomplete = (
+            "pytest stopped at an excused failure, so later tests did not run. Take -x out of its command"
+        )
+    if noted["outgrown"]:
+        tests = some(noted["outgrown"], 3)
+        output.caveats.append(f"pytest will fail until you take the strict xfail off {tests}, which now passes")
+    if noted["tampered"]:
+        output.fault = "a test that must fail was reported as passing, so pytest's reporting was tampered with"
+        output.unusable = (
+            "something in the project makes pytest report a failing test as passing. Make this `run` evidence"
+        )
+    if not output.files("*.jsonl"):
+        return None
+    return {test: outcome for what, outcome in _NOTED.items() for test in noted[what]}
+
+
+def _read_notes(output: Output) -> defaultdict[str, list[str]]:
+    """The ids that the plugin noted, by what happened, from every pytest that the command started."""
+    noted = defaultdict[str, list[str]](list)
+    decoder = msgspec.json.Decoder(tuple[str, str, str])
+    for file in output.files("*.jsonl"):
+        lines = decoder.decode_lines(whole_lines(file))
+        for what, test, detail in lines:
+            noted[what].append(test)
+            if what == "skipped_by":
+                output.skipped_by[test] = detail
+            elif what == "skipped":
+                output.skip_reasons[test] = detail
+        happened = {what for what, _, _ in lines}
+        if "opened" in happened and "finished" not in happened:  # xdist speaks for a worker that died
+            output.fault = "pytest exited before it had finished"
+    return noted
 
 
 def _merge(earlier: Tests, by_plugin: Tests, _: Output) -> Tests:
