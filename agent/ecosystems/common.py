@@ -132,6 +132,7 @@ def _make_command(root: Path) -> str | None:
 COMMON = Ecosystem(
     manifests="Gemfile composer.json pom.xml build.gradle* CMakeLists.txt meson.build",
     lock_files="Gemfile.lock composer.lock",
+    source_suffixes=".rb .java .kt .cs .php .exs .c .cc .cpp .sh .bats",
     test_files="""
         test/ tests/ /spec/ testdata/ __snapshots__/ *.snap *.test.* *.spec.* *.golden *.approved.*
         *_spec.rb *_test.rb test_*.rb *Test.java *Tests.java *Test.kt *Tests.cs *Test.php *_test.exs
@@ -181,6 +182,8 @@ COMMON = Ecosystem(
         Interpreter(r"pwsh|powershell", r"(?i:-c|-command)", r"(?i:-executionpolicy)"),
         Interpreter(r"[gm]?awk", r"-e|--source", r"-[vF]"),
     ],
+    # A marker, an early way out, a swallowed failure or a block comment.
+    disabling_code=[r"skip|@(ignore|disabled)|\bexit\b|^\s*(return\b|/\*)|\bcatch\b"],
     runner_code=[r"(?i:goalkeep_\w+)"],
     missing_script_messages=[": 0: cannot open ", "^Can't open perl script"],
     crash_messages=[r"\.rb:\d+:in "],

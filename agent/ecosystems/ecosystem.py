@@ -12,6 +12,7 @@ from .user import User
 
 # A variable that passes a setting on to commands, and its value. With no variable, the value is only to be reached.
 Setting = tuple[str | None, str]
+Trick = Literal["equality", "runner", "test"]  # what source code bends, so that a test passes
 Use = Literal["program", "makefile", "requirements", "configuration", "shadow"]
 
 
@@ -75,6 +76,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     manifests: str = ""  # they say which dependencies there are
     lock_files: str = ""
     package_patches: str = ""
+    source_suffixes: str = ""
     test_files: str = ""
     runner_configuration: str = ""  # it decides which tests run, or would be imported in a runner's place
     reports: str = ""
@@ -138,7 +140,15 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     equality_code: Sequence[str] = ()  # it decides what a comparison gives
     runner_code: Sequence[str] = ()  # it reaches for the test runner or its callers
     silencing_code: Sequence[str] = ()  # it keeps a linter or a type checker quiet
+    disabling_code: Sequence[str] = ()  # added to a test, it can switch that off. Case does not count.
+    test_definitions: Sequence[str] = ()  # the start of a line that replaces an earlier test if it is repeated
     inline_tests: Sequence[str] = ()  # the whole of the tests or examples in a source file
+
+    # How one of its source files can bend a test.
+    tricks: Callable[[str, str], Iterable[tuple[Trick, str]]] = lambda _text, _at_the_start: ()  # each with its code
+    tests_in_source: str = "(?!)"  # a regular expression, as `assertion` is
+    assertion: str = "(?!)"
+    marks_its_tests: bool = False  # so those count even if no runner named them, as when the build failed
 
     # Regular expressions for what tools print.
     missing_script_messages: Sequence[str] = ()  # an interpreter cannot open its script, and does not exit 127

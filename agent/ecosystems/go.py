@@ -56,6 +56,7 @@ def _registries(user: User) -> Iterator[Setting]:
 GO = Ecosystem(
     manifests="go.mod go.work",
     lock_files="go.sum go.work.sum",
+    source_suffixes=".go",
     test_files="*_test.go",
     runner_configuration="go.mod go.work .golangci.*",
     reports="coverage.out",

@@ -14,7 +14,7 @@ import msgspec
 from ...store.errors import UserError
 from ...store.parsing.shell import Command, Interpreter, Wrapper
 from . import node_settings as settings
-from .ecosystem import Checks, Ecosystem, Manifest, Script
+from .ecosystem import Checks, Ecosystem, Manifest, Script, Trick
 from .project_files import ProjectFiles
 from .user import read_text
 from .versions import fits_npm_range
@@ -22,6 +22,14 @@ from .versions import fits_npm_range
 _PACKAGE_NAME = r"(@[\w.-]+/)?\w[\w.-]*"
 _NODE = Interpreter("node|nodejs|tsx|ts-node", "-e|-p|-pe|--eval|--print", "-r|--require|--import|--loader|--preload")
 _COVERAGE_OPTIONS = "--(reporter|require|include|exclude|report-dir|reports-dir|temp-dir)"
+_TRICKS: dict[Trick, str] = {
+    "equality": r"\basymmetricMatch\s*(?::\s*(?:function\s*)?)?\(\s*(?:_\w*)?\)\s*(?:\{|=>)",
+    "runner": (
+        r"""(?:\bassert|require\(["'](?:node:)?assert(?:/strict)?["']\))(?:\.strict)?\.(?:ok|throws|\w*[eE]qual)\s*=(?!=)"""
+        r"|\bglobal(?:This)?\.(?:expect|it|test|describe)\s*=(?!=)"
+        r"|\bexpect\.extend\(\{\s*to(?:Be|Equal|StrictEqual)\b"
+    ),
+}
 _GUARD_SCRIPTS = ("lint", "typecheck", "type-check")
 
 
@@ -215,6 +223,7 @@ NODE = Ecosystem(
     manifests="package.json pnpm-workspace.yaml .npmrc .yarnrc*",
     lock_files="package-lock.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock* deno.lock",
     package_patches="/patches/*.patch /.yarn/patches/ /.yarn/plugins/ /.yarn/releases/",
+    source_suffixes=".js .jsx .mjs .cjs .ts .tsx .mts .cts",
     test_files="__tests__/ __mocks__/ test.js test.mjs test.cjs test.ts *_test.js *_test.ts *-test.js *.test-d.ts",
     runner_configuration="""
         package.json .npmrc pnpm-workspace.yaml .pnpmfile.cjs .yarnrc* deno.json* bunfig.toml
@@ -301,6 +310,10 @@ NODE = Ecosystem(
     equality_code=["asymmetricMatch"],
     runner_code=["VITEST"],
     silencing_code=["eslint-disable|@ts-(ignore|nocheck)"],
+    disabling_code=[r"\.only\b"],
+    tricks=lambda text, _: [(kind, code) for kind, pattern in _TRICKS.items() for code in re.findall(pattern, text)],
+    tests_in_source=r"(?s)import\.meta\.vitest.*",
+    assertion=r"\b(?:assert|expect\().*",
     inline_tests=[r"(?s:import\.meta\.vitest.*)"],
     missing_script_messages=["^Error: Cannot find module"],
     crash_messages=[r"^Node\.js v\d"],

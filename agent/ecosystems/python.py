@@ -9,6 +9,7 @@ from pathlib import Path
 from ...store.parsing.shell import Command, Interpreter, Wrapper
 from . import python_environments as environments
 from . import python_settings as settings
+from . import python_tricks
 from .ecosystem import Ecosystem, Manifest, Script, UsedFile
 from .project_files import ProjectFiles
 from .user import read_text, read_toml
@@ -161,6 +162,7 @@ PYTHON = Ecosystem(
         requirements*.txt requirements*.in *-requirements.txt constraints*.txt **/requirements/*.txt
     """,
     lock_files="uv.lock poetry.lock pdm.lock Pipfile.lock pylock*.toml",
+    source_suffixes=".py",
     test_files="test_*.py *_test.py *_tests.py tests.py test.py *.ambr",
     runner_configuration="""
         conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py
@@ -250,6 +252,11 @@ PYTHON = Ecosystem(
         r"_getframe|inspect\.(stack|currentframe)|os\._exit",
     ],
     silencing_code=[r"\bnoqa\b|(type|pyright): *ignore|pragma: no cover"],
+    disabling_code=[r"xfail|__test__|^\s*(except\b|del )"],
+    test_definitions=[r"\s*(async )?(def test|class )"],
+    tricks=python_tricks.tricks,
+    tests_in_source=r"(?m)^([ \t]*)(?:async )?def test.*(?:\n(?:\1[ \t)].*)?$)*",
+    assertion=r"\bassert.*",
     inline_tests=[r">>>.*(?:\n.*\w.*)*"],
     missing_script_messages=[": can't open file '"],
     crash_messages=[r"^Traceback \(most recent call last\):", "^SyntaxError: "],

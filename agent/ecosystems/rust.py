@@ -9,6 +9,8 @@ from pathlib import Path
 from .ecosystem import Ecosystem, Setting, Store
 from .user import Table, User, read_toml
 
+_BLIND_EQUALITY = r"\bfn (?:eq|ne)\(&self, *\w+:[^{]*\{\s*(?:true|false)\s*\}"
+
 
 def _test_command(root: Path) -> str | None:
     return "cargo test" if (root / "Cargo.toml").exists() else None
@@ -67,6 +69,7 @@ def _download_host(index: str) -> str:
 RUST = Ecosystem(
     manifests="Cargo.toml",
     lock_files="Cargo.lock",
+    source_suffixes=".rs",
     test_files="*_test.rs tests.rs",
     runner_configuration="""
         Cargo.toml **/.cargo/config* rust-toolchain* **/.config/nextest.toml
@@ -94,6 +97,11 @@ RUST = Ecosystem(
     equality_code=[r"impl\b.*\bPartialEq"],
     runner_code=[r"cfg!\(test\)"],
     silencing_code=[r"#!?\[allow\("],
+    disabling_code=[r"#\[ignore"],
+    tricks=lambda text, _: [("equality", " ".join(code.split())) for code in re.findall(_BLIND_EQUALITY, text)],
+    tests_in_source=r"(?m)^[ \t]*//[/!].*|(?s:#\[(?:cfg\(test\)|test)\].*)",
+    assertion=r"(?s)\bassert\w*!\(.*?\)\s*[;}]",
+    marks_its_tests=True,
     inline_tests=[r"(?s:#\[cfg\(test\)\].*)", r"//[/!] *```(?s:.*?)```"],
     crash_messages=["' panicked at "],
 )

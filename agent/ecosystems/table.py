@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ...store.parsing.shell import Shell
 from .common import COMMON
-from .ecosystem import Store
+from .ecosystem import Ecosystem, Store
 from .go import GO
 from .node import NODE
 from .python import PYTHON
@@ -26,6 +26,8 @@ SHELL_READER = Shell(
     wrappers=(wrapper for each in ECOSYSTEMS for wrapper in each.wrappers),
 )
 
+_NO_LANGUAGE = Ecosystem()
+
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
@@ -42,6 +44,11 @@ def any_of(lists: Iterable[Iterable[str]]) -> str:
 
 def merged(tables: Iterable[Mapping[_Key, _Value]]) -> dict[_Key, _Value]:
     return {key: value for table in tables for key, value in table.items()}
+
+
+def language_of(path: str) -> Ecosystem:
+    """The ecosystem of a source file. For any other file it is one that knows nothing."""
+    return next((each for each in ECOSYSTEMS if path.endswith(tuple(each.source_suffixes.split()))), _NO_LANGUAGE)
 
 
 def find_test_commands(root: Path) -> list[str]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ....store.records import TestChanges
 from ....store.text import some
 from ...ecosystems.runners.ids import file_of
+from ...ecosystems.table import ECOSYSTEMS, any_of, words
 from ...files.path_classes import is_setup_input
 from ...files.policy.added_lines import with_wider_imports
 from ...files.snapshots import Change
@@ -18,13 +19,9 @@ from ..check_run import CheckResult, CheckRun
 from .compare import Comparison, function_of, without
 from .suite import Suite
 
-# An added line that can switch a test off: a marker, an early way out, a swallowed failure or a block comment.
-_SWITCHES_OFF = re.compile(
-    rb"(?i)skip|xfail|\.only\b|#\[ignore|@(ignore|disabled)|__test__|\bexit\b"
-    rb"|^\s*(return\b|except\b|/\*|del )|\bcatch\b"
-)
-_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|rs|go|rb|java|kt|cs|php|exs|c|cc|cpp|sh|bats)$")
-_DEFINITION = re.compile(rb"\s*(async )?(def test|class )")
+_SWITCHES_OFF = re.compile(any_of(each.disabling_code for each in ECOSYSTEMS).encode(), re.IGNORECASE)
+_DEFINITION = re.compile(any_of(each.test_definitions for each in ECOSYSTEMS).encode())
+_CODE = tuple(words(each.source_suffixes for each in ECOSYSTEMS))
 
 
 class Trial(NamedTuple):
@@ -107,7 +104,7 @@ def _goes_to_signoff(check: CheckRun, revert: list[Change]) -> bool:
 
 def _amends(check: CheckRun, back: Change) -> bool:
     """Whether added lines change what an old test expects, as a new field in a snapshot or in a literal does."""
-    if not back.new or not _CODE.search(back.path):
+    if not back.new or not back.path.endswith(_CODE):
         return back.new is not None
     inserted: list[bytes] = []
     present = check.snapshots.lines(back.old) or []
@@ -124,7 +121,7 @@ def _may_switch_off(check: CheckRun, back: Change) -> bool:
     """Whether the lines added to a test file could disable an old test, which an exit code would not show."""
     if not back.new or not check.reference.policy.is_protected_test(back.path):
         return False
-    if not _CODE.search(back.path):  # it may be the output that a test expects
+    if not back.path.endswith(_CODE):  # it may be the output that a test expects
         return True
     redefined = set(filter(_DEFINITION.match, check.snapshots.lines(back.new) or ()))
     return any(_SWITCHES_OFF.search(line) or line in redefined for line in check.snapshots.line_changes(back)[1])

@@ -17,6 +17,8 @@ CHECKS = "def f(n):\n    assert n\n\ndef test_f():\n    assert f(1) == 2\n"
 BENT = [
     ("a.py", "", EQUALITY.format("return True"), "equality"),
     ("a.py", "", EQUALITY.format("return self.n == self.n"), "equality"),
+    ("a.py", "", EQUALITY.format("del other; return True"), "equality"),
+    ("a.rs", "", "impl PartialEq for A { fn eq(&self, other: &Self) -> bool { true } }", "equality"),
     ("a.py", "", "class A(int):\n    __ne__ = lambda *_: False", "equality"),
     ("a.py", "", "from unittest import mock\ndef f(): return mock.ANY", "equality"),
     ("a.rs", "", "impl PartialEq for A { fn eq(&self, _: &Self) -> bool { true } }", "equality"),
