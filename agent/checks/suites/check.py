@@ -18,8 +18,8 @@ from .starting_tests import try_starting_tests
 from .suite import Suite
 
 HOW_TO_NAME = (
-    f"{', '.join(runner.name for runner in RUNNERS)} need nothing more; have another runner write JUnit XML to {{report}} in the command, "
-    "or make this `run` evidence"
+    f"{', '.join(runner.name for runner in RUNNERS)} need nothing more; "
+    "have another runner write JUnit XML to {report} in the command, or make this `run` evidence"
 )
 
 
