@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
@@ -15,7 +16,6 @@ from typing import IO, TYPE_CHECKING, Self
 
 from ...store.errors import UserError
 from ...store.text import shorten
-from .listeners import open_listeners
 from .process import BoundedOutput, kill_tree
 from .reaper import reaper_of
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # The first process inside. When it ends the kernel ends the rest, and only then does bwrap return. Its `printf` tells
 # a command that failed from a sandbox that was never set up, and fails if the runner died before bwrap could follow it.
 _INIT = ["/bin/sh", "-c", 'printf + && (exec "$@"); exit $?', "sh"]
+_HELPER = Path(__file__).with_name("listener_helper.py")
 
 
 class Confined:
@@ -124,7 +125,7 @@ class Confined:
 
     def _listen_then_release(self, channel: socket.socket, ports: Collection[int], hosts: HostAccess | None) -> None:
         try:
-            self.listeners = open_listeners(_first_process(channel), ports)
+            self.listeners = _open_listeners(_first_process(channel), ports)
             if hosts:
                 self._on_close.callback(hosts.serve(self.listeners).close)
             channel.sendall(b"+")
@@ -151,3 +152,21 @@ def _first_process(channel: socket.socket) -> int:
     while b"}" not in report and (chunk := channel.recv(4096)):
         report += chunk
     return json.loads(report)["child-pid"]
+
+
+def _open_listeners(pid: int, ports: Collection[int]) -> dict[int, socket.socket]:
+    """Returns a listening socket for each port, in the network namespace of that process."""
+    ours, theirs = socket.socketpair()
+    command = [sys.executable, "-I", "-S", _HELPER, str(pid), *map(str, ports)]
+    with ours:
+        with theirs:
+            helper = subprocess.Popen(command, cwd="/", stdin=theirs.fileno(), stderr=subprocess.PIPE, text=True)
+        received = [socket.socket(fileno=number) for _ in ports for number in socket.recv_fds(ours, 1, 1)[1]]
+    complaint = helper.communicate()[1]
+    if len(received) < len(ports):
+        for listener in received:
+            listener.close()
+        raise UserError(f"No port could be opened inside the sandbox: {shorten(complaint, 300)}")
+    for listener in received:
+        listener.set_inheritable(False)
+    return dict(zip(ports, received, strict=True))

@@ -12,9 +12,9 @@ from ....store.text import shorten
 from .addresses import Forbidden, connect, permitted_addresses
 from .http import Exchange
 from .listener import Stream, copy, splice
-from .relay import relay
 from .upstream import Upstream, upstream_for
 
+RELAY_SECONDS = 120
 _TUNNEL_TARGET = re.compile(r"(?P<authority>.+:\d+)(?P<path>)")
 _URL = re.compile(r"http://(?:[^/?#]*@)?(?P<authority>[^/?#]*)/?(?P<path>.*)")
 _REPLACED_HEADERS = {b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization"}
@@ -71,7 +71,7 @@ class Proxy:
 
     async def _serve(self, request: Request, exchange: Exchange) -> None:
         if request.is_download and request.target in self._relayed:
-            await relay(self._relayed[request.target] + request.path, exchange)
+            await _relay(self._relayed[request.target] + request.path, exchange)
             return
         try:
             server, upstream = await self._reach(request)
@@ -111,6 +111,26 @@ async def _carry(request: Request, exchange: Exchange, server: Stream, upstream:
         await server.writer.drain()
     server.writer.write(encoder.send(h11.EndOfMessage()))
     await copy(server, exchange.client)
+
+
+async def _relay(url: str, exchange: Exchange) -> None:
+    """Downloads for a command from a registry that redirects to a shared storage host, which then need not be allowed.
+
+    A tunnel hides its redirects, so the command asks in plain HTTP. Only the address is sent on, over TLS.
+    """
+    import httpx2
+
+    has_begun = False
+    try:
+        async with (
+            httpx2.AsyncClient(follow_redirects=True, timeout=RELAY_SECONDS) as client,
+            client.stream("GET", url) as response,
+        ):
+            has_begun = True
+            await exchange.stream(response.status_code, response.aiter_bytes())
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        if not has_begun:  # otherwise the command sees that the answer is cut off
+            exchange.answer(HTTPStatus.BAD_GATEWAY, f"{url} cannot be fetched: {error}\n".encode(), "text/plain")
 
 
 def _refuse(exchange: Exchange, status: HTTPStatus, why: str) -> None:
