@@ -6,24 +6,27 @@ import json
 import os
 import stat
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from ...store.errors import UserError
 from ...store.git import SUBMODULE_MODE, Git
 from ...store.records import Layout
 from ..paths import is_within, topmost
 from .git_plumbing import ignored_in_folder
 from .own_git import GitFiles, read_git_files
-from .path_classes import CACHE_FOLDERS, DEPENDENCY_MARKS, UNTRUSTED_CACHES
+from .path_classes import CACHE_FOLDERS, DEPENDENCY_MARKS, UNTRUSTED_CACHES, is_dot_env
 from .secrets import SecretFinder, files_with_secrets
 from .snapshots import Change, Node, Snapshots
 from .snapshots.scanner import Scanner, snapshot_of_paths
 from .snapshots.scope import Scope
 from .snapshots.survey import survey
 from .snapshots.trees import EMPTY_TREE
+from .subfolder_git import read_subfolder_git
 
 _INVENTORY = "goalkeep-manifest"
 
@@ -36,7 +39,7 @@ class Capture:
     layout: Layout
     folders: dict[str, int]  # their modes
     times: dict[str, int]  # when each file and folder was last modified, in nanoseconds
-    git_files: GitFiles  # empty if the project is no repository
+    git_files: GitFiles  # empty if no repository covers the project
     marked: tuple[str, ...] = ()  # the files whose changes the user has told git to pass over
     added: tuple[str, ...] = ()  # the files that count as git's, though the start's commit may lack them
 
@@ -96,7 +99,7 @@ def capture(
     git = own_repository(checkout)
     nested = [f"{folder}/.git" for folder in _submodules(git)] if git else []
     layout = replace(layout, repositories=topmost([*layout.repositories, *nested]))
-    git_files = git_files_for(git, layout) if git else {}
+    git_files = git_files_for(Git(checkout), layout, is_top=git is not None)
     marked = tuple(path for path in git.marked() if snapshots.find(files, path)) if git else ()
     return Capture(files, layout, dict(scanner.folder_modes), dict(scanner.times), git_files, marked)
 
@@ -108,16 +111,23 @@ def own_repository(checkout: Path) -> Git | None:
     return git if is_top else None
 
 
-def git_files_for(git: Git, layout: Layout) -> GitFiles:
+def git_files_for(git: Git, layout: Layout, *, is_top: bool) -> GitFiles:
     nested = [path.removesuffix("/.git") for path in layout.repositories]
     withheld = {*layout.secrets, *nested}
 
     def is_withheld(path: str) -> bool:
         return is_within(path, withheld) or path in layout.caches or _is_bytecode(path)
 
-    files = read_git_files(git, is_withheld)
-    # Without mounts these are symlinks, which a pattern such as `data/` does not match.
-    files["info/exclude"] += b"".join(os.fsencode(f"/{name}\n") for name in layout.large_ignored)
+    unlisted = layout.large_ignored  # without mounts these are symlinks, which a pattern such as `data/` does not match
+    files: GitFiles = {}
+    if is_top:
+        files = read_git_files(git, is_withheld)
+    else:
+        unlisted = (*unlisted, *withheld)
+        with suppress(UserError):  # there is no repository above, or it lacks objects
+            files = read_subfolder_git(git, lambda path: is_withheld(path) or is_dot_env(Path(path).name))
+    if files:
+        files["info/exclude"] += b"".join(os.fsencode(f"/{name}\n") for name in unlisted)
     return files
 
 

@@ -23,41 +23,50 @@ def read_git_files(git: Git, is_withheld: Callable[[str], bool]) -> GitFiles:
     """Reads them from the user's repository, and writes nothing there. `is_withheld` says which files a tree lacks."""
     branch = git.branch()
     head = git.head()
-    settings = git.settings(_COPIED_SETTINGS) | _OWN_SETTINGS
-    settings["extensions.objectformat"] = git.text("rev-parse", "--show-object-format")
     files = {
-        "HEAD": os.fsencode(f"ref: {branch}\n" if branch else f"{head}\n"),
-        "config": os.fsencode(config_text(settings)),
+        **head_and_config(git, branch, head),
         "packed-refs": os.fsencode(_refs(git, branch, head)),
         "index": _index(git, is_withheld),
         "shallow": _read(git.path("shallow")),
-        "info/exclude": _excludes(git),
+        "info/exclude": excludes_of(git),
     }
     return {name: data for name, data in files.items() if data}
 
 
-def write_git_files(top: Path, files: GitFiles, objects: Path, link: Path) -> None:
-    """Makes `top/.git` afresh. It finds the user's objects through `link`, since a mounted tree covers their path."""
+def head_and_config(git: Git, branch: str | None, head: str | None) -> GitFiles:
+    settings = git.settings(_COPIED_SETTINGS) | _OWN_SETTINGS
+    settings["extensions.objectformat"] = git.text("rev-parse", "--show-object-format")
+    return {
+        "HEAD": os.fsencode(f"ref: {branch}\n" if branch else f"{head}\n"),
+        "config": os.fsencode(config_text(settings)),
+    }
+
+
+def filtered_paths(git: Git) -> list[str]:
+    """The files under a filter such as LFS, which a tree's git does not run."""
+    return split_fields(git.attempt("ls-files", "-z", "--", ":(exclude,attr:!filter)").stdout)
+
+
+def write_git_files(top: Path, files: GitFiles, objects: Path | None, link: Path) -> None:
+    """Makes `top/.git` afresh. It borrows `objects` through `link`, since a mounted tree covers their path."""
     link.unlink(missing_ok=True)
-    link.symlink_to(objects)
+    if objects:
+        link.symlink_to(objects)
+        files = {**files, "objects/info/alternates": os.fsencode(link) + b"\n"}
     remove_path(top / ".git")
     (top / ".git/refs").mkdir(parents=True)
-    for name, data in {**files, "objects/info/alternates": os.fsencode(link) + b"\n"}.items():
+    for name, data in files.items():
         file = top / ".git" / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
 
 
 def _index(git: Git, is_withheld: Callable[[str], bool]) -> bytes:
-    """The user's index, with some files marked so that they do not show as changed.
-
-    Those are the withheld ones, and those under a filter such as LFS, which a tree's git does not run.
-    """
+    """The user's index, with the withheld and the filtered files marked so that they do not show as changed."""
     with scratch_index(git.offline()) as (scratch, index):
         with suppress(FileNotFoundError):
             shutil.copy2(git.path("index"), index)
-        filtered = split_fields(scratch.attempt("ls-files", "-z", "--", ":(exclude,attr:!filter)").stdout)
-        marked = join_fields([*filter(is_withheld, scratch.fields("ls-files", "-z")), *filtered])
+        marked = join_fields([*filter(is_withheld, scratch.fields("ls-files", "-z")), *filtered_paths(scratch)])
         scratch.attempt("update-index", "--force-write-index", "--skip-worktree", "-z", "--stdin", stdin=marked)
         return _read(index)
 
@@ -71,7 +80,7 @@ def _refs(git: Git, branch: str | None, head: str | None) -> str:
     return "".join(f"{target} {name}\n" for name, target in refs.items())
 
 
-def _excludes(git: Git) -> bytes:
+def excludes_of(git: Git) -> bytes:
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     own = git.ask("config", "--path", "core.excludesFile") or default
     return b"\n".join(_read(file) for file in (git.folder / own, git.path("info/exclude"))) + b"\n"

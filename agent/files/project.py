@@ -111,8 +111,9 @@ class Project:
         return self.git.git_dir() if self.git else self.snapshots.folder
 
     @cached_property
-    def git_objects(self) -> Path:
-        return Git(self.checkout).path("objects")
+    def git_objects(self) -> Path | None:
+        """The user's objects, which the trees' own git borrows unless the project is only a part of the repository."""
+        return self.git and self.git.path("objects")
 
     @property
     def git_files(self) -> GitFiles:
@@ -125,9 +126,8 @@ class Project:
             return
         self._git_times = times
         vars(self).pop("tracked", None)
-        if self.git:
-            with suppress(UserError):  # git may be busy there, and the next change will be followed
-                self._git_files = git_files_for(self.git, self.layout)
+        with suppress(UserError):  # git may be busy there, and the next change will be followed
+            self._git_files = git_files_for(Git(self.checkout), self.layout, is_top=self.git is not None)
 
     @cached_property
     def tracked(self) -> frozenset[str] | None:
@@ -193,9 +193,14 @@ class Project:
         """All that decides whether git ignores a path: the path, and each .gitignore above it."""
         return path, *(self.snapshots.find(whole, name) for name in ignore_files_of(path))
 
+    @cached_property
+    def _followed_files(self) -> list[Path]:
+        """The files that change with the user's HEAD or index."""
+        git_dir = Git(self.checkout).ask("rev-parse", "--absolute-git-dir")
+        return [Path(git_dir, name) for name in ("HEAD", "index", "logs/HEAD")] if git_dir else []
+
     def _git_change_times(self) -> object:
-        files = [self.git_dir / name for name in ("HEAD", "index", "logs/HEAD")]
-        return [file.stat().st_ctime_ns for file in files if self.git and file.exists()]
+        return [file.stat().st_ctime_ns for file in self._followed_files if file.exists()]
 
 
 def merge_layouts(layout: Layout, more: Layout) -> Layout:

@@ -45,6 +45,7 @@ def add_read_only_parts(view: View, tree: Tree, location: Location) -> None:
     project = tree.project
     if project.git_files:
         view.binds.append(Bind(location.seen_at / ".git", tree.top / ".git"))
+    if project.git_files and project.git_objects:
         view.read += [tree.objects, *_alternates(project.git_objects)]
     borrowed = borrowed_paths(project)
     for name in project.layout.large_ignored:

@@ -2,9 +2,10 @@
 
 import pytest
 
+from goalkeep.agent.files.subfolder_git import rule_inside
 from goalkeep.store import events as ev
 from support.meanwhile import Meanwhile
-from support.project import FINISH, MEND, shell
+from support.project import FINISH, GIVE_UP, MEND, shell
 from support.repository import Repository
 from support.trees import contents, git
 
@@ -62,3 +63,53 @@ def test_it_follows_a_switch_and_a_commit_and_knows_no_remote(project, sandbox, 
     assert after.startswith("side\nMine\n")
     assert "notes.md" not in after
     assert "example.invalid" not in before + after
+
+
+def test_below_the_top_git_knows_the_workspace_and_nothing_else(project, sandbox, monkeypatch):
+    project.write("web/page.txt", "old\n")
+    project.write("web/.env", "KEY=hunter22hunter22\n")
+    project.write("payroll.txt", "private\n")
+    repository = Repository(project)
+    outside = repository.git("rev-parse", "HEAD:payroll.txt", "HEAD:web/.env")
+    project.write("web/staged.txt", "new\n")
+    repository.git("add", "web/staged.txt")
+    project.write("web/page.txt", "edited\n")
+    project.write("web/settings.local", "ignored from the top\n")
+    objects = shell("git cat-file --batch-all-objects --batch-check; git show HEAD:page.txt :staged.txt")
+
+    Meanwhile(monkeypatch).during_command("git cat-file", lambda: repository.commit("Mine"))
+    project.play(
+        ASK_GIT, objects, ASK_GIT, GIVE_UP, workspace=str(project.workspace / "web"), evidence=[{"run": "false"}]
+    )
+    before, listed, after, *_ = answers(project)
+    assert before == "main\nStart\n M page.txt\nA  staged.txt\n[exit 0]"
+    assert "old\nnew\n" in listed
+    assert [sha for sha in outside.split() if sha in listed] == []
+    assert after == "main\nMine\n[exit 0]"
+
+
+def test_below_the_top_the_users_repository_is_neither_written_nor_shown(project, sandbox):
+    project.write("web/page.txt", "old\n")
+    Repository(project)
+    was = contents(project.workspace / ".git")
+    look = shell(f"ls '{project.workspace}/.git/objects/info' .git/objects/info/alternates")
+    project.play(look, GIVE_UP, workspace=str(project.workspace / "web"), evidence=[{"run": "false"}])
+    assert answers(project)[0].count("ls: cannot") == 2
+    assert contents(project.workspace / ".git") == was
+
+
+@pytest.mark.parametrize(
+    ("rule", "inside"),
+    [
+        ("build/", "build/"),
+        ("!*.keep", "!*.keep"),
+        ("/build", None),
+        ("apps/*/dist/", "/dist/"),
+        ("!/apps/web/dist/index.html", "!/dist/index.html"),
+        ("apps/api/dist", None),
+        ("apps/web/", None),
+        ("apps/**/out", "/**/out"),
+    ],
+)
+def test_an_ignore_rule_from_above_is_rewritten_for_the_workspace(rule, inside):
+    assert rule_inside(rule, ("apps", "web")) == inside
