@@ -6,8 +6,8 @@ from ...store.state.summary import Summary
 from ...store.text import count
 
 _CAUTIONS = {
-    "JUDGED": "Nothing that the worker did not write was seen to fail first, so this rests on a model's judgement.",
-    "CHECKED": "Nothing that the worker did not write was seen to fail first, and no model judged the work.",
+    "JUDGED": "No independent check went from failing to passing, so this rests on a model's judgement.",
+    "CHECKED": "No independent check went from failing to passing, and no model judged the work.",
 }
 
 

@@ -76,7 +76,16 @@ class RunIndex:
         problem = next(iter(self._faults.values()), problem)
         today = log.spent_today()
         return RunTable(
-            self._ordered, self._night, caps, stranded, today, daily_cap, is_halted(log), problem, holds=self._holds
+            self._ordered,
+            self._night,
+            caps,
+            stranded,
+            today,
+            daily_cap,
+            is_halted(log),
+            problem,
+            holds=self._holds,
+            dispatching=any(has_dispatcher(log, batch) for batch in batches),
         )
 
     def _described(self) -> Iterator[RunRow]:

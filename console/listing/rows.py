@@ -122,6 +122,7 @@ class RunTable(NamedTuple):
     problem: str = ""
     unreadable: bool = False  # the problem is the log itself, and the rest is as it was last seen
     holds: tuple[Hold, ...] = ()  # the newest first
+    dispatching: bool = False  # one of the night's batches has a dispatcher
 
     def group(self, group: Group) -> list[RunRow]:
         return [row for row in self.rows if row.group == group]

@@ -20,3 +20,11 @@ class Selection(NamedTuple):
     def run(self) -> Run:
         assert isinstance(self.subject, Run)
         return self.subject
+
+    def next_result(self, leaving: list[str]) -> str | None:
+        """Where the cursor goes if its result is among those that move away, so that the reading goes on in order."""
+        selected = self.row.id if self.row else ""
+        if selected not in leaving or selected not in self.results:
+            return None
+        rest = self.results[self.results.index(selected) :]
+        return next((name for name in rest if name not in leaving), None)

@@ -31,7 +31,7 @@ def approve(selection: Selection) -> Confirm:
 
     def on_confirm(log: Log, note: str) -> Done:
         answers.approve(log, run.id, request_id=request.id, note=note)
-        return Done(f"Approved. Run {run.id} goes on.")
+        return Done(f"Approved. Run {run.id} goes on.", select=selection.next_result([run.id]))
 
     title, verb, reader = _APPROVALS[request.kind]
     note = Note(f"A note for {reader} (optional)", enter_confirms=False)
@@ -46,7 +46,8 @@ def deny(selection: Selection) -> Confirm:
 
     def on_confirm(log: Log, note: str) -> Done:
         answers.deny(log, run.id, request_id=request.id, note=note)
-        return Done(f"Denied. Run {run.id} goes on under your note." if note.strip() else "")
+        text = f"Denied. Run {run.id} goes on under your note." if note.strip() else ""
+        return Done(text, select=selection.next_result([run.id]))
 
     note = Note("What to do instead. With no note, the run is stopped")
     body = partial(_asked, run, request)

@@ -47,19 +47,10 @@ def dismiss(selection: Selection) -> Confirm:
 
     def on_confirm(log: Log, _note: str) -> Done:
         control.dismiss(log, run.id)
-        return Done(f"Run {run.id} is set aside.", select=_next_result(selection, [run.id]))
+        return Done(f"Run {run.id} is set aside.", select=selection.next_result([run.id]))
 
     text = f"L passes over it from now on. Its work stays on {run.branch}."
     return Confirm(f"Dismiss run {run.id}?", [objective(run), prose(text)], "set it aside", on_confirm)
-
-
-def _next_result(selection: Selection, leaving: list[str]) -> str | None:
-    """Where the cursor goes if its run is among those that drop to the bottom of the list."""
-    results = selection.results
-    selected = selection.row.id if selection.row else ""
-    if selected not in leaving or selected not in results:
-        return None
-    return next((name for name in results[results.index(selected) :] if name not in leaving), None)
 
 
 def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
@@ -80,7 +71,7 @@ def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
                 yield warning(f"Nothing can land in {checkout}. {error}")
             yield GAP
         together = ", together" if len(ids) > 1 else ""
-        yield prose(f"The checks run again on HEAD{together}. A run that passes becomes one commit.", MUTED)
+        yield prose(f"The checks run again{together}. Each run that passes becomes a commit.", MUTED)
         others = sum(row.id not in ids for row in selection.table.group(Group.TO_LAND))
         if others:
             yield prose(f"Not included: {count(others, 'other ready run')}. L lands them all.", MUTED)
@@ -101,7 +92,7 @@ def _dialog(selection: Selection, rows: list[RunRow]) -> Confirm:
             raise UserError("Nothing can land.")
         landings = [landing for checkout in previews for landing in land_in(log.home, checkout)]
         done = _outcome(landings, {row.id: row.title for row in rows})
-        done.select = done.select or _next_result(selection, ids)
+        done.select = done.select or selection.next_result(ids)
         return done
 
     what = f"run {ids[0]}" if len(ids) == 1 else f"{len(ids)} runs"

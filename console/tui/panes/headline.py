@@ -50,7 +50,8 @@ def paint_headline(subject: Subject, row: RunRow, width: int, most_rows: int) ->
     else:
         yield from clamp(_status(row, *_why_not_running(subject, row)), width, 2)
     if subject.status != "queued" and (subject.branch or row.advice):
-        result = dotted((row.advice, tag_style(row)), (subject.branch or "", MUTED))
+        branch = "" if row.tag == "landed" else subject.branch  # landing deletes it
+        result = dotted((row.advice, tag_style(row)), (branch or "", MUTED))
         lead = line(("↳ ", tag_style(row)))
         yield from clamp(Paragraph(result, lead), width, 2 if row.group == Group.NEEDS_YOU else 1)
     if subject.summary.ending and (gist := _review_gist(subject, row)):

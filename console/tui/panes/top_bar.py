@@ -47,7 +47,9 @@ def _totals(table: RunTable, has_night: bool) -> Iterator[Part]:
     queued = len(table.group(Group.QUEUED))
     if table.group(Group.NEEDS_YOU) and not has_night:
         yield _waiting(table)
-    if not live:
+    if not live and not queued and table.dispatching:
+        yield "fitting the results together", LIVE
+    elif not live:
         yield "nothing live", MUTED
     elif len(live) > watching:
         yield f"{len(live) - watching} running", LIVE

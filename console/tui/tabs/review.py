@@ -86,6 +86,8 @@ def doubts(run: Summary, *, unclaimed: bool) -> Iterator[Paragraph]:
             repeats_them = objections and all(probe.claim in question for probe in objections)
             if not repeats_them:
                 yield prose(question, WARNING, ("? ", WARNING))
+        if signoff.protected.files:
+            yield warning(f"Protected files changed: {some([file.path for file in signoff.protected.files], 3)}")
         for title, tests in signoff.tests.groups:
             if tests is not signoff.tests.new:
                 yield warning(f"{title}: {shorten(some(tests, 3), 300)}")

@@ -82,6 +82,19 @@ async def test_one_key_goes_to_the_next_result_in_the_tab_that_was_chosen(fakes,
         await user.see("make first")
 
 
+async def test_after_a_signoff_the_reading_goes_on_with_the_next_result(project, console):
+    Repository(project)
+    ready = adds(project, "a")
+    project.play(call("write", path="tests/test_numbers.py", content="# gone\n"), MEND, FINISH, branch=True)
+    async with console(SMALL) as user:
+        await user.press("J")
+        await user.see("Protected files changed: tests/test_numbers.py")
+        await user.press("a")
+        await user.see("y sign it off")
+        await user.press("y", "enter")
+        await user.see(f"{ready} REAL · to land")
+
+
 async def test_a_live_review_is_in_the_timeline_and_its_ending_opens_the_review(fakes, console):
     run = fakes.run(ev.ReviewerCalled(Call("1", "shell", {"command": "make sure"})))
     async with console() as user:
@@ -142,6 +155,16 @@ async def test_changes_are_asked_of_a_new_run_that_starts_from_the_result_with_i
     assert second.needs == (first.id,)
     assert second.goal.objective == "Add a note"
     assert second.goal.checks == first.summary.goal.checks
+
+
+async def test_a_batch_whose_runs_have_ended_says_that_it_is_being_fitted(fakes, project, console):
+    fakes.queued(LAUNCHED, SUCCESS)
+    fakes.dispatch()
+    async with console(SMALL) as user:
+        await user.see("fitting the results together")
+        fakes.release("q1")
+        project.home.doorbell.touch()
+        await user.see("nothing live")
 
 
 async def test_a_held_batch_says_why_and_has_one_key_to_go_on(fakes, console):
