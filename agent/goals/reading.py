@@ -24,7 +24,6 @@ from ..ecosystems.table import find_guards, find_test_commands
 from .amending import Options, amend, with_evidence
 from .diff import more_reach
 from .file import listed, make_goal, naming_the_file
-from .task_list import Item
 from .task_options import with_typed_last
 
 if TYPE_CHECKING:
