@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..goal.hosts import local_ports
 from ..state.batch import Batch, BatchState
 from ..state.summary import Summary
-from .batches import has_dispatcher, runs_of_batch
+from .batches import has_dispatcher
 from .database import Log, decode_summary
 from .runs import newest_event, runner_of
 
@@ -68,7 +68,7 @@ class Queue:
     def batch(self, name: str) -> Batch:
         if name not in self._batches:
             if name not in self._runs:
-                self._runs[name] = {run.id: run for run in runs_of_batch(self._log, name)}
+                self._runs[name] = self._read_runs(name)
             runs = dict(self._runs[name])
             live = self._liveness.live.intersection(runs)
             state = self._state_of(name)
@@ -122,6 +122,13 @@ class Queue:
             chain += [other.id for other in awaited if other.id not in seen]
             seen.update(other.id for other in awaited)
         return None
+
+    def _read_runs(self, batch: str) -> dict[str, Summary]:
+        """Oldest first. The queued ones, which may be thousands, have been read already."""
+        queued = self._queued.get(batch, {})
+        sql = "select id from batched join runs on id = run where batch = ? order by first_event"
+        runs = [queued.get(name) or self._log.summary(name) for (name,) in self._log.query(sql, batch)]
+        return {run.id: run for run in runs if run}
 
     def _state_of(self, batch: str) -> BatchState:
         """Folds only the events that are new, into a copy, since an earlier `Batch` has the last state."""
