@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from ...agent.goals.agent_trial import try_agent
 from ...agent.models.access import find_credentials
 from ...agent.sandbox.checkup import examine
 from ...agent.sandbox.selection import BEST_FIRST, bubblewrap_remedy, sandbox_fault
@@ -63,7 +64,6 @@ def doctor(agent: str | None) -> None:
 
 
 def _try_agent(home: Home, agent: str) -> None:
-    from ...agent.goals.agent_trial import try_agent
 
     try:
         works, report = try_agent(home, agent)

@@ -1,16 +1,17 @@
 """Commands that help with a goal before it runs. None of them calls a model."""
 
-from __future__ import annotations
-
 import signal
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
 
+from ...agent.control.baseline_preview import BaselinePreview, preview_baseline
 from ...agent.ecosystems.table import find_test_commands
+from ...agent.goals.estimate import estimate as work_out
+from ...agent.goals.lint import baseline_weaknesses, weaknesses
 from ...agent.goals.reading import GOAL_FILE, find_goal_file
 from ...agent.goals.template import commented_goal
 from ...store.errors import UserError
@@ -20,11 +21,9 @@ from ...store.log.runs import list_runs
 from ...store.parsing.amounts import MAX_USD, parse_count, parse_share, parse_usd
 from ...store.settings import Settings
 from ..demo.samples import copy_sample, named_sample
+from ..format.goal_reports import estimate_text, lint_json, lint_text
 from .common import Amount, example, json_option, open_log, say, show, show_json
 from .goal_options import goal_options, goal_reader
-
-if TYPE_CHECKING:
-    from ...agent.control.baseline_preview import BaselinePreview
 
 COUNT = Amount("count", parse_count, 10**12)
 PRICE = Amount("usd", lambda text: float(parse_usd(text)), MAX_USD, may_be_zero=True)
@@ -72,8 +71,6 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
     The checks run in the workspace as they would at the start of a run.
     Exits 0 with or without warnings, and 2 if the goal could not start.
     """
-    from ...agent.goals.lint import baseline_weaknesses, weaknesses
-    from ..format.goal_reports import lint_json, lint_text
 
     file = _goal_file(name)
     sample = named_sample(name)
@@ -96,7 +93,6 @@ def lint(name: str, no_baseline: bool, as_json: bool) -> None:
 
 
 def _preview_baseline(goal: Goal, file: Path) -> BaselinePreview:
-    from ...agent.control.baseline_preview import preview_baseline
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that the scratch log is removed, as after Ctrl-C
         signal.signal(number, signal.default_int_handler)
@@ -116,8 +112,6 @@ def estimate(name: str, as_json: bool, **figures: float | None) -> None:
 
     What you leave out comes from past runs and the price table, and the report says which.
     """
-    from ...agent.goals.estimate import estimate as work_out
-    from ..format.goal_reports import estimate_text
 
     log = open_log()
     settings = log.home.settings()

@@ -1,12 +1,10 @@
 """What `lint` and `estimate` found, as text for a person and as JSON."""
 
-from __future__ import annotations
-
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import msgspec
 
+from ...agent.control.baseline_preview import BaselinePreview
 from ...agent.goals.estimate import Estimate
 from ...agent.goals.lint import Weakness
 from ...store import events as ev
@@ -15,9 +13,6 @@ from ...store.parsing.amounts import dollars
 from ...store.records import Json, TestOutcome
 from ...store.text import count, shorten, some
 from .labels import EVIDENCE_GLYPHS, limits_line, protected_line
-
-if TYPE_CHECKING:
-    from ...agent.control.baseline_preview import BaselinePreview
 
 LISTED = 40
 
