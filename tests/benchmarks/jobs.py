@@ -44,6 +44,7 @@ class Developer:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
         self.env |= {"GOALKEEP_HOME": str(folder / "home"), "ANTHROPIC_BASE_URL": api.url, "NO_PROXY": "127.0.0.1"}
         self.env |= {"ANTHROPIC_API_KEY": "sk-ant-not-a-real-key-0000", "PATH": f"{BIN}:{os.environ['PATH']}"}
+        self.env |= {"OPENAI_BASE_URL": api.url, "OPENAI_API_KEY": "sk-not-a-real-key-0000"}
 
     def run(self, *argv, codes=(0,)):
         done = subprocess.run(
