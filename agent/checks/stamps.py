@@ -9,10 +9,15 @@ from ...store.goal.contract import Evidence
 from ...store.records import REVIEW, Stamp
 from ...store.state.run import RunState
 from ..ecosystems.following import Trace
-from ..ecosystems.runners.ids import exactly, excuses, file_of
+from ..ecosystems.project_files import ProjectFiles
+from ..ecosystems.runners.ids import file_of, passing_now
+from ..ecosystems.suites import may_name_its_tests
 from ..files.path_classes import TEST_FILES
 from ..files.unsigned import unsigned_changes
 from ..files.workspace import Workspace
+from ..sandbox.sandbox import Sandbox
+from .check_run import Reference
+from .running import run_checks
 from .status import current, did_nothing, holds, is_overruled, must_pass
 from .suites.compare import function_of
 
@@ -21,7 +26,8 @@ class WorkersOwn(NamedTuple):
     """What the worker wrote, or changed with no trial of the starting version. None of it is evidence."""
 
     test_files: Collection[str] = ()
-    checks: Collection[str] = ()  # the ids of those that run a script of its own, or name such a test file
+    checks: Collection[str] = ()  # the ids of those that rest on a script or a test of its own
+    probes: Collection[str] = ()  # the ids of those that do nothing but run a script of its own
 
 
 def success_stamp(state: RunState, own: WorkersOwn) -> Stamp:
@@ -33,7 +39,8 @@ def success_stamp(state: RunState, own: WorkersOwn) -> Stamp:
         return "REAL"
     if did_nothing(state):
         return "CHECKED"
-    has_proof = holds(state, REVIEW) and bool(state.reviews.standing.proofs)
+    proofs = [probe for probe in state.reviews.standing.proofs if probe.id not in own.probes]
+    has_proof = holds(state, REVIEW) and bool(proofs)
     checks = state.goal.proving_checks
     is_base_sound = not (state.change and state.change.on_both_sides)
     if is_base_sound and (has_proof or any(_turned_met(state, item, own) for item in checks)):
@@ -43,7 +50,7 @@ def success_stamp(state: RunState, own: WorkersOwn) -> Stamp:
     return "JUDGED" if was_judged else "CHECKED"
 
 
-def workers_own(workspace: Workspace) -> WorkersOwn:
+def workers_own(workspace: Workspace, sandbox: Sandbox) -> WorkersOwn:
     state = workspace.state
     changes = workspace.workers_changes()
     changed = {change.path for change in (*changes, *unsigned_changes(workspace).by_worker)}
@@ -53,20 +60,45 @@ def workers_own(workspace: Workspace) -> WorkersOwn:
     checks: list[str] = []
     for item in state.goal.checks:
         command = item.command or ""
-        scripts = {file.path for file in Trace(command, project).files if file.use == "program"}
         names_its_test = not item.tests and any(path in command for path in test_files)
-        if scripts & changed or names_its_test:
+        if _scripts(command, project) & changed or names_its_test or _needs_its_tests(workspace, sandbox, item):
             checks.append(item.id)
-    return WorkersOwn(test_files, checks)
+    added = {change.path for change in changes if not change.old}
+    probes = [state.reviews.probes[proof.id] for proof in state.reviews.standing.proofs]
+    own_probes = [probe.id for probe in probes if _only_runs(probe.command, added - probe.files.keys(), project)]
+    return WorkersOwn(test_files, checks, own_probes)
+
+
+def _scripts(command: str, project: ProjectFiles) -> set[str]:
+    return {file.path for file in Trace(command, project).files if file.use == "program"}
+
+
+def _only_runs(command: str, scripts: set[str], project: ProjectFiles) -> bool:
+    """Whether a command leaves its answer to one of these scripts, and compares nothing itself."""
+    calls = [call.command for call in Trace(command, project).calls if not call.through]
+    deciding = [call for call in calls if not call.runs("cd|echo|export|set")]
+    return len(deciding) == 1 and not scripts.isdisjoint(_scripts(command, project))
+
+
+def _needs_its_tests(workspace: Workspace, sandbox: Sandbox, item: Evidence) -> bool:
+    """Whether a test command turned met only through the worker's tests. Where no names tell, it is tried without."""
+    state = workspace.state
+    tests = [change.reversed() for change in workspace.workers_changes() if TEST_FILES.matches(change.path)]
+    has_turned = state.evidence[item.id].first != "met" and holds(state, item.id)
+    if not (tests and has_turned) or item.new or must_pass(state, item):
+        return False
+    if not (item.tests or may_name_its_tests(item.run or "", Path(state.goal.workspace))):
+        return False
+    files = workspace.project.as_delivered(workspace.snapshots.patched(state.tree, tests))
+    reference = Reference(workspace.policy, state.worker.trail, files, files)
+    (result,) = run_checks([item], sandbox.check_tree, files, sandbox, reference)
+    return result.state != "met"
 
 
 def _mended(state: RunState, item: Evidence, failed: list[str]) -> list[str]:
     """The baseline's failures that pass now. For a met check that is all of them, unless they were excused."""
-    if not (state.change and item.id in state.change.excused):
-        return failed
-    now = state.checks.latest_tests(item)
-    passed = [test for test, outcome in now.items() if outcome == "passed"]
-    return [test for test in failed if any(map(excuses([exactly(test)]).search, passed))]
+    is_excused = state.change is not None and item.id in state.change.excused
+    return passing_now(failed, state.checks.latest_tests(item)) if is_excused else failed
 
 
 def _turned_met(state: RunState, item: Evidence, own: WorkersOwn) -> bool:

@@ -44,7 +44,7 @@ def succeed(workspace: Workspace, sandbox: Sandbox, message: str) -> None:
     if request:
         ending = ev.Ended("needs_human", "HANDED OFF", request.summary, "signoff", request)
     else:
-        ending = ev.Ended("success", success_stamp(state, workers_own(workspace)), message)
+        ending = ev.Ended("success", success_stamp(state, workers_own(workspace, sandbox)), message)
     log_ending(workspace, ending.with_risks(residual_risks(workspace)))
     if state.has_succeeded:
         with suppress(OSError):  # `forget` deletes what is left

@@ -41,7 +41,7 @@ def check_tests(check: CheckRun, by_exit_code: Callable[[CheckRun, Finished], Ch
     problem = _problem(suite, report, compared)
     outdated = ()
     if not problem:
-        problem, outdated = try_starting_tests(suite, missing)
+        problem, outdated = try_starting_tests(suite, report.tests, missing)
     new_tests = None if problem else count_new_tests(suite, report)
     problem = problem or new_tests_problem(suite.item.new, new_tests)
     changes = replace(suite.gone_and_skipped(report, missing), outdated=outdated)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ....store.records import TestChanges
 from ....store.text import some
-from ...ecosystems.runners.ids import file_of
+from ...ecosystems.runners.ids import Tests, broken_tests, file_of, passing_now
 from ...ecosystems.table import ECOSYSTEMS, any_of, words
 from ...files.path_classes import is_setup_input
 from ...files.policy.added_lines import with_wider_imports
@@ -29,7 +29,7 @@ class Trial(NamedTuple):
     outdated: tuple[str, ...] = ()  # the tests that fail there, if they are left to the sign-off
 
 
-def try_starting_tests(suite: Suite, missing: set[str]) -> Trial:
+def try_starting_tests(suite: Suite, present: Tests, missing: set[str]) -> Trial:
     """Runs the starting tests. `missing` are those that the present files lack too, and that a sign-off will list.
 
     Only names count here. The exit code may rightly need the new tests, as a floor on coverage does.
@@ -52,12 +52,16 @@ def try_starting_tests(suite: Suite, missing: set[str]) -> Trial:
     problem = suite.problems(report, compared)
     if not report.exists and any(change.new for change in revert):
         problem = report.why_absent
+    # An excused test need not pass. If it does, and only as it was changed, a person must hear of that.
+    excused = broken_tests(report.tests) if suite.item.id in reference.excused else []
+    rewritten = tuple(dict.fromkeys(map(function_of, passing_now(excused, present))))
     if not problem:
-        return Trial()
+        return Trial(outdated=rewritten)
     # Tests that were moved into a new file do not fail without it: they are not there, or do not build.
     were_moved = check.sandbox.goal.on_refusal == "signoff" and bool(compared.lacking) and not compared.failing
     if missing or were_moved or _goes_to_signoff(check, revert):
-        return Trial(outdated=_outdated(check, compared, revert, has_report=report.exists))
+        outdated = _outdated(check, compared, revert, has_report=report.exists)
+        return Trial(outdated=tuple(dict.fromkeys([*outdated, *rewritten])))
     return Trial(f"with the test files as they were at the start, {problem}")
 
 

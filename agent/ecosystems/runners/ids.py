@@ -50,3 +50,9 @@ def numbered(cases: Iterable[Case]) -> Tests:
         seen[name] += 1
         tests[name if seen[name] == 1 else f"{name}[{seen[name]}]"] = outcome
     return tests
+
+
+def passing_now(failures: Iterable[str], now: Tests) -> list[str]:
+    """Those of the failures that pass. A file that could not be loaded does if any of its tests does."""
+    passed = [test for test, outcome in now.items() if outcome == "passed"]
+    return [test for test in failures if any(map(excuses([exactly(test)]).search, passed))]

@@ -71,6 +71,14 @@ def test_an_old_failure_is_named_and_excuses_no_other_case(project, repo):
     assert excused == "failing on the base too: tests/test_numbers.py::test_sign[*]"
 
 
+def test_an_old_failure_that_passes_only_as_it_was_changed_is_asked_about_and_not_real(project, repo):
+    project.write("tests/test_numbers.py", TESTS.replace("def test_five():\n", "def test_five():\n    return\n"))
+    run = verified(project, "--no-review", code=3)
+    assert "1 test failing as first written" in run["pending"]["summary"]
+    project.cli("approve", run["id"])
+    assert project.ended()["stamp"] == "CHECKED"
+
+
 def test_a_changed_lock_file_earns_no_real(project, repo):
     project.write("numbers_lib.py", MENDED)
     project.write("uv.lock", "version = 1\n")

@@ -9,8 +9,8 @@ from goalkeep.agent.models.base import Prompt
 from goalkeep.agent.models.responses import request_body
 from goalkeep.store import events as ev
 from support.api import Answer, call, in_turn, review, together
-from support.evidence import claim, suite, told, write
-from support.project import FINISH, MEND, MENDED, shell
+from support.evidence import PYTEST, claim, suite, told, write
+from support.project import FINISH, MEND, MENDED, TESTS, shell
 from support.repository import Repository
 
 OBJECTIVE = "Make double() double"
@@ -123,6 +123,23 @@ def test_a_check_that_runs_the_workers_script_is_not_real(project):
     work = claim(MEND, write("prove.sh", "true\n"))
     run = reviewed(project, work, evidence=[{"run": "sh prove.sh"}], protect={"except": ["prove.sh"]}, review=False)
     assert run["stamp"] == "CHECKED"
+
+
+@pytest.mark.parametrize(
+    ("command", "stamp"), [("cd . && sh seven.sh", "JUDGED"), ('test "$(sh seven.sh)" = 14', "REAL")]
+)
+def test_a_probe_that_leaves_its_answer_to_the_workers_script_is_not_real(project, command, stamp):
+    project.api.reviewer = in_turn(probe("Seven doubles", command), review(probes=["p1"]))
+    assert reviewed(project, claim(write("seven.sh", "echo 14\n")), **SENTENCE)["stamp"] == stamp
+
+
+@pytest.mark.parametrize(
+    ("check", "stamp"),
+    [({"run": f"{PYTEST} -k own"}, "JUDGED"), ({"tests": f"{PYTEST} -k own"}, "JUDGED"), ({"run": PYTEST}, "REAL")],
+)
+def test_a_test_command_that_passes_only_with_the_workers_test_is_not_real(project, check, stamp):
+    added = write("tests/test_numbers.py", f"{TESTS}\n\ndef test_own():\n    pass\n")
+    assert project.play(claim(MEND, added), evidence=[check])["stamp"] == stamp
 
 
 def test_a_worker_with_no_shell_means_a_reviewer_with_none(project):
