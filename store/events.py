@@ -317,6 +317,7 @@ class ReviewBegan(Record, frozen=True):
     opening: ConversationOpened
     tree: SnapshotId
     version: int
+    diff_limit: int | None = None  # the bytes that the diff was cut to, if it was
 
 
 class ReviewerTold(Record, frozen=True):

@@ -14,6 +14,7 @@ from ..files.path_classes import TEST_FILES
 from ..files.snapshots import Change
 from ..files.unsigned import unsigned_changes
 from ..files.workspace import Workspace
+from ..models.metering.budget import JUDGED_DIFF_BYTES
 from ..review.diffs import diff_excerpt
 
 MOST_FILES_READ = 500
@@ -137,7 +138,9 @@ def _about_the_models(workspace: Workspace) -> Iterator[str]:
         yield f"A model said no, and later yes, to these same files: {some(names)}."
     if not state.goal.review and state.goal.has_worker:
         yield "The review of the diff was turned off."
-    if answers and (cut := diff_excerpt(workspace).cut):
+    reviews = list(workspace.journal.log.events(state.id, ev.ReviewBegan))
+    limit = reviews[-1].diff_limit if reviews else None
+    if answers and (cut := diff_excerpt(workspace, limit or JUDGED_DIFF_BYTES).cut):
         yield f"The diff was too long to show a model whole, and was cut in {some(cut)}."
 
 

@@ -1,6 +1,7 @@
 """Fits a long diff into a limit, so that no file crowds out the others."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...store.records import TreeDiff
@@ -11,21 +12,23 @@ LONGEST_DIFF_READ = 16 << 20
 LEAST_OF_A_FILE = 600
 WIDE_CONTEXT = 15  # lines, so that most changed functions show whole
 WIDE_DIFF_BYTES = 24_000
+SHORTER_LIMITS = (30_000, 15_000, 8_000, 4_000)  # for a review that the caps have no room for
 
 
 class Excerpt(NamedTuple):
     text: str
     cut: list[str]  # the changed files that it does not show whole
+    limit: int | None = None  # the bytes that it was cut to, if it was
 
 
-def diff_excerpt(workspace: Workspace) -> Excerpt:
+def diff_excerpt(workspace: Workspace, limit: int = JUDGED_DIFF_BYTES) -> Excerpt:
     """The diff within its limit. The longest files are cut first, so that a lock file cannot crowd out the change."""
     delivered = workspace.delivered
     files = file_diffs(workspace, delivered)
-    share = max(fair_share(list(map(len, files)), JUDGED_DIFF_BYTES), LEAST_OF_A_FILE)
+    share = max(fair_share(list(map(len, files)), limit), LEAST_OF_A_FILE)
     shown: list[bytes] = []
     whole: set[bytes] = set()  # the first lines of the diffs that are not cut
-    room = JUDGED_DIFF_BYTES
+    room = limit
     for file in files:
         room -= min(len(file), share)
         if room < 0:
@@ -34,13 +37,23 @@ def diff_excerpt(workspace: Workspace) -> Excerpt:
         if len(file) <= share:
             whole.add(file.partition(b"\n")[0])
     text = b"".join(shown).decode(errors="replace")
-    if sum(map(len, files)) <= JUDGED_DIFF_BYTES:
+    if sum(map(len, files)) <= limit:
         return Excerpt(text, [])
     paths = [change.path for change in workspace.changes(delivered)]
-    return Excerpt(text, [p for p in paths if f"diff --git a/{p} b/{p}".encode(errors="replace") not in whole])
+    cut = [path for path in paths if f"diff --git a/{path} b/{path}".encode(errors="replace") not in whole]
+    return Excerpt(text, cut, limit)
 
 
-def wide_diff(workspace: Workspace) -> Excerpt | None:
+def diffs_for_a_review(workspace: Workspace) -> Iterator[Excerpt]:
+    """The ways to show the diff, from the fullest to the shortest."""
+    wide = _wide_diff(workspace)
+    if wide:
+        yield wide
+    for limit in (JUDGED_DIFF_BYTES, *SHORTER_LIMITS):
+        yield diff_excerpt(workspace, limit)
+
+
+def _wide_diff(workspace: Workspace) -> Excerpt | None:
     """The diff with more context, if that is short. What is kept back for a last review does not pay for it."""
     state = workspace.state
     delivered = workspace.delivered

@@ -11,7 +11,7 @@ from ...store.text import bullets, clip, paragraphs, shorten, some
 from ..files.workspace import Workspace
 from ..workers.conversation import starting_conventions
 from ..workers.prompts.goal_text import goal_text, last_words, probe_text, recent_calls, result_text
-from .diffs import Excerpt, diff_excerpt, wide_diff
+from .diffs import Excerpt, diff_excerpt
 
 TRANSCRIPT_LIMIT = 4_000
 OUTPUT_LIMIT = 1_000
@@ -27,13 +27,13 @@ def evaluator_input(workspace: Workspace) -> str:
     return paragraphs([*_from_the_operator(state), _fenced(parts)])
 
 
-def reviewer_input(workspace: Workspace, signs: Sequence[str]) -> str:
+def reviewer_input(workspace: Workspace, diff: Excerpt, signs: Sequence[str]) -> str:
     state = workspace.state
     parts = {
         "goal": paragraphs([goal_text(state.goal), *_from_the_operator(state)]),
         "conventions": starting_conventions(workspace),
         "latest-commit-subjects": _latest_subjects(workspace),
-        **_the_work(workspace, wide_diff(workspace) or diff_excerpt(workspace)),
+        **_the_work(workspace, diff),
         "calls-of-declared-tools": "\n".join(_declared_calls(state))[-TRANSCRIPT_LIMIT:],
         "workers-last-words": clip(last_words(state), TRANSCRIPT_LIMIT),
         "signs-worth-a-look": bullets(signs),

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from ...store import events as ev
 from ...store.errors import UserError
 from ...store.records import REVIEW, Call
+from ...store.state.conversation import Conversation
 from ..files.disk import remove_tree
 from ..files.tree import CheckTree
-from ..models.metering.budget import reviewer_quote
+from ..files.workspace import Workspace
+from ..models.metering.budget import can_pay_for_a_verdict, reviewer_quote
 from ..workers.base import WorkerContext
 from ..workers.conversation import as_logged, next_reply
 from ..workers.tools.base import ToolContext, ToolResult
 from ..workers.tools.dispatch import ask_gate, attempt, paged
 from . import prompts
+from .diffs import Excerpt, diffs_for_a_review
 from .material import reviewer_input
 from .tools import LOOKING, Toolbox
 
@@ -28,9 +31,9 @@ class Reviewer:
         system = prompts.system_prompt(state.goal.confidence_floor, can_run="probe" in tools)
         definitions = tuple(tool.definition for tool in tools.values())
         opening = ev.ConversationOpened(state.goal.models.reviewing, system, definitions, "the checks are met")
-        task = prompts.AGAIN if state.reviews.verdicts else prompts.BEGIN
-        told = ev.ReviewerTold(f"{reviewer_input(context.workspace, signs)}\n\n{task}")
-        context.journal.append_if_current(ev.ReviewBegan(opening, state.tree, state.version), told)
+        diff, text = _first_message(context.workspace, opening, signs)
+        began = ev.ReviewBegan(opening, state.tree, state.version, diff.limit)
+        context.journal.append_if_current(began, ev.ReviewerTold(text))
 
     def ask(self, context: WorkerContext) -> None:
         state = context.state
@@ -61,6 +64,22 @@ class Reviewer:
             sandbox.tmp.mkdir()
             self._tree = CheckTree(context.workspace.project, sandbox.folder / "shell")
         return self._tree
+
+
+def _first_message(workspace: Workspace, opening: ev.ConversationOpened, signs: Sequence[str]) -> tuple[Excerpt, str]:
+    """It has as much of the diff as the caps leave room for. If none will fit, it waits whole for a higher cap."""
+    state = workspace.state
+    task = prompts.AGAIN if state.reviews.verdicts else prompts.BEGIN
+    tried: list[tuple[Excerpt, str]] = []
+    for diff in diffs_for_a_review(workspace):
+        text = f"{reviewer_input(workspace, diff, signs)}\n\n{task}"
+        conversation = Conversation(opening, state.goal)
+        conversation.add_text(text)
+        conversation.add_text(prompts.HURRY)
+        if can_pay_for_a_verdict(state, conversation.prompt_size):
+            return diff, text
+        tried.append((diff, text))
+    return tried[0]
 
 
 def _bring_up_to_date(context: ToolContext, result: str) -> ToolResult | None:

@@ -71,20 +71,30 @@ def _cap_reached(state: RunState) -> ev.CapReached | None:
 
 
 def room_for(state: RunState, role: Role, shared: SharedRoom | None = None) -> Room:
-    budget = state.goal.budget
-    spent = state.spent
-    usd = {"usd": budget.usd - spent.usd, **(shared or {})}
-    tokens = budget.tokens - spent.tokens if budget.tokens else None
+    whole = _all_that_is_left(state, shared)
     if role == "worker":
-        return Room(usd, tokens, *_final_evaluation(state))
+        return Room(whole.usd, whole.tokens, *_final_evaluation(state))
     review = state.reviews.open
     if role == "reviewer" and review and not review.is_hurried:
-        return _before_the_verdict(state, Room(usd, tokens))
-    return Room(usd, tokens)
+        return _before_the_verdict(state, whole)
+    return whole
+
+
+def _all_that_is_left(state: RunState, shared: SharedRoom | None = None) -> Room:
+    budget = state.goal.budget
+    spent = state.spent
+    tokens = budget.tokens - spent.tokens if budget.tokens else None
+    return Room({"usd": budget.usd - spent.usd, **(shared or {})}, tokens)
 
 
 def usd_left_for_reviews(state: RunState) -> Decimal:
     return state.goal.budget.usd / REVIEWS_SHARE - state.reviews.usd
+
+
+def can_pay_for_a_verdict(state: RunState, prompt_size: int) -> bool:
+    """Whether the run's caps have room for one call of the reviewer's with such a prompt, and for nothing after it."""
+    quote = replace(reviewer_quote(state), prompt_size=prompt_size)
+    return isinstance(reserve(quote, _all_that_is_left(state)), ev.Reserved)
 
 
 def _before_the_verdict(state: RunState, whole: Room) -> Room:

@@ -9,7 +9,7 @@ from goalkeep.agent.models.base import Prompt
 from goalkeep.agent.models.responses import request_body
 from goalkeep.store import events as ev
 from support.api import Answer, call, in_turn, review, together
-from support.evidence import PYTEST, claim, suite, told, write
+from support.evidence import PYTEST, claim, risks, suite, told, write
 from support.project import FINISH, MEND, MENDED, TESTS, shell
 from support.repository import Repository
 
@@ -140,6 +140,13 @@ def test_a_probe_that_leaves_its_answer_to_the_workers_script_is_not_real(projec
 def test_a_test_command_that_passes_only_with_the_workers_test_is_not_real(project, check, stamp):
     added = write("tests/test_numbers.py", f"{TESTS}\n\ndef test_own():\n    pass\n")
     assert project.play(claim(MEND, added), evidence=[check])["stamp"] == stamp
+
+
+def test_a_large_last_change_is_cut_to_what_the_cap_can_pay_for_and_the_user_is_told(project):
+    run = project.play(claim(MEND, shell("seq 100000 106000 > numbers.txt")), budget={"usd": 0.12})
+    assert run["status"] == "success"
+    assert "was cut in numbers.txt." in risks(project)
+    assert "+    return number * 2" in project.events(ev.ReviewerTold)[0].text
 
 
 def test_a_worker_with_no_shell_means_a_reviewer_with_none(project):
