@@ -30,7 +30,7 @@ from .keep_awake import keep_awake
 from .landing.building_on import check_others, choose_start
 from .loop.checking import baseline_of, check, is_setup_due, recover_check, set_up
 from .loop.decide import decide, recover
-from .loop.endings import ended, log_ending, succeed
+from .loop.endings import ended, leave_builds, log_ending, succeed
 from .loop.risks import signs_for_the_reviewer
 from .loop.syncing import Syncer, take_over
 from .notify import notify
@@ -150,6 +150,8 @@ def perform(runtime: Runtime, action: act.Action) -> None:
             remove_trees(workspace.trees_folder)
         case act.End():
             log_ending(workspace, ended(state, action.status, action.message, action.reason, action.request))
+            if state.is_from_hook and state.baselined:
+                leave_builds(workspace, runtime.sandbox)
         case _:
             assert_never(action)
 
@@ -168,6 +170,8 @@ def _survey(runtime: Runtime) -> None:
     workspace = runtime.workspace
     if runtime.state.starting_point and not runtime.state.files.copied:
         remove_trees(workspace.trees_folder)  # a run that starts afresh may have left some
+        if runtime.state.is_from_hook:
+            _take_builds(workspace)
         workspace.choose_start(choose_start(workspace))
     workspace.open()
     tree = runtime.sandbox.check_tree
@@ -181,6 +185,14 @@ def _survey(runtime: Runtime) -> None:
         check_judges_the_tree(runtime.sandbox, tree)
     except UserError as error:
         runtime.journal.append(ev.Escalated("start", str(error)))
+
+
+def _take_builds(workspace: Workspace) -> None:
+    """Starts the checks' tree with the builds that `leave_builds` left."""
+    workspace.trees_folder.mkdir(parents=True, exist_ok=True)
+    left = workspace.journal.log.home.hook_builds(workspace.state.project)
+    with suppress(OSError):  # there are none, or another session has them
+        (left / "checks").rename(workspace.trees_folder / "checks")
 
 
 def _append_all_due(journal: Journal, action: act.Action) -> None:

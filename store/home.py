@@ -78,6 +78,10 @@ class Home:
         """Holds the copy in which `land` runs checks."""
         return self.state / "landings" / _key(checkout)
 
+    def hook_builds(self, checkout: str) -> Path:
+        """Holds the builds that the hook's latest run there has left for its next."""
+        return self.state / "builds" / _key(checkout)
+
     def fitting_folder(self, name: str, checkout: str | None = None) -> Path:
         """Holds the copies in which a batch, or a redo, runs the checks of other runs. There is one a checkout."""
         folder = self.run_folder(name) / "fitting"

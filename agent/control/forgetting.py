@@ -89,6 +89,7 @@ def _free_what_is_unused(log: Log, forgotten: list[Summary]) -> None:
         if home.snapshots(project).exists():
             continue
         remove_tree(home.landing_folder(project))
+        remove_tree(home.hook_builds(project))
         if run.simulated and Path(project).parent.parent == home.demos:
             remove_tree(Path(project).parent)
 

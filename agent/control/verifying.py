@@ -9,6 +9,7 @@ from ...store.errors import UserError
 from ...store.git import Git, find_checkout
 from ...store.goal.contract import NO_AGENT, Goal
 from ...store.log.database import Log
+from ...store.probes import Probe
 from ...store.text import clip, shorten, some
 from ..ecosystems.table import find_test_commands
 from ..files.branches.finished import Base, capture_change
@@ -36,6 +37,7 @@ def verify(
     objective: str | None = None,
     review: bool = True,
     session: str = "",
+    probes: tuple[Probe, ...] = (),
 ) -> str:
     """Judges `ref`, or else the user's files, against its merge base with `base`. Returns the run's id."""
     git = Git(find_checkout(reader.workspace))
@@ -53,7 +55,7 @@ def verify(
         excused = () if change.on_both_sides else read.found
         change = replace(change, excused=excused, session=session)
         started, launched = freeze_run(log, goal, goal_file=read.file, change=change)
-        started = replace(started, printed_to=printed_to, starting_point=point)
+        started = replace(started, printed_to=printed_to, starting_point=point, probes=probes)
         run = log.new_id()
         with holding(log, run) as lock:
             pass_to_runner(log, lock, run, [started, launched])

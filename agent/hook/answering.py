@@ -106,22 +106,25 @@ class Hook:
         return tell_user(f"{outcome}\n{clip(session.message, 600)}")
 
     def _judge(self, session: Session, name: str) -> None:
-        """Verifies the session's changes in a new run, which takes the place of its last one."""
+        """Verifies the session's changes in a new run, which takes the place of its last one and its objections."""
         log = Log(self.home)
-        earlier = session.run
+        earlier = session.run if session.run and look_up_run(log, session.run) else ""
+        probes = Journal(log, earlier).state.reviews.for_a_redo if earlier and session.is_refuted else ()
         try:
             with chdir(session.folder):  # the hook's own folder follows the agent's `cd`
                 base = self.base or session.base
                 objective = self.objective or _UNDESCRIBED
                 reader = self.make_reader()
-                session.run = verify(log, reader, None, base, objective=objective, review=self.review, session=name)
+                session.run = verify(
+                    log, reader, None, base, objective=objective, review=self.review, session=name, probes=probes
+                )
         except NoChange:
             session.run = ""
         session.judged = ""
         session.message = ""
         session.is_refuted = False
         session.save()  # the agent may end this process while it waits
-        if earlier and look_up_run(log, earlier):
+        if earlier:
             stop(log, earlier)
             forget(log, earlier)
         if session.run:
@@ -141,7 +144,8 @@ def _outcome(log: Log, run: Run) -> str:
         raise UserError(f"Run {run.id} crashed. {crash_report(log.home, run.id)}")
     if ending.reason == REFUTED:
         state = Journal(log, run.id).state
-        return paragraphs(result_text(state, state.checks.findings[key].event, OUTPUT_LIMIT) for key in unmet(state))
+        results = [result_text(state, state.checks.findings[key].event, OUTPUT_LIMIT) for key in unmet(state)]
+        return paragraphs([ending.message, *results])
     if ending.status == "success":
         results = [f"{name}: {status.summary}" for name, status in run.summary.evidence.items()]
         return f"{ending.stamp} · {' · '.join(results)}. `goalkeep show {run.id}` has more."

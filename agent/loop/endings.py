@@ -46,6 +46,8 @@ def succeed(workspace: Workspace, sandbox: Sandbox, message: str) -> None:
     else:
         ending = ev.Ended("success", success_stamp(state, workers_own(workspace, sandbox)), message)
     log_ending(workspace, ending.with_risks(residual_risks(workspace)))
+    if state.is_from_hook:
+        leave_builds(workspace, sandbox)
     if state.has_succeeded:
         with suppress(OSError):  # `forget` deletes what is left
             _give_up_trees(workspace, sandbox)
@@ -105,6 +107,12 @@ def _without_branch(state: RunState, ending: ev.Ended, cause: str) -> ev.Ended:
     return replace(ending, message=f"{ending.message} {note}")
 
 
+def leave_builds(workspace: Workspace, sandbox: Sandbox) -> None:
+    """Spares the hook's next run a cold build. It gets no other output, since its base must not see this change."""
+    with suppress(OSError):  # another session has just left its own
+        sandbox.hand_check_tree_to(workspace.journal.log.home.hook_builds(workspace.state.project), only_builds=True)
+
+
 def _give_up_trees(workspace: Workspace, sandbox: Sandbox) -> None:
     """A live watch keeps them for its next cycle, and `land` gets the checks' warm builds if it has none."""
     state = workspace.state
@@ -112,6 +120,6 @@ def _give_up_trees(workspace: Workspace, sandbox: Sandbox) -> None:
     if state.cycle:
         remove_unused_trees(log, state.cycle.watch)
         return
-    if state.starting_point:
+    if state.starting_point and not state.is_from_hook:
         sandbox.hand_check_tree_to(log.home.landing_folder(state.project))
     remove_trees(sandbox.folder)

@@ -108,15 +108,16 @@ class Sandbox:
         apart.check_tree = ProbeTree(self.project, apart.folder / "checks")
         return apart
 
-    def hand_check_tree_to(self, folder: Path) -> None:
+    def hand_check_tree_to(self, folder: Path, *, only_builds: bool = False) -> None:
         """Gives the checks' tree, with its builds, to another sandbox that has none.
 
-        Builds name the path that they saw, so without mounts it gets only the caches and the builds that can move.
+        With `only_builds` it gets just the caches and the builds that can move. So it does without mounts, since other
+        builds name the path that they saw.
         """
         given = self.folder / "checks"
         if not given.exists() or (folder / "checks").exists():
             return
-        if not self.confinement.mounts:
+        if only_builds or not self.confinement.mounts:
             caches = given / "caches"
             given = self.folder / "movable"
             remove_tree(given)

@@ -7,6 +7,7 @@ from tempfile import TemporaryFile
 import pytest
 
 from goalkeep.store.log.runs import list_runs
+from support.api import call, in_turn, review
 from support.project import BROKEN, GREP, MENDED, run_warm
 from support.repository import Repository
 
@@ -51,6 +52,30 @@ def test_a_session_is_judged_against_the_files_at_its_start(project):
     assert hook(project, "Stop") == answer
     assert run_ids(project) == [latest]
     assert "no run" in project.refusal("show", "last")
+
+
+def test_an_objection_stands_at_the_next_stop(project):
+    Repository(project)
+    options = ("--check", "true", "--review")
+    probe = call("probe", claim="It has no notes", command="test ! -e notes.md")
+    project.api.reviewer = in_turn(probe, review(probes=["p1"]), review())
+    hook(project, "SessionStart", options)
+    for notes in ("One.\n", "Two.\n"):
+        project.write("notes.md", notes)
+        assert "It has no notes" in hook(project, "Stop", options)["reason"]
+
+
+def test_the_next_stop_gets_the_builds_of_the_last_and_no_other_output(project):
+    Repository(project)
+    project.write(".gitignore", "target/\ndist/\n")
+    build = "mkdir -p target dist; touch target/.rustc_info.json; echo x | tee -a target/runs >> dist/runs"
+    options = ("--check", f"{build}; wc -l target/runs dist/runs; test ! -e notes.md")
+    hook(project, "SessionStart", options)
+    for notes in ("One.\n", "Two.\n"):
+        project.write("notes.md", notes)
+        reason = hook(project, "Stop", options)["reason"]
+    assert "4 target/runs" in reason
+    assert "2 dist/runs" in reason
 
 
 @pytest.mark.parametrize(
