@@ -105,6 +105,8 @@ class ReviewsState(Struct):
                 self._note_verdict(event.review or Review(event.explanation))
             case ev.Replied() | ev.SetupRan():
                 self.open = None
+            case ev.Ended(reason="provider", shared=None):  # the API would refuse the same conversation again
+                self.open = None
             case ev.Ended() if self.open and self.open.is_spent:
                 self.open = None
             case ev.Approved() | ev.Denied() | ev.Resumed() if run.ending:

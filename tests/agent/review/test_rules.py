@@ -178,6 +178,15 @@ def test_a_resume_after_no_verdict_begins_another_review():
     assert len(run.of(ev.ReviewBegan)) == 2
 
 
+@pytest.mark.parametrize(("shared", "reviews"), [(None, 2), ("api", 1)], ids=["refused", "an outage"])
+def test_a_resume_does_not_send_a_conversation_again_that_the_api_refused(shared, reviews):
+    run = History()
+    run.play(FIX, FINISH, until=act.AskReviewer)
+    run.add(ev.Ended("needs_human", "HANDED OFF", "", "provider", shared=shared)).launch(ev.Resumed("dev"))
+    assert outcome(run.play()) == "success"
+    assert len(run.of(ev.ReviewBegan)) == reviews
+
+
 def test_a_review_goes_on_after_a_crash_and_runs_no_call_twice():
     run = History(reviewer=[look()])
     running = run.play(FIX, FINISH, until=act.RunReviewersCall)
