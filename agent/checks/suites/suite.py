@@ -1,6 +1,7 @@
 """One test command, with the baseline that it is held to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ....store import events as ev
 from ....store.records import TestChanges
@@ -42,6 +43,7 @@ class Suite:
             allowed = self.snapshots.changes(reference.start, reference.original)
             protected = [change for change in allowed if reference.policy.protection(change.path, existed=True)]
             self._take_as_baseline(self._on_the_starting_code(report, protected))
+            self.item = replace(reference, baselines={self.item.subject: self.baseline}).excusing(self.item)
         elif reference.approved and self.compare(report).lacking:
             again = self._on_the_starting_code(report, reference.approved)  # a person may have let those tests go
             if again.tests and not again.fault:

@@ -27,6 +27,15 @@ from signs import WORKING
 def test_sign(sign):
     assert sign in WORKING
 """
+KILLED_AT_FIRST = """\
+import os
+from pathlib import Path
+
+mark = Path(os.environ["XDG_CACHE_HOME"], "ran")
+if not mark.exists():
+    mark.touch()
+    os.kill(os.getpid(), 9)
+"""
 
 
 @pytest.fixture
@@ -77,6 +86,14 @@ def test_an_old_failure_that_passes_only_as_it_was_changed_is_asked_about_and_no
     assert "1 test failing as first written" in run["pending"]["summary"]
     project.cli("approve", run["id"])
     assert project.ended()["stamp"] == "CHECKED"
+
+
+def test_an_old_failure_is_excused_also_if_the_bases_first_run_never_ended(project):
+    project.write("conftest.py", KILLED_AT_FIRST)
+    Repository(project)
+    project.write("notes.md", "Nothing is mended.\n")
+    assert verified(project, "--no-review", code=0)["stamp"] == "CHECKED"
+    assert project.events(ev.Checked)[0].state == "error"
 
 
 def test_a_changed_lock_file_earns_no_real(project, repo):
