@@ -175,6 +175,8 @@ COMMON = Ecosystem(
     },
     missing_program_endings=[r".*\nmake.*\*\*\* .*Error 127"],
     wrappers=[Wrapper("bundle|stdbuf|setsid"), Wrapper("conda|mamba|micromamba", "--name", "-[np]")],
+    script_endings=".sh .bash .rb .pl",
+    reading_programs="cat grep egrep rg test [ ls head tail wc jq echo true",
     interpreters=[
         Interpreter(r"perl[\d.]*|ruby[\d.]*", r"-[A-Za-z]*[eE]", r"-[Ir]"),
         Interpreter(r"php[\d.]*", r"-[rBRE]|--run", r"-[cd]"),

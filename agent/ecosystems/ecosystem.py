@@ -108,6 +108,9 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     test_command: Callable[[Path], str | None] = lambda _: None
     fallback_test_command: Callable[[Path], str | None] = lambda _: None  # ranks below every `test_command`
     guards: Callable[[Path], Mapping[str, str]] = lambda _: {}  # its linters, formatters and type checkers, by id
+    script_endings: str = ""  # of the files that a command can run with no build
+    script_runners: str = ""  # programs that are no interpreters, and run the file that is their first operand
+    reading_programs: str = ""  # they only read files, and run nothing
     interpreters: Sequence[Interpreter] = ()
     wrappers: Sequence[Wrapper] = ()
     # The linters that get their first settings in a change to a file (its path, before and after) that does no more.

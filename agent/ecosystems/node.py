@@ -292,6 +292,7 @@ NODE = Ecosystem(
     },
     config_variables={settings.NPMRC: "npm_config_userconfig"},
     download_hosts={"registry.yarnpkg.com:443": "registry.npmjs.org:443"},
+    script_endings=".js .mjs .ts",
     interpreters=[
         _NODE,
         _NODE._replace(names="bun", subcommand="run"),

@@ -237,6 +237,8 @@ PYTHON = Ecosystem(
         "pypi.org:443": "files.pythonhosted.org:443",
         "test.pypi.org:443": "test-files.pythonhosted.org:443",
     },
+    script_endings=".py",
+    script_runners="pytest",
     interpreters=[Interpreter(r"python[\d.]*|pypy[\d.]*", r"-[A-Za-z]*c", r"-[WX]", module_option="-m")],
     wrappers=[
         Wrapper("uv|poetry|pdm|pipenv|run", "--(with|group|extra|python|project|package|env-file)"),

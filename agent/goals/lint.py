@@ -11,7 +11,7 @@ from ...store.goal.contract import Evidence, Goal
 from ...store.parsing.amounts import dollars
 from ...store.parsing.documents import Table
 from ...store.text import shorten, some
-from ..ecosystems.table import SHELL_READER
+from ..ecosystems.table import ECOSYSTEMS, SHELL_READER, words
 from ..files.path_classes import TEST_FILES
 from ..files.policy.guarding import PATH_CLASSES
 from ..files.policy.rules import Policy
@@ -31,8 +31,10 @@ _OPEN_ENDED = re.compile(
     r"|\b(every|each) (\d+ \w+|time|hour|day|night|morning|week)\b|\bas they (come|appear|arrive)\b",
     re.IGNORECASE,
 )
-_ONLY_READS = frozenset({"cat", "grep", "egrep", "rg", "test", "[", "ls", "head", "tail", "wc", "jq", "echo", "true"})
-_SCRIPT = re.compile(r"[\w./-]{1,200}\.(py|sh|bash|js|mjs|ts|rb|pl)")
+_ONLY_READS = frozenset(words(each.reading_programs for each in ECOSYSTEMS))
+_SCRIPT_RUNNERS = frozenset(words(each.script_runners for each in ECOSYSTEMS))
+_SCRIPT_ENDINGS = tuple(words(each.script_endings for each in ECOSYSTEMS))
+_PLAIN_PATH = re.compile(r"[\w./-]{1,200}")
 
 
 class Weakness(NamedTuple):
@@ -151,10 +153,10 @@ def _scripts(item: Evidence) -> list[str]:
     found = SHELL_READER.commands(item.command or "")
     if any(command.name == "cd" for command in found):
         return []
-    words = [command.program for command in found]
-    words += [source.text for command in found for source in command.sources if source.kind == "file"]
-    words += [word for command in found if command.name == "pytest" for word in command.operands[:1]]
-    return list(filter(_SCRIPT.fullmatch, words))
+    paths = [command.program for command in found]
+    paths += [source.text for command in found for source in command.sources if source.kind == "file"]
+    paths += [word for command in found if command.name in _SCRIPT_RUNNERS for word in command.operands[:1]]
+    return [path for path in paths if path.endswith(_SCRIPT_ENDINGS) and _PLAIN_PATH.fullmatch(path)]
 
 
 def _names_tests(pattern: str) -> bool:
