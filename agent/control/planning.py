@@ -1,6 +1,7 @@
 """Turns the items of a `queue` command into jobs, and keeps a task from being paid for twice."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -135,7 +136,8 @@ def _run_of(item: Item, taken: dict[_Identity, Run]) -> Run | None:
 def _identity(text: str, title: str, headings: Sequence[str]) -> _Identity:
     """What stays the same when a task is wrapped, indented or renumbered, or a box under it is ticked."""
     words = re.sub(r"(?m)^\s*([-*+]|\d+[.)])\s+(\[.?\])?", "", text)
-    return tuple(" ".join(part.casefold().split()).removesuffix(".") for part in (title, *headings, words) if part)
+    parts = [unicodedata.normalize("NFC", part).casefold() for part in (title, *headings, words) if part]
+    return tuple(" ".join(part.split()).removesuffix(".") for part in parts)
 
 
 def _name(item: Item) -> str:

@@ -17,11 +17,18 @@ from ...store.text import shorten, without_escapes
 _LISTS = ("bullet_list", "ordered_list")
 _LABEL = "h6"  # a line that serves as a heading is read as the smallest one
 _TICKS = "xX✓✔☑☒✅"
-_BOX = re.compile(r"\\?\[\s*(?P<mark>[^\s\\\]]?)\ufe0f?\s*\\?\](?![(\[])\s*|(?P<glyph>[☐☑☒])\ufe0f?\s*")
+_BOX = re.compile(
+    r"""(?P<emphasis>[*_]*)
+    (?: \\?\[ \s* (?P<mark>[^\s\\\]])? \ufe0f? \s* \\?\] (?(mark)(?![(\[]))     # [x](url) is a link
+      | (?P<glyph>[☐☑☒]) \ufe0f?
+    )\s*""",
+    re.VERBOSE,
+)
 _BULLET = re.compile(
     r"""(?P<indent>[ ]*)
-    (?: (?:[-*+•◦▪\u2013]|\d{1,9}[.)]) (?:\s+|$)
-      | [-•](?=[^\W\d]) | [-*+•](?=\[)          # with no space after it
+    (?: [-*+][ ]+[-*+][ ]+(?=\[[ xX]\])         # a box that was pasted behind a bullet
+      | (?:[-*+•◦▪\u2013]|\d{1,9}[.)]) (?:\s+|$)
+      | [-•](?=[^\W\d]) | [-*+•](?=\[) | \d{1,3}[.)](?=[A-Z][a-z]|\[[ xX]\])  # with no space after it
       | (?=\[[ xX]?\]\s|[☐☑☒])                  # a box with no bullet
     )""",
     re.VERBOSE,
@@ -31,21 +38,27 @@ _BEGINS_A_BLOCK = re.compile(r"- |#+( |$)|>|<!--|```|~~~")
 _OPENING_TAG = re.compile(r"(?m)^([- ]*)<(?!!--)")  # as HTML, it would swallow the items right below it
 _FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n---\n", re.DOTALL)
 _CODE_OR_COMMENT = re.compile(
-    r"(?P<fence>```+|~~~+).+?(?P=fence)|(?P<ticks>``?)[^\n]+?(?P=ticks)| ?<!--(?P<comment>.*?)(?P<end>-->|\Z)",
+    r"(?P<fence>```+|~~~+).+?(?P=fence)|(?P<ticks>``?)[^\n]+?(?P=ticks)| ?<!--(?P<comment>.*?)(?P<end>-->|\Z)"
+    r"|(?P<stray>\bgoalkeep: *[-\u2013\u2014]+[a-z])",  # as when an editor has made a dash of the comment's hyphens
     re.DOTALL,
 )
-_OPTIONS = re.compile(r"\s*goalkeep\s*(?::|(?=[-\u2013\u2014]))(.*)", re.DOTALL | re.IGNORECASE)
-_MARKED_DONE = re.compile(r"~~|<(s|del|strike)>|[✓✔✅]|\W*(DONE|WONTFIX)\b|.*([✓✔✅]\ufe0f?|(?i:[(\[]done[)\]]))\W*$")
+_OPTIONS = re.compile(r"[-\s]*goalkeep\s*(?::|(?=[-\u2013\u2014]))(.*?)(?:\s-+)?", re.DOTALL | re.IGNORECASE)
+_MARKED_DONE = re.compile(r"~~|<(s|del|strike)>|[✓✔✅]|\W*(DONE|WONTFIX)\b|(?i:done\s*(:|-\s))")
+_ENDS_IN_A_TICK = re.compile(r"[✓✔✅]\ufe0f?\W*$")
+_ENDS_IN_DONE = re.compile(
+    r"([(\[@]|:\s(?=(?-i:DONE))|\s[-\u2013\u2014]+\s)(done|completed?|finished|shipped|cancell?ed|won.?t ?(do|fix))\W*$",
+    re.IGNORECASE,
+)
 _LINK_TO_A_HEADING = re.compile(r"\[[^\]]*\]\(#[^)]*\)")
 _CLOSED = (
     "done|completed|complete$|finished|shipped|released|closed|fixed|resolved|implemented|merged|archived|archive$"
     "|cancell?ed|rejected|dropped|abandoned|declined|discarded|obsolete|out of scope|non goals"
-    "|(wont|will not|not going to) ?(do|fix|implement|be done)|not (doing|planned)|legend$"
+    "|(wont|will not|not going to) ?(do|fix|have|implement|be done)|not (doing|planned)|skipped$|legend$"
 )
 _CLOSED_HEADING = re.compile(
     rf"(\d+ )*((already|recently|previously|whats|things we|what we) )?({_CLOSED})( (and |or )?({_CLOSED}))*"
-    r"( (tasks|items|todos|work|features|bugs|issues|ideas|column|list))?"
-    r"( (so far|today|yesterday|recently|already)| (this|last|in|on|for|since|as of|v?\d+)\b.*)?"
+    r"( (tasks|items|todos|work|features|bugs|issues|ideas|things|stuff|column|list))?"
+    r"( (so far|today|yesterday|recently|already)| (this|last|in|on|for|since|as of|v?\d+|\w+ \d{4})\b.*)?"
 )
 
 
@@ -122,7 +135,7 @@ class _Document:
         name = _plain(first_line)
         is_ticked = bool(mark) and mark in _TICKS
         lists = [child for child in node.children if child.type in _LISTS]
-        skipped = place.skipped or _why_no_task(name)
+        skipped = place.skipped or _why_no_task(name, has_box=mark is not None)
         if mark is None and lists:  # it may serve as a heading
             skipped = skipped or _why_closed(name)
         if mark and not is_ticked and not skipped:
@@ -159,7 +172,7 @@ class _Document:
         box = _BOX.match(rest)
         if not box:
             return None, rest
-        return (box["mark"] or box["glyph"] or "").replace("☐", ""), rest[box.end() :]
+        return (box["mark"] or box["glyph"] or "").replace("☐", ""), box["emphasis"] + rest[box.end() :]
 
     def _holds_a_box(self, node: Node) -> bool:
         """Whether any item below this node has a box."""
@@ -266,9 +279,11 @@ def _without_comments(text: str, line: int) -> tuple[str, tuple[str, ...]]:
     words: list[str] = []
 
     def take(found: re.Match[str]) -> str:
-        if found["comment"] is None:
+        if found["fence"] or found["ticks"]:
             return found[0]
         at = line + text.count("\n", 0, found.start())
+        if found["stray"]:
+            raise UserError(f"line {at}: its options would be lost. Write them like <!-- goalkeep: --usd 2 -->")
         if not found["end"]:
             raise UserError(f"line {at}: a comment is never closed, so it could hide tasks. End it with -->")
         options = _OPTIONS.fullmatch(found["comment"])
@@ -290,12 +305,14 @@ def _plain(heading: str) -> str:
 
 def _why_closed(heading: str) -> str:
     """Why what is under a heading is skipped, if that says that it is done or not wanted. It knows only English."""
-    start = re.split(r"[(\[]|\s[-\u2013\u2014]\s", re.sub(r":\w+:|['\u2019]", "", heading.lower()))[0]
-    is_closed = _CLOSED_HEADING.fullmatch(" ".join(re.findall(r"[^\W_]+", start)))
+    bare = re.sub(r":\w+:|['\u2019]", "", heading.lower()).lstrip("([")
+    start = re.split(r"[(\[]|\s[-\u2013\u2014]\s|(?<=done):|(?<=completed):", bare)[0]
+    is_closed = _CLOSED_HEADING.fullmatch(" ".join(re.findall(r"[^\W_]+", start))) or _ENDS_IN_DONE.search(heading)
     return f'under "{shorten(heading, 60)}"' if is_closed or heading.startswith("~~") else ""
 
 
-def _why_no_task(name: str) -> str:
-    if _MARKED_DONE.match(name):
+def _why_no_task(name: str, *, has_box: bool) -> str:
+    """Whoever has a box ticks that, so a tick at the end of its text is part of the task."""
+    if _MARKED_DONE.match(name) or _ENDS_IN_DONE.search(name) or (_ENDS_IN_A_TICK.search(name) and not has_box):
         return "struck out or marked as done"
     return "in a table of contents" if _LINK_TO_A_HEADING.fullmatch(name) else ""

@@ -31,6 +31,8 @@ def texts(text):
         "- [Now](#now)\n\n## Now\n- Add a\n\n> - Quoted\n\n- Old (done)\n- Done\n  - Old\n- Add b\n",
         "- Add a\nDone:\n- Old\n\nThese are the things that are left.\n\n- Add b\n\n**Won't fix**\n\n- Old\n",
         "- [ ] Add a\n\n<details>\n<summary>Completed</summary>\n- [ ] Old\n</details>\n\n- [ ] Add b\n",
+        "1.Add a\n2.Add b\n3. Old - done\n4. Done: old\n5. Old @done\n6. Old ✅\n",
+        "- - [ ] Add a\n- - [x] Old\n- **[x] Old**\n- [ ] Add b\n",
         "Done\n====\n- [-] Old\n### May\n- [ ] Old\n\n#Next\n- [ ] Add a\n- [ ] Add b\n",
     ],
 )
@@ -40,7 +42,10 @@ def test_lists_as_people_keep_them(text):
 
 @pytest.mark.parametrize(
     "heading",
-    ["DONE", "✅ Completed tasks", "Won\u2019t do", "Done (May)", "Shipped in 1.2", "Done / Cancelled", "3. Archive:"],
+    [
+        *("DONE", "✅ Completed tasks", "Won\u2019t do", "Done (May)", "Shipped in 1.2", "Done / Cancelled"),
+        *("3. Archive:", "[Done]", "Done: May", "Done May 2025", "Phase 1 (done)", "Sprint 3 - Completed", "v1: DONE"),
+    ],
 )
 def test_a_section_that_is_closed_is_skipped(heading):
     assert texts(f"## {heading}\n- [ ] Old\n## Next\n- [ ] New") == ["New"]
@@ -51,6 +56,15 @@ def test_a_section_that_is_closed_is_skipped(heading):
 )
 def test_a_heading_that_only_sounds_closed_is_not(heading):
     assert texts(f"## {heading}\n- [ ] New") == ["New"]
+
+
+@pytest.mark.parametrize("task", ["[ui] Add a", "(maybe) Add a", "Mark passed rows with ✅", "Add a state: done"])
+def test_an_open_box_is_a_task_however_its_text_begins_or_ends(task):
+    assert texts(f"- [ ]{task}\n- [x] Old") == [task]
+
+
+def test_a_comment_may_have_three_hyphens():
+    assert tasks("- Add a <!--- goalkeep: --usd 1 --->")[0].options == ("--usd", "1")
 
 
 def test_a_task_keeps_what_is_under_it():
@@ -104,6 +118,7 @@ def test_a_comment_gives_options_unless_it_is_code():
         ("- Group <!-- goalkeep: --usd 1 -->\n  - [ ] a", "line 1: these options are in no task"),
         ("- a\n  <!-- goalkeep: --check 'make -->", "line 2: its options cannot be read"),
         ("- a <!-- goalkeep: --check \u201cmake\u201d -->", "line 1: use straight quotes"),
+        ("- a\n- b <!\u2014 goalkeep: \u2014usd 1 \u2014>", "line 2: its options would be lost"),
         ("- a\n<<<<<<< HEAD\n- b\n=======\n- c\n>>>>>>> other", "line 2: it has a merge conflict"),
         ("-\0 \0A", "UTF-8"),
         ("- a\n" * 99_999, "limit"),
