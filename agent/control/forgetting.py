@@ -110,27 +110,38 @@ def only_in_its_snapshots(log: Log, run_id: str) -> list[str]:
         return []
     with suppress(UserError, OSError):  # the folder or the snapshots may be gone already
         workspace = Workspace(journal)
-        changes = workspace.workers_changes()
-        theirs = {change.path: change.old for change in changes if change.old}
+        theirs = _replaced_versions(workspace)
         others = [
             run.summary.start for run in list_runs(log) if run.summary.project == state.project and run.id != run_id
         ]
-        in_git = _in_git(state.project, theirs)
+        in_git = _in_git(state.project, [node.sha for _, node in theirs])
 
         def is_elsewhere(path: str, node: Node) -> bool:
-            if path in in_git or on_disk(Path(state.project, path)) == node:
+            if node.sha in in_git or on_disk(Path(state.project, path)) == node:
                 return True
             return any(start and workspace.snapshots.find(start, path) == node for start in others)
 
-        return [path for path, node in theirs.items() if not is_elsewhere(path, node)]
+        return sorted({path for path, node in theirs if not is_elsewhere(path, node)})
     return []
 
 
-def _in_git(folder: str, files: dict[str, Node]) -> set[str]:
-    """The paths whose bytes the user's repository has."""
-    asked = "".join(f"{node.sha}\n" for node in files.values()).encode()
+def _replaced_versions(workspace: Workspace) -> set[tuple[str, Node]]:
+    """The versions that the user had at the start or saved later, and that the run took away, even with approval."""
+    state = workspace.state
+    snapshots = workspace.snapshots
+    versions = {(change.path, change.old) for change in snapshots.changes(state.start, state.tree)}
+    for diff in state.files.operator_edits:
+        for edit in workspace.scope.changes(snapshots, diff.before, diff.after):
+            versions.discard((edit.path, edit.old))
+            versions.add((edit.path, edit.new))
+    return {(path, node) for path, node in versions if node and node != snapshots.find(state.tree, path)}
+
+
+def _in_git(folder: str, ids: list[str]) -> set[str]:
+    """Those of the files' ids that the user's repository has."""
+    asked = "".join(f"{sha}\n" for sha in ids).encode()
     answers = Git(folder).attempt("cat-file", "--batch-check", stdin=asked).stdout.splitlines()
-    return {path for path, answer in zip(files, answers, strict=False) if not answer.endswith(b" missing")}
+    return {sha for sha, answer in zip(ids, answers, strict=False) if not answer.endswith(b" missing")}
 
 
 def _snapshots_of_runs(log: Log, project: str, besides: str = "") -> Iterator[str]:

@@ -144,6 +144,16 @@ class Project:
             return None
         return frozenset(listed.split("\0")[:-1])
 
+    @cached_property
+    def tracked_in_nested(self) -> frozenset[str]:
+        """The paths that its submodules and other nested repositories have, from the top of the project."""
+        paths: list[str] = []
+        for name in set(self.layout.repositories) - {".git"}:
+            folder = name.removesuffix(".git")
+            listed = Git(self.checkout / folder).ask("ls-files", "-z") or ""
+            paths += [folder + path for path in listed.split("\0")[:-1]]
+        return frozenset(paths)
+
     def is_tracked(self, path: str) -> bool:
         """Whether git has this path of the workspace."""
         return self.prefix + path in (self.tracked or ())

@@ -23,8 +23,7 @@ def revert_to(
     `now` has their latest edits, and `holds_work` says whether an edit of theirs has something in it to keep.
     """
     snapshots = workspace.snapshots
-    edits = [*workspace.state.files.operator_edits[checkpoint.edits :], TreeDiff(workspace.state.tree, now)]
-    latest = {edit.path: edit for diff in edits for edit in workspace.changes(diff)}
+    latest = {edit.path: edit for edit in _edits(workspace, now, since=checkpoint.edits)}
     target = snapshots.patched(checkpoint.tree, filter(holds_work, latest.values()))
     changes = workspace.scope.changes(snapshots, now, target)
     theirs = {change.path for change in workspace.scope.changes(snapshots, checkpoint.tree, target)}
@@ -39,10 +38,13 @@ def paths_to_rewind(workspace: Workspace, checkpoint: Checkpoint) -> set[str]:
 
 
 def rewind_to(workspace: Workspace, checkpoint: Checkpoint, now: str) -> Revert:
-    """As `revert_to`, for a person who asks. A file that they have only reset, as by `git restore`, goes back too."""
+    """As `revert_to`, for a person who asks. A file of the run's that they have only reset goes back too."""
     committed = _committed_at_the_start(workspace)
+    changed_by_run = _changed_by_run(workspace, checkpoint, now)
 
     def holds_work(edit: Change) -> bool:
+        if edit.path not in changed_by_run:
+            return True
         sha = edit.new and edit.new.sha
         at_start = workspace.snapshots.find(workspace.state.start, edit.path)
         if sha == (at_start and at_start.sha):
@@ -50,6 +52,21 @@ def rewind_to(workspace: Workspace, checkpoint: Checkpoint, now: str) -> Revert:
         return committed is None or sha != committed.get(edit.path)
 
     return revert_to(workspace, checkpoint, now, holds_work)
+
+
+def _edits(workspace: Workspace, now: str, since: int = 0) -> list[Change]:
+    """The operator's edits in their order, up to those in `now` that are not logged yet."""
+    diffs = [*workspace.state.files.operator_edits[since:], TreeDiff(workspace.state.tree, now)]
+    return [edit for diff in diffs for edit in workspace.changes(diff)]
+
+
+def _changed_by_run(workspace: Workspace, checkpoint: Checkpoint, now: str) -> set[str]:
+    """Of the paths that the operator has edited, those that also had a version which was not theirs."""
+    find = workspace.snapshots.find
+    edits = _edits(workspace, now)
+    theirs = {(edit.path, version) for edit in edits for version in (edit.new, find(workspace.state.start, edit.path))}
+    held = {(edit.path, version) for edit in edits for version in (edit.old, find(checkpoint.tree, edit.path))}
+    return {path for path, _ in held - theirs}
 
 
 def _committed_at_the_start(workspace: Workspace) -> dict[str, str] | None:

@@ -1,6 +1,5 @@
 """A run's files: the snapshots that its log names, the policy over them, and the private copy that holds them."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -280,9 +279,8 @@ class Workspace:
         """Whether deleting this starting file from the user's folder would lose it, in a project that git covers."""
         if self.project.point or self.project.tracked is None or self.project.is_tracked(path):
             return False
-        nested = [os.path.dirname(name) for name in self.layout.repositories if name != ".git"]  # noqa: PTH120
         is_disposable = BUILD_OUTPUT.matches(path) or REPORTS.matches(path)
-        return not (is_disposable or is_within(path, nested))
+        return not (is_disposable or path in self.project.tracked_in_nested)
 
 
 def remove_trees(folder: Path) -> None:

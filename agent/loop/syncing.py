@@ -45,7 +45,7 @@ class Syncer:
         elif workspace.has_copy:
             workspace.notice_edits()
         self._synced_at = workspace.state.seq
-        if workspace.state.tree != before and not isinstance(action, act.End):
+        if workspace.state.tree != before:
             workspace.check_settles()
 
 

@@ -16,7 +16,7 @@ from support.api import call, together
 from support.meanwhile import Meanwhile, follow_way_back
 from support.project import BROKEN, FINISH, GIVE_UP, GREP, LOOK, MEND, MENDED, TESTS, eventually, shell
 from support.repository import Repository
-from support.trees import git, plant
+from support.trees import commit_all, git, plant
 
 EVERY_KIND = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"], indirect=True)
 MINE = BROKEN + "\n\ndef triple(number):\n    return number * 3\n"
@@ -150,6 +150,19 @@ def test_any_other_file_that_outruns_the_checks_is_named_and_the_run_goes_on_onc
     assert project.ended()["stamp"] == "REAL"
 
 
+def test_a_file_that_gets_busy_only_as_the_run_ends_cannot_keep_it_going(project, monkeypatch):
+    sync = folder_module.Folder.sync
+    saves = iter(range(MOST_ROUNDS * 2))
+
+    def save_and_sync(folder, *, whole):
+        if whole:
+            project.write("server.txt", str(next(saves)))
+        sync(folder, whole=whole)
+
+    monkeypatch.setattr(folder_module.Folder, "sync", save_and_sync)
+    assert "changes server.txt all the time" in project.play(LOOK, budget={"steps": 1})["message"]
+
+
 def test_a_save_after_the_review_runs_the_checks_again_and_not_the_review(project, meanwhile):
     meanwhile.during_model_call(2, saving(project, {"notes.md": "mine"}))
     assert project.play(together(MEND, FINISH), evidence=[GREP, "double() is readable"])["status"] == "success"
@@ -173,6 +186,41 @@ def test_deleting_a_starting_file_that_git_does_not_have_is_a_refusal(project, p
     run = project.play(shell(f"rm {path}"), GIVE_UP)
     assert (run["reason"] == "refusal") == is_refused
     assert project.has(path) == is_refused
+
+
+@pytest.mark.parametrize(("path", "is_refused"), [("lib/draft.md", True), ("lib/committed", False)])
+def test_the_same_holds_in_a_nested_repository(project, path, is_refused):
+    Repository(project)
+    project.write("lib/committed", "1")
+    commit_all(project.workspace / "lib")
+    project.write("lib/draft.md", "mine")
+    project.play(shell(f"rm {path}"), GIVE_UP)
+    assert project.has(path) == is_refused
+
+
+def test_forget_names_a_file_whose_deletion_was_approved_and_one_that_was_saved_on_top(project, meanwhile):
+    Repository(project)
+    plant(project.workspace, dict.fromkeys(["draft.md", "notes.md", "own.md"], "only here"))
+    meanwhile.during_model_call(2, saving(project, {"notes.md": "new, and more", "own.md": "more"}))
+    run = project.play(shell("echo new > notes.md"), shell("rm draft.md"), GIVE_UP)
+    project.cli("approve", run["id"])
+    project.ended()
+    assert forgetting.only_in_its_snapshots(project.log, run["id"]) == ["draft.md", "notes.md"]
+
+
+def test_a_rewind_takes_back_no_deletion_stash_or_mode_in_files_that_the_run_never_changed(project, meanwhile):
+    plant(project.workspace, {"notes.md": "committed", "run.sh": "true"})
+    repository = Repository(project)
+    plant(project.workspace, {"notes.md": "uncommitted", "scratch.txt": "1"})
+
+    def tidy():
+        repository.git("stash")
+        (project.workspace / "scratch.txt").unlink()
+        (project.workspace / "run.sh").chmod(0o755)
+
+    meanwhile.during_model_call(1, tidy)
+    project.play(MEND, FINISH)
+    assert rewind(project) == (["numbers_lib.py"], ["notes.md", "run.sh", "scratch.txt"])
 
 
 def test_forget_names_the_versions_that_only_its_snapshots_hold(project):
