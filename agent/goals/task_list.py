@@ -46,7 +46,8 @@ _OPTIONS = re.compile(r"[-\s]*goalkeep\s*(?::|(?=[-\u2013\u2014]))(.*?)(?:\s-+)?
 _MARKED_DONE = re.compile(r"~~|<(s|del|strike)>|[✓✔✅]|\W*(DONE|WONTFIX)\b|(?i:done\s*(:|-\s))")
 _ENDS_IN_A_TICK = re.compile(r"[✓✔✅]\ufe0f?\W*$")
 _ENDS_IN_DONE = re.compile(
-    r"([(\[@]|:\s(?=(?-i:DONE))|\s[-\u2013\u2014]+\s)(done|completed?|finished|shipped|cancell?ed|won.?t ?(do|fix))\W*$",
+    r"([(\[@]|:\s(?=(?-i:DONE))|\s[-\u2013\u2014]+\s)"
+    r"(done|completed?|finished|shipped|cancell?ed|won.?t ?(do|fix))\W*$",
     re.IGNORECASE,
 )
 _LINK_TO_A_HEADING = re.compile(r"\[[^\]]*\]\(#[^)]*\)")
