@@ -24,6 +24,7 @@ from .policy.rules import DEPENDENCY, Policy
 from .project import Project
 from .redaction import Redactor
 from .snapshots import Change, Snapshots
+from .snapshots.scanner import snapshot_of_paths
 from .snapshots.scope import Scope
 from .tree import Tree
 
@@ -155,8 +156,15 @@ class Workspace:
             self._copy.stop_making()
 
     def snapshot(self) -> str:
-        """The files in the copy, as they are now. It logs nothing."""
-        return self.copy.snapshot(self.state.tree)
+        """The files in the copy, as they are now. It logs nothing.
+
+        A file that the user saved stays in view if its folder becomes a cache, or it would seem to be deleted.
+        """
+        found = self.copy.snapshot(self.state.tree)
+        left_out = set(self.project.paths_inside(self.copy.latest.left_out))
+        gone = [change.path for change in self.snapshots.changes(self.state.tree, found) if not change.new]
+        hidden = [path for path in gone if is_within(path, left_out) and self.snapshots.find(self.original, path)]
+        return snapshot_of_paths(self.copy.root, self.snapshots, found, hidden) if hidden else found
 
     def notice_edits(self) -> None:
         """Logs whatever has changed in the copy, while no command ran there, as the operator's."""

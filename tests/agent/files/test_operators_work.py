@@ -121,6 +121,14 @@ def test_a_checks_output_and_the_workers_caches_never_reach_the_folder(project, 
     assert "The worker wrote .env" in run["message"]
 
 
+@pytest.mark.parametrize("saved_at", [1, 3], ids=["before", "after"])
+def test_a_saved_file_is_not_deleted_because_its_folder_becomes_a_cache_in_the_copy(project, meanwhile, saved_at):
+    meanwhile.during_model_call(saved_at, saving(project, {"out/notes.md": "mine"}))
+    run = project.play(LOOK, shell("mkdir -p out; touch out/CACHEDIR.TAG"), LOOK, MEND, FINISH)
+    assert run["status"] == "success"
+    assert [path.name for path in (project.workspace / "out").iterdir()] == ["notes.md"]
+
+
 def test_an_ignored_log_that_a_server_keeps_writing_is_left_to_it(project, meanwhile):
     plant(project.workspace, {".gitignore": "*.log\n", "dev.log": ""})
     meanwhile.during_command(CHECK, *(saving(project, {"dev.log": str(n)}) for n in range(200)))
