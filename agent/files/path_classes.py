@@ -32,7 +32,8 @@ _COPY = re.compile(r"(\.(bak|backup|old|orig|save|local)|~)+$")
 _CREDENTIAL = re.compile(
     r""".*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|env|secrets?|tfvars(\.json)?|tfstate)
     | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | [._]netrc | kubeconfig | \.dev\.vars | \.my\.cnf | \.vault[-_](token|pass.*)
-    | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|boto)
+    | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|boto|terraformrc|yarnrc(\.yml)?)
+    | pip\.(conf|ini)
     | \.?api[-_]?keys?(\.txt)? | \.token | \.dockerconfigjson
     | \.?credentials | (.*[._-])?(credentials|secrets?)\.(json|ya?ml|toml|ini|csv|txt|properties|sh)
     | (client_secret.*|service[-_]?account.*|auth|token|local\.settings)\.json""",

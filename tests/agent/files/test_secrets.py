@@ -56,7 +56,17 @@ def test_which_files_are_secrets(tmp_path):
     commit_all(tmp_path / "vendor/lib")
     commit_all(tmp_path)
     secrets = dict.fromkeys(
-        ["deploy.pem", "ID_RSA", "a/.npmrc", "prod.env", ".env.development", "web/by-full-path"], ""
+        [
+            "deploy.pem",
+            "ID_RSA",
+            "a/.npmrc",
+            ".yarnrc.yml",
+            "pip.conf",
+            "prod.env",
+            ".env.development",
+            "web/by-full-path",
+        ],
+        "",
     )
     secrets |= dict.fromkeys(["prod.env.bak", "prod.env.local", "secrets.yml~", "a.tfstate.backup", "api_key.txt"], "")
     secrets |= {"old laptop": f"\ufeff\r\n{KEY}", "both.pem": CERTIFICATE + KEY, "gcp": '{\n "type": "service_account"'}
