@@ -37,7 +37,7 @@ from .goal_options import goal_reader, run_options
 @run_options(queued=True)
 @click.option("--like", metavar="GOAL", type=click.Path(), help="Objectives take all else from this goal file.")
 @click.option("--total-usd", type=USD, help="The most that these runs may cost together.")
-@click.option("--after", metavar="RUN", help="Start from this run's result, once it succeeds or needs only a sign-off.")
+@click.option("--after", metavar="RUN", help="Start from this run's finished result, even before sign-off.")
 @click.option("--again", is_flag=True, help="Queue a task even if a run has it already.")
 @click.option("--dry-run", is_flag=True, help="Only print what would be queued.")
 @json_option
