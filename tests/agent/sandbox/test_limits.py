@@ -1,6 +1,7 @@
 """A command that takes too much of the machine costs only itself. Every limit here is small, and so is every excess."""
 
 import os
+import re
 
 import pytest
 
@@ -75,7 +76,8 @@ def test_the_default_for_the_disk_is_half_of_what_is_free(shell_in, monkeypatch)
     tmp = run.runtime.sandbox.tmp
     monkeypatch.setattr(usage, "free_space", lambda _: 40_000_000 - sum(file.stat().st_size for file in tmp.iterdir()))
     assert run("head -c 15000000 /dev/zero > /tmp/build").code == 0
-    assert "20 MB of disk" in run("head -c 15000000 /dev/zero > /tmp/more").ending
+    ending = run("head -c 15000000 /dev/zero > /tmp/more").ending
+    assert re.search(r"2[0-5] MB of disk", ending)  # the file grows between the looks at free and at used space
 
 
 @BUBBLEWRAP
