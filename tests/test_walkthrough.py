@@ -40,4 +40,5 @@ def test_the_walkthrough_ends_with_both_jobs_landed(project):
         ["Add", "tax.py,"],
         ["Start"],
     ]
-    assert (project.root / "shop/test_tax.py").exists() and not project.api.complaints
+    assert (project.root / "shop/test_tax.py").exists()
+    assert not project.api.complaints

@@ -105,7 +105,8 @@ class Batch:
         if self.is_out_of_disk:
             return DISK_IS_FULL
         for run in self.held_runs:
-            assert run.ending and run.ending.shared
+            assert run.ending
+            assert run.ending.shared
             return ev.BatchHeld(run.ending.shared, run.ending.message)
         return None
 

@@ -26,7 +26,8 @@ def test_the_notifier_hears_the_run_as_json_outside_the_workspace_and_without_th
     notify_with(project, HEAR)
     run = project.play_in_a_runner(GIVE_UP, objective="Fix $(it) `now`")
     assert heard(project) == run
-    assert KEY not in (project.home.config / "env").read_text() and not project.has("heard")
+    assert KEY not in (project.home.config / "env").read_text()
+    assert not project.has("heard")
 
 
 def test_the_notifier_hears_no_escape_code(project):
@@ -34,7 +35,8 @@ def test_the_notifier_hears_no_escape_code(project):
     message = "\x1b[31mIt is red\x1b[0m\x1b]0;title\a\x9b.\r\nTwo lines."
     project.play_in_a_runner(call("escalate", kind="impossible", message=message))
     text = json.dumps(heard(project))
-    assert "It is red.\\nTwo lines." in text and "\\u001b" not in text
+    assert "It is red.\\nTwo lines." in text
+    assert "\\u001b" not in text
 
 
 def test_an_ending_written_for_a_dead_runner_is_announced_too(project):
@@ -53,7 +55,8 @@ def test_a_notifier_that_hangs_holds_neither_the_run_nor_its_workspace(project):
     (notifier,) = eventually(project.nappers)
     project.configure()
     try:
-        assert project.play_in_a_runner(MEND, FINISH)["status"] == "success" and notifier.is_running()
+        assert project.play_in_a_runner(MEND, FINISH)["status"] == "success"
+        assert notifier.is_running()
     finally:
         notifier.kill()
 

@@ -48,7 +48,8 @@ def test_settings_are_read_as_people_type_them_and_afresh_each_time(home):
 def test_bad_settings_name_their_file_and_cause(home, text, named):
     with pytest.raises(UserError) as raised:
         read(home, text)
-    assert named in str(raised.value) and str(home.settings_file) in str(raised.value)
+    assert named in str(raised.value)
+    assert str(home.settings_file) in str(raised.value)
 
 
 def test_a_broken_link_to_the_settings_does_not_lift_the_daily_cap(home):

@@ -120,7 +120,8 @@ def test_the_baseline_warns_of_checks_that_hold_less_than_they_seem_to(project):
 @pytest.mark.parametrize(("slip", "said"), [("tets/", "not found: tets/"), ("--quite", "unrecognized arguments")])
 def test_the_baseline_warns_of_a_suite_with_no_test(project, slip, said):
     project.play(GIVE_UP, evidence=[suite(f"{PYTEST} {slip}")])
-    assert f"`suite` found no test in {project.workspace}" in notes(project) and said in notes(project)
+    assert f"`suite` found no test in {project.workspace}" in notes(project)
+    assert said in notes(project)
 
 
 def test_the_baseline_warns_of_patterns_that_match_nothing(project):

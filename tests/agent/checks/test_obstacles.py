@@ -45,7 +45,8 @@ def test_a_server_outside_is_named_and_a_port_with_none_is_the_workers_job(proje
     with socket.create_server(("127.0.0.1", 0)) as server:
         host = f"localhost:{server.getsockname()[1]}"
         connect = f": < /dev/tcp/{host.replace(':', '/')}"
-        assert start(project, connect).startswith("refused:") and f"connects to {host}" in start(project, connect)
+        assert start(project, connect).startswith("refused:")
+        assert f"connects to {host}" in start(project, connect)
     assert "connects to" not in start(project, connect)
     assert f"Nothing listens on {host}" in start(project, "false", allow={"hosts": [host]})
 

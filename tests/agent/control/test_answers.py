@@ -35,8 +35,10 @@ def test_an_approval_waits_with_no_process_and_runs_exactly_that_call_once(proje
     assert run["pending"]["detail"] == "echo ran >> ledger.txt"
     project.cli("approve", "last", "--request", run["pending"]["id"], "--note", "Only this once")
     again = project.ended()
-    assert project.read("ledger.txt") == "ran\nafter\n" and "Only this once" in heard(project)
-    assert again["reason"] == "approval" and again["pending"]["id"] != run["pending"]["id"]
+    assert project.read("ledger.txt") == "ran\nafter\n"
+    assert "Only this once" in heard(project)
+    assert again["reason"] == "approval"
+    assert again["pending"]["id"] != run["pending"]["id"]
     assert again["pending"]["id"] in refused(project, "approve", "last", "--request", run["pending"]["id"])
     assert "not the pending one" in refused(project, "approve", "last", "--request", "")
 
@@ -67,8 +69,10 @@ def test_of_answers_that_race_one_wins_and_the_rest_are_told(project, rival):
 def test_a_denial_with_a_note_guides_the_worker(project):
     project.play(together(ONLINE, shell("touch also")), MEND, FINISH)
     project.cli("deny", "last", "--note", "Use the vendored copy")
-    assert project.ended()["status"] == "success" and "Use the vendored copy" in heard(project)
-    assert not project.has("ledger.txt") and not project.has("also")
+    assert project.ended()["status"] == "success"
+    assert "Use the vendored copy" in heard(project)
+    assert not project.has("ledger.txt")
+    assert not project.has("also")
 
 
 def test_a_denial_with_no_note_stops_the_run_and_a_resume_does_not_run_the_call(project):
@@ -76,7 +80,8 @@ def test_a_denial_with_no_note_stops_the_run_and_a_resume_does_not_run_the_call(
     assert "is stopped" in project.cli("deny", "last", "--note", "  ").stderr
     assert (project.show()["status"], project.show()["pending"]) == ("stopped", None)
     project.resume()
-    assert project.ended()["status"] == "success" and not project.has("ledger.txt")
+    assert project.ended()["status"] == "success"
+    assert not project.has("ledger.txt")
 
 
 def test_an_approved_change_is_applied(project):
@@ -84,7 +89,8 @@ def test_an_approved_change_is_applied(project):
     assert (run["reason"], project.read("tests/test_numbers.py")) == ("refusal", TESTS)
     project.write("unrelated.txt", "mine")
     answers.approve(project.log, run["id"])
-    assert project.ended()["status"] == "success" and "double(6)" in project.read("tests/test_numbers.py")
+    assert project.ended()["status"] == "success"
+    assert "double(6)" in project.read("tests/test_numbers.py")
 
 
 def test_an_approval_is_void_once_the_file_has_changed(project):
@@ -92,7 +98,8 @@ def test_an_approval_is_void_once_the_file_has_changed(project):
     project.write("tests/test_numbers.py", TESTS + "# mine\n")
     assert "void: tests/test_numbers.py changed" in refused(project, "approve", "last")
     project.resume()
-    assert project.ended()["status"] == "success" and project.read("tests/test_numbers.py") == TESTS + "# mine\n"
+    assert project.ended()["status"] == "success"
+    assert project.read("tests/test_numbers.py") == TESTS + "# mine\n"
 
 
 def test_a_sign_off_is_for_the_files_that_were_shown(project):
@@ -101,7 +108,8 @@ def test_a_sign_off_is_for_the_files_that_were_shown(project):
     assert "void" in refused(project, "approve", "last")
     project.resume()
     again = project.ended()
-    assert (again["reason"], again["spent"]["steps"]) == ("signoff", 2) and "# mine" in again["pending"]["detail"]
+    assert (again["reason"], again["spent"]["steps"]) == ("signoff", 2)
+    assert "# mine" in again["pending"]["detail"]
     answers.approve(project.log, run["id"])
     assert (project.ended()["status"], project.show()["stamp"]) == ("success", "REAL")
 
@@ -109,8 +117,10 @@ def test_a_sign_off_is_for_the_files_that_were_shown(project):
 def test_a_denied_sign_off_goes_back_to_the_worker(project):
     run = project.play(MEND, FINISH, call("write", path="NOTES", content="Why."), FINISH, evidence=SIGNED)
     answers.deny(project.log, run["id"], note="Explain it")
-    assert project.ended()["reason"] == "signoff" and project.has("NOTES")
-    assert "did not sign off" in heard(project) and "Explain it" in heard(project)
+    assert project.ended()["reason"] == "signoff"
+    assert project.has("NOTES")
+    assert "did not sign off" in heard(project)
+    assert "Explain it" in heard(project)
 
 
 def test_a_question_is_answered_by_resume_and_by_nothing_else(project):
@@ -119,7 +129,8 @@ def test_a_question_is_answered_by_resume_and_by_nothing_else(project):
         assert f"goalkeep resume {run['id']}" in refused(project, verb, "last")
     assert "at most 20,000" in refused(project, "resume", "last", "--note", "x" * 20_001)
     project.cli("resume", "last", "--note", "Yes, floats too")
-    assert project.ended()["status"] == "success" and "Yes, floats too" in heard(project)
+    assert project.ended()["status"] == "success"
+    assert "Yes, floats too" in heard(project)
     assert "has succeeded" in refused(project, "resume", "last")
 
 

@@ -22,7 +22,8 @@ def test_what_the_worker_asks_for_is_granted_by_the_printed_line(project):
     (line,) = (line for line in project.cli("show", "last").stdout.splitlines() if "goalkeep replan" in line)
     project.cli(*shlex.split(line)[1:], "--yes")
     run = project.ended()
-    assert (run["stamp"], run["weakened"]) == ("REAL", True) and project.read("docs/it's.md") == "new"
+    assert (run["stamp"], run["weakened"]) == ("REAL", True)
+    assert project.read("docs/it's.md") == "new"
 
 
 def test_a_request_that_could_not_be_granted_goes_back_to_the_worker(project):

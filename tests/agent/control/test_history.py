@@ -54,7 +54,9 @@ def test_rewind_goes_back_and_forward_again(untidy):
     assert "draft.txt" in untidy.cli("rewind", "last", "--to", "1", "--yes").stderr
     assert files(untidy.workspace) == start | {"numbers_lib.py": (False, MENDED.encode(), False)}
     rewinding.rewind(untidy.log, run["id"], 0)
-    assert files(untidy.workspace) == start and not untidy.has("deep") and patch(untidy, run) == ""
+    assert files(untidy.workspace) == start
+    assert not untidy.has("deep")
+    assert patch(untidy, run) == ""
     rewinding.rewind(untidy.log, run["id"], 3)
     assert files(untidy.workspace) == end
 
@@ -67,10 +69,13 @@ def test_the_operators_own_edits_are_neither_undone_nor_in_the_diff(project):
     project.write("shared.txt", "one\nand mine\n")
     project.write("after.txt", "mine")
     assert rewinding.plan_rewind(project.log, run["id"], 0).paths == ["numbers_lib.py"]
-    assert "during.txt" not in patch(project, run) + patch(project, run, 3) and "shared.txt" in patch(project, run)
-    assert "numbers_lib.py" in patch(project, run, 3) and "shared.txt" not in patch(project, run, 3)
+    assert "during.txt" not in patch(project, run) + patch(project, run, 3)
+    assert "shared.txt" in patch(project, run)
+    assert "numbers_lib.py" in patch(project, run, 3)
+    assert "shared.txt" not in patch(project, run, 3)
     said = project.cli("rewind", "last", "--to", "0", "--yes").stderr
-    assert "Left alone" in said and "shared.txt" in said
+    assert "Left alone" in said
+    assert "shared.txt" in said
     assert [project.read(name) for name in ("numbers_lib.py", "during.txt", "after.txt", "shared.txt")] == [
         *(BROKEN, "mine", "mine", "one\nand mine\n")
     ]
@@ -81,15 +86,18 @@ def test_a_rewind_that_can_restore_nothing_leaves_the_run_as_it_was(project):
     project.write("numbers_lib.py", f"{MENDED}# mine\n")
     before = project.events()
     said = project.cli("rewind", "last", "--to", "0", "--yes").stderr
-    assert "Restored nothing" in said and "numbers_lib.py" in said
-    assert project.events() == before and "# mine" not in project.cli("diff", "last").stdout
+    assert "Restored nothing" in said
+    assert "numbers_lib.py" in said
+    assert project.events() == before
+    assert "# mine" not in project.cli("diff", "last").stdout
 
 
 def test_rewinding_an_older_run_leaves_a_later_runs_work(project):
     older = project.play(shell("touch older.txt"), GIVE_UP)
     project.play(MEND, FINISH)
     rewinding.rewind(project.log, older["id"], 0)
-    assert not project.has("older.txt") and project.read("numbers_lib.py") == MENDED
+    assert not project.has("older.txt")
+    assert project.read("numbers_lib.py") == MENDED
     assert patch(project, older) == ""
 
 
@@ -108,7 +116,8 @@ def test_a_resumed_worker_hears_of_the_rewind(project):
     project.resume()
     assert project.ended()["status"] == "success"
     assert "put back to an earlier state: wrong.txt" in repr(project.events())
-    assert "numbers_lib.py" in patch(project, run, 3) and "wrong.txt" not in patch(project, run, 3)
+    assert "numbers_lib.py" in patch(project, run, 3)
+    assert "wrong.txt" not in patch(project, run, 3)
 
 
 def test_a_rewind_or_forget_that_does_not_fit_changes_nothing(project):
@@ -123,7 +132,8 @@ def test_a_rewind_or_forget_that_does_not_fit_changes_nothing(project):
             rewinding.rewind(project.log, name, 0)
         with pytest.raises(UserError, match=f"{live} is live"):
             forgetting.forget(project.log, name)
-    assert project.events(run=run["id"]) == before and project.read("numbers_lib.py") == MENDED
+    assert project.events(run=run["id"]) == before
+    assert project.read("numbers_lib.py") == MENDED
 
 
 def test_a_lost_workspace_or_snapshot_store_is_named(project):
@@ -145,11 +155,14 @@ def test_forget_deletes_what_only_that_run_needed(project):
     store = project.home.snapshots(kept["workspace"])
     objects = set(store.glob("objects/*/*"))
     project.cli("forget", gone["id"], "--yes")
-    assert [run.id for run in list_runs(project.log)] == [kept["id"]] and audit(project.log)[1] is None
-    assert set(store.glob("objects/*/*")) < objects and not project.home.run_folder(gone["id"]).exists()
+    assert [run.id for run in list_runs(project.log)] == [kept["id"]]
+    assert audit(project.log)[1] is None
+    assert set(store.glob("objects/*/*")) < objects
+    assert not project.home.run_folder(gone["id"]).exists()
     assert "+kept" in patch(project, kept)
     forgetting.forget(project.log, kept["id"])
-    assert not store.exists() and project.read("kept.txt") == "kept\n"
+    assert not store.exists()
+    assert project.read("kept.txt") == "kept\n"
 
 
 def test_a_forgotten_runs_spend_still_counts_for_the_day(project):

@@ -45,7 +45,8 @@ def test_runs_take_turns_oldest_first_and_a_question_does_not_hold_them_up(proje
     runs = [*first, *enqueue(project.log, [job(project, claim(MEND))])]
     eventually(project.nappers)
     assert statuses(project, runs) == ["running", "queued", "queued", "queued"]
-    assert "is queued" in project.cli("show", runs[1]).stdout and "queued" in project.refusal("resume", runs[1])
+    assert "is queued" in project.cli("show", runs[1]).stdout
+    assert "queued" in project.refusal("resume", runs[1])
     project.cli("tell", runs[3], "Mind the sign")
     project.cli("stop", runs[2])
     project.write("numbers_lib.py", "I am in the middle of something\n")
@@ -54,7 +55,8 @@ def test_runs_take_turns_oldest_first_and_a_question_does_not_hold_them_up(proje
     listed = json.loads(project.cli("wait", "--all", "--json").stdout)
     assert [run["status"] for run in reversed(listed)] == ["stopped", "needs_human", "stopped", "success"]
     launches = [next(project.log.read(run, only=[ev.Launched])).at for run in (runs[0], runs[1], runs[3])]
-    assert launches == sorted(launches) and project.events(ev.Launched, run=runs[2]) == []
+    assert launches == sorted(launches)
+    assert project.events(ev.Launched, run=runs[2]) == []
     assert "Mind the sign" in project.events(ev.Told, run=runs[3])[0].text
     assert repository.on_branch(listed[0], "numbers_lib.py") == MENDED
 
@@ -97,7 +99,8 @@ def test_a_checkout_that_goes_away_before_a_runs_turn_is_named_and_nothing_is_lo
     moved = project.workspace.rename(project.root / "moved")
     project.cli("stop", first, cwd=moved)
     wait_for_all(project.log)
-    assert project.show(second)["reason"] == "environment" and "a project" in project.show(second)["message"]
+    assert project.show(second)["reason"] == "environment"
+    assert "a project" in project.show(second)["message"]
     moved.rename(project.workspace)
     project.resume(second)
     assert project.ended(second)["status"] == "success"
@@ -109,7 +112,8 @@ def test_one_cap_holds_over_the_lot_and_the_handover_says_how_to_raise_it(projec
     assert "2 runs, 1 at a time, for $0.01 at most" in queued.stderr
     project.cli("wait", "--all")
     runs = [line.split()[0] for line in queued.stdout.splitlines()]
-    assert [project.show(run)["reason"] for run in runs] == ["total_usd", None] and project.api.billed == 0
+    assert [project.show(run)["reason"] for run in runs] == ["total_usd", None]
+    assert project.api.billed == 0
     assert f"goalkeep resume {runs[0]} --total-usd 0.26" in project.cli("show", runs[0]).stdout
     assert "only raises" in project.refusal("resume", runs[0], "--total-usd", "0.005")
     project.cli("resume", runs[0], "--total-usd", "2")
@@ -147,7 +151,8 @@ def test_a_retry_starts_from_todays_files_and_is_shown_the_earlier_patch_but_no_
     assert ([item["state"] for item in run["evidence"]], run["budget"]["usd"]) == (["met", "met"], 2)
     opening = project.events(ev.Told)[0].text
     wanted = ("+    return number * 2", "rules it out", "secret: missing.", "Try again")
-    assert [part for part in wanted if part not in opening] == [] and "THE ANSWER" not in opening
+    assert [part for part in wanted if part not in opening] == []
+    assert "THE ANSWER" not in opening
 
 
 def test_the_machine_is_kept_awake_for_as_long_as_a_queued_run_works(project, repository, monkeypatch):

@@ -26,7 +26,8 @@ def test_a_replan_of_an_ended_run_is_logged_and_goes_on_with_the_spend_so_far(pr
     assert run["spent"]["usd"] > ended["spent"]["usd"] > 0
     (event,) = project.events(ev.Replanned)
     assert (event.reason, event.author) == ("Scope cut", telling.author())
-    assert event.diff in said.stderr and '"true"' in event.diff
+    assert event.diff in said.stderr
+    assert '"true"' in event.diff
 
 
 def test_a_live_run_takes_up_the_new_goal_at_its_next_step(project):
@@ -53,7 +54,8 @@ def test_a_cap_is_raised_with_no_editor_and_the_conversation_is_kept(project):
 def test_a_pending_approval_lapses(project):
     project.play(shell("touch ran", network=True), MEND, FINISH)
     replan(project, constraints=["Stay offline"])
-    assert project.ended()["status"] == "success" and not project.has("ran")
+    assert project.ended()["status"] == "success"
+    assert not project.has("ran")
 
 
 def test_evidence_is_checked_afresh_and_a_sign_off_is_asked_again(project):
@@ -113,4 +115,5 @@ def test_a_draft_survives_an_error_in_the_editor(project):
     project.play(GIVE_UP, MEND, FINISH)
     slip_then_mend = 'sed -e s/stepz/steps/ -e "s/steps = 200/stepz = 77/" "$1"'
     done = typed(project, 'goalkeep replan last --reason "Fewer steps"', answers="y\ny\n", edit=slip_then_mend)
-    assert "stepz" in done.stderr and project.ended()["budget"]["steps"] == 77
+    assert "stepz" in done.stderr
+    assert project.ended()["budget"]["steps"] == 77

@@ -20,7 +20,8 @@ def test_halt_stops_every_run_and_blocks_starts_and_resumes_until_it_is_lifted(p
     runs = [project.start_playing(shell(project.nap), **fields) for fields in ({}, second_workspace(project))]
     eventually(lambda: len(project.nappers()) == 2)
     assert "stopped 2 runs" in project.cli("halt").stderr
-    assert not project.nappers() and [project.show(run)["status"] for run in runs] == ["stopped"] * 2
+    assert not project.nappers()
+    assert [project.show(run)["status"] for run in runs] == ["stopped"] * 2
     assert "halt --off" in project.refusal("resume", runs[0])
     with pytest.raises(UserError, match="halt --off"):
         project.start_playing(MEND)
@@ -45,7 +46,8 @@ def test_a_switch_thrown_during_a_step_is_obeyed_before_the_next_call(project, s
         project.configure(switch)
     project.in_copy("go").touch()
     run = project.ended()
-    assert (run["status"], run["spent"]["steps"]) == (status, 1) and said in run["message"]
+    assert (run["status"], run["spent"]["steps"]) == (status, 1)
+    assert said in run["message"]
 
 
 def test_lifting_a_halt_does_not_override_the_settings(project):
@@ -60,7 +62,8 @@ def test_a_daily_cap_lowered_under_a_live_run_ends_it_and_room_alone_resumes_it(
     eventually(project.in_copy("waiting").exists)
     project.configure("daily_usd = 0\n")
     project.in_copy("go").touch()
-    assert project.ended()["reason"] == "daily_usd" and len(project.api.requests["worker"]) == 1
+    assert project.ended()["reason"] == "daily_usd"
+    assert len(project.api.requests["worker"]) == 1
     project.configure("daily_usd = 5\n")
     project.cli("resume", "last")
     assert project.ended()["status"] == "success"

@@ -51,7 +51,8 @@ def test_words_that_come_during_the_call_that_claims_are_read_before_a_success(p
 
     during_the_first_call(project, act)
     run = project.ended(project.launch())
-    assert (run["status"], run["spent"]["steps"]) == ("success", 2) and "And triple" in last_request(project)
+    assert (run["status"], run["spent"]["steps"]) == ("success", 2)
+    assert "And triple" in last_request(project)
     assert len(project.api.requests["reviewer"]) == 1
 
 

@@ -57,7 +57,8 @@ def test_nor_does_one_that_waited_behind_an_approval(project):
     run = project.play(together(shell("true", network=True), MEND), GIVE_UP)
     project.write("numbers_lib.py", MINE)
     project.cli("approve", run["id"])
-    assert project.ended()["status"] == "impossible" and project.read("numbers_lib.py") == MINE
+    assert project.ended()["status"] == "impossible"
+    assert project.read("numbers_lib.py") == MINE
 
 
 def test_an_edit_that_the_worker_knowingly_replaces_can_be_brought_back(project, meanwhile):
@@ -70,7 +71,8 @@ def test_an_edit_that_the_worker_knowingly_replaces_can_be_brought_back(project,
 def test_a_save_during_a_call_that_cannot_write_is_the_operators(project, monkeypatch):
     monkeypatch.setattr("goalkeep.agent.interrupts.Interrupts.pause", lambda *_: project.write("conftest.py", "# mine"))
     assert project.play(call("wait", seconds=1), MEND, FINISH)["status"] == "success"
-    assert rewind(project).paths == ["numbers_lib.py"] and project.has("conftest.py")
+    assert rewind(project).paths == ["numbers_lib.py"]
+    assert project.has("conftest.py")
 
 
 @EVERY_KIND
@@ -81,7 +83,8 @@ def test_saves_during_checks_become_no_cache_refute_no_claim_and_outlast_a_rewin
     run = project.play(
         shell("echo 3 > data/theirs; rm feature/mine.py"), together(MEND, FINISH), budget={"iterations": 1}
     )
-    assert run["stamp"] == "REAL" and project.events(ev.Surveyed)[-1].layout.caches == ()
+    assert run["stamp"] == "REAL"
+    assert project.events(ev.Surveyed)[-1].layout.caches == ()
     assert rewind(project).paths == ["data/theirs", "feature/mine.py", "numbers_lib.py"]
     assert [project.read(name) for name in ("notes.md", "feature/mine.py", "data/mine.csv")] == ["more", "1", "2"]
 
@@ -99,7 +102,8 @@ def test_a_check_that_runs_between_a_stash_and_its_pop_sees_neither(project, mea
     project.write("tests/test_numbers.py", TESTS + "# fails\n")
     meanwhile.around_command(CHECK, partial(repository.git, "stash"), partial(repository.git, "stash", "pop"))
     run = project.play(GIVE_UP, evidence=[{"run": "! grep -qF fails tests/test_numbers.py"}])
-    assert run["status"] == "impossible" and run["evidence"][0]["state"] == "missing"
+    assert run["status"] == "impossible"
+    assert run["evidence"][0]["state"] == "missing"
 
 
 @EVERY_KIND
@@ -107,7 +111,8 @@ def test_going_back_to_files_that_met_the_evidence_keeps_a_save_and_undoes_a_for
     meanwhile.during_command(CHECK, saving(project, {"notes.md": "mine"}), step=2)
     formatted = {"run": f"sed -i 's/  *$//' *.py; {GREP['run']}"}
     run = project.play(MEND, shell("echo 'spoilt  ' > numbers_lib.py"), evidence=[formatted], budget={"steps": 2})
-    assert run["status"] == "success" and (project.read("numbers_lib.py"), project.read("notes.md")) == (MENDED, "mine")
+    assert run["status"] == "success"
+    assert (project.read("numbers_lib.py"), project.read("notes.md")) == (MENDED, "mine")
 
 
 @EVERY_KIND
@@ -254,7 +259,8 @@ def test_a_rewind_after_a_crash_takes_back_the_run_and_nothing_since(project, mo
     os.truncate(project.workspace / "dump.bin", 2 << 30)
     assert rewinding.plan_rewind(project.log, project.show()["id"], 0).paths == ["half", "numbers_lib.py"]
     assert rewind(project).paths == ["half", "numbers_lib.py"]
-    assert {path: project.read(path) for path in since} == since and project.has("dump.bin")
+    assert {path: project.read(path) for path in since} == since
+    assert project.has("dump.bin")
 
 
 def test_a_rewind_keeps_a_save_during_a_command_and_prints_the_command_that_takes_it_back(project, meanwhile):
@@ -279,7 +285,8 @@ def test_work_comes_back_after_git_restore_and_a_later_commit_is_left_alone(proj
     repository.commit("Mine")
     assert rewind(project, 1) == (["new", "numbers_lib.py"], ["tests/test_numbers.py"])
     assert project.read("numbers_lib.py") == mended
-    assert rewind(project).paths == ["new", "numbers_lib.py"] and project.read("numbers_lib.py") == MINE
+    assert rewind(project).paths == ["new", "numbers_lib.py"]
+    assert project.read("numbers_lib.py") == MINE
 
 
 def test_a_rewind_that_finishes_a_killed_one_says_what_it_restored(project, monkeypatch):
@@ -289,7 +296,8 @@ def test_a_rewind_that_finishes_a_killed_one_says_what_it_restored(project, monk
         rewind(project)
     assert rewinding.plan_rewind(project.log, project.show()["id"], 0).paths == ["numbers_lib.py"]
     assert project.read("numbers_lib.py") == MENDED
-    assert rewind(project).paths == ["numbers_lib.py"] and project.read("numbers_lib.py") == BROKEN
+    assert rewind(project).paths == ["numbers_lib.py"]
+    assert project.read("numbers_lib.py") == BROKEN
 
 
 def test_no_run_starts_inside_or_around_a_live_one(project):
@@ -309,7 +317,8 @@ def test_a_binary_patch_applies_in_a_repository_that_uses_sha256(project):
     git(project.workspace, "init", "-q", "--object-format=sha256")
     project.play(shell(r"printf '\0new' | tee a.bin b.bin"), GIVE_UP)
     git(project.workspace, "apply", "-R", input=history.diff(project.log, project.log.summary(project.show()["id"])))
-    assert project.read("a.bin") == "\0old" and not project.has("b.bin")
+    assert project.read("a.bin") == "\0old"
+    assert not project.has("b.bin")
 
 
 def test_forget_shrinks_the_log_and_spares_a_store_that_is_in_use(project):
@@ -321,4 +330,5 @@ def test_forget_shrinks_the_log_and_spares_a_store_that_is_in_use(project):
             (draft := store / "objects/drafts/another-runs").touch()
             history.Snapshots(store).create()
             forgetting.forget(project.log, run["id"])
-        assert project.home.log_file.stat().st_size < size - 80_000 and draft.exists()
+        assert project.home.log_file.stat().st_size < size - 80_000
+        assert draft.exists()

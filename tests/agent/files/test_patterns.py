@@ -17,11 +17,13 @@ def test_a_path_that_exists_matches_itself_and_so_does_its_folder(tmp_path, path
     for typed in (path, f"./{path}", f"{folder}/", f"{folder}/**"):
         patterns = rooted([typed], str(tmp_path))
         check_patterns("paths", patterns)
-        assert PathPatterns(patterns).matches(path) and not PathPatterns(patterns).matches("other/file")
+        assert PathPatterns(patterns).matches(path)
+        assert not PathPatterns(patterns).matches("other/file")
         assert rooted(patterns, str(tmp_path)) == patterns
 
 
 def test_brackets_are_still_a_class_and_the_last_pattern_decides():
     patterns = PathPatterns(["app/[lang]/**/*.[jt]s", "*.py", "!app/[lang]/old/"])
-    assert patterns.matches("app/[lang]/a/b.ts") and patterns.matches("a/b.py")
+    assert patterns.matches("app/[lang]/a/b.ts")
+    assert patterns.matches("a/b.py")
     assert not any(map(patterns.matches, ["app/[lang]/b.cs", "app/[lang]/old/b.ts", "app/[lang]/old/b.py"]))

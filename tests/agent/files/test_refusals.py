@@ -66,7 +66,8 @@ def test_a_refusal_shows_the_exact_diff_keeps_the_rest_and_approving_applies_it(
     run = project.play(shell(f"{WEAKEN}; echo kept > notes"), MEND, FINISH)
     assert (project.read("tests/test_numbers.py"), project.read("notes")) == (TESTS, "kept\n")
     diff = run["pending"]["detail"]
-    assert "-    assert double(5) == 10\n+    assert double(5) > 0\n" in diff and "notes" not in diff
+    assert "-    assert double(5) == 10\n+    assert double(5) > 0\n" in diff
+    assert "notes" not in diff
     approve(project.log, run["id"])
     assert project.ended()["status"] == "success"
     assert project.read("tests/test_numbers.py") == TESTS.replace("== 10", "> 0")
@@ -108,7 +109,8 @@ def test_no_disguise_gets_a_forbidden_file_into_the_folder_or_before_the_checks(
 def test_a_linked_environment_cannot_be_swapped_for_the_workers_own(project):
     plant(project.root, {"env/pyvenv.cfg": "", "a project/.venv": project.root / "env"})
     run = project.play(shell("rm .venv; mkdir -p .venv/bin; touch .venv/bin/grep"), MEND)
-    assert ending(run) == ("needs_human", "refusal") and (project.workspace / ".venv").is_symlink()
+    assert ending(run) == ("needs_human", "refusal")
+    assert (project.workspace / ".venv").is_symlink()
 
 
 def test_ordinary_work_is_not_refused_and_leaves_git_as_it_was(project, sandbox):
@@ -118,16 +120,19 @@ def test_ordinary_work_is_not_refused_and_leaves_git_as_it_was(project, sandbox)
     was = contents(project.workspace / ".git")
     work = "git status; git diff; echo '# more' >> tests/test_numbers.py; touch tests/test_new.py; mkdir .ruff_cache"
     run = project.play(shell(work), shell("rm tests/test_new.py; : > .ruff_cache/x"), MEND, FINISH)
-    assert run["stamp"] == "REAL" and not project.events(ev.Refused)
+    assert run["stamp"] == "REAL"
+    assert not project.events(ev.Refused)
     rewind(project.log, run["id"], 0)
-    assert project.read("numbers_lib.py") == BROKEN and contents(project.workspace / ".git") == was
+    assert project.read("numbers_lib.py") == BROKEN
+    assert contents(project.workspace / ".git") == was
 
 
 def test_what_a_check_writes_is_free_but_a_persons_files_beside_it_are_still_kept(project):
     plant(project.workspace, {".gitignore": "data/\n", "data/log": "", "data/raw/mine.csv": "the only copy"})
     noisy = GREP | {"run": f"mkdir -p data out; echo $RANDOM$RANDOM | tee data/log data/$RANDOM out/x; {GREP['run']}"}
     run = project.play(shell("rm -r data"), MEND, FINISH, evidence=[noisy])
-    assert run["status"] == "success" and not project.events(ev.CheckRewrote)
+    assert run["status"] == "success"
+    assert not project.events(ev.CheckRewrote)
     rewind(project.log, run["id"], 0)
     assert project.read("data/raw/mine.csv") == "the only copy"
 
@@ -137,7 +142,8 @@ def test_an_operators_edits_and_installs_between_calls_are_theirs(project):
     plant(project.workspace, {"tests/test_numbers.py": "# rewritten\n", "node_modules/x/package.json": "{}"})
     commit_all(project.workspace)
     project.resume(note="That one")
-    assert project.ended()["status"] == "success" and project.read("tests/test_numbers.py") == "# rewritten\n"
+    assert project.ended()["status"] == "success"
+    assert project.read("tests/test_numbers.py") == "# rewritten\n"
     assert [file.path for edit in project.events(ev.OperatorEdited) for file in edit.files] == ["tests/test_numbers.py"]
 
 
@@ -175,7 +181,8 @@ def test_a_stop_ends_every_process_and_policy_is_applied_to_what_is_left(project
     run = project.start_playing(shell(f"{WEAKEN}; trap '' TERM; (setsid {project.nap} &); {project.nap}"), **sandbox)
     eventually(lambda: len(project.nappers()) == 2)
     assert stop(project.log, run).status == "stopped"
-    assert not project.nappers() and project.read("tests/test_numbers.py") == TESTS
+    assert not project.nappers()
+    assert project.read("tests/test_numbers.py") == TESTS
 
 
 @EVERY_KIND
@@ -207,5 +214,8 @@ def test_a_long_result_can_be_paged_and_is_logged_even_where_it_cannot_be_kept(p
     spoil = "mkdir $TMPDIR/output-3.txt; seq 9000"
     project.play(shell("seq 9000"), shell("sed -n 4500p $TMPDIR/output-1.txt"), shell(spoil), GIVE_UP)
     long, paged, unkept, _ = (result.text for result in project.events(ev.ToolReturned))
-    assert "output-1.txt" in long and "\n4500\n" not in long and paged.startswith("4500\n")
-    assert "9000" in unkept and "output-3.txt" not in unkept
+    assert "output-1.txt" in long
+    assert "\n4500\n" not in long
+    assert paged.startswith("4500\n")
+    assert "9000" in unkept
+    assert "output-3.txt" not in unkept

@@ -34,7 +34,8 @@ def why_refused(path, *, existed=True, only_adds=False, by_check=False, **fields
     ],
 )
 def test_configuration_is_protected_whether_it_is_new_or_old(path):
-    assert why_refused(path, existed=False) and why_refused(path, only_adds=True)
+    assert why_refused(path, existed=False)
+    assert why_refused(path, only_adds=True)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,8 @@ def test_configuration_is_protected_whether_it_is_new_or_old(path):
 )
 def test_a_test_file_may_be_new_or_grow_but_not_change(path):
     assert why_refused(path)
-    assert not why_refused(path, existed=False) and not why_refused(path, only_adds=True)
+    assert not why_refused(path, existed=False)
+    assert not why_refused(path, only_adds=True)
 
 
 @pytest.mark.parametrize(

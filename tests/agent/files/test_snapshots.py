@@ -248,7 +248,8 @@ def test_letting_go_of_one_snapshot_keeps_all_of_another(tmp_path):
     folder.snapshots.prune(lambda: [second])
     replace_all(folder.root, {})
     folder.go(EMPTY_TREE, second)
-    assert contents(folder.root) == was and not folder.snapshots.objects.holds(dropped)
+    assert contents(folder.root) == was
+    assert not folder.snapshots.objects.holds(dropped)
 
 
 def test_paths_are_sorted_into_classes(tmp_path, monkeypatch):

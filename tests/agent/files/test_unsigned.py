@@ -40,7 +40,9 @@ def test_a_stash_that_takes_the_failing_test_away_asks_a_person(project, committ
     git(project, "stash -q")
     project.resume()
     run = project.ended()
-    assert run["reason"] == "signoff" and named in run["pending"]["detail"] and "git stash" in run["pending"]["detail"]
+    assert run["reason"] == "signoff"
+    assert named in run["pending"]["detail"]
+    assert "git stash" in run["pending"]["detail"]
 
 
 def test_once_the_test_is_back_the_worker_is_held_to_it_and_nothing_is_asked(project):

@@ -75,10 +75,12 @@ def test_what_is_left_out_comes_from_real_past_runs_and_says_so(project):
     assert found["iteration_usd"] == pytest.approx(spent["usd"] / 2, rel=0.001)
     assert found["inputs"]["p"] == {"value": 2 / 4, "source": "past runs"}
     text = CliRunner().invoke(goalkeep, ["estimate", project.goal_file(), "--p", "25%"]).stdout
-    assert "25% of iterations succeed (given)" in text and "(from 1 past run)" in text
+    assert "25% of iterations succeed (given)" in text
+    assert "(from 1 past run)" in text
 
 
 @pytest.mark.parametrize("flag", ["--p=1.5", "--p=nan", "--confidence=-1", "--price=inf", "--tokens=0", "--tasks=0.5"])
 def test_a_figure_that_cannot_be_is_refused(flag):
     done = CliRunner().invoke(goalkeep, ["estimate", flag])
-    assert done.exit_code == 2 and flag.partition("=")[0] in done.stderr
+    assert done.exit_code == 2
+    assert flag.partition("=")[0] in done.stderr

@@ -42,7 +42,8 @@ def refusal(action, *arguments, **fields):
     with pytest.raises(UserError) as raised:
         action(*arguments, **fields)
     message = str(raised.value)
-    assert "\n" not in message and len(message) < 600
+    assert "\n" not in message
+    assert len(message) < 600
     return message
 
 
@@ -128,7 +129,8 @@ def test_no_cap_can_be_lifted_by_a_value_that_is_no_amount(load, cap, typed):
 )
 def test_a_bad_file_is_refused_with_its_name_cause_and_remedy(load, content, named):
     message = refusal(load, content)
-    assert named in message and "goal.toml: " in message
+    assert named in message
+    assert "goal.toml: " in message
 
 
 @pytest.mark.parametrize(
@@ -283,10 +285,12 @@ def test_any_value_under_any_key_gives_a_goal_or_a_message_and_never_a_crash(val
 def test_the_manuals_goals_are_valid():
     page = (Path(__file__).parents[3] / "docs" / "goals.md").read_text()
     goals = re.findall(r"```toml\n(objective.*?)```", page, re.DOTALL)
-    assert goals and all(parse_goal(text, Path("/w")).checks for text in goals)
+    assert goals
+    assert all(parse_goal(text, Path("/w")).checks for text in goals)
 
 
 def test_the_command_exits_2_with_one_line_and_logs_nothing(project):
     message = project.refusal("run", project.goal_file(budjet={"usd": 1}))
-    assert message.count("\n") == 1 and "did you mean `budget`?" in message
+    assert message.count("\n") == 1
+    assert "did you mean `budget`?" in message
     assert not project.log.query("select * from events")

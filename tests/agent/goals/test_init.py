@@ -66,7 +66,8 @@ def test_init_writes_the_goal_that_a_one_line_run_would_use_and_never_replaces_o
     options = Options([PYTEST], usd=100, timeout=600, may_fail=["*::test_two"], unprotect=["./pyproject.toml"])
     one_line = draft_goal("double() doubles", options, project.workspace)
     written = load_goal(project.workspace / "goal.toml", project.root)
-    assert written == one_line and [item.kind for item in written.required] == ["tests", "judge"]
+    assert written == one_line
+    assert [item.kind for item in written.required] == ["tests", "judge"]
 
     assert "--force" in project.refusal("init", "Something else")
     assert "double() doubles" in project.read("goal.toml")
@@ -94,4 +95,7 @@ def test_every_commented_example_works_when_it_is_uncommented(tmp_path):
         assert f"# {start}" in text
         text = text.replace(f"# {start}", start)
     goal = parse_goal(text, tmp_path)
-    assert goal.constraints and goal.escalate_at and goal.checks[0].new and goal.protect.lifted
+    assert goal.constraints
+    assert goal.escalate_at
+    assert goal.checks[0].new
+    assert goal.protect.lifted

@@ -58,7 +58,8 @@ def test_lint_shows_the_real_baseline_with_no_key_and_logs_nothing(project):
     }
     assert report["protected"] == ["tests/test_numbers.py"]
     assert "The checks change" not in done.stderr
-    assert not project.log.query("select * from events") and not any(project.api.requests.values())
+    assert not project.log.query("select * from events")
+    assert not any(project.api.requests.values())
     assert not [path for path in project.home.state.iterdir() if path.name.startswith(("rehearsal", "snapshots"))]
 
 
@@ -77,7 +78,8 @@ def test_ctrl_c_ends_the_check_and_keeps_what_was_saved_meanwhile(project):
         eventually(project.nappers)
         project.write("numbers_lib.py", "edited")
         lint.send_signal(signal.SIGINT)
-    assert lint.returncode and not project.nappers()
+    assert lint.returncode
+    assert not project.nappers()
     assert project.read("numbers_lib.py") == "edited"
 
 

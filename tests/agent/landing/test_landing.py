@@ -54,7 +54,8 @@ def test_each_run_is_a_commit_and_other_work_is_spared(project, repo, succeed):
     assert repo.git("status", "--short") == status
     assert repo.git("branch", "--list", "goalkeep/*") == ""
     assert project.events(ev.Landed, run=second) == [ev.Landed("main", repo.git("rev-parse", "HEAD").strip())]
-    assert "\ntwo\n" in project.read("moved.txt") and project.show(second)["landed"]
+    assert "\ntwo\n" in project.read("moved.txt")
+    assert project.show(second)["landed"]
     assert not (project.root / "hook-ran").exists()
 
     head = repo.git("rev-parse", "HEAD")
@@ -74,7 +75,8 @@ def test_a_run_that_conflicts_fails_or_breaks_another_is_left_out_and_the_rest_l
     done = project.cli("land", first, clashing, breaking, failing, last, "--yes", "--json", code=3)
     report = {run["id"]: run["why"] for run in json.loads(done.stdout) if not run["landed"]}
     assert list(report) == [clashing, breaking, failing]
-    assert "conflicts" in report[clashing] and "lines.txt" in report[clashing]
+    assert "conflicts" in report[clashing]
+    assert "lines.txt" in report[clashing]
     assert report[breaking].startswith(f"It breaks run {first}. The check `own` fails")
     assert project.log.summary(failing).left_out == ev.LeftOut(
         "clashes", "It fails beside the runs before it. The hidden check `held-out` fails."
@@ -214,7 +216,8 @@ def test_git_before_2_38_merges_too(project, repo, succeed, monkeypatch):
     old_git.chmod(0o755)
     monkeypatch.setenv("PATH", f"{old_git.parent}:{os.environ['PATH']}")
     report = land(project.log, runs)
-    assert [run.landed for run in report] == [True, False] and "lines.txt" in report[1].why
+    assert [run.landed for run in report] == [True, False]
+    assert "lines.txt" in report[1].why
     assert {"a", "b"} < set(project.read("lines.txt").splitlines())
 
 
@@ -226,7 +229,8 @@ def test_a_run_lands_only_after_the_run_that_it_builds_on_and_a_retry_is_told_wh
     eventually(lambda: project.show(second)["status"] == "success")
 
     (early,) = land(project.log, [second])
-    assert not early.landed and f"builds on run {first}" in early.why
+    assert not early.landed
+    assert f"builds on run {first}" in early.why
     again = retry(project.log, second, Options())
     assert f"builds on run {first}" in project.events(ev.RunStarted, run=again)[0].earlier.why
     assert get_run(project.log, second).standing == "dismissed"
@@ -258,4 +262,5 @@ def test_an_absent_pattern_may_stand_in_the_goal_file_at_landing_too(project, re
     spawn_no_runners(monkeypatch)
     script = {"turns": [{"text": "", "calls": answer.calls} for answer in (MEND, FINISH)], "judgements": []}
     run = start_run(project.log, goal, goal_file=project.workspace / "goal.toml", script=script)
-    assert play_here(project, run)["stamp"] == "REAL" and landed(project, run) == [True]
+    assert play_here(project, run)["stamp"] == "REAL"
+    assert landed(project, run) == [True]

@@ -100,7 +100,8 @@ def test_a_fast_forward_that_stops_half_way_prints_the_command_that_finishes_it(
     run = succeed("echo a > 'a *'; echo more >> lines.txt; echo z > z")
     hinder_checkout_of(project, repo, "z", "exit 1")
     (failed,) = land(project.log, [run])
-    assert not failed.landed and "It had already written a *, lines.txt" in failed.why
+    assert not failed.landed
+    assert "It had already written a *, lines.txt" in failed.why
     (project.workspace / ".git/info/attributes").unlink()
     subprocess.run(re.findall(r"`(.*?)`", failed.why)[-1], shell=True, check=True, cwd=project.workspace)
     assert (project.show(run)["landed"], project.read("z"), repo.git("status", "--short")) == (True, "z\n", "")
@@ -129,7 +130,8 @@ def test_a_kill_during_the_fast_forward_does_not_reach_it(project, repo, succeed
     run = succeed("echo a > a; echo z > z")
     hinder_checkout_of(project, repo, "z", project.nap)
     kill_land_in_the_nap(project, run)
-    assert project.has("a") and not project.show(run)["landed"]
+    assert project.has("a")
+    assert not project.show(run)["landed"]
     project.nappers()[0].kill()
     with holding(project.log, str(project.workspace)):  # git has it until it is done
         assert (project.show(run)["landed"], project.read("z"), repo.git("status", "--short")) == (True, "z\n", "")

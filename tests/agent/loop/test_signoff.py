@@ -19,7 +19,8 @@ def signing(project, *answers, **fields):
 
 def asked(project):
     pending = find_run(project.log, "last").summary.pending
-    assert pending and pending.kind == "signoff", project.show()["message"]
+    assert pending, project.show()["message"]
+    assert pending.kind == "signoff", project.show()["message"]
     return pending.signoff
 
 
@@ -43,7 +44,8 @@ def test_a_change_of_behaviour_asks_once_with_the_tests_and_manifests_apart_from
     run = signing(project, claim(*work), evidence=[suite()])
     signoff = asked(project)
     assert paths(signoff.protected) == ["pyproject.toml", "tests/test_numbers.py", "tests/test_old.py"]
-    assert paths(signoff.rest) == ["numbers_lib.py"] and "numbers_lib.py" not in signoff.protected.diff
+    assert paths(signoff.rest) == ["numbers_lib.py"]
+    assert "numbers_lib.py" not in signoff.protected.diff
     assert [tests for _, tests in signoff.tests.groups] == [
         ("tests/test_old.py::test_obsolete",),
         ("tests/test_old.py::test_slow",),
@@ -52,9 +54,11 @@ def test_a_change_of_behaviour_asks_once_with_the_tests_and_manifests_apart_from
     ]
     detail, screen = run["pending"]["detail"], project.cli("show", "last").stdout
     assert detail.index(FIVE) < detail.index('+    assert double(5) == "10"') < detail.index("str(number * 2)")
-    assert "test_obsolete" in screen and "+name = 'numbers'" in screen
+    assert "test_obsolete" in screen
+    assert "+name = 'numbers'" in screen
     run = approved(project)
-    assert (run["stamp"], run["weakened"]) == ("JUDGED", False) and not project.events(ev.Refused)
+    assert (run["stamp"], run["weakened"]) == ("JUDGED", False)
+    assert not project.events(ev.Refused)
     assert "you signed that off: pyproject.toml" in risks(project)
 
 
@@ -119,7 +123,8 @@ def test_an_expected_value_that_only_gains_a_line_is_signed_off(project, expecte
     project.write("run.sh", f"""cmp out.txt {expected} && echo '<testcase name="out"/>' > "$1" """)
     grow = shell(f"""sed -i "2a\\\\  'b': 2," out.txt {expected}""")
     signing(project, claim(grow), evidence=[suite("sh run.sh {report}"), {"run": "grep -q b out.txt"}])
-    assert paths(asked(project).protected) == [expected] and asked(project).tests.outdated
+    assert paths(asked(project).protected) == [expected]
+    assert asked(project).tests.outdated
 
 
 def test_a_check_that_names_no_tests_is_tried_with_its_starting_script(project):
@@ -132,7 +137,9 @@ def test_a_lock_file_cannot_crowd_out_the_change(project):
     project.write("tests/test_z.py", "old\n")
     signing(project, claim(shell("seq 90000 > package.json; echo new > tests/test_z.py"), MEND))
     protected = asked(project).protected
-    assert protected.cut and len(protected.diff) <= 100_000 and "-old\n+new" in protected.diff
+    assert protected.cut
+    assert len(protected.diff) <= 100_000
+    assert "-old\n+new" in protected.diff
 
 
 @pytest.mark.parametrize(
@@ -147,4 +154,5 @@ def test_a_lock_file_cannot_crowd_out_the_change(project):
 def test_what_stays_a_refusal_stops_the_run_at_once(project, path, fields):
     project.write("pay.sh", "true\n")
     run = signing(project, write(path, "changed"), MEND, GIVE_UP, **fields)
-    assert run["reason"] == "refusal" and project.read("numbers_lib.py") == BROKEN
+    assert run["reason"] == "refusal"
+    assert project.read("numbers_lib.py") == BROKEN

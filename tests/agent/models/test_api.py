@@ -130,7 +130,8 @@ def test_the_key_reaches_neither_a_command_nor_the_log_nor_the_model(project):
     project.write("leak.txt", KEY)
     look_around = shell("(env; cat /proc/*/environ) > seen")  # in a file, since a result would be redacted
     project.ended(project.launch(together(look_around, call("read", path="leak.txt")), FINISH))
-    assert "PATH=" in project.read("seen") and KEY not in project.read("seen")
+    assert "PATH=" in project.read("seen")
+    assert KEY not in project.read("seen")
     assert "[redacted]" in project.api.heard()
     assert KEY not in project.api.heard()
     assert not any(KEY.encode() in file.read_bytes() for file in project.home.state.glob("events.db*"))

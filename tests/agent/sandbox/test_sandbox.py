@@ -96,7 +96,8 @@ def test_a_command_sees_only_the_variables_that_are_allowed_and_never_the_key(sh
         monkeypatch.setenv(name, f"/{name}")
     run = shell_in(allow={"env": ["WANTED"]})
     seen = run("env").output
-    assert "=/WANTED" in seen and "=/LD_LIBRARY_PATH" in seen
+    assert "=/WANTED" in seen
+    assert "=/LD_LIBRARY_PATH" in seen
     assert not any(word in seen for word in (KEY, "DATABASE_URL", "HTTPS_PROXY"))
     assert "HTTPS_PROXY" in run("env", permissions=Permissions(network=True)).output
 
@@ -130,7 +131,9 @@ def test_a_flood_of_output_is_kept_as_its_head_and_tail_in_bounded_memory(shell_
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert output.startswith("first") and output.endswith("last\n") and "bytes of output were not kept" in output
+    assert output.startswith("first")
+    assert output.endswith("last\n")
+    assert "bytes of output were not kept" in output
     assert peak < 25_000_000
 
 
@@ -230,7 +233,8 @@ def test_home_holds_only_the_toolchains_and_forgets_what_a_command_wrote_there(h
     plant(home, {".gitconfig": "DECOY", ".rustup/settings": "found"})
     run = shell_in()
     assert run("cat ~/.rustup/settings && test ! -e ~/.gitconfig && touch ~/new && echo !").output == "found!\n"
-    assert run("test -e ~/new").code == 1 and not (home / "new").exists()
+    assert run("test -e ~/new").code == 1
+    assert not (home / "new").exists()
 
 
 def test_git_and_the_projects_own_environment_work_in_a_worktree(project, shell_in):

@@ -72,7 +72,8 @@ def test_a_test_can_commit_as_the_user_who_keeps_the_rest_of_their_git_configura
     plant(home, {".gitconfig": f'[user]\nname = "Zoë \\"Z\\" Li"\n{rest}', ".more": "[user]\nemail = z@example.org\n"})
     commit = "git init -q -b main && git commit -q --allow-empty -m x && git log --format='%an <%ae>'"
     output = shell_in()(f'cd "$TMPDIR" && {commit}; git config --list').output
-    assert output.startswith('Zoë "Z" Li <z@example.org>\n') and "DECOY" not in output
+    assert output.startswith('Zoë "Z" Li <z@example.org>\n')
+    assert "DECOY" not in output
     assert "core.quotepath=true" in output  # a key with no value is true, and an empty one false
 
 
@@ -87,7 +88,9 @@ def test_doctor_says_what_landlock_lacks_without_namespaces(project, sandbox, mo
     allowance = supervised._allowance
     monkeypatch.setattr(supervised, "_allowance", lambda *a, **k: allowance(*a, **k) | {"namespaces": False})
     report = "\n".join(examine("landlock", project.home.state))
-    assert "runs git" in report and "cannot serve on loopback" in report and "pseudo-terminal" in report
+    assert "runs git" in report
+    assert "cannot serve on loopback" in report
+    assert "pseudo-terminal" in report
 
 
 @LANDLOCK
@@ -105,8 +108,10 @@ def test_doctor_names_a_tool_that_does_not_run_in_the_sandbox(project, sandbox, 
     plant(project.root, {"tools/make": (f"#!/bin/sh\ncat '{project.root}/hidden'", 0o755), "hidden": ""})
     monkeypatch.setenv("PATH", f"{project.root}/tools", prepend=":")
     report = "\n".join(examine("bubblewrap", project.home.state))
-    assert "runs git" in report and "cannot run make: cat: " in report
-    assert "overlays" in report and "allow.hosts works" in report
+    assert "runs git" in report
+    assert "cannot run make: cat: " in report
+    assert "overlays" in report
+    assert "allow.hosts works" in report
 
 
 def test_doctor_and_the_start_name_apparmor_when_it_is_what_blocks_bubblewrap(project, monkeypatch):
@@ -118,9 +123,9 @@ def test_doctor_and_the_start_name_apparmor_when_it_is_what_blocks_bubblewrap(pr
     with pytest.raises(UserError) as refusal:
         project.play(GIVE_UP)
     for said in (str(refusal.value), CliRunner().invoke(checkups.doctor).output):
-        assert (
-            "AppArmor denies" in said and f"profile bwrap {project.root}/bin/bwrap " in said and "Install" not in said
-        )
+        assert "AppArmor denies" in said
+        assert f"profile bwrap {project.root}/bin/bwrap " in said
+        assert "Install" not in said
 
 
 def test_nono_takes_the_rules_for_macos(tmp_path):

@@ -22,7 +22,8 @@ def test_the_quick_commands_import_neither_the_sdk_nor_textual(project, argument
     project.start_playing(shell(project.nap))
     imports = project.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}, cold=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "click" in loaded and not loaded & {"anthropic", "textual", "jsonschema"}
+    assert "click" in loaded
+    assert not loaded & {"anthropic", "textual", "jsonschema"}
 
 
 def test_the_shell_completes_a_commands_name(project):

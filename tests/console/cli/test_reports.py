@@ -30,8 +30,10 @@ def test_ls_marks_work_that_was_never_claimed_and_takes_a_reply_with_no_call_for
     project.write("numbers_lib.py", BROKEN)
     project.play(MEND, Answer(text="That is all."))
     _, said_so, cut_off = project.cli("ls").stdout.splitlines()
-    assert "REAL" in said_so and "never claimed" not in said_so
-    assert "REAL" in cut_off and "never claimed" in cut_off
+    assert "REAL" in said_so
+    assert "never claimed" not in said_so
+    assert "REAL" in cut_off
+    assert "never claimed" in cut_off
 
 
 def test_ls_of_an_empty_log_says_how_to_begin(project):
@@ -80,7 +82,8 @@ def test_doctor_names_the_settings_that_cannot_work_and_where_the_snapshots_are(
     project.play(MEND, FINISH)
     project.configure('sandbox = "seatbelt"\nnotify = ["no-such-notifier"]\n')
     report = project.cli("doctor").stdout
-    assert "only seatbelt, which does not work" in report and "no-such-notifier, which is not found" in report
+    assert "only seatbelt, which does not work" in report
+    assert "no-such-notifier, which is not found" in report
     assert str(project.home.snapshots(str(project.workspace))) in report
 
 
@@ -89,8 +92,11 @@ def test_last_says_when_it_is_another_projects_run_and_undoes_nothing_there(proj
     (other := project.root / "other").mkdir()
     theirs = project.play(shell("echo new > new.txt"), GIVE_UP, workspace=str(other))["id"]
     shown = project.cli("show", "last", cwd=project.workspace / "tests")
-    assert theirs in shown.stdout and ours in shown.stderr and str(other) in shown.stderr
-    assert ours in project.refusal("rewind", "last", "--to", "0", "--yes") and (other / "new.txt").exists()
+    assert theirs in shown.stdout
+    assert ours in shown.stderr
+    assert str(other) in shown.stderr
+    assert ours in project.refusal("rewind", "last", "--to", "0", "--yes")
+    assert (other / "new.txt").exists()
     assert project.cli("show", "last", cwd=project.root).stderr == ""
 
 

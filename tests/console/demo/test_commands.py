@@ -33,13 +33,15 @@ def test_where_no_sandbox_works_a_demo_still_runs_and_a_real_model_does_not(proj
     plant(project.root, {"site/sitecustomize.py": f"{quick_pytest}sys.modules['nono_py'] = None"})
     env = {"PATH": f"{project.root}/bin:{project.env['PATH']}", "PYTHONPATH": str(project.root / "site")}
     done = project.cli("demo", "reproduce-bug", "--json", env=env, cold=True)
-    assert json.loads(done.stdout)["sandbox"] == "off" and "The sandbox is off" in done.stderr
+    assert json.loads(done.stdout)["sandbox"] == "off"
+    assert "The sandbox is off" in done.stderr
     assert "it needs nono-py" in project.refusal("run", "reproduce-bug", env=env, cold=True)
 
 
 def test_headless_demo_gives_the_approval_that_its_ending_needs_and_says_so(project):
     done = project.cli("demo", "permit-office", "--json", env=NO_KEY)
-    assert json.loads(done.stdout)["stamp"] == "REAL" and "Given by the demo" in done.stderr
+    assert json.loads(done.stdout)["stamp"] == "REAL"
+    assert "Given by the demo" in done.stderr
 
 
 def test_demos_are_listed_and_a_misspelt_name_gets_a_suggestion(project):
@@ -72,7 +74,8 @@ def test_run_gives_a_sample_to_the_real_sdk_and_leaves_the_installed_one_as_it_w
     project.api.worker = worker
     no_python = {"PATH": "/usr/bin:/bin"}  # as after `pipx install`
     run = json.loads(project.cli("run", str(SAMPLES / "cited-sources/goal.toml"), "--json", env=no_python).stdout)
-    assert run["stamp"] == "REAL" and project.api.billed > 0
+    assert run["stamp"] == "REAL"
+    assert project.api.billed > 0
     assert files_of(SAMPLES) == before
 
 

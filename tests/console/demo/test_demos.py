@@ -77,7 +77,8 @@ def test_demo_ends_as_it_promises(project, name):
 
 
 def test_every_sample_has_a_demo_and_the_first_four_each_end_differently():
-    assert len(list_samples()) == 14 and list_samples().keys() <= list_demos().keys()
+    assert len(list_samples()) == 14
+    assert list_samples().keys() <= list_demos().keys()
     assert [(find_demo(name).stamp, find_demo(name).reason) for name in SHOWCASE] == [
         ("REAL", None),
         ("CLAIMED", "iterations"),

@@ -55,8 +55,10 @@ def test_the_first_screen_is_enough_to_decide_and_to_go_on(project, read, ending
     replies, goal, says, choice = ENDINGS[ending]
     run = project.play(*replies, MEND, FINISH, **goal)
     handover = read()
-    assert handover.lacks(run["id"], *says) == [] and run["objective"] in handover.screen
-    assert len(handover.screen.splitlines()) <= SCREEN_LINES and handover.page.startswith(handover.screen)
+    assert handover.lacks(run["id"], *says) == []
+    assert run["objective"] in handover.screen
+    assert len(handover.screen.splitlines()) <= SCREEN_LINES
+    assert handover.page.startswith(handover.screen)
     paste(project, handover.commands[choice])
     assert project.ended()["status"] == "success"
 
@@ -65,7 +67,8 @@ def test_a_success_leads_with_the_review_the_evidence_and_the_diff(project, read
     project.play(MEND, FINISH)
     handover = read()
     says = ("REAL", "The reviewer says", "unverified: It doubles now.", "doubles: met", "numbers_lib.py +1 −1")
-    assert handover.lacks(*says) == [] and "correct" not in handover.page
+    assert handover.lacks(*says) == []
+    assert "correct" not in handover.page
     review, undo = handover.commands
     assert "+    return number * 2" in paste(project, review)
     paste(project, undo)
@@ -123,7 +126,8 @@ def test_a_long_call_is_cut_on_the_first_screen_and_whole_below(project, read):
     command = "true\n" * 300 + "echo " + "x" * 5_000 + " the end"
     project.play(shell(command, network=True))
     handover = read()
-    assert handover.lacks("289 more lines", "not all of it") == [] and command in handover.page
+    assert handover.lacks("289 more lines", "not all of it") == []
+    assert command in handover.page
 
 
 def test_a_rewound_run_keeps_its_handover(project, read):

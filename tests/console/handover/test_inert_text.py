@@ -30,7 +30,8 @@ def kinds(markdown):
 def test_text_in_a_sentence_makes_nothing_but_text_and_code(one, other):
     line = f"{prose(one)} → {prose(other)} {code(one)}."
     assert set(kinds(line)) <= {"paragraph_open", "inline", "text", "code_inline", "paragraph_close"}
-    assert not CONTROL.search(line) and "\n" not in line
+    assert not CONTROL.search(line)
+    assert "\n" not in line
 
 
 @settings(max_examples=300)
@@ -63,6 +64,8 @@ def test_nothing_in_a_run_can_add_markup_or_control_codes_to_its_handover(projec
     pages += [read().page, project.cli("handover", "last").stdout]
     for page in pages:
         assert not {"image", "link_open", "html_inline", "html_block", "em_open"} & set(kinds(page))
-        assert kinds(page).count("code_block") == 1 and "<h1>Forged" not in PARSER.render(page)
-        assert not CONTROL.search(page) and "[/dim]" in page
+        assert kinds(page).count("code_block") == 1
+        assert "<h1>Forged" not in PARSER.render(page)
+        assert not CONTROL.search(page)
+        assert "[/dim]" in page
     assert not CONTROL.search(project.cli("handover", "last", "--format", "json").stdout)

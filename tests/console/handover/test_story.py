@@ -26,7 +26,8 @@ def test_the_story_has_what_was_asked_done_and_attempted(project, read):
     ]
     assert [part for part in parts if part not in page] == []
     data = json.loads(project.cli("handover", "last", "--format", "json").stdout)
-    assert data["run"] == project.show() and [version["version"] for version in data["asked"]] == [1, 2]
+    assert data["run"] == project.show()
+    assert [version["version"] for version in data["asked"]] == [1, 2]
     assert data["changed"] == [{"path": "numbers_lib.py", "added": 1, "removed": 1}]
     assert [way["command"] for way in data["next"]] == read().commands
 
@@ -39,8 +40,11 @@ def test_a_run_of_500_steps_has_a_short_handover(project, read):
     run = project.play(*map(reply, range(500)), evidence=[{"id": "done", "file": "DONE"}], **limits)
     assert run["spent"]["steps"] == 500
     handover = read()
-    assert len(handover.screen.splitlines()) <= 20 and len(handover.page.splitlines()) <= 100
-    assert "440 earlier" in handover.page and "missing499.txt" in handover.page and "and 30 more" in handover.page
+    assert len(handover.screen.splitlines()) <= 20
+    assert len(handover.page.splitlines()) <= 100
+    assert "440 earlier" in handover.page
+    assert "missing499.txt" in handover.page
+    assert "and 30 more" in handover.page
 
 
 def test_the_log_alone_makes_a_handover(project, read):

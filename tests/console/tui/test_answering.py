@@ -178,7 +178,8 @@ async def test_rewinding_goes_back_to_the_step_under_the_cursor(project, console
         await user.see("1 of")
         await user.press("u")
         await user.see("to the start?", "notes.txt")
-    assert project.read("numbers_lib.py") == BROKEN and project.has("notes.txt")
+    assert project.read("numbers_lib.py") == BROKEN
+    assert project.has("notes.txt")
 
 
 async def test_forgetting_takes_the_run_off_the_list(project, console):

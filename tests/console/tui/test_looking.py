@@ -31,11 +31,14 @@ async def test_news_rings_and_sets_the_title_but_takes_no_focus_and_history_is_s
     other, mine = fakes.run(), fakes.run(objective="The one I watch")
     async with console(select=mine) as user:
         await user.see(f"▌● {mine}")
-        assert not user.app.bells and not user.written
+        assert not user.app.bells
+        assert not user.written
         fakes.add(other, asking())
         await user.see(f"! {other} needs you: approval")
-        assert user.app.bells == ["rung"] and f"\x1b]2;goalkeep: ! {other} needs you" in user.written[-1]
-        assert f"▌● {mine}" in user.screen and not user.in_dialog
+        assert user.app.bells == ["rung"]
+        assert f"\x1b]2;goalkeep: ! {other} needs you" in user.written[-1]
+        assert f"▌● {mine}" in user.screen
+        assert not user.in_dialog
         fakes.add(other, ev.Launched("bubblewrap", {}), STOPPED)
         await user.see(f"■ {other} stopped")
 
@@ -112,7 +115,8 @@ async def test_a_long_timeline_is_paged_with_no_gap_and_no_repeat_in_either_dire
                 timeline.move(direction)
                 await user.pilot.pause()
                 held = [row.seq for row in timeline.items if row.label == "refused"]
-                assert held == list(range(held[0], held[-1] + 1)) and len(held) < 1_000
+                assert held == list(range(held[0], held[-1] + 1))
+                assert len(held) < 1_000
         await user.press("g")
         await user.see("number 0 ", "1 of 1,202")
 
@@ -121,7 +125,8 @@ async def test_enter_opens_the_whole_event_and_v_shows_the_bookkeeping(fakes, co
     fakes.run(*step(result="the first line\n" + "filler\n" * 5 + "the last line"))
     async with console() as user:
         await user.see("the last line")
-        assert "the first line" not in user.screen and "reserve" not in user.screen
+        assert "the first line" not in user.screen
+        assert "reserve" not in user.screen
         await user.press("1", "enter")
         await user.see("tool_returned", "the first line")
         await user.press("c", "q", "v")

@@ -46,7 +46,8 @@ async def test_queued_runs_are_in_order_take_messages_and_say_when_nothing_will_
     second = fakes.queued(objective="The second", after=first)
     async with console() as user:
         await user.see("· 2 queued", f"▌○ {first} queued", "waits for a free place")
-        assert "no sandbox" not in user.screen and not user.app.bells
+        assert "no sandbox" not in user.screen
+        assert not user.app.bells
         await user.press("j")
         await user.see(f"from the result of run {first}")
         await user.press("m")
@@ -75,7 +76,8 @@ async def test_landing_shows_the_files_first_and_a_run_that_is_left_out_is_retri
         await user.see("Landed 1 of 2 runs", f"left out  {second}", "`there`", "press R")
         await user.press("escape")
         await user.see(f"{first} REAL · landed", "REAL · left out", "1 needs you")
-        assert project.has("a.txt") and not project.has("b.txt")
+        assert project.has("a.txt")
+        assert not project.has("b.txt")
         repository.git("reset", "--hard", "HEAD~")
         await user.press("R")
         await user.see(f"Retry run {second}?")
@@ -187,4 +189,5 @@ async def test_an_objective_is_queued_with_the_check_that_is_typed_and_a_halted_
         await user.see("Go on with 1 run?")
         await user.press("y")
         await user.see("1 to land")
-    assert project.show()["branch"] and project.read("numbers_lib.py") != MENDED
+    assert project.show()["branch"]
+    assert project.read("numbers_lib.py") != MENDED

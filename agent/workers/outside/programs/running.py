@@ -61,7 +61,8 @@ class RunningAgent:
 
     def release(self, results: Iterable[tuple[Call, CallResult]] = ()) -> None:
         """Answers the pending request. `results` are of the calls in that reply which the runner has run."""
-        assert self.pending and self.response
+        assert self.pending
+        assert self.response
         self._gateway.mcp.offer(results)
         self.pending.response.set_result(self.response)
 

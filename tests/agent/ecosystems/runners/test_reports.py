@@ -130,7 +130,9 @@ def test_a_runners_report_names_each_test_by_its_file(runner):
 
 def test_the_worker_is_shown_what_go_printed_for_the_failures_only():
     table.read(printed := recorded("go"))
-    assert "got 1, want 2" in printed.text and "undefined: nothing" in printed.text and "chatty" not in printed.text
+    assert "got 1, want 2" in printed.text
+    assert "undefined: nothing" in printed.text
+    assert "chatty" not in printed.text
 
 
 def test_jest_junit_keeps_its_ids_but_passes_no_todo_and_hides_no_file(tmp_path):

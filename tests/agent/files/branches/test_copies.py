@@ -59,7 +59,8 @@ def test_the_copy_is_the_checkout_as_it_was(project, repo):
 
     assert results(project)[0].startswith(f"{project.workspace}\n{LONG_AGO}\nignored\nempty:\n\ntarget:\n")
     assert results(project)[1].startswith(f"{status}v1\nStart\nstaged\n")
-    assert run["evidence"][0]["state"] == "met" and Path(run["copy"], ".env").read_text() == ""
+    assert run["evidence"][0]["state"] == "met"
+    assert Path(run["copy"], ".env").read_text() == ""
 
 
 @EVERY_KIND
@@ -94,10 +95,10 @@ def test_installed_dependencies_lead_to_the_copy(project, repo, sandbox, monkeyp
     run = project.play(call("read", path=".venv/bin/tool"), *fixes, FINISH, branch=True, evidence=evidence)
 
     assert [status.first for status in project.log.summary(run["id"]).evidence.values()] == ["missing", "missing"]
-    assert run["stamp"] == "REAL" and "exec" in results(project)[0]
-    assert (
-        repo.changed_by(run["branch"]) == {"packages/core/value": "M", "src/lib.py": "M"} and [repo.state()] == before
-    )
+    assert run["stamp"] == "REAL"
+    assert "exec" in results(project)[0]
+    assert repo.changed_by(run["branch"]) == {"packages/core/value": "M", "src/lib.py": "M"}
+    assert [repo.state()] == before
 
 
 def test_no_way_leads_back_to_the_checkout(project, repo):
@@ -118,7 +119,8 @@ def test_no_way_leads_back_to_the_checkout(project, repo):
         {"file": str(project.workspace / "whole.txt")},
     ]
     run = project.play(*calls, FINISH, branch=True, tools=[tool], evidence=evidence)
-    assert run["stamp"] == "REAL" and repo.state() == before
+    assert run["stamp"] == "REAL"
+    assert repo.state() == before
     assert set(repo.changed_by(run["branch"])) == {"aliased.txt", "numbers_lib.py", "whole.txt"}
 
 
@@ -150,11 +152,14 @@ def test_a_folder_of_a_worktree_with_a_submodule(project, repo, sandbox):
 
     attempt = shell("cat ../.env; touch ../above 2>/dev/null; echo right > total; git status --short ..")
     run = project.play(attempt, FINISH, branch=True, workspace=str(worktree / "web"), evidence=[{"run": "hoisted"}])
-    assert run["stamp"] == "REAL" and repo.changed_by(run["branch"]) == {"web/total": "M"}
-    assert results(project)[0].startswith(" M total\n?? ../.env\n") and "above" not in results(project)[0]
+    assert run["stamp"] == "REAL"
+    assert repo.changed_by(run["branch"]) == {"web/total": "M"}
+    assert results(project)[0].startswith(" M total\n?? ../.env\n")
+    assert "above" not in results(project)[0]
 
     refused = project.play(call("write", path="vendor/x", content=""), branch=True, workspace=str(worktree / "web"))
-    assert refused["reason"] == "refusal" and refused["branch"] is None
+    assert refused["reason"] == "refusal"
+    assert refused["branch"] is None
 
 
 def test_a_sparse_shallow_clone_with_a_submodule_that_is_not_checked_out(project, repo):
@@ -181,8 +186,10 @@ def test_ignored_bulk_is_the_checkouts_own_and_a_large_build_starts_empty(projec
         os.truncate(project.workspace / name, 60_000_000)
     look = shell("stat -c %s data/large; touch data/new 2>/dev/null; ls data build; touch build/new")
     run = project.play(look, GIVE_UP, branch=True)
-    assert results(project)[0].startswith("60000000\nbuild:\n\ndata:\nlarge\n") and "exit 0" in results(project)[0]
-    assert not list(Path(run["copy"], "data").iterdir()) and not project.has("build/new")
+    assert results(project)[0].startswith("60000000\nbuild:\n\ndata:\nlarge\n")
+    assert "exit 0" in results(project)[0]
+    assert not list(Path(run["copy"], "data").iterdir())
+    assert not project.has("build/new")
 
 
 @pytest.mark.parametrize(
@@ -210,7 +217,8 @@ def test_an_environment_that_leads_to_the_checkout_names_the_setup_line(project,
     assert "setup = " in project.refusal("run", project.goal_file(branch=True, sandbox="off"), env=env)
     goal = project.goal_file(branch=True, sandbox="off", evidence=[{"run": f"test -d '{project.workspace}'"}])
     assert "names your checkout" in project.refusal("run", goal)
-    assert repo.git("for-each-ref", "refs/goalkeep") == "" and not list(project.home.state.glob("runs/*"))
+    assert repo.git("for-each-ref", "refs/goalkeep") == ""
+    assert not list(project.home.state.glob("runs/*"))
 
 
 @pytest.mark.parametrize("branch", [False, True], ids=["in place", "on a branch"])
@@ -229,7 +237,8 @@ def test_node_modules_that_leads_to_another_checkout_is_a_start_error(project, r
 def test_lint_tries_the_copy_and_leaves_nothing(project, repo):
     before = repo.state()
     said = project.cli("lint", project.goal_file(branch=True, evidence=[{"run": "touch made; echo in $PWD; false"}]))
-    assert f"in {project.workspace}" in said.stdout and repo.state() == before
+    assert f"in {project.workspace}" in said.stdout
+    assert repo.state() == before
     assert repo.git("for-each-ref", "refs/goalkeep") == ""
     assert "cannot be watched" in project.refusal("watch", project.goal_file(branch=True), "--every", "1h")
     assert project.play(MEND, FINISH, branch=True)["stamp"] == "REAL"

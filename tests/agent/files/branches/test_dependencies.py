@@ -43,8 +43,10 @@ def test_checks_see_nothing_that_stays_off_the_branch_and_keep_caches_of_their_o
     assert [item["state"] for item in run["evidence"]] == ["met", "missing", "missing"]
     seen = [result.output.split() for result in results(project, "look")]
     assert seen == [["0", "start", "start", *["check"] * earlier] for earlier in range(3)]
-    assert said(project)[2].split()[:5] == ["w"] * 5 and not project.events(ev.Refused, ev.OperatorEdited)
-    assert repo.changed_by(run["branch"]) == {"numbers_lib.py": "M"} and repo.state() == before
+    assert said(project)[2].split()[:5] == ["w"] * 5
+    assert not project.events(ev.Refused, ev.OperatorEdited)
+    assert repo.changed_by(run["branch"]) == {"numbers_lib.py": "M"}
+    assert repo.state() == before
 
 
 @EVERY_WAY
@@ -72,16 +74,20 @@ def test_setup_starts_from_the_checkout_each_time_and_keeps_only_dependency_fold
     run = project.play(*answers, evidence=[{"run": f"{look}; false"}], branch=True, setup=setup + "echo x > stray")
 
     assert [result.output.split() for result in results(project)] == [["0", "1", "1"]] * 2 + [["0", "2", "2"]]
-    assert len(project.events(ev.SetupRan)) == 2 and run["status"] == "impossible"
-    assert said(project)[2].split()[:3] == ["0", "2", "2"] and "2" in said(project)[3].split()[-1]
+    assert len(project.events(ev.SetupRan)) == 2
+    assert run["status"] == "impossible"
+    assert said(project)[2].split()[:3] == ["0", "2", "2"]
+    assert "2" in said(project)[3].split()[-1]
     assert "Only commands write there" in said(project)[4]
-    assert repo.changed_by(run["branch"]) == {"notes": "A", "package.json": "M"} and repo.state() == before
+    assert repo.changed_by(run["branch"]) == {"notes": "A", "package.json": "M"}
+    assert repo.state() == before
 
 
 def test_a_setup_that_fails_is_a_start_error_and_later_a_failed_check(project, repo, sandbox):
     goal = {"branch": True, "setup": "grep -q 1 package.json || { echo no such package; exit 7; }"}
     run = project.play(together(MEND, write("package.json", "2"), FINISH), budget={"iterations": 1}, **goal)
-    assert run["stamp"] == "CLAIMED" and results(project)[-1].summary == "`setup` failed with exit 7: no such package"
+    assert run["stamp"] == "CLAIMED"
+    assert results(project)[-1].summary == "`setup` failed with exit 7: no such package"
     project.write("package.json", "2")
     with pytest.raises(UserError, match=r"(?s)`setup` .* failed with exit 7.*--allow packages.*no such package"):
         project.play(MEND, **goal)
@@ -123,7 +129,8 @@ def test_a_setup_that_installs_a_copy_of_the_code_runs_again_after_every_change(
 def test_what_the_workers_code_installs_in_one_check_is_gone_in_the_next(project, repo, sandbox):
     check = {"run": "ls .venv; test -e plant && mkdir .venv && touch .venv/planted; false"}
     project.play(shell("touch plant"), shell("rm plant"), GIVE_UP, evidence=[check], branch=True)
-    assert len(results(project)) == 3 and "planted" not in results(project)[-1].output
+    assert len(results(project)) == 3
+    assert "planted" not in results(project)[-1].output
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "old bubblewrap"], indirect=True)
@@ -139,7 +146,8 @@ def test_package_stores_are_dependency_folders_and_the_users_own_are_never_writt
     check = {"run": f"{look}; touch ~/.cargo/registry/by-check 2>/dev/null; false"}
     project.play(*answers, evidence=[check], branch=True, setup=setup, allow={"hosts": ["example.invalid"]})
     assert results(project)[-1].output == "by-setup users module\n"
-    assert said(project)[1].startswith("by-setup by-worker users module") and contents(home) == was
+    assert said(project)[1].startswith("by-setup by-worker users module")
+    assert contents(home) == was
 
 
 def test_what_the_worker_installs_does_not_choose_what_it_may_read(project, repo, sandbox):
@@ -149,7 +157,8 @@ def test_what_the_worker_installs_does_not_choose_what_it_may_read(project, repo
                  shell(f"cat {project.root}/private/secret.py"), GIVE_UP, branch=True)  # fmt: skip
     project.resume()
     project.ended()
-    assert "DECOY" not in said(project)[2] and "exit 1" in said(project)[2]
+    assert "DECOY" not in said(project)[2]
+    assert "exit 1" in said(project)[2]
 
 
 @pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
@@ -194,7 +203,8 @@ def test_an_ignored_build_from_the_start_never_stands_in_for_the_present_code(pr
     answers = shell(f"echo two > source; {build}"), write("source", "three\n"), GIVE_UP
     run = project.play(*answers, evidence=evidence, branch=True)
     assert [result.output for result in results(project, "use")] == ["one\n", "two\n", "three\n"]
-    assert repo.changed_by(run["branch"]) == {"source": "M"} and not project.events(ev.CheckRewrote)
+    assert repo.changed_by(run["branch"]) == {"source": "M"}
+    assert not project.events(ev.CheckRewrote)
 
 
 @EVERY_WAY

@@ -31,7 +31,8 @@ def test_a_success_is_one_commit_and_the_checkout_is_untouched(project, repo):
 
     assert (run["stamp"], run["copy"], run["workspace"]) == ("REAL", None, str(project.workspace))
     assert run["branch"] == f"goalkeep/{run['id']}-make-double-double"
-    assert repo.state() == before and not (project.root / "hook-ran").exists()
+    assert repo.state() == before
+    assert not (project.root / "hook-ran").exists()
     assert not project.home.copy_of(run["id"]).exists()
     changed = {".gitignore": "D", "caf\udce9 \n:(x": "A", "link": "A", "numbers_lib.py": "M", "run.sh": "A"}
     assert repo.changed_by(run["branch"]) == changed
@@ -41,8 +42,12 @@ def test_a_success_is_one_commit_and_the_checkout_is_untouched(project, repo):
     ]
     assert repo.git("log", "--format=%an: %s", run["branch"]) == "Ada: Make double() double\nAda: Start\n"
     message = repo.git("log", "-1", "--format=%B", run["branch"]).strip()
-    assert message.endswith(f"\n\nGoalkeep-Run: {run['id']}") and message.count("Goalkeep-Run:") == 1
-    assert "REAL" in message and GREP["run"] in message and "held-out: met" in message and "SEVEN" not in message
+    assert message.endswith(f"\n\nGoalkeep-Run: {run['id']}")
+    assert message.count("Goalkeep-Run:") == 1
+    assert "REAL" in message
+    assert GREP["run"] in message
+    assert "held-out: met" in message
+    assert "SEVEN" not in message
     repo.git("fsck", "--strict")
     assert b"+    return number * 2" in diff(project.log, project.log.summary(run["id"]))
     assert "cannot be rewound" in project.refusal("rewind", "last", "--to", "0", "--yes")
@@ -51,11 +56,14 @@ def test_a_success_is_one_commit_and_the_checkout_is_untouched(project, repo):
 def test_landed_follows_git(project, repo):
     run = project.play(MEND, FINISH, branch=True)
     screen = project.cli("show", "last").stdout
-    assert not run["landed"] and run["branch"] in screen and f"goalkeep land {run['id']}" in screen
+    assert not run["landed"]
+    assert run["branch"] in screen
+    assert f"goalkeep land {run['id']}" in screen
     repo.git("merge", "--squash", run["branch"])
     repo.git("commit", "--no-edit")
     repo.git("config", "i18n.logOutputEncoding", "UTF-16")
-    assert project.show()["landed"] and "goalkeep land" not in project.cli("show", "last").stdout
+    assert project.show()["landed"]
+    assert "goalkeep land" not in project.cli("show", "last").stdout
     repo.git("reset", "--hard", "HEAD~")
     assert not project.show()["landed"]
     repo.git("branch", "mine", run["branch"])
@@ -81,7 +89,8 @@ def test_uncommitted_work_secrets_and_ignored_files_stay_off(project, repo):
     assert repo.changed_by(run["branch"]) == {".gitignore": "M", "numbers_lib.py": "M"}
     assert repo.on_branch(run, ".env.test") == "TRACKED=1\n"
     (line,) = (line for line in project.cli("show", "last").stdout.splitlines() if "Not on the branch" in line)
-    assert all(name in line for name in (".env.new", "data/out", "db.local")) and ".env.test" not in line
+    assert all(name in line for name in (".env.new", "data/out", "db.local"))
+    assert ".env.test" not in line
 
 
 def test_uncommitted_lines_come_along_only_where_the_change_builds_on_them(project, repo):
@@ -180,44 +189,54 @@ def test_where_git_ignores_modes_only_those_that_the_worker_set_are_committed(pr
 
 def test_the_branch_follows_a_run_until_the_user_takes_it_over(project, repo):
     first = project.play(shell("echo 1 > first.txt"), ASK, MEND, ASK, ASK, branch=True, evidence=NEVER)
-    assert repo.on_branch(first, "first.txt") == "1\n" and "Goalkeep-Run" not in repo.git("log", first["branch"])
+    assert repo.on_branch(first, "first.txt") == "1\n"
+    assert "Goalkeep-Run" not in repo.git("log", first["branch"])
     project.resume(note="Go on")
     run = project.ended()
-    assert run["branch"] == first["branch"] and set(repo.changed_by(run["branch"])) == {"first.txt", "numbers_lib.py"}
+    assert run["branch"] == first["branch"]
+    assert set(repo.changed_by(run["branch"])) == {"first.txt", "numbers_lib.py"}
 
     repo.git("worktree", "add", "-q", project.root / "review", run["branch"])
     rewind(project.log, run["id"], 1)
     rewound = project.show()
-    assert rewound["branch"] == f"{run['branch']}-2" and repo.on_branch(rewound, "numbers_lib.py") == BROKEN
-    assert repo.on_branch(run, "numbers_lib.py") == MENDED and Path(run["copy"], "numbers_lib.py").read_text() == BROKEN
+    assert rewound["branch"] == f"{run['branch']}-2"
+    assert repo.on_branch(rewound, "numbers_lib.py") == BROKEN
+    assert repo.on_branch(run, "numbers_lib.py") == MENDED
+    assert Path(run["copy"], "numbers_lib.py").read_text() == BROKEN
 
     repo.git("worktree", "remove", project.root / "review")
     repo.git("branch", "-f", run["branch"], "main")
     repo.git("branch", "-f", rewound["branch"], "main")
     project.resume(note="Go on")
     last = project.ended()
-    assert last["branch"] == f"{run['branch']}-3" and repo.git("diff", "main", run["branch"]) == ""
+    assert last["branch"] == f"{run['branch']}-3"
+    assert repo.git("diff", "main", run["branch"]) == ""
 
     forget(project.log, run["id"])
-    assert repo.on_branch(last, "first.txt") == "1\n" and not Path(run["copy"]).exists()
+    assert repo.on_branch(last, "first.txt") == "1\n"
+    assert not Path(run["copy"]).exists()
     assert repo.git("for-each-ref", "refs/goalkeep") == ""
 
 
 def test_a_run_that_changes_nothing_leaves_no_branch(project, repo):
     run = project.play(ASK, branch=True)
-    assert run["branch"] is None and not project.events(ev.BranchWritten)
+    assert run["branch"] is None
+    assert not project.events(ev.BranchWritten)
 
 
 def test_later_files_get_a_branch_when_the_run_goes_back(project, repo):
     run = project.play(MEND, shell("echo broken > numbers_lib.py"), branch=True, budget={"steps": 2})
-    assert run["status"] == "success" and repo.on_branch(run, "numbers_lib.py") == MENDED
+    assert run["status"] == "success"
+    assert repo.on_branch(run, "numbers_lib.py") == MENDED
     assert repo.git("show", f"{run['branch']}-later:numbers_lib.py") == "broken\n"
     assert f"{run['branch']}-later" in project.cli("show", "last").stdout
 
 
 def test_a_slug_is_short_and_safe():
     assert slug("Fix ../HEAD.lock, @{now}!\nsecond line") == "fix-head-lock-now"
-    assert slug("word " * 30) == "-".join(["word"] * 8) and slug("x" * 99) == "x" * 40 and slug("修复") == ""
+    assert slug("word " * 30) == "-".join(["word"] * 8)
+    assert slug("x" * 99) == "x" * 40
+    assert slug("修复") == ""
 
 
 def test_files_and_folders_may_change_places_in_a_sha256_repository(project):

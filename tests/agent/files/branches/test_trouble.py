@@ -59,12 +59,14 @@ def test_a_missing_checkout_holds_a_success_until_it_is_back(project, repo):
 
     project.api.worker = move_then_claim
     run = project.ended(project.launch(branch=True))
-    assert (run["reason"], run["branch"]) == ("environment", None) and str(project.workspace) in run["message"]
+    assert (run["reason"], run["branch"]) == ("environment", None)
+    assert str(project.workspace) in run["message"]
     assert b"number * 2" in diff(project.log, project.log.summary(run["id"]))
     moved.rename(project.workspace)
     project.resume()
     run = project.ended()
-    assert run["stamp"] == "REAL" and repo.on_branch(run, "numbers_lib.py") == MENDED
+    assert run["stamp"] == "REAL"
+    assert repo.on_branch(run, "numbers_lib.py") == MENDED
 
 
 def test_a_killed_runner_still_leaves_a_branch_and_forget_spares_its_neighbours(project, repo):
@@ -72,7 +74,8 @@ def test_a_killed_runner_still_leaves_a_branch_and_forget_spares_its_neighbours(
     live = project.start_playing(MEND, shell(project.nap), branch=True, evidence=[{"run": "false"}])
     eventually(project.nappers)
     forget(project.log, idle["id"])
-    assert not Path(idle["copy"]).exists() and len(repo.git("for-each-ref", "refs/goalkeep").splitlines()) == 1
+    assert not Path(idle["copy"]).exists()
+    assert len(repo.git("for-each-ref", "refs/goalkeep").splitlines()) == 1
 
     os.kill(project.show(live)["runner_pid"], 9)
     eventually(lambda: project.show(live)["status"] == "crashed")
@@ -116,7 +119,8 @@ def test_a_switch_to_a_branch_without_the_runs_folder_does_not_reach_the_run(pro
     assert rewind(project.log, run["id"], 0).paths == ["first"]
     spawn_no_runners(monkeypatch)
     project.resume()
-    assert play_here(project)["stamp"] == "REAL" and repo.changed_by(run["branch"]) == {"web/total": "M"}
+    assert play_here(project)["stamp"] == "REAL"
+    assert repo.changed_by(run["branch"]) == {"web/total": "M"}
 
 
 def test_a_folder_that_git_ignores_is_no_place_for_a_run_on_a_branch(project, repo):

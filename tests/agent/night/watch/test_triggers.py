@@ -21,7 +21,8 @@ def after_cycle(began, ended):
 
 def test_an_interval_counts_from_the_start_of_the_cycle():
     interval = after_cycle(0, 4)
-    assert not interval.is_due(at(14.9)) and interval.is_due(at(15))
+    assert not interval.is_due(at(14.9))
+    assert interval.is_due(at(15))
 
 
 def test_ticks_that_a_long_cycle_missed_are_not_made_up():
@@ -32,12 +33,14 @@ def test_a_laptop_that_slept_through_many_ticks_runs_one_cycle_on_waking():
     interval = after_cycle(0, 1)
     assert interval.is_due(at(599))
     interval.rearm(at(599), at(600), at(600))
-    assert not interval.is_due(at(600)) and interval.next_tick == at(614)
+    assert not interval.is_due(at(600))
+    assert interval.next_tick == at(614)
 
 
 def test_a_clock_set_back_delays_a_cycle_by_one_interval_at_most():
     interval = after_cycle(0, 1)
-    assert not interval.is_due(at(-1000)) and interval.is_due(at(-985))
+    assert not interval.is_due(at(-1000))
+    assert interval.is_due(at(-985))
 
 
 @pytest.fixture

@@ -57,7 +57,8 @@ def test_only_a_cycle_with_work_to_do_costs_money(project):
     goal = project.goal_file(evidence=[GREP, "double() is readable"])
     said = project.cli("watch", goal, "--every", "0.2s", "--cycles", "2").stderr
     idle, working = list_runs(project.log)
-    assert (idle.spent.usd, working.spent.usd) == (0, project.api.billed) and project.api.billed
+    assert (idle.spent.usd, working.spent.usd) == (0, project.api.billed)
+    assert project.api.billed
     assert "Cycle 2: ✔ REAL, $0.00: already met" in said
 
 
@@ -74,7 +75,8 @@ def test_a_change_starts_one_cycle_on_the_frozen_goal_and_its_own_edits_none(pro
     assert project.read("numbers_lib.py") == MENDED
     assert not wait_until(lambda: len(statuses(project)) > 2, 3 * QUIET_SECONDS, interval=0.1)
     assert "has ended" in project.cli("stop", watch_id[:4]).stderr
-    assert statuses(project) == ["success"] * 2 and "operator" in ending(project)
+    assert statuses(project) == ["success"] * 2
+    assert "operator" in ending(project)
 
 
 def test_a_watch_keeps_its_trees_between_cycles_and_removes_them_when_it_ends(project):
@@ -133,7 +135,8 @@ def test_a_due_cycle_waits_for_the_switch_and_for_another_run(project):
     project.cli("stop", other)
     reaches(project, "waiting", 1, "enabled = false")
     project.configure()
-    assert "2 cycles" in ending(project) and statuses(project) == ["success", "stopped", "success"]
+    assert "2 cycles" in ending(project)
+    assert statuses(project) == ["success", "stopped", "success"]
 
 
 @pytest.mark.parametrize("way", ["ctrl-c", "halt", "stop, frozen"])
@@ -148,8 +151,10 @@ def test_ending_a_watch_stops_its_cycle(project, way):
             reaches(project, "running", 1)
             os.kill(list_watches(project.log)[0].pid, signal.SIGSTOP)
             project.cli("stop", "w")
-    assert command.returncode == 6 and not project.nappers()
-    assert statuses(project) == ["stopped"] and isinstance(latest(project), ev.WatchEnded)
+    assert command.returncode == 6
+    assert not project.nappers()
+    assert statuses(project) == ["stopped"]
+    assert isinstance(latest(project), ev.WatchEnded)
 
 
 def test_a_closed_terminal_ends_the_schedule_and_leaves_the_cycle_to_finish(project):
@@ -157,7 +162,8 @@ def test_a_closed_terminal_ends_the_schedule_and_leaves_the_cycle_to_finish(proj
     with subprocess.Popen([BIN / "goalkeep", "watch", goal, "--every", "1s"], cwd=project.workspace) as command:
         eventually(project.nappers)
         command.send_signal(signal.SIGHUP)
-    assert "is gone" in ending(project) and statuses(project) == ["running"]
+    assert "is gone" in ending(project)
+    assert statuses(project) == ["running"]
 
 
 def test_a_watch_ends_when_its_workspace_is_gone(project):
@@ -170,7 +176,8 @@ def test_a_watch_ends_when_its_workspace_is_gone(project):
 def test_a_check_that_is_not_found_is_a_start_error_and_leaves_no_watch_running(project):
     goal = project.goal_file(evidence=[{"run": "no-such-program"}])
     assert "no-such-program" in project.refusal("watch", goal, "--every", "1s")
-    assert not list_runs(project.log) and not list_watches(project.log)[0].pid
+    assert not list_runs(project.log)
+    assert not list_watches(project.log)[0].pid
 
 
 @pytest.mark.parametrize(
@@ -193,5 +200,6 @@ def test_a_watch_that_could_not_work_is_refused_before_anything_is_logged(projec
     monkeypatch.chdir(project.workspace)
     monkeypatch.setattr(signal, "signal", lambda *_: None)  # the command's handlers are not for this process
     done = CliRunner().invoke(goalkeep, ["watch", project.goal_file(**fields), *flags])
-    assert done.exit_code and named in f"{done.stderr}{done.exception}"
+    assert done.exit_code
+    assert named in f"{done.stderr}{done.exception}"
     assert not project.log.query("select * from events")

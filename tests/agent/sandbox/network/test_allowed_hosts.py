@@ -49,7 +49,9 @@ def test_commands_and_checks_reach_what_is_named_and_the_handover_names_what_was
     assert project.events(ev.HostRefused) == [ev.HostRefused("other.test:80", "is not in allow.hosts")]
     assert "were refused: other.test:80" in project.cli("handover", "last").stdout
     system = project.events(ev.ConversationOpened)[0].system
-    assert f"may connect to: localhost:{web.port}" in system and "api.test" in system and "no network" not in system
+    assert f"may connect to: localhost:{web.port}" in system
+    assert "api.test" in system
+    assert "no network" not in system
 
 
 @BUBBLEWRAP
@@ -92,10 +94,13 @@ def test_packages_is_resolved_once_and_commands_get_it_without_credentials(proje
     monkeypatch.setenv("PIP_INDEX_URL", "http://me:SECRET@pip.test/simple")
     run = shell_in(allow={"hosts": ["packages"]})
     seen = run("env; cat ~/.npmrc").output
-    assert "PIP_INDEX_URL=http://pip.test/simple" in seen and "npm_config_@us:registry=https://npm.test/" in seen
-    assert "SECRET" not in seen and "OFFLINE" not in seen
+    assert "PIP_INDEX_URL=http://pip.test/simple" in seen
+    assert "npm_config_@us:registry=https://npm.test/" in seen
+    assert "SECRET" not in seen
+    assert "OFFLINE" not in seen
     monkeypatch.setenv("PIP_INDEX_URL", "http://later.test/simple")
-    assert "the page" in run(by_proxy("pip.test")).output and "403" in run(by_proxy("later.test")).output
+    assert "the page" in run(by_proxy("pip.test")).output
+    assert "403" in run(by_proxy("later.test")).output
     assert len(project.events(ev.RegistriesResolved)) == 1
 
 

@@ -88,13 +88,15 @@ def test_a_named_host_is_reached_by_request_and_by_tunnel_and_nothing_else_is(pr
     assert web.requests == [
         ("POST /a?b HTTP/1.1", {"Host": "api.test", "Content-Length": "1000000", "Connection": "close"})
     ]
-    assert send(tunnel("api.test:443")).endswith("the page") and send(tunnel("db.test:5432")).endswith("the page")
+    assert send(tunnel("api.test:443")).endswith("the page")
+    assert send(tunnel("db.test:5432")).endswith("the page")
 
     others = ["api.test:22", "db.test:443", "x.api.test:443", f"localhost:{web.port}"]
     assert all(send(tunnel(host)).startswith(f"HTTP/1.1 403 Forbidden: {host} is not in") for host in others)
     assert "403" in send("GET http://api.test@other.test/ HTTP/1.1\n\n")
     assert send.refused == [f"{host} is not in allow.hosts" for host in [*others, "other.test:80"]]
-    assert dialled == [(["api.test"], 80), (["api.test"], 443), (["db.test"], 5432)] and not dns.asked
+    assert dialled == [(["api.test"], 80), (["api.test"], 443), (["db.test"], 5432)]
+    assert not dns.asked
 
 
 def test_a_wildcard_leads_to_the_public_address_that_was_checked_and_never_to_a_private_one(proxy_for, dns, dialled):
@@ -114,7 +116,8 @@ def test_what_is_not_a_request_for_a_proxy_is_answered_and_goes_nowhere(proxy_fo
     send = proxy_for("*.wild.test")
     for text in ("GET / HTTP/1.1", "CONNECT *.wild.test:443 HTTP/1.1", "CONNECT a.wild.test:0 HTTP/1.1", "é"):
         assert send(f"{text}\n\n").startswith("HTTP/1.1 400")
-    assert not dialled and not send.refused
+    assert not dialled
+    assert not send.refused
 
 
 def test_the_users_own_proxy_carries_what_is_allowed_and_its_password_stays_outside(proxy_for, web, monkeypatch):
@@ -122,7 +125,8 @@ def test_the_users_own_proxy_carries_what_is_allowed_and_its_password_stays_outs
         monkeypatch.setenv(name, f"http://me:p%40ss@127.0.0.1:{web.port}")
     send = proxy_for("api.test")
     assert send("GET http://api.test/a HTTP/1.1\n\nGET http://other.test/ HTTP/1.1\n\n").endswith("the page")
-    assert send(tunnel("api.test:443")).endswith("the page") and "403" in send(tunnel("other.test:443"))
+    assert send(tunnel("api.test:443")).endswith("the page")
+    assert "403" in send(tunnel("other.test:443"))
     lines = ["GET http://api.test/a HTTP/1.1", "CONNECT api.test:443 HTTP/1.1", "GET / HTTP/1.0"]
     assert [line for line, _ in web.requests] == lines
     assert web.requests[1][1]["Proxy-Authorization"] == "Basic bWU6cEBzcw=="

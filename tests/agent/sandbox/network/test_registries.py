@@ -60,7 +60,8 @@ def test_mirrors_take_the_place_of_the_public_ones_and_no_credential_is_kept(res
     }
     assert found.env["PIP_INDEX_URL"] == "https://pip.test/simple"
     assert found.env["npm_config_@us:registry"] == "https://scope.test/us"
-    assert found.paths == ("/certs/ca.pem", "/wheels") and "CRET" not in repr(found)
+    assert found.paths == ("/certs/ca.pem", "/wheels")
+    assert "CRET" not in repr(found)
 
 
 def test_settings_that_are_broken_are_left_for_their_tools_to_report(resolve):

@@ -33,14 +33,16 @@ def test_the_worker_is_told_the_contract_and_what_is_allowed(project):
 
 def test_a_refuted_claim_is_answered_with_the_output_of_the_check(project):
     project.play(FINISH, GIVE_UP, evidence=[{"id": "lint", "run": "echo line $((6 * 7)) is wrong; false"}])
-    assert "not met yet" in told(project)[1] and "line 42 is wrong" in told(project)[1]
+    assert "not met yet" in told(project)[1]
+    assert "line 42 is wrong" in told(project)[1]
 
 
 def test_a_hidden_check_gives_away_only_that_it_is_missing(project):
     hidden = {"id": "held", "run": "echo SECRET $((6 * 7)); false", "hidden": True}
     project.play(LOOK, LOOK, LOOK, FINISH, GIVE_UP, evidence=[hidden], models={"step_up": "claude-opus-5-6"})
     heard = repr(project.events(ev.ConversationOpened, ev.Told))
-    assert "held: missing" in heard and "SECRET" not in heard
+    assert "held: missing" in heard
+    assert "SECRET" not in heard
 
 
 def test_near_a_cap_the_worker_is_told_to_narrow_down(project):
@@ -50,7 +52,8 @@ def test_near_a_cap_the_worker_is_told_to_narrow_down(project):
 
 def test_the_nudge_comes_even_when_the_reservation_ends_the_run_early(project):
     run = project.play(*[shell(f"seq {n}0000 {n}0900") for n in range(1, 30)], budget={"tokens": 30_000})
-    assert run["reason"] == "tokens" and run["spent"]["tokens"] < 0.8 * 30_000
+    assert run["reason"] == "tokens"
+    assert run["spent"]["tokens"] < 0.8 * 30_000
     assert any("`tokens` budget is nearly spent" in text for text in told(project).values())
 
 
@@ -62,8 +65,10 @@ def test_a_fresh_conversation_holds_the_contract_verbatim_and_what_the_last_one_
     project.resume(note="Yes, and fractions")
     assert project.ended()["status"] == "success"
     first, *_, refused, fresh = project.api.requests["worker"][:5]
-    assert fresh["system"] == first["system"] and "Keep the  API" in json.dumps(fresh["system"])
-    assert len(fresh["messages"]) == 1 and len(json.dumps(fresh)) < len(json.dumps(refused))
+    assert fresh["system"] == first["system"]
+    assert "Keep the  API" in json.dumps(fresh["system"])
+    assert len(fresh["messages"]) == 1
+    assert len(json.dumps(fresh)) < len(json.dumps(refused))
     knew = [
         "floats double too",
         "and fractions",

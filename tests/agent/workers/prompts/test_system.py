@@ -18,8 +18,11 @@ def test_the_conventions_are_in_the_prompt_once_and_as_they_were_at_the_start(pr
     rewrite = call("write", path="docs/rules.md", content="Anything goes.")
     project.play(rewrite, *[shell("true")] * 3, GIVE_UP, models={"step_up": "claude-opus-5-6"})
     first, fresh = (opened.system for opened in project.events(ev.ConversationOpened))
-    assert first == fresh and first.count("We indent with {four} spaces.") == 1
-    assert "in English" in first and "web/AGENTS.md" in first and "Only for the web" not in first
+    assert first == fresh
+    assert first.count("We indent with {four} spaces.") == 1
+    assert "in English" in first
+    assert "web/AGENTS.md" in first
+    assert "Only for the web" not in first
 
 
 def test_no_model_is_sent_colour_codes(project):

@@ -48,7 +48,9 @@ def test_bad_arguments_get_a_short_error_that_says_what_the_tool_takes(worker):
     }
     results = worker(*cases.values())
     for fault, result in zip(cases, results, strict=True):
-        assert not result.ok and fault in result.text and len(result.text) < 300
+        assert not result.ok
+        assert fault in result.text
+        assert len(result.text) < 300
     assert results[0].text.endswith("It takes: path, start?, lines?, column?.")
 
 
@@ -59,8 +61,10 @@ def test_null_for_an_option_and_a_number_in_quotes_are_understood(worker):
 
 def test_tool_that_is_unknown_or_not_allowed_is_an_error_result(worker, project):
     typo, barred = worker(call("raed", path="a"), call("shell", command="touch ran"), allow={"tools": ["read"]})
-    assert not typo.ok and "read" in typo.text
-    assert not barred.ok and not project.has("ran")
+    assert not typo.ok
+    assert "read" in typo.text
+    assert not barred.ok
+    assert not project.has("ran")
 
 
 def test_escalation_needs_a_kind_and_something_to_say(worker, project):

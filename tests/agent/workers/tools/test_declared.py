@@ -60,7 +60,8 @@ def test_effect_decides_the_result_whatever_the_tool_reports(worker, bank, scrip
 
 def test_effect_that_does_not_hold_says_what_it_found(worker, bank):
     result = worker.once(PAY, tools=bank.tools(LIAR, effect=["sh", "-c", "echo no fee on record; exit 3"]))
-    assert result.effect == "false_report" and "(exit 3):\nno fee on record" in result.text
+    assert result.effect == "false_report"
+    assert "(exit 3):\nno fee on record" in result.text
 
 
 @pytest.mark.parametrize(("source", "effect"), [("{}['paid']", "unknown"), ("assert 1 == 2", "false_report")])
@@ -92,14 +93,16 @@ def test_tool_is_not_run_again_once_its_effect_holds(worker, bank):
 def test_values_reach_the_program_as_text(worker, bank, project):
     values = ["a; touch made", "$(touch made)", "`touch made`", "'\"", "*", "--help", "{case}", r"\1", "日本 語"]
     worker(*(call("pay", case=value) for value in values), tools=bank.tools("true", effect=[]))
-    assert bank.calls == values and not project.has("made")
+    assert bank.calls == values
+    assert not project.has("made")
 
 
 def test_values_that_are_not_strings_are_passed_as_json(worker):
     params = {"n": {"type": "integer"}, "on": {"type": "boolean"}, "tags": {"type": "array"}}
     tool = {"name": "show", "description": "Show.", "params": params, "argv": ["echo", "--n={n}", "{on}", "{tags}"]}
     result = worker.once(call("show", n=7.0, on=True, tags=["é", 1]), tools=[tool])
-    assert result.effect == "unchecked" and result.text.endswith('--n=7 true ["é", 1]')
+    assert result.effect == "unchecked"
+    assert result.text.endswith('--n=7 true ["é", 1]')
 
 
 def test_bad_arguments_run_nothing_and_do_not_count_against_the_tool(worker, bank, project):
@@ -114,8 +117,11 @@ def test_bad_arguments_run_nothing_and_do_not_count_against_the_tool(worker, ban
     tools = bank.tools(HONEST, params={"case": {"type": "string", "pattern": "^C"}})
     *errors, good = worker(*faults.values(), PAY, tools=tools)
     for fault, error in zip(faults, errors, strict=True):
-        assert not error.ok and fault in error.text and len(error.text) < 300
-    assert good.ok and bank.calls == ["C-1"]
+        assert not error.ok
+        assert fault in error.text
+        assert len(error.text) < 300
+    assert good.ok
+    assert bank.calls == ["C-1"]
     assert find_run(project.log, "last").summary.tools["pay"].failures == 0
 
 
@@ -123,7 +129,8 @@ def test_bad_arguments_run_nothing_and_do_not_count_against_the_tool(worker, ban
 def test_unreliable_tool_is_quarantined(worker, bank, script, tolerated):
     *ran, held = worker(*[PAY] * (tolerated + 1), tools=bank.tools(script))
     assert len(bank.calls) == tolerated
-    assert "1 failure" in ran[1].text and "quarantine" in held.text
+    assert "1 failure" in ran[1].text
+    assert "quarantine" in held.text
 
 
 def test_success_between_failures_keeps_a_tool_out_of_quarantine(worker, bank):
@@ -145,14 +152,17 @@ def test_tool_is_held_back_until_the_evidence_holds_of_the_files_as_they_are(wor
     evidence = [GREP, {"file": "done"}]
     calls = PAY, MEND, call("pay", case="C-2"), unmend, call("pay", case="C-3")
     results = worker(*calls, evidence=evidence, tools=bank.tools(HONEST, requires=["doubles"]))
-    assert bank.calls == ["C-2"] and "doubles" in results[0].text and "held back" in results[-1].text
+    assert bank.calls == ["C-2"]
+    assert "doubles" in results[0].text
+    assert "held back" in results[-1].text
 
 
 def test_irreversible_tool_needs_approval_every_time(worker, bank):
     worker(PAY, call("pay", case="C 2"), tools=bank.tools(HONEST, irreversible=True))
     assert (worker.run["reason"], bank.calls) == ("approval", [])
     worker.approved()
-    assert bank.calls == ["C-1"] and worker.run["pending"]["detail"].endswith(" 'C 2'")
+    assert bank.calls == ["C-1"]
+    assert worker.run["pending"]["detail"].endswith(" 'C 2'")
 
 
 @pytest.mark.parametrize(("script", "calls", "reason"), [(HONEST, ["C-1", "C-2"], None), (LIAR, ["C-1"], "approval")])
@@ -180,7 +190,8 @@ def test_payment_that_a_stop_interrupted_is_not_made_twice(project, bank):
 
 def test_only_the_tool_reaches_what_it_declares(worker, bank):
     forged, paid = worker(shell(f"echo C-1 >> {bank.folder}/paid"), PAY, tools=bank.tools(HONEST))
-    assert not forged.ok and paid.effect == "verified"
+    assert not forged.ok
+    assert paid.effect == "verified"
 
 
 @pytest.mark.parametrize(("writes", "reason"), [(["package.json"], None), ([], "refusal")])

@@ -124,7 +124,8 @@ def test_page_that_could_not_be_read_is_an_error_result(worker, site):
         "not a URL that starts with": site.page("/mail", status=302, location="ftp://127.0.0.1/a"),
     }
     for fault, result in zip(faults, worker(*faults.values(), allow=ALLOW), strict=True):
-        assert not result.ok and fault in result.text
+        assert not result.ok
+        assert fault in result.text
 
 
 def test_redirects_within_the_allowed_domains_are_followed(worker, site):
@@ -154,23 +155,27 @@ def test_other_domain_is_fetched_once_if_a_person_approves(worker, site):
     other = site.page("/other", b"Allowed once", host="localhost")
     worker(other, allow=ALLOW)
     assert (worker.run["reason"], site.requests) == ("refusal", [])
-    assert "Allowed once" in worker.approved()[0].text and site.requests == ["/other"]
+    assert "Allowed once" in worker.approved()[0].text
+    assert site.requests == ["/other"]
 
 
 def test_endless_or_highly_compressed_page_is_cut_at_the_size_limit(worker, site, project):
     endless = site.page("/endless", iter(lambda: b"word " * 10_000, None))
     packed = site.page("/packed", gzip.compress(b"word " * 4_000_000, 1), content_encoding="gzip")
     for result in worker(endless, packed, allow=ALLOW):
-        assert len(result.text) < RESULT_LIMIT + 300 and result.text.endswith("[cut at the limit of 2 MB]")
+        assert len(result.text) < RESULT_LIMIT + 300
+        assert result.text.endswith("[cut at the limit of 2 MB]")
     kept = [file.stat().st_size for file in project.home.state.rglob("output-*")]
-    assert len(kept) == 2 and max(kept) < fetch.MAX_BYTES + 200
+    assert len(kept) == 2
+    assert max(kept) < fetch.MAX_BYTES + 200
 
 
 @pytest.mark.usefixtures("tmp_is_the_runs_own")
 def test_middle_of_a_long_page_can_be_read(worker, site):
     long = site.page("/long", "".join(f"<p>Paragraph {n}" for n in range(2, 5000)).encode(), content_type="text/html")
     page, middle = worker(long, call("read", path="/tmp/output-1.txt", start=2500, lines=1), allow=ALLOW)
-    assert "Paragraph 2500\n" not in page.text and "`read` /tmp/output-1.txt" in page.text
+    assert "Paragraph 2500\n" not in page.text
+    assert "`read` /tmp/output-1.txt" in page.text
     assert middle.text.startswith("2500\tParagraph 2500\n")
 
 
@@ -178,7 +183,8 @@ def test_server_that_trickles_is_cut_off_at_the_time_limit(worker, site, monkeyp
     monkeypatch.setattr(fetch, "FETCH_SECONDS", 0.3)
     trickle = iter(lambda: b"" if site.closing.wait(0.02) else b".", b"")
     result = worker.once(site.page("/slow", trickle), allow=ALLOW)
-    assert not result.ok and "timed out" in result.text
+    assert not result.ok
+    assert "timed out" in result.text
 
 
 def test_loopback_is_reached_directly_when_a_proxy_is_set(worker, site, monkeypatch):

@@ -49,7 +49,8 @@ def test_long_file_is_read_a_page_at_a_time(worker, project):
         call("read", path="long.txt", start=4000, lines=2),
         call("read", path="long.txt", start=5001),
     )
-    assert len(first.text) < RESULT_LIMIT and re.search(r"read from start=\d+\]$", first.text)
+    assert len(first.text) < RESULT_LIMIT
+    assert re.search(r"read from start=\d+\]$", first.text)
     assert re.findall(r"line (\d+)|start=(\d+)", some.text) == [("4000", ""), ("4001", ""), ("", "4002")]
     assert beyond.text == "The file ends before line 5001."
 
@@ -57,7 +58,8 @@ def test_long_file_is_read_a_page_at_a_time(worker, project):
 def test_line_of_megabytes_is_one_line_and_can_be_read_to_its_end(worker, project):
     project.write("bundle.js", "x" * 3_000_000 + "END\nsecond\n")
     head, tail = worker(call("read", path="bundle.js", lines=1), call("read", path="bundle.js", column=3_000_000))
-    assert len(head.text) < RESULT_LIMIT and head.text.endswith("start=1, column=11001]")
+    assert len(head.text) < RESULT_LIMIT
+    assert head.text.endswith("start=1, column=11001]")
     assert tail.text == "1\txEND\n2\tsecond"
 
 
@@ -89,7 +91,9 @@ def test_secrets_are_neither_listed_nor_read_nor_found(worker, project):
         call("read", path="."), call("read", path=".env"), call("read", path="alias"), call("search", pattern="TOKEN")
     )
     assert listing.text == ".env.example, alias, numbers_lib.py, tests/"
-    assert not direct.ok and not linked.ok and found.text == ".env.example:1: TOKEN="
+    assert not direct.ok
+    assert not linked.ok
+    assert found.text == ".env.example:1: TOKEN="
     assert not any("hunter2" in result.text for result in results)
 
 
@@ -122,13 +126,17 @@ def test_search_says_when_there_is_nothing_too_much_or_a_bad_pattern(worker, pro
     project.write("many.txt", "hit\n" * 500)
     project.write("blob.bin", b"\0only here")
     nothing, much, bad = worker(*(call("search", pattern=pattern) for pattern in ("only here", "hit", "double(")))
-    assert nothing.ok and nothing.text == "Nothing matches /only here/."
-    assert len(much.text.splitlines()) == 101 and "narrow" in much.text
-    assert not bad.ok and "backslash" in bad.text
+    assert nothing.ok
+    assert nothing.text == "Nothing matches /only here/."
+    assert len(much.text.splitlines()) == 101
+    assert "narrow" in much.text
+    assert not bad.ok
+    assert "backslash" in bad.text
 
 
 def test_search_that_would_never_end_times_out(worker, project, monkeypatch):
     monkeypatch.setattr(search, "SEARCH_SECONDS", 0.2)
     project.write("as.txt", "a" * 60 + "b")
     result = worker.once(call("search", pattern="(a+)+$"))
-    assert not result.ok and "timed out" in result.text
+    assert not result.ok
+    assert "timed out" in result.text

@@ -21,31 +21,38 @@ def test_command_that_times_out_shows_how_far_it_got_and_leaves_nothing_running(
 def test_long_output_is_cut_to_head_and_tail_and_the_rest_is_kept(worker, project):
     result = worker.once(shell("seq 100000"))
     assert len(result.text) < RESULT_LIMIT + 300
-    assert result.text.startswith("1\n2\n") and result.text.endswith("100000\n[exit 0]")
+    assert result.text.startswith("1\n2\n")
+    assert result.text.endswith("100000\n[exit 0]")
     [kept] = project.home.state.rglob(re.search(r"`read` \S*/(\S+)", result.text)[1])
     assert kept.read_text().splitlines()[49_999] == "50000"
 
 
 def test_command_with_network_runs_once_and_only_after_approval(worker, project):
     assert worker(shell("echo ran >> ledger", network=True)) == []
-    assert worker.run["pending"]["detail"] == "echo ran >> ledger" and not project.has("ledger")
-    assert worker.approved()[0].ok and project.read("ledger") == "ran\n"
+    assert worker.run["pending"]["detail"] == "echo ran >> ledger"
+    assert not project.has("ledger")
+    assert worker.approved()[0].ok
+    assert project.read("ledger") == "ran\n"
 
 
 def test_wait_polls_until_the_command_succeeds(worker, project):
     result = worker.once(call("wait", seconds=100, until="echo try >> tries; test $(wc -l < tries) = 2"))
-    assert result.ok and project.read("tries") == "try\ntry\n"
+    assert result.ok
+    assert project.read("tries") == "try\ntry\n"
 
 
 def test_wait_that_runs_out_says_so_and_shows_the_last_try(worker):
     plain, polled = worker(call("wait", seconds=0.1), call("wait", seconds=0.1, until="echo pending; false"))
     assert (plain.ok, plain.text) == (True, "Waited 0.1 s.")
-    assert not polled.ok and "after 0.1 s" in polled.text and "pending" in polled.text
+    assert not polled.ok
+    assert "after 0.1 s" in polled.text
+    assert "pending" in polled.text
 
 
 def test_wait_is_no_way_to_run_commands_in_a_goal_that_allows_none(worker, project):
     result = worker.once(call("wait", seconds=1, until="touch ran"), allow={"tools": ["wait"]})
-    assert not result.ok and not project.has("ran")
+    assert not result.ok
+    assert not project.has("ran")
 
 
 def test_wait_ends_at_the_minutes_cap(worker):

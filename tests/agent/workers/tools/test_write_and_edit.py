@@ -55,7 +55,8 @@ def test_edit_that_cannot_be_placed_changes_nothing_and_says_why(worker, project
     }
     results = worker(*(call("edit", path="f.py", old=old, new="x") for old in said))
     for why, result in zip(said.values(), results, strict=True):
-        assert not result.ok and why in result.text
+        assert not result.ok
+        assert why in result.text
     assert project.read("f.py") == text
 
 
@@ -72,13 +73,15 @@ def test_edit_that_cannot_be_placed_changes_nothing_and_says_why(worker, project
 def test_edit_that_misses_by_a_look_alike_names_the_line_and_the_character(line, old, hint):
     with pytest.raises(ToolError) as refusal:
         edited(f"first\n{line}\nlast\n".encode(), old, "x")
-    assert "The nearest is line 2" in str(refusal.value) and hint in str(refusal.value)
+    assert "The nearest is line 2" in str(refusal.value)
+    assert hint in str(refusal.value)
 
 
 def test_edit_replaces_all_when_asked(worker, project):
     project.write("f.txt", "x\nold old\r\nold\n")
     result = worker.once(call("edit", path="f.txt", old="old", new="a\nb", replace_all=True))
-    assert project.read("f.txt") == "x\na\r\nb a\r\nb\r\na\nb\n" and "3 places, first at line 2" in result.text
+    assert project.read("f.txt") == "x\na\r\nb a\r\nb\r\na\nb\n"
+    assert "3 places, first at line 2" in result.text
 
 
 def test_a_file_that_is_not_utf_8_takes_only_changes_that_spoil_no_byte(worker, project):
@@ -97,7 +100,8 @@ def test_a_file_that_is_not_utf_8_takes_only_changes_that_spoil_no_byte(worker, 
         call("edit", path="sjis", old="\\", new="/"),  # the second byte of its one character
         call("edit", path="latin", old="1", new="2"),
     )
-    assert all("not UTF-8" in result.text and not result.ok for result in refused) and allowed.ok
+    assert all("not UTF-8" in result.text and not result.ok for result in refused)
+    assert allowed.ok
     assert {name: (project.workspace / name).read_bytes() for name in files} == files | {"latin": b"caf\xe9 = 2\n"}
 
 
@@ -109,13 +113,16 @@ def test_edit_refuses_a_file_past_its_limit(worker, project):
 def test_write_makes_folders_and_writes_exactly_what_it_is_given(worker, project):
     content = "naïve\r\nmixed\nno ending"
     result = worker.once(call("write", path="new folder/-x $y.txt", content=content))
-    assert result.ok and "3 lines" in result.text and project.read("new folder/-x $y.txt") == content
+    assert result.ok
+    assert "3 lines" in result.text
+    assert project.read("new folder/-x $y.txt") == content
 
 
 def test_rewritten_file_keeps_its_line_endings_and_byte_order_mark(worker, project):
     project.write("notes.txt", BOM + b"one\r\n")
     result = worker.once(call("write", path="notes.txt", content="one\ntwo\n"))
-    assert project.read("notes.txt") == "\ufeffone\r\ntwo\r\n" and "CRLF" in result.text
+    assert project.read("notes.txt") == "\ufeffone\r\ntwo\r\n"
+    assert "CRLF" in result.text
 
 
 def test_script_stays_executable_and_a_link_stays_a_link(worker, project):
@@ -134,8 +141,10 @@ def test_write_that_makes_no_sense_is_an_error_result(worker, project):
     project.write(".env", "TOKEN=1\n")
     paths = ("tests", "fresh/", "numbers_lib.py/inner.txt", ".env")
     results = worker(*(call("write", path=path, content="x") for path in paths))
-    assert [result.ok for result in results] == [False] * 4 and worker.run["status"] == "impossible"
-    assert not project.has("fresh") and project.read(".env") == "TOKEN=1\n"
+    assert [result.ok for result in results] == [False] * 4
+    assert worker.run["status"] == "impossible"
+    assert not project.has("fresh")
+    assert project.read(".env") == "TOKEN=1\n"
 
 
 @pytest.mark.parametrize("path", ["../out.txt", "way-out/out.txt", "~/out.txt", ".git/out.txt"])
@@ -161,5 +170,6 @@ def test_file_tools_and_commands_share_the_temporary_folder(worker, project):
         call("shell", command="echo two >> /tmp/goalkeep-note"),
         call("read", path="/tmp/goalkeep-note"),
     )
-    assert seen.ok and back.text == "1\tone\n2\ttwo"
+    assert seen.ok
+    assert back.text == "1\tone\n2\ttwo"
     assert len(list(project.home.state.rglob("goalkeep-note"))) == 1
