@@ -5,6 +5,7 @@ usage: python -m goalkeep.agent.runner STATE_FOLDER CONFIG_FOLDER RUN
 It inherits the workspace's lock from whoever launched it, and holds it until it exits.
 """
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -42,6 +43,7 @@ from .spawning import wake_around
 from .workers.tools.dispatch import recover_call, run_call
 
 FULL_DISK_SECONDS = 2
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at the default, a start searches the SDK and every file again and again
 
 
 def run(runtime: Runtime) -> None:
@@ -242,6 +244,7 @@ def main(home: Home, run_id: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     state_folder, config_folder, name = sys.argv[1:]
     try:
         main(Home(Path(state_folder), Path(config_folder)), name)

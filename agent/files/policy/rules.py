@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....store.goal.contract import DEFAULTS_FILE, Goal
 from ....store.goal.hosts import PACKAGES
-from ...paths import PathPatterns, folders_of
+from ...paths import PathPatterns, folders_of, is_within
 
 GIT = "git's own data"
 DEPENDENCY = "a dependency folder"
@@ -89,8 +89,8 @@ class Policy:
             return Protection("settings of a coding agent")
         if parts[-1] == DEFAULTS_FILE:  # it would grant reach to later runs
             return Protection("the repository's defaults for goals")
-        if guards := [self._guarded[name] for name in (path, *folders_of(path)) if name in self._guarded]:
-            return strictest(guards)
+        if is_within(path, self._guarded):
+            return strictest(self._guarded[name] for name in (path, *folders_of(path)) if name in self._guarded)
         if self._classes.runner_configuration.matches(path):
             return CONFIGURATION
         if (goal.setup or PACKAGES in goal.allow.hosts) and self._classes.setup_inputs.matches(path):
