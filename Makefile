@@ -9,9 +9,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.has-goalkeep
 	@$(BIN)/goalkeep demo
 
-# One worker more than there are cores, since a test often waits for a process.
+# Two workers more than there are cores, since a test often waits for a process.
 test: .venv/.has-dev
-	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
+	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 2)) --dist worksteal
 
 # The real Claude Code and Codex, in the versions that agent/workers/outside/programs names. No code of theirs runs outside the sandbox.
 test-agents: .venv/.has-dev .real-agents/bin
