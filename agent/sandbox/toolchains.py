@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..ecosystems.table import ECOSYSTEMS, package_stores, words
 from ..ecosystems.user import User
+from ..paths import is_within
 from .environment import CERTIFICATES, TOOLCHAIN_PATHS
 
 SYSTEM = (
@@ -53,8 +54,8 @@ def outside(workspace: Path, home: Path, paths: list[Path]) -> list[Path]:
     found |= {path.resolve() for path in found}
     found -= {home, *home.parents, home / ".local", Path("/tmp")}
     shown_anyway = {workspace, *map(Path, SYSTEM)}
-    covered = found | shown_anyway
-    return sorted(path for path in found - shown_anyway if covered.isdisjoint(path.parents))
+    covered = set(map(str, found | shown_anyway))
+    return sorted(path for path in found - shown_anyway if not is_within(str(path.parent), covered))
 
 
 def _usual_places(user: User) -> Iterator[Path]:
@@ -75,8 +76,9 @@ def _with_installations(programs: Path) -> Iterator[Path]:
     """Yields a folder of programs, what its symlinks lead to, and the installations that those are part of."""
     targets: set[Path] = set()
     if str(programs) not in ("/usr/bin", "/usr/sbin", "/bin", "/sbin"):
-        with suppress(OSError):
-            targets = {target for link in programs.iterdir() for target in _link_chain(link)}
+        with suppress(OSError), os.scandir(programs) as entries:
+            links = [Path(entry) for entry in entries if entry.is_symlink()]
+            targets = {target for link in links for target in _link_chain(link)}
     yield from (programs, *targets)
     for folder in {programs, *(target.parent for target in targets)}:
         yield from (above for above in folder.parents if above.name in _HOISTED)
