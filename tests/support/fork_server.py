@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 import traceback
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -55,27 +55,38 @@ def warm_up():
 
 
 def serve(requests):
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    """For each request it reports the process's id, and later its exit code."""
+    running = {}
+    signal.signal(signal.SIGCHLD, lambda *_: report_exits(running))
     while descriptors := socket.recv_fds(requests, 1, MOST_FILES)[1]:
-        if os.fork() == 0:
+        reports = socket.socket(fileno=descriptors[0])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])  # until its id is known
+        pid = os.fork()
+        if pid == 0:
             try:
-                look_after(socket.socket(fileno=descriptors[0]), descriptors[1:])
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+                os._exit(become(*pickle.load(reports.makefile("rb")), *descriptors[1:]))
             finally:
-                os._exit(0)
-        for descriptor in descriptors:
+                os._exit(1)
+        running[pid] = reports
+        report(reports, pid)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+        for descriptor in descriptors[1:]:
             os.close(descriptor)
 
 
-def look_after(reports, files):
-    """Reports the process's id, and then its exit code."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    request = pickle.load(reports.makefile("rb"))
-    if (pid := os.fork()) == 0:
-        os._exit(become(*request, *files))
-    for descriptor in files:
-        os.close(descriptor)
-    reports.sendall(b"%16d" % pid)
-    reports.sendall(b"%16d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+def report_exits(running):
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] in running:  # or else the first run left it
+                with running.pop(ended[0]) as reports:
+                    report(reports, os.waitstatus_to_exitcode(ended[1]))
+
+
+def report(reports, number):
+    with suppress(OSError):  # nobody waits for it
+        reports.sendall(b"%16d" % number)
 
 
 def become(function, arguments, env, cwd, server, *files):
@@ -101,6 +112,7 @@ def become(function, arguments, env, cwd, server, *files):
 
 def main():
     skip_syncs(pytest.MonkeyPatch())
+    warm.quick_supervisors(pytest.MonkeyPatch())
     import_all()
     warm_up()
     gc.freeze()  # a collection in a child would copy every page

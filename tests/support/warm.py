@@ -13,9 +13,15 @@ from types import SimpleNamespace
 import psutil
 
 from goalkeep.agent import spawning
+from goalkeep.agent.sandbox import supervised
 
 # With the collector off, the imports take a fifth less time.
 _SERVE = "import gc; gc.disable(); from support.fork_server import main; main()"
+_SUPERVISE = """
+import runpy, sys, types
+sys.modules["nono_py.audit"] = types.ModuleType("audit")
+runpy.run_path(sys.argv[1], run_name="__main__")
+"""
 _server = None
 
 
@@ -60,6 +66,15 @@ class Process:
 def warm_runners(patch):
     """Runners and watches are spawned as ever, but for the start of their interpreter."""
     patch.setattr(spawning, "subprocess", SimpleNamespace(Popen=_spawn, DEVNULL=subprocess.DEVNULL))
+
+
+def quick_supervisors(patch):
+    """Landlock's supervisor does without nono's audit log, which it never uses and which is most of its start."""
+    patch.setattr(supervised, "subprocess", SimpleNamespace(Popen=_supervise, DEVNULL=subprocess.DEVNULL))
+
+
+def _supervise(argv, **options):
+    return subprocess.Popen([*argv[:-1], "-c", _SUPERVISE, argv[-1]], **options)
 
 
 def _spawn(argv, *, cwd, stdout, stderr, pass_fds, **_):
