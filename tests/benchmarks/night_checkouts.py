@@ -9,6 +9,8 @@ tar xf {downloads}/{name}-*.tar.gz --strip 1
 rm -rf ./*.egg-info docs/__pycache__
 printf '%s\\n' .venv/ __pycache__/ .pytest_cache/ > .gitignore
 git init -q -b main; git config user.name Ada; git config user.email ada@example.invalid
+# A large night sets off `git gc`. It would expire the reflog, whose dates are fixed, and `git switch -` reads that.
+git config gc.reflogExpire never; git config gc.reflogExpireUnreachable never; git config gc.autoDetach false
 git add -A; git commit -qm Start; git switch -qc topic
 cp -a {downloads}/venv .venv
 echo Uncommitted >> README.rst; echo Untracked > IDEAS.txt
@@ -33,7 +35,12 @@ def fetch(packages, downloads):
 
 
 def shell(script, folder):
-    return subprocess.check_output(["bash", "-ec", script], cwd=folder, env=ENV, stderr=subprocess.STDOUT, text=True)
+    argv = ["bash", "-ec", script]
+    try:
+        return subprocess.check_output(argv, cwd=folder, env=ENV, stderr=subprocess.STDOUT, text=True)
+    except subprocess.CalledProcessError as error:
+        error.add_note(error.output)
+        raise
 
 
 class Checkout:
