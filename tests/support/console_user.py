@@ -129,3 +129,5 @@ async def open_console(home, size=WIDE, **options):
             user = ConsoleUser(pilot, updates)
             await user.until(lambda: not console.dashboard.has_class("loading"), "the first look at the log")
             yield user
+            console.exit()  # as `q` does. Textual's harness would take the widgets away under a worker that still runs
+            await user.until(lambda: not console.is_running, "the console to quit")
