@@ -1,4 +1,7 @@
-"""Answers an agent's `SessionStart` and `Stop`."""
+"""Answers an agent's `SessionStart` and `Stop`.
+
+Most stops have no change to judge, and the agent waits for them. So what runs a goal is imported only when needed.
+"""
 
 from collections.abc import Callable
 from contextlib import chdir, suppress
@@ -16,10 +19,6 @@ from ...store.log.runs import Run, look_up_run
 from ...store.records import REFUTED, Json
 from ...store.text import clip, paragraphs, without_controls
 from ..checks.status import unmet
-from ..control.forgetting import forget
-from ..control.stopping import stop
-from ..control.verifying import NoCheck, read_goal, verify
-from ..control.waiting import wait_for_run
 from ..files.branches.finished import NoChange
 from ..goals.reading import GoalReader
 from ..spawning import crash_report
@@ -65,6 +64,8 @@ class Hook:
         return {}
 
     def _begin(self, folder: Path, cwd: Path) -> None:
+        from ..control.verifying import NoCheck, read_goal
+
         try:
             git = Git(find_checkout(cwd))
         except UserError:
@@ -107,6 +108,11 @@ class Hook:
 
     def _judge(self, session: Session, name: str) -> None:
         """Verifies the session's changes in a new run, which takes the place of its last one and its objections."""
+        from ..control.forgetting import forget
+        from ..control.stopping import stop
+        from ..control.verifying import verify
+        from ..control.waiting import wait_for_run
+
         log = Log(self.home)
         earlier = session.run if session.run and look_up_run(log, session.run) else ""
         probes = Journal(log, earlier).state.reviews.for_a_redo if earlier and session.is_refuted else ()

@@ -69,3 +69,12 @@ def goal_reader(settings: Settings, like: str | None = None, **options: Any) -> 
     """The reader for a command's options."""
     say_once = functools.cache(say)  # every task of a list takes the same defaults
     return GoalReader(settings, Options(**options), like=find_goal_file(like) if like else None, say=say_once)
+
+
+def change_options(*, review: bool, base: str) -> Callable[[F], F]:
+    """The options that say which finished change to judge, and how."""
+    against = click.option("--base", metavar="REF", help=f"Compare with the merge base with this; by default {base}.")
+    objective = click.option("--objective", metavar="TEXT", help="What the change is to do, for the review.")
+    like = click.option("--like", metavar="GOAL", help="Take the checks and all else from this goal file.")
+    reviewed = click.option("--review/--no-review", default=review, help="Have a model review it, if there is a key.")
+    return lambda command: against(objective(like(reviewed(command))))

@@ -25,7 +25,7 @@ SECTIONS = {
         "stop": "runs:stop",
         "halt": "runs:halt",
     },
-    "Judge work done elsewhere": {"verify": "verifying:verify", "hook": "verifying:hook"},
+    "Judge work done elsewhere": {"verify": "verifying:verify", "hook": "hook:hook"},
     "Look": {
         "ls": "reports:ls",
         "show": "reports:show_run",
