@@ -24,8 +24,9 @@ from ..store.log.watches import HALTED, is_halted
 from ..store.records import TreeDiff
 from ..store.state.run import RunState
 from . import actions as act
+from .files.cleanup import remove_trees
 from .files.reverting import revert_to
-from .files.workspace import Workspace, remove_trees
+from .files.workspace import Workspace
 from .interrupts import Stopped
 from .keep_awake import keep_awake
 from .landing.building_on import check_others, choose_start

@@ -14,9 +14,9 @@ from ...store.records import CheckState, Json, NewTests, TestChanges
 from ...store.text import clip, shorten, without_escapes
 from ..ecosystems.runners.ids import Tests, broken_tests, exactly
 from ..ecosystems.table import ECOSYSTEMS, any_of
+from ..files.check_tree import CheckTree
 from ..files.policy.rules import Policy
 from ..files.snapshots import Change
-from ..files.tree import CheckTree
 from ..files.unsigned import Unsigned
 from ..sandbox.process import Finished
 from ..sandbox.sandbox import SHELL, Sandbox

@@ -9,8 +9,8 @@ from ...store.records import FinishedChange, NoteKind
 from ...store.text import shorten, some
 from ..ecosystems.runners.ids import Tests, broken_tests, excuses
 from ..ecosystems.suites import names_its_tests
+from ..files.check_tree import CheckTree
 from ..files.policy.rules import Policy
-from ..files.tree import CheckTree
 from ..paths import PathPatterns
 from ..sandbox.obstacles import confinement_notes, reach_notes
 from ..sandbox.sandbox import Sandbox

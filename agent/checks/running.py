@@ -9,7 +9,7 @@ from functools import partial
 from ...store.goal.contract import Evidence, EvidenceKind
 from ...store.text import some
 from ..ecosystems.runners.ids import excuses, file_of
-from ..files.tree import CheckTree
+from ..files.check_tree import CheckTree
 from ..interrupts import TimedOut
 from ..sandbox.obstacles import find_closed_service, find_obstacle
 from ..sandbox.sandbox import Sandbox

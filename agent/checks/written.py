@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from ...store.goal.contract import Evidence
+from ..files.check_tree import CheckTree
 from ..files.disk import is_folder
 from ..files.path_classes import BUILD_OUTPUT, CACHE_FOLDERS, REPORTS, is_dot_env
 from ..files.policy.rules import Policy
 from ..files.snapshots import Change
 from ..files.snapshots.scanner import snapshot_of_paths
 from ..files.snapshots.survey import is_dependency
-from ..files.tree import CheckTree
 from ..paths import is_within
 
 MOST_FILES_LISTED = 50  # a new folder with more is one output as a whole

@@ -17,10 +17,11 @@ from ...store.state.summary import Summary
 from ...store.text import some
 from ..files.branches.refs import release_results
 from ..files.branches.start import release_start
+from ..files.cleanup import remove_unused_trees
 from ..files.disk import remove_tree
 from ..files.snapshots import Node
 from ..files.snapshots.restore import on_disk
-from ..files.workspace import Workspace, remove_unused_trees
+from ..files.workspace import Workspace
 from ..spawning import wake
 from .history import snapshots_of
 from .locking import at_rest

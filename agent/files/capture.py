@@ -92,14 +92,15 @@ def capture(
     layout = replace(layout, secrets=files_with_secrets(checkout, layout.secrets))
     layout = replace(layout, caches=topmost([*layout.caches, *printed_to]))
     left_out = frozenset(path for path in layout.left_out if not (checkout / path).is_symlink())
+    tracked = finder.tracked_in(checkout)
     scanner.recall()
-    scan = scanner.scan(Scope(left_out, _tracked_among_generated(checkout, snapshots, layout)), whole=True)
+    scan = scanner.scan(Scope(left_out, _tracked_among_generated(checkout, snapshots, layout, tracked)), whole=True)
     scanner.remember()
     files = snapshots.patched(scan.tree, [Change(path, None, None) for path in layout.secrets])
     git = own_repository(checkout)
     nested = [f"{folder}/.git" for folder in _submodules(git)] if git else []
     layout = replace(layout, repositories=topmost([*layout.repositories, *nested]))
-    git_files = git_files_for(Git(checkout), layout, is_top=git is not None)
+    git_files = git_files_for(Git(checkout), layout, is_top=git is not None) if git or tracked else {}
     marked = tuple(path for path in git.marked() if snapshots.find(files, path)) if git else ()
     return Capture(files, layout, dict(scanner.folder_modes), dict(scanner.times), git_files, marked)
 
@@ -131,12 +132,11 @@ def git_files_for(git: Git, layout: Layout, *, is_top: bool) -> GitFiles:
     return files
 
 
-def _tracked_among_generated(checkout: Path, snapshots: Snapshots, layout: Layout) -> str:
+def _tracked_among_generated(checkout: Path, snapshots: Snapshots, layout: Layout, tracked: frozenset[str]) -> str:
     """A snapshot of what git tracks in dependency folders and caches, which is source all the same.
 
     An environment that was committed whole is not: its files name its own path, and are rewritten for each tree.
     """
-    tracked = Git(checkout).tracked()
     generated = {*layout.dependencies, *layout.caches}
     generated -= {folder for folder in generated for mark in DEPENDENCY_MARKS if f"{folder}/{mark}" in tracked}
     paths: list[str] = []

@@ -48,7 +48,7 @@ class SecretFinder:
 
     def secrets_among(self, paths: Iterable[str]) -> Iterator[str]:
         """For many files. It asks git first, so that none of those that it tracks is opened."""
-        self.is_tracked("")  # fills the cache of tracked files
+        self.tracked_in(self._root)
         return filter(self.is_secret, paths)
 
     def is_denied(self, path: str) -> bool:
@@ -61,9 +61,13 @@ class SecretFinder:
         """It asks the nearest repository, which may be a submodule."""
         above = [self._root / folder for folder in reversed(folders_of(path))]
         top = next((folder for folder in above if folder in self._tracked or _is_repository(folder)), self._root)
-        if top not in self._tracked:
-            self._tracked[top] = Git(top).tracked()
-        return f"{self._root}/{path}".removeprefix(f"{top}/") in self._tracked[top]
+        return f"{self._root}/{path}".removeprefix(f"{top}/") in self.tracked_in(top)
+
+    def tracked_in(self, folder: Path) -> frozenset[str]:
+        """The paths that git tracks, from this folder."""
+        if folder not in self._tracked:
+            self._tracked[folder] = Git(folder).tracked()
+        return self._tracked[folder]
 
     def search(self, top: str, *, is_installed: bool = False, most: int = MOST_ENTRIES) -> Iterator[str]:
         """The secrets at or below a path that no snapshot holds. A folder that is denied whole stands for its files.

@@ -3,20 +3,15 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import astuple
 
 from ...store import events as ev
 from ...store.errors import UserError
-from ...store.log.database import Log
 from ...store.log.journal import Journal
-from ...store.log.runs import list_runs
-from ...store.log.watches import get_watch
 from ...store.records import Layout, Purpose, TreeDiff
 from ...store.text import REDACTED, some
 from ..paths import is_within
-from .disk import remove_tree
 from .path_classes import BUILD_OUTPUT, REPORTS
 from .policy.added_lines import only_adds
 from .policy.guarding import policy_for
@@ -289,18 +284,3 @@ class Workspace:
             return False
         is_disposable = BUILD_OUTPUT.matches(path) or REPORTS.matches(path)
         return not (is_disposable or path in self.project.tracked_in_nested)
-
-
-def remove_trees(folder: Path) -> None:
-    """Deletes the trees and caches that a run or a sandbox keeps in this folder."""
-    for name in ("copy", "checks", "setup", "review", "fitting", "layers", "caches", "scratch", "tmp"):
-        remove_tree(folder / name)
-
-
-def remove_unused_trees(log: Log, watch: str) -> None:
-    """Deletes the trees that a watch's cycles share, once it has ended and none of them can go on."""
-    if get_watch(log, watch).pid:
-        return
-    if all(run.status == "success" for run in list_runs(log) if run.summary.trees_owner == watch):
-        with suppress(OSError):  # the watch and its last cycle may both be at it
-            remove_trees(log.home.run_folder(watch))

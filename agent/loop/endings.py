@@ -12,8 +12,9 @@ from ...store.text import some
 from ..checks.setup import install_advice
 from ..checks.stamps import success_stamp, workers_own
 from ..files.branches.result import branches_for
+from ..files.cleanup import remove_trees, remove_unused_trees
 from ..files.folder import Folder
-from ..files.workspace import Workspace, remove_trees, remove_unused_trees
+from ..files.workspace import Workspace
 from ..sandbox.sandbox import Sandbox
 from .checking import lack_of_packages
 from .risks import residual_risks

@@ -6,8 +6,8 @@ from ...store import events as ev
 from ...store.errors import UserError
 from ...store.records import REVIEW, Call
 from ...store.state.conversation import Conversation
+from ..files.check_tree import CheckTree
 from ..files.disk import remove_tree
-from ..files.tree import CheckTree
 from ..files.workspace import Workspace
 from ..models.metering.budget import can_pay_for_a_verdict, reviewer_quote
 from ..workers.base import WorkerContext

@@ -16,12 +16,13 @@ from ...store.goal.contract import Goal
 from ...store.records import Layout
 from ..ecosystems.ecosystem import Store
 from ..ecosystems.table import ECOSYSTEMS, package_stores, words
+from ..files.check_tree import CheckTree
 from ..files.disk import clone_tree, is_folder, make_folder, remove_path, remove_tree
 from ..files.path_classes import CACHE_FOLDERS
 from ..files.project import merge_layouts
 from ..files.relocation import Relocation
 from ..files.snapshots.survey import is_dependency
-from ..files.tree import CheckTree, Tree
+from ..files.tree import Tree
 from ..paths import is_within
 from .layers import Layer, Stack, drop_shadowing, find_in, hide
 from .toolchains import SYSTEM

@@ -16,11 +16,12 @@ from ...store.home import Home
 from ...store.records import Json, Layout, SandboxKind
 from ...store.text import some
 from ..ecosystems.user import User
+from ..files.check_tree import CheckTree, ProbeTree
 from ..files.disk import remove_tree
 from ..files.project import Project
 from ..files.redaction import Redactor
 from ..files.snapshots.limits import fits_in_a_file
-from ..files.tree import CheckTree, ProbeTree, Tree
+from ..files.tree import Tree
 from ..interrupts import Interrupts
 from ..paths import is_within
 from .confined import Confined

@@ -24,7 +24,7 @@ from ....store.records import Cycle
 from ....store.text import count
 from ...control.launch import start_run
 from ...control.stopping import stop
-from ...files.workspace import remove_unused_trees
+from ...files.cleanup import remove_unused_trees
 from .triggers import POLL_SECONDS, FileChanges, Interval, Trigger, WatchedFiles
 
 RETRY_POLLS = 10
