@@ -173,6 +173,7 @@ def plant_failure(neighbour: Any) -> str:
         parent = neighbour.getparent(pytest.Module) or neighbour.session
         item = make(parent=parent, name="test_" + uuid.uuid4().hex[:8], callobj=planted)
         item.fixturenames = []  # none of the project's is set up again for it
+        item.repr_failure = lambda *_, **__: "planted"  # to format a traceback, pytest searches every loaded module
         calls = [report for report in runner.runtestprotocol(item, log=False) if report.when == "call"]
     except Exception:  # a hook of the project's may expect more of a test than this one has
         calls = []
