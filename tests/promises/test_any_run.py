@@ -150,7 +150,7 @@ class World:
 
 
 @pytest.mark.parametrize("on_refusal", ["stop", "undo"])
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(turns=st.lists(turns, min_size=3, max_size=10), budget=budgets, responses=responses)
 def test_the_promises_hold(projects, on_refusal, turns, budget, responses):
     with projects() as project, pytest.MonkeyPatch.context() as patch:

@@ -1,6 +1,9 @@
-"""Nothing is lost: the runner is killed after each event of an eventful run in a folder, and the run is resumed."""
+"""Nothing is lost: an eventful run in a folder is resumed from what a crash after each of its events would leave.
 
-import shutil
+The runner stands still at each such moment, while all its files are copied. The other sweeps kill real processes.
+"""
+
+import subprocess
 from copy import deepcopy
 
 import pytest
@@ -8,7 +11,7 @@ import pytest
 from goalkeep.store import events as ev
 from goalkeep.store.log.audit import audit
 from support.eventful import NOTES, SWEPT_IN_A_BATCH, SWEPT_ON_A_BRANCH, EventfulRun
-from support.in_process import Crash, spawn_no_runners
+from support.in_process import spawn_no_runners
 from support.project import MENDED, TESTS
 from support.trees import contents
 
@@ -17,8 +20,8 @@ OUTSIDE_ANY_RUN = {ev.HaltSet, ev.WatchStarted, ev.WatchTicked, ev.WatchEnded}
 # Each of these records a fact, and no effect follows from it that a crash could leave half done.
 NOT_SWEPT = {ev.HoldLifted, ev.Messaged, ev.RoomAwaited, ev.RegistriesResolved, ev.HostRefused, ev.AuthorUnknown}
 NOT_SWEPT |= {ev.Landed, ev.LeftOut, ev.Dismissed}
+# After an intent there are two moments: before its effect, and between its effect and the record of it.
 INTENTS = (ev.Reserved, ev.ToolCalled, ev.CheckBegan, ev.Restoring, ev.Syncing, ev.ReviewerCalled)
-BEFORE_A_LAUNCH = (ev.RunStarted, ev.Approved, ev.Denied, ev.Resumed, ev.Replanned)
 
 
 @pytest.fixture(autouse=True)
@@ -36,20 +39,29 @@ def test_no_kind_of_event_is_left_out_of_the_sweeps_by_mistake(project):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_a_runner_killed_after_any_event_loses_nothing(project, tmp_path_factory, shard):
+def test_a_crash_after_any_event_loses_nothing(project, tmp_path_factory, shard):
     """After a crash the run is played on until it stands exactly where the run with no crash once stood."""
-    run, saves = EventfulRun(project), []
-    endings = run.endings(before_each_runner=lambda: saves.append(Save(run, tmp_path_factory.mktemp("save"))))
-    without_a_crash = [position(run, ended) for ended in endings if ended.status != "success"]
-    crashes = list(moments(run.entries()))
-    assert len(crashes) > 80
-    for number, crash in enumerate(crashes[shard::SHARDS], 1):
-        next(save for save in reversed(saves) if save.seq <= crash.seq).put_back()
-        if any(run.crashes == number and position(run, ended) in without_a_crash for ended in run.endings(crash)):
+    run = EventfulRun(project)
+    moments = []
+    saves = []
+
+    def save_if_due(when):
+        last = project.log.last(run.id)
+        moment = (when, last.seq)
+        if moment in moments or (when == "before" and not isinstance(last.event, (ev.Launched, *INTENTS))):
+            return
+        if len(moments) % SHARDS == shard:
+            saves.append(Save(run, tmp_path_factory.mktemp("save")))
+        moments.append(moment)
+
+    without_a_crash = [position(run, ended) for ended in run.endings(save_if_due) if ended.status != "success"]
+    assert len(moments) > 80
+    for save in saves:
+        save.put_back()
+        if any(position(run, ended) in without_a_crash for ended in run.endings_from_here()):
             assert_books_are_right(run)
         else:
             assert_nothing_lost(run)
-        assert run.crashes == number, f"no runner died at {crash}"
 
 
 def position(run, ended):
@@ -62,31 +74,25 @@ def position(run, ended):
 
 
 class Save:
-    """The files, the log and the API as they were before a runner, so that what leads up to it is played only once."""
+    """The files, the log and the API at one moment."""
 
     def __init__(self, run, folder):
-        self.project, self.folder, api = run.project, folder, run.project.api
-        self.seq, self.api = run.entries()[-1].seq, deepcopy((api.requests, api.billed))
-        self._copy(self.project.root, folder)
+        self.project = run.project
+        self.folder = folder
+        self.api = deepcopy((run.project.api.requests, run.project.api.billed))
+        replace_folder(folder, self.project.root)
 
     def put_back(self):
-        self._copy(self.folder, self.project.root)
-        self.project.api.requests, self.project.api.billed = deepcopy(self.api)
-
-    def _copy(self, source, target):
-        if log := vars(self.project).pop("log", None):
-            log.close()
-        shutil.rmtree(target)
-        shutil.copytree(source, target, symlinks=True)
+        self.project.log.close()
+        del self.project.log
+        replace_folder(self.project.root, self.folder)
+        self.project.api.requests, self.project.api.billed = self.api
 
 
-def moments(entries):
-    """After an intent there are two: before its effect, and between its effect and the record of it."""
-    for entry in entries:
-        if not isinstance(entry.event, BEFORE_A_LAUNCH):
-            yield Crash(entry.seq, late=isinstance(entry.event, ev.Launched))
-        if isinstance(entry.event, INTENTS):
-            yield Crash(entry.seq, late=True)
+def replace_folder(target, source):
+    """With programs, since a process that closes a database's file loses its locks on it."""
+    subprocess.run(["rm", "-rf", target], check=True)
+    subprocess.run(["cp", "-RPp", source, target], check=True)
 
 
 def calls(project):

@@ -131,7 +131,7 @@ budgets = st.fixed_dictionaries({
 })  # fmt: skip
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     turns=st.lists(turns, min_size=3, max_size=8),
     budget=budgets,

@@ -13,6 +13,8 @@ from support.api import Answer, call
 from support.outside import DONE, MENDING, Outside, real_agents_folder
 from support.project import MENDED, TESTS, eventually
 
+pytestmark = pytest.mark.needs("node")
+
 INSTRUCTIONS = {"claude": ("CLAUDE.md", ".claude/skills"), "codex": ("AGENTS.md", ".agents/skills")}
 
 

@@ -1,6 +1,7 @@
 """A run in a folder, with most kinds of event, whose worker and operator cope with a crash at any point."""
 
-import signal
+import select
+import socket
 from contextlib import closing
 from typing import get_args
 
@@ -11,7 +12,7 @@ from goalkeep.store.log.database import Log
 from goalkeep.store.log.runs import get_run
 
 from .api import Answer, call, review, together
-from .in_process import fork_runner
+from .in_process import fork_pausing_runner, fork_runner
 from .project import FINISH, MEND, shell
 
 # The kinds that this run cannot have, and that the sweep of an outside agent covers.
@@ -49,7 +50,7 @@ class EventfulRun:
     """
 
     def __init__(self, project):
-        self.project, self.crashes = project, 0
+        self.project = project
         self.ledger = project.root / "bank" / "ledger"
         self.ledger.parent.mkdir()
         project.write("untidy", "")
@@ -57,24 +58,46 @@ class EventfulRun:
         project.api.reviewer = _reviewer
         self.id = start_run(project.log, self._goal(steps=20))
 
-    def endings(self, crash=None, before_each_runner=lambda: None):
-        """Plays the run to its success. Yields it after each runner, before the operator carries on."""
-        while True:
-            before_each_runner()
-            runner = fork_runner(self.project.home, self.id, crash)
-            while runner.wait(0.02) is None:
-                self._stop_a_slow_check()
-            assert runner.returncode in (0, -signal.SIGKILL)
-            self.crashes += runner.returncode != 0
-            crash = None if runner.returncode else crash
-            yield (run := get_run(self.project.log, self.id))
-            if run.status == "success":
-                return
+    def endings(self, at_each_commit=None):
+        """Plays the run to its success. Yields it after each runner, before the operator carries on.
+
+        `at_each_commit` is called with "before" and "after", while the runner stands still.
+        """
+        if at_each_commit:
+            self._play_with_pauses(at_each_commit)
+        else:
+            self._play()
+        yield from self.endings_from_here(at_each_commit)
+
+    def endings_from_here(self, at_each_commit=None):
+        """As `endings`, for a run whose runner has gone."""
+        run = get_run(self.project.log, self.id)
+        yield run
+        if run.status != "success":
             self._carry_on(run)
+            yield from self.endings(at_each_commit)
 
     def see_through(self):
         for _ in self.endings():
             pass
+
+    def _play(self):
+        runner = fork_runner(self.project.home, self.id)
+        while runner.wait(0.02) is None:
+            self._stop_a_slow_check()
+        assert runner.returncode == 0
+
+    def _play_with_pauses(self, at_each_commit):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            runner = fork_pausing_runner(self.project.home, self.id, theirs)
+            while runner.wait(0) is None:
+                if select.select([ours], [], [], 0.02)[0]:
+                    at_each_commit(ours.recv(16).decode())
+                    ours.sendall(b"+")
+                else:
+                    self._stop_a_slow_check()
+        assert runner.returncode == 0
 
     def entries(self):
         return list(self.project.log.read(self.id))

@@ -3,6 +3,8 @@
 import gc
 import os
 import pickle
+import select
+import shutil
 import signal
 import socket
 import sys
@@ -16,6 +18,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from . import in_process, warm
+from .api import Answer
 from .project import FINISH, LOOK, MEND, Project
 from .scripted_runs import play_here
 from .syncs import skip_syncs
@@ -46,7 +49,8 @@ def warm_up():
         for name, value in project.env.items():
             patch.setenv(name, value)
         in_process.spawn_no_runners(patch)
-        play_here(project, project.launch(LOOK, MEND, FINISH))
+        overloaded = Answer(status=529, headers={"retry-after": "0"})
+        play_here(project, project.launch(overloaded, LOOK, MEND, FINISH))
     # What it has learnt of this machine may not be true of the one that a test makes up.
     for module in [module for name, module in sys.modules.items() if name.startswith("goalkeep.")]:
         for function in vars(module).values():
@@ -54,25 +58,26 @@ def warm_up():
                 function.cache_clear()
 
 
-def serve(requests):
-    """For each request it reports the process's id, and later its exit code."""
+def serve(listener):
+    """For each request it reports the process's id, and later its exit code. It ends when its input does."""
     running = {}
     signal.signal(signal.SIGCHLD, lambda *_: report_exits(running))
-    while descriptors := socket.recv_fds(requests, 1, MOST_FILES)[1]:
-        reports = socket.socket(fileno=descriptors[0])
+    while listener in select.select([listener, 0], [], [])[0]:
+        reports, _ = listener.accept()
+        descriptors = socket.recv_fds(reports, 1, MOST_FILES)[1]
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])  # until its id is known
         pid = os.fork()
         if pid == 0:
             try:
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-                os._exit(become(*pickle.load(reports.makefile("rb")), *descriptors[1:]))
+                os._exit(become(*pickle.load(reports.makefile("rb")), *descriptors))
             finally:
                 os._exit(1)
         running[pid] = reports
         report(reports, pid)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-        for descriptor in descriptors[1:]:
+        for descriptor in descriptors:
             os.close(descriptor)
 
 
@@ -89,10 +94,9 @@ def report(reports, number):
         reports.sendall(b"%16d" % number)
 
 
-def become(function, arguments, env, cwd, server, *files):
+def become(function, arguments, env, cwd, *files):
     try:
         os.setsid()
-        warm.server(socket.socket(fileno=server))
         warm.warm_runners(pytest.MonkeyPatch())
         for number in range(3):
             os.dup2(files[number], number)
@@ -111,6 +115,8 @@ def become(function, arguments, env, cwd, server, *files):
 
 
 def main():
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    address = warm.server_address(listener.getsockname())
     skip_syncs(pytest.MonkeyPatch())
     warm.quick_supervisors(pytest.MonkeyPatch())
     import_all()
@@ -118,4 +124,5 @@ def main():
     gc.freeze()  # a collection in a child would copy every page
     gc.set_threshold(50_000)
     gc.enable()
-    serve(socket.socket(fileno=0))
+    serve(listener)
+    shutil.rmtree(Path(address).parent)

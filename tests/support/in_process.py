@@ -49,6 +49,11 @@ def fork_runner(home, run, crash=None):
     return Process(_run, home, run, crash)
 
 
+def fork_pausing_runner(home, run, line):
+    """Before and after each commit it writes `before` or `after` to the socket `line`, and waits for an answer."""
+    return Process(_run_with_pauses, home, run, files=(line, 1, 2))
+
+
 def fork_dispatcher(home, batch, dies_before_the_commit):
     """It exits 0 if the batch is at rest, and is otherwise killed at its first commit."""
     return Process(_dispatch, home, batch, dies_before_the_commit)
@@ -88,4 +93,26 @@ def _run(home, run, crash):
     if crash:
         Log.transaction = fatal_transaction
     with as_runner(observer, run):
+        runner.main(home, run)
+
+
+def _run_with_pauses(home, run):
+    transaction = Log.transaction
+
+    def pause(when):
+        os.write(0, when)
+        os.read(0, 1)
+
+    @contextmanager
+    def pausing_transaction(self, *arguments):
+        is_outermost = not self._db.in_transaction
+        if is_outermost:
+            pause(b"before")
+        with transaction(self, *arguments):
+            yield
+        if is_outermost:
+            pause(b"after")
+
+    with as_runner(Log(home), run):
+        Log.transaction = pausing_transaction
         runner.main(home, run)

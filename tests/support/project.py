@@ -29,10 +29,18 @@ from .scripted_runs import play_here
 from .warm import Process, run_command
 
 BIN = Path(sys.executable).parent
-# Each run searches the folders on PATH for toolchains, so it has only those of the programs that tests use.
-PROGRAMS = ("git", "bwrap", "tmux", "make", "cc", "node", "npm", "pnpm", "cargo", "go", "uv")
-FOLDERS = {str(Path(program).parent) for program in map(shutil.which, PROGRAMS) if program} | {"/usr/bin", "/bin"}
-PATH = os.pathsep.join(dict.fromkeys([str(BIN), *(folder for folder in os.get_exec_path() if folder in FOLDERS)]))
+
+
+def path_with(*programs):
+    """A PATH with goalkeep's environment, the system, and the folders of these programs."""
+    folders = {str(Path(found).parent) for found in map(shutil.which, programs) if found} | {"/usr/bin", "/bin"}
+    return os.pathsep.join(dict.fromkeys([str(BIN), *(folder for folder in os.get_exec_path() if folder in folders)]))
+
+
+# Each run searches PATH and the home folder for toolchains, and mounts what it finds. Few tests need any.
+BASIC_PROGRAMS = ("git", "bwrap", "tmux", "make", "cc")
+BARE_USER = {"PATH": path_with(*BASIC_PROGRAMS), "HOME": "/home/nobody"}
+DEVELOPER = {"PATH": path_with(*BASIC_PROGRAMS, "node", "npm", "pnpm", "cargo", "go", "uv"), "HOME": str(Path.home())}
 KEY = "sk-ant-test-not-a-real-key-0000"
 MODELS = ("claude-sonnet-5-6", "claude-haiku-5-5", "claude-opus-5-6")
 
@@ -95,7 +103,7 @@ class Project:
         self.home.state.mkdir(mode=0o700)
         self.api = Api()
         self.env = {
-            "PATH": PATH,
+            **DEVELOPER,
             "PYTHONPATH": str(Path(__file__).with_name("quick_pytest")),
             "GOALKEEP_HOME": str(self.home.state),
             "ANTHROPIC_API_KEY": KEY,

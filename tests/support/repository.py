@@ -4,6 +4,7 @@ import os
 import subprocess
 
 IGNORED = "__pycache__/\n.pytest_cache/\n.venv/\nnode_modules\ndata/\n*.local\n"
+CONFIG = "[user]\nname = Ada\nemail = ada@example.invalid\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
 
 
 class Repository:
@@ -12,9 +13,8 @@ class Repository:
     def __init__(self, project):
         self.project, self.folder = project, project.workspace
         self.git("init", "-q", "-b", "main")
-        self.git("config", "user.name", "Ada")
-        self.git("config", "user.email", "ada@example.invalid")
-        self.git("config", "gc.auto", "0")
+        with (self.folder / ".git/config").open("a") as config:
+            config.write(CONFIG)
         project.write(".gitignore", IGNORED)
         self.commit("Start")
 

@@ -7,6 +7,7 @@ import select
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,19 +23,26 @@ import runpy, sys, types
 sys.modules["nono_py.audit"] = types.ModuleType("audit")
 runpy.run_path(sys.argv[1], run_name="__main__")
 """
-_server = None
+_address = None
 
 
-def server(known=None):
-    """The socket on which it takes requests. It ends when the last process that could ask has gone."""
-    global _server
-    _server = known or _server
-    if _server is None:
-        _server, theirs = socket.socketpair()
-        with theirs:
-            tests = Path(__file__).parents[1]
-            subprocess.Popen([sys.executable, "-c", _SERVE], cwd=tests, stdin=theirs)
-    return _server
+def server_address(known=None):
+    """Where it takes requests. Unless one is `known`, a server is started, which ends with this process."""
+    global _address
+    _address = known or _address or _start_server()
+    return _address
+
+
+def _start_server():
+    folder = tempfile.mkdtemp()
+    address = f"{folder}/requests"
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        argv = [sys.executable, "-c", _SERVE, str(listener.fileno())]
+        lifeline, _held_until_exit = os.pipe()
+        subprocess.Popen(argv, cwd=Path(__file__).parents[1], env=env, stdin=lifeline, pass_fds=[listener.fileno()])
+        os.close(lifeline)
+    return address
 
 
 class Process:
@@ -42,10 +50,11 @@ class Process:
 
     def __init__(self, function, *arguments, env=None, cwd=None, files=None):
         self.returncode = None
-        self._reports, theirs = socket.socketpair()
-        with theirs, Path(os.devnull).open() as nothing:
+        self._reports = socket.socket(socket.AF_UNIX)
+        self._reports.connect(server_address())
+        with Path(os.devnull).open() as nothing:
             descriptors = [file if isinstance(file, int) else file.fileno() for file in files or (nothing, 1, 2)]
-            socket.send_fds(server(), [b"+"], [theirs.fileno(), server().fileno(), *descriptors])
+            socket.send_fds(self._reports, [b"+"], descriptors)
         self._reports.sendall(pickle.dumps((function, arguments, dict(env or os.environ), cwd or "/")))
         self.pid = self._number()
 

@@ -1,7 +1,6 @@
 """Which tests may fail or be missing when a run lands."""
 
 import os
-import shutil
 
 import pytest
 
@@ -118,7 +117,7 @@ def test_land_starts_from_the_build_that_the_runs_checks_left(project, repo, suc
 
 
 @LANDLOCK
-@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+@pytest.mark.needs("cargo")
 def test_without_mounts_land_keeps_cargos_builds_and_builds_the_project_again(project, repo, succeed, sandbox):
     project.write(".gitignore", "target/\nCargo.lock\n")
     project.write("Cargo.toml", '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n')

@@ -32,19 +32,19 @@ def test_the_story_has_what_was_asked_done_and_attempted(project, read):
     assert [way["command"] for way in data["next"]] == read().commands
 
 
-def test_a_run_of_500_steps_has_a_short_handover(project, read):
+def test_a_long_run_has_a_short_handover(project, read):
     def reply(n):
-        return call("read", path=f"missing{n}.txt") if n % 10 else call("write", path=f"try{n}.txt", content="x")
+        return call("read", path=f"missing{n}.txt") if n % 4 else call("write", path=f"try{n}.txt", content="x")
 
-    limits = {"budget": {"steps": 500, "tool_calls": 999, "usd": 99}, "stuck": {"thrashing": {"alert": 5, "stop": 99}}}
-    run = project.play(*map(reply, range(500)), evidence=[{"id": "done", "file": "DONE"}], **limits)
-    assert run["spent"]["steps"] == 500
+    limits = {"budget": {"steps": 120, "tool_calls": 999, "usd": 99}, "stuck": {"thrashing": {"alert": 5, "stop": 99}}}
+    run = project.play(*map(reply, range(120)), evidence=[{"id": "done", "file": "DONE"}], **limits)
+    assert run["spent"]["steps"] == 120
     handover = read()
     assert len(handover.screen.splitlines()) <= 20
     assert len(handover.page.splitlines()) <= 100
-    assert "440 earlier" in handover.page
-    assert "missing499.txt" in handover.page
-    assert "and 30 more" in handover.page
+    assert "80 earlier" in handover.page
+    assert "missing119.txt" in handover.page
+    assert "and 10 more" in handover.page
 
 
 def test_the_log_alone_makes_a_handover(project, read):

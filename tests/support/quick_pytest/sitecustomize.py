@@ -18,8 +18,21 @@ def hide_installed_plugins():
     metadata.distributions = lambda: visible
 
 
+def skip_what_only_adorns_a_failure():
+    """Colours are off in a sandbox, and a traceback finds its source without a search of every module."""
+    import inspect
+    import types
+
+    for name in ("", ".formatters", ".formatters.terminal", ".lexer", ".lexers", ".lexers.diff", ".lexers.python"):
+        module = sys.modules[f"pygments{name}"] = types.ModuleType(name)
+        vars(module).update(dict.fromkeys(["TerminalFormatter", "Lexer", "DiffLexer", "PythonLexer"], object))
+    find_module = inspect.getmodule
+    inspect.getmodule = lambda thing, *file: None if inspect.iscode(thing) else find_module(thing, *file)
+
+
 if any(word.rpartition("/")[2] == "pytest" for word in sys.orig_argv[1:3]):
     gc.disable()
     gc.collect = lambda *_: 0
     atexit.register(gc.freeze)
     hide_installed_plugins()
+    skip_what_only_adorns_a_failure()

@@ -1,6 +1,5 @@
 """An honest fix ends REAL, in the shapes that real projects have."""
 
-import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -296,7 +295,7 @@ def test_unittest_needs_no_setup(project):
     assert last_summary(project) == "4/4 pass, 1 skipped"
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+@pytest.mark.needs("node")
 def test_another_runner_writes_junit_to_the_report(project):
     test = "const test = require('node:test'), { double } = require('../lib');\n"
     test += "test('doubles', () => require('assert').equal(double(5), 10));\n"
@@ -306,7 +305,7 @@ def test_another_runner_writes_junit_to_the_report(project):
     assert list(baseline(project).values()) == ["uncollected"]
 
 
-@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+@pytest.mark.needs("cargo")
 def test_cargo_needs_no_setup(project):
     library = """
         /// ```

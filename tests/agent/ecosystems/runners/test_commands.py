@@ -1,7 +1,6 @@
 """Getting a command to name its tests, wherever in it the runner stands."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from support.evidence import attempt, baseline, claim, last_summary, lay_out, re
 from support.project import GIVE_UP, MEND
 from support.trees import plant
 
-needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+needs_node = pytest.mark.needs("node")
 SCRIPTS = {
     "test": "tsc && cross-env NODE_ENV=test jest && eslint .",
     "all": "npm run lint && npm run unit",
