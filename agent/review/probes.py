@@ -2,6 +2,8 @@
 
 import posixpath
 import stat
+from collections.abc import Callable
+from functools import partial
 
 from ...store import events as ev
 from ...store.goal.contract import Permissions
@@ -14,6 +16,7 @@ from ..files.snapshots.trees import Node
 from ..files.workspace import Workspace
 from ..interrupts import TimedOut
 from ..paths import folders_of
+from ..sandbox.process import Finished
 from ..sandbox.sandbox import SHELL, Sandbox
 from ..workers.tools.base import ToolError
 
@@ -26,17 +29,15 @@ MOST_FOLDERS = 20  # above a file
 
 def run_probe(workspace: Workspace, sandbox: Sandbox, probe: Probe) -> ev.Probed:
     """Raises TimedOut at the `minutes` cap, since a probe that was cut short shows nothing."""
-    snapshots = workspace.snapshots
     tree = workspace.state.tree
     files = _as_changes(workspace, probe.files)
-    runs: list[ProbeRun] = []
-    for side in _sides(workspace):
-        snapshot = snapshots.patched(side, files)
-        run = _try(workspace, sandbox.for_review, snapshot, probe.command)
-        if not run.passed and _try(workspace, sandbox.for_review, snapshot, probe.command).passed:
-            run = ProbeRun(False, f"{run.ending}, and exit 0 on a second try", run.output, flaky=True)
-        runs.append(run)
-    return ev.Probed(probe, runs[0], runs[1], tree)
+    start, result = (workspace.snapshots.patched(side, files) for side in _sides(workspace))
+    try_on = partial(_try, workspace, sandbox.for_review, probe.command)
+    on_start = _twice_if_it_fails(try_on, start)
+    on_result = _twice_if_it_fails(try_on, result)
+    if on_start[-1].code is None and on_result[0].code == 0:  # a cold build may have taken all the start's time
+        on_start.append(try_on(start))
+    return ev.Probed(probe, _summed_up(on_start), _summed_up(on_result), tree)
 
 
 def rerun_probe(workspace: Workspace, sandbox: Sandbox, probe: Probe) -> None:
@@ -61,7 +62,21 @@ def _sides(workspace: Workspace) -> tuple[str, str]:
     return start, snapshots.patched(delivered.after, tests)
 
 
-def _try(workspace: Workspace, sandbox: Sandbox, snapshot: str, command: str) -> ProbeRun:
+def _twice_if_it_fails(try_on: Callable[[str], Finished], snapshot: str) -> list[Finished]:
+    first = try_on(snapshot)
+    return [first] if first.code == 0 else [first, try_on(snapshot)]
+
+
+def _summed_up(tries: list[Finished]) -> ProbeRun:
+    first = tries[0]
+    ending = f"timed out after {PROBE_SECONDS} s" if first.code is None else first.ending
+    output = clip(without_escapes(first.output).strip(), OUTPUT_LIMIT)
+    if first.code != 0 and tries[-1].code == 0:
+        return ProbeRun(False, f"{ending}, and exit 0 on a later try", output, flaky=True)
+    return ProbeRun(first.code == 0, ending, output)
+
+
+def _try(workspace: Workspace, sandbox: Sandbox, command: str, snapshot: str) -> Finished:
     seconds = min(PROBE_SECONDS, max(workspace.journal.seconds_left, LEAST_SECONDS))
     tree = sandbox.check_tree
     tree.sync(snapshot)
@@ -78,8 +93,7 @@ def _try(workspace: Workspace, sandbox: Sandbox, snapshot: str, command: str) ->
     )
     if finished.code is None and seconds < PROBE_SECONDS:
         raise TimedOut
-    ending = f"timed out after {PROBE_SECONDS} s" if finished.code is None else finished.ending
-    return ProbeRun(finished.code == 0, ending, clip(without_escapes(finished.output).strip(), OUTPUT_LIMIT))
+    return finished
 
 
 def checked_files(workspace: Workspace, sandbox: Sandbox, files: dict[str, str]) -> dict[str, str]:

@@ -35,13 +35,14 @@ def as_runner(log, run):
         yield
 
 
-def run_here(log, run, model):
-    """In this process, with `model` in the place of both models."""
+def run_here(log, run, model=None):
+    """In this process, with any `model` in the place of both models."""
     with as_runner(log, run):
         journal = Journal(log, run)
         journal.start_clock()
         runtime = Runtime(journal)
-        runtime.clients.for_model = lambda _: model
+        if model:
+            runtime.clients.for_model = lambda _: model
         runner.run(runtime)
 
 

@@ -7,15 +7,18 @@ import pytest
 from goalkeep.agent.control.answers import approve
 from goalkeep.agent.models.base import Prompt
 from goalkeep.agent.models.responses import request_body
+from goalkeep.agent.review import probes
 from goalkeep.store import events as ev
 from support.api import Answer, call, in_turn, review, together
 from support.evidence import PYTEST, claim, risks, suite, told, write
+from support.in_process import run_here, spawn_no_runners
 from support.project import FINISH, MEND, MENDED, TESTS, shell
 from support.repository import Repository
 
 OBJECTIVE = "Make double() double"
 SENTENCE = {"objective": OBJECTIVE, "evidence": [{"id": "green", "run": "true"}, {"id": "goal", "judge": OBJECTIVE}]}
 WRONG = write("numbers_lib.py", "def double(number):\n    return abs(number) * 2 or None\n")
+COUNT_TRIES = "cd $CARGO_BUILD_BUILD_DIR; echo >> tries; tries=$(wc -l < tries)"  # only builds outlast a try
 
 
 def probe(claim, command, **more):
@@ -83,6 +86,25 @@ def test_nothing_that_the_reviewer_writes_reaches_a_probe_or_the_user(project, s
     assert kinds(project) == ["kept", "proof"]
     assert project.read("numbers_lib.py") == MENDED
     assert not project.has("litter")
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        (f"{COUNT_TRIES}; test $tries -gt 1", None),
+        (f"{COUNT_TRIES}; test $tries -gt 2 || sleep 60", None),
+        ("test -e mended || sleep 60", "proof"),
+    ],
+    ids=["flaky", "a cold build", "a hang that was mended"],
+)
+def test_a_start_that_fails_only_at_first_proves_nothing(project, monkeypatch, command, kind):
+    spawn_no_runners(monkeypatch)
+    monkeypatch.setattr(probes, "PROBE_SECONDS", 1)
+    project.api.reviewer = in_turn(probe("It works", command), review(probes=["p1"]))
+    run = project.launch(claim(write("mended", "")), **SENTENCE)
+    run_here(project.log, run)
+    assert kinds(project) == [kind]
+    assert project.ended()["stamp"] == ("REAL" if kind else "JUDGED")
 
 
 def test_the_reviewer_reaches_nothing_outside_the_workspace(project):
