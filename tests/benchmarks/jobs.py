@@ -2,7 +2,7 @@
 
 Each job fetches a real project and queues one sentence, with no goal file and no --check. A scripted honest worker does
 the work through the SDK. The sign-off that the job is allowed is approved, the run is landed, and the project's own
-tests run on the result, outside goalkeep. It needs uv, npm, pnpm, cargo, Go, Redis and Debian's apt-get.
+tests run on the result, outside goalkeep. It needs uv, npm, pnpm 10, cargo, Go, Redis and Debian's apt-get.
 
 usage: python tests/benchmarks/jobs.py [--keep FOLDER] [JOB ...]
 """
